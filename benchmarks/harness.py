@@ -1,0 +1,58 @@
+"""Times whole processes back to back, so that a figure is a ratio taken on one machine."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+LOGBRIDGE = [sys.executable, "-m", "logbridge"]
+QUIET_SDKS = {
+    "DO_NOT_TRACK": "true",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "WANDB_ERROR_REPORTING": "false",
+    "WANDB_BASE_URL": "http://127.0.0.1:9",
+    "WANDB_MODE": "offline",
+}
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def python(code: str, *arguments: object) -> list[object]:
+    return [sys.executable, "-c", code, *arguments]
+
+
+def measure(command: list[object], fresh: Path | None = None) -> Cost:
+    """Wall time and peak memory of one run, after emptying the folder `fresh`."""
+    if fresh:
+        shutil.rmtree(fresh, ignore_errors=True)
+        fresh.mkdir(parents=True)
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, env=os.environ | QUIET_SDKS, cwd=fresh
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - began
+    if status:
+        raise SystemExit(f"failed: {command}")
+    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
+def race(*commands: list[object], fresh: Path | None = None, rounds: int = 3) -> list[Cost]:
+    """The median cost of each command, run in turn for several rounds."""
+    costs = [[measure(command, fresh) for command in commands] for _ in range(rounds)]
+    return [
+        Cost(statistics.median(c.seconds for c in own), max(c.megabytes for c in own))
+        for own in zip(*costs, strict=True)
+    ]
+
+
+def show(what: str, figure: str, target: str = "") -> None:
+    print(f"{what:<62} {figure:<34} {target}".rstrip(), flush=True)

@@ -1,0 +1,96 @@
+"""The functions behind the commands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from logbridge._command import Command, Paths, Progress, batches
+from logbridge._delivery.compare import verify_at
+from logbridge._delivery.destination import Anchors
+from logbridge._delivery.unchanged import split_unchanged
+from logbridge._errors import LogbridgeError, UsageError
+from logbridge._options import Options
+from logbridge._report import Report
+from logbridge._run import Run
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+def read(paths: Paths, options: Options | None = None) -> list[Run]:
+    """The runs in the logs, as a sink would get them. Raises `LogbridgeError` if one fails."""
+    with Command(paths, options) as command:
+        runs = [draft.at(None) for log in command.logs(command.plan()) for draft in log.drafts]
+    for source in command.report.sources:
+        if source.error:
+            raise LogbridgeError(f"{source.path}: {source.error}")
+    return runs
+
+
+def inspect(
+    paths: Paths,
+    options: Options | None = None,
+    *,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Report what would be imported, and what would be left out."""
+    with Command(paths, options) as command:
+        for _ in command.logs(command.plan(), executor, progress):
+            pass
+    return command.report
+
+
+def import_logs(
+    paths: Paths,
+    to: str | Sequence[str],
+    options: Options | None = None,
+    *,
+    project: str | None = None,
+    dry_run: bool = False,
+    replace: bool = False,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Replay logs into trackers, each given as `SINK[=WHERE]`.
+
+    Logs are read on the executor, if there is one, and written by this process. A failing source
+    or sink goes to the report; only wrong usage raises.
+    """
+    with Command(paths, options, require_sinks(to), project) as command:
+        command.report.dry_run = dry_run
+        jobs = command.plan()
+        if not (replace or command.options.strict):
+            jobs, unchanged = split_unchanged(jobs, command.destinations)
+            command.report.sources += unchanged
+        for batch in batches(command.logs(jobs, executor, progress)):
+            anchors: Anchors = {}
+            for destination in command.destinations:
+                destination.deliver(batch, anchors, overwrite=replace, dry_run=dry_run)
+        for destination in command.destinations if not dry_run else ():
+            destination.finish()
+    return command.report
+
+
+def verify(
+    paths: Paths,
+    to: str | Sequence[str],
+    options: Options | None = None,
+    *,
+    project: str | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Read the trackers back, and compare every point with the logs."""
+    with Command(paths, options, require_sinks(to), project) as command:
+        for batch in batches(command.logs(command.plan(), executor, progress)):
+            for destination in command.destinations:
+                verify_at(destination, batch)
+    return command.report
+
+
+def require_sinks(to: str | Sequence[str]) -> str | Sequence[str]:
+    if not to:
+        raise UsageError("name a destination with --to, such as --to tensorboard")
+    return to

@@ -1,0 +1,243 @@
+"""The `logbridge` command."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+import logbridge
+from logbridge._cli import summary, terminal
+from logbridge._cli.flags import DOING, RUNS, PluginFiles, flag, with_options
+from logbridge._command import Command
+from logbridge._errors import UsageError
+from logbridge._options import Options
+from logbridge._plugins import Loaded, load_registry
+from logbridge._report import SCHEMA, Report
+
+app = typer.Typer(
+    help="Replay training logs into TensorBoard, MLflow and Weights & Biases.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Paths = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="PATH...", help="Files, folders, archives, globs, URLs, or - for stdin."
+    ),
+]
+To = Annotated[
+    list[str],
+    typer.Option(
+        "--to", metavar="SINK[=WHERE]", help="tensorboard, mlflow, wandb, csv or a plugin's sink."
+    ),
+]
+Project = Annotated[str | None, flag(RUNS, "The folder, experiment or project.", metavar="NAME")]
+Jobs = Annotated[
+    int, flag(DOING, "Read this many logs at once; 0 for one a core.", "--jobs", "-j", metavar="N")
+]
+Json = Annotated[bool, flag(DOING, "Print the full report as JSON.", "--json")]
+Quiet = Annotated[bool, flag(DOING, "Print errors only.", "--quiet", "-q")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"logbridge {logbridge.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command("import")
+@with_options
+def import_(
+    paths: Paths,
+    to: To,
+    options: Options,
+    project: Project = None,
+    dry_run: Annotated[
+        bool, flag(DOING, "Say what would happen; write nothing.", "--dry-run")
+    ] = False,
+    replace: Annotated[
+        bool, flag(DOING, "Overwrite runs that logbridge made.", "--replace")
+    ] = False,
+    follow: Annotated[
+        bool, flag(DOING, "Keep importing as the logs grow.", "--follow", "-f")
+    ] = False,
+    jobs: Jobs = 1,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Replay logs into trackers. Running it again is safe."""
+    if follow:
+        if dry_run:
+            raise UsageError("--follow and --dry-run do not go together")
+        from logbridge._cli.following import follow_until_signal
+
+        report = follow_until_signal(paths, to, options, project, replace=replace, quiet=quiet)
+    else:
+        with _workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
+            report = logbridge.import_logs(
+                paths,
+                to,
+                options,
+                project=project,
+                dry_run=dry_run,
+                replace=replace,
+                executor=executor,
+                progress=progress,
+            )
+    _conclude(report, as_json, quiet)
+
+
+@app.command()
+@with_options
+def verify(
+    paths: Paths,
+    to: To,
+    options: Options,
+    project: Project = None,
+    jobs: Jobs = 1,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Read the trackers back and compare every point with the logs."""
+    with _workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
+        report = logbridge.verify(
+            paths, to, options, project=project, executor=executor, progress=progress
+        )
+    _conclude(report, as_json, quiet, verifying=True)
+
+
+@app.command()
+@with_options
+def inspect(
+    paths: Paths,
+    options: Options,
+    plot: Annotated[str | None, flag(DOING, "Draw this metric.", metavar="METRIC")] = None,
+    explain: Annotated[
+        bool, flag(DOING, "Show the lines behind each metric.", "--explain")
+    ] = False,
+    jobs: Jobs = 1,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Show what would be imported."""
+    from logbridge._cli import explain as evidence
+    from logbridge._cli.inspection import print_log, print_plots
+
+    drawn = False
+    with (
+        Command(paths, options) as command,
+        _workers(jobs) as executor,
+        terminal.progress_bar(quiet) as progress,
+    ):
+        for log in command.logs(command.plan(), executor, progress):
+            if as_json or quiet:
+                continue
+            if plot:
+                drawn |= print_plots(log, plot)
+            else:
+                print_log(log)
+            if explain:
+                evidence.explain(log, options.encoding)
+    report = command.report
+    summary.print_problems(report, quiet=quiet)
+    if as_json:
+        summary.print_json(report.to_dict())
+    elif not quiet:
+        summary.print_passed_over(report)
+        if plot and report.runs and not drawn:
+            names = ", ".join(metric.name for metric in report.runs[0].metrics[:20])
+            raise UsageError(f'--plot: there is no metric "{plot}"; choose from {names}')
+    raise typer.Exit(0 if report.ok else 1)
+
+
+@app.command()
+def plugins(files: PluginFiles = None, as_json: Json = False) -> None:
+    """List readers and sinks, with their origin and options."""
+    registry = load_registry(files or ())
+    listing = {
+        "readers": [_about(entry) for entry in registry.readers],
+        "sinks": [_about(entry) for entry in registry.sinks],
+    }
+    if as_json:
+        summary.print_json({"schema": SCHEMA, **listing, "failures": registry.failures})
+        return
+    width = max(len(about["name"]) for entries in listing.values() for about in entries)
+    for kind, entries in listing.items():
+        terminal.say(label=kind.capitalize())
+        for about in entries:
+            terminal.say(
+                "  {name:{0}}  {origin} {version}  {about}".format(width, **about).rstrip()
+            )
+            for key, help in about["options"].items():
+                terminal.say(f"  {'':{width}}    -o {about['name']}.{key}=...  {help}")
+    for failure in registry.failures:
+        terminal.warn(failure)
+
+
+def _about(entry: Loaded[Any]) -> dict[str, Any]:
+    kind = type(entry.plugin)
+    doc = kind.__doc__ or getattr(sys.modules.get(kind.__module__), "__doc__", None) or ""
+    return {
+        "name": entry.plugin.name,
+        "origin": entry.origin,
+        "version": entry.version,
+        "about": doc.strip().partition("\n")[0],
+        "options": dict(entry.plugin.options),
+    }
+
+
+@contextmanager
+def _workers(jobs: int) -> Iterator[Any]:
+    if jobs < 0:
+        raise UsageError("--jobs must be 0 or more")
+    if jobs == 1:
+        yield None
+        return
+    import multiprocessing
+    import signal
+    from concurrent.futures import ProcessPoolExecutor
+
+    # Forking a process in which an SDK has started threads is unsafe.
+    with ProcessPoolExecutor(
+        jobs or os.cpu_count(),
+        multiprocessing.get_context("spawn"),
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    ) as executor:
+        yield executor
+
+
+def _conclude(report: Report, as_json: bool, quiet: bool, verifying: bool = False) -> None:
+    summary.print_problems(report, quiet=quiet)
+    if as_json:
+        summary.print_json(report.to_dict())
+    elif not quiet or (verifying and not report.ok):
+        summary.print_results(report, verifying=verifying)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def main() -> None:
+    terminal.prepare_streams()
+    try:
+        app(prog_name="logbridge")
+    except UsageError as error:
+        terminal.fail(str(error))
+        sys.exit(2)

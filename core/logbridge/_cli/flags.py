@@ -1,0 +1,104 @@
+"""The flags that `import`, `verify` and `inspect` share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from logbridge._errors import UsageError
+from logbridge._options import Options
+
+READING, METRICS, RUNS, DOING = "Reading", "Metrics", "Runs", "Doing"
+
+
+def flag(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
+
+
+Text = str | None
+Texts = list[str] | None
+PluginFiles = Annotated[
+    Texts, flag(DOING, "Load this Python file as a plugin.", "--plugin", metavar="FILE")
+]
+
+
+def _options(
+    reader: Annotated[
+        Text, flag(READING, "Use this reader; see `logbridge plugins`.", metavar="NAME")
+    ] = None,
+    encoding: Annotated[
+        str, flag(READING, "Of text with no byte-order mark.", metavar="NAME")
+    ] = "utf-8",
+    step_key: Annotated[
+        Text, flag(READING, "The field that counts steps, or `none`.", metavar="KEY")
+    ] = None,
+    step_scale: Annotated[float, flag(READING, "Multiply steps by this.", metavar="N")] = 1,
+    step_offset: Annotated[int, flag(READING, "Then add this.", metavar="N")] = 0,
+    time_key: Annotated[
+        Text, flag(READING, "The field that holds the clock, or `none`.", metavar="KEY")
+    ] = None,
+    start_time: Annotated[
+        Text, flag(READING, "When a run with no timestamps began.", metavar="TIME")
+    ] = None,
+    tz: Annotated[Text, flag(READING, "The zone of times that state none.", metavar="ZONE")] = None,
+    date_order: Annotated[Text, flag(READING, "How to read 01/02/2024.", metavar="dmy|mdy")] = None,
+    on_restart: Annotated[
+        str, flag(READING, "When steps go back: auto, split, resume or first.", metavar="RULE")
+    ] = "auto",
+    skip: Annotated[Texts, flag(READING, "Pass over these in folders.", metavar="GLOB")] = None,
+    names: Annotated[
+        str, flag(METRICS, "normalized, or original to keep the log's keys.", metavar="STYLE")
+    ] = "normalized",
+    include: Annotated[
+        Texts, flag(METRICS, "Keep only these, by name or key.", metavar="GLOB")
+    ] = None,
+    exclude: Annotated[
+        Texts, flag(METRICS, "Leave these out, by name or key.", metavar="GLOB")
+    ] = None,
+    rename: Annotated[Texts, flag(METRICS, "Rename a metric.", metavar="OLD=NEW")] = None,
+    name: Annotated[
+        Text, flag(RUNS, "Name the run; for a folder, a prefix.", "--name", metavar="NAME")
+    ] = None,
+    join: Annotated[bool, flag(RUNS, "Read all the logs as one run.", "--join")] = False,
+    tags: Annotated[Texts, flag(RUNS, "Tag the runs.", "--tag", metavar="K=V")] = None,
+    config: Annotated[Texts, flag(RUNS, "Add settings from JSON or YAML.", metavar="FILE")] = None,
+    strict: Annotated[bool, flag(DOING, "Fail a log that has skipped lines.", "--strict")] = False,
+    plugins: PluginFiles = None,
+    plugin_options: Annotated[
+        Texts, flag(DOING, "Set a plugin's option.", "-o", "--option", metavar="PLUGIN.KEY=VALUE")
+    ] = None,
+) -> Options:
+    given: dict[str, Any] = {key: value for key, value in locals().items() if value is not None}
+    for key, spelled in (("rename", "--rename"), ("tags", "--tag"), ("plugin_options", "-o")):
+        given[key] = _pairs(given.get(key, []), spelled)
+    return Options(**given)
+
+
+def _pairs(texts: list[str], spelled: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not key or not equals:
+            raise UsageError(f"{spelled} {text}: write it as KEY=VALUE")
+        # A plugin option that is given again gains a line.
+        pairs[key] = f"{pairs[key]}\n{value}" if spelled == "-o" and key in pairs else value
+    return pairs
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the command's `options` parameter with the flags that make it up."""
+    shared = inspect.signature(_options).parameters
+    own = inspect.signature(command).parameters
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        options = _options(**{name: arguments.pop(name) for name in shared})
+        command(options=options, **arguments)
+
+    listed = [*(p for p in own.values() if p.name != "options"), *shared.values()]
+    keyword_only = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in listed]
+    run.__signature__ = inspect.Signature(keyword_only)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in listed}
+    return run

@@ -1,0 +1,156 @@
+"""The short report that ends a command."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+from logbridge._cli.terminal import fail, say, warn
+from logbridge._report import Outcome, Report, RunReport, SourceReport, plural
+
+_RUNS_IN_FULL = 20
+_LISTED = 8
+_IMPORT_ACTIONS = ("created", "appended", "rewritten", "replaced", "unchanged", "refused", "failed")
+_VERIFY_ACTIONS = ("matches", "differs", "absent", "failed")
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2, allow_nan=False))
+
+
+def print_problems(report: Report, *, quiet: bool) -> None:
+    """Errors and warnings, on stderr."""
+    for warning in report.warnings if not quiet else ():
+        warn(warning)
+    for source in report.sources:
+        for warning in source.warnings if not quiet else ():
+            warn(f"{source.path}: {warning}")
+        if source.error:
+            fail(f"{source.path}: {source.error}")
+        for run in source.runs:
+            for outcome in run.outcomes:
+                if outcome.action in ("refused", "failed") and outcome.message:
+                    what = f'{outcome.sink} {outcome.action} "{run.name}"'
+                    fail(f"{source.path}: {what}: {outcome.message}")
+    for destination in report.destinations:
+        if destination.error:
+            fail(f"{destination.sink}: {destination.error}")
+    if not report.sources:
+        fail("no training logs were found")
+
+
+def print_results(report: Report, *, verifying: bool = False) -> None:
+    in_full = len(report.runs) <= _RUNS_IN_FULL
+    for source in report.sources:
+        for run in source.runs:
+            if in_full and source.read:
+                print_run(source, run)
+                for outcome in run.outcomes:
+                    _print_outcome(outcome, report.dry_run)
+            else:
+                _print_briefly(source, run)
+    print_passed_over(report)
+    if len(report.runs) > 1 or report.passed_over:
+        _print_totals(report, _VERIFY_ACTIONS if verifying else _IMPORT_ACTIONS)
+    if report.dry_run:
+        say("Dry run: nothing was written.")
+    for destination in report.destinations:
+        if destination.view:
+            first, *rest = destination.view.splitlines()
+            say(first, label=f"{destination.sink}: ")
+            for line in rest:
+                say(f"{'':{len(destination.sink)}}  {line}")
+
+
+def print_run(source: SourceReport, run: RunReport) -> None:
+    say(f"  ({source.path}, read as {source.reader})", label=run.name)
+    say(f"  {_extent(run)}")
+    say(f"  steps: {run.steps_from}; times: {run.times_from}")
+    renamed = [f"{m.key} -> {m.name}" for m in run.metrics if m.key != m.name]
+    if renamed:
+        say(f"  renamed: {_some(renamed, 3)}")
+    for line in _losses(source, run):
+        say(f"  {line}")
+
+
+def print_passed_over(report: Report) -> None:
+    if report.passed_over:
+        say("passed over: " + ", ".join(f"{n:,} {why}" for why, n in report.passed_over.items()))
+
+
+def _extent(run: RunReport) -> str:
+    steps = f"steps {run.first_step:,} to {run.last_step:,}"
+    return f"{plural(len(run.metrics), 'metric')}, {plural(run.points, 'point')}, {steps}"
+
+
+def _losses(source: SourceReport, run: RunReport) -> list[str]:
+    counts = [
+        f"{plural(run.superseded, 'point')} superseded at a repeated step" * bool(run.superseded),
+        f"{plural(run.dropped, 'point')} dropped" * bool(run.dropped),
+        f"{plural(run.excluded, 'point')} excluded" * bool(run.excluded),
+    ]
+    lines = list(run.notes)
+    if run is source.runs[0]:
+        counts.append(
+            f"{plural(source.skipped_lines, 'line')} skipped" * bool(source.skipped_lines)
+        )
+        if source.left_out:
+            listed = (f"{what} x{count:,}" for what, count in source.left_out.items())
+            lines.append(f"left out: {_some(listed, _LISTED)}")
+    return list(filter(None, [", ".join(filter(None, counts)), *lines]))
+
+
+def _print_briefly(source: SourceReport, run: RunReport) -> None:
+    """Among many runs, an import that changed nothing has nothing to tell."""
+    if all(o.action in ("unchanged", "matches") and not o.notes for o in run.outcomes):
+        return
+    actions = ", ".join(dict.fromkeys(outcome.action for outcome in run.outcomes))
+    say(f"  {actions}: {source.reader}, {_extent(run)}", label=run.name)
+    inferred = [f"steps: {run.steps_from}"] * ("inferred" in run.steps_from)
+    for line in [*inferred, *_losses(source, run)]:
+        say(f"  {line}")
+    for outcome in run.outcomes:
+        if outcome.notes or outcome.action in ("rewritten", "differs"):
+            _print_outcome(outcome, False)
+
+
+def _print_outcome(outcome: Outcome, dry_run: bool) -> None:
+    good = outcome.action not in ("refused", "failed", "differs", "absent")
+    action = f"would be {outcome.action}" if dry_run else outcome.action
+    reason = f" ({outcome.message})" * (
+        bool(outcome.message) and outcome.action not in ("refused", "failed")
+    )
+    kinds = ("matching", "missing", "different", "extra")
+    totals = ", ".join(f"{sum(getattr(c, k) for c in outcome.comparisons):,} {k}" for k in kinds)
+    say(
+        f": {outcome.sink} {outcome.destination}{reason}"
+        + f": {totals}" * bool(outcome.comparisons),
+        label=f"  {action}",
+        colour="green" if good else "red",
+    )
+    for each in outcome.comparisons if outcome.action == "differs" else ():
+        if each.first_difference:
+            counts = ", ".join(f"{getattr(each, kind):,} {kind}" for kind in kinds)
+            say(f"    {each.metric}: {counts}; first at {each.first_difference}")
+    for note in outcome.notes:
+        say(f"    {note}")
+
+
+def _print_totals(report: Report, actions: tuple[str, ...]) -> None:
+    outcomes = [outcome for run in report.runs for outcome in run.outcomes]
+    used = {outcome.action for outcome in outcomes}
+    actions = tuple(a for a in actions if a in used or a not in ("rewritten", "replaced"))
+    unread = sum(bool(source.error) for source in report.sources)
+    width = max(len(destination.sink) for destination in report.destinations)
+    say(label=" " * width + "".join(f"  {action}" for action in actions))
+    for destination in report.destinations:
+        here = (destination.sink, destination.destination)
+        own = [str(o.action) for o in outcomes if (o.sink, o.destination) == here] + [
+            "failed"
+        ] * unread
+        say(f"{destination.sink:{width}}" + "".join(f"  {own.count(a):{len(a)},}" for a in actions))
+
+
+def _some(items: Iterable[str], limit: int) -> str:
+    items = list(items)
+    return ", ".join(items[:limit]) + f" and {len(items) - limit:,} more" * (len(items) > limit)

@@ -1,0 +1,76 @@
+"""Prints text from logs as text, on any console."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import typer
+
+from logbridge._command import Progress
+
+_BAR_DELAY = 0.5
+
+
+def prepare_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def has_unicode() -> bool:
+    return (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"
+
+
+def printable(text: str) -> str:
+    """Spell out escapes and other control characters, which a terminal would obey."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def say(text: str = "", *, label: str = "", colour: str | None = None, err: bool = False) -> None:
+    """One line, never wrapped, so that a path or URL can be copied. Only `label` is coloured."""
+    stream = sys.stderr if err else sys.stdout
+    label = printable(label)
+    if label and stream.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb":
+        label = typer.style(label, fg=colour, bold=True)
+    typer.echo(label + printable(text), file=stream)
+
+
+def warn(text: str) -> None:
+    say(text, label="warning: ", colour="yellow", err=True)
+
+
+def fail(text: str) -> None:
+    say(text, label="error: ", colour="red", err=True)
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[Progress | None]:
+    """A bar on a terminal, once the work has proved long."""
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    began = time.monotonic()
+    bar: Any = None
+
+    def update(done: float, total: int) -> None:
+        nonlocal bar
+        if bar is None and time.monotonic() - began > _BAR_DELAY:
+            from rich.console import Console
+            from rich.progress import Progress as Bar
+
+            bar = stack.enter_context(Bar(console=Console(stderr=True), transient=True))
+            bar.add_task("")
+        if bar is not None:
+            count = f"log {min(int(done) + 1, total):,} of {total:,}"
+            bar.update(bar.task_ids[0], completed=done, total=total, description=count)
+
+    with ExitStack() as stack:
+        yield update

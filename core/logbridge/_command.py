@@ -1,0 +1,205 @@
+"""What every command does first: load plugins, open destinations, find logs and read them."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from logbridge._delivery.destination import Destination
+from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
+from logbridge._finding.discover import discover
+from logbridge._finding.jobs import Job
+from logbridge._finding.plan import plan_jobs
+from logbridge._finding.stamps import stamp
+from logbridge._finding.walk import Walker
+from logbridge._load import Loader
+from logbridge._options import Options
+from logbridge._plugins import load_registry
+from logbridge._reading.place import Place
+from logbridge._reading.sidecars import given_settings
+from logbridge._report import Report, SourceReport
+from logbridge._secrets import mask_text
+from logbridge._shaping.draft import Draft, Log
+from logbridge._shaping.run_names import claim
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Progress = Callable[[float, int], None]
+"""Called with how many logs are read, in fractions, and how many there are."""
+
+# Runs go to a sink in batches, since looking up and uploading cost much the same for one or many.
+_BATCH_RUNS = 200
+_BATCH_POINTS = 1_000_000
+
+
+class Command(ExitStack):
+    def __init__(
+        self,
+        paths: Paths,
+        options: Options | None,
+        to: str | Sequence[str] = (),
+        project: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.paths = [
+            os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+        ]
+        self.options = options = options or Options()
+        if options.name and len(self.paths) > 1 and not options.join:
+            raise UsageError("--name takes one log or folder; add --join if these are one run")
+        self.registry = load_registry(options.plugins)
+        self.registry.check(options)
+        self.destinations = [
+            Destination.parse(text, project, self.registry, options)
+            for text in dict.fromkeys([to] if isinstance(to, str) else to)
+        ]
+        self.report = Report(warnings=list(self.registry.failures))
+        self.report.destinations = [destination.report for destination in self.destinations]
+        for_workers = replace(options, plugins=[os.path.abspath(file) for file in options.plugins])
+        config = given_settings(options.config, options.encoding)
+        self.loader = Loader(for_workers, config, os.urandom(8).hex())
+        for destination in self.destinations:
+            destination.open()
+        self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
+        self._planned: set[str] = set()
+        self._given: set[str] = set()
+        self._no_logs: list[SourceReport] = []
+
+    def walker(self) -> Walker:
+        outputs = {os.path.realpath(p) for each in self.destinations for p in each.sink.paths}
+        return Walker(self.registry, self.options, self.scratch, outputs, self.warn, self.fail)
+
+    def plan(
+        self, walker: Walker | None = None, paths: Sequence[str | Place] | None = None
+    ) -> list[Job]:
+        walker = walker or self.walker()
+        found = discover(self.paths if paths is None else paths, walker)
+        self.report.passed_over = dict(+walker.passed_over)
+        versions = sorted({(entry.origin, entry.version) for entry in self.registry.readers})
+        context = ascii((replace(self.options, skip=()), self.loader.config, versions))
+        try:
+            jobs = plan_jobs(found, self.options, lambda logs: stamp(logs, context))
+        except LogbridgeError as error:
+            walker.fail(found[0].place, error)
+            return []
+        if self.options.join and jobs:
+            self._forgive_empty_launches()
+        self._planned = {given.name for job in jobs for given in job.inputs}
+        self._given = set()
+        return jobs
+
+    def warn(self, message: str) -> None:
+        if len(self.report.warnings) < 100 and mask_text(message) not in self.report.warnings:
+            self.report.warnings.append(mask_text(message))
+
+    def fail(self, place: Place, error: Exception) -> None:
+        cause = mask_text(describe(error))
+        self.report.sources.append(SourceReport(path=place.shown, error=cause))
+        if isinstance(error, NotALogError):
+            self._no_logs.append(self.report.sources[-1])
+
+    def logs(
+        self,
+        jobs: Sequence[Job],
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+    ) -> Iterator[Log]:
+        """Read the jobs in order, and enter each log in the report under names of its own."""
+        for done, logs in enumerate(self._loaded(jobs, executor, progress), 1):
+            for log in logs:
+                if self.enter(log):
+                    yield log
+            if progress:
+                progress(done, len(jobs))
+
+    def enter(self, log: Log) -> bool:
+        passed_over = self.report.passed_over
+        reasons = {"other logs of the same runs": log.repeats}
+        reasons["no logs"] = int(log.no_log and not log.input.named)
+        for reason, count in reasons.items():
+            passed_over |= {reason: passed_over.get(reason, 0) + count} if count else {}
+        if not reasons["no logs"]:
+            self.report.sources.append(log.report)
+        for draft in log.drafts:
+            self.name(draft, log.input.name)
+        log.report.runs = [draft.report for draft in log.drafts]
+        return bool(log.drafts)
+
+    def name(self, draft: Draft, planned: str) -> None:
+        """Names that come from a log's content may collide with any other."""
+        name = draft.run.name
+        if name != planned and name in self._planned:
+            name += "~2"
+        draft.report.name = claim(name, self._given)
+        draft.run = replace(draft.run, name=draft.report.name)
+
+    def _loaded(
+        self, jobs: Sequence[Job], executor: Executor | None, progress: Progress | None
+    ) -> Iterator[list[Log]]:
+        if executor is None:
+            for done, job in enumerate(jobs):
+                on_read = _byte_progress(job, done, len(jobs), progress) if progress else None
+                yield self.loader.load(job, self.registry, on_read)
+            return
+        # Few results wait at a time, so memory follows the largest runs and not the archive.
+        ahead = 2 * (getattr(executor, "_max_workers", None) or 16)
+        waiting: deque[tuple[Job, Future[list[Log]]]] = deque()
+        try:
+            for job in jobs:
+                waiting.append((job, executor.submit(self.loader.in_worker, job)))
+                if len(waiting) >= ahead:
+                    yield _result(*waiting.popleft())
+            while waiting:
+                yield _result(*waiting.popleft())
+        finally:
+            for _, future in waiting:
+                future.cancel()
+
+    def _forgive_empty_launches(self) -> None:
+        for source in self._no_logs:
+            self.report.sources.remove(source)
+            self.warn(f"{source.path} is not joined: {source.error}")
+        self._no_logs.clear()
+
+
+def batches(logs: Iterable[Log]) -> Iterator[list[Draft]]:
+    batch: list[Draft] = []
+    points = 0
+    for log in logs:
+        batch += log.drafts
+        points += sum(draft.report.points for draft in log.drafts)
+        log.drafts, log.used_lines = [], []
+        if len(batch) >= _BATCH_RUNS or points >= _BATCH_POINTS:
+            yield batch
+            batch.clear()
+            points = 0
+    if batch:
+        yield batch
+
+
+def _result(job: Job, future: Future[list[Log]]) -> list[Log]:
+    try:
+        return future.result()
+    except Exception as error:
+        given = job.inputs[0]
+        return [Log(given, SourceReport(path=given.shown, error=describe(error, "its worker")))]
+
+
+def _byte_progress(job: Job, done: int, total: int, progress: Progress) -> Callable[[int], None]:
+    places = [place for given in job.inputs for place in given.places]
+    size = sum(os.path.getsize(p.path) for p in places if p.fs is None and os.path.isfile(p.path))
+    read = 0
+
+    def on_read(count: int) -> None:
+        nonlocal read
+        read += count
+        progress(done + (min(read / size, 0.99) if size else 0), total)
+
+    return on_read

@@ -1,0 +1,1 @@
+"""From runs to destinations: marks, the choice of what to write, and verification."""

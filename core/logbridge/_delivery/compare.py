@@ -1,0 +1,92 @@
+"""Compares every point of a run with what a tracker gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from logbridge._delivery.destination import Destination, held_mark
+from logbridge._errors import LogbridgeError
+from logbridge._report import Comparison, Outcome
+from logbridge._run import Run, Series
+from logbridge._shaping.draft import Draft, all_series
+from logbridge._sink import Held, Sink
+
+_TIME_SLACK = 0.0015
+_NOTHING = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
+
+
+def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
+    """Add to each draft's report how the destination compares."""
+    sink = destination.sink
+    held = {}
+    if not destination.report.error:
+        with destination.guard():
+            if type(sink).read is Sink.read:
+                raise LogbridgeError("this sink cannot read runs back, so they cannot be verified")
+            held = dict(sink.find([draft.run.name for draft in drafts]))
+    for draft in drafts:
+        try:
+            if destination.report.error:
+                outcome = destination.outcome("failed")
+            else:
+                outcome = _verdict(destination, draft, held.get(draft.run.name))
+        except Exception as error:
+            outcome = destination.outcome("failed", destination.cause(error))
+        draft.report.outcomes.append(outcome)
+
+
+def _verdict(destination: Destination, draft: Draft, held: Held | None) -> Outcome:
+    sink, mark = destination.sink, held_mark(held)
+    run = draft.at(mark.anchor if mark and "--start-time" not in draft.flags else None)
+    stored = sink.read(held) if held else Run(name=run.name, metrics={})
+    outcome = destination.outcome("matches" if held else "absent")
+    outcome.comparisons = compare(sink.as_stored(run), stored)
+    outcome.notes = list(sink.losses(run))
+    if held and any(comparison.first_difference for comparison in outcome.comparisons):
+        outcome.action = "differs"
+    if held and not held.complete:
+        outcome.action, outcome.message = "differs", "the import was cut off or is damaged"
+    return outcome
+
+
+def compare(expected: Run, stored: Run) -> list[Comparison]:
+    wanted, found = all_series(expected), all_series(stored)
+    return [
+        _compare(name, wanted.get(name, _NOTHING), found.get(name, _NOTHING))
+        for name in wanted | found
+    ]
+
+
+def _compare(name: str, wanted: Series, found: Series) -> Comparison:
+    steps, firsts = np.unique(found.steps, return_index=True)
+    _, here, there = np.intersect1d(wanted.steps, steps, return_indices=True)
+    there = firsts[there]
+    ours, theirs = wanted.values[here], found.values[there]
+    other_value = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
+    # A sink declares a time that it does not keep as NaN.
+    other_time = np.abs(wanted.times[here] - found.times[there]) > _TIME_SLACK
+    different = np.flatnonzero(other_value | other_time)
+    missing = np.setdiff1d(np.arange(len(wanted)), here)
+    extra = np.setdiff1d(np.arange(len(found)), there)
+
+    differences = []
+    for at in missing[:1]:
+        differences.append((wanted.steps[at], f"{wanted.values[at]} is missing"))
+    for at in extra[:1]:
+        differences.append((found.steps[at], f"{found.values[at]} is extra"))
+    for at in different[:1]:
+        times = f"time {wanted.times[here[at]]:.3f} in the log, {found.times[there[at]]:.3f}"
+        values = f"{ours[at]} in the log, {theirs[at]}"
+        differences.append(
+            (wanted.steps[here[at]], f"{values if other_value[at] else times} stored")
+        )
+    return Comparison(
+        metric=name,
+        matching=len(here) - len(different),
+        missing=len(missing),
+        different=len(different),
+        extra=len(extra),
+        first_difference="step {}: {}".format(*min(differences)) if differences else None,
+    )

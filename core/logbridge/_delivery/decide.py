@@ -1,0 +1,129 @@
+"""The one place that chooses among create, skip, append, rewrite and refuse."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from logbridge._delivery.mark import Mark, changed_settings, continues, mark_for
+from logbridge._errors import LogbridgeError
+from logbridge._report import Action
+from logbridge._run import Run
+from logbridge._shaping.draft import Draft, points_digest, shifted
+from logbridge._sink import Held, Sink
+
+_WAYS_OUT = "Use --name for a run of its own, or --replace to overwrite it"
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Action
+    message: str = ""
+    run: Run | None = None
+    """What to write: the whole run, or the tail to append."""
+    mark: Mark | None = None
+    """What the destination holds afterwards."""
+    notes: list[str] = field(default_factory=list)
+
+
+def decide(
+    draft: Draft,
+    sink: Sink,
+    held: Held | None,
+    anchor: float | None,
+    *,
+    overwrite: bool,
+    ours: bool,
+) -> Decision:
+    """`anchor` is the moment kept with a related run. `ours` vouches that the log is the same."""
+    if held is None:
+        return _whole("created", draft, anchor)
+    if held.mark is None:
+        return Decision(
+            "refused", "a run of this name is there that logbridge did not make. Use --name"
+        )
+    try:
+        old = Mark.parse(held.mark)
+    except LogbridgeError as error:
+        if overwrite:
+            return _replacement("replaced", "", draft, sink, None)
+        return Decision("refused", f"{error}. {_WAYS_OUT}")
+
+    new = mark_for(draft, old.anchor)
+    same_start = old.flags.get("--start-time") == new.flags.get("--start-time")
+    same = old.points == new.points and same_start
+    if overwrite:
+        kept = old.anchor if same_start and (same or continues(draft, old)) else None
+        return _replacement("replaced", "", draft, sink, kept, _strays(draft, old))
+    if not same and old.flags != new.flags:
+        return Decision("refused", f"{_other_options(old, new)}. {_WAYS_OUT}")
+    if not (same or ours or continues(draft, old)):
+        what = "when it held other rows" if old.source == new.source else "another log"
+        return Decision("refused", f"it was imported from {old.source}, {what}. {_WAYS_OUT}")
+    if not held.complete:
+        return _rewrite("an earlier import was cut off", draft, sink, held, old)
+
+    notes = _settings_notes(draft, old, new)
+    if same and old.state == new.state:
+        return Decision("unchanged", mark=old, notes=notes)
+    tail = draft.since(draft.row_count if same else old.rows)
+    if tail is None or f"{(draft.digest() - points_digest(tail)) % 2**64:016x}" != old.points:
+        return _rewrite("a resume or a late row changed what was written", draft, sink, held, old)
+    new = replace(new, settings=old.settings)
+    tail = replace(shifted(tail, new.anchor), mark=new.text())
+    if not sink.can_append(tail, held):
+        return _rewrite(f"{sink.name} cannot append these rows", draft, sink, held, old)
+    return Decision("appended", run=tail, mark=new, notes=notes)
+
+
+def _whole(action: Action, draft: Draft, anchor: float | None) -> Decision:
+    mark = mark_for(draft, anchor)
+    return Decision(action, run=replace(draft.at(anchor), mark=mark.text()), mark=mark)
+
+
+def _rewrite(reason: str, draft: Draft, sink: Sink, held: Held, old: Mark) -> Decision:
+    if added := sink.added_by_others(held):
+        return Decision(
+            "refused",
+            f"{reason}, but others have added to the run ({', '.join(added[:5])}). {_WAYS_OUT}",
+        )
+    return _replacement("rewritten", reason, draft, sink, old.anchor)
+
+
+def _replacement(
+    action: Action,
+    reason: str,
+    draft: Draft,
+    sink: Sink,
+    anchor: float | None,
+    notes: list[str] | None = None,
+) -> Decision:
+    if type(sink).replace is Sink.replace:
+        return Decision(
+            "refused", f"{sink.name} cannot replace a run. Delete it there, or use --name"
+        )
+    return replace(_whole(action, draft, anchor), message=reason, notes=notes or [])
+
+
+def _other_options(old: Mark, new: Mark) -> str:
+    flag = min(
+        f for f in old.flags.keys() | new.flags.keys() if old.flags.get(f) != new.flags.get(f)
+    )
+    earlier = f"with {flag} {old.flags[flag]}" if flag in old.flags else f"without {flag}"
+    return f"it was imported from {old.source} {earlier}"
+
+
+def _settings_notes(draft: Draft, old: Mark, new: Mark) -> list[str]:
+    if old.settings == new.settings:
+        return []
+    keys = ", ".join(changed_settings(draft.run.config, old)[:8])
+    return [
+        f"settings changed since the first import{f' ({keys})' * bool(keys)}; "
+        "the run keeps the earlier ones until --replace"
+    ]
+
+
+def _strays(draft: Draft, old: Mark) -> list[str]:
+    strays = [name for name in old.siblings if name not in draft.siblings]
+    if not strays or draft.run.name != draft.siblings[0]:
+        return []
+    return [f"the earlier import also made {', '.join(strays)}, which stays as it is"]

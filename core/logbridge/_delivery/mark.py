@@ -1,0 +1,139 @@
+"""The mark that logbridge keeps with each run. docs/marks.md describes the format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from logbridge._errors import LogbridgeError
+from logbridge._reading.fingerprints import text_hash
+from logbridge._reading.place import Place
+from logbridge._reading.source import Source
+from logbridge._run import Run
+from logbridge._shaping.draft import Draft, History
+
+VERSION = 1
+_LISTED_SETTINGS = 200
+_LISTED_FILES = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mark:
+    version: int = VERSION
+    source: str = ""
+    flags: dict[str, str] = field(default_factory=dict)
+    anchor: float | None = None
+    points: str = ""
+    rows: int = 0
+    settled_rows: int = 0
+    rows_hash: str = ""
+    files: list[list[Any]] = field(default_factory=list)
+    state: str = ""
+    settings: str = ""
+    stamp: str = ""
+    siblings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def parse(cls, text: str) -> Mark:
+        try:
+            stored = json.loads(text)
+            version = int(stored["version"])
+            mark = cls(
+                **{spec.name: stored[spec.name] for spec in fields(cls) if spec.name in stored}
+            )
+        except (ValueError, KeyError, TypeError):
+            raise LogbridgeError("its logbridge mark is damaged") from None
+        if version > VERSION:
+            raise LogbridgeError("a newer logbridge made it; upgrade to carry on with it")
+        return mark
+
+    def text(self) -> str:
+        return json.dumps(asdict(self), separators=(",", ":"))
+
+
+def mark_for(draft: Draft, anchor: float | None) -> Mark:
+    own = draft.histories[0]
+    settled = len(own.hashes) - own.open_ended
+    listable = len(json.dumps(draft.siblings)) < 600
+    return Mark(
+        source=_clipped(draft.run.source, 500),
+        flags={flag: _clipped(value, 60) for flag, value in draft.flags.items()},
+        anchor=draft.moment(anchor),
+        points=f"{draft.digest():016x}",
+        rows=draft.row_count,
+        settled_rows=settled,
+        rows_hash=f"{own.hashes[settled - 1]:016x}" if settled else "",
+        files=[[size, digest] for _, size, digest in own.files[-_LISTED_FILES:]],
+        state=state_of(draft.run),
+        settings=settings_of(draft.run.config),
+        stamp=draft.stamp if listable else "",
+        siblings=draft.siblings if listable else [],
+    )
+
+
+def state_of(run: Run) -> str:
+    state = json.dumps([run.status, run.results, run.tags, run.notes], sort_keys=True)
+    return f"{text_hash(state):08x}"
+
+
+def settings_of(config: Mapping[str, Any]) -> str:
+    """A short hash for each setting, so that a changed one can be named, and one for the rest."""
+    hashes = [_setting_hash(key, config[key]) for key in sorted(config)]
+    rest = hashes[_LISTED_SETTINGS:]
+    return "".join(hashes[:_LISTED_SETTINGS]) + (_setting_hash("", rest) if rest else "")
+
+
+def changed_settings(config: Mapping[str, Any], mark: Mark) -> list[str]:
+    known = {mark.settings[at : at + 6] for at in range(0, len(mark.settings), 6)}
+    listed = sorted(config)[:_LISTED_SETTINGS]
+    return [key for key in listed if _setting_hash(key, config[key]) not in known]
+
+
+def _setting_hash(key: str, value: Any) -> str:
+    return f"{text_hash(json.dumps([key, value])):08x}"[:6]
+
+
+def continues(draft: Draft, mark: Mark) -> bool:
+    """Whether what an earlier import read still begins this log, or another of its training."""
+    return any(_begins_with_rows(h, mark) for h in draft.histories) or any(
+        _begins_with_bytes(h, mark) for h in draft.histories
+    )
+
+
+def _begins_with_rows(history: History, mark: Mark) -> bool:
+    rows = mark.settled_rows
+    return 0 < rows <= len(history.hashes) and f"{history.hashes[rows - 1]:016x}" == mark.rows_hash
+
+
+def _begins_with_bytes(history: History, mark: Mark) -> bool:
+    """Later lines can change how earlier ones are read, as when a torn line is completed."""
+    later_files = iter(history.files)
+    return any(size for size, _ in mark.files) and all(
+        any(
+            digest == (whole if size == read else size < read and prefix_digest(place, size))
+            for place, read, whole in later_files
+        )
+        for size, digest in mark.files
+    )
+
+
+def prefix_digest(place: Place, size: int) -> str:
+    digest = hashlib.sha256()
+    for chunk in Source(place)._byte_chunks(2**18):
+        digest.update(chunk[:size])
+        if (size := size - len(chunk)) <= 0:
+            break
+    return digest.hexdigest()[:32]
+
+
+def _clipped(text: str, length: int) -> str:
+    """Text that takes about `length` characters as JSON at most, and still tells texts apart."""
+    if len(json.dumps(text)) <= length:
+        return text
+    tail = text[-length:]
+    while len(json.dumps(tail)) > length:
+        tail = tail[1:]
+    return f"({text_hash(text):08x})...{tail}"

@@ -1,0 +1,114 @@
+"""Resolves the paths that the user named into logs."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Sequence
+from typing import IO
+
+from logbridge._errors import LogbridgeError, NotALogError
+from logbridge._finding.archives import archive_kind, open_archive
+from logbridge._finding.walk import Found, Walker
+from logbridge._options import options_for
+from logbridge._reading.detect import detect, unrecognised
+from logbridge._reading.place import Place, file_system, scheme_of
+from logbridge._reading.source import Source
+from logbridge._secrets import mask_text
+
+
+def discover(paths: Sequence[str | Place], walker: Walker) -> list[Found]:
+    """The logs at or below the paths. Each failure goes to `walker.fail`."""
+    found: list[Found] = []
+    for pattern in paths:
+        for path in [pattern] if isinstance(pattern, Place) else _expanded(pattern, walker):
+            try:
+                found += _logs_at(path, walker)
+            except Exception as error:
+                walker.fail(path if isinstance(path, Place) else _unopened(path), error)
+    return found
+
+
+def _expanded(pattern: str, walker: Walker) -> list[str]:
+    scheme = scheme_of(pattern)
+    if not glob.has_magic(pattern) or scheme.startswith("http") or os.path.exists(pattern):
+        return [pattern]
+    if any(scheme in entry.plugin.schemes for entry in walker.registry.readers):
+        return [pattern]
+    try:
+        if scheme:
+            fs, inner = file_system(pattern)
+            matches = [fs.unstrip_protocol(match) for match in fs.glob(inner)]
+        else:
+            matches = sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
+        if not matches:
+            raise NotALogError("no file matches")
+    except Exception as error:
+        walker.fail(_unopened(pattern), error)
+        return []
+    return matches
+
+
+def _unopened(path: str) -> Place:
+    return Place(path, "stdin" if path == "-" else mask_text(path))
+
+
+def _logs_at(path: str | Place, walker: Walker) -> list[Found]:
+    registry, options = walker.registry, walker.options
+    if isinstance(path, str):
+        for entry in registry.readers:
+            if scheme_of(path) in entry.plugin.schemes:
+                source = Source(_unopened(path), named=True)
+                source.options = options_for(entry.plugin.name, options)
+                return [walker.recognise(source, entry.plugin, None)]
+    place = path if isinstance(path, Place) else _place(path, walker.scratch)
+    source = Source(place, options.encoding, named=True)
+    if place.is_folder:
+        return _logs_inside(place, walker)
+    if not walker.first_visit(place):
+        return []
+    kind = archive_kind(source.head)
+    if kind == "tar":
+        reader = None
+    elif options.reader and not place.name.lower().endswith(".zip"):
+        reader = registry.reader(options.reader)
+        source.options = options_for(reader.name, options)
+    else:
+        reader = detect(source, registry.readers, options, walker.warn)
+    if reader:
+        return [walker.recognise(source, reader, None)]
+    if kind:
+        return _logs_inside(open_archive(place, kind, walker.scratch), walker)
+    raise unrecognised(source)
+
+
+def _logs_inside(folder: Place, walker: Walker) -> list[Found]:
+    seen_before = walker.passed_over["seen by another path"]
+    found = walker.walk(folder)
+    if not found and walker.passed_over["seen by another path"] == seen_before:
+        raise NotALogError("no training logs were found in it")
+    return found
+
+
+def _place(path: str, scratch: str) -> Place:
+    if path == "-":
+        return _spooled(sys.stdin.buffer, "stdin", scratch)
+    try:
+        place = Place.at(path if os.path.exists(path) else os.path.expanduser(path))
+    except FileNotFoundError:
+        raise LogbridgeError("no such file or folder") from None
+    if place.fs is None and stat.S_ISFIFO(os.stat(place.path).st_mode):
+        with open(place.path, "rb") as pipe:
+            return _spooled(pipe, path, scratch)
+    return place
+
+
+def _spooled(pipe: IO[bytes], name: str, scratch: str) -> Place:
+    """A pipe can be read only once, and a log is read more often."""
+    with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
+        shutil.copyfileobj(pipe, copy)
+    return Place(copy.name, name, label=name)

@@ -1,0 +1,38 @@
+"""What is to be read. These cross to worker processes, so they hold no plugin and no open file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from logbridge._reading.place import Place
+
+
+@dataclass(frozen=True)
+class Input:
+    """One log and its reader."""
+
+    places: tuple[Place, ...]
+    """Several if they are joined."""
+    reader: str
+    named: bool
+    name: str = ""
+    part: str | None = None
+    growing: bool = False
+
+    @property
+    def shown(self) -> str:
+        more = len(self.places) - 1
+        return (
+            self.places[0].shown
+            + f" (+{more} joined)" * bool(more)
+            + f" [{self.part}]" * bool(self.part)
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    """Logs that may tell of the same training, the one that should name it first."""
+
+    inputs: tuple[Input, ...]
+    stamp: str = ""
+    """Changes when any of their files or any option does. Empty if that cannot be told."""

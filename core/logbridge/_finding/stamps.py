@@ -1,0 +1,44 @@
+"""Tells from sizes and modification times that a job's files are as they were."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+
+from logbridge._finding.walk import Found
+from logbridge._reading.place import Place
+from logbridge._reading.sidecars import find_sidecars
+
+
+def stamp(logs: Sequence[Found], context: str) -> str:
+    """`context` is all else that shapes a run: options and plugin versions."""
+    try:
+        states = [
+            state
+            for log in logs
+            for place in (
+                *(log.files or [log.place]),
+                *find_sidecars(log.place, log.reader.sidecars),
+            )
+            for state in file_states(place)
+        ]
+    except Exception:
+        # The read that follows will report what is wrong with the file.
+        return ""
+    if any(modified is None for _, _, modified in states):
+        return ""
+    return hashlib.sha256(ascii((states, context)).encode()).hexdigest()[:16]
+
+
+def file_states(place: Place) -> Iterator[tuple[str, object, object]]:
+    if place.is_folder:
+        for child in place.children():
+            if not (child.is_folder and child.fs is None and os.path.islink(child.path)):
+                yield from file_states(child)
+    elif place.fs is None:
+        status = os.stat(place.path)
+        yield place.name, status.st_size, (status.st_mtime_ns, status.st_ctime_ns)
+    else:
+        info = place.fs.info(place.path)
+        yield place.name, (info["size"], info.get("CRC"), info.get("ETag")), place.modified()

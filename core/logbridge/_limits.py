@@ -1,0 +1,36 @@
+"""Sizes past which input is refused, and not processed slowly."""
+
+from logbridge._errors import LogbridgeError
+
+LINE_BYTES = 256 * 2**20
+NESTING = 100
+METRIC_NAMES = 100_000
+CONFIG_BYTES = 16 * 2**20
+
+
+def line_too_long(line: int) -> LogbridgeError:
+    return LogbridgeError(f"line {line} is longer than the limit of {LINE_BYTES >> 20} MiB")
+
+
+def too_deep(line: int = 0) -> LogbridgeError:
+    where = f"line {line} is" if line else "values are"
+    return LogbridgeError(f"{where} nested deeper than the limit of {NESTING} levels")
+
+
+def too_many_names() -> LogbridgeError:
+    return LogbridgeError(
+        f"more than the limit of {METRIC_NAMES:,} metric names; "
+        "is a step or an id part of each key?"
+    )
+
+
+def check_nesting(values: list[object], depth: int = 1) -> None:
+    """Refuse `values`, which sit `depth` levels down, if they go on past the limit."""
+    while values := [value for value in values if isinstance(value, dict | list)]:
+        depth += 1
+        if depth > NESTING:
+            raise too_deep()
+        inner: list[object] = []
+        for value in values:
+            inner.extend(value.values() if isinstance(value, dict) else value)  # type: ignore[arg-type]
+        values = inner

@@ -1,0 +1,153 @@
+"""Reads one job into runs. This is the unit of work that an executor gets."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any
+
+from logbridge._errors import LogbridgeError, NotALogError, describe
+from logbridge._finding.jobs import Input, Job
+from logbridge._options import Options, options_for, shaping_flags
+from logbridge._plugins import Registry, load_registry
+from logbridge._reader import Reader
+from logbridge._reading.collect import Collector
+from logbridge._reading.detect import unrecognised
+from logbridge._reading.sidecars import sidecar_settings
+from logbridge._reading.source import Remarks, Source
+from logbridge._reading.table import Table
+from logbridge._report import SourceReport, plural
+from logbridge._secrets import mask_text
+from logbridge._shaping.draft import Log
+from logbridge._shaping.labels import by_run
+from logbridge._shaping.rivals import settle_rivals
+from logbridge._shaping.shape import Shaping
+
+
+@dataclass(frozen=True)
+class Loader:
+    options: Options
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """What `--config` gave."""
+    command: str = ""
+    """Tells commands apart, so that a long-lived worker loads each one's plugins afresh."""
+
+    def in_worker(self, job: Job) -> list[Log]:
+        return self.load(job, _worker_registry(self.options.plugins, self.command))
+
+    def load(
+        self, job: Job, registry: Registry, on_read: Callable[[int], None] | None = None
+    ) -> list[Log]:
+        logs = settle_rivals(self._log(each, registry, on_read) for each in job.inputs)
+        names = [draft.run.name for log in logs for draft in log.drafts]
+        whole = not any(log.report.error and not log.no_log for log in logs)
+        for draft in (draft for log in logs for draft in log.drafts):
+            draft.stamp, draft.siblings = job.stamp if whole else "", names
+        return logs
+
+    def _log(self, given: Input, registry: Registry, on_read: Callable[[int], None] | None) -> Log:
+        log = Log(given, SourceReport(path=given.shown, reader=given.reader))
+        remarks = Remarks()
+        try:
+            reader = registry.reader(given.reader)
+            log.console = reader.console
+            self._read(log, reader, remarks, on_read)
+            if self.options.strict and remarks.skipped_count:
+                count = plural(remarks.skipped_count, "line")
+                raise LogbridgeError(f"--strict: {count} skipped, first {remarks.skipped[0]}")
+        except Exception as error:
+            log.drafts = []
+            log.no_log = isinstance(error, NotALogError)
+            log.report.error = mask_text(describe(error, f'reader "{given.reader}"'))
+            return log
+        more = remarks.skipped_count - len(remarks.skipped)
+        skipped = [f"skipped {line}" for line in remarks.skipped]
+        skipped += [f"skipped {plural(more, 'more line')}"] * bool(more)
+        log.report.warnings = [mask_text(text) for text in (*skipped, *remarks.warnings)]
+        log.report.skipped_lines = remarks.skipped_count
+        log.report.left_out = dict(+remarks.left_out)
+        return log
+
+    def _read(
+        self, log: Log, reader: Reader, remarks: Remarks, on_read: Callable[[int], None] | None
+    ) -> None:
+        given, options = log.input, self.options
+        sources = list(self._sources(given, reader, remarks, on_read))
+        tables = self._tables(sources, reader)
+        log.modified = max(_modified(source) for source in sources)
+        shaping = Shaping(reader, options, remarks, log.modified)
+        if reader.generic and not options.reader:
+            shaping.guesses.append(
+                f"the reader is {reader.name}: no named dialect matches; --reader overrides"
+            )
+        while tables:
+            for table in by_run(tables.pop(0)):
+                log.drafts += shaping.drafts(table)
+                log.used_lines.append(table.lines)
+        if not log.drafts:
+            raise _nothing_to_import(sources[0], reader, remarks, options)
+
+        log.report.guesses = shaping.guesses
+        place = given.places[0]
+        beside = sidecar_settings(place, reader.sidecars, options.encoding, remarks.warn)
+        read = tuple((s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
+        uses: Counter[str] = Counter()
+        for draft in log.drafts:
+            name = given.name if options.name else draft.run.name or given.name
+            name += f"/{mask_text(draft.own_name)}" if draft.own_name else ""
+            uses[name] += 1
+            draft.run = replace(
+                draft.run,
+                name=name + f".{uses[name]}" * (uses[name] > 1),
+                config={**beside, **draft.run.config, **self.config},
+                source=place.origin + f" [{given.part}]" * bool(given.part),
+                status="running" if given.growing else draft.run.status,
+            )
+            draft.histories = [replace(history, files=read) for history in draft.histories]
+            draft.flags = shaping_flags(options, reader.name)
+
+    def _sources(
+        self, given: Input, reader: Reader, remarks: Remarks, on_read: Callable[[int], None] | None
+    ) -> Iterator[Source]:
+        for place in given.places:
+            source = Source(place, self.options.encoding, named=given.named)
+            source.options, source.part = options_for(reader.name, self.options), given.part
+            source.growing = given.growing and place is given.places[-1]
+            source._remarks, source._on_read = remarks, on_read
+            source._prefix = f"{place.name} " * (len(given.places) > 1)
+            yield source
+
+    def _tables(self, sources: list[Source], reader: Reader) -> list[Table]:
+        collector = Collector(reader, self.options)
+        for source in sources:
+            collector.feed(reader.read(source), source, joined=len(sources) > 1)
+        return collector.finish()
+
+
+@lru_cache(maxsize=1)
+def _worker_registry(files: tuple[str, ...], command: str) -> Registry:
+    return load_registry(files)
+
+
+def _modified(source: Source) -> float:
+    try:
+        files = [s for s in source.children() if not s.is_folder] or [source]
+        return max(file._place.modified() or time.time() for file in files)
+    except OSError:
+        return time.time()
+
+
+def _nothing_to_import(
+    source: Source, reader: Reader, remarks: Remarks, options: Options
+) -> LogbridgeError:
+    if options.include or options.exclude:
+        return NotALogError("no metrics are left to import after --include and --exclude")
+    if reader.generic and reader.console and not remarks.warnings:
+        return unrecognised(source)
+    causes = remarks.warnings + remarks.skipped
+    found = ", ".join(list(remarks.left_out)[:6])
+    detail = causes[0] if causes else f"it holds only {found}" if found else "it has no rows"
+    return NotALogError(f"no metrics, so nothing to import (read as {reader.name}: {detail})")

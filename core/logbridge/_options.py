@@ -1,0 +1,135 @@
+"""The user's choices of how logs are read and named."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime, timezone, tzinfo
+from typing import Literal
+
+import webencodings
+
+from logbridge._errors import UsageError
+from logbridge.syntax._numbers import number
+from logbridge.syntax._times import timestamp
+
+_CHOICES = {
+    "on_restart": ("auto", "split", "resume", "first"),
+    "names": ("normalized", "original"),
+    "date_order": (None, "dmy", "mdy"),
+}
+_SHAPING = (
+    "reader encoding step_key step_scale step_offset time_key start_time tz date_order "
+    "on_restart names include exclude rename"
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field is the command-line flag of the same name."""
+
+    reader: str | None = None
+    encoding: str = "utf-8"
+    step_key: str | None = None
+    step_scale: float = 1
+    step_offset: int = 0
+    time_key: str | None = None
+    start_time: str | float | datetime | None = None
+    tz: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    on_restart: Literal["auto", "split", "resume", "first"] = "auto"
+    skip: Sequence[str] = ()
+    names: Literal["normalized", "original"] = "normalized"
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    rename: Mapping[str, str] = field(default_factory=dict)
+    name: str | None = None
+    join: bool = False
+    tags: Mapping[str, str] = field(default_factory=dict)
+    config: Sequence[str] = ()
+    strict: bool = False
+    plugins: Sequence[str] = ()
+    """Python files to load as plugins."""
+    plugin_options: Mapping[str, str] = field(default_factory=dict)
+    """`{"PLUGIN.KEY": "VALUE"}`."""
+
+    def __post_init__(self) -> None:
+        for name in ("skip", "include", "exclude", "config", "plugins"):
+            value = getattr(self, name)
+            several = value if isinstance(value, list | tuple | set) else [value]
+            object.__setattr__(self, name, tuple(map(str, several)))
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                listed = ", ".join(filter(None, choices))
+                raise UsageError(f"{flag(name)} must be one of {listed}")
+        if webencodings.lookup(self.encoding) is None:
+            raise UsageError(f"--encoding {self.encoding} is unknown; try cp1252, gbk or utf-16")
+        if not 0 < self.step_scale < 2**63:
+            raise UsageError("--step-scale must be above zero")
+        if abs(self.step_offset) >= 2**63:
+            raise UsageError("--step-offset must fit in 64 bits")
+        if self.name is not None and not self.name.strip():
+            raise UsageError("--name is empty")
+        if not all(self.rename.values()):
+            raise UsageError("--rename needs a new name after the =")
+        zone(self)
+        start_moment(self)
+
+
+def flag(field_name: str) -> str:
+    return "--" + field_name.replace("_", "-")
+
+
+def zone(options: Options) -> tzinfo | None:
+    """The zone of times that state none; None is local time."""
+    if options.tz is None:
+        return None
+    if options.tz.upper() in ("UTC", "Z"):
+        return timezone.utc
+    from zoneinfo import ZoneInfo
+
+    try:
+        if options.tz.startswith(("+", "-")):
+            return datetime.strptime(options.tz, "%z").tzinfo
+        return ZoneInfo(options.tz)
+    except (KeyError, ValueError, OSError):
+        raise UsageError(f"--tz {options.tz} is unknown; try UTC, +02:00 or Asia/Tokyo") from None
+
+
+def start_moment(options: Options) -> float | None:
+    if options.start_time is None:
+        return None
+    text = str(options.start_time)
+    moment = number(text)
+    if moment is None:
+        day_first, month_first = (
+            timestamp(text, zone(options), day_first=order == "dmy")
+            for order in (options.date_order or "dmy", options.date_order or "mdy")
+        )
+        if day_first and month_first and day_first != month_first:
+            raise UsageError(f"--start-time {text}: day and month are unclear; write YYYY-MM-DD")
+        moment = month_first if day_first is None else day_first
+    if moment is None or not 0 <= moment < 1e11:
+        raise UsageError(f"--start-time {text} is no time; write it like 2024-03-01T09:30")
+    return moment
+
+
+def options_for(plugin: str, options: Options) -> dict[str, str]:
+    prefix = plugin + "."
+    chosen = options.plugin_options.items()
+    return {key.removeprefix(prefix): value for key, value in chosen if key.startswith(prefix)}
+
+
+def shaping_flags(options: Options, reader: str) -> dict[str, str]:
+    """The choices, other than defaults, that decide which points a log gives."""
+    flags = {}
+    for spec in fields(options):
+        value = getattr(options, spec.name)
+        if spec.name in _SHAPING.split() and value not in (spec.default, {}):
+            if isinstance(value, Mapping):
+                value = tuple(f"{old}={new}" for old, new in value.items())
+            elif isinstance(value, float) and value.is_integer():
+                value = int(value)
+            text = " ".join(sorted(value)) if isinstance(value, tuple) else str(value)
+            flags[flag(spec.name)] = text
+    return flags | {f"-o {reader}.{k}": v for k, v in options_for(reader, options).items()}

@@ -1,0 +1,144 @@
+"""Finds plugins, and keeps one that is broken from harming the others."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import pluggy
+
+from logbridge._errors import UsageError, describe
+from logbridge._options import Options
+from logbridge._reader import Reader
+from logbridge._sink import Sink
+
+hookimpl = pluggy.HookimplMarker("logbridge")
+_hookspec = pluggy.HookspecMarker("logbridge")
+
+Kind = TypeVar("Kind", Reader, Sink)
+
+
+class _Hooks:
+    @_hookspec
+    def logbridge_readers(self) -> Iterable[Reader]:
+        """Return the plugin's readers."""
+        return ()
+
+    @_hookspec
+    def logbridge_sinks(self) -> Iterable[Sink]:
+        """Return the plugin's sinks."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Loaded(Generic[Kind]):
+    plugin: Kind
+    origin: str
+    version: str
+
+
+@dataclass
+class Registry:
+    readers: list[Loaded[Reader]] = field(default_factory=list)
+    """Highest priority first."""
+    sinks: list[Loaded[Sink]] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def reader(self, name: str) -> Reader:
+        return _named(self.readers, name, "reader")
+
+    def sink(self, name: str) -> Sink:
+        return _named(self.sinks, name, "sink")
+
+    def check(self, options: Options) -> None:
+        """Refuse a reader or a plugin option that does not exist."""
+        if options.reader:
+            self.reader(options.reader)
+        everything: list[Loaded[Any]] = [*self.readers, *self.sinks]
+        for option in options.plugin_options:
+            name, _, key = option.partition(".")
+            owners = [entry.plugin for entry in everything if entry.plugin.name == name]
+            if not key or not owners:
+                raise UsageError(f"-o {option}: write PLUGIN.KEY=VALUE; see `logbridge plugins`")
+            # A plugin that declares no options may still read some; a built-in never does.
+            known = [known for owner in owners for known in owner.options]
+            built_in = all(e.origin == "logbridge" for e in everything if e.plugin in owners)
+            if key not in known and (known or built_in):
+                raise UsageError(f"-o {option}: {name} takes {', '.join(known) or 'no options'}")
+
+    def _add(self, load: Callable[[], object], label: str, origin: str, version: str) -> None:
+        # A manager for each plugin ties what its hooks return, or raise, to its origin.
+        manager = pluggy.PluginManager("logbridge")
+        manager.add_hookspecs(_Hooks)
+        try:
+            manager.register(load())
+            manager.check_pending()
+            readers = _checked(manager.hook.logbridge_readers(), Reader)
+            sinks = _checked(manager.hook.logbridge_sinks(), Sink)
+            if not any(manager.get_hookcallers(plugin) for plugin in manager.get_plugins()):
+                raise TypeError("no logbridge_readers or logbridge_sinks is marked @hookimpl")
+        except (Exception, SystemExit) as error:
+            cause = describe(error) if isinstance(error, Exception) else "it called exit()"
+            self.failures.append(f"plugin {label} failed to load: {cause}")
+            return
+        self.readers += [Loaded(reader, origin, version) for reader in readers]
+        self.sinks += [Loaded(sink, origin, version) for sink in sinks]
+
+
+def load_registry(files: Sequence[str] = ()) -> Registry:
+    """Load the named files, then every entry point of the `logbridge` group."""
+    registry = Registry()
+    for file in files:
+        if not Path(file).is_file():
+            raise UsageError(f"--plugin {file}: no such file")
+        version = f"{zlib.crc32(Path(file).read_bytes()):08x}"
+        registry._add(partial(_import_file, file, version), file, file, version)
+    about: dict[int, tuple[str, str]] = {}
+    for point in entry_points(group="logbridge"):
+        if id(point.dist) not in about:
+            metadata = point.dist.metadata if point.dist else {"Name": point.module, "Version": ""}
+            about[id(point.dist)] = metadata["Name"], metadata["Version"]
+        origin, version = about[id(point.dist)]
+        registry._add(point.load, f"{point.name} ({origin})", origin, version)
+    registry.readers.sort(key=lambda entry: -entry.plugin.priority)
+    # Like a reader, a third party's sink keeps its name when a built-in takes it later.
+    registry.sinks.sort(key=lambda entry: entry.origin == "logbridge")
+    return registry
+
+
+def _import_file(file: str, version: str) -> object:
+    name = f"logbridge_plugin_{version}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    if spec is None or spec.loader is None:
+        raise ImportError("it is not a .py file")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _checked(results: Iterable[Iterable[object]], kind: type[Kind]) -> list[Kind]:
+    plugins = []
+    for plugin in (plugin for result in results for plugin in result):
+        if not isinstance(plugin, kind):
+            raise TypeError(f"{plugin!r} is not an instance of logbridge.{kind.__name__}")
+        if not isinstance(getattr(plugin, "name", None), str):
+            raise TypeError(f"{type(plugin).__name__} has no name")
+        if not isinstance(getattr(plugin, "priority", 0), int | float):
+            raise TypeError(f"the priority of {type(plugin).__name__} is not a number")
+        plugins.append(plugin)
+    return plugins
+
+
+def _named(entries: list[Loaded[Kind]], name: str, kind: str) -> Kind:
+    for entry in entries:
+        if entry.plugin.name == name:
+            return entry.plugin
+    names = ", ".join(sorted({entry.plugin.name for entry in entries}))
+    raise UsageError(f'there is no {kind} "{name}"; choose from {names}')

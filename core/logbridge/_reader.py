@@ -1,0 +1,146 @@
+"""What a reader is, and the things it may yield."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from logbridge._run import Status
+
+if TYPE_CHECKING:
+    from logbridge._reading.source import Source
+
+
+@dataclass(slots=True)
+class Row:
+    """Values logged together, as the log spells them. The host sorts out what is no metric."""
+
+    step: int | float | str | None
+    """None leaves it to the host: a counter among `values`, else the latest step."""
+    values: Mapping[str, Any]
+    _: KW_ONLY
+    time: float | str | datetime | None = None
+    """Unix seconds, or a date and time. One without a zone is read in the user's."""
+    line: int | None = None
+    """Where the row stands, if that is not `source.line`."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Many consecutive rows at once. A column is a numeric array or a list of raw cells."""
+
+    values: Mapping[str, Sequence[Any] | NDArray[Any]]
+    _: KW_ONLY
+    lines: Sequence[int] | None = None
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One metric's points in logged order, for logs that keep each metric apart."""
+
+    key: str
+    steps: ArrayLike
+    values: Sequence[Any] | NDArray[Any]
+    _: KW_ONLY
+    times: ArrayLike | None = None
+    """Unix seconds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What is known of the run besides its curves. Later facts add to earlier ones."""
+
+    name: str | None = None
+    config: Mapping[str, Any] = field(default_factory=dict)
+    summary: Mapping[str, Any] = field(default_factory=dict)
+    """Closing figures. They take the step and time of the row before."""
+    results: Mapping[str, Any] = field(default_factory=dict)
+    """What moves during training and is no curve, such as the best metric."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    notes: str | None = None
+    status: Status | None = None
+    start: float | None = None
+    end: float | None = None
+    epoch_length: int | None = None
+    """Steps in an epoch, where the log states it and its counter starts again in each."""
+    steps_inferred: str | None = None
+    """How the reader recovered steps that the log does not state."""
+
+
+@dataclass(frozen=True)
+class Restart:
+    """A new launch begins here, so a step that goes back is never just out of order."""
+
+
+@dataclass(frozen=True)
+class NewRun:
+    """What follows is another run, whatever its steps."""
+
+    name: str | None = None
+
+
+Item = Row | Columns | Curve | Facts | Restart | NewRun
+
+_SIDECARS = (
+    "args.json", "args.yaml", "hparams.yaml", "hparams.json", "params.json", "params.yaml",
+    "sft_args.json", "training_args.json", "training_args.yaml", "opt.yaml", "hyp.yaml",
+    ".hydra/config.yaml", "config.yaml", "config.json", "adapter_config.json",
+)  # fmt: skip
+
+
+class Reader:
+    """Reads one dialect. `name`, `detect` and `read` are required.
+
+    One object serves every source, so keep no state on `self`. Raise `LogbridgeError` for input
+    that the user can fix.
+    """
+
+    name: str
+    priority: int = 0
+    """The highest among the readers that detect a source wins. Built-ins are below zero."""
+    options: Mapping[str, str] = {}
+    """The keys that `-o NAME.KEY=VALUE` may set, each with a line of help."""
+
+    step_keys: Sequence[str] = ()
+    """The field that holds the step: the first of these that the log has."""
+    time_keys: Sequence[str] = ()
+    """The field that holds a timestamp or elapsed seconds: the first that the log has."""
+    step_time_key: str | None = None
+    """A metric that gives the seconds one step took, for logs with no other clock."""
+    not_metrics: Collection[str] = ()
+    aliases: Mapping[str, str] = {}
+    """Keys and their usual spelling (`lm loss` to `loss`), applied before names are normalized."""
+    trainer: bool = False
+    """Name metrics as the Hugging Face Trainer's live callbacks do."""
+    console: bool = False
+    """The log is console text: values before the first step are at step 0, not settings."""
+    generic: bool = False
+    """The reader knows a syntax and no writer, so choosing it is reported as a guess."""
+    sidecars: Sequence[str] = _SIDECARS
+    """JSON or YAML files beside the log that hold its settings."""
+    schemes: Collection[str] = ()
+    """URL schemes that name no file and that this reader opens itself, from `source.path`."""
+
+    def detect(self, source: Source) -> bool:
+        """Whether the source is in this dialect, judged by `source.head`."""
+        raise NotImplementedError
+
+    def read(self, source: Source) -> Iterable[Item]:
+        """Yield what the log holds, in its order. Do not sort, drop repeats or rename."""
+        raise NotImplementedError
+
+    def parts(self, source: Source) -> Mapping[str, str] | None:
+        """For a tracker's store: the id and name of each run. `read` then gets `source.part`."""
+        return None
+
+    def files(self, source: Source) -> Iterable[Source]:
+        """For a folder that this reader detects: what it reads there. The rest is searched on."""
+        return source.children()
+
+    def made_by_logbridge(self, source: Source) -> bool:
+        """Whether this is the output of an import, which is passed over among other logs."""
+        return False

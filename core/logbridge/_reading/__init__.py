@@ -1,0 +1,1 @@
+"""From a path or URL to a table of what its reader found."""

@@ -1,0 +1,52 @@
+"""Chooses the reader for a source."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+from logbridge._errors import LogbridgeError, NotALogError, describe
+from logbridge._options import Options, options_for
+from logbridge._plugins import Loaded
+from logbridge._reader import Reader
+from logbridge._reading.source import Source
+
+
+def detect(
+    source: Source, readers: Sequence[Loaded[Reader]], options: Options, warn: Callable[[str], None]
+) -> Reader | None:
+    """The reader of highest priority that recognises the source."""
+    source.head  # noqa: B018 - a file that cannot be read is no fault of a plugin
+    matches: list[Reader] = []
+    for entry in readers:
+        reader = entry.plugin
+        if matches and reader.priority < matches[0].priority:
+            break
+        if options.reader not in (None, reader.name):
+            continue
+        source.options = options_for(reader.name, options)
+        try:
+            if reader.detect(source):
+                matches.append(reader)
+        except Exception as error:
+            if isinstance(error, LogbridgeError) and entry.origin == "logbridge":
+                raise
+            warn(f'reader "{reader.name}" ({entry.origin}) failed in detect: {describe(error)}')
+    if len(matches) > 1:
+        first, second = matches[0].name, matches[1].name
+        raise LogbridgeError(f'it matches both "{first}" and "{second}". Choose one with --reader')
+    return matches[0] if matches else None
+
+
+def unrecognised(source: Source) -> NotALogError:
+    """Say why no reader took the source."""
+    if not source.head.strip():
+        return NotALogError("the file is empty")
+    if not source.head_text:
+        if re.match(rb"(?:[^\0]\0){8}|(?:\0[^\0]){8}", source.head):
+            return NotALogError("it is binary; if it is UTF-16 text, add --encoding utf-16")
+        return NotALogError("it is a binary file, not a training log")
+    return NotALogError(
+        "it is not a training log that any reader recognises: no metrics by step or epoch "
+        "(a config or a data set?). If it is one, name its reader with --reader"
+    )

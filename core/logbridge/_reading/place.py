@@ -1,0 +1,158 @@
+"""Where bytes are: a local path, or a path in any fsspec file system or archive."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import IO, Any, cast
+
+from logbridge._errors import LogbridgeError
+from logbridge._secrets import mask_text
+
+_BACK_ENDS = {
+    "s3": "s3fs",
+    "gs": "gcsfs",
+    "gcs": "gcsfs",
+    "az": "adlfs",
+    "abfs": "adlfs",
+    "hf": "huggingface_hub",
+    "http": "aiohttp requests",
+    "https": "aiohttp requests",
+    "sftp": "paramiko",
+    "ssh": "paramiko",
+}
+
+
+def scheme_of(path: str) -> str:
+    match = re.match(r"([a-z][a-z0-9+.-]+):(?://|:)", path)
+    return match[1] if match else ""
+
+
+@dataclass(frozen=True)
+class Place:
+    path: str
+    shown: str
+    """How messages name it: as the user typed it, less any password."""
+    fs: Any = None
+    """An fsspec file system. Local paths have none, which spares importing fsspec."""
+    is_folder: bool = False
+    label: str | None = None
+    """The path that names runs, where `path` is a temporary copy or lies inside an archive."""
+
+    @classmethod
+    def at(cls, path: str) -> Place:
+        """The existing file or folder that the user named."""
+        if not scheme_of(path):
+            return cls(os.path.abspath(path), path, None, stat.S_ISDIR(os.stat(path).st_mode))
+        fs, inner = file_system(path)
+        # Any web page with links would pass for a folder.
+        is_folder = not scheme_of(path).startswith("http") and fs.info(inner)["type"] == "directory"
+        return cls(inner, mask_text(path), fs, is_folder)
+
+    @property
+    def url(self) -> str:
+        """The address by which another library could open it."""
+        return self.path if self.fs is None else str(self.fs.unstrip_protocol(self.path))
+
+    @property
+    def origin(self) -> str:
+        """How a tracker cites it: in full, and with no password."""
+        return mask_text(self.shown if self.fs is not None or self.label else self.path)
+
+    @cached_property
+    def segments(self) -> tuple[str, ...]:
+        """The full path from which run names are cut."""
+        path = self.label or self.path
+        if scheme_of(path):
+            from urllib.parse import unquote, urlsplit
+
+            url = urlsplit(path)
+            path = f"{url.hostname or ''}/{unquote(url.path)}"
+        return tuple(filter(None, path.replace(os.sep, "/").split("/")))
+
+    @property
+    def name(self) -> str:
+        return self.segments[-1] if self.segments else ""
+
+    def open(self) -> IO[bytes]:
+        if self.fs is None:
+            return open(self.path, "rb")
+        # Streaming asks a web server for no ranges, which many do not serve.
+        streamed = {"block_size": 0} if scheme_of(self.path).startswith("http") else {}
+        return cast(IO[bytes], self.fs.open(self.path, "rb", **streamed))
+
+    def size(self) -> int | None:
+        return os.path.getsize(self.path) if self.fs is None else self.fs.size(self.path)
+
+    def modified(self) -> float | None:
+        if self.fs is None:
+            return os.path.getmtime(self.path)
+        info = self.fs.info(self.path)
+        if "date_time" in info:
+            return datetime(*info["date_time"]).timestamp()
+        moment = info.get("mtime") or info.get("LastModified") or info.get("last_modified")
+        if isinstance(moment, datetime):
+            return moment.timestamp()
+        return float(moment) if isinstance(moment, int | float) else None
+
+    def child(self, name: str, is_folder: bool = False) -> Place:
+        def joined(path: str) -> str:
+            return f"{path.rstrip('/')}/{name}" if path else name
+
+        label = self.label and joined(self.label)
+        return Place(joined(self.path), joined(self.shown), self.fs, is_folder, label)
+
+    def parent(self) -> Place:
+        shown, label = os.path.dirname(self.shown.rstrip("/")), os.path.dirname(self.label or "")
+        return Place(os.path.dirname(self.path), shown, self.fs, True, label or None)
+
+    def find(self, relative: str) -> Place | None:
+        """The file or folder at that path below this folder, if there is one."""
+        path = self.child(relative).path
+        probe = os.path if self.fs is None else self.fs
+        if not probe.exists(path):
+            return None
+        return self.child(relative, probe.isdir(path))
+
+    def children(self) -> list[Place]:
+        """Files and folders in natural order. Pipes, devices and broken links are left out."""
+        if self.fs is None:
+            with os.scandir(self.path) as listing:
+                found = [(e.name, os.path.isdir(e)) for e in listing if _is_ordinary(e)]
+        else:
+            found = [
+                (entry["name"].rstrip("/").rpartition("/")[2], entry["type"] == "directory")
+                for entry in self.fs.ls(self.path, detail=True)
+                if entry["name"].strip("/") != self.path.strip("/")
+            ]
+        return [self.child(*entry) for entry in sorted(found, key=lambda e: natural(e[0]))]
+
+
+def _is_ordinary(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir() or entry.is_file()
+    except OSError:
+        return False
+
+
+def file_system(url: str) -> tuple[Any, str]:
+    from fsspec.core import url_to_fs
+
+    try:
+        return cast(tuple[Any, str], url_to_fs(url, use_listings_cache=False))
+    except ImportError as error:
+        scheme = scheme_of(url.rpartition("::")[2])
+        fix = f"run `pip install {_BACK_ENDS[scheme]}`" if scheme in _BACK_ENDS else str(error)
+        raise LogbridgeError(f"{scheme}:// needs a back end: {fix}") from None
+    except ValueError as error:
+        raise LogbridgeError(mask_text(str(error))) from None
+
+
+def natural(text: str) -> list[tuple[int, str]]:
+    """A sort key that puts `slurm-9` before `slurm-10`."""
+    pieces = re.findall(r"([0-9]{0,18})([^0-9]*)", text)
+    return [(int(digits or -1), rest) for digits, rest in pieces]

@@ -1,0 +1,196 @@
+"""The view of a log that a reader gets."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import IO, Any, TypeVar, cast
+
+import webencodings
+
+from logbridge import _limits
+from logbridge._errors import LogbridgeError
+from logbridge._reading.compression import uncompressed
+from logbridge._reading.place import Place
+
+HEAD_BYTES = 128 * 1024
+_CHUNK_BYTES = 256 * 1024
+_EXAMPLES = 20
+
+T = TypeVar("T")
+
+
+@dataclass
+class Remarks:
+    """What a reader had to say of a log."""
+
+    warnings: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """The first few skipped lines, each with its reason."""
+    skipped_count: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    def warn(self, message: str) -> None:
+        if len(self.warnings) < 10 * _EXAMPLES and message not in self.warnings:
+            self.warnings.append(message)
+
+    def skip(self, where: str, reason: str) -> None:
+        self.skipped_count += 1
+        if len(self.skipped) < _EXAMPLES:
+            self.skipped.append(f"{where}: {reason}" if where else reason)
+
+
+class Source:
+    """A file or a folder, local or not. The host makes these; readers only use them."""
+
+    def __init__(self, place: Place, encoding: str = "utf-8", *, named: bool = False) -> None:
+        self.path: str = place.url
+        """An absolute path, or a URL."""
+        self.name: str = place.name
+        self.is_folder: bool = place.is_folder
+        self.named: bool = named
+        """The user pointed at this very source; it was not found in a folder."""
+        self.options: Mapping[str, str] = {}
+        """The user's `-o READER.KEY=VALUE` options for the reader at work."""
+        self.part: str | None = None
+        """Which of the ids from `Reader.parts` to read."""
+        self.line: int = 0
+        """The number of the line last given by `lines`, from 1. Messages cite it."""
+        self.unfinished: bool = False
+        """That line is the last and has no line end, so its writer may have been cut off."""
+        self.growing: bool = False
+        """The log is being followed: `lines` holds back an unfinished line."""
+
+        self._place = place
+        self._encoding = encoding
+        self._remarks = Remarks()
+        self._prefix = ""
+        self._shared: dict[object, Any] = {}
+        self._digest = hashlib.sha256()
+        self._bytes_read = 0
+        self._on_read: Callable[[int], None] | None = None
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first 128 KiB, decompressed, and as UTF-8 if they are text. Empty for a folder."""
+        if self.is_folder:
+            return b""
+        with closing(self._byte_chunks(HEAD_BYTES)) as chunks:
+            raw = b""
+            while len(raw) < HEAD_BYTES and (chunk := next(chunks, b"")):
+                raw += chunk
+        text: str = webencodings.decode(raw[:HEAD_BYTES], self._encoding, errors="replace")[0]
+        self._shared["binary"] = "\0" in text[:1024]
+        return raw[:HEAD_BYTES] if self._shared["binary"] else text.encode()
+
+    @cached_property
+    def head_text(self) -> str:
+        """`head` as text, or empty if it is binary. Its last line may be cut short."""
+        return self.head.decode() if self.head and not self._shared["binary"] else ""
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        """The decompressed bytes, for a binary format."""
+        return uncompressed(self._place)
+
+    def chunks(self) -> Iterator[str]:
+        """The whole text in pieces that may end anywhere."""
+        decoded, _ = webencodings.iter_decode(self._counted(), self._encoding, errors="replace")
+        return cast(Iterator[str], decoded)
+
+    def lines(self) -> Iterator[str]:
+        """Each line without its line end, keeping `line` and `unfinished` current."""
+        self.line = 0
+        for block in self._line_blocks():
+            for self.line, line in enumerate(block, self.line + 1):  # noqa: B020
+                yield line
+
+    def children(self) -> list[Source]:
+        """What a folder holds, in natural order of names."""
+        if not self.is_folder:
+            return []
+        return list(self.shared(_list_children))
+
+    def find(self, relative: str) -> Source | None:
+        """The file or folder at that path inside this folder, or beside this file."""
+        found = (self._place if self.is_folder else self._place.parent()).find(relative)
+        return self._related(found) if found else None
+
+    def shared(self, parse: Callable[[Source], T]) -> T:
+        """`parse(self)`, computed once however many readers ask during detection."""
+        if parse not in self._shared:
+            self._shared[parse] = parse(self)
+        return cast(T, self._shared[parse])
+
+    def warn(self, message: str) -> None:
+        """Tell the user of something doubtful."""
+        self._remarks.warn(self._prefix + message)
+
+    def skip(self, reason: str, *, line: int | None = None) -> None:
+        """Report that the current line was lost. This fails the source under `--strict`."""
+        line = self.line if line is None else line
+        self._remarks.skip(f"{self._prefix}line {line}" if line else self._prefix[:-2], reason)
+
+    def leave_out(self, what: str, count: int = 1) -> None:
+        """Count things that are no scalar curves, such as "images", for the report."""
+        self._remarks.left_out[what] += count
+
+    def _related(self, place: Place) -> Source:
+        other = Source(place, self._encoding)
+        other._remarks, other._prefix = self._remarks, f"{place.name}: "
+        other.growing = self.growing
+        return other
+
+    def _line_blocks(self) -> Iterator[list[str]]:
+        # Old Mac spreadsheets end lines with a bare carriage return.
+        bare_returns = b"\n" not in self.head and self.head.count(b"\r") > 1
+        pending: list[str] = []
+        pending_size = count = 0
+        self.unfinished = False
+        for chunk in self.chunks():
+            lines = chunk.split("\r" if bare_returns else "\n")
+            pending.append(lines[0])
+            pending_size += len(lines[0])
+            if pending_size > _limits.LINE_BYTES:
+                raise _limits.line_too_long(count + 1)
+            if len(lines) > 1:
+                lines[0] = "".join(pending)
+                pending = [lines.pop()]
+                pending_size = len(pending[0])
+                count += len(lines)
+                returns = "\r" in chunk or lines[0].endswith("\r")
+                yield [line.rstrip("\r") for line in lines] if returns else lines
+        if pending_size and not self.growing:
+            last = "".join(pending)
+            self.unfinished = not last.endswith("\r")
+            yield [last.rstrip("\r")]
+
+    def _counted(self) -> Iterator[bytes]:
+        """The bytes, hashed as they pass, so that the mark describes exactly what was read."""
+        self._digest, self._bytes_read = hashlib.sha256(), 0
+        for chunk in self._byte_chunks(_CHUNK_BYTES):
+            self._digest.update(chunk)
+            self._bytes_read += len(chunk)
+            if self._on_read:
+                self._on_read(len(chunk))
+            yield chunk
+
+    def _byte_chunks(self, size: int) -> Any:
+        with self.open() as stream:
+            # `read1` hands over what a damaged archive still gives; `read` would lose it.
+            read = getattr(stream, "read1", stream.read) if self._place.fs is None else stream.read
+            try:
+                while chunk := read(size):
+                    yield chunk
+            except EOFError:
+                if size != HEAD_BYTES:
+                    self.skip("the compressed data is cut short", line=0)
+            except Exception as error:
+                raise LogbridgeError(f"it cannot be read to its end: {error}") from error
+
+
+def _list_children(source: Source) -> list[Source]:
+    return [source._related(place) for place in source._place.children()]

@@ -1,0 +1,101 @@
+"""What a reader found, by column, before any rule has been applied."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logbridge._reader import Facts
+from logbridge._reading.fingerprints import Hashes
+from logbridge._run import Floats, Ints
+
+
+def latest_index(ascending: Ints, wanted: Ints) -> Ints:
+    """For each wanted number, the index of the last that is no greater; 0 if all are."""
+    indices: Ints = (np.searchsorted(ascending, wanted, "right") - 1).clip(0)
+    return indices
+
+
+def _no_rows() -> Ints:
+    return np.empty(0, np.int64)
+
+
+@dataclass(eq=False)
+class Column:
+    """One key. Its numbers and its text each come with the rows that hold them, ascending."""
+
+    key: str
+    rows: Ints = field(default_factory=_no_rows)
+    values: Floats = field(default_factory=lambda: np.empty(0))
+    text_rows: Ints = field(default_factory=_no_rows)
+    texts: list[str] = field(default_factory=list)
+    """Kept only for keys that may be a counter, a clock or a label."""
+    exact: dict[int, int] = field(default_factory=dict)
+    """By row, the counter values that a float cannot hold."""
+    others: Counter[str] = field(default_factory=Counter)
+    """How many cells are no number, by kind."""
+    split: str = ""
+    """The word, as logged, by which another field put these rows in a split."""
+    summary: bool = False
+
+    @property
+    def spelling(self) -> str:
+        return f"{self.split}/{self.key}" if self.split else self.key
+
+    def only(self, wanted: NDArray[np.bool_]) -> Column:
+        """This column on the table's rows where `wanted` is true."""
+        numbers, texts = wanted[self.rows], wanted[self.text_rows]
+        if numbers.all() and texts.all():
+            return self
+        kept = [text for text, keep in zip(self.texts, texts.tolist(), strict=True) if keep]
+        gone = len(self.texts) - len(kept)
+        return replace(
+            self,
+            rows=self.rows[numbers],
+            values=self.values[numbers],
+            text_rows=self.text_rows[texts],
+            texts=kept,
+            others=self.others - Counter(text=gone),
+        )
+
+
+@dataclass(eq=False)
+class Table:
+    size: int
+    columns: list[Column]
+    steps: Column
+    """Steps that the reader stated."""
+    times: Column
+    """Times that the reader stated."""
+    lines: Ints
+    """Each row's line, or 0."""
+    hashes: Hashes
+    """For each row, a hash of it and all rows before it."""
+    opening: list[dict[str, Any]]
+    """The first rows as they came, since they may turn out to be settings."""
+    facts: list[tuple[int, Facts]]
+    """Each with the number of rows before it."""
+    launches: list[int]
+    files: list[tuple[int, str]]
+    """For joined logs, each file and its first row."""
+    name: str | None = None
+    open_ended: bool = False
+    """The last row may still gain values."""
+
+    def where(self, row: int) -> str:
+        file = next((f"{name}: " for first, name in reversed(self.files) if first <= row), "")
+        return file + (f"line {self.lines[row]}" if self.lines[row] else f"row {row + 1}")
+
+    def fact(self, name: str) -> Any:
+        """The latest value that the reader gave for a field of `Facts`."""
+        given = (getattr(facts, name) for _, facts in reversed(self.facts))
+        return next((value for value in given if value is not None), None)
+
+    def mask(self, rows: Ints) -> NDArray[np.bool_]:
+        mask = np.zeros(self.size, bool)
+        mask[rows] = True
+        return mask

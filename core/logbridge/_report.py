@@ -1,0 +1,140 @@
+"""What a command did, as data. `--json` prints exactly these fields."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+SCHEMA = 1
+
+Action = Literal[
+    "created", "appended", "rewritten", "replaced", "unchanged", "refused", "failed",
+    "matches", "differs", "absent",
+]  # fmt: skip
+_BAD_ACTIONS = ("refused", "failed", "differs", "absent")
+
+
+@dataclass(kw_only=True)
+class MetricReport:
+    name: str
+    key: str
+    points: int
+    first_step: int
+    last_step: int
+    last: float
+    min: float
+    max: float
+    summary: bool = False
+    line: int | None = None
+    """The line of the first point."""
+
+
+@dataclass(kw_only=True)
+class Comparison:
+    """One metric of a log against what a tracker holds."""
+
+    metric: str
+    matching: int = 0
+    missing: int = 0
+    different: int = 0
+    extra: int = 0
+    first_difference: str | None = None
+
+
+@dataclass(kw_only=True)
+class Outcome:
+    """What happened to one run at one destination."""
+
+    sink: str
+    destination: str
+    action: Action
+    message: str = ""
+    notes: list[str] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class RunReport:
+    name: str
+    metrics: list[MetricReport] = field(default_factory=list)
+    points: int = 0
+    first_step: int | None = None
+    last_step: int | None = None
+    steps_from: str = ""
+    times_from: str = ""
+    superseded: int = 0
+    """Points that gave way to another value at the same step."""
+    dropped: int = 0
+    """Points of an abandoned attempt."""
+    excluded: int = 0
+    """Points of metrics that --include or --exclude left out."""
+    notes: list[str] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class SourceReport:
+    path: str
+    reader: str | None = None
+    error: str | None = None
+    read: bool = True
+    """False if its files had not changed since every destination got it."""
+    guesses: list[str] = field(default_factory=list)
+    """What was chosen without proof, why, and the flag that overrides it."""
+    warnings: list[str] = field(default_factory=list)
+    skipped_lines: int = 0
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many values of each key or kind are no metric points."""
+    runs: list[RunReport] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class DestinationReport:
+    sink: str
+    destination: str
+    error: str | None = None
+    view: str = ""
+
+
+@dataclass(kw_only=True)
+class Report:
+    schema: int = SCHEMA
+    dry_run: bool = False
+    sources: list[SourceReport] = field(default_factory=list)
+    destinations: list[DestinationReport] = field(default_factory=list)
+    passed_over: dict[str, int] = field(default_factory=dict)
+    """How many files in folders were not imported, by reason."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def runs(self) -> list[RunReport]:
+        return [run for source in self.sources for run in source.runs]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many outcomes there are of each action. A source that failed counts as "failed"."""
+        counts = Counter[str](outcome.action for run in self.runs for outcome in run.outcomes)
+        return dict(counts + Counter(failed=sum(bool(source.error) for source in self.sources)))
+
+    @property
+    def ok(self) -> bool:
+        """Whether the command would exit with 0."""
+        failed = any(action in self.counts for action in _BAD_ACTIONS)
+        return bool(self.runs) and not failed and not any(d.error for d in self.destinations)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data. NaN and infinities become the strings "nan", "inf" and "-inf"."""
+        return asdict(self, dict_factory=_json_fields) | {"counts": self.counts, "ok": self.ok}
+
+
+def _json_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {
+        name: str(value) if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in fields
+    }
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

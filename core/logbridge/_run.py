@@ -1,0 +1,64 @@
+"""The neutral run that every sink receives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Status = Literal["finished", "running", "failed", "killed"]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One metric as three columns of equal length. The arrays are shared: never change them."""
+
+    steps: Ints
+    """Strictly increasing in a run that the host made."""
+    values: Floats
+    times: Floats
+    """Unix seconds."""
+    key: str = field(default="", kw_only=True)
+    """The name as the log spells it."""
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Run:
+    """One training. Credentials are already masked in all its text."""
+
+    name: str
+    """Free text from a path or a log; `/` groups runs."""
+    metrics: Mapping[str, Series]
+    """In order of first appearance, which does not change when the log grows."""
+    summary: Mapping[str, Series] = field(default_factory=dict)
+    """Closing figures of one point each. No name is also in `metrics`."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """Settings, with nested keys joined by dots. Values are JSON scalars or lists."""
+    results: Mapping[str, Any] = field(default_factory=dict)
+    """What moves during training and is no curve, such as the best metric."""
+    tags: Mapping[str, str] = field(default_factory=dict)
+    notes: str = ""
+    status: Status = "finished"
+    start: float = 0.0
+    end: float = 0.0
+    source: str = ""
+    reader: str = ""
+    step_metric: str | None = None
+    """The name under which the framework's live W&B runs log their step, if they do."""
+    mark: str = ""
+    """ASCII text of under 5,000 characters. A sink stores it with the run and gives it back."""
+
+    def groups(self) -> list[dict[str, Series]]:
+        """The metrics, grouped so that those of a group have the same steps and times."""
+        groups: dict[tuple[int, int], dict[str, Series]] = {}
+        for name, series in self.metrics.items():
+            groups.setdefault((id(series.steps), id(series.times)), {})[name] = series
+        return list(groups.values())

@@ -1,0 +1,66 @@
+"""Masks credentials in settings and other text on its way to a tracker or a report."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+MASK = "***"
+
+_SECRET_KEY = (
+    r"(?:^|_)(?:secrets?|passwords?|passwd|passphrase|pwd|credentials?|authorization|auth|cookie"
+    r"|webhook(?:_url)?|dsn|connection_string|(?:hf|auth|api|access)?token"
+    r"|(?:api|access|private|secret|account|license|signing|wandb|openai)_?keys?(?:_id)?)$"
+    r"|(?:^|_)(?:secret|password)_"
+)
+# Tokenizer settings end in "token" too, and are worth keeping.
+_VOCABULARY_KEY = (
+    r"(?:^|_)(?:bos|eos|eot|pad|unk|sep|cls|mask|image|video|audio|start|end|stop|special|per"
+    r"|placeholder|instance|class|modifier|initializer)_token$"
+)
+_SECRET_TEXT = (
+    r"(?<=://)[^\s/@]{1,512}(?=@)"
+    r"|\b(?:hf_[A-Za-z0-9]{20,}|sk-[\w-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}|wandb_v1_\w{20,}"
+    r"|dapi[0-9a-f]{32}|eyJ[\w-]{10,2000}\.[\w-]{10,}\.[\w-]+)"
+    r"|(?<=Bearer )[\w.~+/=-]{8,}"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\s\S]*"
+)
+_ASSIGNMENT = (
+    r"""(?<![\w-])(--[\w-]{1,64} +|[\w-]{1,64}["']?(?:=|: ?))(["']?)(?=([^\s&;,"']{1,512}))"""
+)
+
+
+def is_secret_key(key: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+", "_", key).strip("_").lower()
+    return bool(re.search(_SECRET_KEY, words)) and not re.search(_VOCABULARY_KEY, words)
+
+
+def mask_text(text: str) -> str:
+    """Mask known token formats, the login in a URL, and values assigned to a secret's name."""
+    text = text.encode("utf-8", "replace").decode()
+    if len(text) < 8:
+        return text
+    text = re.sub(_SECRET_TEXT, MASK, text)
+    pieces, done = [], 0
+    for match in re.finditer(_ASSIGNMENT, text):
+        signed = match[1].lower().endswith(("signature=", "sig="))
+        if match.start() >= done and (signed or is_secret_key(match[1])):
+            pieces += [text[done : match.end()], MASK]
+            done = match.end(3)
+    return "".join(pieces) + text[done:]
+
+
+def mask(key: str, value: Any) -> Any:
+    """A setting's value, fit to be stored. Switches and unset values give nothing away."""
+    if value is None or isinstance(value, bool) or value == "":
+        return value
+    if is_secret_key(key):
+        return MASK
+    if isinstance(value, dict):
+        return {mask_text(str(name)): mask(str(name), inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        # In an argument list, the item after `--token` is its value.
+        flags = [v if isinstance(v, str) and re.fullmatch(r"--[\w-]+", v) else "" for v in value]
+        return [mask(before, item) for before, item in zip(["", *flags], value, strict=False)]
+    return value if isinstance(value, int | float) else mask_text(str(value))

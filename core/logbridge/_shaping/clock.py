@@ -1,0 +1,73 @@
+"""Gives every row its time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from logbridge._reading.table import Column, Table, latest_index
+from logbridge._run import Floats, Ints
+from logbridge._shaping.clock_fields import Reading
+from logbridge._shaping.order import Return
+
+
+@dataclass(frozen=True)
+class Clock:
+    times: Floats
+    """For each row: Unix seconds if `absolute`, else seconds from a moment still to be chosen."""
+    absolute: bool
+    origin: str
+    """Empty if the log has no clock."""
+
+
+def make_clock(
+    table: Table,
+    reading: Reading | None,
+    step_time: Column | None,
+    steps: Ints,
+    returns: list[Return],
+) -> Clock:
+    if reading is not None:
+        column = reading.columns[0]
+        where = "the log" if column is table.times else f'"{column.key}"'
+        if reading.absolute:
+            origin = f"timestamps in {where}" + f" ({reading.detail})" * bool(reading.detail)
+            return Clock(_on_every_row(reading.rows, reading.seconds, table.size), True, origin)
+        restarts = [
+            *table.launches,
+            *(found.start for found in returns if found.kind != "disorder"),
+        ]
+        elapsed = _without_restarts(reading, restarts)
+        times = _on_every_row(reading.rows, elapsed, table.size)
+        return Clock(times, False, f"elapsed time in {where}")
+    if step_time is not None and len(step_time.rows):
+        taken = np.diff(steps[step_time.rows].astype(float), prepend=steps[step_time.rows[0]] - 1.0)
+        each = np.where((step_time.values > 0) & (step_time.values < 1e7), step_time.values, 0)
+        elapsed = np.cumsum(each * np.where(taken < 0, 1, taken).clip(max=1e7))
+        times = _on_every_row(step_time.rows, elapsed, table.size)
+        return Clock(times, False, f'the time per step in "{step_time.key}"')
+    return Clock(np.zeros(table.size), False, "")
+
+
+def _without_restarts(reading: Reading, restarts: list[int]) -> Floats:
+    """A clock that starts again goes on from where it stopped. Jitter between writers stays."""
+    seconds = reading.seconds
+    falls = np.flatnonzero(seconds[1:] < seconds[:-1]) + 1
+    at_restart = np.isin(falls, np.searchsorted(reading.rows, restarts))
+    falls = falls[at_restart | (seconds[falls] < seconds[falls - 1] / 2)]
+    if not len(falls):
+        return seconds
+    carried = np.zeros(len(seconds))
+    carried[falls] = seconds[falls - 1]
+    stopwatch = bool(reading.columns[0].texts)
+    # A time of day that passes midnight has not restarted.
+    midnight = stopwatch & (carried > 23 * 3600) & (carried < 86400) & (seconds < 3600)
+    carried[np.setdiff1d(np.flatnonzero(midnight), np.searchsorted(reading.rows, restarts))] = 86400
+    return seconds + np.cumsum(carried)
+
+
+def _on_every_row(rows: Ints, seconds: Floats, size: int) -> Floats:
+    if len(rows) == size:
+        return seconds
+    return seconds[latest_index(rows, np.arange(size))]

@@ -1,0 +1,142 @@
+"""Finds the field that counts steps, and reads its values exactly."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._errors import LogbridgeError
+from logbridge._reading.table import Column, latest_index
+from logbridge._run import Floats, Ints
+
+_OUT_OF = re.compile(r"\[?(\d{1,18}) ?(?:/|of) ?\d+\]?")
+
+
+@dataclass(frozen=True)
+class Counter:
+    """A column read as steps."""
+
+    column: Column
+    rows: Ints
+    steps: Ints
+    invalid: list[tuple[int, str]]
+    """The rows whose step is no whole number, with what they hold."""
+    fractions: int
+
+    @property
+    def is_epoch(self) -> bool:
+        return words.plain(self.column.key) in words.EPOCH_WORDS
+
+    @cached_property
+    def moves(self) -> bool:
+        return len(self.steps) > 0 and bool(self.steps.min() != self.steps.max())
+
+    @property
+    def fractional(self) -> bool:
+        if self.is_epoch or not len(self.rows):
+            return self.fractions > 0
+        return self.fractions > 1 and 2 * self.fractions > len(self.rows)
+
+
+def read_counter(column: Column, *, round_to: float = 1) -> Counter:
+    """With `round_to`, which the user asks for, fractions are scaled and rounded to steps."""
+    values: Floats = column.values if round_to == 1 else np.round(column.values * round_to)
+    in_range = np.abs(values) < 2.0**63
+    whole = in_range & (values == np.floor(values))
+    fractions = int(in_range.sum() - whole.sum())
+    steps = np.where(whole, values, 0).astype(np.int64)
+    for row, step in column.exact.items() if round_to == 1 else ():
+        at = np.searchsorted(column.rows, row)
+        whole[at] = -(2**63) <= step < 2**63
+        steps[at] = step if whole[at] else 0
+    rows = column.rows
+    invalid = [(int(rows[at]), repr(float(column.values[at]))) for at in np.flatnonzero(~whole)]
+    if invalid:
+        rows, steps = rows[whole], steps[whole]
+    stated = {}
+    for row, text in zip(column.text_rows.tolist(), column.texts, strict=True):
+        if match := _OUT_OF.fullmatch(text):
+            stated[row] = round(int(match[1]) * round_to)
+        else:
+            invalid.append((row, text[:40]))
+    if stated:
+        rows = np.append(rows, list(stated))
+        order = np.argsort(rows)
+        rows, steps = rows[order], np.append(steps, list(stated.values()))[order]
+    return Counter(column, rows, steps, sorted(invalid), fractions)
+
+
+def find_column(columns: list[Column], key: str) -> Column | None:
+    """The column of that key, in its own spelling or else in any letter case."""
+    filled = [column for column in columns if len(column.rows) or column.texts]
+    exact = (column for column in filled if column.key == key)
+    loose = (column for column in filled if column.key.strip().lower() == key.strip().lower())
+    return next(exact, None) or next(loose, None)
+
+
+def require_column(columns: list[Column], key: str, flag: str) -> Column:
+    column = find_column(columns, key)
+    if column is None:
+        keys = ", ".join(list(dict.fromkeys(column.key for column in columns))[:20])
+        raise LogbridgeError(f'{flag}: the log has no field "{key}"; it has {keys}')
+    return column
+
+
+def epoch_counter(columns: list[Column]) -> Counter | None:
+    """The epoch field, if it holds whole numbers."""
+    found = (read_counter(column) for column in _ranked(columns, words.EPOCH_WORDS))
+    return next((epoch for epoch in found if len(epoch.rows) and not epoch.fractional), None)
+
+
+def guess_counter(columns: list[Column], lead: Column | None) -> Counter | None:
+    """Of the usual names, the counter that moves and is on most rows; else the epoch."""
+    epoch = epoch_counter(columns)
+    candidates = [
+        counter
+        for column in _ranked(columns, words.STEP_WORDS + words.LOOSE_STEP_WORDS)
+        if len((counter := read_counter(column)).rows) and not counter.fractional
+        if words.plain(column.key) in words.STEP_WORDS or _rises_steadily(counter, epoch)
+    ]
+    moving = [counter for counter in candidates if counter.moves]
+    if moving:
+        best = max(moving, key=lambda c: (len(c.rows), not starts_again_each_epoch(c, epoch)))
+        # A step on a few checkpoint rows must not swallow a curve logged by epoch.
+        rare = epoch and lead and 2 * len(best.rows) < len(np.unique(epoch.steps))
+        return epoch if rare else best
+    if epoch and epoch.moves:
+        return epoch
+    if lead is not None and len(np.unique(lead.values)) > 1:
+        return None
+    return next(iter(candidates), epoch)
+
+
+def starts_again_each_epoch(counter: Counter, epoch: Counter | None) -> bool:
+    if epoch is None or epoch.column is counter.column or not len(counter.rows):
+        return False
+    turns = np.flatnonzero(np.diff(latest(epoch, counter.rows)) > 0)
+    before, after = counter.steps[turns], counter.steps[turns + 1]
+    returned = (after < before) & (after <= counter.steps.min() / 2 + counter.steps.max() / 2)
+    return bool(2 * returned.sum() > len(turns))
+
+
+def latest(counter: Counter, rows: Ints) -> Ints:
+    """The counter's value at or before each row; its first value for rows before that."""
+    return counter.steps[latest_index(counter.rows, rows)]
+
+
+def _rises_steadily(counter: Counter, epoch: Counter | None) -> bool:
+    change = np.diff(counter.steps)
+    if epoch and starts_again_each_epoch(counter, epoch):
+        change = change[np.diff(latest(epoch, counter.rows)) == 0]
+        if not len(change):
+            return False
+    return counter.moves and bool(10 * (change < 0).sum() <= (change > 0).sum())
+
+
+def _ranked(columns: list[Column], names: tuple[str, ...]) -> list[Column]:
+    named = [column for column in columns if words.plain(column.key) in names]
+    return sorted(named, key=lambda column: names.index(words.plain(column.key)))

@@ -1,0 +1,138 @@
+"""A run as the host holds it before a destination has fixed its moment in time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from logbridge._finding.jobs import Input
+from logbridge._reading.fingerprints import Hashes, mix, salt_for
+from logbridge._reading.place import Place
+from logbridge._report import RunReport, SourceReport
+from logbridge._run import Ints, Run, Series
+
+
+@dataclass(frozen=True)
+class History:
+    """Enough of a log to tell whether it begins with what an earlier import read."""
+
+    hashes: Hashes
+    open_ended: bool = False
+    files: tuple[tuple[Place, int, str], ...] = ()
+    """Each file with the count and the SHA-256 of the bytes that were read as text."""
+
+
+@dataclass(eq=False)
+class Draft:
+    run: Run
+    """Its times count from `anchor`, unless that is None."""
+    anchor: float | None
+    timed: bool
+    rows: Mapping[str, Ints]
+    """For each point, the row of the log that gave it."""
+    row_count: int
+    report: RunReport
+    histories: list[History]
+    """Its own log's, then those of other logs of the same training."""
+    own_name: str | None = None
+    """The name that the log gives the run, as one among several."""
+    flags: dict[str, str] = field(default_factory=dict)
+    stamp: str = ""
+    siblings: list[str] = field(default_factory=list)
+    """The names of all runs that the same files gave."""
+    _digest: int | None = None
+
+    def at(self, anchor: float | None) -> Run:
+        """The run with Unix times."""
+        return shifted(self.run, self.moment(anchor))
+
+    def moment(self, kept: float | None) -> float | None:
+        """The anchor to use, given the one that a destination kept from an earlier import."""
+        return self.anchor if kept is None or self.anchor is None else kept
+
+    def digest(self) -> int:
+        if self._digest is None:
+            self._digest = points_digest(self.run)
+        return self._digest
+
+    def since(self, row: int) -> Run | None:
+        """The points from that row on, if they all lie beyond the earlier ones."""
+        cuts: dict[int, int] = {}
+        for rows in self.rows.values():
+            if id(rows) not in cuts:
+                cuts[id(rows)] = cut = int((rows < row).sum())
+                if (rows[:cut] >= row).any():
+                    return None
+        return sliced(self.run, lambda name: slice(cuts[id(self.rows[name])], None))
+
+
+@dataclass(eq=False)
+class Log:
+    """What came of reading one input."""
+
+    input: Input
+    report: SourceReport
+    drafts: list[Draft] = field(default_factory=list)
+    no_log: bool = False
+    console: bool = False
+    modified: float = 0.0
+    used_lines: list[Ints] = field(default_factory=list)
+    repeats: int = 0
+    """How many other logs of the same training gave way to this one."""
+
+
+def all_series(run: Run) -> dict[str, Series]:
+    return {**run.metrics, **run.summary}
+
+
+def points_digest(run: Run) -> int:
+    """A sum over points, so the digest of a grown run is the old one plus that of its tail."""
+    total = 0
+    moments: dict[tuple[int, int], Hashes] = {}
+    for name, series in all_series(run).items():
+        key = id(series.steps), id(series.times)
+        if key not in moments:
+            moments = {key: mix(series.steps, mix(np.round(series.times * 1000) + 0.0, 0))}
+        total += int(mix(mix(series.values, salt_for(name)), moments[key]).sum())
+    return total % 2**64
+
+
+def shifted(run: Run, seconds: float | None) -> Run:
+    if not seconds:
+        return run
+    moved: dict[int, Any] = {}
+
+    def move(series: Series) -> Series:
+        if id(series.times) not in moved:
+            moved[id(series.times)] = series.times + seconds
+        return replace(series, times=moved[id(series.times)])
+
+    return replace(
+        run,
+        metrics={name: move(series) for name, series in run.metrics.items()},
+        summary={name: move(series) for name, series in run.summary.items()},
+        start=run.start + seconds,
+        end=run.end + seconds,
+    )
+
+
+def sliced(run: Run, part_of: Callable[[str], slice]) -> Run:
+    """Part of each series, with shared arrays still shared. Series left empty go."""
+    views: dict[tuple[int, int], Any] = {}
+
+    def cut(named: Mapping[str, Series]) -> dict[str, Series]:
+        result = {}
+        for name, series in named.items():
+            part = part_of(name)
+            steps, times = (
+                views.setdefault((id(array), part.start), array[part])
+                for array in (series.steps, series.times)
+            )
+            if len(steps):
+                result[name] = Series(steps, series.values[part], times, key=series.key)
+        return result
+
+    return replace(run, metrics=cut(run.metrics), summary=cut(run.summary))

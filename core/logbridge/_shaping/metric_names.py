@@ -1,0 +1,82 @@
+"""Names metrics so that runs of different frameworks share charts, and no two keys share one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+
+from logbridge import _limits
+from logbridge import _vocabulary as words
+from logbridge._errors import LogbridgeError
+from logbridge._options import Options
+from logbridge._reader import Reader
+from logbridge._reading.table import Column
+
+_BARE = {key: key for key in ("loss", "acc", "accuracy", "grad_norm", "epoch", "learning_rate")}
+_BARE["lr"] = "learning_rate"
+
+
+def name_metrics(
+    columns: list[Column], reader: Reader, options: Options, warn: Callable[[str], None]
+) -> dict[Column, str]:
+    """Each column's name, in order of first appearance, so that none changes as the log grows."""
+    if len(columns) > _limits.METRIC_NAMES:
+        raise _limits.too_many_names()
+    wanted = {
+        column: column.spelling if options.names == "original" else _normalized(column, reader)
+        for column in columns
+    }
+    names: dict[Column, str] = {}
+    owners: dict[str, Column] = {}
+    for column in sorted(columns, key=lambda c: (c.rows[0], c.summary, wanted[c] != c.spelling)):
+        name = wanted[column] or "unnamed"
+        if rival := owners.get(name):
+            name = stem = column.spelling.strip() or name
+            copy = 1
+            while name in owners:
+                name = f"{stem}_{(copy := copy + 1)}"
+            warn(f'"{column.spelling}" is named {name}: "{rival.spelling}" has {wanted[column]}')
+        if "\N{REPLACEMENT CHARACTER}" in name:
+            warn(f'the name "{name}" holds bytes that are not {options.encoding}; try --encoding')
+        names[column], owners[name] = name, column
+    return _renamed(names, options, warn)
+
+
+def is_wanted(name: str, key: str, options: Options) -> bool:
+    def matches(globs: Sequence[str]) -> bool:
+        return any(t == glob or fnmatchcase(t, glob) for glob in globs for t in (name, key))
+
+    return (not options.include or matches(options.include)) and not matches(options.exclude)
+
+
+def _normalized(column: Column, reader: Reader) -> str:
+    key = column.key.strip()
+    key = reader.aliases.get(key, key)
+    if reader.trainer:
+        prefix, _, rest = key.partition("_")
+        return f"{prefix}/{rest}" if prefix in ("eval", "test") and rest else f"train/{key}"
+    if column.split:
+        return f"{words.SPLITS[column.split.lower()]}/{_BARE.get(key.lower(), key)}"
+    if split := words.leading_split(key):
+        return f"{split[0]}/{split[1].lower() if split[1].lower() in _BARE else split[1]}"
+    return f"train/{_BARE[key.lower()]}" if key.lower() in _BARE else key
+
+
+def _renamed(
+    names: dict[Column, str], options: Options, warn: Callable[[str], None]
+) -> dict[Column, str]:
+    if not options.rename:
+        return names
+    known = {*names.values(), *(column.spelling for column in names)}
+    for old in sorted(options.rename.keys() - known):
+        warn(f'--rename: there is no metric "{old}"')
+    renamed: dict[Column, str] = {}
+    owners: dict[str, str] = {}
+    for column, name in names.items():
+        new = options.rename.get(name) or options.rename.get(column.spelling, name)
+        if new in owners:
+            raise LogbridgeError(
+                f'--rename would put {owners[new]} and {name} on one curve, "{new}"'
+            )
+        renamed[column], owners[new] = new, name
+    return renamed

@@ -1,0 +1,173 @@
+"""Where one training left several logs, keeps the best and borrows times from the others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from logbridge._reading.table import latest_index
+from logbridge._run import Floats, Ints, Series
+from logbridge._shaping.draft import Draft, Log, all_series
+from logbridge._shaping.run_names import CHECKPOINT, run_path
+
+# Two trainings with one schedule agree on these.
+_SCHEDULED = ("learning_rate", "lr", "epoch")
+# Copying a folder leaves its files' times this close, in any order.
+_SAME_MOMENT = 2.0
+
+
+def settle_rivals(logs: Iterable[Log]) -> list[Log]:
+    logs = list(logs)
+    if len(logs) == 1:
+        return logs
+    trainings: list[list[Log]] = []
+    for log in _without_stale_checkpoints([log for log in logs if log.drafts]):
+        same = next((t for t in trainings if any(_same_training(log, other) for other in t)), None)
+        if same is None:
+            trainings.append([log])
+        else:
+            same.append(log)
+    return [*map(_best_of, trainings), *(log for log in logs if not log.drafts)]
+
+
+def _without_stale_checkpoints(logs: list[Log]) -> list[Log]:
+    """Each checkpoint holds a copy of the history. A resume abandons those past its own."""
+    families: dict[object, list[Log]] = {}
+    for log in logs:
+        place = log.input.places[0]
+        families.setdefault((run_path(place.segments, place.is_folder), place.name), []).append(log)
+    survivors = []
+    for family in families.values():
+        name = family[0].input.name
+        family.sort(key=lambda log: (log.drafts[-1].report.last_step, not _in_checkpoint(log)))
+        survivor = family[0]
+        for later in family[1:]:
+            if _agreement(survivor.drafts[-1], later.drafts[-1]) in (1, None):
+                survivor = later
+                continue
+            age = later.modified - survivor.modified
+            # Had the further one come from the nearer one, their histories would agree.
+            further_wins = age > 0 if abs(age) > _SAME_MOMENT else not _in_checkpoint(later)
+            abandoned, survivor = (survivor, later) if further_wins else (later, survivor)
+            survivor.report.warnings.append(
+                f"{abandoned.report.path} holds another history, which a resume abandoned; "
+                "it is left out"
+            )
+        _absorb(survivor, [log for log in family if log is not survivor], name)
+        survivors.append(survivor)
+    return survivors
+
+
+def _in_checkpoint(log: Log) -> bool:
+    return bool(CHECKPOINT.fullmatch(log.input.places[0].parent().name))
+
+
+def _same_training(one: Log, other: Log) -> bool:
+    shares = [_agreement(a, b) for a in one.drafts[-8:] for b in other.drafts[-8:]]
+    if all(share is None for share in shares) and one.console != other.console:
+        paths = {
+            run_path(p.segments, p.is_folder) for log in (one, other) for p in log.input.places
+        }
+        return len(paths) == 1
+    return any(share is not None and share >= 0.5 for share in shares)
+
+
+def _agreement(one: Draft, other: Draft) -> float | None:
+    """The share of points on which two runs agree, or None if they have none in common."""
+    names = [
+        name
+        for name, series in one.run.metrics.items()
+        if name in other.run.metrics and name.rpartition("/")[2] not in _SCHEDULED
+        if len(series) == 1 or np.any(series.values != series.values[0])
+    ]
+    same = total = 0
+    for name in [name for name in names if "loss" in name.lower()] or names:
+        a, b = one.run.metrics[name], other.run.metrics[name]
+        _, in_a, in_b = np.intersect1d(a.steps, b.steps, assume_unique=True, return_indices=True)
+        by_step = _close(a.values[in_a], b.values[in_b])
+        # A console may count from 1 what the file counts from 0.
+        by_order = _close(a.values, b.values) if len(a) == len(b) else 0
+        same += max(by_step, by_order)
+        total += len(a) if by_order > by_step else len(in_a)
+    return same / total if total else None
+
+
+def _close(a: Floats, b: Floats) -> int:
+    """How many pairs are equal, once rounded as the shorter of the two was printed."""
+    with np.errstate(all="ignore"):
+        close = np.isclose(a, b, rtol=1e-6, atol=0, equal_nan=True)
+        for decimals in range(2, 9):
+            for short, long in ((a, b), (b, a)):
+                printed = np.isclose(short, np.round(short, decimals), rtol=1e-12, atol=0)
+                if printed.all():
+                    close |= np.abs(short - long) <= 0.51 * 10.0**-decimals
+            if close.all() or any(np.array_equal(x, np.round(x, decimals)) for x in (a, b)):
+                break
+    return int(close.sum())
+
+
+def _best_of(logs: list[Log]) -> Log:
+    best = max(logs, key=lambda log: (not log.console, sum(d.report.points for d in log.drafts)))
+    others = [log for log in logs if log is not best]
+    if not best.drafts[-1].timed:
+        _borrow_times(best.drafts[-1], others)
+    reached = best.drafts[-1].report.last_step or 0
+    for other in others:
+        further = other.drafts[-1].report.last_step or 0
+        lacking = [n for n in other.drafts[-1].run.metrics if n not in best.drafts[-1].run.metrics]
+        note = f"{other.report.path} tells of the same training and is passed over"
+        note += f"; it goes on to step {further:,}" * (further > reached)
+        note += f"; only it has {', '.join(lacking[:5])}" * bool(lacking)
+        best.drafts[-1].report.notes.append(note)
+    _absorb(best, others, logs[0].input.name)
+    return best
+
+
+def _absorb(winner: Log, others: list[Log], name: str) -> None:
+    """Take over the others' name, and their pasts: an earlier import may have read one of them."""
+    for draft in winner.drafts:
+        draft.histories += [h for log in others for d in log.drafts for h in d.histories]
+        if draft.run.name.startswith(winner.input.name):
+            draft.run = replace(draft.run, name=name + draft.run.name[len(winner.input.name) :])
+    winner.input = replace(winner.input, name=name)
+    winner.repeats += sum(1 + log.repeats for log in others)
+
+
+def _borrow_times(draft: Draft, others: list[Log]) -> None:
+    timed = [(log, log.drafts[-1]) for log in others if log.drafts[-1].timed]
+    donors = [(log, donor) for log, donor in timed if donor.anchor is None] or timed[:1]
+    if not donors:
+        return
+    donors.sort(key=lambda pair: pair[1].run.start)
+    theirs = [series for _, donor in donors for series in all_series(donor.run).values()]
+
+    def times_at(steps: Ints, sources: list[Series]) -> Floats:
+        # Launch by launch, so that of a repeated step the later time counts.
+        known_steps = np.concatenate([series.steps for series in sources])
+        order = np.argsort(known_steps, kind="stable")
+        at = latest_index(known_steps[order], steps)
+        times: Floats = np.concatenate([series.times for series in sources])[order][at]
+        return times
+
+    moved: dict[int, Floats] = {}
+
+    def timed_series(name: str, series: Series) -> Series:
+        if id(series.steps) not in moved:
+            namesakes = [s for _, donor in donors if (s := all_series(donor.run).get(name))]
+            known = np.concatenate([series.steps[:0], *(s.steps for s in namesakes)])
+            covered = np.isin(series.steps, known).all()
+            moved[id(series.steps)] = times_at(series.steps, namesakes if covered else theirs)
+        return replace(series, times=moved[id(series.steps)])
+
+    log, donor = donors[-1]
+    draft.run = replace(
+        draft.run,
+        metrics={name: timed_series(name, series) for name, series in draft.run.metrics.items()},
+        summary={name: timed_series(name, series) for name, series in draft.run.summary.items()},
+        start=donors[0][1].run.start,
+        end=max(donor.run.end for _, donor in donors),
+    )
+    draft.anchor, draft.timed = donor.anchor, True
+    draft.report.times_from = f"borrowed from {log.report.path}: {donor.report.times_from}"

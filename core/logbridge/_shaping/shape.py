@@ -1,0 +1,219 @@
+"""Applies the rules to a table, in their order, and gives its runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from logbridge._options import Options, start_moment
+from logbridge._reader import Reader
+from logbridge._reading.source import Remarks
+from logbridge._reading.table import Column, Table
+from logbridge._report import RunReport, plural
+from logbridge._run import Ints, Run, Series
+from logbridge._secrets import mask, mask_text
+from logbridge._shaping import order
+from logbridge._shaping.clock import Clock, make_clock
+from logbridge._shaping.config import flat_settings
+from logbridge._shaping.counters import find_column
+from logbridge._shaping.draft import Draft, History
+from logbridge._shaping.lead import lead_weight
+from logbridge._shaping.metric_names import is_wanted, name_metrics
+from logbridge._shaping.notes import describe_clock, describe_metrics, describe_returns
+from logbridge._shaping.roles import Roles, assign_roles
+
+
+@dataclass
+class Shaping:
+    """The rules at work on one log."""
+
+    reader: Reader
+    options: Options
+    remarks: Remarks
+    modified: float
+    """When the log was last written."""
+    guesses: list[str] = field(default_factory=list)
+
+    def drafts(self, table: Table) -> Iterator[Draft]:
+        roles = assign_roles(table, self.reader, self.options, self.remarks)
+        if not roles.metrics:
+            return
+        steps = roles.axis.steps
+        returns = order.find_returns(steps, _tracks(roles.metrics), table.launches)
+        points = np.zeros(table.size, np.int64)
+        for column in roles.metrics if returns else ():
+            points[column.rows] += 1
+        starts, alive = order.apply_policy(steps, points, returns, self.options.on_restart)
+        step_time = self.reader.step_time_key and find_column(
+            roles.metrics, self.reader.step_time_key
+        )
+        clock = make_clock(table, roles.reading, step_time or None, steps, returns)
+        names = name_metrics(roles.metrics, self.reader, self.options, self.remarks.warn)
+        self._remark_on(roles, clock)
+
+        anchor = None
+        if not clock.absolute:
+            start = start_moment(self.options)
+            anchor = self.modified - float(clock.times.max()) if start is None else start
+        notes = describe_returns(table, returns, starts, self.options.on_restart)
+        for (first, end), its_notes in zip(pairwise([*starts, table.size]), notes, strict=True):
+            report = RunReport(
+                name="",
+                steps_from=roles.axis.origin,
+                times_from=describe_clock(clock, self.options),
+                notes=its_notes,
+            )
+            named = self._series(names, steps, clock, alive, (first, end), report)
+            if not named:
+                continue
+            rows = {name: rows for name, (_, rows, _) in named.items()}
+            run = self._run(table, roles, clock, named, (first, end))
+            describe_metrics(report, run, {name: table.lines[r[0]] for name, r in rows.items()})
+            history = History(table.hashes, table.open_ended)
+            yield Draft(
+                run, anchor, bool(clock.origin), rows, table.size, report, [history], table.name
+            )
+
+    def _remark_on(self, roles: Roles, clock: Clock) -> None:
+        guesses = [roles.axis.guess]
+        warnings = [roles.axis.warning, *(roles.reading.warnings if roles.reading else ())]
+        if roles.reading and roles.reading.guessed:
+            guesses.append(
+                f'the clock is "{roles.reading.columns[0].key}", going by its name and its '
+                "values; --time-key overrides"
+            )
+        if clock.absolute and self.options.start_time is not None:
+            warnings.append("--start-time is not used: the log has timestamps")
+        self.guesses += [guess for guess in guesses if guess and guess not in self.guesses]
+        for warning in filter(None, warnings):
+            self.remarks.warn(warning)
+
+    def _series(
+        self,
+        names: dict[Column, str],
+        steps: Ints,
+        clock: Clock,
+        alive: Any,
+        span: tuple[int, int],
+        report: RunReport,
+    ) -> dict[str, tuple[Series, Ints, bool]]:
+        """Each wanted metric on the span's rows, with those rows and whether it is a summary."""
+        named = {}
+        picks: dict[int, _Pick] = {}
+        contested = []
+        for column, name in names.items():
+            if id(column.rows) not in picks:
+                picks[id(column.rows)] = _pick(column, steps, clock, alive, span, self.options)
+            pick = picks[id(column.rows)]
+            report.dropped += pick.dropped
+            report.superseded += pick.superseded
+            if not is_wanted(name, column.spelling, self.options):
+                report.excluded += len(pick.rows)
+            elif len(pick.rows):
+                series = Series(pick.steps, column.values[pick.at], pick.times, key=column.spelling)
+                named[name] = series, pick.rows, column.summary
+                if 4 * pick.superseded >= len(pick.rows) and _varies_within_steps(column, steps):
+                    contested.append(name)
+        if contested:
+            kept = "first" if self.options.on_restart == "first" else "last"
+            self.remarks.warn(
+                f"{plural(len(contested), 'metric')} ({', '.join(contested[:3])}) had different "
+                f"values at one step, and the {kept} was kept. If those rows are batches, ranks or "
+                "data sets, choose another --step-key, or `--step-key none` to number the rows"
+            )
+        return named
+
+    def _run(
+        self,
+        table: Table,
+        roles: Roles,
+        clock: Clock,
+        named: dict[str, tuple[Series, Ints, bool]],
+        span: tuple[int, int],
+    ) -> Run:
+        first, end = span
+        last_row = (
+            table.size if end == table.size else max(int(r.max()) for _, r, _ in named.values())
+        )
+        config: dict[str, Any] = {}
+        for row, settings in roles.settings:
+            config |= settings if row <= last_row else {}
+        results: dict[str, Any] = {}
+        tags: dict[str, str] = {}
+        for row, facts in table.facts:
+            tags |= facts.tags
+            results |= facts.results if row == 0 or first < row <= end else {}
+        times = clock.times[first:end]
+        began = float(times.min()) if clock.absolute or first else 0.0
+        ended = float(times.max())
+        if clock.absolute:
+            began = min(began, (first == 0 and table.fact("start")) or began)
+            ended = max(ended, (end == table.size and table.fact("end")) or ended)
+        return Run(
+            name=mask_text(table.fact("name") or ""),
+            metrics={name: series for name, (series, _, summary) in named.items() if not summary},
+            summary={name: series for name, (series, _, summary) in named.items() if summary},
+            config=config,
+            results=flat_settings(results),
+            tags={
+                mask_text(str(key)): mask(str(key), str(value))
+                for key, value in (tags | dict(self.options.tags)).items()
+            },
+            notes=mask_text(table.fact("notes") or ""),
+            status=table.fact("status") or "finished",
+            start=began,
+            end=ended,
+            reader=self.reader.name,
+            step_metric="train/global_step" if self.reader.trainer else None,
+        )
+
+
+@dataclass(frozen=True)
+class _Pick:
+    """The points of a column that one run keeps."""
+
+    at: Ints | slice
+    rows: Ints
+    steps: Ints
+    times: Any
+    dropped: int
+    superseded: int
+
+
+def _pick(
+    column: Column, steps: Ints, clock: Clock, alive: Any, span: tuple[int, int], options: Options
+) -> _Pick:
+    low, high = np.searchsorted(column.rows, span).tolist()
+    at: Ints | slice = slice(low, high)
+    if not (living := alive[column.rows[at]]).all():
+        at = low + np.flatnonzero(living)
+    candidates = column.rows[at]
+    chosen = order.one_per_step(steps[candidates], keep_first=options.on_restart == "first")
+    if column.summary:
+        chosen = slice(-1, None)
+    rows = candidates[chosen]
+    if len(rows) < len(candidates) or not isinstance(chosen, slice):
+        at = np.searchsorted(column.rows, rows)
+    everywhere = len(rows) == len(steps) and isinstance(at, slice)
+    own_steps, times = (steps, clock.times) if everywhere else (steps[rows], clock.times[rows])
+    dropped = high - low - len(candidates)
+    return _Pick(at, rows, own_steps, times, dropped, len(candidates) - len(rows))
+
+
+def _tracks(metrics: list[Column]) -> list[order.Track]:
+    tracks: dict[int, order.Track] = {}
+    for column in sorted(metrics, key=lambda column: column.rows[0]):
+        known = tracks.get(id(column.rows))
+        if not column.summary and (known is None or known.weight < lead_weight(column)):
+            tracks[id(column.rows)] = order.Track(column.rows, lead_weight(column))
+    return list(tracks.values())
+
+
+def _varies_within_steps(column: Column, steps: Ints) -> bool:
+    repeats = np.flatnonzero(np.diff(steps[column.rows]) == 0)
+    same = np.isclose(column.values[repeats], column.values[repeats + 1], rtol=0.01, equal_nan=True)
+    return not column.summary and bool((~same).sum() > max(1, len(repeats) / 2))

@@ -1,0 +1,103 @@
+"""What a sink is. Only `write` is required; the host decides when each method is called."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from logbridge._run import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """Where the user pointed a sink."""
+
+    where: str | None = None
+    """The text after `=` in `--to SINK=WHERE`; None asks for the sink's default."""
+    project: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+    """The user's `-o SINK.KEY=VALUE` options."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Held:
+    """What a destination holds under a run's name."""
+
+    name: str
+    mark: str | None
+    """The `Run.mark` stored last, or None if logbridge did not make this run."""
+    complete: bool = True
+    """False if a write, append or replacement was cut off. The host then replaces the run."""
+    handle: Any = None
+    """The sink's own note of where the run is."""
+
+
+class Sink:
+    """Writes runs to one kind of tracker.
+
+    The host works on a copy of the registered object for each destination, so a sink may keep
+    state on `self`. It holds a machine-wide lock on `address` from `find` until `flush` returns.
+    Raise `LogbridgeError` for a failure that the user can act on.
+    """
+
+    name: str
+    options: Mapping[str, str] = {}
+    """The keys that `-o NAME.KEY=VALUE` may set, each with a line of help."""
+
+    target: Target
+    """Set by the host before `open`."""
+    address: str = ""
+    """The destination in one spelling, with no password. `open` may set it."""
+    paths: Sequence[str] = ()
+    """Local files and folders that the sink writes, which a folder import passes over."""
+
+    def open(self) -> None:
+        """Resolve `target` and load the SDK. Create nothing: a dry run calls this too."""
+
+    def write(self, run: Run) -> None:
+        """Create the run. It must not be found complete until all of it is stored."""
+        raise NotImplementedError
+
+    def find(self, names: Sequence[str]) -> Mapping[str, Held]:
+        """Look up runs as they are now, changing nothing. Absent and deleted runs are left out."""
+        return {}
+
+    def can_append(self, tail: Run, held: Held) -> bool:
+        """Whether `append` can take this tail. If not, the host replaces the run."""
+        return type(self).append is not Sink.append
+
+    def append(self, tail: Run, held: Held) -> None:
+        """Add points to a complete run, and store the tail's mark, end, status, tags and results.
+
+        Each metric of `tail` begins after its last stored step. There may be none.
+        """
+        raise NotImplementedError
+
+    def replace(self, run: Run, held: Held) -> None:
+        """Store `run`, then remove the old one. Keep the notes and tags that people added."""
+        raise NotImplementedError
+
+    def added_by_others(self, held: Held) -> Sequence[str]:
+        """Name the metrics and files in the run that logbridge did not write."""
+        return ()
+
+    def flush(self) -> Mapping[str, str]:
+        """Finish work that was put off. Return the cause for each run, by name, that failed."""
+        return {}
+
+    def read(self, held: Held) -> Run:
+        """Read back every stored point, repeats included, under the names that the host gave."""
+        raise NotImplementedError
+
+    def as_stored(self, run: Run) -> Run:
+        """What `read` gives for a faultless import of `run`. Times may be a millisecond off."""
+        return run
+
+    def losses(self, run: Run) -> Sequence[str]:
+        """A line for each thing in `run` that the tracker cannot hold exactly, or renames."""
+        return ()
+
+    def view(self, metrics: Sequence[str]) -> str:
+        """The command or URL that shows the imported runs, opening on `metrics` if it can."""
+        return ""

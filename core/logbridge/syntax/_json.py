@@ -1,0 +1,185 @@
+"""JSON as it arrives: with bare NaN, inside table pipes or page text, torn or cut short."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from logbridge import _limits
+
+if TYPE_CHECKING:
+    from logbridge._reading.source import Source
+
+Record = dict[str, Any]
+
+_SAMPLE_LINES = 100
+_ATTEMPTS = 50
+_DECODER = json.JSONDecoder(strict=False)
+# What a web page, a Markdown file or a list's brackets put around records.
+_DECORATION = re.compile(r"[\s\0|,:\[\]\ufeff\x1e-]*|\s*(?:```|~~~)\w*\s*|[\s|]*\d+[\s|]*\|\s*")
+_LEAD_IN = re.compile(r"[\s\0|,\[\ufeff\x1e]*(?:\d+\s*\|\s*)?(?=\{)")
+_BARE_WORDS = r'("(?:[^"\\]|\\.)*"?)|\b(nan|inf|None|True|False)\b'
+_SPELLINGS = {"nan": "NaN", "inf": "Infinity", "None": "null", "True": "true", "False": "false"}
+_DOCUMENT_START = re.compile(r'^[ \t]*(?=\{\s*"|\[\s*[\[{]\s*["\d\[{-])', re.MULTILINE)
+_STRUCTURE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{},]', re.DOTALL)
+
+
+def json_lines(source: Source) -> Iterator[Record]:
+    """Each object of a JSON Lines log. A torn or foreign line is skipped and reported."""
+    loads, bare_nan = orjson.loads, False
+    for line in source.lines():
+        try:
+            # A run that diverged has NaN on every line, and orjson would refuse each in vain.
+            record = _DECODER.decode(line) if bare_nan and "NaN" in line else loads(line)
+            if type(record) is dict:
+                yield record
+                continue
+        except (ValueError, RecursionError):
+            bare_nan = "NaN" in line
+        records, lost = _recover(line, source.line)
+        if lost:
+            source.skip(lost)
+        yield from records
+
+
+def first_records(source: Source) -> list[Record]:
+    """The first objects of a JSON Lines log, for `detect`. Empty if the source is not one."""
+    return source.shared(_sample)
+
+
+def _sample(source: Source) -> list[Record]:
+    if b"{" not in source.head:
+        return []
+    records: list[Record] = []
+    foreign = 0
+    lines = (match[0] for match in re.finditer(r"[^\r\n]+", source.head_text))
+    for number, line in enumerate(islice(lines, _SAMPLE_LINES), 1):
+        found, lost = _recover(line, number)
+        records += found if not lost else ()
+        foreign += bool(lost)
+        # The lines of an indented document are no records, though some may look it.
+        if not records and re.fullmatch(r'[\s|]*(?:\{|\{?\s*".*": ?\[)[\s|]*', line):
+            return []
+    return records if 4 * len(records) >= foreign else []
+
+
+def _recover(line: str, number: int) -> tuple[list[Record], str | None]:
+    """The whole objects on a line, and why the rest was lost, if any was."""
+    start = _LEAD_IN.match(line)
+    if start is None:
+        blank = len(line) < 200 and _DECORATION.fullmatch(line)
+        return [], None if blank or not line.strip() else "not a JSON object"
+    line = line[start.end() :].rstrip(" \t|,")
+    try:
+        return [orjson.loads(line)], None
+    except ValueError:
+        pass
+    if re.search(r"nan|inf|None|True|False", line):
+        line = re.sub(_BARE_WORDS, lambda match: match[1] or _SPELLINGS[match[2]], line)
+    records: list[Record] = []
+    at, lost = 0, None
+    while line.startswith("{", at):
+        try:
+            record, at = _DECODER.raw_decode(line, at)
+        except RecursionError:
+            raise _limits.too_deep(number) from None
+        except ValueError:
+            # A job killed in mid-line leaves its successor's first record on the same line.
+            first_key = re.compile(r'\{\s*"[^"]*"').match(line, at)
+            again = line.find(first_key[0], at + 1) if first_key and not lost else -1
+            lost = "the JSON is cut short or damaged"
+            if again < 0 or line[:again].rstrip().endswith((":", "[", "},")):
+                return records, lost
+            at = again
+            continue
+        records.append(record)
+        if gap := _LEAD_IN.match(line, at):
+            at = gap.end()
+    return records, lost or ("text follows the JSON object" if line[at:].strip(" ]") else None)
+
+
+def json_documents(source: Source) -> list[Any]:
+    """Each top-level object or list. One that is cut short keeps its whole rows, with a warning."""
+    text = "\n".join(source.lines()) if not source.growing else "".join(source.chunks())
+    source.line = 0
+    try:
+        return [orjson.loads(text)]
+    except ValueError:
+        return list(_documents(text, source.skip, source.warn))
+
+
+def first_document(source: Source) -> Any:
+    """As much of the first document as the head holds, for `detect`; else None."""
+    return source.shared(_first_document)
+
+
+def _first_document(source: Source) -> Any:
+    if b"{" not in source.head and b"[" not in source.head:
+        return None
+    documents = _documents(source.head_text, lambda *_, **__: None, lambda _: None, sample=True)
+    return next(documents, None)
+
+
+def _documents(
+    text: str, skip: Callable[..., None], warn: Callable[[str], None], sample: bool = False
+) -> Iterator[Any]:
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
+    if re.search(r"^ ?\| *[\[{]", text, re.MULTILINE):
+        text = re.sub(r"^ ?\|(?: ?\d+ \|)? ?| ?\|\r?$", "", text, flags=re.MULTILINE)
+    at, line, counted, failures, around = 0, 1, 0, 0, False
+    while failures < _ATTEMPTS and (start := _next_start(text, at)) is not None:
+        around = around or bool(text[at:start].strip(" \t\r\n,`"))
+        try:
+            document, at = _DECODER.raw_decode(text, start)
+        except RecursionError:
+            raise _limits.too_deep() from None
+        except ValueError as error:
+            failures += 1
+            end = getattr(error, "pos", len(text))
+            document = _whole_part(text, start, end, sample)
+            line, counted = line + text.count("\n", counted, end), end
+            skip("the JSON document is cut short or damaged; its whole rows are kept", line=line)
+            # Only another copy of the document is worth reading on for; its rows are not.
+            opening = text[start : start + 20]
+            at = text.find(opening, max(end - 1, start + 1)) if len(opening) == 20 else -1
+            at = len(text) if at < 0 else at
+        if document:
+            yield document
+    if around or text[at:].strip(" \t\r\n,`"):
+        warn("text around the JSON is left out")
+
+
+def _next_start(text: str, at: int) -> int | None:
+    if text.startswith(("{", "["), at) and at:
+        return at
+    match = _DOCUMENT_START.search(text, at)
+    return match.end() if match else None
+
+
+def _whole_part(text: str, start: int, end: int, sample: bool) -> Any:
+    """Close a broken document after the last whole item of its outermost open list."""
+    closers: list[str] = []
+    cuts: list[int] = []
+    for token in _STRUCTURE.finditer(text, start, end):
+        mark = token[0]
+        if mark in "[{":
+            closers.append("]" if mark == "[" else "}")
+            cuts.append(token.end())
+            if len(closers) > _limits.NESTING:
+                raise _limits.too_deep()
+        elif mark == "," and cuts:
+            cuts[-1] = token.start()
+        elif mark in "]}" and len(cuts) > 1:
+            closers.pop()
+            cuts.pop()
+            cuts[-1] = token.end()
+    depth = closers.index("]") if "]" in closers and not sample else len(closers) - 1
+    try:
+        return _DECODER.decode(text[start : cuts[depth]] + "".join(closers[depth::-1]))
+    except (ValueError, IndexError):
+        return None

@@ -1,0 +1,55 @@
+"""Tells a training log from a config or a data set by its keys."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from logbridge import _vocabulary as words
+from logbridge.syntax._numbers import number
+
+_METRIC = (
+    r"(?:^|_)(?:loss(?:es)?|acc\d*|accuracy|rewards?|lr|learning_rate|ppl|perplexity|auc|f1|bleu"
+    r"|wer|mse|rmse|mae|m?iou|m_?ap\d*|dice|psnr|top\d|grad_norm|nll|elbo|kl)(?:_|$)"
+)
+_DATA = (
+    r"(?:^|_)(?:text|prompt|messages|conversations|instruction|question|answer|completion|response"
+    r"|input|output|sentence\d?|labels?|target|id|ids|idx|tokens|image|caption|file_?name|class)$"
+)
+
+
+def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
+    """Whether sample rows hold metrics. A file that the user `named` gets the benefit of doubt."""
+    rows = list(rows)
+    numeric: set[str] = set()
+    other: set[str] = set()
+    for key, value in (leaf for row in rows for leaf in _leaves(row, "", 3)):
+        is_number = type(value) in (int, float) or (
+            isinstance(value, str) and number(value.partition("/")[0].replace(",", "")) is not None
+        )
+        if is_number or value not in ("", None):
+            (numeric if is_number else other).add(words.plain(key))
+    counters = numeric & {*words.STEP_WORDS, *words.EPOCH_WORDS}
+    values = numeric - words.COUNTER_WORDS
+    has_metric = any(re.search(_METRIC, key) or words.leading_split(key) for key in values)
+    has_data = any(re.search(_DATA, key) for key in other) or bool(
+        values & {"label", "target", "id"}
+    )
+    if counters:
+        return bool(values) and (len(rows) > 1 or named) and (has_metric or named or not has_data)
+    if has_data or len(rows) < 2:
+        return False
+    if has_metric or (values and numeric & words.COUNTER_WORDS):
+        return True
+    is_long = other & set(words.NAME_WORDS) and values & set(words.VALUE_WORDS)
+    texts = {key for key in other - numeric if words.clock_word(key)[0] not in words.CLOCK_WORDS}
+    return named and bool(values) and (bool(is_long) or not texts)
+
+
+def _leaves(row: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    for key, value in row.items():
+        if isinstance(value, dict) and depth:
+            yield from _leaves(value, f"{prefix}{key}/", depth - 1)
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,1 @@
+"""The readers and sinks that ship with logbridge. They load like any other plugin."""

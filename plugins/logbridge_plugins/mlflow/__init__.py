@@ -1,0 +1,6 @@
+from logbridge import Sink, hookimpl
+
+
+@hookimpl
+def logbridge_sinks() -> list[Sink]:
+    return []

@@ -1,0 +1,79 @@
+"""Hugging Face `trainer_state.json`: `{"log_history": [{"loss": 1.19, "step": 1}], ...}`.
+
+Written by transformers 4.36 to 5.27. Steps count finished optimizer updates from 1; 0 is an
+evaluation before training. There are no times. A resume reloads the history, so none overlaps.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from logbridge import Facts, Item, Reader, Row, Source
+from logbridge.syntax import first_document, json_documents
+
+_SUMMARY = (
+    "train_loss",
+    "train_runtime",
+    "train_samples_per_second",
+    "train_steps_per_second",
+    "total_flos",
+)
+_RESULTS = ("best_metric", "best_global_step", "best_model_checkpoint")
+_MOVING = (
+    "log_history",
+    "epoch",
+    "global_step",
+    "total_flos",
+    "num_input_tokens_seen",
+    "stateful_callbacks",
+)
+
+
+class TrainerState(Reader):
+    name = "trainer-state"
+    priority = -10
+    trainer = True
+    step_keys = ("step",)
+
+    def detect(self, source: Source) -> bool:
+        return b'"log_history"' in source.head and _history(first_document(source)) is not None
+
+    def read(self, source: Source) -> Iterator[Item]:
+        # A page that was copied whole may hold the document twice.
+        states = [state for state in json_documents(source) if _history(state) is not None]
+        state: dict[str, Any] = max(
+            states, key=lambda state: (len(state["log_history"]), len(state)), default={}
+        )
+        if any(
+            other["log_history"] != state["log_history"][: len(other["log_history"])]
+            for other in states
+        ):
+            source.warn("it holds several different histories; the longest is read")
+        settings = {
+            key: value
+            for key, value in state.items()
+            if key not in _RESULTS + _MOVING and not key.startswith("is_") and value is not None
+        }
+        yield Facts(config=settings, results=trainer_results(state))
+        yield from trainer_rows(state.get("log_history", ()), source)
+
+
+def _history(state: object) -> list[Any] | None:
+    history = state.get("log_history") if isinstance(state, dict) else None
+    return history if isinstance(history, list) else None
+
+
+def trainer_results(state: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: state[key] for key in _RESULTS if state.get(key) is not None}
+
+
+def trainer_rows(records: Iterable[Any], source: Source) -> Iterator[Item]:
+    """Rows of the Trainer or a descendant, with the closing summary set apart."""
+    for record in records:
+        if not isinstance(record, dict):
+            source.skip("an entry of the history is no object")
+        # Ordinary rows may carry `train_runtime` too, and a custom loop may log a `train_loss`.
+        elif "train_loss" in record and "loss" not in record and record.keys() & set(_SUMMARY[1:]):
+            yield Row(None, {key: value for key, value in record.items() if key not in _SUMMARY})
+            yield Facts(summary={key: value for key, value in record.items() if key in _SUMMARY})
+        else:
+            yield Row(None, record)

@@ -1,0 +1,94 @@
+"""The records besides scalars: the file's opening, the text card, HParams and the mark."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from datetime import datetime, timezone
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.types_pb2 import DT_STRING
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
+
+from logbridge import Run
+from logbridge_plugins.tensorboard.records import record
+
+CARD_TAG = "logbridge"
+HPARAMS_TAG = "_hparams_/session_start_info"
+
+
+def opening(run: Run) -> bytes:
+    # Without this version the Python loader discards points whenever a step goes back. The START
+    # makes a running TensorBoard forget the file that this one replaces.
+    version = Event(wall_time=run.start, file_version="brain.Event:2")
+    start = Event(wall_time=run.start, session_log=SessionLog(status=SessionLog.START))
+    return record(version.SerializeToString()) + record(start.SerializeToString())
+
+
+def card_text(run: Run) -> str:
+    rows: dict[str, Any] = {"source": run.source, "reader": run.reader, "start": _date(run.start)}
+    rows |= {"status": run.status} if run.status in ("failed", "killed") else {}
+    rows |= {f"tag {key}": value for key, value in run.tags.items()}
+    rows |= {**run.results, **({"notes": run.notes} if run.notes else {})}
+    table = [f"| {_literal(key)} | {_literal(value)} |" for key, value in rows.items()]
+    return "\n".join(["| Imported by logbridge | |", "|---|---|", *table])
+
+
+def card(run: Run, step: int) -> bytes:
+    event = Event(wall_time=run.start, step=step)
+    value = event.summary.value.add(tag=_free_tag(run))
+    value.metadata.plugin_data.plugin_name = "text"
+    value.tensor.dtype = DT_STRING
+    value.tensor.string_val.append(card_text(run).encode("utf-8", "replace"))
+    return record(event.SerializeToString())
+
+
+def hparams(run: Run) -> bytes:
+    """One record is enough. An `experiment` record would dictate the columns of every run."""
+    if HPARAMS_TAG in run.metrics:
+        return b""
+    data = HParamsPluginData()
+    info = data.session_start_info
+    info.start_time_secs = run.start
+    for key, setting in run.config.items():
+        if isinstance(setting, bool):
+            info.hparams[key].bool_value = setting
+        elif isinstance(setting, int | float) and _fits_a_number(setting):
+            info.hparams[key].number_value = setting
+        else:
+            info.hparams[key].string_value = (
+                setting if isinstance(setting, str) else json.dumps(setting)
+            )
+    info.SetInParent()
+    event = Event(wall_time=run.start)
+    plugin = event.summary.value.add(tag=HPARAMS_TAG).metadata.plugin_data
+    plugin.plugin_name, plugin.content = "hparams", data.SerializeToString(deterministic=True)
+    return record(event.SerializeToString())
+
+
+def _fits_a_number(value: float) -> bool:
+    # The tab drops NaN and infinities, and a double would round a long seed.
+    return abs(value) <= 2**53 if isinstance(value, int) else math.isfinite(value)
+
+
+def _free_tag(run: Run) -> str:
+    # A tag belongs to the first plugin that uses it.
+    tag = CARD_TAG
+    while tag in run.metrics or tag in run.summary:
+        tag += "_"
+    return tag
+
+
+def _literal(value: object) -> str:
+    """Markdown that shows the text and does nothing else."""
+    text = " ".join(str(value).split())
+    return re.sub(r"[\\`*_\[\]<>|&!]", lambda match: f"&#{ord(match[0])};", text)
+
+
+def _date(seconds: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
+    except (OverflowError, OSError, ValueError):
+        return str(seconds)
