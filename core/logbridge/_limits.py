@@ -32,5 +32,5 @@ def check_nesting(values: list[object], depth: int = 1) -> None:
             raise too_deep()
         inner: list[object] = []
         for value in values:
-            inner.extend(value.values() if isinstance(value, dict) else value)  # type: ignore[arg-type]
+            inner.extend(value.values() if isinstance(value, dict) else value)
         values = inner
