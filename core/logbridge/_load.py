@@ -116,7 +116,7 @@ class Loader:
             source = Source(place, self.options.encoding, named=given.named)
             source.options, source.part = options_for(reader.name, self.options), given.part
             source.growing = given.growing and place is given.places[-1]
-            source._remarks, source._on_read = remarks, on_read
+            source._remarks, source._on_read, source._reader = remarks, on_read, reader.name
             source._prefix = f"{place.name} " * (len(given.places) > 1)
             yield source
 

@@ -120,6 +120,8 @@ class Reader:
     """The log is console text: values before the first step are at step 0, not settings."""
     generic: bool = False
     """The reader knows a syntax and no writer, so choosing it is reported as a guess."""
+    rewrites: bool = False
+    """The writer replaces the whole file each time, so `--follow` never takes that for rotation."""
     sidecars: Sequence[str] = _SIDECARS
     """JSON or YAML files beside the log that hold its settings."""
     schemes: Collection[str] = ()

@@ -70,6 +70,13 @@ def _joined(parts: list[Curve]) -> tuple[Any, Floats, Any]:
         values = [value for curve in parts for value in curve.values]
     if not len(steps) == len(times) == len(values):
         raise ValueError(f"the steps, times and values of {parts[0].key} differ in length")
+    if len(parts) > 1 and not np.isnan(times).any():
+        # Files of one run may have been written side by side.
+        order = np.argsort(
+            np.concatenate([np.fmax.accumulate(np.asarray(c.times)) for c in parts]), kind="stable"
+        )
+        values = values[order] if isinstance(values, np.ndarray) else [values[at] for at in order]
+        return steps[order], times[order], values
     return steps, times, values
 
 

@@ -69,6 +69,7 @@ class Source:
         self._encoding = encoding
         self._remarks = Remarks()
         self._prefix = ""
+        self._reader = "csv"
         self._shared: dict[object, Any] = {}
         self._digest = hashlib.sha256()
         self._bytes_read = 0
@@ -141,7 +142,7 @@ class Source:
     def _related(self, place: Place) -> Source:
         other = Source(place, self._encoding)
         other._remarks, other._prefix = self._remarks, f"{place.name}: "
-        other.growing = self.growing
+        other.growing, other.options, other._reader = self.growing, self.options, self._reader
         return other
 
     def _line_blocks(self) -> Iterator[list[str]]:

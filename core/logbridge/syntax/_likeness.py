@@ -19,6 +19,11 @@ _DATA = (
 )
 
 
+def is_counter(key: str) -> bool:
+    """Whether the host would consider this key for the step, as it does `iter` and `Epoch`."""
+    return words.plain(key) in words.COUNTER_WORDS
+
+
 def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
     """Whether sample rows hold metrics. A file that the user `named` gets the benefit of doubt."""
     rows = list(rows)

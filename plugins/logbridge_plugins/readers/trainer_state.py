@@ -32,6 +32,7 @@ class TrainerState(Reader):
     name = "trainer-state"
     priority = -10
     trainer = True
+    rewrites = True
     step_keys = ("step",)
 
     def detect(self, source: Source) -> bool:

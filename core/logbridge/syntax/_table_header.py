@@ -1,0 +1,118 @@
+"""Finds a table's separator and header among titles, comments, units and fences."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from logbridge import _limits
+from logbridge.syntax._numbers import number
+
+SAMPLE_LINES = 80
+_DELIMITERS = (",", ";", "\t", "|", " ")
+_HEADER_CANDIDATES = 30
+_UNIT = r"[\[(].*[\])]|[-–%#]+|[mµun]?s|sec|seconds|min|h|[kmg]i?b|n/?a|units?|count|\w+/s|:?-+:?"
+
+
+@dataclass(frozen=True)
+class Header:
+    delimiter: str
+    names: list[str]
+    index: int
+    """Its position among the lines."""
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """Raises `csv.Error` if a quoted cell is still open at the end."""
+    if delimiter == " ":
+        return line.split()
+    if delimiter == "|":
+        line = line.strip().removeprefix("|").removesuffix("|")
+    if '"' not in line:
+        return line.split(delimiter)
+    if len(line) > csv.field_size_limit():
+        csv.field_size_limit(_limits.LINE_BYTES)
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        if line.count('"') % 2:
+            raise
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+
+
+def is_filler(line: str) -> bool:
+    """An empty row, a comment, a code fence or a Markdown rule."""
+    return not line.strip(' \t,;|"-:+=\0\xa0') or line.lstrip().startswith(
+        ("# ", "##", "```", "~~~")
+    )
+
+
+def is_units(cells: Sequence[str]) -> bool:
+    filled = [cell.strip().lower() for cell in cells if cell.strip()]
+    return 2 * sum(bool(re.fullmatch(_UNIT, cell)) for cell in filled) > len(filled)
+
+
+def has_number(cells: Sequence[str]) -> bool:
+    return any(_is_number(cell) for cell in cells)
+
+
+def header_names(cells: Sequence[str]) -> list[str]:
+    names = [cell.strip().strip("`").removeprefix("**").removesuffix("**") for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def find_header(lines: Sequence[str]) -> Header | None:
+    """The line of names under which most of the following lines fit."""
+    stated = next((line for line in lines[:1] if re.fullmatch(r'"?sep=."?[,;\t]*', line, re.I)), "")
+    found = []
+    for delimiter in [stated.lstrip('"')[4]] if stated else _DELIMITERS:
+        if delimiter != "," and not any(delimiter in line for line in lines[:_HEADER_CANDIDATES]):
+            continue
+        rows = [_cells(line, delimiter) for line in lines]
+        numeric = [has_number(cells) for cells in rows]
+        data = [at for at, line in enumerate(lines) if not is_filler(line)]
+        for at in range(bool(stated), min(len(lines), _HEADER_CANDIDATES)):
+            # numpy's savetxt writes the header as a comment.
+            names = header_names(_cells(re.sub(r"^# ", "", lines[at]), delimiter))
+            named = [name for name in names if name]
+            if not named or 2 * sum(map(_is_number, named)) >= len(named) or is_units(named):
+                continue
+            if numeric[at] and (
+                len(named) < 4 or not _is_number(named[-1]) or _is_number(names[0])
+            ):
+                continue
+            below = [row for row in data if row > at and (numeric[row] or not is_units(rows[row]))]
+            fitting = [row for row in below if numeric[row] and _fits(rows[row], len(names))]
+            if fitting and _enough(fitting, below, rows, delimiter):
+                rank = len(fitting), len(named), not is_filler(lines[at]), -at
+                found.append((rank, Header(delimiter, names, at)))
+    return max(found, key=lambda entry: entry[0])[1] if found else None
+
+
+def _enough(fitting: list[int], below: list[int], rows: list[list[str]], delimiter: str) -> bool:
+    if delimiter != " " and len(rows[fitting[0]]) > 1:
+        return 2 * len(fitting) >= len(below) and fitting[0] in below[:3]
+    # Any prose splits at spaces, so such a table must be numbers throughout.
+    numbers = [row for row in fitting if all(map(_is_number, rows[row]))]
+    return 10 * len(numbers) >= 9 * (len(below) - 1) and below[0] in numbers
+
+
+def _fits(cells: list[str], width: int) -> bool:
+    return len(cells) >= width and not "".join(cells[width:]).strip()
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    try:
+        return split(line, delimiter)
+    except csv.Error:
+        return []
+
+
+def _is_number(cell: str) -> bool:
+    if number(cell) is not None:
+        return True
+    return bool(re.fullmatch(r"\s*[-+]?\d[\d.,'’ \xa0\u202f]{0,40}(?:[eE][-+]?\d+)?%?\s*", cell))

@@ -1,0 +1,226 @@
+"""Delimited tables, as programs write them and as people and spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from logbridge._errors import NotALogError
+from logbridge._reader import Columns
+from logbridge.syntax import _table_header as headers
+from logbridge.syntax._table_header import SAMPLE_LINES, Header, split
+from logbridge.syntax._table_numbers import Notation
+
+if TYPE_CHECKING:
+    from logbridge._reading.source import Source
+
+_INDEX = r"|index|unnamed: ?\d+(?:\.\d+)?|#"
+_LINES_IN_A_CELL = 100
+
+
+def table_header(source: Source) -> list[str]:
+    """The column names, for `detect`. Empty if the source is no table."""
+    header = source.shared(_head_header)
+    return list(header.names) if header else []
+
+
+def first_rows(source: Source) -> list[dict[str, str]]:
+    """The first rows of a table as raw cells, for `detect`."""
+    header = source.shared(_head_header)
+    if header is None:
+        return []
+    rows = []
+    for line in _head_lines(source)[header.index + 1 :]:
+        if line.count('"') % 2 == 0 and "\r" not in line and not headers.is_filler(line):
+            cells = split(line, header.delimiter)
+            if len(cells) >= len(header.names) and headers.has_number(cells):
+                rows.append(dict(zip(header.names, map(str.strip, cells), strict=False)))
+    return rows
+
+
+def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -> Iterator[Columns]:
+    """The table in `source`, or in `rows` of a sheet. A row that does not fit is reported."""
+    blocks = source._line_blocks() if rows is None else _as_lines(rows)
+    start: list[str] = []
+    while len(start) < SAMPLE_LINES and (block := next(blocks, None)) is not None:
+        start += block
+    header = headers.find_header(start[:SAMPLE_LINES])
+    if header is None:
+        raise NotALogError("no row of column names with numbers under it; is the header missing?")
+    if any(headers.has_number(re.split("[,;\t]", line)) for line in start[: header.index]):
+        source.warn(f"the lines above the header, which is line {header.index + 1}, are left out")
+    # `unfinished` speaks of the last block alone, so that block must stay apart.
+    table = _Table(source, header)
+    last = [start.pop()] if source.unfinished and rows is None else []
+    first = start[header.index + 1 :]
+    yield from table.read(first, unfinished=False)
+    for block in chain([last] if last else [], blocks):
+        yield from table.read(block, unfinished=source.unfinished and rows is None)
+    yield from table.read([], unfinished=False, final=True)
+
+
+def _head_lines(source: Source) -> list[str]:
+    text = source.head_text
+    lines = text.split("\n" if "\n" in text else "\r", SAMPLE_LINES)[:SAMPLE_LINES]
+    return [line.rstrip("\r") for line in lines]
+
+
+def _head_header(source: Source) -> Header | None:
+    if source.head_text.lstrip()[:2] in ("", '{"', "[{", "[[", "{\n", "{\r"):
+        return None
+    return headers.find_header(_head_lines(source))
+
+
+def _as_lines(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:
+    rows = iter(rows)
+    while batch := list(islice(rows, 2000)):
+        text = io.StringIO()
+        flat = ([" ".join(c.split()) if isinstance(c, str) else c for c in row] for row in batch)
+        csv.writer(text, lineterminator="\n").writerows(flat)
+        yield text.getvalue().split("\n")[:-1]
+
+
+class _Table:
+    def __init__(self, source: Source, header: Header) -> None:
+        self._source = source
+        self._delimiter = header.delimiter
+        self._line = header.index + 1
+        self._notation = Notation(source.options.get("decimal"), f"-o {source._reader}.decimal")
+        self._waiting: list[str] = []
+        self._recent: deque[str] = deque(maxlen=20)
+        self._use(header.names)
+
+    def _use(self, names: list[str]) -> None:
+        self._names = names
+        self._keys: dict[str, int] = {}
+        copies: Counter[str] = Counter()
+        for index, name in enumerate(names):
+            if re.fullmatch(_INDEX, name.lower()) and (name or index == 0):
+                continue
+            key = name or f"column {index + 1}"
+            while key in self._keys:
+                copies[name] += 1
+                key = f"{name}_{copies[name] + 1}"
+            if copies[name]:
+                self._source.warn(f'two columns are called "{name}"; the later is read as {key}')
+            self._keys[key] = index
+
+    def read(self, lines: list[str], *, unfinished: bool, final: bool = False) -> Iterator[Columns]:
+        if unfinished and not self._waiting and self._looks_torn(lines[0]):
+            self._source.skip("the file ends inside this row", line=self._line + 1)
+            return
+        self._recent.extend(lines[-20:])
+        lines, self._waiting = self._waiting + lines, []
+        numbers = self._all_numbers(lines)
+        if numbers is None:
+            yield from self._row_by_row(lines, final)
+        else:
+            span = range(self._line + 1, self._line + 1 + len(lines))
+            self._line += len(lines)
+            yield Columns({key: numbers[:, at] for key, at in self._keys.items()}, lines=span)
+
+    def _all_numbers(self, lines: list[str]) -> np.ndarray | None:
+        """The fast path, for a block that is plain numbers throughout."""
+        if len(lines) < 2 or not lines[0].strip() or self._notation.uses_commas:
+            return None
+        try:
+            delimiter = None if self._delimiter == " " else self._delimiter
+            numbers = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
+        except ValueError:
+            return None
+        # A step past 2**53 needs its digits; a value that large is rare enough to go slowly.
+        large = (np.abs(numbers[-1]) >= 2.0**53) & (np.abs(numbers[-1]) <= 2.0**63)
+        return (
+            numbers if numbers.shape == (len(lines), len(self._names)) and not large.any() else None
+        )
+
+    def _row_by_row(self, lines: list[str], final: bool) -> Iterator[Columns]:
+        rows: list[list[str]] = []
+        numbers: list[int] = []
+        at = 0
+        while at < len(lines):
+            cells, used = self._cells(lines, at, final)
+            if not used:
+                self._waiting = lines[at:]
+                break
+            width = len(self._names)
+            if (
+                cells
+                and len(cells) == width
+                and (cells[0][:1].isdigit() and headers.has_number(cells))
+            ):
+                rows.append(cells)
+                numbers.append(self._line + 1)
+            elif cells is None:
+                self._source.skip("a quote is never closed", line=self._line + 1)
+            elif headers.is_filler(lines[at]):
+                pass
+            elif not headers.has_number(cells) and self._is_header(cells):
+                yield from self._columns(rows, numbers)
+                rows, numbers = [], []
+                self._use(headers.header_names(cells))
+            elif not headers.has_number(cells) and headers.is_units(cells):
+                pass
+            elif len(cells) < width or "".join(cells[width:]).strip():
+                self._source.skip(
+                    f"{len(cells)} cells under {width} column names", line=self._line + 1
+                )
+            else:
+                rows.append(cells[:width])
+                numbers.append(self._line + 1)
+            at += used
+            self._line += used
+        yield from self._columns(rows, numbers)
+
+    def _cells(self, lines: list[str], at: int, final: bool) -> tuple[list[str] | None, int]:
+        """A row's cells and the count of its lines, which is 0 if more must be read first."""
+        try:
+            return split(lines[at], self._delimiter), 1
+        except csv.Error:
+            pass
+        for end in range(at + 1, min(at + _LINES_IN_A_CELL, len(lines))):
+            if lines[end].count('"') % 2:
+                try:
+                    cells = split("\n".join(lines[at : end + 1]), self._delimiter)
+                except csv.Error:
+                    return None, 1
+                return (cells, end + 1 - at) if len(cells) == len(self._names) else (None, 1)
+        return None, int(final or len(lines) - at >= _LINES_IN_A_CELL)
+
+    def _is_header(self, cells: list[str]) -> bool:
+        """A relaunch writes its header again, perhaps with other columns."""
+        known = {name.lower() for name in self._names if name}
+        shared = known & {name.lower() for name in headers.header_names(cells)}
+        return len(shared) >= min(2, len(known)) or (
+            len(cells) > 1 and cells[0] == self._names[0] != ""
+        )
+
+    def _columns(self, rows: list[list[str]], numbers: list[int]) -> Iterator[Columns]:
+        if rows:
+            columns = self._notation.normalized(list(zip(*rows, strict=True)), numbers)
+            yield Columns({key: columns[at] for key, at in self._keys.items()}, lines=numbers)
+
+    def _looks_torn(self, line: str) -> bool:
+        """People leave out the last line end, and so does a killed writer. Length tells which."""
+        last = line.rpartition(self._delimiter)[2].strip()
+        if not last or not headers.has_number([last, last + "0"]):
+            return False
+        earlier = [row.rpartition(self._delimiter)[2].strip() for row in self._recent]
+        lengths = [len(cell) for cell in earlier if headers.has_number([cell])]
+        shorter = len(last) < min(lengths, default=len(last) + 1)
+        if not last[-1].isalnum() and last[-1] not in "%)":
+            return True
+        if shorter and (len(lengths) >= 5 or min(lengths, default=5) >= 5):
+            return True
+        if len(last) < max(lengths):
+            self._source.warn(
+                f"line {self._line + 1} has no line end; if the file was cut short, so is {last}"
+            )
+        return False
