@@ -26,7 +26,7 @@ class Seal:
     complete: bool
     card: int = 0
     """A checksum of the text card written last."""
-    facts: dict[str, Any] = field(default_factory=dict)
+    kept: dict[str, Any] = field(default_factory=dict)
     """What event files have no place for, so that it survives a move to another tracker."""
 
     def record(self, time: float) -> bytes:
@@ -43,7 +43,7 @@ class Seal:
                 json.loads(message.removeprefix(PREFIX)) if message.startswith(PREFIX) else None
             )
             return (
-                cls(stored["mark"], stored["complete"], stored["card"], dict(stored["facts"]))
+                cls(stored["mark"], stored["complete"], stored["card"], dict(stored["kept"]))
                 if stored
                 else None
             )

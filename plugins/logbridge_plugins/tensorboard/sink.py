@@ -176,22 +176,22 @@ def _body(run: Run, before: Seal | None) -> Iterator[bytes]:
     from logbridge_plugins.tensorboard import metadata
 
     card = zlib.crc32(metadata.card_text(run).encode("utf-8", "replace"))
-    cards = before.facts.get("cards", 1) if before else 0
+    cards = before.kept.get("cards", 1) if before else 0
     if before is None or before.card != card:
         yield metadata.card(run, step=cards)
         cards += 1
     for group in [*run.groups(), *({name: series} for name, series in run.summary.items())]:
         yield from scalar_records(group)
-    summary = [*(before.facts.get("summary", ()) if before else ()), *run.summary]
-    facts = {
+    summary = [*(before.kept.get("summary", ()) if before else ()), *run.summary]
+    kept = {
         "cards": cards,
         "summary": summary,
         "status": run.status,
         "start": run.start,
         "end": run.end,
     }
-    facts |= {"tags": dict(run.tags), "notes": run.notes, "results": dict(run.results)}
-    yield Seal(run.mark, True, card, facts).record(run.end)
+    kept |= {"tags": dict(run.tags), "notes": run.notes, "results": dict(run.results)}
+    yield Seal(run.mark, True, card, kept).record(run.end)
 
 
 def _spoiled(series: Series) -> bool:

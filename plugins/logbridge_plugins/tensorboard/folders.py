@@ -1,0 +1,90 @@
+"""Which event files, in a folder and below it, make up one training."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from logbridge import Source
+from logbridge_plugins.tensorboard.records import HEADER, header
+
+if TYPE_CHECKING:
+    from logbridge_plugins.tensorboard.events import Events
+
+_SPLIT_FOLDERS = r"train|training|train_inner|val|valid|validation|eval|test"
+_DEEPEST_TAG = 4
+
+
+class Piece(NamedTuple):
+    files: list[Source]
+    key: str = "{tag}"
+    """How its tags are named in the run."""
+    closing: bool = False
+    """It holds the closing figures that `add_hparams` was given."""
+
+
+def is_event_file(source: Source) -> bool:
+    start = source.head[:HEADER]
+    return len(start) == HEADER and start == header(int.from_bytes(start[:8], "little"))
+
+
+def is_ours(file: Source) -> bool:
+    return b"\0logbridge\0" in file.head[:4096]
+
+
+def pieces_of(folder: Source) -> list[Piece]:
+    own = _event_files(folder)
+    if any(map(is_ours, own)):
+        return [Piece(own)]
+    pieces = [Piece(own)] if own else []
+    subfolders = [child for child in folder.children() if child.is_folder]
+    # Keras writes the same tags to train/ and validation/.
+    for child in [each for each in subfolders if re.fullmatch(_SPLIT_FOLDERS, each.name)]:
+        if (files := _event_files(child)) and not any(map(is_ours, files)):
+            pieces.append(Piece(files, f"{child.name}/{{tag}}"))
+            subfolders.remove(child)
+    # A writer always leaves a file in its own folder; without one, subfolders are other runs.
+    return pieces + _writer_subfolders(subfolders) if own else pieces
+
+
+def _writer_subfolders(subfolders: list[Source]) -> list[Piece]:
+    groups, trials = [], []
+    for path, files in _below(subfolders, "", _DEEPEST_TAG):
+        if any(map(is_ours, files)):
+            continue
+        events = _peek(files[0])
+        series = events.series()
+        if b"_hparams_/experiment" in files[0].head and all(len(s) == 1 for s in series.values()):
+            trials.append((events.hparams, Piece(files, closing=True)))
+        elif len(series) == 1:
+            # `add_scalars("loss", {"val": ...})` writes the tag "loss" to loss_val/ or loss/val/.
+            (tag,) = series
+            if path.startswith((tag.replace("/", "_") + "_", tag + "/")):
+                groups.append(Piece(files, f"{{tag}}/{path[len(tag) + 1 :]}"))
+    # One writer that was given several sets of hyperparameters logged a sweep, not one training.
+    one_training = all(settings == trials[0][0] for settings, _ in trials)
+    return groups + [piece for _, piece in trials if one_training]
+
+
+def _below(folders: list[Source], prefix: str, depth: int) -> Iterator[tuple[str, list[Source]]]:
+    for folder in folders if depth else ():
+        if files := _event_files(folder):
+            yield prefix + folder.name, files
+        inner = [child for child in folder.children() if child.is_folder]
+        yield from _below(inner, f"{prefix}{folder.name}/", depth - 1)
+
+
+def _event_files(folder: Source) -> list[Source]:
+    return [
+        child for child in folder.children() if "tfevents" in child.name and not child.is_folder
+    ]
+
+
+def _peek(file: Source) -> Events:
+    from logbridge_plugins.tensorboard.events import Events
+
+    events = Events(damaged=lambda cause: None)
+    events.read(io.BytesIO(file.head))
+    return events
