@@ -1,0 +1,206 @@
+"""Runs kept as files in W&B's own folder, until someone runs `wandb sync`.
+
+    wandb/offline-run-<start>-<id>/run-<id>.wandb
+
+Syncing a file twice would double its rows on the server. So a file grows only until `wandb sync`
+has touched it; later rows go to a sequel, which resumes the run.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from logbridge import Held, LogbridgeError, Run
+from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.names import Project, display_name, split_id
+from logbridge_plugins.wandb.reading import Contents, closing_ledger, first_run, opening_ledger
+from logbridge_plugins.wandb.writing import Piece, extend_file, write_file
+
+# What wandb itself puts in a run's folder, or among its files.
+SDK_FILES = {"config.yaml", "wandb-summary.json", "wandb-metadata.json", "wandb-history.jsonl"}
+_UPLOADED = ".logbridge-uploaded"
+
+
+@dataclass(frozen=True)
+class _Stored:
+    ledger: Ledger
+    offset: int
+    """Where the ledger stands in the last file."""
+    run_id: str
+    folders: list[str]
+    """Of the newest generation, in order."""
+    all_folders: list[str]
+
+
+class Folder:
+    def __init__(self, root: Path, project: Project) -> None:
+        self._root, self._project = root, project
+        self._path = str(root.resolve())
+        self.address = f"{self._path} (project {project}, not uploaded)"
+        self._ours: dict[str, list[tuple[int, str]]] = {}
+        self._listed: dict[str, tuple[str, int]] = {}
+        self._titles: dict[str, str] = {}
+
+    def find(self, names: Sequence[str]) -> Mapping[str, Held]:
+        others = {self._title(folder) for folder in self._list()}
+        found = {}
+        for name in names:
+            if held := self._held(name):
+                found[name] = held
+            elif display_name(name) in others:
+                found[name] = Held(name=name, mark=None)
+        return found
+
+    def store(self, run: Run, held: Held | None) -> None:
+        known = self._ours.get(self._project.stem(run.name), ())
+        # A folder that has lost its file may still have been synced under its id.
+        generation = max(known)[0] + 1 if known else 0
+        while self._was_uploaded(run_id := self._project.run_id(run.name, generation)):
+            generation += 1
+        self._create(Piece.of(run, self._project, run_id))
+        for _, folder in sorted(known):
+            shutil.rmtree(os.path.join(self._path, folder))
+
+    def can_append(self, held: Held) -> bool:
+        return not self._was_uploaded(held.handle.run_id)
+
+    def append(self, tail: Run, held: Held) -> None:
+        stored: _Stored = held.handle
+        piece = Piece.of(tail, self._project, stored.run_id, stored.ledger)
+        path = self._file(stored.folders[-1])
+        if any(os.path.exists(path + marker) for marker in (".synced", ".syncstate")):
+            self._create(replace(piece, sequel=len(stored.folders)))
+            return
+        with open(path, "rb") as file:
+            file.seek(stored.offset)
+            ending = file.read()
+        try:
+            with open(path, "r+b") as file:
+                file.truncate(file.seek(stored.offset))
+                extend_file(file, replace(piece, sequel=len(stored.folders) - 1), stored.ledger)
+        except BaseException:
+            with suppress(OSError), open(path, "r+b") as file:
+                file.truncate(file.seek(stored.offset))
+                file.write(ending)
+            raise
+
+    def added_by_others(self, held: Held) -> Sequence[str]:
+        return [
+            path.name
+            for folder in held.handle.all_folders
+            for pattern in ("*", "files/**/*")
+            for path in Path(self._path, folder).glob(pattern)
+            if path.is_file() and path.name not in SDK_FILES and ".wandb" not in path.suffixes
+        ]
+
+    def flush(self) -> Mapping[str, str]:
+        return {}
+
+    def read(self, held: Held) -> Run:
+        contents = Contents()
+        faults: list[str] = []
+        for folder in held.handle.folders:
+            with open(self._file(folder), "rb") as file:
+                contents.read(file, faults.append)
+        ledger = held.handle.ledger
+        if faults and held.complete and len(contents.history.steps) == ledger.rows:
+            raise LogbridgeError(f"its run file cannot be synced: {faults[0]}. Use --replace")
+        return contents.history.as_run(held.name, ledger, contents.summary)
+
+    def view(self) -> str:
+        return f"wandb sync {shlex.quote(str(self._root))}"
+
+    def note_uploads(self, run_ids: Iterable[str]) -> None:
+        """Remember ids that go straight to the server, so that no file here will add to them."""
+        with suppress(OSError):
+            Path(self._path, _UPLOADED).mkdir(parents=True, exist_ok=True)
+            for run_id in run_ids:
+                Path(self._path, _UPLOADED, run_id).touch()
+
+    def retire(self, names: Iterable[str]) -> None:
+        """Keep `wandb sync` from uploading files of runs that the server now has."""
+        with suppress(OSError):
+            self._list()
+            for name in names:
+                for _, folder in self._ours.get(self._project.stem(name), ()):
+                    Path(self._file(folder) + ".synced").touch()
+                    self.note_uploads([_id_of(folder)])
+
+    def _was_uploaded(self, run_id: str) -> bool:
+        return os.path.exists(os.path.join(self._path, _UPLOADED, run_id))
+
+    def _file(self, folder: str) -> str:
+        return os.path.join(self._path, folder, f"run-{_id_of(folder)}.wandb")
+
+    def _list(self) -> list[str]:
+        """Index our folders afresh, and return those of other runs."""
+        try:
+            folders = os.listdir(self._path)
+        except FileNotFoundError:
+            folders = []
+        self._ours, others = {}, []
+        for folder in folders:
+            if folder not in self._listed:
+                self._listed[folder] = split_id(_id_of(folder))
+            stem, generation = self._listed[folder]
+            if stem and folder.startswith("offline-run-"):
+                self._ours.setdefault(stem, []).append((generation, folder))
+            elif folder.startswith(("offline-run-", "run-")):
+                others.append(folder)
+        return others
+
+    def _title(self, folder: str) -> str | None:
+        """The name of another's run, if it belongs to this project."""
+        if folder not in self._titles:
+            with suppress(OSError, LogbridgeError), open(self._file(folder), "rb") as file:
+                if run := first_run(file):
+                    ours = run.project == self._project.name
+                    self._titles[folder] = run.display_name if ours else ""
+        return self._titles.get(folder)
+
+    def _held(self, name: str) -> Held | None:
+        known = sorted(self._ours.get(self._project.stem(name), ()))
+        present = [entry for entry in known if os.path.exists(self._file(entry[1]))]
+        if not present:
+            return None
+        folders = [folder for generation, folder in present if generation == present[-1][0]]
+        with open(self._file(folders[-1]), "rb") as file:
+            ledger, offset = closing_ledger(file) or (None, 0)
+        complete = ledger is not None and len(folders) == len(known)
+        if ledger is None:
+            with open(self._file(folders[0]), "rb") as file:
+                ledger = opening_ledger(file) or Ledger()
+        stored = _Stored(ledger, offset, _id_of(folders[0]), folders, [f for _, f in known])
+        return Held(name=name, mark=ledger.mark, complete=complete, handle=stored)
+
+    def _create(self, piece: Piece) -> None:
+        # One name for each project, which the host's lock covers: a killed import leaves no pile.
+        part = Path(self._path, f".logbridge-{self._project.stem('')}.part")
+        folder = folder_name(piece)
+        try:
+            part.parent.mkdir(parents=True, exist_ok=True)
+            with part.open("wb") as file:
+                write_file(file, piece)
+            Path(self._path, folder).mkdir(exist_ok=True)
+            part.replace(self._file(folder))
+        except BaseException:
+            with suppress(OSError):
+                part.unlink()
+            raise
+
+
+def folder_name(piece: Piece) -> str:
+    # Windows has no dates past the year 3000.
+    start = time.gmtime(min(piece.start - piece.sequel, 2**34) + piece.sequel)
+    return f"offline-run-{time.strftime('%Y%m%d_%H%M%S', start)}-{piece.run_id}"
+
+
+def _id_of(folder: str) -> str:
+    return folder.removeprefix("offline-").split("-", 2)[-1]

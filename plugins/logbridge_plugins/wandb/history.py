@@ -1,0 +1,157 @@
+"""Gathers W&B's history rows, from a file or a server, into a column for each key."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logbridge import Curve, LogbridgeError, Run, Series
+from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.names import ROW_KEYS, original_key, stored_key
+from logbridge_plugins.wandb.rows import closing_figure
+
+NESTING = 100
+_KEYS = 100_100
+_MEDIA = {
+    "histogram": "histograms",
+    "image": "images",
+    "video": "videos",
+    "audio": "audio clips",
+    "table": "tables",
+}
+
+
+@dataclass
+class _Column:
+    dotted: str
+    """The key as `define_metric` spells a nested one."""
+    rows: array[int] = field(default_factory=lambda: array("q"))
+    values: Any = field(default_factory=lambda: array("d"))
+    """Becomes a list when something other than a number turns up."""
+
+
+class History:
+    def __init__(self) -> None:
+        self.steps = array("q")
+        self.times = array("d")
+        self.columns: dict[str, _Column] = {}
+        self.media: Counter[str] = Counter()
+        self.axes: dict[str, str] = {}
+        """From `define_metric`: a key, or a prefix and `*`, with the key of its x axis."""
+
+    def add(self, row: Mapping[str, Any]) -> bool:
+        """Return whether the row has a step that W&B could have given it."""
+        step = row.get("_step", self.steps[-1] + 1 if self.steps else 0)
+        if type(step) is float and step.is_integer():
+            step = int(step)
+        if type(step) is not int or not -(2**63) <= step < 2**63:
+            return False
+        at, columns = len(self.steps), self.columns
+        self.steps.append(step)
+        self.times.append(as_float(row.get("_timestamp")))
+        for key, value in row.items():
+            if type(value) is float and (column := columns.get(key)):
+                column.rows.append(at)
+                column.values.append(value)
+            elif key not in ROW_KEYS and key != "_wandb":
+                self._add_cell((key,), value, at)
+        return True
+
+    def _add_cell(self, path: tuple[str, ...], value: Any, at: int) -> None:
+        if isinstance(value, dict):
+            if len(path) >= NESTING:
+                raise LogbridgeError(f"a value is nested deeper than the limit of {NESTING}")
+            if "_type" in value:
+                self.media[media_kind(value)] += 1
+                return
+            for key, inner in value.items():
+                self._add_cell((*path, key), inner, at)
+        elif value is not None:
+            if (name := "/".join(path)) not in self.columns:
+                if len(self.columns) >= _KEYS:
+                    raise LogbridgeError("it has more than the limit of 100,000 metric names")
+                self.columns[name] = _Column(".".join(path))
+            column = self.columns[name]
+            if type(value) in (int, float):
+                value = as_float(value)
+            elif isinstance(column.values, array):
+                column.values = column.values.tolist()
+            column.rows.append(at)
+            column.values.append(value)
+
+    def as_run(self, name: str, ledger: Ledger, summary: Mapping[str, Any]) -> Run:
+        """Every point of a run that logbridge wrote, under the names that the host gave."""
+        steps, times = np.array(self.steps, np.int64), np.array(self.times)
+        # NaN would pass for a time that W&B does not keep, and hide that one was lost.
+        times[np.isnan(times)] = 0.0
+        metrics = {}
+        for key, column in self.columns.items():
+            rows, values = np.array(column.rows, np.int64), _floats(column.values)
+            if key != ledger.axis or (values != steps[rows]).any():
+                metrics[original_key(key, ledger.axis)] = Series(steps[rows], values, times[rows])
+        keys = {name: stored_key(name, ledger.axis) for name in ledger.summary}
+        figures = {n: closing_figure(as_float(summary[k])) for n, k in keys.items() if k in summary}
+        return Run(name=name, metrics=metrics, summary=figures)
+
+    def curves(self, warn: Callable[[str], None]) -> Iterator[Curve]:
+        """Each metric on the axis that its charts have in W&B. An axis is itself no metric."""
+        steps, times = np.array(self.steps, np.int64), np.array(self.times)
+        tied = self._ties()
+        along = {axis: self._along(axis) for axis in dict.fromkeys(tied.values())}
+        for axis in [axis for axis, values in along.items() if values is None]:
+            warn(f'the x axis "{axis}" is not in whole numbers, so its metrics stay on _step')
+        for key, column in self.columns.items():
+            if along.get(key) is not None:
+                continue
+            rows = np.array(column.rows, np.int64)
+            own_steps = along.get(tied[key]) if key in tied else None
+            values = np.array(column.values) if isinstance(column.values, array) else column.values
+            at = (steps if own_steps is None else own_steps)[rows]
+            yield Curve(key, at, values, times=times[rows])
+
+    def _ties(self) -> dict[str, str]:
+        named = {column.dotted: key for key, column in self.columns.items()}
+        globs = sorted((p[:-1] for p in self.axes if p.endswith("*")), key=len, reverse=True)
+        ties = {}
+        for dotted, key in named.items():
+            matches = (self.axes[prefix + "*"] for prefix in globs if dotted.startswith(prefix))
+            axis = self.axes[dotted] if dotted in self.axes else next(matches, "")
+            if axis in named and axis != dotted:
+                ties[key] = named[axis]
+        return ties
+
+    def _along(self, axis: str) -> NDArray[np.int64] | None:
+        """The axis at each row: its latest value, and 0 before it has one."""
+        column = self.columns[axis]
+        values = _floats(column.values)
+        if not ((values == np.floor(values)) & (np.abs(values) < 2.0**63)).all():
+            return None
+        latest = np.searchsorted(column.rows, np.arange(len(self.steps)), side="right")
+        along: NDArray[np.int64] = np.append(0, values).astype(np.int64)[latest]
+        return along
+
+
+def media_kind(value: Mapping[str, Any]) -> str:
+    kind = str(value["_type"])
+    return next((plural for word, plural in _MEDIA.items() if word in kind), "other media")
+
+
+def as_float(value: Any) -> float:
+    """The server spells NaN and the infinities as text."""
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def _floats(values: Any) -> NDArray[np.float64]:
+    return np.array(values if isinstance(values, array) else list(map(as_float, values)))

@@ -1,0 +1,81 @@
+"""What logbridge keeps with a run, as JSON text under `_logbridge`.
+
+The config has it as it was when the run was created, so that half an upload is known as ours.
+The summary has the current one, which is written after the rows that it counts.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from logbridge import Run
+from logbridge_plugins.wandb.names import stored_key
+from logbridge_plugins.wandb.rows import Timeline
+
+
+@dataclass(frozen=True)
+class Ledger:
+    name: str = ""
+    mark: str = ""
+    rows: int = 0
+    first_step: int = -1
+    last_step: int = -1
+    start: float = 0.0
+    end: float = 0.0
+    status: str = "finished"
+    axis: str = ""
+    """The key that repeats the step, for charts that live runs of the framework share."""
+    metrics: list[str] = field(default_factory=list)
+    summary: list[str] = field(default_factory=list)
+    renamed: dict[str, str] = field(default_factory=dict)
+    results: dict[str, Any] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    notes: str = ""
+
+    @classmethod
+    def parse(cls, text: object) -> Ledger | None:
+        try:
+            stored = json.loads(text) if isinstance(text, str) else None
+        except (ValueError, RecursionError):
+            return None
+        if not isinstance(stored, dict) or any(
+            type(stored.get(key)) is not kind for key, kind in _KINDS.items()
+        ):
+            return None
+        if not all(isinstance(name, str) for name in stored["metrics"] + stored["summary"]):
+            return None
+        return cls(**{key: stored[key] for key in _KINDS})
+
+    @classmethod
+    def of(cls, run: Run, timeline: Timeline, before: Ledger | None = None) -> Ledger:
+        """The ledger once `run` is stored, or appended to what `before` tells of."""
+        before = before or cls(start=float(run.start), axis=run.step_metric or "")
+        steps = timeline.steps
+        metrics = list(dict.fromkeys([*before.metrics, *run.metrics]))
+        summary = list(dict.fromkeys([*before.summary, *run.summary]))
+        keys = ((name, stored_key(name, before.axis)) for name in metrics + summary)
+        return cls(
+            name=run.name,
+            mark=run.mark,
+            rows=before.rows + len(steps),
+            first_step=int(steps[0]) if len(steps) and not before.rows else before.first_step,
+            last_step=int(steps[-1]) if len(steps) else before.last_step,
+            start=before.start,
+            end=float(run.end),
+            status=run.status,
+            axis=before.axis,
+            metrics=metrics,
+            summary=summary,
+            renamed={name: key for name, key in keys if key != name},
+            results=dict(run.results),
+            tags=dict(run.tags),
+            notes=run.notes,
+        )
+
+    def text(self) -> str:
+        return json.dumps(vars(self), separators=(",", ":"))
+
+
+_KINDS = {key: type(value) for key, value in vars(Ledger()).items()}

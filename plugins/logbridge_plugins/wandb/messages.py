@@ -1,0 +1,59 @@
+"""The fields that logbridge uses of W&B's `Record`, numbered as in wandb_internal.proto.
+
+Importing the SDK for them would take seconds, and reading a run file should not need it at all.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+_ITEM = "string key 1, string* nested_key 2, string value_json 16"
+_MESSAGES = {
+    "Item": _ITEM,
+    # The typed values of version 1, of which an item has one.
+    "Cell": _ITEM + ", int32 none 3, bool boolean 4, sint64 integer 5, double number 6, "
+    "string text 7, string json 8",
+    "Changes": "Item* update 1, Item* remove 2",
+    "Step": "int64 num 1",
+    "History": "Cell* item 1, Step step 2",
+    "Time": "int64 seconds 1, int32 nanos 2",
+    "Run": "string run_id 1, string entity 2, string project 3, Changes config 4, "
+    "Changes summary 5, string run_group 6, string job_type 7, string display_name 8, "
+    "string notes 9, string* tags 10, Time start_time 17, bool resume 24",
+    "Options": "bool step_sync 1, bool defined 3",
+    "Metric": "string name 1, string glob_name 2, string step_metric 4, Options options 6",
+    "Exit": "int32 exit_code 1, int32 runtime 2, bool not_complete 3",
+    "Control": "string mailbox_slot 4",
+    "Record": "History history 2, Changes summary 3, bytes output 4, Changes config 5, "
+    "bytes stats 7, bytes artifact 8, Metric metric 12, bytes output_raw 13, Control control 16, "
+    "Run run 17, Exit exit 18, string uuid 19",
+}
+_ONE_OF = {"Cell": range(3, 9), "Record": (2, 3, 4, 5, 7, 8, 12, 13, 17, 18)}
+
+
+def _record_class() -> Any:
+    spec = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="run.proto", syntax="proto3")
+    for name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=name)
+        if name in _ONE_OF:
+            message.oneof_decl.add(name="kind")
+        # The members of a oneof must be declared together.
+        parsed = [text.split() for text in fields.split(",")]
+        for kind, key, number in sorted(parsed, key=lambda f: int(f[2]) in _ONE_OF.get(name, ())):
+            label = spec.LABEL_REPEATED if kind.endswith("*") else spec.LABEL_OPTIONAL
+            field = message.field.add(name=key, number=int(number), label=label)
+            if (kind := kind.rstrip("*")) in _MESSAGES:
+                field.type, field.type_name = spec.TYPE_MESSAGE, f".{kind}"
+            else:
+                field.type = getattr(spec, f"TYPE_{kind.upper()}")
+            if field.number in _ONE_OF.get(name, ()):
+                field.oneof_index = 0
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Record"))
+
+
+Record = _record_class()

@@ -1,0 +1,95 @@
+"""What W&B accepts as a project, an id, a name, a tag and a key, and how ours are made to fit."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from logbridge import LogbridgeError, Run
+
+LEDGER_KEY = "_logbridge"
+ROW_KEYS = ("_step", "_timestamp", "_runtime")
+_RESERVED = {*ROW_KEYS, "_wandb", "wandb_version", LEDGER_KEY, ""}
+_TAG_LENGTH = 64
+_ID = re.compile(r"(lb[0-9a-f]{16})g(\d{1,18})")
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    entity: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Project:
+        entity, _, name = text.rpartition("/")
+        if not 0 < len(name) <= 128 or set(entity + name) & set("/\\#?%:"):
+            raise LogbridgeError(
+                f'W&B refuses the project "{text}". Give --project PROJECT or ENTITY/PROJECT, '
+                "of at most 128 characters and without \\ # ? % :"
+            )
+        return cls(name, entity)
+
+    def __str__(self) -> str:
+        return f"{self.entity}/{self.name}" if self.entity else self.name
+
+    def stem(self, run_name: str) -> str:
+        """What the ids of all generations of that run begin with."""
+        return "lb" + _digest(f"{self}\n{run_name}")[:16]
+
+    def run_id(self, run_name: str, generation: int) -> str:
+        return f"{self.stem(run_name)}g{generation}"
+
+
+def split_id(run_id: str) -> tuple[str, int]:
+    """The stem and the generation. The stem is empty if the id is none of ours."""
+    match = _ID.fullmatch(run_id)
+    return (match[1], int(match[2])) if match else ("", 0)
+
+
+def stored_key(name: str, axis: str | None = None) -> str:
+    """A reserved name gains an underscore, and so does any that could be mistaken for one."""
+    bare = name.rstrip("_")
+    return name + "_" if bare in _RESERVED or bare == axis else name
+
+
+def original_key(key: str, axis: str | None = None) -> str:
+    return key[:-1] if key.endswith("_") and stored_key(key, axis) != key else key
+
+
+def display_name(name: str) -> str:
+    return _clipped(name, 128)
+
+
+def tag_texts(tags: Mapping[str, str]) -> list[str]:
+    """W&B's tags have no values."""
+    texts = (f"{key}={value}" if value else key for key, value in tags.items())
+    return [_clipped(text, _TAG_LENGTH) for text in texts if text]
+
+
+def changes(run: Run) -> Iterator[str]:
+    """A line for each name in the run that W&B gets in another spelling."""
+    keys = {name: stored_key(name, run.step_metric) for name in (*run.metrics, *run.summary)}
+    for name, key in (keys | {name: stored_key(name) for name in run.config}).items():
+        if key != name:
+            yield f'"{name}" is stored as "{key}", since W&B reserves such names'
+    if (title := display_name(run.name)) != run.name:
+        yield f"W&B shows the run as {title}"
+    for key, value in run.tags.items():
+        if len(key) + len(value) + bool(value) > _TAG_LENGTH:
+            yield f'the tag "{key}" is shortened to the {_TAG_LENGTH} characters that W&B allows'
+
+
+def encodable(text: str) -> str:
+    """A file name may hold bytes that are no UTF-8."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def _clipped(text: str, length: int) -> str:
+    text = encodable(text)
+    return text if len(text) <= length else f"{text[: length - 9]}~{_digest(text)[:8]}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()

@@ -1,0 +1,95 @@
+"""Weights & Biases as a destination: its server if the user is logged in, else its folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from logbridge import Held, LogbridgeError, Run, Sink
+
+if TYPE_CHECKING:
+    from logbridge_plugins.wandb.folder import Folder
+    from logbridge_plugins.wandb.server import Server
+
+
+class WandbSink(Sink):
+    """W&B run files under wandb/, or the server when you are logged in."""
+
+    name = "wandb"
+
+    def open(self) -> None:
+        from logbridge_plugins.wandb.folder import Folder
+        from logbridge_plugins.wandb.login import find_login, run_folder
+        from logbridge_plugins.wandb.names import Project
+
+        _require_sdk()
+        text = self.target.project or os.environ.get("WANDB_PROJECT") or "logbridge"
+        project, root = Project.parse(text), run_folder(self.target.where)
+        folder = Folder(root, project)
+        self._store: Folder | Server = folder
+        if login := find_login():
+            from logbridge_plugins.wandb.server import Server
+
+            self._store = Server(login, project, folder)
+        self.address, self.paths = self._store.address, [str(root)]
+
+    def find(self, names: Sequence[str]) -> Mapping[str, Held]:
+        return self._store.find(names)
+
+    def write(self, run: Run) -> None:
+        self._store.store(run, None)
+
+    def replace(self, run: Run, held: Held) -> None:
+        self._store.store(run, held)
+
+    def can_append(self, tail: Run, held: Held) -> bool:
+        # A stored row cannot be added to, and W&B would renumber a second one at its step.
+        last = held.handle.ledger.last_step
+        beyond = not any(((s.steps >= 0) & (s.steps <= last)).any() for s in tail.metrics.values())
+        return beyond and self._store.can_append(held)
+
+    def append(self, tail: Run, held: Held) -> None:
+        self._store.append(tail, held)
+
+    def added_by_others(self, held: Held) -> Sequence[str]:
+        return self._store.added_by_others(held)
+
+    def flush(self) -> Mapping[str, str]:
+        return self._store.flush()
+
+    def read(self, held: Held) -> Run:
+        if held.mark is None:
+            raise LogbridgeError("a run of this name is there that logbridge did not make")
+        return self._store.read(held)
+
+    def as_stored(self, run: Run) -> Run:
+        from logbridge_plugins.wandb.rows import as_stored
+
+        return as_stored(run)
+
+    def losses(self, run: Run) -> Sequence[str]:
+        from logbridge_plugins.wandb.names import changes
+        from logbridge_plugins.wandb.rows import moved_and_dropped
+
+        moved, dropped = moved_and_dropped(run)
+        notes = [
+            f"W&B has no negative steps; points left out: {dropped:,}" if dropped else "",
+            f"W&B keeps one time a step, the earliest; points moved: {moved:,}" if moved else "",
+            "closing figures go to the run's summary, without step or time" if run.summary else "",
+        ]
+        return [*filter(None, notes), *changes(run)]
+
+    def view(self, metrics: Sequence[str]) -> str:
+        return self._store.view()
+
+
+def _require_sdk() -> None:
+    try:
+        spec = find_spec("wandb")
+    except ImportError:
+        spec = None
+    # A wandb/ folder in the working directory passes for a package, but one with no origin.
+    if spec is None or spec.origin is None:
+        raise LogbridgeError("the wandb sink needs W&B's SDK: pip install wandb")

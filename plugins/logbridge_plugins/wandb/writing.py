@@ -1,0 +1,148 @@
+"""Writes the run files that `wandb sync` uploads, in version 0 of the format.
+
+    run  [metric...]  history...  summary  summary (the ledger)  exit
+
+The exit record ends with the ledger's offset, so a look-up reads two small records and an append
+overwrites just those.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from logbridge import Run
+from logbridge_plugins.wandb import framing
+from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.messages import Record
+from logbridge_plugins.wandb.names import (
+    LEDGER_KEY,
+    Project,
+    display_name,
+    encodable,
+    stored_key,
+    tag_texts,
+)
+from logbridge_plugins.wandb.rows import Timeline, history_records
+
+OFFSET_DIGITS = 16
+# The SDK exits with 255 on Ctrl-C.
+EXIT_CODES = {"finished": 0, "running": 0, "failed": 1, "killed": 255}
+_YEAR_9999 = 253_370_764_800
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What one file adds to a run."""
+
+    run: Run
+    timeline: Timeline
+    ledger: Ledger
+    project: Project
+    run_id: str
+    title: str
+    tags: Sequence[str]
+    notes: str
+    sequel: int = 0
+    """How many files of this run come before. A later one resumes the run."""
+    former_results: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, run: Run, project: Project, run_id: str, before: Ledger | None = None) -> Piece:
+        timeline = Timeline.of(run)
+        ledger = Ledger.of(run, timeline, before)
+        title, tags = display_name(run.name), tag_texts(run.tags)
+        piece = cls(run, timeline, ledger, project, run_id, title, tags, encodable(run.notes))
+        if before is None:
+            return piece
+        former = sorted(before.results.keys() - {*run.results, *ledger.metrics, *ledger.summary})
+        return replace(piece, run=replace(run, config={}), former_results=former)
+
+    @property
+    def start(self) -> float:
+        """`wandb sync` takes the files of one run in the order of their starts."""
+        return min(max(self.ledger.start, 0), _YEAR_9999) + self.sequel
+
+
+def write_file(file: IO[bytes], piece: Piece) -> None:
+    file.write(framing.HEADER)
+    _write(file, [_run_record(piece, opening=True), *_axis_records(piece.ledger.axis)])
+    _write_body(file, piece)
+
+
+def extend_file(file: IO[bytes], piece: Piece, before: Ledger) -> None:
+    """Write from the file's position, which is that of its ledger."""
+    if (before.tags, before.notes) != (piece.ledger.tags, piece.ledger.notes):
+        _write(file, [_run_record(piece, opening=False)])
+    _write_body(file, piece)
+
+
+def _write_body(file: IO[bytes], piece: Piece) -> None:
+    ledger = piece.ledger
+    for batch in history_records(piece.run, piece.timeline, ledger.start, ledger.axis):
+        file.write(framing.framed(batch, file.tell()))
+    gone = [{"key": stored_key(name, ledger.axis)} for name in piece.former_results]
+    _write(file, [Record(summary=_changes(_summary(piece)) | {"remove": gone})])
+    ending = {
+        "exit_code": EXIT_CODES[ledger.status],
+        "runtime": int(min(max(ledger.end - ledger.start, 0), 2**31 - 1)),
+        "not_complete": ledger.status == "running",
+    }
+    offset = f"{file.tell():0{OFFSET_DIGITS}x}"
+    last = Record(exit=ending, control={"mailbox_slot": "exit"}, uuid=offset)
+    _write(file, [Record(summary=_changes({LEDGER_KEY: ledger.text()})), last])
+
+
+def _write(file: IO[bytes], records: Iterable[Any]) -> None:
+    file.write(framing.framed((record.SerializeToString() for record in records), file.tell()))
+
+
+def _run_record(piece: Piece, opening: bool) -> Any:
+    config = {stored_key(key): value for key, value in piece.run.config.items()}
+    if opening and not piece.sequel:
+        config[LEDGER_KEY] = replace(piece.ledger, metrics=[]).text()
+    fraction, seconds = math.modf(piece.start)
+    run = {
+        "run_id": piece.run_id,
+        "entity": piece.project.entity,
+        "project": piece.project.name,
+        "display_name": piece.title,
+        "tags": piece.tags,
+        "notes": piece.notes,
+        "config": _changes(config),
+        "start_time": {"seconds": int(seconds), "nanos": int(fraction * 1e6) * 1000},
+        "resume": bool(piece.sequel),
+    }
+    # Without a mailbox slot, some versions of `wandb sync` wait for ever.
+    return Record(run=run, control={"mailbox_slot": "run"})
+
+
+def _axis_records(axis: str) -> Iterator[Any]:
+    """As the Trainer's callback calls `define_metric`."""
+    if axis:
+        yield Record(metric={"name": axis, "options": {"defined": True}})
+        options = {"step_sync": True, "defined": True}
+        yield Record(metric={"glob_name": "*", "step_metric": axis, "options": options})
+
+
+def _summary(piece: Piece) -> dict[str, Any]:
+    run, ledger, timeline = piece.run, piece.ledger, piece.timeline
+    taken = {*ledger.metrics, *ledger.summary}
+    values = {name: value for name, value in run.results.items() if name not in taken}
+    values |= {name: float(s.values[-1]) for name, s in run.metrics.items() if s.steps[-1] >= 0}
+    values |= {name: float(s.values[-1]) for name, s in run.summary.items()}
+    summary = {stored_key(name, ledger.axis): value for name, value in values.items()}
+    if len(timeline.steps):
+        time = float(timeline.times[-1])
+        summary |= {"_step": ledger.last_step, "_timestamp": time}
+        summary |= {"_runtime": round(time - ledger.start, 6)}
+        summary |= {ledger.axis: ledger.last_step} if ledger.axis else {}
+    return summary
+
+
+def _changes(values: Mapping[str, Any]) -> dict[str, Any]:
+    items = values.items()
+    return {"update": [{"key": encodable(k), "value_json": json.dumps(v)} for k, v in items]}
