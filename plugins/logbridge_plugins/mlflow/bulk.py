@@ -1,0 +1,167 @@
+"""Writes to a local SQLite database the rows that MLflow's client would, a run a transaction.
+
+The schema is MLflow's private matter, so only the revisions below are written to. To add one,
+install a release that has it and run tests/plugins/mlflow, which holds these rows against the
+client's.
+"""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from logbridge import LogbridgeError
+from logbridge_plugins.mlflow.creation import artifact_root
+from logbridge_plugins.mlflow.database import DatabaseStore
+from logbridge_plugins.mlflow.store import NAME_TAG, Points
+
+TESTED_REVISIONS = {
+    "f4a9b2c7d1e6": "3.18",
+}
+"""Each with a release of MLflow that has it."""
+
+# One statement takes many rows, within the 999 variables that older SQLite allows.
+_ROWS_A_STATEMENT = 240
+_COLUMNS = "(key, run_uuid, step, value, timestamp, is_nan)"
+_KEEP_LATEST = f"""
+    INSERT INTO latest_metrics {_COLUMNS} VALUES (?, ?, ?, ?, ?, ?)
+    ON CONFLICT (key, run_uuid) DO UPDATE SET (step, value, timestamp, is_nan) =
+        (excluded.step, excluded.value, excluded.timestamp, excluded.is_nan)
+    WHERE (excluded.step, excluded.timestamp, excluded.value) > (step, timestamp, value)
+"""
+
+
+class BulkStore(DatabaseStore):
+    # Even to read, so that SQLite can roll back what a killed import left.
+    mode = "rw"
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self._chosen = self.is_tested()
+
+    def is_tested(self) -> bool:
+        if "alembic_version" not in self.tables():
+            return False
+        revisions = self.rows("SELECT version_num FROM alembic_version")
+        return len(revisions) == 1 and revisions[0][0] in TESTED_REVISIONS
+
+    def is_outdated(self) -> bool:
+        # Not there when it was chosen, or replaced or migrated since.
+        return not (self._chosen and self.is_tested())
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self.connection() as db:
+            db.execute("PRAGMA cache_size = -32768")
+            db.execute("BEGIN IMMEDIATE")
+            if not self.is_tested():
+                raise LogbridgeError(f"the schema of {self.address} has changed; import again")
+            yield
+            db.execute("COMMIT")
+
+    def create_experiment(self, name: str) -> str:
+        with self.transaction():
+            if found := self.experiment(name):
+                return found.id
+            ((number,),) = self.rows("SELECT coalesce(max(experiment_id), 0) + 1 FROM experiments")
+            self._insert(
+                "experiments",
+                experiment_id=number,
+                name=name,
+                artifact_location=_below(artifact_root(), str(number)),
+                lifecycle_stage="active",
+                creation_time=(now := _now()),
+                last_update_time=now,
+            )
+        return str(number)
+
+    def create_run(
+        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+    ) -> str:
+        query = "SELECT artifact_location, lifecycle_stage FROM experiments WHERE experiment_id = ?"
+        found = self.rows(query, experiment)
+        if not found or found[0][1] != "active":
+            raise LogbridgeError("the experiment was deleted during the import")
+        run_id = uuid.uuid4().hex
+        self._insert(
+            "runs",
+            run_uuid=run_id,
+            name=name,
+            experiment_id=int(experiment),
+            artifact_uri=_below(found[0][0], f"{run_id}/artifacts"),
+            start_time=start,
+            status="RUNNING",
+            lifecycle_stage="active",
+            user_id="unknown",
+            source_type="UNKNOWN",
+            source_name="",
+            source_version="",
+            entry_point_name="",
+        )
+        self.set_tags(run_id, {**tags, NAME_TAG: name})
+        return run_id
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+        self._set("tags", run_id, tags)
+
+    def add_params(self, run_id: str, params: Mapping[str, str]) -> None:
+        self._set("params", run_id, params)
+
+    def delete_tag(self, run_id: str, key: str) -> None:
+        self.rows("DELETE FROM tags WHERE run_uuid = ? AND key = ?", run_id, key)
+
+    def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
+        with self.connection() as db:
+            for key, points in metrics.items():
+                for at in range(0, len(points.steps), _ROWS_A_STATEMENT):
+                    cells = _cells(*(column[at : at + _ROWS_A_STATEMENT] for column in points))
+                    rows = ",".join(["(?1, ?2, ?, ?, ?, ?)"] * (len(cells) // 4))
+                    insert = f"INSERT OR IGNORE INTO metrics {_COLUMNS} VALUES {rows}"
+                    db.execute(insert, [key, run_id, *cells])
+                db.execute(_KEEP_LATEST, [key, run_id, *_cells(*(c[-1:] for c in points))])
+
+    def set_status(self, run_id: str, status: str, end: int) -> None:
+        query = (
+            "UPDATE runs SET status = ?, end_time = ? WHERE run_uuid = ? AND lifecycle_stage = ?"
+        )
+        with self.connection() as db:
+            if not db.execute(query, (status, end, run_id, "active")).rowcount:
+                raise LogbridgeError("the run was deleted during the import; import again")
+
+    def delete_run(self, run_id: str) -> None:
+        query = "UPDATE runs SET lifecycle_stage = 'deleted', deleted_time = ? WHERE run_uuid = ?"
+        self.rows(query, _now(), run_id)
+
+    def _insert(self, table: str, **row: object) -> None:
+        marks = ", ".join("?" * len(row))
+        self.rows(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})", *row.values())
+
+    def _set(self, table: str, run_id: str, texts: Mapping[str, str]) -> None:
+        query = f"INSERT OR REPLACE INTO {table} (key, value, run_uuid) VALUES (?, ?, ?)"
+        with self.connection() as db:
+            db.executemany(query, [(key, text, run_id) for key, text in texts.items()])
+
+
+def _cells(steps: Any, values: Any, milliseconds: Any) -> list[object]:
+    """The rows laid end to end. MLflow stores NaN as a zero with a flag."""
+    is_nan = np.isnan(values)
+    columns = steps, np.where(is_nan, 0.0, values), milliseconds, is_nan.view(np.int8)
+    cells: list[object] = [None] * (4 * len(steps))
+    for offset, column in enumerate(columns):
+        cells[offset::4] = column.tolist()
+    return cells
+
+
+def _below(uri: str, relative: str) -> str:
+    base, mark, query = uri.partition("?") if urlsplit(uri).scheme else (uri, "", "")
+    return f"{base.rstrip('/')}/{relative}{mark}{query}"
+
+
+def _now() -> int:
+    return round(time.time() * 1000)

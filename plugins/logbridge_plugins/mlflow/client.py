@@ -1,0 +1,134 @@
+"""Any other store, through `MlflowClient`: an untested schema, another database, Databricks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import cached_property
+from io import StringIO
+from typing import Any
+
+from logbridge import LogbridgeError
+from logbridge_plugins.mlflow import sdk
+from logbridge_plugins.mlflow.api import ApiStore, point_batches, text_batches
+from logbridge_plugins.mlflow.store import Points, StoredExperiment, StoredRun
+
+_OTHER_DATABASES = ("postgresql", "mysql", "mssql")
+
+
+class ClientStore(ApiStore):
+    def __init__(self, uri: str, address: str, *, is_folder: bool = False) -> None:
+        self._uri, self.address, self._is_folder = uri, address, is_folder
+        self._mlflow = sdk.load("mlflow")
+
+    def experiment(self, name: str) -> StoredExperiment | None:
+        found = self._exists() and self._call("get_experiment_by_name", name)
+        if not found:
+            return None
+        return StoredExperiment(found.experiment_id, found.lifecycle_stage != "active")
+
+    def search(
+        self, experiment: str, condition: str, count: int, token: str | None
+    ) -> tuple[list[StoredRun], str | None]:
+        page = self._call(
+            "search_runs", [experiment], condition, max_results=count, page_token=token
+        )
+        return [_stored(run) for run in page], page.token
+
+    def run(self, run_id: str) -> StoredRun:
+        return _stored(self._call("get_run", run_id))
+
+    def params(self, run_id: str) -> dict[str, str]:
+        return dict(self._call("get_run", run_id).data.params)
+
+    def metric_keys(self, run_id: str) -> list[str]:
+        return sorted(self._call("get_run", run_id).data.metrics)
+
+    def histories(self, run_id: str) -> dict[str, Points]:
+        return {
+            key: Points.of(
+                [
+                    (m.step, m.value, m.timestamp)
+                    for m in self._call("get_metric_history", run_id, key)
+                ]
+            )
+            for key in self.metric_keys(run_id)
+        }
+
+    def artifacts(self, run: StoredRun) -> list[str]:
+        # Only the server that proxies these can list them.
+        if run.artifact_uri.startswith("mlflow-artifacts:"):
+            return []
+        return [file.path for file in self._call("list_artifacts", run.id)]
+
+    def create_experiment(self, name: str) -> str:
+        return str(self._call("create_experiment", name))
+
+    def create_run(
+        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+    ) -> str:
+        return str(self._call("create_run", experiment, start, dict(tags), name).info.run_id)
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+        for batch in text_batches(tags):
+            self._log(run_id, tags=[self._mlflow.entities.RunTag(*pair) for pair in batch])
+
+    def delete_tag(self, run_id: str, key: str) -> None:
+        self._call("delete_tag", run_id, key)
+
+    def add_params(self, run_id: str, params: Mapping[str, str]) -> None:
+        for batch in text_batches(params):
+            self._log(run_id, params=[self._mlflow.entities.Param(*pair) for pair in batch])
+
+    def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
+        metric = self._mlflow.entities.Metric
+        for batch in point_batches(metrics):
+            self._log(run_id, metrics=[metric(k, value, at, step) for k, step, value, at in batch])
+
+    def set_status(self, run_id: str, status: str, end: int) -> None:
+        # For a remote store this prints links, which would spoil `--json`.
+        with redirect_stdout(StringIO()):
+            self._call("set_terminated", run_id, status, end)
+
+    def delete_run(self, run_id: str) -> None:
+        self._call("delete_run", run_id)
+
+    @cached_property
+    def _client(self) -> Any:
+        return self._mlflow.MlflowClient(self._uri)
+
+    def _exists(self) -> bool:
+        """Making a client sets up a store that is not there, which a dry run must not."""
+        if self._is_folder:
+            return os.path.isdir(self._uri) and bool(os.listdir(self._uri))
+        if "_client" in vars(self) or not self._uri.startswith(_OTHER_DATABASES):
+            return True
+        sqlalchemy = sdk.load("sqlalchemy")
+        with self._explained():
+            engine = sqlalchemy.create_engine(self._uri, poolclass=sqlalchemy.NullPool)
+            return bool(sqlalchemy.inspect(engine).has_table("runs"))
+
+    def _log(self, run_id: str, **entities: list[Any]) -> None:
+        self._call("log_batch", run_id, synchronous=True, **entities)
+
+    def _call(self, method: str, *arguments: object, **keywords: object) -> Any:
+        with self._explained():
+            return getattr(self._client, method)(*arguments, **keywords)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = " ".join(str(error).replace(self._uri, self.address).split())
+            raise LogbridgeError(f"MLflow at {self.address}: {cause[:700]}") from error
+
+
+def _stored(run: Any) -> StoredRun:
+    return StoredRun(
+        id=run.info.run_id,
+        name=run.info.run_name or "",
+        tags=run.data.tags,
+        artifact_uri=run.info.artifact_uri or "",
+    )

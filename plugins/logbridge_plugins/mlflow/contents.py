@@ -1,0 +1,93 @@
+"""Reads a stored run, for `verify` and as a source, under the names that it was given."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from logbridge import Curve, Facts, Item, Source
+from logbridge_plugins.mlflow.encoding import LARGEST
+from logbridge_plugins.mlflow.ledger import COMPLETE_TAG, Ledger, is_reserved
+from logbridge_plugins.mlflow.store import ID_TAG, NOTES_TAG, Points, Store, StoredRun
+
+_STATUSES: dict[str, Any] = {
+    "RUNNING": "running",
+    "SCHEDULED": "running",
+    "FAILED": "failed",
+    "KILLED": "killed",
+}
+# These list artifacts, which stay behind.
+_ARTIFACT_TAGS = ("mlflow.log-model.history", "mlflow.loggedArtifacts", "mlflow.loggedImages")
+# Another MLflow would file the run under a parent that it does not have.
+_RENAMED_TAGS = {"mlflow.parentRunId": "parent_run_id", "mlflow.rootRunId": "root_run_id"}
+_WORDS = {"True": True, "False": False, "None": None}
+
+
+def is_complete(run: StoredRun) -> bool:
+    return run.tags.get(COMPLETE_TAG) == "true"
+
+
+def histories(store: Store, run: StoredRun) -> Iterator[tuple[str, Points]]:
+    """Each metric's name and points. Those that logbridge wrote come first, in their order."""
+    own, stored = Ledger.of(run.tags).series, store.histories(run.id)
+    names = set(own.values())
+    for key in dict.fromkeys([*(key for key in own if key in stored), *stored]):
+        points = stored.pop(key)
+        if key in own:
+            # The steps are the true order, even where the log's clock went back.
+            order = np.argsort(points.steps, kind="stable")
+            points = Points(*(column[order] for column in points))
+        if len(points.steps):
+            yield own.get(key, f"{key} (added)" if key in names else key), points
+
+
+def items(store: Store, run: StoredRun, source: Source) -> Iterator[Item]:
+    ledger = Ledger.of(run.tags)
+    if ID_TAG in run.tags and not is_complete(run):
+        source.warn("the import that made this run was cut off, so it may lack points")
+    tags = {
+        ledger.tags.get(key) or _RENAMED_TAGS.get(key, key): text
+        for key, text in run.tags.items()
+        if not (is_reserved(key) or key in ledger.results or key in _ARTIFACT_TAGS)
+    }
+    yield Facts(
+        config={ledger.params.get(k, k): _typed(v) for k, v in store.params(run.id).items()},
+        results={name: _typed(run.tags[k]) for k, name in ledger.results.items() if k in run.tags},
+        tags=tags,
+        notes=run.tags.get(NOTES_TAG),
+        status=_STATUSES.get(run.status, "finished"),
+        start=run.start / 1000 if run.start else None,
+        end=run.end / 1000 if run.end else None,
+    )
+    yield from _curves(dict(histories(store, run)), set(ledger.summary.values()))
+    source.leave_out("artifacts", len(store.artifacts(run)))
+
+
+def _curves(named: dict[str, Points], summaries: set[str]) -> Iterator[Item]:
+    curves = [points for name, points in named.items() if name not in summaries]
+    last_step = max((points.steps.max() for points in curves), default=None)
+    last_time = max((points.milliseconds.max() for points in curves), default=None)
+    summary = {}
+    for name, (steps, values, milliseconds) in named.items():
+        values = np.where(np.abs(values) == LARGEST, np.copysign(np.inf, values), values)
+        # The host puts a summary on the last row; one from elsewhere keeps its place as a curve.
+        if name in summaries and (*steps, *milliseconds) == (last_step, last_time):
+            summary[name] = float(values[0])
+        else:
+            yield Curve(name, steps, values, times=milliseconds / 1000)
+    yield Facts(summary=summary)
+
+
+def _typed(text: str) -> Any:
+    """MLflow keeps params as text. One becomes a number only if that prints the same again."""
+    for kind in (int, float):
+        try:
+            value = kind(text)
+        except ValueError:
+            continue
+        if str(value) == text and abs(value) < (2**53 if kind is int else math.inf):
+            return value
+    return _WORDS.get(text, text)

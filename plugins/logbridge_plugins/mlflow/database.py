@@ -1,0 +1,155 @@
+"""Reads an MLflow SQLite database directly, with no SDK and no migration.
+
+Only columns that every schema since MLflow 1.2 has are used.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from logbridge import LogbridgeError
+from logbridge_plugins.mlflow.store import (
+    ID_TAG,
+    NAME_TAG,
+    Points,
+    Store,
+    StoredExperiment,
+    StoredRun,
+    listing,
+    local_path,
+)
+
+_TABLES = {"experiments", "runs", "metrics", "latest_metrics", "params", "tags"}
+_LOCK_WAIT = 60
+_ACTIVE = "experiment_id = ? AND lifecycle_stage = 'active'"
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+class DatabaseStore(Store):
+    mode = "ro"
+
+    def __init__(self, path: str) -> None:
+        self.path, self.address = path, f"sqlite:///{path}"
+        self._open: sqlite3.Connection | None = None
+
+    @contextmanager
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        """None is kept between calls, so the file may be replaced while a log is followed."""
+        if self._open:
+            yield self._open
+            return
+        uri = f"{Path(self.path).absolute().as_uri()}?mode={self.mode}"
+        try:
+            with closing(sqlite3.connect(uri, _LOCK_WAIT, isolation_level=None, uri=True)) as db:
+                db.text_factory = lambda raw: raw.decode("utf-8", "replace")
+                self._open = db
+                yield db
+        except sqlite3.Error as error:
+            hint = ""
+            if self.mode == "ro" and os.path.exists(f"{self.path}-journal"):
+                hint = "; a write to it was cut off, which opening it in MLflow repairs"
+            raise LogbridgeError(f"{self.address} cannot be used: {error}{hint}") from None
+        finally:
+            self._open = None
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self.connection() as db:
+            return db.execute(query, values).fetchall()
+
+    def tables(self) -> set[str]:
+        if not os.path.exists(self.path):
+            return set()
+        return {name for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type='table'")}
+
+    def is_mlflow(self) -> bool:
+        return self.tables() >= _TABLES
+
+    def exists(self) -> bool:
+        """False where a database is still to be made. Anyone else's is refused."""
+        tables = self.tables()
+        if tables and not tables >= _TABLES:
+            raise LogbridgeError(f"{self.path} is not an MLflow database; name another file")
+        return bool(tables)
+
+    def experiment(self, name: str) -> StoredExperiment | None:
+        if not self.exists():
+            return None
+        query = "SELECT experiment_id, lifecycle_stage FROM experiments WHERE name = ?"
+        if self.rows("SELECT 1 FROM pragma_table_info('experiments') WHERE name = 'workspace'"):
+            workspace = os.environ.get("MLFLOW_WORKSPACE") or "default"
+            found = self.rows(f"{query} AND workspace = ?", name, workspace)
+        else:
+            found = self.rows(query, name)
+        return StoredExperiment(str(found[0][0]), found[0][1] != "active") if found else None
+
+    def experiment_ids(self) -> list[str]:
+        query = "SELECT experiment_id FROM experiments WHERE lifecycle_stage = 'active' ORDER BY 1"
+        return [str(number) for (number,) in self.rows(query)]
+
+    def runs(self, experiment: str) -> Iterator[StoredRun]:
+        return iter(self._runs(_ACTIVE, experiment))
+
+    def lookup(self, experiment: str, names: Mapping[str, str]) -> Collection[StoredRun]:
+        tagged = f"SELECT run_uuid FROM tags WHERE key = '{ID_TAG}' AND value {_AMONG}"
+        where = f"{_ACTIVE} AND (name {_AMONG} OR run_uuid IN ({tagged}))"
+        return self._runs(where, experiment, json.dumps([*names.values()]), json.dumps([*names]))
+
+    def run(self, run_id: str) -> StoredRun:
+        for run in self._runs("run_uuid = ?", run_id):
+            return run
+        raise LogbridgeError(f"there is no run {run_id} in {self.address}")
+
+    def params(self, run_id: str) -> dict[str, str]:
+        return dict(self.rows("SELECT key, value FROM params WHERE run_uuid = ?", run_id))
+
+    def metric_keys(self, run_id: str) -> list[str]:
+        query = "SELECT DISTINCT key FROM metrics WHERE run_uuid = ? ORDER BY 1"
+        return [key for (key,) in self.rows(query, run_id)]
+
+    def histories(self, run_id: str) -> dict[str, Points]:
+        # One query for all keys, since most schemas have no index by run and key.
+        query = (
+            "SELECT key, step, CASE WHEN is_nan THEN NULL ELSE value END, timestamp FROM metrics "
+            "WHERE run_uuid = ? ORDER BY key, timestamp, step, rowid"
+        )
+        with self.connection() as db:
+            by_key = groupby(db.execute(query, (run_id,)), itemgetter(0))
+            return {key: Points.of([row[1:] for row in rows]) for key, rows in by_key}
+
+    def artifacts(self, run: StoredRun) -> list[str]:
+        # A server that proxies artifacts keeps them in ./mlartifacts, usually beside its database.
+        if run.artifact_uri.startswith("mlflow-artifacts:/"):
+            inner = run.artifact_uri.removeprefix("mlflow-artifacts:").lstrip("/")
+            return listing(os.path.join(os.path.dirname(self.path), "mlartifacts", inner))
+        return listing(local_path(run.artifact_uri))
+
+    def _runs(self, where: str, *values: object) -> list[StoredRun]:
+        columns = "run_uuid, name, status, start_time, end_time, artifact_uri"
+        runs = self.rows(
+            f"SELECT {columns} FROM runs WHERE {where} ORDER BY start_time, 1", *values
+        )
+        tags: dict[str, dict[str, str]] = defaultdict(dict)
+        query = f"SELECT run_uuid, key, value FROM tags WHERE run_uuid {_AMONG}"
+        for run_id, key, text in self.rows(query, json.dumps([run[0] for run in runs])):
+            tags[run_id][key] = text or ""
+        return [
+            StoredRun(
+                id=run_id,
+                name=tags[run_id].get(NAME_TAG) or name or "",
+                tags=tags[run_id],
+                status=status,
+                start=start,
+                end=end,
+                artifact_uri=artifact_uri or "",
+            )
+            for run_id, name, status, start, end, artifact_uri in runs
+        ]

@@ -1,0 +1,136 @@
+"""How a run becomes MLflow's metrics, params and tags, and what that changes."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from logbridge import Run, Series
+from logbridge_plugins.mlflow.ledger import NOTES_DIGEST_TAG, Ledger, is_reserved, notes_digest
+from logbridge_plugins.mlflow.names import assign, is_valid, recorded
+from logbridge_plugins.mlflow.store import NOTES_TAG, Points
+
+LARGEST = sys.float_info.max
+"""What MLflow's databases store for infinity. It is sent as such, so that all stores agree."""
+NAME_LENGTH = 250
+_PARAM_LENGTH = 6000
+_TAG_LENGTH = 8000
+
+
+@dataclass(frozen=True)
+class Encoded:
+    series: dict[str, Series]
+    params: dict[str, str]
+    tags: dict[str, str]
+    """The ledger comes first, so that a write that is cut off leaves nothing unaccounted for."""
+
+
+def encode(run: Run, before: Ledger | None = None) -> Encoded:
+    """`before` is the ledger of the run that this one is appended to."""
+    ledger = _ledger(run, before)
+    key_of = {name: key for key, name in ledger.series.items()}
+    tags = ledger.pages()
+    tags |= _texts(run.tags, ledger.tags, _TAG_LENGTH)
+    tags |= _texts(run.results, ledger.results, _TAG_LENGTH)
+    if notes := run.notes[:_TAG_LENGTH]:
+        tags |= {NOTES_DIGEST_TAG: notes_digest(notes), NOTES_TAG: notes}
+    return Encoded(
+        {key_of[recorded(name)]: series for name, series in _all_series(run).items()},
+        {} if before else _texts(run.config, ledger.params, _PARAM_LENGTH),
+        tags,
+    )
+
+
+def displaces(tail: Run, before: Ledger) -> bool:
+    """Whether a new metric is spelled as the key that a refused name was given."""
+    given = before.series
+    return any(given.get(name, name) != name for name in _all_series(tail))
+
+
+def points(series: Series) -> Points:
+    times = np.rint(np.maximum(series.times, 0) * 1000).astype(np.int64)
+    return Points(series.steps, np.clip(series.values, -LARGEST, LARGEST), times)
+
+
+def moment(seconds: float) -> int:
+    """A run's start or end. To MLflow, 0 means now."""
+    return max(round(seconds * 1000), 1)
+
+
+def as_stored(run: Run) -> Run:
+    def stored(named: Mapping[str, Series]) -> dict[str, Series]:
+        return {recorded(name): as_series(points(series)) for name, series in named.items()}
+
+    return replace(run, metrics=stored(run.metrics), summary=stored(run.summary))
+
+
+def as_series(stored: Points) -> Series:
+    return Series(stored.steps.astype(np.int64), stored.values, stored.milliseconds / 1000)
+
+
+def losses(run: Run) -> list[str]:
+    ledger, series = _ledger(run, None), _all_series(run)
+    kinds = ledger.series, ledger.params, ledger.tags, ledger.results
+    renamed = [f"{name} as {key}" for kind in kinds for key, name in kind.items() if key != name]
+    texts = [
+        (run.config, _PARAM_LENGTH),
+        ({**run.tags, **run.results, "the notes": run.notes}, _TAG_LENGTH),
+        ({"the run's name": run.name}, NAME_LENGTH),
+    ]
+    found = {
+        "names that MLflow refuses are renamed: {}": renamed,
+        "MLflow holds no infinity, so it is stored as 1.8e308 in {}": [
+            name for name, each in series.items() if np.isinf(each.values).any()
+        ],
+        "MLflow holds no time before 1970, so such times are stored as 1970 in {}": [
+            name for name, each in series.items() if (each.times < 0).any()
+        ],
+        "values too long for MLflow are cut: {}": [
+            key for named, limit in texts for key, text in named.items() if len(str(text)) > limit
+        ],
+    }
+    notes = [sentence.format(_some(names)) for sentence, names in found.items() if names]
+    respelled = (
+        name for name, each in run.metrics.items() if is_valid(each.key) and name != each.key
+    )
+    if run.step_metric and (name := next(respelled, None)):
+        notes.append(
+            f"live Trainer runs keep their own keys in MLflow ({run.metrics[name].key}, not "
+            f"{name}); use --names original to share their charts"
+        )
+    return notes
+
+
+def _all_series(run: Run) -> dict[str, Series]:
+    return {**run.metrics, **run.summary}
+
+
+def _ledger(run: Run, before: Ledger | None) -> Ledger:
+    metrics, summary = (dict(before.metrics), dict(before.summary)) if before else ({}, {})
+    known = {*metrics.values(), *summary.values()}
+    new = [name for name in _all_series(run) if recorded(name) not in known]
+    for name, key in assign(new, metrics | summary).items():
+        (summary if name in run.summary else metrics)[key] = recorded(name)
+    tags = _by_key(assign(run.tags, reserved=is_reserved))
+    results = _by_key(assign(run.results, tags, is_reserved))
+    params = before.params if before else _by_key(assign(run.config))
+    return Ledger(metrics, summary, params, tags, results)
+
+
+def _by_key(keys: Mapping[str, str]) -> dict[str, str]:
+    return {key: recorded(name) for name, key in keys.items()}
+
+
+def _texts(named: Mapping[str, Any], keys: Collection[str], limit: int) -> dict[str, str]:
+    # `str` is what MLflow's own `log_param` applies, so live runs' params read the same.
+    return {key: str(value)[:limit] for key, value in zip(keys, named.values(), strict=True)}
+
+
+def _some(names: Collection[str]) -> str:
+    more = len(names) - 5
+    return ", ".join(islice(names, 5)) + f" and {more} more" * (more > 0)

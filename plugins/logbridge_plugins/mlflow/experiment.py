@@ -1,0 +1,136 @@
+"""The runs that logbridge keeps in one experiment.
+
+The order of writes lets any of them be the last: a run carries `logbridge.complete` = true only
+while all of it is stored, and an old run goes only once its successor is whole.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from logbridge import Held, LogbridgeError, Run, Series, UsageError
+from logbridge_plugins.mlflow import encoding
+from logbridge_plugins.mlflow.contents import histories, is_complete
+from logbridge_plugins.mlflow.ledger import (
+    COMPLETE_TAG,
+    MARK_TAG,
+    NOTES_DIGEST_TAG,
+    Ledger,
+    peoples_tags,
+)
+from logbridge_plugins.mlflow.names import digest
+from logbridge_plugins.mlflow.store import ID_TAG, NOTES_TAG, Store, StoredRun
+
+_EXPERIMENT_NAME_LENGTH = 256
+
+
+class Experiment:
+    def __init__(self, connect: Callable[..., Store], name: str) -> None:
+        """`connect(create=...)` gives the store, and makes a database only if asked to."""
+        if not name.strip() or len(name) > _EXPERIMENT_NAME_LENGTH:
+            raise UsageError(f"--project needs 1 to {_EXPERIMENT_NAME_LENGTH} characters in MLflow")
+        self._connect, self._name = connect, name
+        self._store = connect(create=False)
+        self.id: str | None = None
+        """As of the last `find` or `write`."""
+
+    def find(self, names: Sequence[str]) -> dict[str, Held]:
+        """A handle is the runs that have the name's id, with the best of them last."""
+        if self._store.is_outdated():
+            self._store = self._connect(create=False)
+        found = self._store.experiment(self._name)
+        if found and found.deleted:
+            raise LogbridgeError(
+                f'the experiment "{self._name}" is deleted at {self._store.address}. Restore it '
+                f"(mlflow experiments restore -x {found.id}), or choose another --project"
+            )
+        self.id = found.id if found else None
+        if self.id is None:
+            return {}
+        ours: dict[str, list[StoredRun]] = defaultdict(list)
+        foreign: dict[str, list[StoredRun]] = defaultdict(list)
+        for run in self._store.lookup(self.id, {_id(name): _shown(name) for name in names}):
+            (ours[run.tags[ID_TAG]] if ID_TAG in run.tags else foreign[run.name]).append(run)
+        held = {}
+        for name in names:
+            if runs := sorted(ours[_id(name)], key=lambda run: (is_complete(run), run.id)):
+                whole = len(runs) == 1 and is_complete(runs[0])
+                mark = runs[-1].tags.get(MARK_TAG, "")
+                held[name] = Held(name=name, mark=mark, complete=whole, handle=runs)
+            elif runs := foreign[_shown(name)]:
+                held[name] = Held(name=name, mark=None, handle=runs)
+        return held
+
+    def write(self, run: Run, replacing: Sequence[StoredRun]) -> None:
+        if self.id is None:
+            if self._store.is_outdated():
+                self._store = self._connect(create=True)
+            self.id = self._store.create_experiment(self._name)
+        store, encoded = self._store, encoding.encode(run)
+        with store.transaction():
+            # Someone may have added a tag since `find`.
+            old_runs = [store.run(old.id) for old in replacing]
+            name, tags, params = _shown(run.name), encoded.tags, encoded.params
+            for old in old_runs:
+                name = name if old.name == _shown(run.name) else old.name
+                tags = _with_peoples(tags, old)
+                own = Ledger.of(old.tags).params.keys() | encoded.params.keys()
+                params = params | {k: v for k, v in store.params(old.id).items() if k not in own}
+            opening = {ID_TAG: _id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
+            start, twins = encoding.moment(run.start), [old.id for old in old_runs]
+            run_id = store.create_run(self.id, name, start, opening, twins)
+            store.set_tags(run_id, tags)
+            store.add_params(run_id, params)
+            self._finish(run_id, run, encoded.series)
+            for old in old_runs:
+                store.delete_run(old.id)
+
+    def can_append(self, tail: Run, old: StoredRun) -> bool:
+        return not encoding.displaces(tail, Ledger.of(old.tags))
+
+    def append(self, tail: Run, old: StoredRun) -> None:
+        store, ledger = self._store, Ledger.of(old.tags)
+        encoded = encoding.encode(tail, ledger)
+        tags = _with_peoples(encoded.tags, old)
+        earlier = [*ledger.tags, *ledger.results, NOTES_TAG, NOTES_DIGEST_TAG, *ledger.pages()]
+        changed = {key: text for key, text in tags.items() if old.tags.get(key) != text}
+        with store.transaction():
+            store.set_tags(old.id, {COMPLETE_TAG: "false"})
+            for key in earlier:
+                if key in old.tags and key not in tags:
+                    store.delete_tag(old.id, key)
+            store.set_tags(old.id, changed)
+            self._finish(old.id, tail, encoded.series)
+
+    def added_by_others(self, runs: Sequence[StoredRun]) -> list[str]:
+        added = []
+        for run in runs:
+            own = Ledger.of(run.tags).series
+            added += [f"metric {key}" for key in self._store.metric_keys(run.id) if key not in own]
+            added += [f"artifact {name}" for name in self._store.artifacts(run)]
+        return added
+
+    def read(self, name: str, run: StoredRun) -> Run:
+        stored = histories(self._store, run)
+        return Run(name=name, metrics={key: encoding.as_series(each) for key, each in stored})
+
+    def _finish(self, run_id: str, run: Run, series: Mapping[str, Series]) -> None:
+        self._store.add_points(run_id, {key: encoding.points(s) for key, s in series.items()})
+        self._store.set_status(run_id, run.status.upper(), encoding.moment(run.end))
+        self._store.set_tags(run_id, {MARK_TAG: run.mark, COMPLETE_TAG: "true"})
+
+
+def _id(name: str) -> str:
+    # MLflow's search filters cannot quote every name.
+    return digest(name, 32)
+
+
+def _shown(name: str) -> str:
+    return name[: encoding.NAME_LENGTH]
+
+
+def _with_peoples(tags: dict[str, str], old: StoredRun) -> dict[str, str]:
+    """A tag that the import sets wins over one that was added, but notes that were edited stay."""
+    added = peoples_tags(old.tags)
+    return tags | {key: text for key, text in added.items() if key not in tags or key == NOTES_TAG}

@@ -1,0 +1,90 @@
+"""The tags in which logbridge records what it wrote to a run, and under which keys."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+
+from logbridge_plugins.mlflow.names import digest
+from logbridge_plugins.mlflow.store import NAME_TAG, NOTES_TAG
+
+PREFIX = "logbridge."
+MARK_TAG = "logbridge.mark"
+COMPLETE_TAG = "logbridge.complete"
+NOTES_DIGEST_TAG = "logbridge.notes"
+_PAGE_PREFIX = "logbridge.keys."
+# Older servers hold 5,000 characters in a tag, newer ones 8,000.
+_PAGE_LENGTH = 5000
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Each field maps the key in MLflow to the name that the host gave."""
+
+    metrics: dict[str, str] = field(default_factory=dict)
+    summary: dict[str, str] = field(default_factory=dict)
+    params: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    results: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, tags: Mapping[str, str]) -> Ledger:
+        return cls(**{spec.name: dict(_entries(tags, spec.name)) for spec in fields(cls)})
+
+    @property
+    def series(self) -> dict[str, str]:
+        return self.metrics | self.summary
+
+    def pages(self) -> dict[str, str]:
+        """Each page is JSON by itself, and a new metric changes only the last."""
+        return {
+            f"{_PAGE_PREFIX}{spec.name}.{number}": page
+            for spec in fields(self)
+            for number, page in enumerate(_pages(getattr(self, spec.name)))
+        }
+
+
+def is_reserved(tag: str) -> bool:
+    return tag.startswith(PREFIX) or tag in (NAME_TAG, NOTES_TAG)
+
+
+def notes_digest(notes: str) -> str:
+    return digest(notes, 12)
+
+
+def peoples_tags(tags: Mapping[str, str]) -> dict[str, str]:
+    """The tags that logbridge did not write, with the notes if someone changed them."""
+    ledger = Ledger.of(tags)
+    own = {*ledger.tags, *ledger.results}
+    added = {key: text for key, text in tags.items() if key not in own and not is_reserved(key)}
+    if NOTES_TAG in tags and notes_digest(tags[NOTES_TAG]) != tags.get(NOTES_DIGEST_TAG):
+        added[NOTES_TAG] = tags[NOTES_TAG]
+    return added
+
+
+def _pages(names: Mapping[str, str]) -> Iterator[str]:
+    page: list[str] = []
+    length = 2
+    for key, name in names.items():
+        entry = json.dumps(key if key == name else [key, name], ensure_ascii=False)
+        if page and length + len(entry) > _PAGE_LENGTH:
+            yield f"[{','.join(page)}]"
+            page, length = [], 2
+        page.append(entry)
+        length += len(entry) + 1
+    if page:
+        yield f"[{','.join(page)}]"
+
+
+def _entries(tags: Mapping[str, str], kind: str) -> Iterator[tuple[str, str]]:
+    number = 0
+    while page := tags.get(f"{_PAGE_PREFIX}{kind}.{number}"):
+        number += 1
+        try:
+            for entry in json.loads(page):
+                key, name = (entry, entry) if isinstance(entry, str) else entry
+                yield str(key), str(name)
+        except (ValueError, TypeError, RecursionError):
+            # What a damaged page listed then counts as other people's, which is the safe side.
+            continue

@@ -1,0 +1,61 @@
+"""MLflow's own stores as sources: file stores, SQLite databases and servers.
+
+A step is whatever the training passed to `log_metric`, by default 0. Every command loads this
+module, so the work is imported only once a source looks like MLflow's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from logbridge import Item, Reader, Source
+
+SQLITE_MAGIC = b"SQLite format 3\0"
+_SCHEMES = ("sqlite", "mlflow+http", "mlflow+https")
+
+
+def is_store_url(url: str) -> bool:
+    scheme, separator, rest = url.partition("://")
+    is_ui_page = scheme in ("http", "https") and "#/experiments/" in rest
+    return bool(separator) and (scheme in _SCHEMES or is_ui_page)
+
+
+class MlflowReader(Reader):
+    """MLflow file stores, SQLite databases and servers."""
+
+    name = "mlflow"
+    priority = -5
+    options = {"experiment": "read only the experiment of this name"}
+    sidecars = ()
+    schemes = _SCHEMES
+
+    def opens(self, url: str) -> bool:
+        return is_store_url(url)
+
+    def detect(self, source: Source) -> bool:
+        if source.is_folder:
+            meta = source.find("meta.yaml")
+            head = meta.head if meta else b""
+            return b"artifact_uri:" in head and (b"\nrun_id:" in head or b"\nrun_uuid:" in head)
+        if not source.head.startswith(SQLITE_MAGIC):
+            return False
+        from logbridge_plugins.mlflow.sources import is_database
+
+        return is_database(source)
+
+    def parts(self, source: Source) -> Mapping[str, str]:
+        from logbridge_plugins.mlflow.sources import runs
+
+        return {run.id: run.name or run.id for run in source.shared(runs)}
+
+    def read(self, source: Source) -> Iterable[Item]:
+        from logbridge_plugins.mlflow.sources import read
+
+        return read(source)
+
+    def made_by_logbridge(self, source: Source) -> bool:
+        from logbridge_plugins.mlflow.sources import runs
+        from logbridge_plugins.mlflow.store import ID_TAG
+
+        found = source.shared(runs)
+        return bool(found) and all(ID_TAG in run.tags for run in found)

@@ -1,0 +1,163 @@
+"""An MLflow server, through its REST API."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from logbridge_plugins.mlflow.api import ApiStore, point_batches, text_batches
+from logbridge_plugins.mlflow.store import (
+    ID_TAG,
+    NAME_TAG,
+    Points,
+    StoredExperiment,
+    StoredRun,
+    listing,
+    local_path,
+)
+from logbridge_plugins.mlflow.transport import RefusedError, Reply, Transport
+
+_ABSENT = "RESOURCE_DOES_NOT_EXIST"
+_POINTS_A_PAGE = 25_000
+
+
+class ServerStore(ApiStore):
+    def __init__(self, uri: str, address: str) -> None:
+        self.address, self._http = address, Transport(uri, address)
+
+    def experiment(self, name: str) -> StoredExperiment | None:
+        self._http.try_afresh()
+        try:
+            found = self._http.get("experiments/get-by-name", experiment_name=name)["experiment"]
+        except RefusedError as error:
+            if error.code == _ABSENT:
+                return None
+            raise
+        return StoredExperiment(found["experiment_id"], found["lifecycle_stage"] != "active")
+
+    def experiment_ids(self) -> list[str]:
+        found = _paged(
+            partial(self._http.get, "experiments/search", max_results=1000), "experiments"
+        )
+        return [experiment["experiment_id"] for experiment in found]
+
+    def search(
+        self, experiment: str, condition: str, count: int, token: str | None
+    ) -> tuple[list[StoredRun], str | None]:
+        body = {"experiment_ids": [experiment], "filter": condition, "max_results": count}
+        reply = self._http.post("runs/search", body | ({"page_token": token} if token else {}))
+        return [_stored(run) for run in reply.get("runs", ())], reply.get("next_page_token")
+
+    def run(self, run_id: str) -> StoredRun:
+        return _stored(self._get(run_id))
+
+    def params(self, run_id: str) -> dict[str, str]:
+        return _texts(self._get(run_id), "params")
+
+    def metric_keys(self, run_id: str) -> list[str]:
+        return sorted(self._last_steps(run_id))
+
+    def histories(self, run_id: str) -> dict[str, Points]:
+        return {key: self._history(run_id, key) for key in self.metric_keys(run_id)}
+
+    def artifacts(self, run: StoredRun) -> list[str]:
+        files = _paged(partial(self._http.get, "artifacts/list", run_id=run.id), "files")
+        # Where the location is a plain path, clients write there themselves.
+        return [file["path"] for file in files] or listing(local_path(run.artifact_uri))
+
+    def create_experiment(self, name: str) -> str:
+        try:
+            return str(self._http.post("experiments/create", {"name": name})["experiment_id"])
+        except RefusedError:
+            if found := self.experiment(name):
+                return found.id
+            raise
+
+    def create_run(
+        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+    ) -> str:
+        def created() -> Reply | None:
+            new = [run for run in self.with_id(experiment, tags[ID_TAG]) if run.id not in twins]
+            return {"run": {"info": {"run_id": new[0].id}}} if new else None
+
+        body = {"experiment_id": experiment, "run_name": name, "start_time": start}
+        body |= {"user_id": "unknown", "tags": _pairs(list(tags.items()))}
+        return str(self._http.post("runs/create", body, created)["run"]["info"]["run_id"])
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+        for batch in text_batches(tags):
+            self._http.post("runs/log-batch", {"run_id": run_id, "tags": _pairs(batch)})
+
+    def delete_tag(self, run_id: str, key: str) -> None:
+        try:
+            self._http.post("runs/delete-tag", {"run_id": run_id, "key": key})
+        except RefusedError as error:
+            if error.code != _ABSENT:
+                raise
+
+    def add_params(self, run_id: str, params: Mapping[str, str]) -> None:
+        for batch in text_batches(params):
+            self._http.post("runs/log-batch", {"run_id": run_id, "params": _pairs(batch)})
+
+    def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
+        for batch in point_batches(metrics):
+            points = [
+                {"key": key, "step": step, "value": v if v == v else "NaN", "timestamp": at}
+                for key, step, v, at in batch
+            ]
+            # A server on a file store would keep both copies of a batch that is sent again.
+            arrived = partial(self._arrived, run_id, *batch[-1][:2])
+            self._http.post("runs/log-batch", {"run_id": run_id, "metrics": points}, arrived)
+
+    def set_status(self, run_id: str, status: str, end: int) -> None:
+        self._http.post("runs/update", {"run_id": run_id, "status": status, "end_time": end})
+
+    def delete_run(self, run_id: str) -> None:
+        self._http.post("runs/delete", {"run_id": run_id})
+
+    def _get(self, run_id: str) -> Any:
+        return self._http.get("runs/get", run_id=run_id)["run"]
+
+    def _last_steps(self, run_id: str) -> dict[str, int]:
+        latest = self._get(run_id).get("data", {}).get("metrics", ())
+        return {metric["key"]: int(metric.get("step", 0)) for metric in latest}
+
+    def _arrived(self, run_id: str, key: str, step: int) -> Reply | None:
+        return {} if self._last_steps(run_id).get(key) == step else None
+
+    def _history(self, run_id: str, key: str) -> Points:
+        query = {"run_id": run_id, "metric_key": key, "max_results": _POINTS_A_PAGE}
+        found = _paged(partial(self._http.get, "metrics/get-history", **query), "metrics")
+        return Points.of(
+            [(int(m.get("step", 0)), float(m.get("value", 0)), int(m["timestamp"])) for m in found]
+        )
+
+
+def _paged(get: Callable[..., Reply], field: str) -> Iterator[Any]:
+    reply = get()
+    yield from reply.get(field, ())
+    while token := reply.get("next_page_token"):
+        reply = get(page_token=token)
+        yield from reply.get(field, ())
+
+
+def _pairs(texts: list[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"key": key, "value": text} for key, text in texts]
+
+
+def _texts(run: Reply, kind: str) -> dict[str, str]:
+    return {pair["key"]: pair.get("value", "") for pair in run.get("data", {}).get(kind, ())}
+
+
+def _stored(run: Reply) -> StoredRun:
+    info, tags = run["info"], _texts(run, "tags")
+    return StoredRun(
+        id=info["run_id"],
+        name=tags.get(NAME_TAG) or info.get("run_name", ""),
+        tags=tags,
+        status=info.get("status", ""),
+        start=int(info.get("start_time", 0)),
+        end=int(info.get("end_time", 0)),
+        artifact_uri=info.get("artifact_uri", ""),
+    )

@@ -1,0 +1,60 @@
+"""The MLflow sink. Every command loads this module, so the work is imported in `open`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from logbridge import Held, Run, Sink, UsageError
+
+
+class MlflowSink(Sink):
+    """An MLflow tracking URI (default MLFLOW_TRACKING_URI, else sqlite:///mlflow.db)."""
+
+    name = "mlflow"
+    options = {"bulk": "`off` writes to a local SQLite database through MLflow's client"}
+
+    def open(self) -> None:
+        from logbridge_plugins.mlflow import encoding, sdk
+        from logbridge_plugins.mlflow.experiment import Experiment
+        from logbridge_plugins.mlflow.location import Location
+
+        bulk = self.target.options.get("bulk", "on")
+        if bulk not in ("on", "off"):
+            raise UsageError("-o mlflow.bulk must be on or off")
+        self._location = Location.of(self.target.where)
+        self.address, self.paths = self._location.address, self._location.outputs()
+        sdk.require()
+        connect = partial(self._location.store, bulk=bulk == "on")
+        self._experiment = Experiment(connect, self.target.project or "logbridge")
+        self._encoding = encoding
+
+    def find(self, names: Sequence[str]) -> Mapping[str, Held]:
+        return self._experiment.find(names)
+
+    def write(self, run: Run) -> None:
+        self._experiment.write(run, replacing=[])
+
+    def replace(self, run: Run, held: Held) -> None:
+        self._experiment.write(run, replacing=held.handle)
+
+    def can_append(self, tail: Run, held: Held) -> bool:
+        return self._experiment.can_append(tail, held.handle[-1])
+
+    def append(self, tail: Run, held: Held) -> None:
+        self._experiment.append(tail, held.handle[-1])
+
+    def added_by_others(self, held: Held) -> Sequence[str]:
+        return self._experiment.added_by_others(held.handle)
+
+    def read(self, held: Held) -> Run:
+        return self._experiment.read(held.name, held.handle[-1])
+
+    def as_stored(self, run: Run) -> Run:
+        return self._encoding.as_stored(run)
+
+    def losses(self, run: Run) -> Sequence[str]:
+        return self._encoding.losses(run)
+
+    def view(self, metrics: Sequence[str]) -> str:
+        return self._location.view(self._experiment.id)

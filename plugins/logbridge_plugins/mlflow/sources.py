@@ -1,0 +1,102 @@
+"""Opens what the reader is pointed at: a run's folder, a database or a server."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from functools import lru_cache
+
+from logbridge import Item, LogbridgeError, Source
+from logbridge_plugins.mlflow.contents import items
+from logbridge_plugins.mlflow.database import DatabaseStore
+from logbridge_plugins.mlflow.folder import RunFolder
+from logbridge_plugins.mlflow.location import Location
+from logbridge_plugins.mlflow.reader import SQLITE_MAGIC, is_store_url
+from logbridge_plugins.mlflow.server import ServerStore
+from logbridge_plugins.mlflow.store import Store, StoredRun
+
+_UI_PAGE = re.compile(r"#/experiments/(\w+)(?:/runs/(\w+))?")
+
+
+def is_database(source: Source) -> bool:
+    """The schema usually begins within the head; only a plain local file is searched further."""
+    if b"run_uuid" in source.head and b"experiment_id" in source.head:
+        return True
+    try:
+        return _is_plain_database(source.path) and DatabaseStore(source.path).is_mlflow()
+    except LogbridgeError:
+        return False
+
+
+def runs(source: Source) -> list[StoredRun]:
+    """The runs to import: those not deleted, in the experiment that the user chose."""
+    wanted = source.options.get("experiment")
+    if source.is_folder:
+        folder = RunFolder(source)
+        chosen = not folder.deleted and (wanted is None or wanted == folder.experiment_name())
+        return [folder.run(folder.id)] if chosen or source.named else []
+    store, page = _store(source), _UI_PAGE.search(source.path)
+    if page and page[2]:
+        return [store.run(page[2])]
+    if wanted is None:
+        experiments = [page[1]] if page else store.experiment_ids()
+    elif (experiment := store.experiment(wanted)) and not experiment.deleted:
+        experiments = [experiment.id]
+    elif source.named:
+        raise LogbridgeError(f'it has no experiment "{wanted}"; check -o mlflow.experiment')
+    else:
+        experiments = []
+    found = [run for experiment_id in experiments for run in store.runs(experiment_id)]
+    if source.named and not found:
+        raise LogbridgeError("it holds no runs, so there is nothing to import")
+    return found
+
+
+def read(source: Source) -> Iterator[Item]:
+    store = RunFolder(source) if source.is_folder else _store(source)
+    yield from items(store, store.run(source.part or ""), source)
+
+
+def _store(source: Source) -> Store:
+    if is_store_url(source.path):
+        location = Location.of(source.path)
+        if location.database is None:
+            return ServerStore(location.uri, location.address)
+        path = location.database
+        if not os.path.isfile(path):
+            raise LogbridgeError(f"there is no file {path}")
+    else:
+        path = source.path if _is_plain_database(source.path) else _copy(source)
+    store = DatabaseStore(path)
+    if not store.is_mlflow():
+        raise LogbridgeError("it is not an MLflow database")
+    return store
+
+
+def _is_plain_database(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
+
+
+def _copy(source: Source) -> str:
+    """SQLite needs a file, so a database that is remote, packed or compressed is copied once."""
+    # The head holds SQLite's count of changes.
+    path = os.path.join(_scratch(source.path, source.head).name, "mlflow.db")
+    if not os.path.exists(path):
+        with (
+            source.open() as stream,
+            tempfile.NamedTemporaryFile(dir=os.path.dirname(path), delete=False) as copy,
+        ):
+            shutil.copyfileobj(stream, copy)
+        os.replace(copy.name, path)
+    return path
+
+
+@lru_cache(maxsize=4)
+def _scratch(url: str, head: bytes) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="logbridge-")

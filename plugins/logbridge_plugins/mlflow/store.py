@@ -1,0 +1,133 @@
+"""What logbridge needs of an MLflow store, however it is reached."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import numpy as np
+from numpy.typing import NDArray
+
+ID_TAG = "logbridge.id"
+NAME_TAG = "mlflow.runName"
+NOTES_TAG = "mlflow.note.content"
+
+
+class Points(NamedTuple):
+    steps: NDArray[Any]
+    values: NDArray[np.float64]
+    milliseconds: NDArray[Any]
+
+    @classmethod
+    def of(cls, rows: Sequence[tuple[Any, Any, Any]]) -> Points:
+        """From (step, value, timestamp) rows. SQLite lets a step be fractional."""
+        steps, values, times = zip(*rows, strict=True) if rows else ((), (), ())
+        return cls(np.array(steps), np.array(values, np.float64), np.array(times, np.float64))
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredRun:
+    id: str
+    name: str
+    tags: Mapping[str, str]
+    status: str = "FINISHED"
+    start: int | None = None
+    end: int | None = None
+    artifact_uri: str = ""
+
+
+class StoredExperiment(NamedTuple):
+    id: str
+    deleted: bool
+
+
+class Store:
+    """Times are Unix milliseconds, and only runs that are not deleted are listed."""
+
+    address: str
+
+    def is_outdated(self) -> bool:
+        """Whether the way to reach the store must be chosen again."""
+        return False
+
+    def experiment(self, name: str) -> StoredExperiment | None:
+        raise NotImplementedError
+
+    def experiment_ids(self) -> list[str]:
+        raise NotImplementedError
+
+    def runs(self, experiment: str) -> Iterator[StoredRun]:
+        raise NotImplementedError
+
+    def lookup(self, experiment: str, names: Mapping[str, str]) -> Collection[StoredRun]:
+        """At least the runs whose id tag is a key of `names`, or whose name is a value."""
+        raise NotImplementedError
+
+    def run(self, run_id: str) -> StoredRun:
+        raise NotImplementedError
+
+    def params(self, run_id: str) -> dict[str, str]:
+        raise NotImplementedError
+
+    def metric_keys(self, run_id: str) -> list[str]:
+        raise NotImplementedError
+
+    def histories(self, run_id: str) -> dict[str, Points]:
+        """Every point by key, in the order of logging as far as the store can tell it."""
+        raise NotImplementedError
+
+    def artifacts(self, run: StoredRun) -> list[str]:
+        """The top level of the run's artifacts."""
+        raise NotImplementedError
+
+    def transaction(self) -> AbstractContextManager[object]:
+        """Makes the writes inside one step, where the store can."""
+        return nullcontext()
+
+    def create_experiment(self, name: str) -> str:
+        raise NotImplementedError
+
+    def create_run(
+        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+    ) -> str:
+        """`twins` are the runs that already have the same id tag."""
+        raise NotImplementedError
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+        """In the order given."""
+        raise NotImplementedError
+
+    def delete_tag(self, run_id: str, key: str) -> None:
+        raise NotImplementedError
+
+    def add_params(self, run_id: str, params: Mapping[str, str]) -> None:
+        raise NotImplementedError
+
+    def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
+        """Steps increase, and lie beyond those stored. No value is infinite."""
+        raise NotImplementedError
+
+    def set_status(self, run_id: str, status: str, end: int) -> None:
+        raise NotImplementedError
+
+    def delete_run(self, run_id: str) -> None:
+        raise NotImplementedError
+
+
+def local_path(uri: str) -> str | None:
+    """The path that a plain path or a file: URI names."""
+    scheme = urlsplit(uri).scheme
+    if scheme == "file":
+        from urllib.request import url2pathname
+
+        return url2pathname(urlsplit(uri).path)
+    # One letter is a Windows drive.
+    return uri if len(scheme) <= 1 else None
+
+
+def listing(folder: str | None) -> list[str]:
+    return sorted(os.listdir(folder)) if folder and os.path.isdir(folder) else []

@@ -1,0 +1,138 @@
+"""Requests to an MLflow server: the SDK's logins and certificates, with retries of our own.
+
+The SDK's retries take four minutes to give up on a closed port, and repeat requests blindly.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+from logbridge import LogbridgeError
+from logbridge_plugins.mlflow import sdk
+
+Reply = dict[str, Any]
+
+_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
+_PASSING = (408, 429, 500, 502, 503, 504)
+_LONGEST_RETRY_AFTER = 10
+_CONNECT_SECONDS = 6
+_FIRST_REPLY_SECONDS = 8
+_REPLY_SECONDS = 60
+_LOGIN = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
+
+
+class RefusedError(LogbridgeError):
+    """The server understood a request, and will not do it."""
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class _PassingError(LogbridgeError):
+    """Another attempt may succeed."""
+
+    retry_after = 0.0
+
+
+class Transport:
+    def __init__(self, uri: str, address: str) -> None:
+        self._server = f"the MLflow server at {address}"
+        self._send = sdk.load("mlflow.utils.rest_utils").http_request
+        self._login = sdk.load("mlflow.utils.credentials").get_default_host_creds(uri)
+        self._answered = False
+        # Once the server has failed, each later run must not wait for it all over again.
+        self._failing = False
+        self._silence: LogbridgeError | None = None
+
+    def try_afresh(self) -> None:
+        """Ask a server that went silent once more, briefly."""
+        self._answered &= self._silence is None
+        self._silence = None
+
+    def get(self, endpoint: str, **query: object) -> Reply:
+        return self._retried(lambda: self._once("GET", endpoint, params=query))
+
+    def post(
+        self, endpoint: str, body: Reply, done: Callable[[], Reply | None] | None = None
+    ) -> Reply:
+        """`done` gives the reply if a request that seemed to fail was carried out after all."""
+        return self._retried(lambda: self._once("POST", endpoint, json=body), done)
+
+    def _retried(
+        self, attempt: Callable[[], Reply], done: Callable[[], Reply | None] | None = None
+    ) -> Reply:
+        pauses = list(() if self._failing else _PAUSES)
+        while True:
+            try:
+                reply = attempt()
+            except _PassingError as error:
+                if not pauses:
+                    self._failing = True
+                    raise
+                time.sleep(max(pauses.pop(0), error.retry_after))
+                if done is None or (earlier := done()) is None:
+                    continue
+                reply = earlier
+            self._failing = False
+            return reply
+
+    def _once(self, method: str, endpoint: str, **content: object) -> Reply:
+        if self._silence:
+            raise self._silence
+        patience = _REPLY_SECONDS if self._answered else _FIRST_REPLY_SECONDS
+        patience = int(os.environ.get("MLFLOW_HTTP_REQUEST_TIMEOUT", patience))
+        try:
+            response = self._send(
+                self._login,
+                f"/api/2.0/mlflow/{endpoint}",
+                method,
+                max_retries=0,
+                raise_on_status=False,
+                timeout=(_CONNECT_SECONDS, patience),
+                **content,
+            )
+        except Exception as error:
+            raise self._unreached(error) from None
+        self._answered = True
+        return self._reply(response)
+
+    def _unreached(self, error: BaseException) -> LogbridgeError:
+        # The outer messages quote the URL with its password; the innermost gives the cause.
+        while inner := error.__cause__ or error.__context__:
+            error = inner
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        message = f"cannot reach {self._server} ({cause})"
+        if "CERTIFICATE" in cause:
+            return LogbridgeError(f"{message}; set MLFLOW_TRACKING_SERVER_CERT_PATH to trust it")
+        if isinstance(error, TimeoutError):
+            self._silence = LogbridgeError(f"{message}; MLFLOW_HTTP_REQUEST_TIMEOUT allows longer")
+            return self._silence
+        return _PassingError(f"{message}; check that it is running, then run this again")
+
+    def _reply(self, response: Any) -> Reply:
+        status = response.status_code
+        try:
+            reply = response.json()
+        except ValueError:
+            reply = None
+        if status == 200 and isinstance(reply, dict):
+            return reply
+        reply = reply if isinstance(reply, dict) else {}
+        said = " ".join(str(reply.get("message", response.reason)).split())[:300]
+        message = f"{self._server} answered {status} ({said})"
+        if status in (401, 403):
+            raise LogbridgeError(f"{message}: {_LOGIN}, for an account with access")
+        if status in _PASSING:
+            error = _PassingError(f"{message}; run this again when it has recovered")
+            asked = response.headers.get("Retry-After", "")
+            if status == 429 and re.fullmatch("[0-9]{1,9}", asked):
+                error.retry_after = min(int(asked), _LONGEST_RETRY_AFTER)
+            raise error
+        if "error_code" not in reply:
+            raise LogbridgeError(f"{message}, but not as MLflow does; check the address")
+        raise RefusedError(message, str(reply["error_code"]))
