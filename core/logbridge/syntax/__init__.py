@@ -1,5 +1,8 @@
 """The syntaxes that logs are written in, for every reader to use."""
 
+from logbridge.syntax._console import ConsoleLine, console_lines
+from logbridge.syntax._console_pairs import Pair, key_kind, pairs, quantity
+from logbridge.syntax._console_reader import ConsoleReader
 from logbridge.syntax._dialects import JsonLinesReader, TableReader
 from logbridge.syntax._json import first_document, first_records, json_documents, json_lines
 from logbridge.syntax._likeness import is_counter, looks_like_log
@@ -9,8 +12,12 @@ from logbridge.syntax._tables import first_rows, table_columns, table_header
 from logbridge.syntax._times import duration, timestamp
 
 __all__ = [
+    "ConsoleLine",
+    "ConsoleReader",
     "JsonLinesReader",
+    "Pair",
     "TableReader",
+    "console_lines",
     "duration",
     "first_document",
     "first_records",
@@ -18,8 +25,11 @@ __all__ = [
     "is_counter",
     "json_documents",
     "json_lines",
+    "key_kind",
     "looks_like_log",
     "number",
+    "pairs",
+    "quantity",
     "settings",
     "table_columns",
     "table_header",

@@ -1,0 +1,144 @@
+"""Cuts a capture into the pieces worth reading, passing over progress frames unread."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from logbridge import _limits
+
+LONGEST_TEXT = 2**20
+_FRAME_LENGTH = 500
+# tqdm blanks its bar with spaces before it prints a message, and then draws it again.
+_WIPE = " " * 8
+_BAR_ENDS = ("]", "]\r", "]\x1b[A", "]\x1b[A\r")
+_ERASED = ("\b", "\b\r")
+
+
+class Piece(NamedTuple):
+    line: int
+    text: str | None
+    """None stands for text that was too long to keep."""
+    after_wipe: bool = False
+    unfinished: bool = False
+
+
+def pieces(chunks: Iterable[str], *, every_frame: bool) -> Iterator[Piece]:
+    """What ends each line, and of tqdm's frames those before text, after a wipe, or at 100%."""
+    sieve = _Sieve(every_frame)
+    rest, dropped = "", 0
+    for chunk in chunks:
+        lines = (rest + chunk).split("\n")
+        rest = lines.pop()
+        if lines and dropped:
+            yield from sieve.too_long(dropped + len(lines[0].partition("\r")[0]))
+            lines[0], dropped = lines[0].partition("\r")[2], 0
+        yield from sieve.whole_lines(lines)
+        if len(rest) > 16 * _FRAME_LENGTH:
+            # The last frames may be the ones that count, so they wait for the line's end.
+            cut = rest.rfind("\r", 0, max(0, len(rest.rstrip("\r \b")) - _FRAME_LENGTH))
+            if cut > 0:
+                yield from sieve.frames(rest[rest.find("\r") if dropped else 0 : cut], False)
+                rest, dropped = rest[cut:], 0
+            if len(rest) > LONGEST_TEXT:
+                rest, dropped = "", dropped + len(rest)
+                sieve.check_length(dropped)
+    if dropped:
+        yield from sieve.too_long(dropped + len(rest))
+    elif rest:
+        yield from sieve.frames(rest, True, unfinished=not rest.endswith("\r"))
+    yield from sieve.release()
+
+
+class _Sieve:
+    def __init__(self, every_frame: bool) -> None:
+        self._every_frame = every_frame
+        self._line = 1
+        self._wiped = False
+        self._held = ""
+        self._held_line = 0
+
+    def whole_lines(self, lines: list[str]) -> Iterator[Piece]:
+        number = self._line - 1
+        skipping = False
+        for number, line in enumerate(lines, self._line):
+            # Nested bars, and pipes that turn CR into LF, put each frame on a line of its own.
+            if (
+                skipping
+                and line.endswith(_BAR_ENDS)
+                and "%|" in line
+                and "100%" not in line
+                and line.find("\r", 1, -1) < 0
+            ):
+                self._held, self._held_line = line, number
+            elif line and (not line.endswith(_ERASED) or line.find("\r", 1, -1) > 0):
+                self._line = number
+                yield from self.frames(line, True)
+                skipping = not (self._every_frame or self._wiped or "100%" in self._held)
+        self._line = number + 1
+
+    def frames(self, text: str, ends_line: bool, unfinished: bool = False) -> Iterator[Piece]:
+        few = self._every_frame or len(text) < _FRAME_LENGTH
+        frames = text.split("\r") if few else _notable_frames(text.rstrip("\r"))
+        last = len(frames) - 1
+        while last and not frames[last].strip(" \b"):
+            last -= 1
+        for index, frame in enumerate(frames):
+            final = ends_line and index == last
+            if not frame or frame.isspace():
+                self._wiped = self._wiped or frame.startswith(_WIPE)
+            elif len(frame) > LONGEST_TEXT:
+                yield from self.too_long(len(frame))
+            elif "%|" in frame and frame.rstrip(" ").endswith(_BAR_ENDS):
+                if "100%" in self._held and (self._held[:8] != frame[:8] or "100%" not in frame):
+                    yield from self.release()
+                if self._wiped or self._every_frame:
+                    yield from self.release()
+                    yield Piece(self._line, frame, self._wiped)
+                    self._wiped = False
+                else:
+                    self._held, self._held_line = frame, self._line
+            # Another process may draw its bar between a printed dict and its line end.
+            elif final or self._every_frame or frame.endswith("}") or "%|" in frame:
+                yield from self.release()
+                torn = unfinished and index == len(frames) - 1
+                yield Piece(self._line, frame, self._wiped, torn)
+                self._wiped = self._wiped and "%|" not in frame
+
+    def release(self) -> Iterator[Piece]:
+        if self._held:
+            yield Piece(self._held_line, self._held.strip("\r"))
+            self._held = ""
+
+    def check_length(self, length: int) -> None:
+        if length > _limits.LINE_BYTES:
+            raise _limits.line_too_long(self._line)
+
+    def too_long(self, length: int) -> Iterator[Piece]:
+        self.check_length(length)
+        yield Piece(self._line, None)
+
+
+def _notable_frames(text: str) -> list[str]:
+    """The frames near either end, near a wipe and near a dict, found with `str.find` alone."""
+    marks = [0, len(text), *_positions(text, "\r" + _WIPE)]
+    if "}" in text:
+        marks += _positions(text, "}\r")
+    frames: list[str] = []
+    taken = 0
+    for mark in sorted(marks):
+        start = end = mark
+        for _ in range(2):
+            start = max(taken, text.rfind("\r", taken, start))
+        for _ in range(3):
+            end = text.find("\r", end + 1) % (len(text) + 1)
+        if end > taken:
+            frames += text[start:end].split("\r")
+            taken = end
+    return frames or [""]
+
+
+def _positions(text: str, wanted: str) -> Iterator[int]:
+    at = -1
+    while (at := text.find(wanted, at + 1)) >= 0:
+        yield at

@@ -1,0 +1,54 @@
+"""Keras: `Epoch 3/50`, then `30/30 [======] - 2s 73ms/step - loss: 1.42 - val_loss: 1.22`.
+
+Written by Keras 2 and 3 with `verbose` 1 or 2. The step is the epoch, from 1 as printed. Only an
+epoch's last frame is its result; `evaluate` and `predict` draw the same bar.
+"""
+
+import re
+from collections.abc import Iterator
+
+from logbridge import Item, Row, Source
+from logbridge.syntax import ConsoleReader, console_lines, pairs
+
+_EPOCH = r"Epoch (\d{1,9})/\d+$"
+
+
+class Keras(ConsoleReader):
+    name = "keras-console"
+    priority = -37
+    clue = "Epoch "
+    line = (
+        r"(?:(\d+)/(\d+) (?:[\[\]=>.━ ]{0,120} )?(?:- )?|- )(ETA: [\d:]+s?|\d+s|\d+:[\d:]+)"
+        r"(?: (?:- )?\d+\w+/\w+){0,2} - (?=[^:]{1,80}: )"
+    )
+
+    def detect(self, source: Source) -> bool:
+        return super().detect(source) and any(
+            re.match(_EPOCH, line.text) for line in self.first_lines(source)
+        )
+
+    def read(self, source: Source) -> Iterator[Item]:
+        match_epoch, match_frame = re.compile(_EPOCH).match, re.compile(self.line).match
+        epoch = None
+        held: Row | None = None
+        held_total, settled, validates = None, False, False
+        for line in console_lines(source):
+            if header := match_epoch(line.text):
+                yield from [held] if held else ()
+                epoch, held, settled = int(header[1]), None, False
+                continue
+            frame = match_frame(line.text)
+            if not frame or epoch is None or frame[1] != frame[2] or "ETA" in frame[3]:
+                continue
+            if source.unfinished:
+                continue
+            values = {p.key: p.value for p in pairs(line.text[frame.end() :]) if p.key}
+            validated = any(key.startswith("val_") for key in values)
+            if held and not validated and (settled or frame[2] != held_total):
+                source.leave_out("results of evaluate(), which name no data set")
+                continue
+            held, held_total = line.row(epoch, values), frame[2]
+            # Until the last frame of an epoch, the time shown is what remains.
+            settled, validates = validated or frame[3] != "0s", validates or validated
+        if held and (settled or not (validates or source.growing)):
+            yield held

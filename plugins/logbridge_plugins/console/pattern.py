@@ -1,0 +1,120 @@
+"""Your own format: `-o pattern.line='it {step} | L={loss}'`, or `-o pattern.regex=...`.
+
+Each field becomes a key, so the step is the field with a counter's usual name, or `--step-key`.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from logbridge import Item, LogbridgeError, Source
+from logbridge.syntax import ConsoleReader, console_lines, key_kind, quantity
+
+_NUMBER = (
+    r"(?<!\d)(?<!\d\.)[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3}){1,6}|\d{1,40})(?:\.\d{1,60})?|\.\d{1,60})"
+    r"(?:[eE][-+]?\d{1,3})?(?![.eE]?[-+]?\d(?<![-+]\d)|[eE][-+]\d)|[-+]?(?i:nan|inf)"
+)
+_TIME = r"\d[\d:./TZ+-]{0,40}(?: \d\d?:[\d:.,]{2,20})?"
+_SKIPS = 3
+
+
+class _Pattern(NamedTuple):
+    typed: str
+    regex: re.Pattern[str]
+    keys: dict[str, str]
+    """For each group."""
+
+
+class Pattern(ConsoleReader):
+    name = "pattern"
+    priority = -1
+    options = {
+        "line": "text with {named} numbers, such as 'it {step} | L={loss}'; {} skips any text",
+        "regex": "a regular expression with named groups; repeat either for more kinds of line",
+    }
+
+    def detect(self, source: Source) -> bool:
+        patterns = _patterns(source) if source.options and source.head_text else []
+        if not patterns or source.named:
+            return bool(patterns)
+        # In a folder, the files that no pattern is for go to their own readers.
+        return any(p.regex.search(line.text) for line in self.first_lines(source) for p in patterns)
+
+    def read(self, source: Source) -> Iterator[Item]:
+        patterns = _patterns(source)
+        if not patterns:
+            raise LogbridgeError("give a pattern, such as -o pattern.line='it {step} | L={loss}'")
+        unused = dict.fromkeys(pattern.typed for pattern in patterns)
+        owners: dict[str, str] = {}
+        for line in console_lines(source):
+            values: dict[str, float | str] = {}
+            for typed, regex, keys in patterns:
+                if not (match := regex.search(line.text)):
+                    continue
+                unused.pop(typed, None)
+                for group, text in match.groupdict().items():
+                    if text is not None:
+                        value = quantity(text) if ":" not in text else None
+                        values[keys[group]] = text if value is None else value
+                        _warn_if_shared(keys[group], typed, owners, source)
+            if values:
+                yield line.row(None, values)
+        if len(unused) == len({pattern.typed for pattern in patterns}):
+            raise LogbridgeError(
+                f"no line matches the pattern {patterns[0].typed!r}. Colours and the prefixes of "
+                "logging and launchers are taken off first, so leave them out of it"
+            )
+        for typed in unused:
+            source.warn(f"no line matches the pattern {typed!r}")
+
+
+def _warn_if_shared(key: str, typed: str, owners: dict[str, str], source: Source) -> None:
+    if owners.setdefault(key, typed) != typed and key_kind(key) in ("", "metric"):
+        source.warn(f'two patterns write to the one curve "{key}"; to part them, rename one field')
+
+
+def _patterns(source: Source) -> list[_Pattern]:
+    found = [_from_line(typed) for typed in source.options.get("line", "").splitlines()]
+    for typed in source.options.get("regex", "").splitlines():
+        try:
+            regex = re.compile(typed)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise LogbridgeError(f"pattern.regex {typed!r} is not valid: {error}") from None
+        if not regex.groupindex:
+            raise LogbridgeError(f"pattern.regex {typed!r} names no group; write (?P<loss>\\S+)")
+        found.append(_Pattern(typed, regex, {group: group for group in regex.groupindex}))
+    return found
+
+
+def _from_line(typed: str) -> _Pattern:
+    def refuse(why: str) -> LogbridgeError:
+        return LogbridgeError(f"pattern.line {typed!r} {why}")
+
+    keys: dict[str, str] = {}
+    parts: list[str] = []
+    tokens = re.findall(r"\{\{|\}\}|\{[^{}]*\}|\s+|.", typed.strip().removeprefix("{}"))
+    if tokens.count("{}") > _SKIPS:
+        raise refuse(f"has more than {_SKIPS} of {{}}; one skips any text")
+    for token in tokens:
+        if token in ("{", "}"):
+            raise refuse(f"has a lone {token}; write {token * 2} for the character itself")
+        if token == "{}":
+            parts.append(r".{0,200}?")
+        elif token.isspace():
+            parts.append(r"\s{0,80}")
+        elif token in ("{{", "}}") or len(token) == 1:
+            parts.append(re.escape(token[0]))
+        else:
+            # A format that was copied from the script's f-string, as in {loss:.4f}, is ignored.
+            key = token[1:-1].partition(":")[0].strip()
+            if not key or key in keys.values():
+                raise refuse(f'has "{key}" twice' if key else f"has a field with no name, {token}")
+            keys[group := f"field{len(keys)}"] = key
+            spelling = f"{_TIME}|{_NUMBER}" if key_kind(key) == "clock" else _NUMBER
+            padding = "" if not parts or parts[-1].startswith(r"\s") else r"\s{0,80}"
+            parts.append(f"{padding}(?P<{group}>{spelling})")
+    if not keys:
+        raise refuse("has no field; write each number as {name}")
+    # `loss {loss}` must not match in `val_loss 0.3`.
+    edge = r"(?<!\w)" if typed.strip()[0].isalpha() else ""
+    return _Pattern(typed, re.compile(edge + "".join(parts)), keys)
