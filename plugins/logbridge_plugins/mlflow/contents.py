@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from logbridge import Curve, Facts, Item, Source
+from logbridge import Curve, Facts, Item, LogbridgeError, Source
 from logbridge_plugins.mlflow.encoding import LARGEST
 from logbridge_plugins.mlflow.ledger import COMPLETE_TAG, Ledger, is_reserved
 from logbridge_plugins.mlflow.store import ID_TAG, NOTES_TAG, Points, Store, StoredRun
@@ -63,7 +63,11 @@ def items(store: Store, run: StoredRun, source: Source) -> Iterator[Item]:
         end=run.end / 1000 if run.end else None,
     )
     yield from _curves(dict(histories(store, run)), set(ledger.summary.values()))
-    source.leave_out("artifacts", len(store.artifacts(run)))
+    try:
+        if artifacts := store.artifacts(run):
+            source.leave_out("artifacts", len(artifacts))
+    except (LogbridgeError, OSError) as error:
+        source.warn(f"its artifacts, which are left out, cannot be counted: {error}")
 
 
 def _curves(named: dict[str, Points], summaries: set[str]) -> Iterator[Item]:

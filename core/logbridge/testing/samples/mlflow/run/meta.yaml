@@ -1,0 +1,14 @@
+artifact_uri: mlflow-artifacts:/1/3303e3d969a64401acd09e922b173f0f/artifacts
+end_time: 1700000011000
+entry_point_name: ''
+experiment_id: '774586671680011992'
+lifecycle_stage: active
+run_id: 3303e3d969a64401acd09e922b173f0f
+run_name: wide-net
+source_name: ''
+source_type: 4
+source_version: ''
+start_time: 1700000000000
+status: 3
+tags: []
+user_id: unknown
