@@ -80,6 +80,7 @@ class Command(ExitStack):
         self, walker: Walker | None = None, paths: Sequence[str | Place] | None = None
     ) -> list[Job]:
         walker = walker or self.walker()
+        self._given, self._no_logs = set(), []
         found = discover(self.paths if paths is None else paths, walker)
         self.report.passed_over = dict(+walker.passed_over)
         versions = sorted({(entry.origin, entry.version) for entry in self.registry.readers})
@@ -92,7 +93,6 @@ class Command(ExitStack):
         if self.options.join and jobs:
             self._forgive_empty_launches()
         self._planned = {given.name for job in jobs for given in job.inputs}
-        self._given = set()
         return jobs
 
     def warn(self, message: str) -> None:
@@ -166,7 +166,6 @@ class Command(ExitStack):
         for source in self._no_logs:
             self.report.sources.remove(source)
             self.warn(f"{source.path} is not joined: {source.error}")
-        self._no_logs.clear()
 
 
 def batches(logs: Iterable[Log]) -> Iterator[list[Draft]]:

@@ -124,8 +124,6 @@ class Reader:
     """The writer replaces the whole file each time, so `--follow` never takes that for rotation."""
     sidecars: Sequence[str] = _SIDECARS
     """JSON or YAML files beside the log that hold its settings."""
-    schemes: Collection[str] = ()
-    """URL schemes that name no file and that this reader opens itself, from `source.path`."""
 
     def detect(self, source: Source) -> bool:
         """Whether the source is in this dialect, judged by `source.head`."""
@@ -134,6 +132,10 @@ class Reader:
     def read(self, source: Source) -> Iterable[Item]:
         """Yield what the log holds, in its order. Do not sort, drop repeats or rename."""
         raise NotImplementedError
+
+    def opens(self, url: str) -> bool:
+        """Whether this URL names no file, and the reader connects to `source.path` itself."""
+        return False
 
     def parts(self, source: Source) -> Mapping[str, str] | None:
         """For a tracker's store: the id and name of each run. `read` then gets `source.part`."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from logbridge._delivery.decide import Decision, decide
 from logbridge._delivery.lock import locked
@@ -14,8 +14,9 @@ from logbridge._errors import LogbridgeError, UsageError, describe
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry
 from logbridge._report import Action, DestinationReport, Outcome
+from logbridge._run import Run
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import Draft
+from logbridge._shaping.draft import Draft, shifted
 from logbridge._sink import Held, Sink, Target
 
 Anchors = dict[tuple[str, ...], float]
@@ -74,7 +75,7 @@ class Destination:
         *,
         overwrite: bool = False,
         dry_run: bool = False,
-        ours: bool = False,
+        ours: Collection[str] = (),
     ) -> dict[str, Mark]:
         """Bring each run up to date and report its outcome. Return the marks now held."""
         outcomes: dict[str, Outcome] = {}
@@ -88,7 +89,12 @@ class Destination:
                     name, anchor = draft.run.name, anchors.get(_log_of(draft))
                     try:
                         decision = decide(
-                            draft, self.sink, held.get(name), anchor, overwrite=overwrite, ours=ours
+                            draft,
+                            self.sink,
+                            held.get(name),
+                            anchor,
+                            overwrite=overwrite,
+                            ours=name in ours,
                         )
                         outcomes[name] = self._carry_out(decision, held.get(name), dry_run)
                         marks |= {name: decision.mark} if decision.mark else {}
@@ -105,6 +111,21 @@ class Destination:
                 self.holds_runs = True
                 self.loss_curves |= dict.fromkeys(_opening_curves(draft))
         return marks if flushed else {}
+
+    def extend(self, tail: Run, old: Mark, new: Mark) -> bool:
+        """Append to a run that must still carry the mark `old`. False if that cannot be done."""
+        with self.guard(), self.lock():
+            held = self.sink.find([tail.name]).get(tail.name)
+            tail = replace(shifted(tail, new.anchor), mark=new.text())
+            if (
+                held
+                and held.complete
+                and held_mark(held) == old
+                and self.sink.can_append(tail, held)
+            ):
+                self.sink.append(tail, held)
+                return not self.sink.flush()
+        return False
 
     def _carry_out(self, decision: Decision, held: Held | None, dry_run: bool) -> Outcome:
         outcome = self.outcome(decision.action, decision.message)

@@ -37,7 +37,7 @@ def _expanded(pattern: str, walker: Walker) -> list[str]:
     scheme = scheme_of(pattern)
     if not glob.has_magic(pattern) or scheme.startswith("http") or os.path.exists(pattern):
         return [pattern]
-    if any(scheme in entry.plugin.schemes for entry in walker.registry.readers):
+    if scheme and any(entry.plugin.opens(pattern) for entry in walker.registry.readers):
         return [pattern]
     try:
         if scheme:
@@ -59,9 +59,9 @@ def _unopened(path: str) -> Place:
 
 def _logs_at(path: str | Place, walker: Walker) -> list[Found]:
     registry, options = walker.registry, walker.options
-    if isinstance(path, str):
+    if isinstance(path, str) and scheme_of(path):
         for entry in registry.readers:
-            if scheme_of(path) in entry.plugin.schemes:
+            if entry.plugin.opens(path):
                 source = Source(_unopened(path), named=True)
                 source.options = options_for(entry.plugin.name, options)
                 return [walker.recognise(source, entry.plugin, None)]
@@ -100,6 +100,8 @@ def _place(path: str, scratch: str) -> Place:
     try:
         place = Place.at(path if os.path.exists(path) else os.path.expanduser(path))
     except FileNotFoundError:
+        if scheme_of(path):
+            raise
         raise LogbridgeError("no such file or folder") from None
     if place.fs is None and stat.S_ISFIFO(os.stat(place.path).st_mode):
         with open(place.path, "rb") as pipe:

@@ -62,7 +62,13 @@ def plan_jobs(
     return [
         Job(
             tuple(
-                Input((c.found.place,), c.found.reader.name, not c.found.root, next(names), c.part)
+                Input(
+                    (c.found.place,),
+                    c.found.reader.name,
+                    not (c.found.root or c.part),
+                    next(names),
+                    c.part,
+                )
                 for c in group
             ),
             stamp([c.found for c in group]) if group[0].found.root and not group[0].part else "",

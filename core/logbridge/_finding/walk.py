@@ -44,6 +44,9 @@ class Found:
     imported: bool = False
 
 
+Verdicts = dict[str, tuple[object, Found | None]]
+
+
 @dataclass
 class Walker:
     registry: Registry
@@ -54,7 +57,7 @@ class Walker:
     warn: Callable[[str], None]
     fail: Callable[[Place, Exception], None]
     passed_over: Counter[str] = field(default_factory=Counter)
-    remembered: dict[str, tuple[object, Found | None]] | None = None
+    remembered: Verdicts | None = None
     """While following: each file's verdict, kept for as long as the file does not change."""
     _seen: set[str] = field(default_factory=set)
 
@@ -134,7 +137,7 @@ class Walker:
         if self.remembered is not None:
             state = place.size(), place.modified()
             known_state, known = self.remembered.get(place.shown, (None, None))
-            if known or known_state == state:
+            if known_state == state:
                 return known
         kind = _KIND_OF_SUFFIX.get(place.name.rpartition(".")[2].lower())
         kind = None if "tfevents" in place.name else kind

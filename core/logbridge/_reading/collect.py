@@ -84,6 +84,8 @@ class Collector:
                 self._add_other(item)
                 add_line, opening = self._lines.append, self._opening
         self._add_rows(keys, values, ends)
+        if ends and source._ends_in_number and self._lines[-1] == source.line:
+            source.warn(f"line {source.line} has no line end, so its last value may be cut short")
 
     def finish(self) -> list[Table]:
         self._end_table()

@@ -28,7 +28,7 @@ def uncompressed(place: Place) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         stream = stack.enter_context(place.open())
         module = compression_of(stream.read(8))
-        if stream.seekable():
+        if not place.is_web:
             stream.seek(0)
         else:
             stream = stack.enter_context(place.open())

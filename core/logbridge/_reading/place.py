@@ -42,6 +42,8 @@ class Place:
     is_folder: bool = False
     label: str | None = None
     """The path that names runs, where `path` is a temporary copy or lies inside an archive."""
+    copy: str | None = None
+    """A local file that stands in for its content."""
 
     @classmethod
     def at(cls, path: str) -> Place:
@@ -52,6 +54,10 @@ class Place:
         # Any web page with links would pass for a folder.
         is_folder = not scheme_of(path).startswith("http") and fs.info(inner)["type"] == "directory"
         return cls(inner, mask_text(path), fs, is_folder)
+
+    @property
+    def is_web(self) -> bool:
+        return scheme_of(self.path) in ("http", "https")
 
     @property
     def url(self) -> str:
@@ -80,17 +86,19 @@ class Place:
 
     def open(self) -> IO[bytes]:
         if self.fs is None:
-            return open(self.path, "rb")
+            return open(self.copy or self.path, "rb")
         # Streaming asks a web server for no ranges, which many do not serve.
-        streamed = {"block_size": 0} if scheme_of(self.path).startswith("http") else {}
+        streamed = {"block_size": 0} if self.is_web else {}
         return cast(IO[bytes], self.fs.open(self.path, "rb", **streamed))
 
     def size(self) -> int | None:
-        return os.path.getsize(self.path) if self.fs is None else self.fs.size(self.path)
+        return (
+            os.path.getsize(self.copy or self.path) if self.fs is None else self.fs.size(self.path)
+        )
 
     def modified(self) -> float | None:
         if self.fs is None:
-            return os.path.getmtime(self.path)
+            return os.path.getmtime(self.copy or self.path)
         info = self.fs.info(self.path)
         if "date_time" in info:
             return datetime(*info["date_time"]).timestamp()

@@ -69,6 +69,7 @@ class Source:
         self._encoding = encoding
         self._remarks = Remarks()
         self._prefix = ""
+        self._ends_in_number = False
         self._reader = "csv"
         self._shared: dict[object, Any] = {}
         self._digest = hashlib.sha256()
@@ -167,6 +168,7 @@ class Source:
         if pending_size and not self.growing:
             last = "".join(pending)
             self.unfinished = not last.endswith("\r")
+            self._ends_in_number = self.unfinished and last[-1] in "0123456789."
             yield [last.rstrip("\r")]
 
     def _counted(self) -> Iterator[bytes]:

@@ -55,7 +55,9 @@ def _without_restarts(reading: Reading, restarts: list[int]) -> Floats:
     seconds = reading.seconds
     falls = np.flatnonzero(seconds[1:] < seconds[:-1]) + 1
     at_restart = np.isin(falls, np.searchsorted(reading.rows, restarts))
-    falls = falls[at_restart | (seconds[falls] < seconds[falls - 1] / 2)]
+    before, following = seconds[falls - 1], seconds[(falls + 1).clip(max=len(seconds) - 1)]
+    stays_back = np.maximum(seconds[falls], following) < 0.9 * before
+    falls = falls[at_restart | stays_back | (seconds[falls] < before / 2)]
     if not len(falls):
         return seconds
     carried = np.zeros(len(seconds))

@@ -39,7 +39,8 @@ def name_metrics(
         if "\N{REPLACEMENT CHARACTER}" in name:
             warn(f'the name "{name}" holds bytes that are not {options.encoding}; try --encoding')
         names[column], owners[name] = name, column
-    return _renamed(names, options, warn)
+    in_order = {column: names[column] for column in sorted(columns, key=lambda c: c.rows[0])}
+    return _renamed(in_order, options, warn)
 
 
 def is_wanted(name: str, key: str, options: Options) -> bool:

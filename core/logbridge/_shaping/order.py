@@ -1,4 +1,4 @@
-"""Decides what it means when steps go back, and puts each metric's points in order."""
+"""Decides what it means when steps go back."""
 
 from __future__ import annotations
 
@@ -113,23 +113,23 @@ def apply_policy(
     cutting = {"auto": ("again",), "split": ("again", "resume")}.get(policy, ())
     alive = np.ones(len(steps), bool)
     if policy == "first":
-        _keep_first(steps, points, restarts, alive)
+        _keep_first(steps, points, returns, alive)
     else:
         _keep_resumed(steps, points, restarts, alive, cutting)
     return [0, *(found.start for found in restarts if found.kind in cutting)], alive
 
 
-def _keep_first(
-    steps: Ints, points: Ints, restarts: list[Return], alive: NDArray[np.bool_]
-) -> None:
-    ends = [found.start for found in restarts[1:]] + [len(steps)]
-    reached = restarts[0].reached if restarts else 0
-    for found, end in zip(restarts, ends, strict=False):
+def _keep_first(steps: Ints, points: Ints, returns: list[Return], alive: NDArray[np.bool_]) -> None:
+    """Every return counts as a restart, since later rows must not change what earlier ones mean."""
+    ends = [found.row for found in returns[1:]] + [len(steps)]
+    reached = returns[0].reached if returns else 0
+    for found, end in zip(returns, ends, strict=False):
         reached = max(reached, found.reached)
         # The last step reached may still lack its evaluation; repeats there yield to the first.
-        repeats = found.start + np.flatnonzero(steps[found.start : end] < reached)
+        repeats = found.row + np.flatnonzero(steps[found.row : end] < reached)
         alive[repeats] = False
         found.dropped = int(points[repeats].sum())
+        found.kind = "resume" if found.kind == "disorder" else found.kind
 
 
 def _keep_resumed(
@@ -155,13 +155,3 @@ def _keep_resumed(
             found.dropped += int(points[rows[cut:]].sum())
             if cut:
                 heapq.heappush(parts, (-int(ordered[cut - 1]), order, rows[:cut], ordered[:cut]))
-
-
-def one_per_step(steps: Ints, *, keep_first: bool) -> Ints | slice:
-    """The positions that give strictly increasing steps. Of repeats, the last wins."""
-    if (steps[1:] > steps[:-1]).all():
-        return slice(None)
-    order = np.argsort(steps, kind="stable")
-    changes = steps[order][1:] != steps[order][:-1]
-    chosen: Ints = order[np.append(True, changes) if keep_first else np.append(changes, True)]
-    return chosen

@@ -24,6 +24,7 @@ from logbridge._shaping.draft import Draft, History
 from logbridge._shaping.lead import lead_weight
 from logbridge._shaping.metric_names import is_wanted, name_metrics
 from logbridge._shaping.notes import describe_clock, describe_metrics, describe_returns
+from logbridge._shaping.points import Picker
 from logbridge._shaping.roles import Roles, assign_roles
 
 
@@ -67,7 +68,9 @@ class Shaping:
                 times_from=describe_clock(clock, self.options),
                 notes=its_notes,
             )
-            named = self._series(names, steps, clock, alive, (first, end), report)
+            keep_first = self.options.on_restart == "first"
+            picker = Picker(steps, clock.times, alive, (first, end), keep_first)
+            named = self._series(names, picker, report)
             if not named:
                 continue
             rows = {name: rows for name, (_, rows, _) in named.items()}
@@ -93,22 +96,13 @@ class Shaping:
             self.remarks.warn(warning)
 
     def _series(
-        self,
-        names: dict[Column, str],
-        steps: Ints,
-        clock: Clock,
-        alive: Any,
-        span: tuple[int, int],
-        report: RunReport,
+        self, names: dict[Column, str], picker: Picker, report: RunReport
     ) -> dict[str, tuple[Series, Ints, bool]]:
-        """Each wanted metric on the span's rows, with those rows and whether it is a summary."""
+        """Each wanted metric, with the rows that gave it and whether it is a summary."""
         named = {}
-        picks: dict[int, _Pick] = {}
         contested = []
         for column, name in names.items():
-            if id(column.rows) not in picks:
-                picks[id(column.rows)] = _pick(column, steps, clock, alive, span, self.options)
-            pick = picks[id(column.rows)]
+            pick = picker.pick(column)
             report.dropped += pick.dropped
             report.superseded += pick.superseded
             if not is_wanted(name, column.spelling, self.options):
@@ -116,7 +110,7 @@ class Shaping:
             elif len(pick.rows):
                 series = Series(pick.steps, column.values[pick.at], pick.times, key=column.spelling)
                 named[name] = series, pick.rows, column.summary
-                if 4 * pick.superseded >= len(pick.rows) and _varies_within_steps(column, steps):
+                if picker.is_contested(column):
                     contested.append(name)
         if contested:
             kept = "first" if self.options.on_restart == "first" else "last"
@@ -172,38 +166,6 @@ class Shaping:
         )
 
 
-@dataclass(frozen=True)
-class _Pick:
-    """The points of a column that one run keeps."""
-
-    at: Ints | slice
-    rows: Ints
-    steps: Ints
-    times: Any
-    dropped: int
-    superseded: int
-
-
-def _pick(
-    column: Column, steps: Ints, clock: Clock, alive: Any, span: tuple[int, int], options: Options
-) -> _Pick:
-    low, high = np.searchsorted(column.rows, span).tolist()
-    at: Ints | slice = slice(low, high)
-    if not (living := alive[column.rows[at]]).all():
-        at = low + np.flatnonzero(living)
-    candidates = column.rows[at]
-    chosen = order.one_per_step(steps[candidates], keep_first=options.on_restart == "first")
-    if column.summary:
-        chosen = slice(-1, None)
-    rows = candidates[chosen]
-    if len(rows) < len(candidates) or not isinstance(chosen, slice):
-        at = np.searchsorted(column.rows, rows)
-    everywhere = len(rows) == len(steps) and isinstance(at, slice)
-    own_steps, times = (steps, clock.times) if everywhere else (steps[rows], clock.times[rows])
-    dropped = high - low - len(candidates)
-    return _Pick(at, rows, own_steps, times, dropped, len(candidates) - len(rows))
-
-
 def _tracks(metrics: list[Column]) -> list[order.Track]:
     tracks: dict[int, order.Track] = {}
     for column in sorted(metrics, key=lambda column: column.rows[0]):
@@ -211,9 +173,3 @@ def _tracks(metrics: list[Column]) -> list[order.Track]:
         if not column.summary and (known is None or known.weight < lead_weight(column)):
             tracks[id(column.rows)] = order.Track(column.rows, lead_weight(column))
     return list(tracks.values())
-
-
-def _varies_within_steps(column: Column, steps: Ints) -> bool:
-    repeats = np.flatnonzero(np.diff(steps[column.rows]) == 0)
-    same = np.isclose(column.values[repeats], column.values[repeats + 1], rtol=0.01, equal_nan=True)
-    return not column.summary and bool((~same).sum() > max(1, len(repeats) / 2))

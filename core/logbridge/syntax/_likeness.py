@@ -36,6 +36,8 @@ def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
         if is_number or value not in ("", None):
             (numeric if is_number else other).add(words.plain(key))
     counters = numeric & {*words.STEP_WORDS, *words.EPOCH_WORDS}
+    if len(rows) == 1 and any(key.endswith(("epochs", "steps")) for key in numeric):
+        return False
     values = numeric - words.COUNTER_WORDS
     has_metric = any(re.search(_METRIC, key) or words.leading_split(key) for key in values)
     has_data = any(re.search(_DATA, key) for key in other) or bool(

@@ -45,6 +45,8 @@ def _yaml(text: str) -> Any:
         _measure(text)
         return yaml.load(text, _plain_loader())
     except (yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError) as error:
+        if "nesting" in str(getattr(error, "problem", "")):
+            raise _limits.too_deep() from None
         # The library's own message quotes the line, which may hold a credential.
         at = getattr(error, "problem_mark", None)
         where = f" (line {at.line + 1})" if at else ""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from logbridge import _limits
-from logbridge.syntax._numbers import number
+from logbridge.syntax._numbers import ABSENT, number
 
 SAMPLE_LINES = 80
 _DELIMITERS = (",", ";", "\t", "|", " ")
@@ -97,7 +97,9 @@ def _enough(fitting: list[int], below: list[int], rows: list[list[str]], delimit
     if delimiter != " " and len(rows[fitting[0]]) > 1:
         return 2 * len(fitting) >= len(below) and fitting[0] in below[:3]
     # Any prose splits at spaces, so such a table must be numbers throughout.
-    numbers = [row for row in fitting if all(map(_is_number, rows[row]))]
+    numbers = [
+        row for row in fitting if all(_is_number(c) or c.lower() in ABSENT for c in rows[row])
+    ]
     return 10 * len(numbers) >= 9 * (len(below) - 1) and below[0] in numbers
 
 

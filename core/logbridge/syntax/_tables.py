@@ -208,19 +208,28 @@ class _Table:
             yield Columns({key: columns[at] for key, at in self._keys.items()}, lines=numbers)
 
     def _looks_torn(self, line: str) -> bool:
-        """People leave out the last line end, and so does a killed writer. Length tells which."""
+        """People leave out the last line end, and so does a killed writer. Digits tell which."""
         last = line.rpartition(self._delimiter)[2].strip()
         if not last or not headers.has_number([last, last + "0"]):
             return False
-        earlier = [row.rpartition(self._delimiter)[2].strip() for row in self._recent]
-        lengths = [len(cell) for cell in earlier if headers.has_number([cell])]
-        shorter = len(last) < min(lengths, default=len(last) + 1)
-        if not last[-1].isalnum() and last[-1] not in "%)":
-            return True
-        if shorter and (len(lengths) >= 5 or min(lengths, default=5) >= 5):
-            return True
-        if len(last) < max(lengths):
+        above = (row.rpartition(self._delimiter)[2].strip() for row in self._recent)
+        earlier = [cell for cell in above if headers.has_number([cell]) and cell[-1].isdigit()]
+        if not earlier or last[-1] in ".,eE+-":
+            return last[-1] not in "%)nf"
+        for measure, enough in ((len, 5), (_decimals, 3)):
+            usual = min(map(measure, earlier))
+            if (
+                last[-1].isdigit()
+                and measure(last) < usual
+                and (usual >= enough or len(earlier) >= 5)
+            ):
+                return True
+        if last[-1].isdigit() and len(last) < max(map(len, earlier)):
             self._source.warn(
                 f"line {self._line + 1} has no line end; if the file was cut short, so is {last}"
             )
         return False
+
+
+def _decimals(cell: str) -> int:
+    return len(cell.replace(",", ".").partition(".")[2])

@@ -1,0 +1,1 @@
+"""Keeps trackers up to date while logs grow."""

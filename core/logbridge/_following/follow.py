@@ -1,0 +1,166 @@
+"""The loop of `--follow`: look for logs, poll each, and give absent trackers time."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from logbridge._command import Command
+from logbridge._delivery.destination import Destination
+from logbridge._finding.jobs import Job
+from logbridge._finding.walk import Verdicts
+from logbridge._following.mirror import is_rotated_name
+from logbridge._following.watch import Watch
+from logbridge._reading.place import Place
+from logbridge._report import Report
+
+_PAUSE = 0.5
+_LONGEST_WAIT = 30.0
+
+
+class Follower:
+    def __init__(
+        self,
+        command: Command,
+        stop: threading.Event,
+        tell: Callable[[str], None],
+        *,
+        overwrite: bool,
+    ) -> None:
+        self._command, self._stop, self._overwrite = command, stop, overwrite
+        self._tell = tell
+        self._told: set[str] = set()
+        self._paths = [self._spool_stdin() if path == "-" else path for path in command.paths]
+        self._watches: dict[object, Watch] = {}
+        self._verdicts: Verdicts = {}
+        self._mirrored: list[str] = []
+        self._retry: dict[int, tuple[float, float]] = {}
+        """For each destination that failed, when to try it again and how long that wait was."""
+
+    def run(self) -> Report:
+        while True:
+            self._look()
+            ready = self._ready(force=False)
+            for watch in self._watches.values():
+                if not self._stop.is_set():
+                    self._poll(watch, [each for each in ready if not each.report.error])
+            self._note_failures(ready)
+            if self._stop.wait(_PAUSE):
+                return self._finish()
+
+    def _look(self) -> None:
+        command = self._command
+        command.report.sources.clear()
+        mirrored = (watch for watch in self._watches.values() if watch.is_mirrored)
+        self._mirrored = [watch.job.inputs[0].places[0].path for watch in mirrored]
+        walker = command.walker()
+        walker.remembered = self._verdicts
+        for job in command.plan(walker, self._paths):
+            given = job.inputs[0]
+            # A name may lengthen when a namesake turns up; a run that was begun keeps its own.
+            key = (
+                "joined"
+                if command.options.join
+                else (given.places[0].shown, given.part)
+                if given.named
+                else given.name
+            )
+            if watch := self._watches.get(key):
+                watch.job = replace(
+                    job, inputs=(replace(given, name=watch.job.inputs[0].name), *job.inputs[1:])
+                )
+            elif not self._is_rotated_copy(job):
+                self._watches[key] = Watch(command, job, self._overwrite)
+        for source in command.report.sources:
+            self._once(f"{source.path}: {source.error}; waiting for it")
+
+    def _is_rotated_copy(self, job: Job) -> bool:
+        path = job.inputs[0].places[0].path
+        return any(is_rotated_name(path, original) for original in self._mirrored)
+
+    def _poll(self, watch: Watch, ready: list[Destination]) -> None:
+        try:
+            read_whole = watch.poll(ready)
+        except OSError as error:
+            self._once(f"{watch.job.inputs[0].shown}: {error.strerror}; trying again")
+            return
+        while watch.news:
+            self._tell(f"{watch.job.inputs[0].shown}: {watch.news.pop(0)}")
+        for source in (log.report for log in watch.logs if read_whole):
+            for warning in source.warnings:
+                self._once(f"{source.path}: {warning}")
+            for run in source.runs:
+                for outcome in run.outcomes:
+                    if outcome.action not in ("appended", "unchanged") and (
+                        outcome.message or outcome.action != "failed"
+                    ):
+                        reason = f": {outcome.message}" * bool(outcome.message)
+                        self._once(f'{outcome.sink} {outcome.action} "{run.name}"{reason}')
+
+    def _ready(self, force: bool) -> list[Destination]:
+        ready = []
+        for destination in self._command.destinations:
+            if force or time.monotonic() >= self._retry.get(id(destination), (0, 0))[0]:
+                destination.report.error = None
+                if not destination.opened:
+                    destination.open()
+                ready.append(destination)
+        return ready
+
+    def _note_failures(self, tried: list[Destination]) -> None:
+        for destination in tried:
+            lagging = any(id(destination) in watch.behind for watch in self._watches.values())
+            if destination.report.error:
+                self._once(f"{destination.sink.name}: {destination.report.error}; trying again")
+            if destination.report.error or lagging:
+                wait = min(2 * self._retry.get(id(destination), (0, _PAUSE / 4))[1], _LONGEST_WAIT)
+                self._retry[id(destination)] = time.monotonic() + wait, wait
+            else:
+                self._retry.pop(id(destination), None)
+                destination.finish()
+                if destination.report.view:
+                    self._once(
+                        f"{destination.sink.name}: {' '.join(destination.report.view.splitlines())}"
+                    )
+
+    def _finish(self) -> Report:
+        command = self._command
+        self._look()
+        followed = {
+            place.shown for w in self._watches.values() for i in w.job.inputs for place in i.places
+        }
+        command.report.sources = [s for s in command.report.sources if s.path not in followed]
+        ready = self._ready(force=True)
+        for watch in self._watches.values():
+            watch.finish(ready)
+            command.report.sources += [
+                log.report for log in watch.logs if log.input.named or not log.no_log
+            ]
+        for destination in ready:
+            destination.finish()
+        return command.report
+
+    def _once(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self._tell(message)
+
+    def _spool_stdin(self) -> Place:
+        """Drain the pipe at all times, so that a slow tracker never stalls the training."""
+        handle, path = tempfile.mkstemp(dir=self._command.scratch)
+
+        def drain() -> None:
+            try:
+                with open(handle, "wb") as spool:
+                    while data := os.read(0, 2**16):
+                        spool.write(data)
+                        spool.flush()
+            finally:
+                self._stop.set()
+
+        threading.Thread(target=drain, daemon=True).start()
+        return Place(path, "stdin", label="stdin")

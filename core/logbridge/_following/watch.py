@@ -1,0 +1,195 @@
+"""One followed job: notices that its files changed, and decides how much must be read."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field, replace
+
+from logbridge._command import Command
+from logbridge._delivery.destination import Anchors, Destination
+from logbridge._delivery.mark import Mark
+from logbridge._finding.jobs import Job
+from logbridge._finding.stamps import file_states
+from logbridge._following.excerpts import Tail
+from logbridge._following.mirror import Mirror
+from logbridge._reading.place import Place
+from logbridge._shaping.draft import Log, points_digest
+
+# A log that was last written longer ago than this is taken for finished, until it grows.
+_LIVE_SECONDS = 600
+
+
+@dataclass
+class Watch:
+    command: Command
+    job: Job
+    overwrite: bool
+    logs: list[Log] = field(default_factory=list)
+    """Of the latest whole reading, less their points."""
+    live: bool = False
+    behind: set[int] = field(default_factory=set)
+    """The destinations, by `id`, that lack something."""
+    news: list[str] = field(default_factory=list)
+    _state: object = None
+    _marks: dict[int, dict[str, Mark]] = field(default_factory=dict)
+    _mirror: Mirror | None = None
+    _tail: Tail | None = None
+    _idle_rows: int = 0
+    """Rows that gave no points, and so are in no mark yet."""
+
+    @property
+    def is_mirrored(self) -> bool:
+        return self._mirror is not None
+
+    def poll(self, ready: list[Destination]) -> bool:
+        """Pass any news on to the destinations that are `ready`. True if the log was read whole."""
+        state = self._current_state()
+        if state == self._state and not self.behind & set(map(id, ready)):
+            return False
+        same_files = isinstance(self._state, tuple) and self._state[0] == self.job.inputs
+        self.live = self._state is not None or self._was_just_written()
+        self._state = state
+        continuous = self._follow_rotation() if self.live else True
+        if continuous is None:
+            return False
+        if continuous and same_files and self._extend(ready):
+            return False
+        return self._read_whole(ready, growing=self.live)
+
+    def finish(self, ready: list[Destination]) -> None:
+        """End with a plain import, which also takes an unfinished last line and closes the run."""
+        if self.live or self.behind or self._state != self._current_state():
+            if self.live:
+                self._follow_rotation()
+            self._read_whole(ready, growing=False)
+
+    def _current_state(self) -> object:
+        try:
+            places = [place for given in self.job.inputs for place in given.places]
+            return self.job.inputs, [list(file_states(place)) for place in places]
+        except Exception:
+            # A file in mid-rotation, a store that is no file, or a bucket that is away.
+            return self.job.inputs, None
+
+    def _was_just_written(self) -> bool:
+        places = [place for given in self.job.inputs for place in given.places]
+        try:
+            files = [
+                file
+                for place in places
+                for file in (place.children() if place.is_folder else [place])
+            ]
+            return any(time.time() - (file.modified() or 0) < _LIVE_SECONDS for file in files)
+        except Exception:
+            return False
+
+    def _line_log(self) -> Place | None:
+        """The file that grows, if the job is one local log that its writer appends to."""
+        given = self.job.inputs[0]
+        place = given.places[-1]
+        if len(self.job.inputs) > 1 or given.part or place.fs is not None or place.is_folder:
+            return None
+        return None if self.command.registry.reader(given.reader).rewrites else place
+
+    def _follow_rotation(self) -> bool | None:
+        """Whether the log only grew. None if it is being rewritten, and must be waited for."""
+        place = self._line_log()
+        if place is None or place.label or len(self.job.inputs[0].places) > 1:
+            self._mirror = None
+            return True
+        self._mirror = mirror = self._mirror or Mirror(place.path, self.command.scratch)
+        if mirror.catch_up():
+            return True
+        old, new = (self._read(each).drafts for each in (replace(place, copy=mirror.copy), place))
+        if old and new:
+            known, fresh = old[-1].histories[0].hashes, new[-1].histories[0].hashes
+            shared = min(len(known), len(fresh))
+            same_beginning = known[shared - 1] == fresh[shared - 1]
+            if same_beginning and len(fresh) < len(known):
+                return None
+        elif old and not _has_a_line(place):
+            return None
+        # Lightning, for one, writes its whole CSV anew when a column is added.
+        if not old or (new and same_beginning):
+            mirror.start_over()
+            return False
+        mirror.rotate()
+        self.news.append("the file was rotated; reading on in the new one")
+        return False
+
+    def _read(self, place: Place) -> Log:
+        given = replace(self.job.inputs[0], places=(place,), growing=True)
+        return self.command.loader.load(Job((given,)), self.command.registry)[0]
+
+    def _extend(self, ready: list[Destination]) -> bool:
+        if self._tail is None or self.behind & set(map(id, ready)):
+            return False
+        growth = self._tail.grow(self._read)
+        if growth is None:
+            return False
+        self.news += growth.warnings
+        name, added = growth.tail.name, points_digest(growth.tail)
+        for destination in self.command.destinations if growth.tail.metrics else ():
+            old = self._marks.get(id(destination), {}).get(name)
+            if old is None:
+                continue
+            new = replace(
+                old,
+                points=f"{(int(old.points, 16) + added) % 2**64:016x}",
+                rows=old.rows + growth.rows + self._idle_rows,
+                settled_rows=0,
+                files=[*old.files[:-1], [growth.size, growth.sha256]],
+            )
+            in_step = id(destination) not in self.behind and destination in ready
+            if in_step and destination.extend(growth.tail, old, new):
+                self._marks[id(destination)][name] = new
+            else:
+                self.behind.add(id(destination))
+        self._idle_rows = 0 if growth.tail.metrics else self._idle_rows + growth.rows
+        return True
+
+    def _read_whole(self, ready: list[Destination], growing: bool) -> bool:
+        command, inputs = self.command, self.job.inputs
+        if self._mirror and self._mirror.rotated:
+            inputs = (
+                replace(inputs[0], places=(replace(inputs[0].places[0], copy=self._mirror.copy),)),
+            )
+        job = Job(
+            tuple(replace(given, growing=growing) for given in inputs),
+            "" if self.live else self.job.stamp,
+        )
+        logs = command.loader.load(job, command.registry)
+        self._tail, self._idle_rows = None, 0
+        rewritten = [log for log in logs if command.registry.reader(log.input.reader).rewrites]
+        if (
+            growing
+            and self.logs
+            and any(log.report.skipped_lines or log.report.error for log in rewritten)
+        ):
+            return False  # caught in the middle of being written
+        drafts = [draft for log in logs for draft in log.drafts]
+        for draft in drafts:
+            draft.report.name = draft.run.name
+        anchors: Anchors = {}
+        self.behind = set(map(id, command.destinations)) - set(map(id, ready))
+        for destination in ready if drafts else ():
+            marks = self._marks.setdefault(id(destination), {})
+            fresh = self.overwrite and not marks
+            marks |= destination.deliver(drafts, anchors, overwrite=fresh, ours=set(marks))
+            if any(draft.report.outcomes[-1].action == "failed" for draft in drafts):
+                self.behind.add(id(destination))
+        if growing and drafts and self._line_log() and Tail.suits(drafts[-1]):
+            self._tail = Tail(drafts[-1].histories[0].files[-1][0], drafts[-1], command.scratch)
+        for log in logs:
+            log.report.runs = [draft.report for draft in log.drafts]
+            log.drafts, log.used_lines = [], []
+        self.logs = logs
+        return True
+
+
+def _has_a_line(place: Place) -> bool:
+    try:
+        with place.open() as file:
+            return file.read(2**20).count(b"\n") > 1
+    except OSError:
+        return False
