@@ -1,6 +1,7 @@
 """A table in a Parquet file. Needs pyarrow."""
 
 from collections.abc import Iterator
+from io import BytesIO
 from typing import Any
 
 from logbridge import Columns, LogbridgeError, Reader, Source
@@ -41,7 +42,9 @@ def _batches(source: Source, size: int) -> Iterator[Any]:
         raise LogbridgeError("it is a Parquet file: run `pip install pyarrow`") from None
     try:
         with source.open() as stream:
-            yield from pyarrow.parquet.ParquetFile(stream).iter_batches(size)
+            # The index is at the end, and a download cannot seek there.
+            file = BytesIO(stream.read()) if source.path.startswith("http") else stream
+            yield from pyarrow.parquet.ParquetFile(file).iter_batches(size)
     except (pyarrow.ArrowException, OSError) as error:
         raise LogbridgeError(f"the Parquet file is damaged: {error}") from error
 

@@ -46,7 +46,14 @@ class RayTune(TableReader):
                 key: cells for key, cells in block.values.items() if key.startswith("config/")
             }
             yield Facts(
-                config={key[7:].replace("/", "."): cells[-1] for key, cells in settings.items()}
+                config={
+                    key[7:].replace("/", "."): _typed(cells[-1]) for key, cells in settings.items()
+                }
             )
             values = {k: v for k, v in block.values.items() if k != unused and k not in settings}
             yield Columns(values, lines=block.lines)
+
+
+def _typed(cell: object) -> object:
+    value = number(str(cell))
+    return cell if value is None else int(value) if value.is_integer() else value

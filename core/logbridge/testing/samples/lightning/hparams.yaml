@@ -1,0 +1,2 @@
+lr: 0.001
+activation: !!python/name:torch.nn.ReLU ''

@@ -1,0 +1,110 @@
+import pytest
+
+import logbridge
+from helpers import curves, read_one, report_on
+
+CLEAN = "step,loss,val_loss\n1000,0.75,\n2000,1.125,0.8\n3000,0.5,0.625\n"
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+HEADER, BODY = CLEAN.split("\n", 1)
+MARKDOWN = "".join(
+    f"| {line.replace(',', ' | ')} |\n" for line in [HEADER, "---,---:,:-:", *BODY.split()]
+)
+EXPECTED = {
+    "train/loss": [(1000, 0.75), (2000, 1.125), (3000, 0.5)],
+    "eval/loss": [(2000, 0.8), (3000, 0.625)],
+}
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "decimal commas": GERMAN,
+    "decimal commas and thousands points": GERMAN.replace("000;", ".000;"),
+    "quoted decimal commas": "".join(
+        '"' + line.replace(";", '","') + '"\n' for line in GERMAN.split()
+    ),
+    "thousands commas": CLEAN.replace(",", "\t").replace("000\t", ",000\t"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces under a comment": "# " + CLEAN.replace(",\n", ",NA\n").replace(",", " "),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "bare returns": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "padded": CLEAN.replace(",", " ,   "),
+    "upper case": CLEAN.upper(),
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "title": "Results of run 7, second try\n\n" + CLEAN,
+    "padded title": "Results,,\n,,\n" + CLEAN,
+    "settings above": "seed,42\nmodel,tiny\n" + CLEAN,
+    "comment": "# made by train.py, 3 GPUs, fp16\n" + CLEAN,
+    "units": f"{HEADER}\n[count],[nats],[nats]\n{BODY}",
+    "repeated header": CLEAN.replace("3000", f"{HEADER}\n3000"),
+    "header in another order": CLEAN.replace(
+        "3000,0.5,0.625", "step,val_loss,loss\n3000,0.625,0.5"
+    ),
+    "pandas index": "".join(
+        f"{at - 1 if at else ''},{line}\n" for at, line in enumerate(CLEAN.split())
+    ),
+    "tensors": CLEAN.replace("0.75", "\"tensor(0.75, device='cuda:0')\""),
+    "markdown": MARKDOWN,
+    "markdown in a page": f"## Results\n\n{MARKDOWN}\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_table_as_people_save_it_gives_the_clean_run(spelling):
+    assert curves(read_one(SPELLINGS[spelling], "run.csv")) == EXPECTED
+    assert report_on(SPELLINGS[spelling], "run.csv").skipped_lines == 0
+
+
+def test_windows_code_page_reads_with_encoding_and_the_warning_says_so():
+    content = CLEAN.replace("val_loss", "Güte").encode("cp1252")
+    assert "--encoding" in report_on(content, "run.csv").warnings[0]
+    assert "Güte" in read_one(content, "run.csv", encoding="cp1252").metrics
+
+
+def test_ambiguous_number_names_the_cause_and_the_option():
+    table = "step;loss\n1;1,234\n2;1,125\n"
+    with pytest.raises(
+        logbridge.LogbridgeError, match=r"line 2: 1,234 is ambiguous.*-o csv.decimal=comma"
+    ):
+        read_one(table, "run.csv")
+    for mark, first in (("comma", 1.234), ("point", 1234)):
+        run = read_one(table, "run.csv", plugin_options={"csv.decimal": mark})
+        assert run.metrics["train/loss"].values[0] == first
+
+
+@pytest.mark.parametrize("row", ["1500,0.9,0.8,77", "1500,0.9", '1500,"0.9,0.8'])
+def test_row_that_does_not_fit_is_never_shifted(row):
+    table = CLEAN.replace("2000", f"{row}\n2000")
+    assert curves(read_one(table, "run.csv")) == EXPECTED
+    assert "line 3" in report_on(table, "run.csv").warnings[0]
+
+
+def test_quoted_cell_may_hold_separators_and_lines():
+    table = 'step,note,loss\n1,"a,\n""b""",0.5\n2,,0.25\n3,5" disk,0.125\n'
+    assert curves(read_one(table, "run.csv")) == {"train/loss": [(1, 0.5), (2, 0.25), (3, 0.125)]}
+
+
+def test_torn_last_value_is_not_imported():
+    table = "step,loss\n1,0.9125\n2,0.8125\n3,0.7"
+    assert read_one(table, "run.csv").metrics["train/loss"].steps.tolist() == [1, 2]
+    assert "line 4" in report_on(table, "run.csv").warnings[0]
+
+
+def test_columns_of_one_name_stay_apart():
+    assert curves(read_one("step,loss,loss\n1,1,2\n2,3,4\n", "run.csv")) == {
+        "train/loss": [(1, 1), (2, 3)],
+        "loss_2": [(1, 2), (2, 4)],
+    }
+
+
+def test_long_table_keeps_lines_and_values_across_fast_and_slow_blocks():
+    rows = [f"{step},{step / 7!r},{step % 3}" for step in range(40_000)]
+    rows[25_000] = "oops"
+    table = "step,loss,x\n" + "\n".join(rows) + "\n"
+    loss = read_one(table, "run.csv").metrics["train/loss"]
+    assert len(loss) == 39_999 and (loss.values == loss.steps / 7).all()
+    assert "line 25002" in report_on(table, "run.csv").warnings[0]
