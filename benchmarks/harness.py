@@ -35,8 +35,10 @@ def measure(command: list[object], fresh: Path | None = None) -> Cost:
         shutil.rmtree(fresh, ignore_errors=True)
         fresh.mkdir(parents=True)
     began = time.perf_counter()
+    # An installed package has its bytecode cached, so a checkout must be allowed to cache too.
+    env = os.environ | QUIET_SDKS | {"PYTHONDONTWRITEBYTECODE": ""}
     process = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, env=os.environ | QUIET_SDKS, cwd=fresh
+        list(map(str, command)), stdout=subprocess.DEVNULL, env=env, cwd=fresh
     )
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - began

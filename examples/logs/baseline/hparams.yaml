@@ -1,0 +1,3 @@
+model: lstm
+lr: 0.01
+batch_size: 32
