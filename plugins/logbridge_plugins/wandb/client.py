@@ -9,13 +9,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from logbridge import LogbridgeError
+from logbridge_plugins.wandb.history import History
 from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.names import Project
 
 # Older ones sync a file that resumes a run as if it began the run.
-OLDEST_SDK = (0, 30)
+_OLDEST_SDK = (0, 30)
 # The SDK's own would wait for an absent server for twenty minutes.
-RETRIES = {
+_RETRIES = {
     "x_graphql_retry_max": 5,
     "x_graphql_retry_wait_min_seconds": 0.1,
     "x_graphql_retry_wait_max_seconds": 1.0,
@@ -34,7 +35,7 @@ class Client:
             import wandb
         except ImportError as error:
             raise LogbridgeError(f"W&B's SDK does not load ({error}): pip install wandb") from None
-        if tuple(map(int, re.findall(r"\d+", wandb.__version__)[:2])) < OLDEST_SDK:
+        if tuple(map(int, re.findall(r"\d+", wandb.__version__)[:2])) < _OLDEST_SDK:
             raise LogbridgeError(f"wandb {wandb.__version__} is too old: pip install -U wandb")
         self.base_url: str = login.base_url or wandb.Settings().base_url
         self.shown = re.sub(r"(?<=://)[^/]*@", "", self.base_url)
@@ -49,9 +50,9 @@ class Client:
     def _connect(self, wandb: Any) -> Any:
         # An `Api` copies the process's settings, which a run of the caller's own may still need.
         settings = wandb.setup().settings
-        saved = {key: getattr(settings, key) for key in RETRIES}
+        saved = {key: getattr(settings, key) for key in _RETRIES}
         try:
-            for key, value in RETRIES.items():
+            for key, value in _RETRIES.items():
                 setattr(settings, key, value)
             where = {"base_url": self.base_url}
             # Only the first contact is in a hurry: a page of history may take a while.
@@ -80,17 +81,24 @@ class Client:
                     raise
                 return []
 
-    def rows(self, run: Any, first_step: int) -> Iterator[dict[str, Any]]:
-        """Every history row. Pages are ranges of steps, whose width must fit 32 bits."""
-        count, last = row_count(run), last_step(run)
+    def history(self, run: Any, first_step: int) -> History:
+        """Every row. A scan's pages are ranges of steps, whose width must fit 32 bits."""
+        count = row_count(run)
         first_step = first_step if first_step > 2**31 else 0
-        span = last - first_step + 1
+        span = last_step(run) - first_step + 1
         width = min(max(span * _PAGE_ROWS // max(count, 1), 1), span, 2**31 - 1)
+        history = History()
         with self._explained():
-            if count and span > width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
-                yield from run.history(samples=count, pandas=False)
-            elif count:
-                yield from run.scan_history(page_size=width, min_step=first_step, use_cache=False)
+            if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
+                for row in run.scan_history(page_size=width, min_step=first_step, use_cache=False):
+                    history.add(row)
+            if len(history.steps) < count:
+                # Steps too far apart to page through, or more rows than steps.
+                sampled = History()
+                for row in run.history(samples=count, pandas=False):
+                    sampled.add(row)
+                history = max(history, sampled, key=lambda each: len(each.steps))
+        return history
 
     def file_names(self, run: Any) -> list[str]:
         with self._explained():

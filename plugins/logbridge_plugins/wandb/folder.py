@@ -20,6 +20,7 @@ from pathlib import Path
 from logbridge import Held, LogbridgeError, Run
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.names import Project, display_name, split_id
+from logbridge_plugins.wandb.readers import folder_id
 from logbridge_plugins.wandb.reading import Contents, closing_ledger, first_run, opening_ledger
 from logbridge_plugins.wandb.writing import Piece, extend_file, write_file
 
@@ -131,13 +132,13 @@ class Folder:
             for name in names:
                 for _, folder in self._ours.get(self._project.stem(name), ()):
                     Path(self._file(folder) + ".synced").touch()
-                    self.note_uploads([_id_of(folder)])
+                    self.note_uploads([folder_id(folder)])
 
     def _was_uploaded(self, run_id: str) -> bool:
         return os.path.exists(os.path.join(self._path, _UPLOADED, run_id))
 
     def _file(self, folder: str) -> str:
-        return os.path.join(self._path, folder, f"run-{_id_of(folder)}.wandb")
+        return os.path.join(self._path, folder, f"run-{folder_id(folder)}.wandb")
 
     def _list(self) -> list[str]:
         """Index our folders afresh, and return those of other runs."""
@@ -148,7 +149,7 @@ class Folder:
         self._ours, others = {}, []
         for folder in folders:
             if folder not in self._listed:
-                self._listed[folder] = split_id(_id_of(folder))
+                self._listed[folder] = split_id(folder_id(folder))
             stem, generation = self._listed[folder]
             if stem and folder.startswith("offline-run-"):
                 self._ours.setdefault(stem, []).append((generation, folder))
@@ -177,7 +178,7 @@ class Folder:
         if ledger is None:
             with open(self._file(folders[0]), "rb") as file:
                 ledger = opening_ledger(file) or Ledger()
-        stored = _Stored(ledger, offset, _id_of(folders[0]), folders, [f for _, f in known])
+        stored = _Stored(ledger, offset, folder_id(folders[0]), folders, [f for _, f in known])
         return Held(name=name, mark=ledger.mark, complete=complete, handle=stored)
 
     def _create(self, piece: Piece) -> None:
@@ -200,7 +201,3 @@ def folder_name(piece: Piece) -> str:
     # Windows has no dates past the year 3000.
     start = time.gmtime(min(piece.start - piece.sequel, 2**34) + piece.sequel)
     return f"offline-run-{time.strftime('%Y%m%d_%H%M%S', start)}-{piece.run_id}"
-
-
-def _id_of(folder: str) -> str:
-    return folder.removeprefix("offline-").split("-", 2)[-1]

@@ -101,14 +101,14 @@ class History:
         return Run(name=name, metrics=metrics, summary=figures)
 
     def curves(self, warn: Callable[[str], None]) -> Iterator[Curve]:
-        """Each metric on the axis that its charts have in W&B. An axis is itself no metric."""
+        """Each metric on the axis that its charts have in W&B. One plotted against itself is none."""
         steps, times = np.array(self.steps, np.int64), np.array(self.times)
         tied = self._ties()
         along = {axis: self._along(axis) for axis in dict.fromkeys(tied.values())}
         for axis in [axis for axis, values in along.items() if values is None]:
             warn(f'the x axis "{axis}" is not in whole numbers, so its metrics stay on _step')
         for key, column in self.columns.items():
-            if along.get(key) is not None:
+            if tied.get(key) == key and along[key] is not None:
                 continue
             rows = np.array(column.rows, np.int64)
             own_steps = along.get(tied[key]) if key in tied else None
@@ -122,8 +122,8 @@ class History:
         ties = {}
         for dotted, key in named.items():
             matches = (self.axes[prefix + "*"] for prefix in globs if dotted.startswith(prefix))
-            axis = self.axes[dotted] if dotted in self.axes else next(matches, "")
-            if axis in named and axis != dotted:
+            axis = self.axes[dotted] if dotted in self.axes else next(matches, None)
+            if axis in named:
                 ties[key] = named[axis]
         return ties
 

@@ -83,7 +83,7 @@ def first_run(stream: IO[bytes]) -> Any:
 
 def opening_ledger(stream: IO[bytes]) -> Ledger | None:
     run = first_run(stream)
-    return _ledger_in(run.config) if run else None
+    return ledger_in(run.config) if run else None
 
 
 def closing_ledger(file: IO[bytes]) -> tuple[Ledger, int] | None:
@@ -99,11 +99,11 @@ def closing_ledger(file: IO[bytes]) -> tuple[Ledger, int] | None:
     ending = list(islice(_records(file, faults.append, offset), 3))
     if faults or len(ending) != 2 or not ending[1].HasField("exit"):
         return None
-    ledger = _ledger_in(ending[0].summary)
+    ledger = ledger_in(ending[0].summary)
     return (ledger, offset) if ledger else None
 
 
-def _ledger_in(changes: Any) -> Ledger | None:
+def ledger_in(changes: Any) -> Ledger | None:
     values = _values((item for item in changes.update if item.key == LEDGER_KEY), {}, _ignore)
     return Ledger.parse(values.get(LEDGER_KEY))
 

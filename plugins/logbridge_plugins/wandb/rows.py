@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from logbridge import Run, Series
 from logbridge_plugins.wandb.names import stored_key
 
-_WINDOW_POINTS = 200_000
+_WINDOW_POINTS = 50_000
 _NON_FINITE = {"nan": b"NaN", "inf": b"Infinity", "-inf": b"-Infinity"}
 
 
@@ -84,7 +84,10 @@ def history_records(run: Run, timeline: Timeline, start: float, axis: str) -> It
         {stored_key(name, axis): series for name, series in group.items()} for group in run.groups()
     ]
     points = sum(map(len, run.metrics.values())) + 3 * len(timeline.steps)
-    window = max(_WINDOW_POINTS * len(timeline.steps) // max(points, 1), 16)
+    # Each window costs a few calls for every metric, so many metrics need large ones.
+    window = max(
+        (_WINDOW_POINTS + 50 * len(run.metrics)) * len(timeline.steps) // max(points, 1), 1
+    )
     for first in range(0, len(timeline.steps), window):
         steps, times = (each[first : first + window] for each in (timeline.steps, timeline.times))
         own = {"_step": steps, "_timestamp": times, "_runtime": np.round(times - start, 6)}

@@ -9,7 +9,6 @@ from typing import Any
 from logbridge import Held, Run
 from logbridge_plugins.wandb.client import Client, last_step, row_count
 from logbridge_plugins.wandb.folder import SDK_FILES, Folder
-from logbridge_plugins.wandb.history import History
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.names import (
@@ -93,9 +92,7 @@ class Server:
 
     def read(self, held: Held) -> Run:
         run, ledger = held.handle.runs[-1], held.handle.ledger
-        history = History()
-        for row in self._client.rows(run, ledger.first_step):
-            history.add(row)
+        history = self._client.history(run, ledger.first_step)
         return history.as_run(held.name, ledger, run.summary_metrics)
 
     def view(self) -> str:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from logbridge_plugins.wandb.client import Client
 from logbridge_plugins.wandb.folder import folder_name
+from logbridge_plugins.wandb.readers import folder_id
 from logbridge_plugins.wandb.writing import Piece, write_file
 
 # The upload must end with this process, even under SIGKILL: one that went on beside the next
@@ -20,16 +23,14 @@ import os, runpy, threading
 threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
 runpy.run_module("wandb", run_name="__main__")
 """
+# By default it retries for days. A variable of the user's own wins over these.
 _SETTINGS = {
     "WANDB_X_GRAPHQL_RETRY_MAX": "3",
     "WANDB_X_GRAPHQL_RETRY_WAIT_MIN_SECONDS": "0.1",
-    "WANDB_X_GRAPHQL_RETRY_WAIT_MAX_SECONDS": "1",
+    "WANDB_X_GRAPHQL_RETRY_WAIT_MAX_SECONDS": "0.5",
     "WANDB_X_FILE_STREAM_RETRY_MAX": "5",
     "WANDB_X_FILE_STREAM_RETRY_WAIT_MIN_SECONDS": "0.1",
     "WANDB_X_FILE_STREAM_RETRY_WAIT_MAX_SECONDS": "2",
-    "WANDB_X_FILE_TRANSFER_RETRY_MAX": "3",
-    "WANDB_X_FILE_TRANSFER_RETRY_WAIT_MIN_SECONDS": "0.1",
-    "WANDB_X_FILE_TRANSFER_RETRY_WAIT_MAX_SECONDS": "1",
 }
 # Other variables of W&B's describe a run (its id, name or sweep), and would leak into ours.
 _CONNECTION = ("WANDB_X_", "WANDB__", "WANDB_HTTP", "WANDB_INSECURE_")
@@ -71,8 +72,21 @@ def sync(pieces: Sequence[Piece], client: Client) -> list[str]:
                     process.kill()
             output.seek(0)
             lines = output.read().decode("utf-8", "replace").splitlines()
-    errors = [line.partition("ERROR")[2].strip() for line in lines if "ERROR" in line]
-    return errors or (lines[-1:] if process.returncode else [])
+        errors = [line.partition("ERROR")[2].strip() for line in lines if "ERROR" in line]
+        if errors:
+            return [*_statuses(Path(scratch)), *errors]
+        return lines[-1:] if process.returncode else []
+
+
+def _statuses(scratch: Path) -> Iterator[str]:
+    """The HTTP status of a failure stands only in the SDK's debug log."""
+    for log in scratch.glob("wandb/logs/*.log"):
+        with log.open("rb") as lines:
+            for line in lines:
+                with suppress(ValueError, KeyError, TypeError):
+                    if b'"status"' in line and (entry := json.loads(line))["level"] == "ERROR":
+                        run_id = folder_id(Path(entry["sync_path"]).parent.name)
+                        yield f"HTTP {entry['status']} for run {run_id}"
 
 
 def _environment(client: Client, scratch: str) -> dict[str, str]:

@@ -24,8 +24,7 @@ _FRUITLESS_ATTEMPTS = 3
 _MOST_ATTEMPTS = 20
 # The service takes rows in before it counts them.
 _SETTLING_SECONDS = 15
-_DELETED = re.compile(r"\b409\b|previously created and deleted")
-_REFUSED = re.compile(r"\b40[13]\b")
+_REFUSED = re.compile(r"HTTP 40[13]\b")
 
 
 @dataclass
@@ -36,7 +35,7 @@ class Upload:
     arrived: Any = None
     failure: str = ""
     setbacks: int = 0
-    deleted_ids: int = 0
+    refused_ids: int = 0
     rest: Piece = field(init=False)
     """What the next attempt sends."""
 
@@ -58,7 +57,7 @@ def carry_out(
 ) -> None:
     """Leave each upload with the run that `arrived`, or with its `failure`."""
     waiting = list(uploads)
-    for attempt in range(1, _MOST_ATTEMPTS + 1):
+    for to_go in reversed(range(_MOST_ATTEMPTS)):
         announce(upload.piece.run_id for upload in waiting)
         errors = sync([upload.rest for upload in waiting], client)
         try:
@@ -69,7 +68,7 @@ def carry_out(
             return
         for upload in waiting:
             try:
-                _advance(upload, found.get(upload.piece.run_id), errors, client, attempt)
+                _advance(upload, found.get(upload.piece.run_id), errors, client, last=not to_go)
             except LogbridgeError as error:
                 upload.failure = str(error)
         if not (waiting := [each for each in waiting if not each.arrived and not each.failure]):
@@ -94,40 +93,53 @@ def _read_back(uploads: Sequence[Upload], client: Client, patience: float) -> Ma
         pause = min(2 * pause, 2)
 
 
-def _advance(upload: Upload, run: Any, errors: list[str], client: Client, attempt: int) -> None:
+def _advance(upload: Upload, run: Any, errors: list[str], client: Client, last: bool) -> None:
+    """Finish the upload, or choose what its next attempt sends, or raise."""
     piece = upload.piece
     if run and holds(run, piece.ledger):
         upload.arrived = run
         for old in upload.doomed:
             client.delete(old)
         return
+    rest = piece.timeline.after(last_step(run)) if run else piece.timeline
+    stopped_short = bool(run) and row_count(run) + len(rest.steps) == piece.ledger.rows
+    # With no error the rows may still be on their way, and sending more could double them.
+    unsure = not errors and (stopped_short or not run)
+    # A resumed run goes on after its summary's step, and rows before that would be renumbered.
+    resumable = stopped_short and (
+        run.summary_metrics.get("_step", -1) <= last_step(run) <= piece.ledger.last_step
+    )
+    if not resumable or len(rest.steps) >= len(upload.rest.timeline.steps):
+        upload.setbacks += 1
+    # A tail alone cannot make a new run. The next import rewrites this one.
+    spoiled_append = piece.sequel and not resumable
+    refused = any(_REFUSED.search(line) for line in errors if piece.run_id in line)
+    if unsure or spoiled_append or refused or last or upload.setbacks >= _FRUITLESS_ATTEMPTS:
+        raise LogbridgeError(_failure(piece, run, errors, client))
+    if resumable:
+        upload.rest = replace(piece, timeline=rest, sequel=1)
+        return
+    if run:
+        client.delete(run)
+    # Whatever kept the run from being created, another id does no harm and cures a deleted one.
+    # A run that was often replaced has a long line of those, which the clock leaps.
+    stem, generation = split_id(piece.run_id)
+    generation = max(generation + 1, int(time.time()) if upload.refused_ids else 0)
+    upload.refused_ids += not run
+    upload.piece = upload.rest = replace(piece, run_id=f"{stem}g{generation}")
+
+
+def _failure(piece: Piece, run: Any, errors: list[str], client: Client) -> str:
     # An error that names no run may be any run's.
     own = [line for line in errors if piece.run_id in line] or errors
-    said = " ".join(dict.fromkeys(own))
-    count = f"{row_count(run) if run else 0:,} of {piece.ledger.rows:,} rows"
-    rest = piece.timeline.after(last_step(run)) if run else piece.timeline
-    is_prefix = run and row_count(run) + len(rest.steps) == piece.ledger.rows
-    deleted = not run and not piece.sequel and _DELETED.search(said)
-    progress = is_prefix and len(rest.steps) < len(upload.rest.timeline.steps)
-    upload.setbacks += not progress and not (deleted and upload.deleted_ids < 2)
-
-    if _REFUSED.search(said) and not deleted:
-        raise LogbridgeError(client.refusal(said))
-    # Without an error the rows may still be on their way, and sending more could double them.
-    hopeless = not errors and (is_prefix or not run)
-    hopeless = hopeless or (piece.sequel > 0 and not is_prefix)
-    if hopeless or upload.setbacks >= _FRUITLESS_ATTEMPTS or attempt == _MOST_ATTEMPTS:
-        cause = f" ({client.cleaned(said)})" if said else ""
-        raise LogbridgeError(
-            f"the upload is not whole: {client.shown} has {count}{cause}. Run this again to finish"
+    said = "; ".join(dict.fromkeys(line.partition(". ")[0] for line in own))
+    if _REFUSED.search(said):
+        return client.refusal(said)
+    cause = f" ({client.cleaned(said)})" if said else ""
+    if not run:
+        return (
+            f"{client.shown} did not create the run{cause}. "
+            "Check that WANDB_API_KEY may write to the project, and run this again"
         )
-    if is_prefix:
-        upload.rest = replace(piece, timeline=rest, sequel=1)
-    elif run or deleted:
-        stem, generation = split_id(piece.run_id)
-        if run:
-            client.delete(run)
-        # A run that was often replaced has a long line of deleted ids, which the clock leaps.
-        generation = max(generation + 1, int(time.time()) if upload.deleted_ids else 0)
-        upload.deleted_ids += not run
-        upload.piece = upload.rest = replace(piece, run_id=f"{stem}g{generation}")
+    count = f"{row_count(run):,} of {piece.ledger.rows:,} rows"
+    return f"the upload is not whole: {client.shown} has {count}{cause}. Run this again to finish"

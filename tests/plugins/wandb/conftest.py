@@ -6,7 +6,10 @@ offset, so that nothing sent twice goes unnoticed.
 
 import gzip
 import json
+import os
 import re
+import subprocess
+import sys
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -73,6 +76,10 @@ class StandIn(ThreadingHTTPServer):
         (run,) = self.runs.values()
         return run
 
+    def named(self, name):
+        (run,) = (run for run in self.runs.values() if run.name == name)
+        return run
+
     def delete(self, run):
         self.deleted.add((run.project, run.id))
         del self.runs[run.project, run.id]
@@ -103,8 +110,6 @@ class StandIn(ThreadingHTTPServer):
             return {"viewer": viewer | {"teams": {"edges": []}, "apiKeys": {"edges": []}}}
         if "serverInfo" in query and "project" not in given:
             return {"serverInfo": {"features": [], "cliVersionInfo": {"max_cli_version": "1"}}}
-        if "__type" in query:
-            return dict.fromkeys(re.findall(r"(\w+)\s*:\s*__type", query), TYPE)
         project = given.get("project")
         if operation == "Runs":
             return {"project": self.page(project, given)}
@@ -137,7 +142,7 @@ class StandIn(ThreadingHTTPServer):
             return None
         wanted = json.loads(given["filters"])
         nodes = [run.node() for run in self.runs.values() if run.project == project]
-        nodes = [node for node in nodes if matches(node, wanted)]
+        nodes = [n for n in nodes if all(n[key] in test["$in"] for key, test in wanted.items())]
         first = int(given.get("cursor") or 0)
         end = first + given["perPage"]
         edges = [{"node": n, "cursor": str(at)} for at, n in enumerate(nodes[first:end], first + 1)]
@@ -164,15 +169,6 @@ class StandIn(ThreadingHTTPServer):
         low, high = given.get("minStep", 0), given.get("maxStep", 2**63)
         rows = [row for row in run.rows if low <= row["_step"] < high]
         return {"history": [json.dumps(row) for row in rows[:size]]}
-
-
-TYPE = {"fields": [{"name": "projectId"}, {"name": "internalId"}], "inputFields": []}
-
-
-def matches(node, wanted):
-    if "$or" in wanted:
-        return any(matches(node, each) for each in wanted["$or"])
-    return all(node[key] in test["$in"] for key, test in wanted.items())
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -236,3 +232,69 @@ def server(monkeypatch):
         monkeypatch.setenv("WANDB_MODE", "online")
         yield stand_in
         stand_in.shutdown()
+
+
+@pytest.fixture
+def wandb_sync(server):
+    """The SDK's own command, as a user types it."""
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "wandb", "sync", *map(str, arguments)]
+        subprocess.run(command, check=True, stdin=subprocess.DEVNULL, timeout=120)
+
+    return run
+
+
+SDK_SCRIPT = """
+import sys, wandb
+
+def start(run_id, typed=False, **more):
+    settings = dict(console="off", x_disable_stats=True, x_disable_meta=True, disable_git=True)
+    settings |= dict(x_disable_machine_info=True, x_save_requirements=False, host="")
+    if typed:
+        settings |= dict(x_history_value_encoding_typed=True, x_history_value_encoding_json=False)
+    return wandb.init(dir=sys.argv[1], id=run_id, project="p", settings=settings, **more)
+
+with start("trainer", name="live", config={"max_steps": 30}, tags=["team=a"]) as run:
+    run.define_metric("train/global_step")
+    run.define_metric("*", step_metric="train/global_step", step_sync=True)
+    for step, loss in [(10, 1.5), (20, float("nan")), (30, 1e-9)]:
+        run.log({"train/loss": loss, "train/global_step": step})
+    run.log({"eval/loss": float("inf"), "train/global_step": 30})
+    run.summary["total_flos"] = 9.0
+
+with start("twin", name="live", config={"max_steps": 30}, tags=["team=a"]) as run:
+    run.define_metric("train/global_step")
+    run.define_metric("*", step_metric="train/global_step", step_sync=True)
+    for step, loss in [(10, 1.5), (20, float("nan")), (30, 1e-9)]:
+        own = {"train/global_step": step, "_timestamp": 1_700_000_000}
+        run.log({"train/loss": loss} | own, step=step)
+    run.log({"eval/loss": float("inf")} | own, step=30)
+
+for run_id in ("rich", "typed"):
+    about = dict(name=f"{run_id} run", notes="why", tags=["best"], group="sweep")
+    run = start(run_id, run_id == "typed", config={"optimizer": {"lr": 0.1}}, **about)
+    run.config.update({"api_key": "hunter2hunter2", "late": True})
+    run.define_metric("val/*", step_metric="epoch")
+    for step in range(1500):
+        run.log({"loss": 1 / (step + 1), "n": step, "deep": {"x": -step}, "_timestamp": 1e9 + step})
+        if step % 500 == 499:
+            late = {"_timestamp": 1e9 + step + 0.5, "weights": wandb.Histogram([1, 2, 3])}
+            run.log({"val/acc": step / 2000, "epoch": step // 500 + 1, "phase": "val"} | late)
+    run.finish(exit_code=1)
+
+with start("fraction") as run:
+    run.define_metric("loss", step_metric="epoch")
+    for step in range(3):
+        run.log({"loss": 3.0 - step, "epoch": step / 2})
+"""
+
+
+@pytest.fixture(scope="session")
+def sdk_runs(tmp_path_factory):
+    """The folders of runs that the SDK wrote offline, by id."""
+    folder = tmp_path_factory.mktemp("sdk")
+    env = os.environ | {"WANDB_MODE": "offline", "WANDB_SILENT": "true"}
+    env |= dict.fromkeys(("WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"), str(folder))
+    subprocess.run([sys.executable, "-c", SDK_SCRIPT, folder], check=True, env=env, timeout=120)
+    return {path.name.split("-")[-1]: path for path in folder.glob("wandb/offline-run-*")}

@@ -1,0 +1,152 @@
+"""Turns a run file or a history file into what the host takes from a reader."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+from logbridge import Facts, Item, LogbridgeError, Source
+from logbridge.syntax import json_lines, settings
+from logbridge_plugins.wandb.history import NESTING, History, media_kind
+from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.names import LEDGER_KEY, ROW_KEYS, original_key, split_id, stored_key
+from logbridge_plugins.wandb.reading import Contents, first_run, ledger_in
+from logbridge_plugins.wandb.writing import EXIT_CODES
+
+_BOOKKEEPING = ("_wandb", "wandb_version", LEDGER_KEY)
+
+
+def id_and_name(file: Source) -> tuple[str, str]:
+    """A run that was never online may have no name but its id."""
+    with file.open() as stream:
+        run = first_run(stream)
+    run_id = (run and run.run_id) or file.name.removeprefix("run-").removesuffix(".wandb")
+    ledger = run and split_id(run_id)[0] and ledger_in(run.config)
+    return run_id, (ledger and ledger.name) or (run and run.display_name) or run_id
+
+
+def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
+    contents = Contents()
+    for file in files:
+
+        def damaged(cause: str, file: Source = file) -> None:
+            # The SDK fills a file in blocks, so one that is being written ends inside a record.
+            if not (source.growing and "cut short" in cause):
+                file.skip(cause, line=0)
+
+        with file.open() as stream:
+            contents.read(stream, damaged)
+    run, facts = contents.run, Facts(start=contents.start, end=contents.end)
+    if run:
+        grouping = {"group": run.run_group, "job_type": run.job_type}
+        tags = dict.fromkeys(run.tags, "") | {key: text for key, text in grouping.items() if text}
+        facts = replace(facts, tags=tags, notes=run.notes or None)
+    return _items(source, contents, replace(facts, status=_status(contents.exit)))
+
+
+def history_items(source: Source) -> Iterator[Item]:
+    contents = Contents(summary=_beside(source, "wandb-summary.json"))
+    for key, entry in _beside(source, "config.yaml").items():
+        wrapped = isinstance(entry, dict) and "value" in entry
+        contents.config[str(key)] = entry["value"] if wrapped else entry
+    contents.history.axes = _declared_axes(contents.config.get("_wandb"))
+    for row in json_lines(source):
+        if not contents.history.add(row):
+            source.skip("its _step is no whole number")
+    return _items(source, contents, Facts())
+
+
+def _items(source: Source, contents: Contents, facts: Facts) -> Iterator[Item]:
+    history, ledger = contents.history, contents.ledger
+    config = {key: value for key, value in contents.config.items() if key not in _BOOKKEEPING}
+    if ledger and LEDGER_KEY in contents.summary:
+        yield from _our_items(source, contents, ledger, replace(facts, config=config))
+    else:
+        yield replace(facts, config=config)
+        yield from history.curves(source.warn)
+        closing = _closing_facts(contents.summary, history)
+        # Until a run has ended, its summary may be a row ahead of its history.
+        unended = facts.status is not None and contents.exit is None
+        yield Facts(results={**closing.summary, **closing.results}) if unended else closing
+    for what, count in (contents.left_out + history.media).items():
+        source.leave_out(what, count)
+
+
+def _our_items(source: Source, contents: Contents, ledger: Ledger, facts: Facts) -> Iterator[Item]:
+    """A run that logbridge wrote comes back as it went in."""
+    yield replace(
+        facts,
+        config={original_key(key): value for key, value in facts.config.items()},
+        results=ledger.results,
+        tags=ledger.tags,
+        start=ledger.start,
+        end=ledger.end,
+        status=cast(Any, ledger.status) if ledger.status in EXIT_CODES else None,
+    )
+    contents.history.axes = {}
+    for curve in contents.history.curves(source.warn):
+        if curve.key != ledger.axis:
+            yield replace(curve, key=original_key(curve.key, ledger.axis))
+    keys = {name: stored_key(name, ledger.axis) for name in ledger.summary}
+    yield Facts(summary={name: contents.summary.get(key) for name, key in keys.items()})
+
+
+def _closing_facts(summary: Mapping[str, Any], history: History) -> Facts:
+    """A summary mostly repeats the last row. What the program put there itself is kept."""
+    figures, results = {}, {}
+    own = {key: value for key, value in summary.items() if key not in (*ROW_KEYS, *_BOOKKEEPING)}
+    for path, value in _leaves(own, ()):
+        name = "/".join(path)
+        column = history.columns.get(name)
+        if isinstance(value, dict):
+            history.media.setdefault(media_kind(value), 1)
+        elif column is None and type(value) in (int, float) and path[0] not in history.columns:
+            figures[name] = value
+        elif column is None or (value != column.values[-1] and value == value):
+            results[name] = value
+    return Facts(summary=figures, results=results)
+
+
+def _leaves(values: Mapping[Any, Any], path: tuple[str, ...]) -> Iterator[tuple[Any, Any]]:
+    if len(path) >= NESTING:
+        raise LogbridgeError(f"its summary is nested deeper than the limit of {NESTING}")
+    for key, value in values.items():
+        if isinstance(value, dict) and "_type" not in value:
+            yield from _leaves(value, (*path, str(key)))
+        elif value is not None:
+            yield (*path, str(key)), value
+
+
+def _status(ending: Any) -> Any:
+    """A file with no exit is that of a program that died, or that has yet to end."""
+    if ending is None:
+        return "killed"
+    if ending.not_complete:
+        return "running"
+    return {0: "finished", EXIT_CODES["killed"]: "killed"}.get(ending.exit_code, "failed")
+
+
+def _beside(source: Source, name: str) -> dict[Any, Any]:
+    # Beside a history under any other name, a config.yaml need not be W&B's.
+    if not source.name.startswith("wandb-history") or not (file := source.find(name)):
+        return {}
+    try:
+        return settings(file)
+    except (LogbridgeError, OSError) as error:
+        file.warn(f"left out: {error}")
+        return {}
+
+
+def _declared_axes(internal: Any) -> dict[str, str]:
+    """`_wandb.m` lists `MetricRecord`s by field number: 1 name, 2 glob, 5 the axis's position."""
+    listed = internal.get("m") if isinstance(internal, dict) else None
+    metrics = [m if isinstance(m, dict) else {} for m in listed] if isinstance(listed, list) else []
+    names = [str(m.get("1") or m.get("2") or "").replace("\\.", ".") for m in metrics]
+    by_position = dict(enumerate(names, 1))
+    positions = [m.get("5") if type(m.get("5")) is int else 0 for m in metrics]
+    return {
+        name: by_position[at]
+        for name, at in zip(names, positions, strict=True)
+        if at in by_position
+    }
