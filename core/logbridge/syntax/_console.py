@@ -10,7 +10,6 @@ from logbridge._reader import Row
 from logbridge.syntax._console_frames import LONGEST_TEXT, pieces
 from logbridge.syntax._console_pairs import pairs
 from logbridge.syntax._console_prefixes import Prefixes
-from logbridge.syntax._times import duration
 
 if TYPE_CHECKING:
     from logbridge._reading.source import Source
@@ -20,7 +19,7 @@ LOG_CLOCK = "log clock"
 _ESCAPES = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b]{0,300}(?:\x07|\x1b\\)|\(B)|\x00+"
 _BAR = (
     r"%\|[^|]{0,400}\| *(\d{1,18}|[\d.]+[kMG]?)/(\d{1,18}|[\d.]+[kMG]?) "
-    r"\[([\d:]{1,12})<[^,\]]*(?:,[^,\]]*)?(?:, ([^\]]*))?\]"
+    r"\[((?:\d{1,9}:)?\d\d:\d\d)<[^,\]]*(?:,[^,\]]*)?(?:, ([^\]]*))?\]"
 )
 
 
@@ -79,12 +78,14 @@ def cleaned(
         if "\b" in text:
             text = text.rstrip("\b").rpartition("\b")[2]
         if (at := text.find("%|")) >= 0 and (frame := match_bar(text, at)):
-            label, time, rank, logger = split(text[:at].rstrip("0123456789"))
+            label = text[:at].rstrip("0123456789")
+            label, time, rank, logger = split(label) if label.strip() else ("", None, None, "")
             if frame[1].isdecimal() and frame[2].isdecimal():
-                bar = Bar(int(frame[1]), int(frame[2]), duration(frame[3]) or 0.0, after_wipe)
+                bar = Bar(int(frame[1]), int(frame[2]), _seconds(frame[3]), after_wipe)
                 shown = " | ".join(filter(None, (label.strip(" :"), frame[4])))
                 yield ConsoleLine(shown, number, time, rank, logger, bar)
-            text = text[frame.end() :]
+            if not (text := text[frame.end() :]):
+                continue
         elif at >= 0 and unfinished:
             continue
         if unfinished:
@@ -92,6 +93,11 @@ def cleaned(
         text, time, rank, logger = split(text)
         if text := text.strip():
             yield ConsoleLine(text, number, time, rank, logger)
+
+
+def _seconds(elapsed: str) -> float:
+    """tqdm's `1:02:03`. `duration` would cost more than the rest of a frame."""
+    return float(elapsed[:-6] or 0) * 3600 + float(elapsed[-5:-3]) * 60 + float(elapsed[-2:])
 
 
 def _whole_words(text: str, source: Source | None) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -69,6 +70,7 @@ class _Sieve:
                 and "%|" in line
                 and "100%" not in line
                 and line.find("\r", 1, -1) < 0
+                and len(line) < _FRAME_LENGTH
             ):
                 self._held, self._held_line = line, number
             elif line and (not line.endswith(_ERASED) or line.find("\r", 1, -1) > 0):
@@ -78,6 +80,8 @@ class _Sieve:
         self._line = number + 1
 
     def frames(self, text: str, ends_line: bool, unfinished: bool = False) -> Iterator[Piece]:
+        if "\r" not in text and "%|" in text:
+            text = _returns_restored(text)
         few = self._every_frame or len(text) < _FRAME_LENGTH
         frames = text.split("\r") if few else _notable_frames(text.rstrip("\r"))
         last = len(frames) - 1
@@ -92,10 +96,12 @@ class _Sieve:
             elif "%|" in frame and frame.rstrip(" ").endswith(_BAR_ENDS):
                 if "100%" in self._held and (self._held[:8] != frame[:8] or "100%" not in frame):
                     yield from self.release()
-                if self._wiped or self._every_frame:
+                # An inner bar, which ends by moving up a line, may be the first drawn again.
+                redrawn = self._wiped and not frame.endswith("\x1b[A")
+                if redrawn or self._every_frame:
                     yield from self.release()
-                    yield Piece(self._line, frame, self._wiped)
-                    self._wiped = False
+                    yield Piece(self._line, frame, redrawn)
+                    self._wiped = self._wiped and not redrawn
                 else:
                     self._held, self._held_line = frame, self._line
             # Another process may draw its bar between a printed dict and its line end.
@@ -117,6 +123,12 @@ class _Sieve:
     def too_long(self, length: int) -> Iterator[Piece]:
         self.check_length(length)
         yield Piece(self._line, None)
+
+
+def _returns_restored(text: str) -> str:
+    """Web pages and some editors drop carriage returns, so that frames run together."""
+    text = re.sub(r"(?:it/s|s/it)[^\[\]]{0,300}\](?!\x1b)", "\\g<0>\r", text)
+    return re.sub(r"\r {20,}", "\\g<0>\r", text).rstrip("\r")
 
 
 def _notable_frames(text: str) -> list[str]:

@@ -15,20 +15,22 @@ from logbridge.syntax._times import duration
 # A digit in `acc1`, `top-5`, `mAP@0.5:0.95` or `runs/7` is part of a name; in `epoch7` it is not.
 _TOKEN = (
     r"(?=[-+.\dnNiI])"
-    r"(?:(?<![\w.@])(?<!\w-)(?<![A-Za-z_]/)(?<![Tt]op )(?<!\.\d:)|(?<=poch)|(?<=[Ss]tep)|(?<=[Ii]ter))"
+    r"(?:(?<![\w.@])(?<!\w-)(?<![A-Za-z_]/)(?<![Tt]op )(?<!\.\d:)"
+    r"|(?<=[\u4e00-\u9fff])|(?<=poch)|(?<=[Ss]tep)|(?<=[Ii]ter))"
     r"([-+]?(?:\.?[0-9][0-9]{0,400}(?:(?:[.,:-]|[eE][-+]?)[0-9]{1,400}){0,9}"
     r"|(?<!of )(?:nan|NaN|NAN|inf|Inf(?:inity)?)(?=ms\b|\b(?![-/]| ?[:=]))))"
 )
 _UNIT = (
     r"(?:(%|/s\b|[A-Za-zµ]{1,10}(?:/[A-Za-z]{1,8})?\b)"
-    r"| (%|(?:[mµu]?s|secs?|seconds?|mins?|minutes?|h|hours?|dB|[KMG]i?B|[A-Za-z]{1,10}/(?:s|sec|it|step"
-    r"|iter|batch))\b)(?! [-\d]))(?! ?[:=] ?[-\d])"
+    r"| (%|(?:[mµu]?s|secs?|seconds?|mins?|minutes?|h|hours?|dB|[KMG]i?B"
+    r"|[A-Za-z]{1,10}/(?:s|sec|it|step|iter|batch))\b)(?! [-\d]))(?! ?[:=] ?[-\d])"
 )
 _DELIMITER = (
     r"[,;|\t{}\[\]<>=*#!\"~]|(?<!\d):|:(?!\d)|'(?!s )|  |(?:^| )[-/]+ |--+|\. |[^\x00-\u024f\w]"
 )
-_LINKS = r"(?i)(?:^| )(?:at|after|in|on|for|with|and|to|from|by|the|a|took|has|got|than)(?: |$)"
+_LINKS = r"(?i)(?:^| )(?:at|after|in|on|for|with|and|to|from|by|the|a|took|has|got|than)"
 _WRAPPERS = r"(?:(?:np|numpy|jnp|tf|torch)\.)?(?:[Tt]ensor|(?:Device)?[Aa]rray|float\d*|int\d*)$"
+_LOOK_ALIKES = str.maketrans("−：，（）＝", "-:,()=")
 _GAP = 160
 _KEY_WORDS = 6
 
@@ -51,7 +53,7 @@ def pairs(text: str) -> list[Pair]:
     """Each number of `key=1`, `key: 1`, `key 1` and `{'key': '1'}`, in order."""
     if "device=" in text or "dtype=" in text or "grad_fn=" in text:
         text = re.sub(r", ?(?:device|dtype|grad_fn)=[^,()]{0,60}", "", text)
-    parts = _split()(text.replace("\N{MINUS SIGN}", "-"))
+    parts = _split()(text if text.isascii() else text.translate(_LOOK_ALIKES))
     found: list[Pair] = []
     _, before, key, _ = _read_gap("|" + parts[0][-_GAP:])
     before, joint = before[1:], ""
@@ -154,7 +156,7 @@ def _key(text: str) -> str:
     # In `mode=fast loss=1`, `fast` is the value of another key.
     if earlier and " " in key and re.search(r"\w[=:]$", text[: -len(key)]) and key[0] != " ":
         key = key.partition(" ")[2]
-    key = re.split(_LINKS, _balanced(key))[-1].strip(" -+.")
+    key = re.split(_LINKS + (" " if marked else "(?: |$)"), _balanced(key))[-1].strip(" -+.")
     key = re.sub(r"^\([^()]*\) ?", "", key)
     *leading, last = key.split(" ")
     if leading and re.search(r"[a-z][_/][a-z]", last) and "(" not in last:

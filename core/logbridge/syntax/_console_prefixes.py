@@ -18,8 +18,10 @@ _STAMP = (
     r" ?(?:\[[A-Za-z][\w.-]{0,30}\] ?)?[\[(]?(?:"
     rf"(?P<dated>(?:\d{{4}}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d[-/.]\d{{4}})[ T_-]{_CLOCK}"
     r"(?:Z|[+-]\d\d:?\d\d| [AP]M)?"
-    rf"|[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \d{{4}})"
-    rf"|(?:(?:\d\d[-/](?=\d\d[-/])|[IWE])?(?P<month>\d\d)[-/]?(?P<day>\d\d) )?(?P<clock>{_CLOCK})"
+    rf"|[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \d{{4}}"
+    rf"|(?:\d\d[ -][A-Z][a-z]{{2}}[ -]\d{{2,4}}|[A-Z][a-z]{{2}} \d\d,? \d{{4}}) {_CLOCK})"
+    rf"|(?:(?:\d\d[-/](?=\d\d[-/])|[IWE])?(?P<month>\d\d)[-/]?(?P<day>\d\d) "
+    rf"|(?:[A-Z][a-z]{{2}} ){{1,2}}[ \d]\d )?(?P<clock>{_CLOCK})"
     r"(?: (?P<half>[AP])M)?"
     r")(?:(?: +[\w.:-]{1,60}){0,2}\]|\))?" + _SEPARATORS
 )
@@ -49,6 +51,8 @@ class Prefixes:
 
     def split(self, text: str) -> tuple[str, str | float | None, str | None, str]:
         """The message, its time, its rank and its logger's name."""
+        if text.startswith("{"):
+            return text, None, None, ""
         at, rank, logger = 0, None, ""
         if self._task and (task := self._task(text)):
             at, rank = task.end(), task[1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from logbridge._reader import Facts, Item, Reader, Restart, Row
@@ -18,7 +19,12 @@ _FULL_HEAD = 120 * 1024
 _CAPTURE = (
     r"(?i)(?:\.(?:out|log|err|txt|[oe]\d+)|^[^.]*|stdout|stderr)(?:\.\d+)?(?:\.(?:gz|bz2|xz|zst))?$"
 )
-_RESULT = r"(?:oss|auc|rmse|timesteps)[^\w\n]{1,24}\d"
+_DOCUMENT = (
+    r"(?i)\.(?:md|rst|tex|html?|xml|ipynb|jsonl?|ya?ml|toml|ini|cfg|csv|tsv|pyi?|sh|sbatch|slurm"
+    r"|[ch](?:pp)?|cu|[jt]s|java|go|rs|lua|r|m|diff|patch)$"
+)
+_RESULT = r"(?:oss|cc|uracy|eward|auc|rmse|timesteps)[^\w\n]{1,24}\d"
+_ENOUGH = 5
 
 
 class ConsoleReader(Reader):
@@ -43,7 +49,7 @@ class ConsoleReader(Reader):
     """Text that only a new launch prints."""
 
     def detect(self, source: Source) -> bool:
-        if not source.head_text or not re.search(self.clue, source.shared(_opening)):
+        if not (opening := source.shared(_opening)) or not re.search(self.clue, opening):
             return False
         match = re.compile(self.signature or self.line).match
         return any(match(line.text) for line in self.first_lines(source))
@@ -116,22 +122,33 @@ class _Ranks:
 
 
 def _opening(source: Source) -> str:
-    """The head; if a capture has no results there, also the first later part that has."""
+    """The head; if a capture has no results there, also the first later parts that have."""
+    # A README or a notebook may quote a training, and is read only if the user asks for it.
+    if not source.named and re.search(_DOCUMENT, source.name):
+        return ""
     head = source.head_text
-    if len(source.head) < _FULL_HEAD or not re.search(_CAPTURE, source.name) or _has_results(head):
+    if (
+        not head
+        or len(source.head) < _FULL_HEAD
+        or not re.search(_CAPTURE, source.name)
+        or _results(head) >= _ENOUGH
+    ):
         return head
-    size, recent = 0, ""
-    for chunk in source.chunks():
-        size, recent = size + len(chunk), recent + chunk
-        if len(recent) > _FULL_HEAD:
-            if _has_results(recent) or size > _LOOK_AHEAD:
+    parts, found, size, recent = [head], 0, 0, ""
+    for chunk in chain(source.chunks(), [None]):
+        recent += chunk or ""
+        if chunk is None or len(recent) > _FULL_HEAD:
+            size += len(recent)
+            if results := _results(recent):
+                parts.append(recent)
+            if (found := found + results) >= _ENOUGH or size > _LOOK_AHEAD:
                 break
             recent = recent[-4096:]
-    return f"{head}\n{recent}" if _has_results(recent) else head
+    return "\n".join(parts)
 
 
-def _has_results(text: str) -> bool:
-    return len(re.findall(_RESULT, text)) > 2
+def _results(text: str) -> int:
+    return len(list(islice(re.finditer(_RESULT, text), _ENOUGH)))
 
 
 def _first_lines(source: Source) -> list[ConsoleLine]:

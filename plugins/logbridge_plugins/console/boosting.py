@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from logbridge import Facts, Item, Source
-from logbridge.syntax import ConsoleReader, console_lines, number
+from logbridge.syntax import ConsoleReader, console_lines, key_kind, number
 
 
 class _Boosting(ConsoleReader):
@@ -20,8 +20,10 @@ class _Boosting(ConsoleReader):
         echo = False
         for line in console_lines(source):
             if found := match(line.text):
-                values = {}
+                values: dict[str, str] = {}
                 for key, value, deviation in find_fields(line.text, found.end()):
+                    # The host knows `valid l1` for a split, but not `valid's l1`.
+                    key = key.replace("'s ", " ") if key_kind(key.partition("'")[0]) else key
                     values |= {key: value} | ({f"{key}-std": deviation} if deviation else {})
                 if echo:
                     best = {f"best {key}": value for key, value in values.items()}
@@ -45,7 +47,7 @@ _VALUE = r"(-?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf))"
 class XgBoost(_Boosting):
     name = "xgboost-console"
     priority = -42
-    clue = r"\](?:\s+|#011)\w+-"
+    clue = r"\](?:\s{1,9}|#011)\w{1,80}-"
     line = r"\[(?P<step>\d{1,18})\](?:\s+|#011)(?=[\w.]{1,80}-[^\s:]{1,80}:[-\dni])"
     field = rf"(?<![\w.@-])([\w.@-]{{1,160}}):{_VALUE}(?:[+±]{_VALUE})?"
 
@@ -53,7 +55,7 @@ class XgBoost(_Boosting):
 class LightGbm(_Boosting):
     name = "lightgbm-console"
     priority = -43
-    clue = r"'s \S+ ?\S*: ?[-\d]|Iteration:\d"
+    clue = r"'s [^:\n]{1,80}: ?[-\d]|Iteration:\d"
     line = (
         r"(?:\[(?=\d+\]:?\s+[^\t:]{1,80}'s )|Iteration:(?=\d+, \S+ \S+ : ))"
         r"(?P<step>\d{1,18})(?:\]:?|,)\s+"

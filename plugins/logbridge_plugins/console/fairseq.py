@@ -19,7 +19,7 @@ class Fairseq(ConsoleReader):
     line = (
         r"(?:\| )?(?:epoch (?P<epoch>\d+)(?:(?P<inner>: +\d+ / \d+)| \|"
         r"(?: valid on '(?P<subset>[^']{1,80})' subset \|)?)|(?=\{\"epoch\": \d))"
-        r"(?=.{0,4000}wps.{0,4000}num_updates)"
+        r"(?=.*wps)(?=.*num_updates)"
     )
     aliases = {"gnorm": "grad_norm"}
     not_metrics = ("update",)

@@ -5,16 +5,17 @@ The step is the counter on the most frequent lines of training, or on the line t
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from logbridge import Item, Source
 from logbridge.syntax import ConsoleReader, console_lines
 
-_DOCUMENTS = (
-    r"(?i)\.(?:md|rst|tex|html?|xml|ipynb|jsonl?|ya?ml|toml|ini|cfg|csv|tsv|pyi?|sh|sbatch|slurm"
-    r"|[ch](?:pp)?|cu|[jt]s|java|go|rs|lua|r|m|diff|patch)$"
-)
+if TYPE_CHECKING:
+    from logbridge_plugins.console.homemade.survey import Kind
+
 _CAPTURES = r"(?i)\.(?:out|log|err)\b"
 _WORDS = ("loss", "epoch", "step", "iter", "acc", "reward", "episode")
+_PREAMBLE = ("train", "epoch", "torch", "cuda", "tensorflow", "jax", "%|")
 _FULL_HEAD = 120 * 1024
 
 
@@ -25,11 +26,11 @@ class HomeMadeReader(ConsoleReader):
         from logbridge_plugins.console.homemade import choice, rows, survey
 
         found = survey.Survey(console_lines(source))
-        main = choice.main_kind(found.kinds, lenient=True)
+        main = choice.main_kind(found.kinds, lenient=not source.unfinished)
         on_frames = found.frames_with_values and (not main or main.on_bar or main.evaluates)
-        if on_frames or (_redraws(source) and not (main and len(main.records) > 1)):
+        if on_frames or (_is_overwritten(main) and _redraws(source)):
             found = survey.Survey(console_lines(source, every_frame=True), every_frame=True)
-            main = choice.main_kind(found.kinds, lenient=True)
+            main = choice.main_kind(found.kinds, lenient=not source.unfinished)
         if main is None:
             return
         chosen = choice.choose(found.kinds, main)
@@ -54,10 +55,14 @@ class Generic(HomeMadeReader):
     def detect(self, source: Source) -> bool:
         if not source.head_text.strip():
             return False
-        if source.named or (len(source.head) > _FULL_HEAD and re.search(_CAPTURES, source.name)):
+        if source.named:
             return True
         head = source.head_text.lower()
-        if re.search(_DOCUMENTS, source.name) or not any(word in head for word in _WORDS):
+        # A long preamble may push every result out of the head.
+        if len(source.head) > _FULL_HEAD and re.search(_CAPTURES, source.name):
+            if any(word in head for word in _PREAMBLE):
+                return True
+        elif not any(word in head for word in _WORDS):
             return False
         from logbridge_plugins.console.homemade import choice, survey
 
@@ -65,8 +70,16 @@ class Generic(HomeMadeReader):
         return found.frames_with_values or bool(choice.main_kind(found.kinds, lenient=False))
 
 
+def _is_overwritten(main: "Kind | None") -> bool:
+    """Whether lines are missing: there are hardly any, or only those of each epoch's last batch."""
+    return not main or len(main.records) == 1 or bool(main.shape.counters and not main.counter)
+
+
 def _redraws(source: Source) -> bool:
     """Whether a loop rewrites its line of results with a carriage return."""
     return bool(
-        re.search(r"(?i)\r[^\r\n]{0,200}(?:loss|acc)[^\r\n]{1,200}\r[^\n]", source.head_text)
+        re.search(
+            r"(?i)\r(?=[^\r\n|]{0,200}(?:loss|acc))(?![^\r\n]{0,200}%\|)[^\r\n]{1,400}\r[^\n]",
+            source.head_text,
+        )
     )

@@ -11,6 +11,7 @@ from logbridge import Item, Row, Source
 from logbridge.syntax import ConsoleReader, console_lines, pairs
 
 _EPOCH = r"Epoch (\d{1,9})/\d+$"
+_RAW_FRAME = r" - (?:(?<=/step - )|ETA: [\d:]+s? - )\w+: "
 
 
 class Keras(ConsoleReader):
@@ -18,12 +19,15 @@ class Keras(ConsoleReader):
     priority = -37
     clue = "Epoch "
     line = (
-        r"(?:(\d+)/(\d+) (?:[\[\]=>.━ ]{0,120} )?(?:- )?|- )(ETA: [\d:]+s?|\d+s|\d+:[\d:]+)"
+        r"(?:(\d{1,18})/(\d{1,18}) (?:[\[\]=>.━ ]{0,120} )?(?:- )?|- )"
+        r"(ETA: [\d:]+s?|\d+s|\d+:[\d:]+)"
         r"(?: (?:- )?\d+\w+/\w+){0,2} - (?=[^:]{1,80}: )"
     )
 
     def detect(self, source: Source) -> bool:
-        return super().detect(source) and any(
+        # The frames of a long first epoch fill the head, and overwrite each other.
+        drawn = "Epoch " in source.head_text and re.search(_RAW_FRAME, source.head_text)
+        return bool(drawn or super().detect(source)) and any(
             re.match(_EPOCH, line.text) for line in self.first_lines(source)
         )
 
@@ -38,9 +42,10 @@ class Keras(ConsoleReader):
                 epoch, held, settled = int(header[1]), None, False
                 continue
             frame = match_frame(line.text)
-            if not frame or epoch is None or frame[1] != frame[2] or "ETA" in frame[3]:
+            if not frame or epoch is None or source.unfinished or "ETA" in frame[3]:
                 continue
-            if source.unfinished:
+            # A generator's last batch may overshoot, as in `58/57`.
+            if int(frame[1] or 0) < int(frame[2] or 0):
                 continue
             values = {p.key: p.value for p in pairs(line.text[frame.end() :]) if p.key}
             validated = any(key.startswith("val_") for key in values)

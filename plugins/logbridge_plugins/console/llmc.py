@@ -5,9 +5,10 @@ at which it ran. Its `main.log` has `s:0 trl:11.0116 lr:0.000001 norm:14.96` and
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from logbridge import Item, Source
+from logbridge import Item, Row, Source
 from logbridge.syntax import ConsoleLine, ConsoleReader, pairs
 
 
@@ -18,6 +19,19 @@ class LlmC(ConsoleReader):
     signature = r"step +\d+/\d+ \| loss .{0,200} MFU \| "
     line = r"step +(?P<step>\d+)/\d+ \||(?=val loss [-\dn])|HellaSwag: \d+/\d+ = (?P<score>[\d.]+)"
     aliases = {"norm": "grad_norm", "HellaSwag": "eval/hellaswag"}
+
+    def read(self, source: Source) -> Iterator[Item]:
+        """An evaluation comes just before the next step. After a resume, that alone places it."""
+        waiting: list[Row] = []
+        for item in super().read(source):
+            if isinstance(item, Row) and item.step is None:
+                waiting.append(item)
+                continue
+            if isinstance(item, Row):
+                yield from (replace(row, step=float(item.step or 0) - 1) for row in waiting)
+                waiting.clear()
+            yield item
+        yield from waiting
 
     def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterable[Item]:
         if match["score"]:

@@ -20,4 +20,4 @@ class MetricLogger(HomeMadeReader):
     name = "metric-logger-console"
     priority = -46
     clue = "eta: "
-    signature = r"Epoch: \[\d+(?:/\d+)?\] +\[ *\d+/\d+\] +eta: .{0,2000} \(.{0,4000} data: "
+    signature = r"Epoch: \[\d+(?:/\d+)?\] +\[ *\d+/\d+\] +eta: .* data: "

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from logbridge import Item, Row, Source
 from logbridge.syntax import ConsoleLine, ConsoleReader
 
-_NOT_MEASURED = -100.0
+_NOT_MEASURED = ("mfu", -100.0)
 
 
 class NanoGpt(ConsoleReader):
@@ -24,6 +24,10 @@ class NanoGpt(ConsoleReader):
 
     def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterator[Item]:
         for item in super().items(match, line, source):
-            if isinstance(item, Row) and item.values.get("mfu") == _NOT_MEASURED:
-                item.values = {key: value for key, value in item.values.items() if key != "mfu"}
+            if isinstance(item, Row):
+                item.values = {
+                    "iter time (ms)" if key == "time" else key: value
+                    for key, value in item.values.items()
+                    if (key, value) != _NOT_MEASURED
+                }
             yield item

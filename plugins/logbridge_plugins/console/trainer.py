@@ -17,8 +17,7 @@ class Trainer(ConsoleReader):
     clue = "'epoch': "
     line = r"\{'(?:loss|eval_\w+|train_runtime)': "
     signature = line + r"(?=.{0,9999}'epoch': )(?=.{0,9999}(?:'learning_rate|_runtime)': )"
-    time_keys = ("elapsed_time",)
-    not_metrics = ConsoleReader.time_keys
+    time_keys = (*ConsoleReader.time_keys, "elapsed_time")
 
     def read(self, source: Source) -> Iterator[Item]:
         from logbridge_plugins.console.trainer_launches import items

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from logbridge import Facts, Item, NewRun, Restart, Row, Source
-from logbridge.syntax import ConsoleLine, console_lines, quantity
+from logbridge import Facts, Item, NewRun, Restart, Source
+from logbridge.syntax import ConsoleLine, console_lines, number
 from logbridge_plugins.console.trainer_steps import Frame, Launch, Logged, recover
 from logbridge_plugins.readers.trainer_state import trainer_rows
 
 _ENTRY = re.compile(r"'([^']{1,200})': ('[^']*'|\w[\w.]*\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|[^,}]*)")
+_DICT = re.compile(r"\{'(?:\w{0,80}loss|eval_[^']{1,200}|train_runtime)': ")
 _STATED = re.compile(r"(Total optimization steps|Num Epochs) = ([\d,]{1,15})$")
 _STEP_KEYS = ("global_step/max_steps", "global_step", "step")
 
@@ -30,15 +31,15 @@ def items(source: Source) -> Iterator[Item]:
         elif how != "stated":
             yield Facts(steps_inferred=how)
         for logged, (step, seconds) in zip(launch.logged, places, strict=True):
-            clock = {} if seconds is None or logged.line.time else {"elapsed_time": seconds}
-            for item in trainer_rows([clock | logged.values], source):
-                if isinstance(item, Row) and logged.closes:
-                    # The closing dict repeats other keys with values of the whole run.
-                    yield logged.line.row(
-                        step, {k: item.values[k] for k in ("epoch", *clock) if k in item.values}
-                    )
-                else:
-                    yield logged.line.row(step, item.values) if isinstance(item, Row) else item
+            clock = (
+                {} if seconds is None or logged.line.time is not None else {"elapsed_time": seconds}
+            )
+            if not logged.closes:
+                yield logged.line.row(step, clock | logged.values)
+                continue
+            # The closing dict repeats other keys, with values of the whole run.
+            yield logged.line.row(step, {**clock, "epoch": logged.epoch})
+            yield from (i for i in trainer_rows([logged.values], source) if isinstance(i, Facts))
 
 
 def _launches(source: Source) -> Iterator[Launch]:
@@ -51,21 +52,16 @@ def _launches(source: Source) -> Iterator[Launch]:
         elif "***** Running training" in line.text and launch.logged:
             yield launch
             launch, epoch = Launch(), 0.0
-        elif stated := _STATED.search(line.text):
+        elif " = " in line.text and (stated := _STATED.search(line.text)):
             count = int(stated[2].replace(",", "") or 0)
             launch.total, launch.epochs = (
                 (count, launch.epochs) if "steps" in stated[1] else (launch.total, count)
             )
         elif logged := _logged(position, line, source):
             last = launch.logged[-1] if launch.logged else None
-            if last and last.values == logged.values and last.stated == logged.stated:
-                if (
-                    not logged.trains
-                    or last.line.rank != line.rank
-                    or position == last.position + 1
-                ):
-                    source.leave_out("lines that another rank printed too")
-                    continue
+            if last and (last.values, last.stated) == (logged.values, logged.stated):
+                source.leave_out("lines that another rank printed too")
+                continue
             if logged.trains and logged.epoch is not None:
                 if last and (logged.epoch < epoch or launch.closed):
                     following = launch.split_off()
@@ -78,23 +74,21 @@ def _launches(source: Source) -> Iterator[Launch]:
 
 
 def _logged(position: int, line: ConsoleLine, source: Source) -> Logged | None:
-    start = line.text.find("{'")
-    if start < 0 or not re.match(
-        r"\{'(?:loss|\w*_loss|eval_[^']+|train_runtime)': ", line.text[start:]
-    ):
+    text = line.text
+    if not (start := _DICT.search(text)):
         return None
-    if "}" not in line.text[start:]:
+    end = text.rfind("}") + 1
+    if end < start.end():
         if not source.unfinished:
             source.skip("the dict is cut short")
         return None
     values: dict[str, float | str] = {}
-    for key, text in _ENTRY.findall(line.text, start + 1, line.text.rfind("}") + 1):
-        text = text.strip("'")
-        value = quantity(text) if text[-1:].isdigit() or text[-1:] in ")nf" else None
-        values.setdefault(key, text if value is None or re.search(r"[/: ]\d", text) else value)
+    for key, spelled in _ENTRY.findall(text, start.start(), end):
+        spelled = spelled.strip("'")
+        # The host lists what is no number.
+        values[key] = spelled if (value := number(spelled)) is None else value
     if "epoch" not in values and "eval_runtime" not in values:
         return None
-    stated = next(
-        (str(values.pop(key)).partition("/")[0] for key in _STEP_KEYS if key in values), ""
-    )
-    return Logged(position, line._replace(text=""), values, quantity(stated))
+    stated = [str(values.pop(key)).partition("/")[0] for key in _STEP_KEYS if key in values]
+    light = ConsoleLine("", line.number, line.time)
+    return Logged(position, light, values, number(stated[0]) if stated else None)

@@ -100,7 +100,7 @@ def _training_total(launch: Launch) -> int:
     """Evaluation draws bars too, but it is the bar of training that goes on after a dict."""
     totals = Counter(frame.total for frame in launch.frames if frame.redrawn and frame.done)
     if not totals:
-        totals.update({frame.total: frame.seconds for frame in launch.frames})  # type: ignore[misc]
+        totals.update({frame.total: int(frame.seconds) + 1 for frame in launch.frames})
     return launch.total or max(totals, key=totals.__getitem__, default=0)
 
 

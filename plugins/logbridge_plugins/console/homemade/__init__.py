@@ -1,1 +1,1 @@
-"""Reads the `print` lines of home-made loops: `shapes`, then `survey`, `choice` and `rows`."""
+"""Reads the `print` lines of home-made loops: `shapes`, `survey`, `choice`, `axis`, `rows`."""

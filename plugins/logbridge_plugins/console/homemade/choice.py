@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from logbridge.syntax import key_kind
-from logbridge_plugins.console.homemade.shapes import AVERAGE, split_in
+from logbridge_plugins.console.homemade.shapes import AVERAGE, split_in, tells_of_training
 from logbridge_plugins.console.homemade.survey import Kind, Record
 
 
@@ -53,6 +53,8 @@ def choose(kinds: list[Kind], main: Kind) -> Choice:
             choice.progress_lines += (len(kind.records) - len(results)) * bool(kind.strength)
             if results and kind.strength:
                 from_progress.append(Kind(results[0].shape, kind.on_bar, results))
+        elif not _is_counted(kind) and _echoes(kind, main, positions):
+            continue
         elif kind.records[0].position > positions[-1] and _is_closing(kind):
             if kind.strength == 2 and len(kind.records) == 1:
                 choice.summaries.append(kind)
@@ -68,14 +70,26 @@ def _is_counted(kind: Kind) -> bool:
 
 def _can_lead(kind: Kind, lenient: bool) -> bool:
     named = key_kind(kind.counter) == "step" or len(set(kind.epochs)) > 1
+    telling = any(map(tells_of_training, kind.keys))
     if len(kind.records) == 1:
-        return lenient and kind.strength == 2 and (named or bool(kind.epochs))
-    if kind.strength and (named or kind.counter):
-        return kind.varies or kind.strength == 2
+        return lenient and telling and kind.strength == 2 and (named or bool(kind.epochs))
     if named:
-        return kind.varies and any(key_kind(key) != "clock" for key in kind.keys)
+        measures = kind.varies and any(key_kind(key) != "clock" for key in kind.keys)
+        return measures or (telling and kind.strength == 2)
+    if kind.counter:
+        return telling and kind.varies
     # With no counter, a listing or a report would pass if the keys did not say otherwise.
-    return kind.strength == 2 and kind.varies and len(kind.records) > 2
+    return telling and kind.strength == 2 and kind.varies and len(kind.records) > 2
+
+
+def _echoes(kind: Kind, main: Kind, positions: list[int]) -> bool:
+    """Whether each line only repeats values of the line of training before it."""
+    for record in kind.records:
+        at = bisect_left(positions, record.position)
+        known = main.records[at - 1].numbers if at else ()
+        if not all(record.numbers[index] in known for index in record.shape.values.values()):
+            return False
+    return kind.varies or len(kind.records) == 1
 
 
 def _is_closing(kind: Kind) -> bool:
@@ -131,7 +145,7 @@ def _result_of(records: list[Record], kind: Kind) -> Iterator[Record]:
     """The last line of an evaluation that ran to its end, if it holds the result."""
     last, name = records[-1], next(reversed(kind.shape.counters))
     total = last.total(name)
-    if total is None or (last.count(name) or 0) < total - 1:
+    if total is None or (last.counted(name) or 0) < total - 1:
         return
     values = last.shape.values
     averages = {k.removesuffix(AVERAGE): at for k, at in values.items() if k.endswith(AVERAGE)}

@@ -3,56 +3,65 @@
 from __future__ import annotations
 
 import heapq
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Iterator
 
 from logbridge import Facts, Item, Restart, Source
 from logbridge.syntax import duration, key_kind
+from logbridge_plugins.console.homemade.axis import Axis
 from logbridge_plugins.console.homemade.choice import Choice
 from logbridge_plugins.console.homemade.shapes import is_evaluation
 from logbridge_plugins.console.homemade.survey import Kind, Record, Survey
-
-Carried = Callable[[Kind, Record], float | None]
 
 _SIZES = {"": 1.0, "M": 1e6, "B": 1e9, "G": 1e9, "KB": 1e3, "MB": 1e6, "GB": 1e9}
 _SIZES |= {"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30}
 
 
 def items(survey: Survey, choice: Choice, source: Source) -> Iterator[Item]:
-    axis = _Axis(survey.kinds, choice)
+    axis = Axis(survey, choice.main)
     if axis.length:
         yield Facts(epoch_length=axis.length)
     if axis.inferred:
         yield Facts(steps_inferred=axis.inferred)
-    resumes = survey.resumes[::-1]
+    resumes = list(survey.resumes)[::-1]
     streams = [
-        _rows(kind, names, axis) for kind, names in _names(choice.curves, source).items() if names
+        _rows(kind, names, axis, source)
+        for kind, names in _names(choice.curves, source).items()
+        if names
     ]
     for record, values in heapq.merge(*streams, key=lambda row: row[0].position):
         while resumes and resumes[-1] < record.position:
             resumes.pop()
             yield Restart()
         yield record.line.row(None, values)
+    if axis.unplaced:
+        source.leave_out("lines after a resume, before its first step", axis.unplaced)
+    taken = {key for kind in choice.curves for key in kind.keys}
     for kind in choice.summaries:
         shape, numbers = kind.shape, kind.records[0].numbers
-        yield Facts(summary={_final(key): numbers[at] for key, at in shape.values.items()})
+        yield Facts(summary={_final(key, taken): numbers[at] for key, at in shape.values.items()})
 
 
-def _final(key: str) -> str:
-    return key if key.lower().startswith(("final", "best")) else f"final {key}"
+def _final(key: str, taken: set[str]) -> str:
+    """A bare `accuracy` would be named as one of training."""
+    speaks = is_evaluation(key) or key.lower().startswith(("final", "best"))
+    return key if speaks and key not in taken else f"final {key}"
 
 
 def _rows(
-    kind: Kind, names: dict[str, str], axis: _Axis
+    kind: Kind, names: dict[str, str], axis: Axis, source: Source
 ) -> Iterator[tuple[Record, dict[str, float]]]:
     counters = axis.counters_for(kind)
     first_units: dict[str, str] = {}
     # A bar goes on showing the last evaluation, all through the next epoch.
     lingering = {k: 0.0 for k in names if kind.on_bar and (is_evaluation(k) or "_epoch" in k)}
+    place, clashes, before = None, [], kind.records[0]
     for record in kind.records:
-        values = counters(record)
+        if (values := counters(record)) is None:
+            continue
+        if values == place and record.numbers != before.numbers:
+            clashes.append(record.line.number)
+        place, before = dict(values), record
+        values |= {f"{name} count": record.counted(name) or 0 for name in kind.lengths}
         for key, at in record.shape.values.items():
             value = record.numbers[at]
             if key not in names or (not kind.evaluates and lingering.get(key) == value):
@@ -64,6 +73,12 @@ def _rows(
                 value *= _ratio(unit, first)
             values[names[key]] = value
         yield record, values
+    # The host warns where this is the rule; here it may be an evaluation that is worded alike.
+    if kind.counter and 1 < len(clashes) < len(kind.records) / 5:
+        source.warn(
+            f"{len(clashes)} lines, the first line {clashes[0]}, give other values for the step of "
+            "the line before, and replace them; if they are another curve, use -o pattern.line"
+        )
 
 
 def _ratio(unit: str, wanted: str) -> float:
@@ -106,110 +121,3 @@ def _qualified(key: str, kind: Kind, owner: Kind) -> str:
     if owner.counter and not kind.counter and kind.epochs:
         return f"{key}_epoch"
     return "_".join([key, *words[:2]]) if words else key
-
-
-class _Axis:
-    """Gives each row the main kind's counters, from its own line or from a line that heads it."""
-
-    def __init__(self, kinds: list[Kind], choice: Choice) -> None:
-        main = self._main = choice.main
-        self._step = main.counter
-        counts = main.counts(main.counter)
-        self._restarts = any(after < before for before, after in pairwise(counts))
-        self._carried_step = self._carried_epoch = None
-        self.inferred = ""
-        if not main.counter and not main.epochs:
-            steps = [k for k in kinds if key_kind(k.counter) == "step" and not k.evaluates]
-            marker = max(steps, key=lambda kind: len(kind.records), default=None)
-            if marker and 2 * len(marker.records) >= len(main.records):
-                self._step = marker.counter
-                self._carried_step = _carry(marker, marker.counts(marker.counter), main)
-                self.inferred = f'"{marker.counter}" of lines like line {_first_line(marker)}'
-        wanted = not main.counter or (self._restarts and not main.epochs)
-        if wanted and (marker := _epoch_marker(kinds, main)):
-            self._carried_epoch = _carry(marker, marker.epochs, main)
-            if not main.epochs and not self._step:
-                self.inferred = f"the epoch of lines like line {_first_line(marker)}"
-        self.length = self._stated_length(counts)
-        self._limit = max([self.length or 0, *counts])
-
-    def counters_for(self, kind: Kind) -> Callable[[Record], dict[str, float]]:
-        own = kind.counter if self._shares_counter(kind) else ""
-        name = self._step or own
-
-        def counters(record: Record) -> dict[str, float]:
-            step, epoch = record.count(own), record.epoch
-            if step is None and self._carried_step:
-                step = self._carried_step(kind, record)
-            if epoch is None and self._carried_epoch:
-                epoch = self._carried_epoch(kind, record)
-            found = {} if step is None else {name: step}
-            if epoch is not None:
-                found["epoch"] = epoch
-            return found
-
-        return counters
-
-    def _shares_counter(self, kind: Kind) -> bool:
-        if kind is self._main or not kind.counter:
-            return bool(kind.counter)
-        total = kind.records[0].total(kind.counter)
-        same = kind.counter == self._step and total in (
-            None,
-            self._main.records[0].total(self._step),
-        )
-        if self._restarts and (self._main.epochs or self._carried_epoch) and self._by_epoch:
-            return same and max(kind.counts(kind.counter)) <= self._limit
-        return same or key_kind(kind.counter) == "step"
-
-    @cached_property
-    def _by_epoch(self) -> bool:
-        """Whether the counter goes back where the epoch goes on, and not only at a resume."""
-        main, carried = self._main, self._carried_epoch
-        places = [
-            (carried(main, r) if carried and r.epoch is None else r.epoch, r.count(main.counter))
-            for r in main.records
-        ]
-        return any(
-            (epoch or 0) > (epoch_before or 0) and (count or 0) < (count_before or 0)
-            for (epoch_before, count_before), (epoch, count) in pairwise(places)
-        )
-
-    def _stated_length(self, counts: list[float]) -> int | None:
-        totals = {record.total(self._step) for record in self._main.records}
-        total = totals.pop() if len(totals) == 1 else None
-        if not (self._restarts and total and max(counts) <= total < 2**53 and self._by_epoch):
-            return None
-        # `[0/624]` to `[624/624]` states the last index.
-        return int(total) + (min(counts) == 0 and max(counts) == total)
-
-
-def _first_line(kind: Kind) -> int:
-    return kind.records[0].line.number
-
-
-def _epoch_marker(kinds: list[Kind], main: Kind) -> Kind | None:
-    marked = [kind for kind in kinds if kind.epochs and kind.epochs[:1] == main.epochs[:1]]
-    marked = marked or [kind for kind in kinds if kind.epochs]
-    return max(
-        marked, key=lambda kind: (len(set(kind.epochs)), -kind.records[0].position), default=None
-    )
-
-
-def _carry(marker: Kind, counts: list[float], main: Kind) -> Carried:
-    """A line takes the count of the marker above it, or below it where markers close a block."""
-    positions = [record.position for record in marker.records]
-    heads = positions[0] < main.records[0].position
-
-    def carried(kind: Kind, record: Record) -> float | None:
-        closes = not heads and kind.records[0].position < positions[0]
-        # An evaluation before training comes before the first marker too, but also after the last.
-        if closes and not (kind.evaluates and len(kind.records) == len(positions) + 1):
-            at = bisect_left(positions, record.position)
-            if at < len(counts):
-                return counts[at]
-            return counts[-1] + 1 if counts is marker.epochs else None
-        at = bisect_right(positions, record.position)
-        return counts[at - 1] if at else None
-
-    return carried

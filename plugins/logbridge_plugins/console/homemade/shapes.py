@@ -19,14 +19,23 @@ _NOTICE = re.compile(
 _COUNTER_LEAD = re.compile(
     r"(?i)(?:(?:start|begin|end|finish|complet|runn|curr?|this|now|mini|global|done)\w*|of|\W+)"
 )
-_SPLIT_FORMS = re.compile(r"(?i)(?:(val)idat|(eval)uat|(test)|(train))(?:e|ed|ing|ion|set)|(dev)")
+_SPLIT_FORMS = re.compile(
+    r"(?i)(?:(val)idat|(eval)uat|(test)|(train))(?:e|ed|ing|ion|set)|(dev|vali)"
+)
 _OF_THE_RUN = re.compile(r"(?i)lr\b|learning.?rate|best|grad|mem|elapsed")
-_RESULT = re.compile(r"(?i)loss|acc|err|cost|score|return|reward|precision|recall|ssim|bp[bcd]\b")
+_RESULT = re.compile(
+    r"(?i)loss|accura|score|reward|precision|recall|ssim"
+    r"|(?<![a-z])(?:err|error|cost|return|bp[bcd]|cer|rouge|ndcg|hr|mrr|fid|auroc)(?![a-z])"
+)
 _RATE = re.compile(r"(?i)lr\b|learning.?rate")
 _WORDS = re.compile(r"[^\W\d_]+")
 _NO_VALUES = ("v_num", "pid", "seed", "eta", "remaining", "line")
 
+_COUNTERS = ("epoch", "step", "count")
+
 Sign = tuple[str, str, str, bool, bool]
+"""A pair's key, the text before it, its unit, whether it has a total, and whether it may count."""
+_END: Sign = ("", "", "", False, False)
 
 
 @dataclass(eq=False)
@@ -37,6 +46,7 @@ class Shape:
     split: str = ""
     """The word, as printed, that makes the first value one of training, validation or test."""
     epoch: int | None = None
+    epoch_key: str = "epoch"
     rank: int | None = None
     counters: dict[str, int] = field(default_factory=dict)
     totals: dict[int, int] = field(default_factory=dict)
@@ -49,7 +59,13 @@ def signs(found: list[Pair]) -> tuple[Sign, ...]:
     """All of a line that its shape depends on."""
     return tuple(
         [
-            (key, before, unit, total is not None, not key and value.is_integer())
+            (
+                key,
+                before,
+                unit,
+                total is not None,
+                (not key or total is not None) and value.is_integer(),
+            )
             for key, value, total, unit, before in found
         ]
     )
@@ -73,119 +89,167 @@ def is_evaluation(text: str) -> bool:
 @lru_cache(maxsize=4096)
 def strength(key: str) -> int:
     """2 for a result such as a loss, 1 for a learning rate, 0 for any other key."""
-    if _RATE.search(key):
+    if _RATE.search(key) or key_kind(key) in SPLITS:
         return 1
     return 2 if key_kind(key) == "metric" or _RESULT.search(key) else 0
+
+
+def tells_of_training(key: str) -> bool:
+    """A server or a listing may well have a `cost`, an `error` or a `return`, but no `val_loss`."""
+    return key_kind(key) in ("metric", *SPLITS) or bool(re.search(r"(?i)loss|accuracy", key))
 
 
 @lru_cache(maxsize=4096)
 def shape_of(line: tuple[Sign, ...], section: str) -> Shape:
     """`section` is the split of a line that names none."""
-    shape = Shape()
-    with_total = [at for at, sign in enumerate(line) if sign[3]]
-    shape.totals = {at: len(line) + order for order, at in enumerate(with_total)}
-    split, last_key, unnamed, label = section, "", [], []
-    for at, (key, before, unit, has_total, whole) in enumerate(line):
-        split = split_in(before) or split
-        if not shape.values:
-            label += _WORDS.findall(before)
-            shape.notice = shape.notice or bool(_NOTICE.search(f"{before} {key}"))
-        elif _NOTICE.search(f"{before} {key}"):
+    reading = _Reading(line, section)
+    for at, (key, before, *_) in enumerate(line):
+        if _NOTICE.search(f"{before} {key}"):
+            reading.shape.notice = not reading.shape.values
             break
-        role, name = _role(key, unit, has_total, line[at + 1 : at + 2], bool(shape.values))
-        if role in ("epoch", "step", "count", "position"):
-            split = split_in(key) or split
-            if name in shape.counters or (role == "epoch" and shape.epoch is not None):
-                if shape.values:
-                    break  # Another process's line has run into this one.
-            elif role == "epoch":
-                shape.epoch = at
-            elif role == "position":
-                unnamed.append(at)
-                label += _WORDS.findall(key)
-            else:
-                shape.counters[name] = at
-        elif role == "rank":
-            shape.rank = at
-        elif role == "value":
-            last_key = _add_value(shape, name, at, unit, split, before)
-            # `Val loss: 1 acc: 2` is all of validation, but `val_loss=1 acc=2` may not be.
-            split = (split_in(key) if " " in key else "") or split
-            if len(shape.values) == 1:
-                shape.split = split_in(last_key)
-            continue
-        elif last_key and before.strip() == "(" and unit == "%" and line[at - 1][3]:
-            shape.values[last_key] = at  # `Accuracy: 9661/10000 (97%)`
-            shape.values.pop(f"{last_key}_2", None)
-        elif last_key and before.strip() == "(" and unit == line[at - 1][2]:
-            shape.values[last_key + AVERAGE] = at
-        elif not key and not unit and not shape.values and whole and (has_total or at < 2):
-            unnamed.append(at)
-        last_key = ""
-    _name_counters(shape, unnamed, line)
-    shape.label = " ".join(label[-6:])
-    shape.split = shape.split if shape.values else split
+        if not reading.add(at):
+            break
+    shape = reading.shape
+    _name_counters(shape, reading.unnamed, line)
+    shape.label = " ".join(reading.label[-6:])
+    shape.split = shape.split if shape.values else reading.split
     return shape
 
 
-def _role(
-    key: str, unit: str, has_total: bool, following: tuple[Sign, ...], late: bool
-) -> tuple[str, str]:
+class _Reading:
+    """Goes through a line from left to right, since a word such as `val` rules what follows."""
+
+    def __init__(self, line: tuple[Sign, ...], section: str) -> None:
+        with_total = [at for at, sign in enumerate(line) if sign[3]]
+        self.shape = Shape(totals={at: len(line) + order for order, at in enumerate(with_total)})
+        self.split = section
+        self.unnamed: list[int] = []
+        self.label: list[str] = []
+        self._line = line
+        self._last_key = self._last_split = self._parent = ""
+
+    def add(self, at: int) -> bool:
+        """False where another process's line has run into this one."""
+        shape = self.shape
+        key, before, _, _, _ = self._line[at]
+        self.split = split_in(before) or self.split
+        if "{" in before or "}" in before:
+            nested = re.search(r"(\w+)['\"]: \{['\"]$", before)
+            self._parent = f"{nested[1]}/" if nested and not split_in(nested[1]) else ""
+        role, name = _role(self._line, at, late=bool(shape.values))
+        if not shape.values:
+            self.label += _WORDS.findall(before + (key if role in ("position", "index") else ""))
+        last_key, self._last_key = self._last_key, ""
+        if role == "value":
+            self._add_value(name, at)
+        elif name in shape.counters or (role == "epoch" and shape.epoch is not None):
+            return not shape.values
+        elif role == "epoch":
+            shape.epoch, shape.epoch_key = at, name
+        elif role in ("step", "count"):
+            shape.counters[name] = at
+        elif role == "position":
+            self.unnamed.append(at)
+        elif role == "rank":
+            shape.rank = at
+        elif last_key and not key:
+            self._add_aside(last_key, at)
+        if role != "value":
+            self.split = split_in(key) or self.split
+        return True
+
+    def _add_aside(self, key: str, at: int) -> None:
+        values = self.shape.values
+        _, before, unit, _, _ = self._line[at]
+        _, _, its_unit, is_fraction, _ = self._line[at - 1]
+        if is_fraction and before.strip() in ("(", "="):  # `Accuracy: 9661/10000 (97%)`
+            values[f"{key}_count"], values[key] = values[key], at
+        elif before.strip() == "(" and unit == its_unit:
+            values[key + AVERAGE] = at
+
+    def _add_value(self, printed: str, at: int) -> None:
+        shape = self.shape
+        _, before, unit, has_total, whole = self._line[at]
+        key, own = self._parent + printed, split_in(printed)
+        second = ""
+        both = re.fullmatch(r"(\w+)/(\w+)( .+)", key) if has_total else None
+        if both and split_in(both[1]) and split_in(both[2]):  # `train/val loss: 0.3/0.4`
+            key, second = both[1] + both[3], both[2] + both[3]
+        elif own and " " in key and (rest := _without(own, key)):
+            key = f"{own} {rest}"  # The host knows a split by the first word.
+        elif own == key and (named := _WORDS.findall(before)):
+            key = f"{key} {named[-1]}"  # `Loss: train 0.3`
+        elif not own and self.split and _belongs_to(self.split, key):
+            key = f"{self.split} {key}"
+        elif not own and self._last_split and key in shape.values:
+            key = f"{self._last_split} {key}"  # `train_loss=1 acc=2 val_loss=3 acc=4`
+        if key_kind(key) == "clock" and unit not in ("", "s"):
+            key = f"{key} ({unit})"
+        self._last_key = self._store(key, at, unit)
+        if second or (has_total and not whole):
+            self._store(second or key, shape.totals[at], unit)
+        # `Val loss: 1 acc: 2` is all of validation, but `val_loss=1 acc=2` may not be.
+        self.split = own if own and " " in printed else self.split
+        self._last_split = own or self._last_split
+        if len(shape.values) == 1:
+            shape.split = own or self.split
+
+    def _store(self, key: str, at: int, unit: str) -> str:
+        shape = self.shape
+        name = key if key not in shape.values else f"{key}_2"
+        name = name if name not in shape.values else f"{key}_{len(shape.values) + 1}"
+        shape.values[name], shape.units[name] = at, unit
+        return name
+
+
+def _without(split: str, key: str) -> str:
+    return " ".join(word for word in key.split(" ") if split_in(word) != split or "_" in word)
+
+
+def _belongs_to(split: str, key: str) -> bool:
+    if key_kind(key) == "clock":
+        return key.lower() == "time" and is_evaluation(split)
+    return not _OF_THE_RUN.match(key)
+
+
+def _role(line: tuple[Sign, ...], at: int, *, late: bool) -> tuple[str, str]:
+    """The number's role and name. It is `late` if a value came before it."""
+    key, before, unit, has_total, whole = line[at]
+    next_key, next_before, _, next_has_total, _ = line[at + 1] if at + 1 < len(line) else _END
     if not key:
-        return ("value", unit) if "/" in unit and unit[0] != "/" else ("", "")
-    *leading, last = re.split(
-        r"[ /]|(?<=train)_|(?<=val)_|(?<=eval)_", key.partition("(")[0].strip()
-    )
-    if key_kind(key) in ("epoch", "step", "count") and not unit:
-        return key_kind(key), key
-    if key.lower() in ("rank", "local_rank", "global_rank", "gpu id") and not late:
-        return "rank", key
-    counts = key_kind(last) in ("epoch", "step", "count") and not unit
-    if counts and all(split_in(word) or _COUNTER_LEAD.fullmatch(word) for word in leading):
-        return key_kind(last), last
-    # A tag of the script's own may come first, as in `resnet Epoch 3`.
-    if counts and not late and key_kind(last) != "count" and _is_tag(key, leading, last):
-        return key_kind(last), last
-    if not late and not unit and not strength(key):
-        if has_total:
-            return "position", key
-        # `Train: 3 [40/500]`
-        if key_kind(key) in SPLITS and following and following[0][3] and not following[0][0]:
-            return "epoch", key
+        counts = (has_total and "[" in before) if late else (has_total or at < 2)
+        if counts and whole and not unit:
+            return "position", ""
+        return ("value", unit) if "/" in unit[1:] else ("", "")
+    if not unit and (name := _counter_in(key, late)):
+        return key_kind(name), name
+    if not late and not unit and strength(key) < 2 and not _RATE.search(key):
+        if key.lower() in ("rank", "local_rank", "global_rank"):
+            return "rank", ""
+        if has_total and whole:
+            return "position", ""
+        if key_kind(key) in SPLITS and next_has_total and not next_key:
+            return "epoch", "epoch"  # `Train: 3 [40/500]`
+        if next_before.startswith(":"):
+            return "index", ""  # `Fold 3: loss 0.2`
     if key.lower() in _NO_VALUES or key.lower().endswith(" eta"):
         return "", ""
     return "value", key
 
 
-def _is_tag(key: str, leading: list[str], last: str) -> bool:
-    return not (
-        "/" in key
-        or last.endswith("s")
-        or re.search(r"(?i)\b(?:best|last|per|max|total|num|warm|next|time)", " ".join(leading))
-    )
-
-
-def _add_value(shape: Shape, key: str, at: int, unit: str, split: str, before: str) -> str:
-    own = split_in(key)
-    if both := re.fullmatch(r"(\w+)/(\w+)( .+)", key) if at in shape.totals else None:
-        if split_in(both[1]) and split_in(both[2]):  # `train/val loss: 0.3/0.4`
-            shape.values[both[2] + both[3]] = shape.totals[at]
-            key = both[1] + both[3]
-    elif own and " " in key and not key.startswith(own):
-        # The host knows a split by the first word.
-        rest = [word for word in key.split(" ") if split_in(word) != own or "_" in word]
-        key = " ".join([own, *rest]) if rest else key
-    elif split and not own and key_kind(key) != "clock" and not _OF_THE_RUN.match(key):
-        key = f"{split} {key}"
-    elif key_kind(key) in SPLITS and at and (named := _WORDS.findall(before)):
-        key = f"{key} {named[-1]}"  # `Loss: train 0.3`
-    if key_kind(key) == "clock" and unit not in ("", "s"):
-        key = f"{key} ({unit})"
-    name, copy = key, 1
-    while name in shape.values:
-        name = f"{key}_{(copy := copy + 1)}"
-    shape.values[name], shape.units[name] = at, unit
-    return name
+def _counter_in(key: str, late: bool) -> str:
+    """`step` for `Training step`, and nothing for `time per step` or `best epoch`."""
+    if key_kind(key) in _COUNTERS:
+        return key
+    bare = key.partition("(")[0].strip()
+    *leading, last = re.split(r"[ /]|(?<=train)_|(?<=val)_|(?<=eval)_", bare)
+    if key_kind(last) not in _COUNTERS:
+        return ""
+    if all(split_in(word) or _COUNTER_LEAD.fullmatch(word) for word in leading):
+        return last
+    # A tag of the script's own may come first, as in `resnet Epoch 3`.
+    measures = re.search(r"(?i)/|\b(?:best|last|per|max|total|num|warm|next|time)|s$", bare)
+    return "" if late or measures or key_kind(last) == "count" else last
 
 
 def _name_counters(shape: Shape, unnamed: list[int], line: tuple[Sign, ...]) -> None:

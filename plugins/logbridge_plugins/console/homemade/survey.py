@@ -25,10 +25,14 @@ _KINDS = 20_000
 _PAIRS = 2_000
 _HAS_NUMBER = re.compile(r"\d|nan|NaN|inf").search
 _RESUME = re.compile(r"(?i)\W*(?:resum(?:ed|ing)|restor(?:ed|ing)) ").match
-_HEADING = re.compile(r"(?i)\W*(?:(?:start|runn|beginn?)(?:ing)? )?[a-z]+(?: (?:set|results?|phase|model|metrics))?\W*").fullmatch  # fmt: skip
-_CODE = re.compile(
-    r"(?:Namespace|print|log\w*\.\w+|assert|self\.\w+)[( ]|File \"|>>> |\w+ = \w+\("
-).match
+_HEADING = re.compile(
+    r"(?i)\W*(?:(?:start|runn|beginn?)(?:ing)? )?[a-z]+"
+    r"(?: (?:set|results?|phase|model|metrics)| [a-z]+:)?\W*"
+).fullmatch
+_LATE_SPLIT = re.compile(
+    r"[(\[]([A-Za-z]+)[)\]]$|(?:mode|split|phase|stage)['\"]? ?[:=] ?['\"]?([A-Za-z]+)"
+).search
+_CODE = re.compile(r"(?:Namespace|print\w*|log\w*\.\w+|self\.\w+)\(|File \"|>>> |f[\"']").match
 
 
 class Record(NamedTuple):
@@ -41,7 +45,7 @@ class Record(NamedTuple):
     def epoch(self) -> float | None:
         return None if self.shape.epoch is None else self.numbers[self.shape.epoch]
 
-    def count(self, name: str) -> float | None:
+    def counted(self, name: str) -> float | None:
         at = self.shape.counters.get(name)
         return None if at is None else self.numbers[at]
 
@@ -93,12 +97,12 @@ class Kind:
         return [epoch for record in self.records if (epoch := record.epoch) is not None]
 
     def counts(self, name: str) -> list[float]:
-        return [count for record in self.records if (count := record.count(name)) is not None]
+        return [count for record in self.records if (count := record.counted(name)) is not None]
 
     @cached_property
     def counter(self) -> str:
         """Of the counters that move, one that never goes back; a step before a batch."""
-        ranked = []
+        ranked: list[tuple[int, bool, int, str]] = []
         for name in self.shape.counters:
             counts = self.counts(name)
             falls = sum(after < before for before, after in pairwise(counts))
@@ -109,6 +113,15 @@ class Kind:
                 ranked.append((falls, key_kind(name) != "step", len(ranked), name))
         return min(ranked)[-1] if ranked else ""
 
+    @cached_property
+    def lengths(self) -> list[str]:
+        """Keys with a counter's name that measure something, such as the steps of an episode."""
+        return [
+            name
+            for name in self.shape.counters
+            if not self.counter and self._one_per_epoch and len(set(self.counts(name))) > 1
+        ]
+
     @property
     def _one_per_epoch(self) -> bool:
         return len(set(self.epochs)) == len(self.records)
@@ -116,7 +129,8 @@ class Kind:
 
 class Survey:
     def __init__(self, lines: Iterable[ConsoleLine], *, every_frame: bool = False) -> None:
-        self.resumes: list[int] = []
+        self.resumes: dict[int, float | None] = {}
+        """Where a line tells of a resume, with the step that it names."""
         self.frames_with_values = False
         self.overflowed = False
         self.other_ranks = 0
@@ -124,6 +138,8 @@ class Survey:
         self._kinds: dict[object, Kind] = {}
         self._apart: set[tuple[object, tuple[str, ...]]] = set()
         self._section = ""
+        self._columns: list[str] = []
+        self._last_kind: Kind | None = None
         self._section_keys: set[str] = set()
         for position, line in enumerate(lines):
             self._add(position, line)
@@ -134,7 +150,10 @@ class Survey:
     def _add(self, position: int, line: ConsoleLine) -> None:
         text = line.text
         if _RESUME(text):
-            self.resumes.append(position)
+            steps = [p.value for p in pairs(text) if key_kind(p.key.rpartition(" ")[2]) == "step"]
+            self.resumes[position] = steps[0] if steps else None
+        if len(text) < 400:
+            text = self._with_keys(text)
         if not _HAS_NUMBER(text):
             if len(text) < 200 and _HEADING(text) and split_in(text):
                 self._begin_section(text)
@@ -158,6 +177,17 @@ class Survey:
         rank = line.rank if shape.rank is None else str(numbers[shape.rank])
         light = ConsoleLine("", line.number, line.time, rank)
         self._file(Record(position, light, shape, numbers), line.bar is not None)
+
+    def _with_keys(self, text: str) -> str:
+        """Give a table's row the keys of its header, and put a late `split=val` first."""
+        cells = text.replace("|", " ").split()
+        if len(cells) == len(self._columns) and all(cell[0] in "0123456789-+.n" for cell in cells):
+            return " | ".join(map(": ".join, zip(self._columns, cells, strict=True)))
+        if len(cells) > 1 and _is_header(cells):
+            self._columns = cells
+        elif (tag := _LATE_SPLIT(text)) and (split := split_in(tag[1] or tag[2])):
+            return f"{split} | {text}"
+        return text
 
     def _shape(self, line_signs: tuple[Sign, ...], line: ConsoleLine) -> Shape:
         """A line with no counter and no split may stand under a heading such as `Validation:`."""
@@ -193,9 +223,10 @@ class Survey:
             if len(self._kinds) >= _KINDS and not self._forget_strays():
                 return
             kind = self._kinds[name] = Kind(shape, on_bar)
-        elif on_bar and _place(record) == _place(kind.records[-1]):
+        elif on_bar and kind is self._last_kind and _place(record) == _place(kind.records[-1]):
             kind.records.pop()
         kind.records.append(record)
+        self._last_kind = kind
 
     def _forget_strays(self) -> bool:
         """Prose makes a new kind of every line."""
@@ -226,8 +257,17 @@ class Survey:
         kind.records = kept
 
 
+def _is_header(cells: list[str]) -> bool:
+    return (
+        cells[1][0].isalpha()
+        and key_kind(cells[0]) in ("epoch", "step")
+        and all(cell[0].isalpha() for cell in cells)
+        and any(strength(cell) == 2 for cell in cells)
+    )
+
+
 def _place(record: Record) -> tuple[float | None, ...]:
-    return record.epoch, *map(record.count, record.shape.counters)
+    return record.epoch, *map(record.counted, record.shape.counters)
 
 
 def _contradicts(record: Record, earlier: Record) -> bool:
