@@ -22,7 +22,13 @@ from logbridge_plugins.mlflow.database import DatabaseStore
 from logbridge_plugins.mlflow.store import NAME_TAG, Points
 
 TESTED_REVISIONS = {
-    "f4a9b2c7d1e6": "3.18",
+    "6953534de441": "3.1.0",
+    "d3e4f5a6b7c8": "3.9.0",
+    "1b5f0d9ad7c1": "3.10.0",
+    "7d34483879f0": "3.12.0",
+    "b7e4c1a90f23": "3.14.0",
+    "b7e2c1a4d9f3": "3.16.0",
+    "f4a9b2c7d1e6": "3.18.2",
 }
 """Each with a release of MLflow that has it."""
 

@@ -14,7 +14,7 @@ from logbridge_plugins.mlflow import sdk
 from logbridge_plugins.mlflow.api import ApiStore, point_batches, text_batches
 from logbridge_plugins.mlflow.store import Points, StoredExperiment, StoredRun
 
-_OTHER_DATABASES = ("postgresql", "mysql", "mssql")
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 
 
 class ClientStore(ApiStore):
@@ -102,12 +102,16 @@ class ClientStore(ApiStore):
         """Making a client sets up a store that is not there, which a dry run must not."""
         if self._is_folder:
             return os.path.isdir(self._uri) and bool(os.listdir(self._uri))
-        if "_client" in vars(self) or not self._uri.startswith(_OTHER_DATABASES):
+        if "_client" in vars(self) or not self._uri.startswith(_DATABASES):
             return True
-        sqlalchemy = sdk.load("sqlalchemy")
+        sqlalchemy, schema = sdk.load("sqlalchemy"), sdk.load("mlflow.store.db.utils")
         with self._explained():
             engine = sqlalchemy.create_engine(self._uri, poolclass=sqlalchemy.NullPool)
-            return bool(sqlalchemy.inspect(engine).has_table("runs"))
+            if not sqlalchemy.inspect(engine).has_table("runs"):
+                return False
+            # The client would migrate an older schema unasked, locking out the MLflow that uses it.
+            schema._verify_schema(engine)
+        return True
 
     def _log(self, run_id: str, **entities: list[Any]) -> None:
         self._call("log_batch", run_id, synchronous=True, **entities)

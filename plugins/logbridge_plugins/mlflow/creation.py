@@ -26,6 +26,10 @@ def create_database(path: str) -> None:
     with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as scratch:
         part = os.path.join(scratch, "part.db")
         _build(part)
+        if not os.path.exists(path):
+            # SQLite would replay into the new database what a deleted one left behind.
+            for suffix in ("-journal", "-wal"):
+                Path(path + suffix).unlink(missing_ok=True)
         try:
             # Unlike a rename, this leaves alone a database that MLflow itself made meanwhile.
             os.link(part, path)

@@ -27,7 +27,6 @@ class MlflowReader(Reader):
     priority = -5
     options = {"experiment": "read only the experiment of this name"}
     sidecars = ()
-    schemes = _SCHEMES
 
     def opens(self, url: str) -> bool:
         return is_store_url(url)

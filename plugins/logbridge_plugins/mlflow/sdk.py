@@ -28,4 +28,4 @@ def load(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise LogbridgeError(f"MLflow cannot be loaded ({error}): {_FIX} or upgrade it") from None
+        raise LogbridgeError(f"MLflow cannot be loaded ({error}): {_FIX}, or upgrade it") from None

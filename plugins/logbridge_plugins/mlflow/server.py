@@ -27,7 +27,6 @@ class ServerStore(ApiStore):
         self.address, self._http = address, Transport(uri, address)
 
     def experiment(self, name: str) -> StoredExperiment | None:
-        self._http.try_afresh()
         try:
             found = self._http.get("experiments/get-by-name", experiment_name=name)["experiment"]
         except RefusedError as error:

@@ -42,7 +42,7 @@ def runs(source: Source) -> list[StoredRun]:
     if page and page[2]:
         return [store.run(page[2])]
     if wanted is None:
-        experiments = [page[1]] if page else store.experiment_ids()
+        experiments = [each for each in store.experiment_ids() if not page or each == page[1]]
     elif (experiment := store.experiment(wanted)) and not experiment.deleted:
         experiments = [experiment.id]
     elif source.named:
@@ -64,7 +64,7 @@ def _store(source: Source) -> Store:
     if is_store_url(source.path):
         location = Location.of(source.path)
         if location.database is None:
-            return ServerStore(location.uri, location.address)
+            return _server(location)
         path = location.database
         if not os.path.isfile(path):
             raise LogbridgeError(f"there is no file {path}")
@@ -74,6 +74,12 @@ def _store(source: Source) -> Store:
     if not store.is_mlflow():
         raise LogbridgeError("it is not an MLflow database")
     return store
+
+
+@lru_cache(maxsize=4)
+def _server(location: Location) -> ServerStore:
+    """One for all its runs, so that a server that has failed is waited for only once."""
+    return ServerStore(location.uri, location.address)
 
 
 def _is_plain_database(path: str) -> bool:

@@ -9,6 +9,7 @@ import os
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from logbridge import LogbridgeError
@@ -22,6 +23,7 @@ _LONGEST_RETRY_AFTER = 10
 _CONNECT_SECONDS = 6
 _FIRST_REPLY_SECONDS = 8
 _REPLY_SECONDS = 60
+_SILENCE_SECONDS = 10
 _LOGIN = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
 
 
@@ -43,16 +45,11 @@ class Transport:
     def __init__(self, uri: str, address: str) -> None:
         self._server = f"the MLflow server at {address}"
         self._send = sdk.load("mlflow.utils.rest_utils").http_request
-        self._login = sdk.load("mlflow.utils.credentials").get_default_host_creds(uri)
+        self._login = partial(sdk.load("mlflow.utils.credentials").get_default_host_creds, uri)
         self._answered = False
         # Once the server has failed, each later run must not wait for it all over again.
         self._failing = False
-        self._silence: LogbridgeError | None = None
-
-    def try_afresh(self) -> None:
-        """Ask a server that went silent once more, briefly."""
-        self._answered &= self._silence is None
-        self._silence = None
+        self._silence, self._silent_until = "", 0.0
 
     def get(self, endpoint: str, **query: object) -> Reply:
         return self._retried(lambda: self._once("GET", endpoint, params=query))
@@ -82,13 +79,13 @@ class Transport:
             return reply
 
     def _once(self, method: str, endpoint: str, **content: object) -> Reply:
-        if self._silence:
-            raise self._silence
+        if time.monotonic() < self._silent_until:
+            raise LogbridgeError(self._silence)
         patience = _REPLY_SECONDS if self._answered else _FIRST_REPLY_SECONDS
         patience = int(os.environ.get("MLFLOW_HTTP_REQUEST_TIMEOUT", patience))
         try:
             response = self._send(
-                self._login,
+                self._login(),
                 f"/api/2.0/mlflow/{endpoint}",
                 method,
                 max_retries=0,
@@ -110,8 +107,9 @@ class Transport:
         if "CERTIFICATE" in cause:
             return LogbridgeError(f"{message}; set MLFLOW_TRACKING_SERVER_CERT_PATH to trust it")
         if isinstance(error, TimeoutError):
-            self._silence = LogbridgeError(f"{message}; MLFLOW_HTTP_REQUEST_TIMEOUT allows longer")
-            return self._silence
+            self._silence = f"{message}; MLFLOW_HTTP_REQUEST_TIMEOUT allows it longer"
+            self._silent_until, self._answered = time.monotonic() + _SILENCE_SECONDS, False
+            return LogbridgeError(self._silence)
         return _PassingError(f"{message}; check that it is running, then run this again")
 
     def _reply(self, response: Any) -> Reply:

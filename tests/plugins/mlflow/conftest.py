@@ -170,8 +170,10 @@ def proxy(server_port):
 
 
 @pytest.fixture
-def new_remote(proxy, server_port):
+def new_remote(proxy, server_port, monkeypatch):
     """logbridge goes through the proxy, and the judging client straight to the server."""
+    # Older clients upload artifacts there, whatever their own URI.
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server_port}")
     return lambda: Tracker(
         f"http://127.0.0.1:{proxy.server_port}", f"http://127.0.0.1:{server_port}"
     )

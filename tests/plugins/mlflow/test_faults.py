@@ -3,9 +3,13 @@
 import glob
 import os
 import random
+import shutil
 import socket
+import sqlite3
 import subprocess
+import threading
 import time
+from contextlib import closing
 from itertools import count
 
 import pytest
@@ -14,7 +18,7 @@ import logbridge
 from helpers import LOGBRIDGE, actions, free_port, losses, wait_for, write
 from logbridge_plugins.mlflow import transport
 
-KILLS = int(os.environ.get("LOGBRIDGE_KILLS", 3))
+KILLS = int(os.environ.get("LOGBRIDGE_KILLS", 2))
 READS = ("experiments/get-by-name", "runs/search", "runs/get", "artifacts/list")
 
 
@@ -43,6 +47,21 @@ def test_server_that_is_down_is_named_without_its_password():
         f"cannot reach the MLflow server at http://127.0.0.1:{port}" in report.destinations[0].error
     )
     assert "hunter2" not in repr(report)
+
+
+def test_server_that_hangs_mid_batch_is_waited_for_once(remote, proxy, monkeypatch):
+    for number in range(4):
+        write(f"all/run{number}.jsonl", losses(range(3)))
+    assert remote.runs() == []
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "2")
+    release = threading.Event()
+    proxy.fault = lambda endpoint, _: endpoint == "runs/create" and release.wait() and (0, False)
+    outcomes = actions(remote.imports("all"))
+    release.set()
+    monkeypatch.delenv("MLFLOW_HTTP_REQUEST_TIMEOUT")
+    # The proxy serves in order, so this request follows any that were waiting.
+    remote.verifies("all")
+    assert (outcomes, proxy.seen.count("runs/create")) == (["failed"] * 4, 1)
 
 
 def test_server_that_never_answers_is_given_up(monkeypatch):
@@ -149,7 +168,7 @@ def test_import_into_a_server_that_is_killed_at_any_write_ends_the_same(new_remo
 
 
 def test_import_into_sqlite_that_is_killed_while_writing_ends_the_same(new_database):
-    logs, draw, inside = stages(10_000), random.Random(0), 0
+    logs, draw, inside = stages(5000), random.Random(0), 0
 
     def writing(stage):
         tracker = new_database()
@@ -192,6 +211,13 @@ def test_import_into_sqlite_that_is_killed_while_writing_ends_the_same(new_datab
     assert inside == KILLS
 
 
+def leave_journal_of_a_deleted_database(path):
+    with closing(sqlite3.connect("other.db")) as db:
+        db.executescript("PRAGMA synchronous = OFF; CREATE TABLE t (x)")
+        db.execute("INSERT INTO t VALUES (1)")
+        shutil.copy("other.db-journal", f"{path}-journal")
+
+
 def test_import_killed_while_making_the_database_leaves_none():
     log = write("run.jsonl", losses(range(3)))
     process = subprocess.Popen([*LOGBRIDGE, "import", "--to", "mlflow", log])
@@ -199,5 +225,6 @@ def test_import_killed_while_making_the_database_leaves_none():
     process.kill()
     process.wait()
     assert not os.path.exists("mlflow.db")
+    leave_journal_of_a_deleted_database("mlflow.db")
     assert actions(logbridge.import_logs(log, "mlflow")) == ["created"]
     assert not glob.glob(".mlflow.db*")

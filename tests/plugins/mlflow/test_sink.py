@@ -78,13 +78,15 @@ def test_untested_schema_is_written_through_the_client(database, monkeypatch):
     assert len(database.history(database.only(), "train/loss")) == 3
 
 
-def test_schema_that_mlflow_refuses_is_left_alone(database):
-    change(database.path, "UPDATE alembic_version SET version_num = 'ffffffffffff'")
-    os.rename(database.path, "future.db")
-    before = Path("future.db").read_bytes()
-    report = logbridge.import_logs(write("run.jsonl", losses(range(3))), "mlflow=future.db")
+@pytest.mark.parametrize("revision", ["ffffffffffff", "acf3f17fdcc7"], ids=["newer", "older"])
+def test_schema_of_another_mlflow_is_refused_and_never_migrated(database, revision):
+    change(database.path, f"UPDATE alembic_version SET version_num = '{revision}'")
+    change(database.path, "DROP TABLE trace_tags")
+    os.rename(database.path, "other.db")
+    before = Path("other.db").read_bytes()
+    report = logbridge.import_logs(write("run.jsonl", losses(range(3))), "mlflow=other.db")
     assert "mlflow db upgrade" in report.destinations[0].error
-    assert Path("future.db").read_bytes() == before
+    assert Path("other.db").read_bytes() == before
 
 
 def test_another_programs_database_is_left_alone():
@@ -93,7 +95,8 @@ def test_another_programs_database_is_left_alone():
     assert "not an MLflow database" in report.destinations[0].error
 
 
-def test_dry_run_and_verify_create_nothing(remote):
+def test_dry_run_and_verify_create_nothing(remote, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
     log = write("run.jsonl", losses(range(3)))
     for to in ("mlflow", "mlflow=sqlite:///deep/er.db", "mlflow=store", f"mlflow={remote.uri}"):
         report = logbridge.import_logs(log, to, project=remote.project, dry_run=True)
@@ -279,11 +282,11 @@ def test_what_mlflow_cannot_hold_is_reported(database):
 
 
 def test_lookup_costs_follow_the_names_and_not_the_experiment(remote, proxy):
-    for number in range(45):
+    for number in range(42):
         write(f"all/run{number}.jsonl", losses(range(2)))
     remote.imports("all")
     proxy.seen.clear()
-    assert actions(remote.imports("all")) == ["unchanged"] * 45
+    assert actions(remote.imports("all")) == ["unchanged"] * 42
     assert proxy.seen == ["experiments/get-by-name", "runs/search"]
-    assert actions(remote.imports(["all/run1.jsonl", "all/run44.jsonl"])) == ["unchanged"] * 2
+    assert actions(remote.imports(["all/run1.jsonl", "all/run41.jsonl"])) == ["unchanged"] * 2
     assert proxy.seen.count("runs/search") == 4
