@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from logbridge._reader import Facts, Item, Reader, Restart, Row
+from logbridge._reader import Item, Reader, Restart, Row
 from logbridge.syntax._console import LOG_CLOCK, ConsoleLine, cleaned, console_lines
 from logbridge.syntax._console_pairs import pairs
 
@@ -41,7 +41,7 @@ class ConsoleReader(Reader):
     line: str = r"(?!)"
     """A regular expression for the start of a line of metrics; the rest is read with `pairs`.
 
-    Its groups may be `step`, `epoch`, `length` (steps in an epoch) and `split`.
+    Its groups may be `step`, `epoch` and `split`, a word such as `val` to put before each key.
     """
     signature: str = ""
     """A regular expression that one line starts with, where `line` is too loose to detect by."""
@@ -88,8 +88,6 @@ class ConsoleReader(Reader):
             values = {f"{split} {key}": value for key, value in values.items()}
         if groups.get("epoch"):
             values["epoch"] = float(groups["epoch"])
-        if groups.get("length"):
-            yield Facts(epoch_length=int(groups["length"]))
         yield line.row(groups.get("step"), values)
 
 

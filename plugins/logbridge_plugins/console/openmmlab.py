@@ -28,6 +28,8 @@ class MmEngine(ConsoleReader):
         length: int | None = None
         for item in super().read(source):
             if isinstance(item, Facts):
+                if item.epoch_length == length:
+                    continue
                 length = item.epoch_length
             elif isinstance(item, Row) and item.step is None and "epoch" in item.values:
                 item.step = length

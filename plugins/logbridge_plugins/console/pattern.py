@@ -12,7 +12,7 @@ from logbridge.syntax import ConsoleReader, console_lines, key_kind, quantity
 
 _NUMBER = (
     r"(?<!\d)(?<!\d\.)[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3}){1,6}|\d{1,40})(?:\.\d{1,60})?|\.\d{1,60})"
-    r"(?:[eE][-+]?\d{1,3})?(?![.eE]?[-+]?\d(?<![-+]\d)|[eE][-+]\d)|[-+]?(?i:nan|inf)"
+    r"(?:[eE][-+]?\d{1,3})?(?!\.?\d|[eE][-+]?\d)|[-+]?(?i:nan|inf)"
 )
 _TIME = r"\d[\d:./TZ+-]{0,40}(?: \d\d?:[\d:.,]{2,20})?"
 _SKIPS = 3
@@ -46,12 +46,16 @@ class Pattern(ConsoleReader):
             raise LogbridgeError("give a pattern, such as -o pattern.line='it {step} | L={loss}'")
         unused = dict.fromkeys(pattern.typed for pattern in patterns)
         owners: dict[str, str] = {}
-        for line in console_lines(source):
+        ranks: dict[str, str | None] = {}
+        for line in console_lines(source, every_frame=_match_frames(patterns, source)):
             values: dict[str, float | str] = {}
             for typed, regex, keys in patterns:
                 if not (match := regex.search(line.text)):
                     continue
                 unused.pop(typed, None)
+                if ranks.setdefault(typed, line.rank) != line.rank:
+                    source.leave_out("lines of other ranks than the first")
+                    continue
                 for group, text in match.groupdict().items():
                     if text is not None:
                         value = quantity(text) if ":" not in text else None
@@ -66,6 +70,12 @@ class Pattern(ConsoleReader):
             )
         for typed in unused:
             source.warn(f"no line matches the pattern {typed!r}")
+
+
+def _match_frames(patterns: list[_Pattern], source: Source) -> bool:
+    """Whether the lines wanted are ones that a carriage return overwrites, tqdm's aside."""
+    frames = re.findall(r"\r([^\r\n]{1,500})(?=\r[^\n])", source.head_text)
+    return any(p.regex.search(frame) for frame in frames if "%|" not in frame for p in patterns)
 
 
 def _warn_if_shared(key: str, typed: str, owners: dict[str, str], source: Source) -> None:

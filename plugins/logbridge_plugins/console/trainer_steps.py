@@ -39,7 +39,7 @@ class Logged(NamedTuple):
     @property
     def epoch(self) -> float | None:
         epoch = self.values.get("epoch")
-        return epoch if isinstance(epoch, float) and 0 <= epoch < 1e9 else None
+        return epoch if isinstance(epoch, float) and (epoch == 0 or 1e-12 < epoch < 1e9) else None
 
     @property
     def trains(self) -> bool:

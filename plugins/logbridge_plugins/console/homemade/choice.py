@@ -79,7 +79,8 @@ def _can_lead(kind: Kind, lenient: bool) -> bool:
     if kind.counter:
         return telling and kind.varies
     # With no counter, a listing or a report would pass if the keys did not say otherwise.
-    return telling and kind.strength == 2 and kind.varies and len(kind.records) > 2
+    fractions = sum(not all(map(float.is_integer, record.numbers)) for record in kind.records)
+    return telling and kind.strength == 2 and kind.varies and fractions > 2
 
 
 def _echoes(kind: Kind, main: Kind, positions: list[int]) -> bool:

@@ -217,7 +217,10 @@ def _role(line: tuple[Sign, ...], at: int, *, late: bool) -> tuple[str, str]:
     key, before, unit, has_total, whole = line[at]
     next_key, next_before, _, next_has_total, _ = line[at + 1] if at + 1 < len(line) else _END
     if not key:
-        counts = (has_total and "[" in before) if late else (has_total or at < 2)
+        opens = at < 2 and re.fullmatch(
+            r"[ \t#|]*[\[(]?" if at == 0 else r"(?:,|\] ?\[)", before.strip()
+        )
+        counts = (has_total and "[" in before) if late else (has_total or opens)
         if counts and whole and not unit:
             return "position", ""
         return ("value", unit) if "/" in unit[1:] else ("", "")

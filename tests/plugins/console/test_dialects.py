@@ -1,0 +1,94 @@
+"""What the samples of the console dialects do not show."""
+
+import pytest
+
+import logbridge
+from helpers import curves, read_one, report_on, write
+
+WIPE = "\r" + " " * 60 + "\r"
+
+
+def bar(done, total=1000):
+    return f"\r{100 * done // total:3d}%|##  | {done}/{total} [00:{done % 60:02d}<00:10, 9.8it/s]"
+
+
+def logged(step, per_epoch=1000):
+    return f"{{'loss': {step}.5, 'learning_rate': 1e-05, 'epoch': {round(step / per_epoch, 2)}}}\n"
+
+
+def loss_steps(text):
+    return [step for step, _ in curves(read_one(text, "run.out"))["train/loss"]]
+
+
+def test_trainer_step_is_the_frame_drawn_again_and_not_the_stale_one():
+    text = "".join(bar(step - 3) + WIPE + logged(step) + bar(step) for step in (10, 20, 30))
+    assert loss_steps(text + "\n") == [10, 20, 30]
+
+
+def test_trainer_dicts_held_back_by_a_buffer_get_their_own_steps():
+    steps = [1, 10, 20, 30]
+    frames = "".join(bar(step) + WIPE + bar(step) for step in steps) + bar(37) + "\n"
+    assert loss_steps(frames + "".join(map(logged, steps))) == steps
+
+
+def test_trainer_messages_between_dicts_shift_no_step():
+    text = bar(50) + WIPE + "a sample\n" + bar(50)
+    text += "".join(bar(step) + WIPE + logged(step) + bar(step) for step in (100, 200, 300))
+    assert loss_steps(text + "\n") == [100, 200, 300]
+
+
+def test_trainer_steps_come_from_epochs_only_if_one_interval_fits():
+    banner = "Num Epochs = 1\nTotal optimization steps = {}\n"
+    steps = list(range(10, 170, 10))
+    assert loss_steps(banner.format(160) + "".join(logged(s, 160) for s in steps)) == steps
+    vague = banner.format("100,000") + "".join(logged(s, 100_000) for s in (1000, 2000, 3000))
+    assert loss_steps(vague) == [0, 1, 2]
+
+
+def test_trainer_steps_are_never_invented():
+    text = bar(0) + bar(1000) + "\n" + "".join(map(logged, (100, 200, 300)))
+    assert loss_steps(text) == [0, 1, 2]
+    assert "the Trainer prints no steps" in report_on(text, "run.out").warnings[0]
+
+
+def test_trainer_that_resumed_in_the_same_file_is_one_run():
+    def launch(*steps):
+        return bar(0) + "".join(bar(s) + WIPE + logged(s) + bar(s) for s in steps) + "\n"
+
+    assert loss_steps(launch(100, 200, 300) + launch(200, 300, 400)) == [100, 200, 300, 400]
+
+
+def test_trainer_is_recognised_when_its_first_dict_lies_far_past_the_head():
+    frames = "".join(bar(step, 9000) for step in range(9000))
+    text = frames + bar(9000, 9000) + WIPE + logged(9000, 9000) + bar(9000, 9000) + "\n"
+    assert report_on(text, "run.out").reader == "trainer-console"
+    assert loss_steps(text) == [9000]
+
+
+def test_keras_is_recognised_when_one_epoch_fills_the_head():
+    frames = "".join(f"\r{n}/9000 [==>...] - ETA: 5s - loss: 0.9" + "\b" * 40 for n in range(9000))
+    text = f"Epoch 1/1\n{frames}\r9001/9000 [=====] - 61s 1s/step - loss: 0.5\n"
+    assert curves(read_one(text, "run.out")) == {"train/loss": [(1, 0.5)]}
+
+
+def titan(rank, step):
+    return f"[rank{rank}]:step: {step}  loss: {step}.{rank + 1}  memory: 2.0GiB(8%)  tps: 5\n"
+
+
+def test_rank_that_lags_is_no_restart_but_a_resume_is():
+    order = [(0, 1), (0, 2), (0, 3), (1, 1), (1, 2), (1, 3), (1, 2), (0, 2), (1, 3), (0, 3)]
+    run = read_one("".join(titan(*each) for each in order), "run.out")
+    assert curves(run)["train/loss"] == [(1, 1.1), (2, 2.2), (3, 3.2)]
+
+
+def test_damaged_line_of_a_dialect_is_reported_and_chatter_is_not():
+    text = titan(0, 1) + "took 5 s\nstep: 2  loss: 2." + titan(0, 2) + titan(0, 3)
+    (warning,) = report_on(text, "run.out").warnings
+    assert "line 3: two lines have run together" in warning
+
+
+def test_document_that_quotes_a_training_is_read_only_by_name():
+    readme = write("repo/README.md", "Expect:\n" + titan(0, 1) + titan(0, 2))
+    assert len(list(logbridge.read(readme))) == 1
+    with pytest.raises(logbridge.LogbridgeError):
+        list(logbridge.read("repo"))

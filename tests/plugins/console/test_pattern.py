@@ -1,0 +1,66 @@
+"""Formats given on the command line."""
+
+import pytest
+
+from helpers import board, cli, write
+
+LOG = (
+    "INFO:root:it    10 | L=0.5 xL=9\nheld out: 0.75\n"
+    "\x1b[1mit 1,020 | L=2.5e-1\x1b[0m\nheld out: 0.5\n"
+)
+LOSS = [(10, 0.5), (1020, 0.25)]
+
+
+def importing(*options, path="run.txt"):
+    write("run.txt", LOG)
+    return cli("import", "--to", "tensorboard", *(f"-o{option}" for option in options), path)
+
+
+def test_each_kind_of_line_has_its_pattern():
+    done = importing("pattern.line=it {step} | L={loss:.4f}", "pattern.line=held {}: {val_loss}")
+    assert done.returncode == 0, done.stderr
+    assert board() == {"run": {"train/loss": LOSS, "eval/loss": [(10, 0.75), (1020, 0.5)]}}
+
+
+def test_regular_expression_names_its_groups():
+    importing(r"pattern.regex=it +(?P<step>\S+) \| L=(?P<loss>\S+)")
+    assert board() == {"run": {"train/loss": LOSS}}
+
+
+def test_files_of_a_folder_that_no_pattern_fits_keep_their_reader():
+    write("logs/a.txt", LOG)
+    write("logs/b.jsonl", [{"step": 1, "loss": 2}, {"step": 2, "loss": 1}])
+    importing("pattern.line=it {step} | L={loss}", path="logs")
+    assert board() == {"a": {"train/loss": LOSS}, "b": {"train/loss": [(1, 2), (2, 1)]}}
+
+
+def test_overwritten_lines_and_ranks_give_one_whole_curve():
+    frames = "".join(f"\rit {step} L{step}.5" for step in (1, 2, 3))
+    write("ranks.txt", f"{frames}\n[rank1]: it 1 L9.5\n")
+    importing("pattern.line=it {step} L{loss}", path="ranks.txt")
+    assert board() == {"ranks": {"train/loss": [(1, 1.5), (2, 2.5), (3, 3.5)]}}
+
+
+def test_idle_pattern_and_shared_key_are_warned_of():
+    patterns = ["it {step} | L={loss}", "held out: {loss}", "F1 {f1}"]
+    said = " ".join(importing(*(f"pattern.line={p}" for p in patterns)).stderr.split())
+    assert 'two patterns write to the one curve "loss"' in said
+    assert "no line matches the pattern 'F1 {f1}'" in said
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("line=it {step", "has a lone {"),
+        ("line=it", "has no field"),
+        ("line={a} {a}", 'has "a" twice'),
+        ("line=epoch {epoch}", "no line matches"),
+        ("regex=(", "is not valid"),
+        (r"regex=(\d+)", "names no group"),
+    ],
+)
+def test_bad_pattern_gets_a_clear_error(option, message):
+    done = importing(f"pattern.{option}")
+    assert done.returncode
+    assert message in " ".join(done.stderr.split())
+    assert "Traceback" not in done.stderr
