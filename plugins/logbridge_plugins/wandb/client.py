@@ -13,12 +13,10 @@ from logbridge_plugins.wandb.history import History
 from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.names import Project
 
-# Older ones sync a file that resumes a run as if it began the run.
-_OLDEST_SDK = (0, 30)
 # The SDK's own would wait for an absent server for twenty minutes.
 _RETRIES = {
     "x_graphql_retry_max": 5,
-    "x_graphql_retry_wait_min_seconds": 0.1,
+    "x_graphql_retry_wait_min_seconds": 1.0,
     "x_graphql_retry_wait_max_seconds": 1.0,
 }
 _GREETING_SECONDS = 8
@@ -35,8 +33,6 @@ class Client:
             import wandb
         except ImportError as error:
             raise LogbridgeError(f"W&B's SDK does not load ({error}): pip install wandb") from None
-        if tuple(map(int, re.findall(r"\d+", wandb.__version__)[:2])) < _OLDEST_SDK:
-            raise LogbridgeError(f"wandb {wandb.__version__} is too old: pip install -U wandb")
         self.base_url: str = login.base_url or wandb.Settings().base_url
         self.shown = re.sub(r"(?<=://)[^/]*@", "", self.base_url)
         self.api_key = login.api_key

@@ -101,7 +101,7 @@ class History:
         return Run(name=name, metrics=metrics, summary=figures)
 
     def curves(self, warn: Callable[[str], None]) -> Iterator[Curve]:
-        """Each metric on the axis that its charts have in W&B. One plotted against itself is none."""
+        """Each metric on the axis of its W&B charts. A key that is its own axis is no metric."""
         steps, times = np.array(self.steps, np.int64), np.array(self.times)
         tied = self._ties()
         along = {axis: self._along(axis) for axis in dict.fromkeys(tied.values())}

@@ -47,9 +47,11 @@ class Server:
         ids = [self._named.run_id(name, n) for name in names for n in range(_GENERATIONS_ASKED)]
         ours: dict[str, list[Any]] = {}
         others = set()
+        by_stem = {self._named.stem(name): name for name in names}
         for run in self._client.runs(ids, [display_name(name) for name in names]):
-            if ledger := _ledger_of(run):
-                ours.setdefault(ledger.name, []).append(run)
+            ledger = _ledger_of(run)
+            if name := ledger.name if ledger else by_stem.get(split_id(run.id)[0]):
+                ours.setdefault(name, []).append(run)
                 self._page = self._page or run.url
             else:
                 others.add(run.name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,9 @@ from logbridge import Held, LogbridgeError, Run, Sink
 if TYPE_CHECKING:
     from logbridge_plugins.wandb.folder import Folder
     from logbridge_plugins.wandb.server import Server
+
+# Older ones sync a file that resumes a run as if it began the run, and so overwrite it.
+_OLDEST_SDK = (0, 31)
 
 
 class WandbSink(Sink):
@@ -86,6 +90,8 @@ class WandbSink(Sink):
 
 
 def _require_sdk() -> None:
+    from importlib.metadata import PackageNotFoundError, version
+
     try:
         spec = find_spec("wandb")
     except ImportError:
@@ -93,3 +99,6 @@ def _require_sdk() -> None:
     # A wandb/ folder in the working directory passes for a package, but one with no origin.
     if spec is None or spec.origin is None:
         raise LogbridgeError("the wandb sink needs W&B's SDK: pip install wandb")
+    with suppress(PackageNotFoundError, ValueError):
+        if tuple(map(int, (installed := version("wandb")).split(".")[:2])) < _OLDEST_SDK:
+            raise LogbridgeError(f"wandb {installed} is too old: pip install --upgrade wandb")

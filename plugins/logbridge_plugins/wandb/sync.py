@@ -23,13 +23,13 @@ import os, runpy, threading
 threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
 runpy.run_module("wandb", run_name="__main__")
 """
-# By default it retries for days. A variable of the user's own wins over these.
+# By default it retries for days. It takes a wait of under a second for none given.
 _SETTINGS = {
-    "WANDB_X_GRAPHQL_RETRY_MAX": "3",
-    "WANDB_X_GRAPHQL_RETRY_WAIT_MIN_SECONDS": "0.1",
-    "WANDB_X_GRAPHQL_RETRY_WAIT_MAX_SECONDS": "0.5",
-    "WANDB_X_FILE_STREAM_RETRY_MAX": "5",
-    "WANDB_X_FILE_STREAM_RETRY_WAIT_MIN_SECONDS": "0.1",
+    "WANDB_X_GRAPHQL_RETRY_MAX": "2",
+    "WANDB_X_GRAPHQL_RETRY_WAIT_MIN_SECONDS": "1",
+    "WANDB_X_GRAPHQL_RETRY_WAIT_MAX_SECONDS": "1",
+    "WANDB_X_FILE_STREAM_RETRY_MAX": "4",
+    "WANDB_X_FILE_STREAM_RETRY_WAIT_MIN_SECONDS": "1",
     "WANDB_X_FILE_STREAM_RETRY_WAIT_MAX_SECONDS": "2",
 }
 # Other variables of W&B's describe a run (its id, name or sweep), and would leak into ours.
@@ -62,6 +62,8 @@ def sync(pieces: Sequence[Piece], client: Client) -> list[str]:
                 stdout=output,
                 stderr=output,
                 cwd=scratch,
+                # Ctrl-C is for logbridge, which may want this upload to finish.
+                start_new_session=True,
                 env=_environment(client, scratch),
             ) as process:
                 try:

@@ -251,7 +251,7 @@ import sys, wandb
 def start(run_id, typed=False, **more):
     settings = dict(console="off", x_disable_stats=True, x_disable_meta=True, disable_git=True)
     settings |= dict(x_disable_machine_info=True, x_save_requirements=False, host="")
-    if typed:
+    if typed and "x_history_value_encoding_typed" in wandb.Settings.model_fields:
         settings |= dict(x_history_value_encoding_typed=True, x_history_value_encoding_json=False)
     return wandb.init(dir=sys.argv[1], id=run_id, project="p", settings=settings, **more)
 

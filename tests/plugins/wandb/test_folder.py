@@ -132,6 +132,13 @@ def test_a_missing_sdk_is_named_with_its_pip_install(monkeypatch):
     assert report.destinations[0].error.endswith("pip install wandb")
 
 
+def test_an_sdk_that_cannot_resume_a_run_is_refused(monkeypatch):
+    write("site/wandb-0.30.0.dist-info/METADATA", "Name: wandb\nVersion: 0.30.0\n")
+    monkeypatch.syspath_prepend(Path("site").resolve())
+    report = logbridge.import_logs(write("run.jsonl", losses(range(3))), "wandb")
+    assert report.destinations[0].error.endswith("pip install --upgrade wandb")
+
+
 def test_a_project_that_wandb_refuses_is_explained():
     report = logbridge.import_logs(write("run.jsonl", losses(range(3))), "wandb", project="a#b")
     assert "--project" in report.destinations[0].error

@@ -104,7 +104,9 @@ def test_verify_catches_a_changed_a_lost_and_a_doubled_point(server):
     run.rows = rows
     assert verdict() == ["matches"]
 
-    run.id, run.config, run.summary = "theirs", {}, {}
+    run.name, run.config, run.summary = "renamed", {}, {}
+    assert "mark is damaged" in imported(losses(range(5)))[1]
+    run.id, run.name = "theirs", "run"
     assert imported(losses(range(5)), replace=True)[0] == "refused"
 
 

@@ -15,6 +15,8 @@ from logbridge_plugins.wandb import framing
 
 @pytest.mark.parametrize(("run_id", "version"), [("rich", 0), ("typed", 1)])
 def test_a_run_folder_gives_its_curves_and_facts(sdk_runs, run_id, version):
+    if version:
+        pytest.importorskip("wandb", minversion="0.32")
     assert (sdk_runs[run_id] / f"run-{run_id}.wandb").read_bytes()[6] == version
     (run,) = logbridge.read(sdk_runs[run_id])
     steps = [step + step // 500 for step in range(1500)]
