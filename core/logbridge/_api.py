@@ -19,10 +19,20 @@ if TYPE_CHECKING:
 
 
 def read(paths: Paths, options: Options | None = None) -> list[Run]:
-    """The runs in the logs, as a sink would get them. Raises `LogbridgeError` if one fails."""
+    """The runs in the logs, as a sink would get them.
+
+    Raises `LogbridgeError` if a log fails. Warnings go to the `logbridge` logger.
+    """
+    import logging
+
     with Command(paths, options) as command:
         runs = [draft.at(None) for log in command.logs(command.plan()) for draft in log.drafts]
+    warn = logging.getLogger("logbridge").warning
+    for warning in command.report.warnings:
+        warn("%s", warning)
     for source in command.report.sources:
+        for warning in source.warnings:
+            warn("%s: %s", source.path, warning)
         if source.error:
             raise LogbridgeError(f"{source.path}: {source.error}")
     return runs

@@ -20,7 +20,8 @@ _VOCABULARY_KEY = (
 )
 _SECRET_TEXT = (
     r"(?<=://)[^\s/@]{1,512}(?=@)"
-    r"|\b(?:hf_[A-Za-z0-9]{20,}|sk-[\w-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
+    r"|\b(?:(?:hf_|sk-)[A-Za-z0-9]{20,}|sk-(?:proj|ant|or|svcacct|admin)-[\w-]{20,}"
+    r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}|wandb_v1_\w{20,}"
     r"|dapi[0-9a-f]{32}|eyJ[\w-]{10,2000}\.[\w-]{10,}\.[\w-]+)"
     r"|(?<=Bearer )[\w.~+/=-]{8,}"
@@ -55,7 +56,8 @@ def mask(key: str, value: Any) -> Any:
     """A setting's value, fit to be stored. Switches and unset values give nothing away."""
     if value is None or isinstance(value, bool) or value == "":
         return value
-    if is_secret_key(key):
+    is_count = isinstance(value, int | float) and key.lower().endswith("token")
+    if is_secret_key(key) and not is_count:
         return MASK
     if isinstance(value, dict):
         return {mask_text(str(name)): mask(str(name), inner) for name, inner in value.items()}

@@ -23,7 +23,8 @@ LOOSE_STEP_WORDS = _words(
     "batch batch_idx batch_index batch_id batch_num"
 )
 EPOCH_WORDS = _words(
-    "epoch epochs train_epoch current_epoch epoch_num epoch_idx ep round episode generation"
+    "global_epoch global_episode global_round epoch epochs train_epoch current_epoch epoch_num "
+    "epoch_idx epoca época epoche époque ep round episode generation"
 )
 COUNTER_WORDS = frozenset(STEP_WORDS + LOOSE_STEP_WORDS + EPOCH_WORDS)
 

@@ -42,6 +42,8 @@ def test_settings_that_only_sound_secret_are_kept():
         "pad_token_id": 0,
         "tokenizer": "bpe",
         "use_auth_token": True,
+        "max_token": 9,
+        "run": "sk-learn-baseline-with-a-long-name",
     }
     assert config_of(settings) == settings
 

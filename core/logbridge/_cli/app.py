@@ -1,5 +1,7 @@
 """The `logbridge` command."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -235,6 +237,10 @@ def _conclude(report: Report, as_json: bool, quiet: bool, verifying: bool = Fals
 
 
 def main() -> None:
+    # Importing makes many objects that live to the end; collecting them is a tenth of a short run.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     terminal.prepare_streams()
     try:
         app(prog_name="logbridge")

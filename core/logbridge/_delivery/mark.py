@@ -57,7 +57,7 @@ class Mark:
 def mark_for(draft: Draft, anchor: float | None) -> Mark:
     own = draft.histories[0]
     settled = len(own.hashes) - own.open_ended
-    listable = len(json.dumps(draft.siblings)) < 600
+    listable = len(draft.siblings) < 100 and len(json.dumps(draft.siblings)) < 600
     return Mark(
         source=_clipped(draft.run.source, 500),
         flags={flag: _clipped(value, 60) for flag, value in draft.flags.items()},

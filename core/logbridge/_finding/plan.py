@@ -54,7 +54,9 @@ def plan_jobs(
     ]
     groups = _grouped(candidates)
     spellings = [
-        _spellings(candidate, options, yields=position > 0 and candidate.path == group[0].path)
+        _spellings(
+            candidate, options, yields=any(candidate.path == c.path for c in group[:position])
+        )
         for group in groups
         for position, candidate in enumerate(group)
     ]
@@ -114,7 +116,24 @@ def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
         if folder in groups and len(keys) <= _COMPANIONS:
             for key in keys:
                 groups[folder] += groups.pop(key)
-    return list(groups.values())
+    return _with_captures(list(groups.values()))
+
+
+def _with_captures(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
+    """A console capture may repeat any structured log beside it, whatever their names."""
+    by_folder: dict[object, list[list[_Candidate]]] = defaultdict(list)
+    for index, group in enumerate(groups):
+        first = group[0]
+        plain_file = first.found.root and first.part is None and not first.found.place.is_folder
+        by_folder[first.found.place.segments[:-1] if plain_file else index].append(group)
+    merged = []
+    for beside in by_folder.values():
+        beside.sort(key=lambda group: group[0].found.reader.console)
+        mixed = beside[0][0].found.reader.console != beside[-1][0].found.reader.console
+        together = [candidate for group in beside for candidate in group]
+        merged += [together] if mixed and len(together) <= _COMPANIONS else beside
+    position = {id(group[0]): index for index, group in enumerate(groups)}
+    return sorted(merged, key=lambda group: position[id(group[0])])
 
 
 def _owner(candidate: _Candidate, groups: dict[object, list[_Candidate]]) -> Segments | None:

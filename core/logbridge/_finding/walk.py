@@ -68,7 +68,9 @@ class Walker:
         return Found(source._place, reader, root, parts, files, imported)
 
     def walk(self, root: Place) -> list[Found]:
-        found = list(self._walk(root))
+        logs = list(self._walk(root))
+        found = [log for log in logs if log.parts != {}]
+        self.passed_over["stores with no run to import"] += len(logs) - len(found)
         originals = [log for log in found if not log.imported]
         if originals and len(originals) < len(found):
             self.passed_over["logbridge's own output"] += len(found) - len(originals)

@@ -7,7 +7,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from logbridge._command import Command
 from logbridge._delivery.destination import Destination
@@ -70,9 +69,7 @@ class Follower:
                 else given.name
             )
             if watch := self._watches.get(key):
-                watch.job = replace(
-                    job, inputs=(replace(given, name=watch.job.inputs[0].name), *job.inputs[1:])
-                )
+                watch.update(job)
             elif not self._is_rotated_copy(job):
                 self._watches[key] = Watch(command, job, self._overwrite)
         for source in command.report.sources:

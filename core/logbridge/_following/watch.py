@@ -34,12 +34,20 @@ class Watch:
     _marks: dict[int, dict[str, Mark]] = field(default_factory=dict)
     _mirror: Mirror | None = None
     _tail: Tail | None = None
+    _superfluous: list[tuple[Place, ...]] = field(default_factory=list)
     _idle_rows: int = 0
     """Rows that gave no points, and so are in no mark yet."""
 
     @property
     def is_mirrored(self) -> bool:
         return self._mirror is not None
+
+    def update(self, job: Job) -> None:
+        """Take in the job's files as they are now. A run that was begun keeps its name."""
+        first, *rest = [
+            each for each in job.inputs if each.places not in self._superfluous
+        ] or job.inputs
+        self.job = replace(job, inputs=(replace(first, name=self.job.inputs[0].name), *rest))
 
     def poll(self, ready: list[Destination]) -> bool:
         """Pass any news on to the destinations that are `ready`. True if the log was read whole."""
@@ -183,6 +191,7 @@ class Watch:
         for log in logs:
             log.report.runs = [draft.report for draft in log.drafts]
             log.drafts, log.used_lines = [], []
+            self._superfluous += log.superfluous if self.live else ()
         self.logs = logs
         return True
 

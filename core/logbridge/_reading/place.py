@@ -48,7 +48,7 @@ class Place:
     @classmethod
     def at(cls, path: str) -> Place:
         """The existing file or folder that the user named."""
-        if not scheme_of(path):
+        if not scheme_of(path) or os.path.exists(path):
             return cls(os.path.abspath(path), path, None, stat.S_ISDIR(os.stat(path).st_mode))
         fs, inner = file_system(path)
         # Any web page with links would pass for a folder.

@@ -11,7 +11,7 @@ from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._options import Options
 from logbridge._reader import Reader
-from logbridge._reading.table import Column, Table
+from logbridge._reading.table import Column, Table, latest_index
 from logbridge._run import Ints
 from logbridge._shaping import counters
 from logbridge._shaping.counters import Counter, latest
@@ -93,7 +93,7 @@ def _numbered(table: Table, columns: list[Column], reason: str | None) -> Axis:
 def _from_counter(table: Table, columns: list[Column], counter: Counter, guessed: bool) -> Axis:
     column = counter.column
     origin = "the reader" if column is table.steps else f'"{column.key}"'
-    axis = Axis(np.zeros(table.size, np.int64), origin, column, invalid=counter.invalid)
+    axis = Axis(np.zeros(table.size, np.int64), origin, column, invalid=counter.invalid())
     if inferred := table.fact("steps_inferred"):
         axis.origin = f"inferred: {inferred}"
     if guessed:
@@ -156,6 +156,18 @@ def _counts_evaluations(evaluations: Counter, training: Counter, epoch: Counter 
     if len(evaluations.rows) < 2 or evaluations.rows[0] < training.rows[0]:
         return False
     reached = latest(training, evaluations.rows)
+    # Evaluated late, a checkpoint would be at a step of training, and not in the present epoch.
+    labelled_now = (
+        epoch
+        and np.isin(evaluations.rows, epoch.rows).all()
+        and (
+            latest(epoch, evaluations.rows)
+            == latest(epoch, training.rows[latest_index(training.rows, evaluations.rows)])
+        ).all()
+    )
+    lagging = (2 * evaluations.steps <= reached).all()
+    if labelled_now and lagging and not np.isin(evaluations.steps, training.steps).all():
+        return True
     if not ((np.diff(reached) > 0).all() and (evaluations.steps < reached).any()):
         return False
     if epoch and (evaluations.steps == latest(epoch, evaluations.rows)).all():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 
 import numpy as np
@@ -12,6 +12,7 @@ from logbridge._errors import LogbridgeError
 from logbridge._options import Options, zone
 from logbridge._reader import Reader
 from logbridge._reading.table import Column, Table
+from logbridge._report import plural
 from logbridge._run import Floats, Ints
 from logbridge._shaping.counters import find_column, require_column
 from logbridge.syntax._times import duration, parse_date, unix_seconds
@@ -73,6 +74,8 @@ def _accumulates(reading: Reading) -> bool:
     """Tell elapsed time from the time that each step took, which is a metric."""
     seconds = reading.seconds
     change = np.diff(seconds)
+    if reading.columns[0].texts:
+        change[(change < -23 * 3600) & (seconds[:-1] < 86400)] = 1  # past midnight
     rises, falls = int((change > 0).sum()), int((change < 0).sum())
     if words.clock_word(reading.columns[0].key)[0] in words.ELAPSED_WORDS:
         restarts = int((seconds[1:] < seconds[:-1] / 2).sum())
@@ -104,7 +107,7 @@ def _read(column: Column, options: Options, *, stated: bool = False) -> Reading 
         reading.seconds = np.append(reading.seconds, readings[1].seconds)[order]
     if unread := len(column.rows) + len(column.texts) - len(reading.rows):
         reading.warnings.append(
-            f'{unread:,} values of "{column.key}" are no times; their rows take the time before'
+            f'"{column.key}" is no time on {plural(unread, "row")}; the time before is used'
         )
     return reading
 
@@ -124,6 +127,10 @@ def _from_numbers(column: Column, options: Options, stated: bool) -> Reading | N
             inside = (values >= low) & (values <= high)
             seconds = values[inside] / per_second
             return Reading([column], rows[inside], seconds, True, f"Unix {name}seconds")
+    if 1.99e13 < typical < 2.1e13:  # 20240314093000
+        texts = [f"{value // 1e6:.0f}-{value % 1e6:06.0f}" for value in values.tolist()]
+        dates = _from_dates(Column(column.key, text_rows=rows, texts=texts), options)
+        return dates and replace(dates, columns=[column])
     serial = _SERIAL_RANGE[0] <= values.min() and values.max() <= _SERIAL_RANGE[1]
     if serial and word in words.DATE_WORDS and np.ptp(values) < 400:
         moments = (_SERIAL_ZERO + timedelta(milliseconds=round(day * 864e5)) for day in values)

@@ -23,9 +23,19 @@ class Counter:
     column: Column
     rows: Ints
     steps: Ints
-    invalid: list[tuple[int, str]]
-    """The rows whose step is no whole number, with what they hold."""
     fractions: int
+
+    def invalid(self) -> list[tuple[int, str]]:
+        """The rows whose step is no whole number, with what they hold."""
+        column = self.column
+        if len(self.rows) == len(column.rows) + len(column.texts):
+            return []
+        numbers = np.flatnonzero(~np.isin(column.rows, self.rows)).tolist()
+        texts = np.flatnonzero(~np.isin(column.text_rows, self.rows)).tolist()
+        return sorted(
+            [(int(column.rows[at]), repr(float(column.values[at]))) for at in numbers]
+            + [(int(column.text_rows[at]), column.texts[at][:40]) for at in texts]
+        )
 
     @property
     def is_epoch(self) -> bool:
@@ -54,20 +64,17 @@ def read_counter(column: Column, *, round_to: float = 1) -> Counter:
         whole[at] = -(2**63) <= step < 2**63
         steps[at] = step if whole[at] else 0
     rows = column.rows
-    invalid = [(int(rows[at]), repr(float(column.values[at]))) for at in np.flatnonzero(~whole)]
-    if invalid:
+    if not whole.all():
         rows, steps = rows[whole], steps[whole]
     stated = {}
     for row, text in zip(column.text_rows.tolist(), column.texts, strict=True):
         if match := _OUT_OF.fullmatch(text):
             stated[row] = round(int(match[1]) * round_to)
-        else:
-            invalid.append((row, text[:40]))
     if stated:
         rows = np.append(rows, list(stated))
         order = np.argsort(rows)
         rows, steps = rows[order], np.append(steps, list(stated.values()))[order]
-    return Counter(column, rows, steps, sorted(invalid), fractions)
+    return Counter(column, rows, steps, fractions)
 
 
 def find_column(columns: list[Column], key: str) -> Column | None:
@@ -100,6 +107,7 @@ def guess_counter(columns: list[Column], lead: Column | None) -> Counter | None:
         for column in _ranked(columns, words.STEP_WORDS + words.LOOSE_STEP_WORDS)
         if len((counter := read_counter(column)).rows) and not counter.fractional
         if words.plain(column.key) in words.STEP_WORDS or _rises_steadily(counter, epoch)
+        if not _is_a_length(counter, epoch)
     ]
     moving = [counter for counter in candidates if counter.moves]
     if moving:
@@ -126,6 +134,15 @@ def starts_again_each_epoch(counter: Counter, epoch: Counter | None) -> bool:
 def latest(counter: Counter, rows: Ints) -> Ints:
     """The counter's value at or before each row; its first value for rows before that."""
     return counter.steps[latest_index(counter.rows, rows)]
+
+
+def _is_a_length(counter: Counter, epoch: Counter | None) -> bool:
+    """With one row an episode, a `step` that goes up and down is how long each one lasted."""
+    if epoch is None or len(counter.rows) < 3:
+        return False
+    turns = np.diff(latest(epoch, counter.rows)) > 0
+    falls = turns & (np.diff(counter.steps) < 0)
+    return bool(turns.mean() >= 0.9 and 10 * falls.sum() > turns.sum())
 
 
 def _rises_steadily(counter: Counter, epoch: Counter | None) -> bool:

@@ -82,6 +82,8 @@ class Log:
     used_lines: list[Ints] = field(default_factory=list)
     repeats: int = 0
     """How many other logs of the same training gave way to this one."""
+    superfluous: list[tuple[Place, ...]] = field(default_factory=list)
+    """Those of them that can never add to it, so that `--follow` need not watch them."""
 
 
 def all_series(run: Run) -> dict[str, Series]:

@@ -35,7 +35,10 @@ def name_metrics(
             copy = 1
             while name in owners:
                 name = f"{stem}_{(copy := copy + 1)}"
-            warn(f'"{column.spelling}" is named {name}: "{rival.spelling}" has {wanted[column]}')
+            warn(
+                f'"{rival.spelling}" and "{column.spelling}" would both be {wanted[column]}, '
+                f"so the second is {name}"
+            )
         if "\N{REPLACEMENT CHARACTER}" in name:
             warn(f'the name "{name}" holds bytes that are not {options.encoding}; try --encoding')
         names[column], owners[name] = name, column

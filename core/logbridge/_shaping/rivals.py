@@ -24,7 +24,7 @@ def settle_rivals(logs: Iterable[Log]) -> list[Log]:
         return logs
     trainings: list[list[Log]] = []
     for log in _without_stale_checkpoints([log for log in logs if log.drafts]):
-        same = next((t for t in trainings if any(_same_training(log, other) for other in t)), None)
+        same = next((t for t in trainings if _same_training(log, t[0])), None)
         if same is None:
             trainings.append([log])
         else:
@@ -65,12 +65,14 @@ def _in_checkpoint(log: Log) -> bool:
 
 
 def _same_training(one: Log, other: Log) -> bool:
+    here, there = one.input.places[0], other.input.places[0]
+    namesakes = run_path(here.segments, here.is_folder) == run_path(there.segments, there.is_folder)
+    # Logs of one kind that lie side by side under two names are two runs, even of one seed.
+    if one.console == other.console and not namesakes and here.segments[:-1] == there.segments[:-1]:
+        return False
     shares = [_agreement(a, b) for a in one.drafts[-8:] for b in other.drafts[-8:]]
-    if all(share is None for share in shares) and one.console != other.console:
-        paths = {
-            run_path(p.segments, p.is_folder) for log in (one, other) for p in log.input.places
-        }
-        return len(paths) == 1
+    if all(share is None for share in shares):
+        return namesakes and one.console != other.console
     return any(share is not None and share >= 0.5 for share in shares)
 
 
@@ -111,8 +113,8 @@ def _close(a: Floats, b: Floats) -> int:
 def _best_of(logs: list[Log]) -> Log:
     best = max(logs, key=lambda log: (not log.console, sum(d.report.points for d in log.drafts)))
     others = [log for log in logs if log is not best]
-    if not best.drafts[-1].timed:
-        _borrow_times(best.drafts[-1], others)
+    borrowed = not best.drafts[-1].timed and _borrow_times(best.drafts[-1], others)
+    best.superfluous = [log.input.places for log in others if log.console and not borrowed]
     reached = best.drafts[-1].report.last_step or 0
     for other in others:
         further = other.drafts[-1].report.last_step or 0
@@ -135,11 +137,11 @@ def _absorb(winner: Log, others: list[Log], name: str) -> None:
     winner.repeats += sum(1 + log.repeats for log in others)
 
 
-def _borrow_times(draft: Draft, others: list[Log]) -> None:
+def _borrow_times(draft: Draft, others: list[Log]) -> bool:
     timed = [(log, log.drafts[-1]) for log in others if log.drafts[-1].timed]
     donors = [(log, donor) for log, donor in timed if donor.anchor is None] or timed[:1]
     if not donors:
-        return
+        return False
     donors.sort(key=lambda pair: pair[1].run.start)
     theirs = [series for _, donor in donors for series in all_series(donor.run).values()]
 
@@ -171,3 +173,4 @@ def _borrow_times(draft: Draft, others: list[Log]) -> None:
     )
     draft.anchor, draft.timed = donor.anchor, True
     draft.report.times_from = f"borrowed from {log.report.path}: {donor.report.times_from}"
+    return True

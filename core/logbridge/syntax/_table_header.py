@@ -68,6 +68,7 @@ def header_names(cells: Sequence[str]) -> list[str]:
 def find_header(lines: Sequence[str]) -> Header | None:
     """The line of names under which most of the following lines fit."""
     stated = next((line for line in lines[:1] if re.fullmatch(r'"?sep=."?[,;\t]*', line, re.I)), "")
+    shapes = [re.sub(r"[\d.,\s+-]+", "", line[:1000]) for line in lines]
     found = []
     for delimiter in [stated.lstrip('"')[4]] if stated else _DELIMITERS:
         if delimiter != "," and not any(delimiter in line for line in lines[:_HEADER_CANDIDATES]):
@@ -83,6 +84,12 @@ def find_header(lines: Sequence[str]) -> Header | None:
                 continue
             if numeric[at] and (
                 len(named) < 4 or not _is_number(named[-1]) or _is_number(names[0])
+            ):
+                continue
+            # Console lines have commas too, and recur with other numbers in them.
+            if any(
+                shape == shapes[at] and _digits(line) != _digits(lines[at])
+                for shape, line in zip(shapes, lines, strict=True)
             ):
                 continue
             below = [row for row in data if row > at and (numeric[row] or not is_units(rows[row]))]
@@ -101,6 +108,10 @@ def _enough(fitting: list[int], below: list[int], rows: list[list[str]], delimit
         row for row in fitting if all(_is_number(c) or c.lower() in ABSENT for c in rows[row])
     ]
     return 10 * len(numbers) >= 9 * (len(below) - 1) and below[0] in numbers
+
+
+def _digits(line: str) -> list[str]:
+    return re.findall(r"\d+", line[:1000])
 
 
 def _fits(cells: list[str], width: int) -> bool:

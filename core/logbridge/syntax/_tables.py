@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from logbridge._reading.source import Source
 
 _INDEX = r"|index|unnamed: ?\d+(?:\.\d+)?|#"
+_TOTALS = r"(?:grand )?(?:totals?|sum|summe|average|avg|mean|min|max):?"
 _LINES_IN_A_CELL = 100
 
 
@@ -95,6 +96,8 @@ class _Table:
         self._notation = Notation(source.options.get("decimal"), f"-o {source._reader}.decimal")
         self._waiting: list[str] = []
         self._recent: deque[str] = deque(maxlen=20)
+        self._first_cells_count = False
+        """Rows begin with a number or a date, so one that begins with "Total" is no data."""
         self._use(header.names)
 
     def _use(self, names: list[str]) -> None:
@@ -124,6 +127,7 @@ class _Table:
         else:
             span = range(self._line + 1, self._line + 1 + len(lines))
             self._line += len(lines)
+            self._first_cells_count = True
             yield Columns({key: numbers[:, at] for key, at in self._keys.items()}, lines=span)
 
     def _all_numbers(self, lines: list[str]) -> np.ndarray | None:
@@ -157,6 +161,7 @@ class _Table:
                 and (cells[0][:1].isdigit() and headers.has_number(cells))
             ):
                 rows.append(cells)
+                self._first_cells_count = True
                 numbers.append(self._line + 1)
             elif cells is None:
                 self._source.skip("a quote is never closed", line=self._line + 1)
@@ -168,6 +173,8 @@ class _Table:
                 self._use(headers.header_names(cells))
             elif not headers.has_number(cells) and headers.is_units(cells):
                 pass
+            elif re.fullmatch(_TOTALS, cells[0].strip().lower()) and self._first_cells_count:
+                self._source.skip("a row of totals", line=self._line + 1)
             elif len(cells) < width or "".join(cells[width:]).strip():
                 self._source.skip(
                     f"{len(cells)} cells under {width} column names", line=self._line + 1

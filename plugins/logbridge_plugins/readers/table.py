@@ -14,3 +14,7 @@ class Table(TableReader):
 
     def detect(self, source: Source) -> bool:
         return looks_like_log(first_rows(source), named=source.named)
+
+    def made_by_logbridge(self, source: Source) -> bool:
+        ours = source.head.startswith(b"run,metric,step,time,value")
+        return ours and source.find(f"{source.name}.marks.json") is not None

@@ -1,7 +1,7 @@
 """Hugging Face `trainer_state.json`: `{"log_history": [{"loss": 1.19, "step": 1}], ...}`.
 
 Written by transformers 4.36 to 5.27. Steps count finished optimizer updates from 1; 0 is an
-evaluation before training. There are no times. A resume reloads the history, so none overlaps.
+evaluation before training. Most have no times. A resume reloads the history, so none overlaps.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,6 +26,8 @@ _MOVING = (
     "num_input_tokens_seen",
     "stateful_callbacks",
 )
+# With token counting on, each row has the seconds so far. Live runs plot them too.
+_CLOCK = "elapsed train_runtime"
 
 
 class TrainerState(Reader):
@@ -34,6 +36,7 @@ class TrainerState(Reader):
     trainer = True
     rewrites = True
     step_keys = ("step",)
+    time_keys = (_CLOCK,)
 
     def detect(self, source: Source) -> bool:
         return b'"log_history"' in source.head and _history(first_document(source)) is not None
@@ -55,7 +58,11 @@ class TrainerState(Reader):
             if key not in _RESULTS + _MOVING and not key.startswith("is_") and value is not None
         }
         yield Facts(config=settings, results=trainer_results(state))
-        yield from trainer_rows(state.get("log_history", ()), source)
+        history = state.get("log_history", [])
+        rows = [row for row in history if isinstance(row, dict) and "train_runtime" in row]
+        for row in rows if any("loss" in row for row in rows) else ():
+            row[_CLOCK] = row["train_runtime"]
+        yield from trainer_rows(history, source)
 
 
 def _history(state: object) -> list[Any] | None:

@@ -90,13 +90,13 @@ class TensorBoardSink(Sink):
         return replace(run, metrics=rounded(run.metrics), summary=rounded(run.summary))
 
     def losses(self, run: Run) -> Sequence[str]:
-        """Rounding to seven digits touches every run, so only what a chart would show is named."""
+        """Rounding to seven digits touches every run, so only worse than that is named."""
         notes = []
         spoiled = [
             name for name, series in {**run.metrics, **run.summary}.items() if _spoiled(series)
         ]
         if spoiled:
-            notes.append(f"float32 turns values of {', '.join(spoiled[:5])} into infinity or zero")
+            notes.append(f"float32 cannot hold some values of {', '.join(spoiled[:5])}")
         if (folder := folder_for(run.name).as_posix()) != run.name:
             notes.append(f"the run's folder is {folder}")
         return notes
@@ -195,6 +195,7 @@ def _body(run: Run, before: Seal | None) -> Iterator[bytes]:
 
 
 def _spoiled(series: Series) -> bool:
+    """Whether a value becomes zero or infinity, or a count becomes another."""
     stored = as_float32(series.values)
-    lost = (stored == 0) | np.isinf(stored)
-    return bool((stored[lost] != series.values[lost]).any())
+    at_risk = (stored == 0) | (np.abs(stored) >= 2**24)
+    return bool((stored[at_risk] != series.values[at_risk]).any())

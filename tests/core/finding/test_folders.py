@@ -59,7 +59,7 @@ def test_archive_imported_twice_gives_its_runs_with_config_and_no_credential(arc
 
 
 def test_output_of_an_earlier_import_is_passed_over(archive):
-    logbridge.import_logs("out", "tensorboard=out/tb")
+    logbridge.import_logs("out", ["tensorboard=out/tb", "csv=out/all.csv"])
     assert list(found()) == archive
 
 
@@ -179,3 +179,11 @@ def test_jobs_and_any_executor_give_the_same_runs(archive):
     ):
         assert logbridge.import_logs("out", "tensorboard=dask", executor=client.get_executor()).ok
     assert board("serial") == board("processes") == board("threads") == board("dask")
+
+
+def test_structured_log_wins_over_its_capture_whatever_their_names():
+    for name in ("seed1", "seed1 again"):
+        write(f"out/{name}.jsonl", losses([1, 2, 3, 4]))
+    write("out/slurm-1.out", "".join(f"step={s} loss={1 / (s + 1):.3f}\n" for s in (1, 2, 3, 4)))
+    write("out/slurm-2.out", "".join(f"step={s} loss={9 / s:.3f}\n" for s in (1, 2, 3, 4)))
+    assert sorted(found()) == ["seed1", "seed1 again", "slurm-2"]

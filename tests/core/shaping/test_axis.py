@@ -106,3 +106,26 @@ def test_user_chooses_scales_and_shifts_the_axis():
 def test_many_different_values_at_each_step_cost_a_warning():
     rows = [{"step": s, "set": name, "acc": a} for s in (1, 2) for name, a in (("a", 1), ("b", 2))]
     assert "different values at one step" in report_on(rows).warnings[0]
+
+
+def test_step_that_goes_up_and_down_by_episode_is_a_length():
+    rows = [{"episode": e, "step": n, "reward": e} for e, n in enumerate([30, 12, 45, 20, 21, 50])]
+    assert steps(read_one(rows), "reward") == list(range(6))
+
+
+def test_global_episode_beats_one_that_starts_again():
+    rows = [{"global_episode": e, "episode": e % 2, "reward": e} for e in range(4)]
+    assert steps(read_one(rows), "reward") == [0, 1, 2, 3]
+
+
+def test_validation_rows_that_count_their_own_batches_go_to_the_training_step():
+    rows = []
+    for epoch in (1, 2):
+        rows += losses([30 * epoch - 20, 30 * epoch - 10, 30 * epoch], epoch=epoch, split="train")
+        rows += losses([5 * epoch], epoch=epoch, split="val")
+    assert steps(read_one(rows), "eval/loss") == [30, 60]
+
+
+def test_read_logs_what_it_skips(caplog):
+    read_one([*losses([1, 2]), {"step": "soon", "loss": 1}])
+    assert "line 3" in caplog.text

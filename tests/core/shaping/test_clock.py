@@ -34,6 +34,7 @@ def times(rows, **options):
         "2024/03/21 14:30:05",
         "2024-03-21_14-30-05",
         "20240321-143005",
+        20240321143005,
         "21.03.2024 14:30:05",
         "21/03/2024 14:30:05",
         "3/21/2024 2:30:05 PM",
@@ -115,3 +116,8 @@ def test_time_key_overrides_the_guess():
     assert times(rows, time_key="gpu_seconds", start_time=0) == [10, 20]
     assert "elapsed" in read_one(rows, time_key="none").metrics
     assert any("--time-key" in guess for guess in report_on(rows).guesses)
+
+
+def test_time_of_day_goes_on_past_midnight():
+    first, _, last = times(timed("time", ["23:58:00", "23:59:30", "00:01:00"]))
+    assert last - first == pytest.approx(180)

@@ -27,7 +27,7 @@ def test_normalized_names(key, name):
 
 
 def test_two_keys_never_share_a_series_and_the_collision_is_reported():
-    assert names("loss", "train/loss", "train_loss") == ["train/loss", "loss", "train_loss"]
+    assert names("loss", "train/loss", "train_loss") == ["loss", "train/loss", "train_loss"]
     rows = [*losses([1]), {"step": 2, "train/loss": 5, "a/b": 1, "a": {"b": 2}}]
     assert list(read_one(rows).metrics) == ["train/loss", "train/loss_2", "a/b", "a/b_2"]
     assert len(report_on(rows).warnings) == 2

@@ -108,3 +108,18 @@ def test_long_table_keeps_lines_and_values_across_fast_and_slow_blocks():
     loss = read_one(table, "run.csv").metrics["train/loss"]
     assert len(loss) == 39_999 and (loss.values == loss.steps / 7).all()
     assert "line 25002" in report_on(table, "run.csv").warnings[0]
+
+
+def test_console_lines_with_commas_are_no_table():
+    text = "".join(f"step 1,{n}00 | loss 2.{n}\n" for n in range(1, 5)) + "step 1,500 "
+    assert read_one(text, "run.log").reader == "console"
+
+
+def test_row_of_totals_is_skipped_and_named():
+    table = "date,step,loss\n2024-03-01,1,0.5\n2024-03-02,2,0.25\nTotal,3,0.75\n"
+    assert curves(read_one(table, "run.csv")) == {"train/loss": [(1, 0.5), (2, 0.25)]}
+    assert "line 4" in report_on(table, "run.csv").warnings[0]
+
+
+def test_missing_header_is_named_as_the_cause():
+    assert "no header" in report_on("1,0.5\n2,0.25\n", "run.csv").error

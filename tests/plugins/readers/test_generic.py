@@ -115,3 +115,4 @@ def test_ordinary_rows_with_train_runtime_are_no_summary():
     run = read_one(json.dumps({"log_history": history}))
     assert curves(run)["train/train_runtime"] == [(1, 1), (2, 2)]
     assert [series.values[0] for series in run.summary.values()] == [3, 9]
+    assert run.metrics["train/loss"].times[1] - run.metrics["train/loss"].times[0] == 1

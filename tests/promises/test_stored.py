@@ -1,0 +1,48 @@
+"""Destinations that earlier releases wrote must still verify and take an append.
+
+Each folder in `tests/stored/` holds `logs/` and what importing them gave in each sink.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import logbridge
+from helpers import ROOT, actions
+
+SINKS = ["tensorboard=tb_logs", "csv=points.csv", "wandb=.", "mlflow=sqlite:///mlflow.db"]
+LOGS = ["logs/run.jsonl", "logs/bert/trainer_state.json"]
+
+
+@pytest.mark.parametrize("to", SINKS)
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored").iterdir()), ids=lambda p: p.name)
+def test_stored_runs_verify_and_grow(stored, to):
+    shutil.copytree(stored, ".", dirs_exist_ok=True)
+    if to.startswith("mlflow"):
+        restore_mlflow_store()
+    assert actions(logbridge.verify(LOGS, to)) == ["matches"] * 2
+    assert actions(logbridge.import_logs(LOGS, to)) == ["unchanged"] * 2
+
+    with open(LOGS[0], "a") as log:
+        log.write('{"step": 40, "loss": 0.125, "val/acc@1": 0.75, "elapsed": 9}\n')
+    state = json.loads(Path(LOGS[1]).read_text())
+    state["log_history"].append({"step": 30, "loss": 0.25})
+    Path(LOGS[1]).write_text(json.dumps(state))
+    assert actions(logbridge.import_logs(LOGS, to)) == ["appended"] * 2
+    assert actions(logbridge.verify(LOGS, to)) == ["matches"] * 2
+
+
+def restore_mlflow_store():
+    """Put the stored runs into a store of the installed MLflow, whose schema is its own affair."""
+    from mlflow import MlflowClient
+    from mlflow.entities import Metric, Param
+
+    client = MlflowClient(f"sqlite:///{Path('mlflow.db').resolve()}")
+    experiment = client.create_experiment("logbridge")
+    for run in json.loads(Path("mlflow-runs.json").read_text()):
+        run_id = client.create_run(experiment, run["start_time"], run["tags"]).info.run_id
+        params = [Param(*item) for item in run["params"].items()]
+        client.log_batch(run_id, [Metric(*point) for point in run["metrics"]], params)
+        client.set_terminated(run_id, run["status"], run["end_time"])

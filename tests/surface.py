@@ -1,0 +1,88 @@
+"""Lists the public surface, a line for each thing that a program may rely on.
+
+Run it to print the lines for `promises/surface.txt`.
+"""
+
+import dataclasses
+import inspect
+
+import typer
+
+import logbridge
+import logbridge.syntax
+import logbridge.testing
+from logbridge import _report
+from logbridge._cli.app import app
+from logbridge._plugins import load_registry
+from logbridge._reading.place import Place
+
+
+def parameters(path, function):
+    """A line each, so that adding a keyword changes no line."""
+    yield f"python {path}"
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else position
+        default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
+        yield f"python {path}({place}: {parameter.name}{default})"
+
+
+def members(path, kind):
+    yield f"python {path}"
+    if dataclasses.is_dataclass(kind):
+        yield from parameters(path, kind)
+    names = {*vars(kind), *vars(kind).get("__annotations__", ())}
+    if kind is logbridge.Source:
+        names |= set(vars(kind(Place("x", "x"))))
+    for name in sorted(name for name in names if not name.startswith("_")):
+        member = getattr(kind, name, None)
+        yield from (
+            parameters(f"{path}.{name}", member)
+            if inspect.isfunction(member)
+            else [f"python {path}.{name}"]
+        )
+
+
+def python_names():
+    for module in (logbridge, logbridge.syntax, logbridge.testing):
+        for name in module.__all__:
+            path, thing = f"{module.__name__}.{name}", getattr(module, name)
+            if inspect.isclass(thing):
+                yield from members(path, thing)
+            else:
+                yield from (
+                    parameters(path, thing) if inspect.isfunction(thing) else [f"python {path}"]
+                )
+
+
+def flags():
+    root = typer.main.get_command(app)
+    for name, command in {"logbridge": root, **root.commands}.items():
+        yield from (f"flag {name} {o}" for p in command.params for o in p.opts if o.startswith("-"))
+
+
+def json_fields():
+    for name, kind in vars(_report).items():
+        if dataclasses.is_dataclass(kind):
+            yield from (f"json {name}.{field.name}" for field in dataclasses.fields(kind))
+    yield from (f"json Report.{key}" for key in _report.Report().to_dict())
+
+
+def plugin_names():
+    registry = load_registry()
+    for entry in [*registry.readers, *registry.sinks]:
+        if entry.origin == "logbridge":
+            kind = "reader" if entry in registry.readers else "sink"
+            yield f"{kind} {entry.plugin.name}"
+            yield from (f"{kind} {entry.plugin.name} -o {key}" for key in entry.plugin.options)
+
+
+def surface():
+    return list(dict.fromkeys([*python_names(), *flags(), *json_fields()]))
+
+
+def whole_surface():
+    return [*surface(), *sorted(plugin_names())]
+
+
+if __name__ == "__main__":
+    print(*whole_surface(), sep="\n")
