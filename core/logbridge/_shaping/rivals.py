@@ -110,8 +110,15 @@ def _close(a: Floats, b: Floats) -> int:
     return int(close.sum())
 
 
+def _richness(log: Log) -> tuple[bool, int, int]:
+    """A constant that stands on every row makes no log richer."""
+    metrics = [metric for draft in log.drafts for metric in draft.report.metrics]
+    telling = sum(metric.points if metric.min != metric.max else 1 for metric in metrics)
+    return not log.console, telling, len(metrics)
+
+
 def _best_of(logs: list[Log]) -> Log:
-    best = max(logs, key=lambda log: (not log.console, sum(d.report.points for d in log.drafts)))
+    best = max(logs, key=_richness)
     others = [log for log in logs if log is not best]
     borrowed = not best.drafts[-1].timed and _borrow_times(best.drafts[-1], others)
     best.superfluous = [log.input.places for log in others if log.console and not borrowed]

@@ -99,11 +99,13 @@ def test_richest_log_of_a_run_is_taken_with_times_from_another():
             "current_steps": row["step"],
             "total_steps": 9,
             "percentage": 1,
+            "throughput": "0.00",
+            "total_tokens": 0,
             "loss": round(row["loss"], 4),
             "elapsed_time": f"0:0{row['step']}:00",
         }
 
-    rows = losses([1, 2, 5], grad_norm=3)
+    rows = [row | {"grad_norm": row["step"]} for row in losses([1, 2, 5])]
     write("out/a/trainer_log.jsonl", [progress(row) for row in rows])
     write(
         "out/a/slurm-7.out", "".join(f"step={row['step']} loss={row['loss']:.3f}\n" for row in rows)
