@@ -15,7 +15,7 @@ from logbridge_plugins.wandb.names import Project
 
 # The SDK's own would wait for an absent server for twenty minutes.
 _RETRIES = {
-    "x_graphql_retry_max": 5,
+    "x_graphql_retry_max": 4,
     "x_graphql_retry_wait_min_seconds": 1.0,
     "x_graphql_retry_wait_max_seconds": 1.0,
 }

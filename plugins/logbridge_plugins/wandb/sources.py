@@ -29,14 +29,15 @@ def id_and_name(file: Source) -> tuple[str, str]:
 def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
     contents = Contents()
     for file in files:
-
-        def damaged(cause: str, file: Source = file) -> None:
-            # The SDK fills a file in blocks, so one that is being written ends inside a record.
-            if not (source.growing and "cut short" in cause):
-                file.skip(cause, line=0)
-
+        faults: list[str] = []
         with file.open() as stream:
-            contents.read(stream, damaged)
+            contents.read(stream, faults.append)
+        lost = [cause for cause in faults if "cut short" not in cause]
+        if lost and not contents.history.steps and file is files[-1]:
+            raise LogbridgeError(f"no row of it can be read: {lost[0]}")
+        # The SDK fills a file in blocks, so one that is being written ends inside a record.
+        for cause in lost if source.growing else faults:
+            file.skip(cause, line=0)
     run, facts = contents.run, Facts(start=contents.start, end=contents.end)
     if run:
         grouping = {"group": run.run_group, "job_type": run.job_type}

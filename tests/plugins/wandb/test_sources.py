@@ -87,8 +87,13 @@ def test_records_with_any_content_give_a_result_or_a_clear_error(sdk_runs):
             spoiled = [bytearray(record) for record in records]
             for record in seeded.sample(spoiled, 3):
                 record[seeded.randrange(len(record))] = seeded.choice(b'\0\1\x12\xff"{[-e9n')
-            report = report_on(framing.HEADER + framing.framed(map(bytes, spoiled), 7), "x.wandb")
-            assert " failed with " not in (report.error or "")
+            log = write("x.wandb", framing.HEADER + framing.framed(map(bytes, spoiled), 7))
+            assert " failed with " not in str([s.error for s in logbridge.inspect(log).sources])
+
+
+def test_a_file_damaged_throughout_is_a_failure_even_in_a_folder():
+    write("logs/run-x.wandb", framing.HEADER + b"\xff" * 500)
+    assert "no row of it can be read" in logbridge.inspect("logs").sources[0].error
 
 
 def test_a_run_that_logbridge_wrote_comes_back_as_it_went_in():
