@@ -105,7 +105,7 @@ class _Sieve:
                 else:
                     self._held, self._held_line = frame, self._line
             # Another process may draw its bar between a printed dict and its line end.
-            elif final or self._every_frame or frame.endswith("}") or "%|" in frame:
+            elif final or self._every_frame or frame.rstrip().endswith("}") or "%|" in frame:
                 yield from self.release()
                 torn = unfinished and index == len(frames) - 1
                 yield Piece(self._line, frame, self._wiped, torn)
@@ -133,9 +133,7 @@ def _returns_restored(text: str) -> str:
 
 def _notable_frames(text: str) -> list[str]:
     """The frames near either end, near a wipe and near a dict, found with `str.find` alone."""
-    marks = [0, len(text), *_positions(text, "\r" + _WIPE)]
-    if "}" in text:
-        marks += _positions(text, "}\r")
+    marks = [0, len(text), *_positions(text, "\r" + _WIPE), *_positions(text, "}")]
     frames: list[str] = []
     taken = 0
     for mark in sorted(marks):
@@ -151,6 +149,9 @@ def _notable_frames(text: str) -> list[str]:
 
 
 def _positions(text: str, wanted: str) -> Iterator[int]:
-    at = -1
-    while (at := text.find(wanted, at + 1)) >= 0:
+    """The first in each frame."""
+    at = text.find(wanted)
+    while at >= 0:
         yield at
+        following = text.find("\r", at + 1)
+        at = text.find(wanted, following) if following >= 0 else -1

@@ -15,7 +15,7 @@ from logbridge.syntax._times import duration
 # A digit in `acc1`, `top-5`, `mAP@0.5:0.95` or `runs/7` is part of a name; in `epoch7` it is not.
 _TOKEN = (
     r"(?=[-+.\dnNiI])"
-    r"(?:(?<![\w.@])(?<!\w-)(?<![A-Za-z_]/)(?<![Tt]op )(?<!\.\d:)"
+    r"(?:(?<![\w.@])(?<!\w-)(?<![A-Za-z_]/)(?<![Tt]op )(?<!\.\d:)(?<!\.py:)"
     r"|(?<=[\u4e00-\u9fff])|(?<=poch)|(?<=[Ss]tep)|(?<=[Ii]ter))"
     r"([-+]?(?:\.?[0-9][0-9]{0,400}(?:(?:[.,:-]|[eE][-+]?)[0-9]{1,400}){0,9}"
     r"|(?<!of )(?:nan|NaN|NAN|inf|Inf(?:inity)?)(?=ms\b|\b(?![-/]| ?[:=]))))"

@@ -26,7 +26,7 @@ _STAMP = (
     r")(?:(?: +[\w.:-]{1,60}){0,2}\]|\))?" + _SEPARATORS
 )
 _LEVEL = (
-    r"(?P<before>[^={}]{0,100}?)(?:\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b|\[(?:Info|info)(?=\]))"
+    r"(?P<before>[^=\"']{0,100}?)(?:\b(?:INFO|DEBUG|WARNING|WARN|CRITICAL)\b|\[(?:Info|info)(?=\]))"
     r"(?:\|[\w.]{1,60}:\d+)?(?: *\])?"
     r"(?::(?P<glued>[A-Za-z_][\w.]{0,80}):(?![\d .-])|:(?:root|__main__|tensorflow):"
     r"| *(?P<bar>[-|]) (?P<spaced>[A-Za-z_][\w.:<>]{0,80}) +[-|](?= ))?" + _SEPARATORS

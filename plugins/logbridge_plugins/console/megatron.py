@@ -35,7 +35,8 @@ class Megatron(ConsoleReader):
         found = {pair.key: pair.value for pair in pairs(line.text[match.end() :]) if pair.key}
         # The closing evaluations would overwrite the last one of the curve.
         if closing := re.search(r"(?:on|for) (val|test)\w* (?:set|data)", match["when"]):
-            return [Facts(summary={f"final {closing[1]} {k}": v for k, v in found.items()})]
+            summary = {f"final {closing[1]} {key}": value for key, value in found.items()}
+            return [line.row(None, {}), Facts(summary=summary)]
         step = re.match(r"iteration (\d+)", match["when"])
         return [
             line.row(step[1] if step else None, {f"validation {k}": v for k, v in found.items()})

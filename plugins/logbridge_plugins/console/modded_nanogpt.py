@@ -24,6 +24,7 @@ class ModdedNanoGpt(ConsoleReader):
     def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterator[Item]:
         if closing := match["closing"]:
             found = pairs(line.text[match.end() :])
+            yield line.row(None, {})
             yield Facts(
                 summary={f"{closing}/{p.key}": p.value for p in found if p.key[:4] == "val_"}
             )

@@ -51,6 +51,11 @@ def test_trainer_steps_are_never_invented():
     assert "the Trainer prints no steps" in report_on(text, "run.out").warnings[0]
 
 
+def test_trainer_dict_survives_a_frame_drawn_over_it():
+    text = "".join(bar(s) + WIPE + logged(s).replace("\n", " ") + bar(s) for s in range(10, 99, 10))
+    assert loss_steps(text + "\n") == list(range(10, 99, 10))
+
+
 def test_trainer_that_resumed_in_the_same_file_is_one_run():
     def launch(*steps):
         return bar(0) + "".join(bar(s) + WIPE + logged(s) + bar(s) for s in steps) + "\n"

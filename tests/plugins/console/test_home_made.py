@@ -140,6 +140,11 @@ def test_ranks_that_drift_apart_give_one_curve():
     assert found == {"train/loss": [(1, 1.1), (2, 2.1), (3, 3.1)]}
 
 
+def test_numbers_between_slashes_get_a_curve_each():
+    found = read("step 1 f1: 0.1/0.2/0.3", "step 2 f1: 0.4/0.5/0.6")
+    assert [points[1] for points in found.values()] == [(2, 0.4), (2, 0.5), (2, 0.6)]
+
+
 def test_curve_stays_in_its_first_unit():
     assert read("step 1 loss 1.5 dt 900ms", "step 2 loss 0.5 dt 1.5s")["dt"] == [
         (1, 900),

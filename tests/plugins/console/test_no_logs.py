@@ -40,7 +40,7 @@ TEXTS = {
     "download.out": repeated("Fetching: {n:3d}%|##  | {n}/100 [00:01<00:10, 9.8it/s]"),
     "crash.out": "epochs: 10\nlr: 0.001\nloss_weight: 0.5\nTraceback (most recent call last):\n"
     '  File "train.py", line 6\n    loss = loss / 2.0\nOSError: [Errno 2] No such file\n' * 3,
-    "README.txt": "Step 1: install version 2.5\nStep 2: train for 10 epochs\nStep 3: expect 92.5%\n",
+    "README.txt": "Step 1: install version 2.5\nStep 2: run 10 epochs\nStep 3: expect 92.5%\n",
     "CHANGES.txt": repeated("0.{n}.1 (2025-03-04)\n- Fix the loss of precision in issue {n}"),
     "script.txt": "loss = 0.0\nbest_acc = 0.0\nfor epoch in range(10):\n    loss = 0.0\n"
     '    print(f"{epoch} loss {loss:.4f}")\n    print("step %d loss %.3f" % (1, loss))\n',

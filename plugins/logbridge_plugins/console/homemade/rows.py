@@ -38,6 +38,7 @@ def items(survey: Survey, choice: Choice, source: Source) -> Iterator[Item]:
     taken = {key for kind in choice.curves for key in kind.keys}
     for kind in choice.summaries:
         shape, numbers = kind.shape, kind.records[0].numbers
+        yield kind.records[0].line.row(None, {})  # A summary takes the line and time of a row.
         yield Facts(summary={_final(key, taken): numbers[at] for key, at in shape.values.items()})
 
 

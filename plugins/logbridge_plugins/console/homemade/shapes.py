@@ -126,6 +126,7 @@ class _Reading:
         self.unnamed: list[int] = []
         self.label: list[str] = []
         self._line = line
+        self._copies: dict[str, int] = {}
         self._last_key = self._last_split = self._parent = ""
 
     def add(self, at: int) -> bool:
@@ -164,6 +165,8 @@ class _Reading:
         _, _, its_unit, is_fraction, _ = self._line[at - 1]
         if is_fraction and before.strip() in ("(", "="):  # `Accuracy: 9661/10000 (97%)`
             values[f"{key}_count"], values[key] = values[key], at
+        elif before.strip() == "/":  # `p/r/f: 0.7/0.8/0.9`
+            self._store(key, at, unit)
         elif before.strip() == "(" and unit == its_unit:
             values[key + AVERAGE] = at
 
@@ -196,8 +199,10 @@ class _Reading:
 
     def _store(self, key: str, at: int, unit: str) -> str:
         shape = self.shape
-        name = key if key not in shape.values else f"{key}_2"
-        name = name if name not in shape.values else f"{key}_{len(shape.values) + 1}"
+        name = key
+        while name in shape.values:
+            self._copies[key] = self._copies.get(key, 1) + 1
+            name = f"{key}_{self._copies[key]}"
         shape.values[name], shape.units[name] = at, unit
         return name
 
