@@ -8,7 +8,6 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from logbridge import _vocabulary as words
-from logbridge.syntax._likeness import _METRIC
 from logbridge.syntax._numbers import number
 from logbridge.syntax._times import duration
 
@@ -88,26 +87,6 @@ def quantity(text: str) -> float | None:
         return plain
     found = pairs(text)
     return found[0].value if len(found) == 1 and not found[0].key else None
-
-
-@lru_cache(maxsize=4096)
-def key_kind(key: str) -> str:
-    """What a key usually means: step, count, epoch, clock, train, eval, test or metric; else "".
-
-    A count, such as `batch`, may as well be a size.
-    """
-    word = words.plain(key)
-    if word in words.COUNTER_WORDS:
-        return (
-            "step"
-            if word in words.STEP_WORDS
-            else "epoch"
-            if word in words.EPOCH_WORDS
-            else "count"
-        )
-    if words.clock_word(key)[0] in words.CLOCK_WORDS or word in words.DECORATION:
-        return "clock"
-    return words.SPLITS.get(word) or ("metric" if re.search(_METRIC, word) else "")
 
 
 @cache

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from logbridge import _vocabulary as words
@@ -19,9 +20,20 @@ _DATA = (
 )
 
 
-def is_counter(key: str) -> bool:
-    """Whether the host would consider this key for the step, as it does `iter` and `Epoch`."""
-    return words.plain(key) in words.COUNTER_WORDS
+@lru_cache(maxsize=4096)
+def key_kind(key: str) -> str:
+    """What a key usually means: step, count, epoch, clock, train, eval, test or metric; else "".
+
+    A count, such as `batch`, may as well be a size.
+    """
+    word = words.plain(key)
+    if word in words.STEP_WORDS:
+        return "step"
+    if word in words.COUNTER_WORDS:
+        return "epoch" if word in words.EPOCH_WORDS else "count"
+    if words.clock_word(key)[0] in words.CLOCK_WORDS or word in words.DECORATION:
+        return "clock"
+    return words.SPLITS.get(word) or ("metric" if re.search(_METRIC, word) else "")
 
 
 def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:

@@ -92,7 +92,8 @@ def find_header(lines: Sequence[str]) -> Header | None:
                 for shape, line in zip(shapes, lines, strict=True)
             ):
                 continue
-            below = [row for row in data if row > at and (numeric[row] or not is_units(rows[row]))]
+            below = [row for row in data if row > at and lines[row] != lines[at]]
+            below = [row for row in below if numeric[row] or not is_units(rows[row])]
             fitting = [row for row in below if numeric[row] and _fits(rows[row], len(names))]
             if fitting and _enough(fitting, below, rows, delimiter):
                 rank = len(fitting), len(named), not is_filler(lines[at]), -at

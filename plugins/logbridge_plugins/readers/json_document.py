@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 
 from logbridge import Columns, Curve, Facts, Item, Reader, Row, Source
-from logbridge.syntax import first_document, is_counter, json_documents, looks_like_log
-from logbridge_plugins.readers.json_shapes import Lists, Rows, shape_of
+from logbridge.syntax import first_document, json_documents, looks_like_log
+from logbridge_plugins.readers.json_shapes import Lists, Rows, is_counter, shape_of
 
 
 class JsonDocument(Reader):

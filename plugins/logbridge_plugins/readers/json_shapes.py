@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from logbridge.syntax import is_counter
+from logbridge.syntax import key_kind
 
 _INDEX = r"(?:(?:epoch|step|iter|iteration|round)[_ -]?)?(\d{1,18})"
 
@@ -56,6 +56,10 @@ def shape_of(document: Any, depth: int = 3) -> Rows | Lists | None:
                 by_label.setdefault(label, {})[key] = cell
         return _indexed(sorted(by_label.items(), key=lambda pair: (len(pair[0]), pair[0])))
     return _rows_under_keys(document) or _lists(document) or _wrapped(document, depth)
+
+
+def is_counter(key: str) -> bool:
+    return key_kind(key) in ("step", "count", "epoch")
 
 
 def _is_list_of(value: Any, kind: type) -> bool:

@@ -40,6 +40,7 @@ SPELLINGS = {
     "comment": "# made by train.py, 3 GPUs, fp16\n" + CLEAN,
     "units": f"{HEADER}\n[count],[nats],[nats]\n{BODY}",
     "repeated header": CLEAN.replace("3000", f"{HEADER}\n3000"),
+    "header above each row": "".join(f"{HEADER}\n{row}\n" for row in BODY.split()),
     "header in another order": CLEAN.replace(
         "3000,0.5,0.625", "step,val_loss,loss\n3000,0.625,0.5"
     ),
