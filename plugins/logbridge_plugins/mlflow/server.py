@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from logbridge_plugins.mlflow.api import ApiStore, point_batches, text_batches
@@ -20,6 +23,9 @@ from logbridge_plugins.mlflow.transport import RefusedError, Reply, Transport
 
 _ABSENT = "RESOURCE_DOES_NOT_EXIST"
 _POINTS_A_PAGE = 25_000
+# The server does most of the work, so a large run keeps two of its workers busy.
+_LANES = 2
+_POINTS_FOR_LANES = 5000
 
 
 class ServerStore(ApiStore):
@@ -100,7 +106,28 @@ class ServerStore(ApiStore):
             self._http.post("runs/log-batch", {"run_id": run_id, "params": _pairs(batch)})
 
     def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
-        for batch in point_batches(metrics):
+        stop = threading.Event()
+        if sum(len(points.steps) for points in metrics.values()) < _POINTS_FOR_LANES:
+            self._send(run_id, metrics, stop)
+            return
+        # A key stays in one lane, so that its points arrive in order.
+        by_size = sorted(metrics.items(), key=lambda item: -len(item[1].steps))
+        with ThreadPoolExecutor(_LANES) as pool:
+            try:
+                shares = (dict(by_size[lane::_LANES]) for lane in range(_LANES))
+                for lane in as_completed(pool.submit(self._send, run_id, s, stop) for s in shares):
+                    lane.result()
+            finally:
+                stop.set()
+
+    def set_status(self, run_id: str, status: str, end: int) -> None:
+        self._http.post("runs/update", {"run_id": run_id, "status": status, "end_time": end})
+
+    def delete_run(self, run_id: str) -> None:
+        self._http.post("runs/delete", {"run_id": run_id})
+
+    def _send(self, run_id: str, metrics: Mapping[str, Points], stop: threading.Event) -> None:
+        for batch in takewhile(lambda _: not stop.is_set(), point_batches(metrics)):
             points = [
                 {"key": key, "step": step, "value": v if v == v else "NaN", "timestamp": at}
                 for key, step, v, at in batch
@@ -108,12 +135,6 @@ class ServerStore(ApiStore):
             # A server on a file store would keep both copies of a batch that is sent again.
             arrived = partial(self._arrived, run_id, *batch[-1][:2])
             self._http.post("runs/log-batch", {"run_id": run_id, "metrics": points}, arrived)
-
-    def set_status(self, run_id: str, status: str, end: int) -> None:
-        self._http.post("runs/update", {"run_id": run_id, "status": status, "end_time": end})
-
-    def delete_run(self, run_id: str) -> None:
-        self._http.post("runs/delete", {"run_id": run_id})
 
     def _get(self, run_id: str) -> Any:
         return self._http.get("runs/get", run_id=run_id)["run"]

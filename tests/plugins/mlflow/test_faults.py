@@ -228,3 +228,12 @@ def test_import_killed_while_making_the_database_leaves_none():
     leave_journal_of_a_deleted_database("mlflow.db")
     assert actions(logbridge.import_logs(log, "mlflow")) == ["created"]
     assert not glob.glob(".mlflow.db*")
+
+
+def test_large_run_sent_in_lanes_is_whole_or_not_complete(remote, proxy):
+    log = write("run.jsonl", losses(range(2600), lr=0.1))
+    proxy.fault = lambda *request: proxy.seen.count("runs/log-batch") == 3 and (403, False)
+    assert actions(remote.imports(log)) == ["failed"]
+    assert remote.only().data.tags["logbridge.complete"] == "false"
+    proxy.fault = lambda *request: None
+    assert actions(remote.imports(log)) + actions(remote.verifies(log)) == ["rewritten", "matches"]
