@@ -75,6 +75,7 @@ def import_logs(
             jobs, unchanged = split_unchanged(jobs, command.destinations)
             command.report.sources += unchanged
         for batch in batches(command.logs(jobs, executor, progress)):
+            command.earlier_names.keep_in_drafts(batch)
             anchors: Anchors = {}
             for destination in command.destinations:
                 destination.deliver(batch, anchors, overwrite=replace, dry_run=dry_run)
@@ -95,6 +96,7 @@ def verify(
     """Read the trackers back, and compare every point with the logs."""
     with Command(paths, options, require_sinks(to), project) as command:
         for batch in batches(command.logs(command.plan(), executor, progress)):
+            command.earlier_names.keep_in_drafts(batch)
             for destination in command.destinations:
                 verify_at(destination, batch)
     return command.report

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from logbridge._delivery.destination import Destination
+from logbridge._delivery.earlier_names import EarlierNames
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
 from logbridge._finding.discover import discover
 from logbridge._finding.jobs import Job
@@ -68,6 +69,7 @@ class Command(ExitStack):
         for destination in self.destinations:
             destination.open()
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
+        self.earlier_names = EarlierNames(self.destinations)
         self._planned: set[str] = set()
         self._given: set[str] = set()
         self._no_logs: list[SourceReport] = []
@@ -92,6 +94,7 @@ class Command(ExitStack):
             return []
         if self.options.join and jobs:
             self._forgive_empty_launches()
+        jobs = self.earlier_names.keep_in_jobs(jobs)
         self._planned = {given.name for job in jobs for given in job.inputs}
         return jobs
 

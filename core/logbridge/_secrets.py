@@ -8,10 +8,11 @@ from typing import Any
 MASK = "***"
 
 _SECRET_KEY = (
-    r"(?:^|_)(?:secrets?|passwords?|passwd|passphrase|pwd|credentials?|authorization|auth|cookie"
-    r"|webhook(?:_url)?|dsn|connection_string|(?:hf|auth|api|access)?token"
-    r"|(?:api|access|private|secret|account|license|signing|wandb|openai)_?keys?(?:_id)?)$"
-    r"|(?:^|_)(?:secret|password)_"
+    r"(?:^|_)(?:secrets?|pwd|credentials?|authorization|auth|cookie|webhook(?:_url)?|dsn"
+    r"|connection_string|(?:hf|auth|api|access)?token|(?:db|pg|mysql|redis|smtp|ftp|proxy|user)_pass"
+    r"|(?:access|private|account|license|signing|wandb|openai|comet|neptune)_?keys?(?:_id)?)$"
+    r"|(?:^|_)(?:secret|api_?keys?|(?:hf|hub|auth|api|access)_token)(?:_|$)"
+    r"|password|passwd|passphrase"
 )
 # Tokenizer settings end in "token" too, and are worth keeping.
 _VOCABULARY_KEY = (
@@ -19,16 +20,17 @@ _VOCABULARY_KEY = (
     r"|placeholder|instance|class|modifier|initializer)_token$"
 )
 _SECRET_TEXT = (
-    r"(?<=://)[^\s/@]{1,512}(?=@)"
+    r"(?<=://)(?:[^\s/@:]{0,256}:(?!\d+/)\S{1,512}|[^\s/]{1,512})(?=@)"
     r"|\b(?:(?:hf_|sk-)[A-Za-z0-9]{20,}|sk-(?:proj|ant|or|svcacct|admin)-[\w-]{20,}"
     r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}|wandb_v1_\w{20,}"
     r"|dapi[0-9a-f]{32}|eyJ[\w-]{10,2000}\.[\w-]{10,}\.[\w-]+)"
-    r"|(?<=Bearer )[\w.~+/=-]{8,}"
+    r"|(?:(?<=Bearer )|(?<=: Basic ))[\w.~+/=-]{8,}"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\s\S]*"
 )
 _ASSIGNMENT = (
-    r"""(?<![\w-])(--[\w-]{1,64} +|[\w-]{1,64}["']?(?:=|: ?))(["']?)(?=([^\s&;,"']{1,512}))"""
+    r"""(?<![\w-])(--[\w-]{1,64} +|[\w-]{1,64}["']?(?: ?= ?|: ?))(["']?)"""
+    r"""(?=((?<=")[^"]{1,512}|(?<=')[^']{1,512}|[^\s&;,"']{1,512}))"""
 )
 
 
@@ -60,6 +62,9 @@ def mask(key: str, value: Any) -> Any:
     if is_secret_key(key) and not is_count:
         return MASK
     if isinstance(value, dict):
+        # As in a list of environment variables: {"name": "HF_TOKEN", "value": ...}.
+        if "value" in value and is_secret_key(str(value.get("name") or value.get("key"))):
+            value = value | {"value": MASK}
         return {mask_text(str(name)): mask(str(name), inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
         # In an argument list, the item after `--token` is its value.

@@ -27,6 +27,10 @@ def config_of(settings):
         {"env": f"A=1 WANDB_API_KEY={KEY}"},
         {"argv": ["--token", KEY]},
         {"loggers": [{"password": KEY}]},
+        {"PGPASSWORD": KEY, "HF_TOKEN_WRITE": KEY, "db_pass": KEY, "api_key_value": KEY},
+        {"db": f"postgres://me:a/{KEY}@db", "web": f"https://me:a@{KEY}@host/x"},
+        {"command": f'train.py --password "a {KEY}"', "ini": f"api_key = {KEY}"},
+        {"env": [{"name": "HF_TOKEN", "value": KEY}], "header": f"Authorization: Basic {KEY}"},
         {"headers": f"Authorization: Bearer {KEY}"},
     ],
 )

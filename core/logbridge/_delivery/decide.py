@@ -62,7 +62,7 @@ def decide(
     if not held.complete:
         return _rewrite("an earlier import was cut off", draft, sink, held, old)
 
-    notes = _settings_notes(draft, old, new)
+    notes = _settings_notes(draft, old, new) + _strays(draft, old)
     if same and old.state == new.state:
         return Decision("unchanged", mark=old, notes=notes)
     tail = draft.since(draft.row_count if same else old.rows)
@@ -86,7 +86,7 @@ def _rewrite(reason: str, draft: Draft, sink: Sink, held: Held, old: Mark) -> De
             "refused",
             f"{reason}, but others have added to the run ({', '.join(added[:5])}). {_WAYS_OUT}",
         )
-    return _replacement("rewritten", reason, draft, sink, old.anchor)
+    return _replacement("rewritten", reason, draft, sink, old.anchor, _strays(draft, old))
 
 
 def _replacement(

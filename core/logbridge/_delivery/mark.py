@@ -56,7 +56,7 @@ class Mark:
 
 def mark_for(draft: Draft, anchor: float | None) -> Mark:
     own = draft.histories[0]
-    settled = len(own.hashes) - own.open_ended
+    settled = max(len(own.hashes) - own.unsettled, 0)
     listable = len(draft.siblings) < 100 and len(json.dumps(draft.siblings)) < 600
     return Mark(
         source=_clipped(draft.run.source, 500),

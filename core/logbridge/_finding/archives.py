@@ -34,11 +34,10 @@ def open_archive(place: Place, kind: str, scratch: str) -> Place:
                 shutil.copyfileobj(stream, copy)
             path = copy.name
         fs: Any = fsspec.filesystem(kind, fo=path, skip_instance_cache=True)
-        top = fs.ls("", detail=False)
+        fs.ls("", detail=False)
     except OSError:
         raise
     except Exception as error:
         raise LogbridgeError(f"the {kind} archive is damaged: {error}") from error
     label = "/".join((*place.segments[:-1], stem(place.name)))
-    # `tar -C folder .` stores every member under "./".
-    return Place("." if top == ["."] else "", place.shown, fs, True, label)
+    return Place("", place.shown, fs, True, label)

@@ -169,5 +169,9 @@ def _spellings(candidate: _Candidate, options: Options, yields: bool) -> list[st
     else:
         longer = [path[start:] for start in range(above - 1, -1, -1)]
         detailed = [stemmed[above:], full[above:]]
-        paths = detailed if yields else [path[above:], *longer, *detailed, full]
+        paths = (
+            [each for each in detailed if each != path[above:]] or [full]
+            if yields
+            else [path[above:], *longer, *detailed, full]
+        )
     return [mask_text("/".join(each)) for each in paths]

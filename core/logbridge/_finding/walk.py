@@ -119,7 +119,7 @@ class Walker:
                 return "hidden or tool folders"
             if place.fs is None and os.path.realpath(place.path) in self.outputs:
                 return "logbridge's own output"
-        is_archive = place.is_folder and place.fs is not None and place.path in ("", ".")
+        is_archive = place.is_folder and place.fs is not None and not place.path
         return None if is_archive or self.first_visit(place) else "seen by another path"
 
     def _folder_log(self, source: Source, root: Place, claimed: set[str]) -> Found | None:

@@ -35,6 +35,9 @@ class Watch:
     _mirror: Mirror | None = None
     _tail: Tail | None = None
     _superfluous: list[tuple[Place, ...]] = field(default_factory=list)
+    _beginnings: dict[str, int] = field(default_factory=dict)
+    """For each run, the hash of its log's first row."""
+    _written_anew: bool = False
     _idle_rows: int = 0
     """Rows that gave no points, and so are in no mark yet."""
 
@@ -47,7 +50,12 @@ class Watch:
         first, *rest = [
             each for each in job.inputs if each.places not in self._superfluous
         ] or job.inputs
-        self.job = replace(job, inputs=(replace(first, name=self.job.inputs[0].name), *rest))
+        known = self.job.inputs[0]
+        # After a rotation the file alone may no longer show its dialect, as a table its header.
+        if first.places == known.places and self._beginnings and self.is_mirrored:
+            reader = self.command.registry.reader(first.reader)
+            first = known if reader.generic and reader.console else first
+        self.job = replace(job, inputs=(replace(first, name=known.name), *rest))
 
     def poll(self, ready: list[Destination]) -> bool:
         """Pass any news on to the destinations that are `ready`. True if the log was read whole."""
@@ -57,7 +65,7 @@ class Watch:
         same_files = isinstance(self._state, tuple) and self._state[0] == self.job.inputs
         self.live = self._state is not None or self._was_just_written()
         self._state = state
-        continuous = self._follow_rotation() if self.live else True
+        continuous = self._follow_rotation() if self.live or self.job.inputs[0].named else True
         if continuous is None:
             return False
         if continuous and same_files and self._extend(ready):
@@ -120,6 +128,7 @@ class Watch:
         # Lightning, for one, writes its whole CSV anew when a column is added.
         if not old or (new and same_beginning):
             mirror.start_over()
+            self._written_anew = True
             return False
         mirror.rotate()
         self.news.append("the file was rotated; reading on in the new one")
@@ -176,14 +185,18 @@ class Watch:
         ):
             return False  # caught in the middle of being written
         drafts = [draft for log in logs for draft in log.drafts]
+        command.earlier_names.keep_in_drafts(drafts)
         for draft in drafts:
             draft.report.name = draft.run.name
+        resumed = self._resumed(logs)
         anchors: Anchors = {}
         self.behind = set(map(id, command.destinations)) - set(map(id, ready))
         for destination in ready if drafts else ():
             marks = self._marks.setdefault(id(destination), {})
             fresh = self.overwrite and not marks
-            marks |= destination.deliver(drafts, anchors, overwrite=fresh, ours=set(marks))
+            marks |= destination.deliver(
+                drafts, anchors, overwrite=fresh, ours=resumed & marks.keys()
+            )
             if any(draft.report.outcomes[-1].action == "failed" for draft in drafts):
                 self.behind.add(id(destination))
         if growing and drafts and self._line_log() and Tail.suits(drafts[-1]):
@@ -194,6 +207,22 @@ class Watch:
             self._superfluous += log.superfluous if self.live else ()
         self.logs = logs
         return True
+
+    def _resumed(self, logs: list[Log]) -> set[str]:
+        """The runs whose writer replaced its file with one that still begins as it did.
+
+        Only these may lose rows that were imported; any other log must continue the earlier one.
+        """
+        names = set()
+        for log in logs:
+            reader = self.command.registry.reader(log.input.reader)
+            replaces = reader.rewrites or self._written_anew or log.input.places[0].is_folder
+            for draft in log.drafts:
+                beginning = int(draft.histories[0].hashes[0])
+                if replaces and beginning == self._beginnings.get(draft.run.name):
+                    names.add(draft.run.name)
+                self._beginnings.setdefault(draft.run.name, beginning)
+        return names
 
 
 def _has_a_line(place: Place) -> bool:

@@ -49,6 +49,7 @@ class Collector:
         self._launches: list[int] = []
         self._files: list[tuple[int, str]] = []
         self._curves: list[Curve] = []
+        self._unsettled = 0
 
     def feed(self, items: Iterable[Item], source: Source, *, joined: bool = False) -> None:
         if joined:
@@ -120,6 +121,7 @@ class Collector:
 
     def _add_columns(self, item: Columns) -> None:
         count = max(map(len, item.values.values()), default=0)
+        self._unsettled = count - min(map(len, item.values.values()), default=0)
         rows = self._new_rows(count)
         lines = np.zeros(count) if item.lines is None else np.asarray(item.lines)
         self._lines.frombytes(lines.astype(np.int64).reshape(count).tobytes())
@@ -223,7 +225,7 @@ class Collector:
             launches=self._launches,
             files=self._files,
             name=self._name,
-            open_ended=bool(self._curves),
+            unsettled=self._unsettled or int(bool(self._curves)),
         )
         self._tables.append(table)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import IO, Any, cast
@@ -137,7 +137,11 @@ class Place:
                 for entry in self.fs.ls(self.path, detail=True)
                 if entry["name"].strip("/") != self.path.strip("/")
             ]
-        return [self.child(*entry) for entry in sorted(found, key=lambda e: natural(e[0]))]
+        children = [self.child(*entry) for entry in found if entry[0] != "."]
+        # `tar -C folder .` stores its members under "./".
+        if (".", True) in found:
+            children += replace(self, path=self.child(".").path).children()
+        return sorted(children, key=lambda child: natural(child.name))
 
 
 def _is_ordinary(entry: os.DirEntry[str]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
@@ -18,6 +19,7 @@ from logbridge._reading.compression import uncompressed
 from logbridge._reading.place import Place
 
 HEAD_BYTES = 128 * 1024
+_LONGEST_HEAD = 8 * 2**20
 _CHUNK_BYTES = 256 * 1024
 _EXAMPLES = 20
 
@@ -78,16 +80,22 @@ class Source:
 
     @cached_property
     def head(self) -> bytes:
-        """The first 128 KiB, decompressed, and as UTF-8 if they are text. Empty for a folder."""
+        """About the first 128 KiB, decompressed, as UTF-8 if they are text. Empty for a folder."""
         if self.is_folder:
             return b""
         with closing(self._byte_chunks(HEAD_BYTES)) as chunks:
-            raw = b""
-            while len(raw) < HEAD_BYTES and (chunk := next(chunks, b"")):
+            raw = bytearray()
+            while (len(raw) < HEAD_BYTES or self._needs_more(raw)) and (chunk := next(chunks, b"")):
                 raw += chunk
-        text: str = webencodings.decode(raw[:HEAD_BYTES], self._encoding, errors="replace")[0]
+        text: str = webencodings.decode(bytes(raw), self._encoding, errors="replace")[0]
         self._shared["binary"] = "\0" in text[:1024]
-        return raw[:HEAD_BYTES] if self._shared["binary"] else text.encode()
+        return bytes(raw) if self._shared["binary"] else text.encode()
+
+    def _needs_more(self, raw: bytearray) -> bool:
+        """A very wide table or record can be recognised only by two whole lines."""
+        by_lines = self.named or bool(re.search(r"\.(?:jsonl|ndjson|csv|tsv)\b", self.name))
+        is_text = b"\0" not in raw[:1024] and b"\r" not in raw[:HEAD_BYTES].replace(b"\r\n", b"")
+        return by_lines and is_text and len(raw) < _LONGEST_HEAD and raw.count(b"\n") < 2
 
     @cached_property
     def head_text(self) -> str:

@@ -83,8 +83,8 @@ class Table:
     files: list[tuple[int, str]]
     """For joined logs, each file and its first row."""
     name: str | None = None
-    open_ended: bool = False
-    """The last row may still gain values."""
+    unsettled: int = 0
+    """How many of the last rows may still gain values."""
 
     def where(self, row: int) -> str:
         file = next((f"{name}: " for first, name in reversed(self.files) if first <= row), "")

@@ -152,28 +152,30 @@ def _across_epochs(counter: Counter, epoch: Counter, stated: int | None) -> tupl
 
 
 def _counts_evaluations(evaluations: Counter, training: Counter, epoch: Counter | None) -> bool:
-    """Whether the step on evaluation rows is an epoch or a batch count in disguise."""
-    if len(evaluations.rows) < 2 or evaluations.rows[0] < training.rows[0]:
+    """Whether the step on evaluation rows is an epoch or a batch count in disguise.
+
+    A checkpoint that was evaluated late looks much the same, so each sign must be a strong one.
+    """
+    rows, steps = evaluations.rows, evaluations.steps
+    if len(rows) < 2 or rows[0] < training.rows[0]:
         return False
-    reached = latest(training, evaluations.rows)
-    # Evaluated late, a checkpoint would be at a step of training, and not in the present epoch.
-    labelled_now = (
-        epoch
-        and np.isin(evaluations.rows, epoch.rows).all()
-        and (
-            latest(epoch, evaluations.rows)
-            == latest(epoch, training.rows[latest_index(training.rows, evaluations.rows)])
-        ).all()
-    )
-    lagging = (2 * evaluations.steps <= reached).all()
-    if labelled_now and lagging and not np.isin(evaluations.steps, training.steps).all():
-        return True
-    if not ((np.diff(reached) > 0).all() and (evaluations.steps < reached).any()):
+    reached = latest(training, rows)
+    begins = np.append(True, np.diff(reached) != 0)
+    if begins.sum() < 2 or not (steps < reached).any():
         return False
-    if epoch and (evaluations.steps == latest(epoch, evaluations.rows)).all():
+    if len(rows) > 2 and (steps[begins] == steps[0]).all():
         return True
-    stride = set(np.diff(evaluations.steps).tolist())
-    return stride == {0} or (stride == {1} and bool((np.diff(reached) > 1).all()))
+    if begins.all() and (np.diff(steps) == 1).all() and (np.diff(reached) > 1).all():
+        return True
+    if epoch is None or not np.isin(rows, epoch.rows).all():
+        return False
+    named = latest(epoch, rows)
+    if (steps == named).all():
+        return True
+    # Each names the present epoch, with a step that training never logged or passed long ago.
+    present = latest(epoch, training.rows[latest_index(training.rows, rows)])
+    strange = (2 * steps <= reached).all() and not np.isin(steps, training.steps).all()
+    return bool(strange and (named == present).all() and named[0] != named[-1])
 
 
 def _place_late_epochs(steps: Ints, counter: Counter, epoch: Counter) -> None:

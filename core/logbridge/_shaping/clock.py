@@ -11,6 +11,8 @@ from logbridge._run import Floats, Ints
 from logbridge._shaping.clock_fields import Reading
 from logbridge._shaping.order import Return
 
+_LONGEST_DIP = 3
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -54,12 +56,19 @@ def _without_restarts(reading: Reading, restarts: list[int]) -> Floats:
     """A clock that starts again goes on from where it stopped. Jitter between writers stays."""
     seconds = reading.seconds
     falls = np.flatnonzero(seconds[1:] < seconds[:-1]) + 1
+    if not len(falls):
+        return seconds
+    seconds = seconds.copy()
     at_restart = np.isin(falls, np.searchsorted(reading.rows, restarts))
+    for fall in falls[~at_restart & (seconds[falls] < seconds[falls - 1] / 2)].tolist():
+        # An evaluation may log its own duration under the clock's key.
+        after = seconds[fall : fall + _LONGEST_DIP + 1]
+        dip = int(np.argmax(after >= seconds[fall - 1] / 2))
+        if after[dip] >= seconds[fall - 1]:
+            after[:dip] = seconds[fall - 1]
     before, following = seconds[falls - 1], seconds[(falls + 1).clip(max=len(seconds) - 1)]
     stays_back = np.maximum(seconds[falls], following) < 0.9 * before
     falls = falls[at_restart | stays_back | (seconds[falls] < before / 2)]
-    if not len(falls):
-        return seconds
     carried = np.zeros(len(seconds))
     carried[falls] = seconds[falls - 1]
     stopwatch = bool(reading.columns[0].texts)

@@ -20,7 +20,7 @@ class History:
     """Enough of a log to tell whether it begins with what an earlier import read."""
 
     hashes: Hashes
-    open_ended: bool = False
+    unsettled: int = 0
     files: tuple[tuple[Place, int, str], ...] = ()
     """Each file with the count and the SHA-256 of the bytes that were read as text."""
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,8 +13,11 @@ from numpy.typing import NDArray
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
+from logbridge._reader import Facts
 from logbridge._reading.table import Column, Table
 from logbridge._run import Ints
+
+_MOST_SPLITS = 16
 
 
 def by_run(table: Table) -> list[Table]:
@@ -47,6 +52,7 @@ def by_run(table: Table) -> list[Table]:
     for column in table.columns:
         for code, part in divided(column).items() if column is not label else ():
             columns[code].append(part)
+    facts = _facts_by_run(table, codes, rows_of)
     steps, times = divided(table.steps), divided(table.times)
     return [
         replace(
@@ -58,13 +64,29 @@ def by_run(table: Table) -> list[Table]:
             lines=table.lines[rows],
             hashes=table.hashes[rows],
             opening=[table.opening[row] for row in rows[rows < len(table.opening)]],
-            facts=[(0, facts) for _, facts in table.facts],
+            facts=facts[code],
             launches=[],
             files=[(int(np.searchsorted(rows, first)), name) for first, name in table.files],
             name=names[code],
         )
         for code, rows in rows_of.items()
     ]
+
+
+def _facts_by_run(
+    table: Table, codes: Ints, rows_of: dict[int, Ints]
+) -> dict[int, list[tuple[int, Facts]]]:
+    """Settings go to the run of their row. Each run begins with those last given before it."""
+    common = [(0, facts) for _, facts in table.facts if not facts.config]
+    settings = [(min(row, table.size - 1), facts) for row, facts in table.facts if facts.config]
+    given_at = [row for row, _ in settings]
+    found = {}
+    for code, rows in rows_of.items():
+        before = bisect_right(given_at, rows[0])
+        found[code] = common + [(0, facts) for _, facts in settings[max(before - 1, 0) : before]]
+    for row, facts in settings:
+        found[int(codes[row])].append((0, facts))
+    return found
 
 
 def widen(columns: list[Column], size: int) -> list[Column]:
@@ -130,6 +152,8 @@ def _splits_of(column: Column, size: int) -> tuple[Column, list[str], Ints] | No
     if not column.texts or words.clock_word(column.key)[0] in words.CLOCK_WORDS:
         return None
     spelled = {text: _split_word(text) for text in dict.fromkeys(column.texts)}
+    if words.plain(column.key) in ("split", "subset") and len(spelled) <= _MOST_SPLITS:
+        spelled = {text: word or text for text, word in spelled.items()}
     if not all(spelled.values()):
         # Among other row types ("warmup", "train", "eval"), "train" is a stage and no split.
         spelled = {
@@ -145,16 +169,21 @@ def _splits_of(column: Column, size: int) -> tuple[Column, list[str], Ints] | No
 
 
 def _split_word(text: str) -> str:
-    """`val` for "val" and for a row type like "val_step"; else empty."""
+    """`val` for "val" and for a row type like "val_step"; "dev" and "test_clean" as they are."""
     first, _, rest = text.replace("-", "_").partition("_")
-    known = first.lower() in words.SPLITS and rest.lower() in (
-        "",
-        "step",
-        "iter",
-        "batch",
-        "metrics",
-    )
-    return first if known else ""
+    if first.lower() in words.SPLITS and rest.lower() in ("", "step", "iter", "batch", "metrics"):
+        return first
+    held_out = r"(?:dev|holdout|heldout|val|valid|test)(?:\d|[_-](?!start|end|done|begin)\w{1,20})?"
+    return text if re.fullmatch(held_out, text, re.IGNORECASE) else ""
+
+
+def label_codes(columns: list[Column], size: int) -> Ints:
+    """For each row, a number that differs where any of its labels does."""
+    codes = np.zeros(size, np.int64)
+    for column in columns:
+        if column.texts and words.clock_word(column.key)[0] not in words.CLOCK_WORDS:
+            codes = codes * 1_000_003 + _coded(column, size)[1] + 1
+    return codes
 
 
 def _first(columns: list[Column], keys: Sequence[str], *, text: bool) -> Column | None:

@@ -10,7 +10,9 @@ from logbridge._reading.table import Column
 
 
 def is_evaluation(column: Column) -> bool:
-    split = words.leading_split(column.spelling)
+    if column.split:
+        return words.SPLITS.get(column.split.lower()) != "train"
+    split = words.leading_split(column.key)
     return split is not None and split[0] != "train"
 
 

@@ -60,7 +60,9 @@ def _normalized(column: Column, reader: Reader) -> str:
         prefix, _, rest = key.partition("_")
         return f"{prefix}/{rest}" if prefix in ("eval", "test") and rest else f"train/{key}"
     if column.split:
-        return f"{words.SPLITS[column.split.lower()]}/{_BARE.get(key.lower(), key)}"
+        return (
+            f"{words.SPLITS.get(column.split.lower(), column.split)}/{_BARE.get(key.lower(), key)}"
+        )
     if split := words.leading_split(key):
         return f"{split[0]}/{split[1].lower() if split[1].lower() in _BARE else split[1]}"
     return f"train/{_BARE[key.lower()]}" if key.lower() in _BARE else key

@@ -33,6 +33,8 @@ class Picker:
     alive: NDArray[np.bool_]
     span: tuple[int, int]
     keep_first: bool
+    labels: Ints | None
+    """Differs between rows whose text fields differ."""
     _picks: dict[object, Pick] = field(default_factory=dict)
 
     def pick(self, column: Column) -> Pick:
@@ -49,13 +51,17 @@ class Picker:
         return self._picks[key]
 
     def is_contested(self, column: Column) -> bool:
-        """Whether many steps had values that really differ, which suggests a wrong axis."""
+        """Whether a step's values really differ, often or on rows of different kinds."""
         pick = self._for_rows(column)
         if pick.earliest is None:
             return False
         first, last = column.values[pick.earliest], column.values[pick.at]
-        differing = int((~np.isclose(first, last, rtol=0.01, equal_nan=True)).sum())
-        return 4 * differing > len(pick.rows) and pick.superseded > 1
+        differing = ~np.isclose(first, last, rtol=0.01, equal_nan=True)
+        if self.labels is not None:
+            labels = self.labels[column.rows]
+            if (differing & (labels[pick.earliest] != labels[pick.at])).any():
+                return True
+        return 4 * int(differing.sum()) > len(pick.rows) and pick.superseded > 1
 
     def _for_rows(self, column: Column) -> Pick:
         if id(column.rows) not in self._picks:

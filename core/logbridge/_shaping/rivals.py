@@ -40,12 +40,17 @@ def _without_stale_checkpoints(logs: list[Log]) -> list[Log]:
         families.setdefault((run_path(place.segments, place.is_folder), place.name), []).append(log)
     survivors = []
     for family in families.values():
-        name = family[0].input.name
         family.sort(key=lambda log: (log.drafts[-1].report.last_step, not _in_checkpoint(log)))
         survivor = family[0]
         for later in family[1:]:
-            if _agreement(survivor.drafts[-1], later.drafts[-1]) in (1, None):
+            share = _agreement(survivor.drafts[-1], later.drafts[-1])
+            if share == 1 or _begins(later, survivor):
                 survivor = later
+                continue
+            if share is None:
+                # No copy of a history, but a log of its own, such as each checkpoint's results.
+                survivors.append(later)
+                family.remove(later)
                 continue
             age = later.modified - survivor.modified
             # Had the further one come from the nearer one, their histories would agree.
@@ -55,9 +60,16 @@ def _without_stale_checkpoints(logs: list[Log]) -> list[Log]:
                 f"{abandoned.report.path} holds another history, which a resume abandoned; "
                 "it is left out"
             )
+        name = min(family, key=logs.index).input.name
         _absorb(survivor, [log for log in family if log is not survivor], name)
         survivors.append(survivor)
-    return survivors
+    order = {log.input.name: position for position, log in reversed(list(enumerate(logs)))}
+    return sorted(survivors, key=lambda log: order[log.input.name])
+
+
+def _begins(longer: Log, shorter: Log) -> bool:
+    whole, start = (log.drafts[0].histories[0].hashes for log in (longer, shorter))
+    return len(start) <= len(whole) and bool(whole[len(start) - 1] == start[-1])
 
 
 def _in_checkpoint(log: Log) -> bool:
@@ -73,7 +85,15 @@ def _same_training(one: Log, other: Log) -> bool:
     shares = [_agreement(a, b) for a in one.drafts[-8:] for b in other.drafts[-8:]]
     if all(share is None for share in shares):
         return namesakes and one.console != other.console
-    return any(share is not None and share >= 0.5 for share in shares)
+    # A capture or a live tracker's files also hold what a resume later abandoned.
+    keeps_abandoned = any(
+        log.console or log.input.part or log.input.places[0].is_folder for log in (one, other)
+    )
+    long_enough = (
+        min(max(m.points for m in log.drafts[-1].report.metrics) for log in (one, other)) >= 6
+    )
+    enough = 0.5 if keeps_abandoned and long_enough else 0.95
+    return any(share is not None and share >= enough for share in shares)
 
 
 def _agreement(one: Draft, other: Draft) -> float | None:
@@ -127,6 +147,8 @@ def _best_of(logs: list[Log]) -> Log:
         further = other.drafts[-1].report.last_step or 0
         lacking = [n for n in other.drafts[-1].run.metrics if n not in best.drafts[-1].run.metrics]
         note = f"{other.report.path} tells of the same training and is passed over"
+        share = _agreement(best.drafts[-1], other.drafts[-1])
+        note += f"; {1 - share:.0%} of their common points differ" if share and share < 1 else ""
         note += f"; it goes on to step {further:,}" * (further > reached)
         note += f"; only it has {', '.join(lacking[:5])}" * bool(lacking)
         best.drafts[-1].report.notes.append(note)

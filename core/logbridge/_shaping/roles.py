@@ -19,6 +19,7 @@ from logbridge._shaping import labels
 from logbridge._shaping.axis import Axis, Mask, find_axis
 from logbridge._shaping.clock_fields import Reading, find_clock
 from logbridge._shaping.config import flat_settings
+from logbridge._shaping.lead import is_evaluation
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Roles:
     """On usable rows only. Those on the same rows share one array of them."""
     settings: list[tuple[int, dict[str, Any]]]
     """Each with the number of rows before it."""
+    labels: Ints | None
 
 
 def assign_roles(table: Table, reader: Reader, options: Options, remarks: Remarks) -> Roles:
@@ -53,7 +55,7 @@ def assign_roles(table: Table, reader: Reader, options: Options, remarks: Remark
     columns = labels.apply_split(kept, table.size, shared)
     axis = find_axis(table, columns, reader, options)
 
-    is_setting = labelled.copy()
+    is_setting = labelled | _relaunch_settings(columns, axis)
     is_setting[: axis.first_row] = True
     for row, text in axis.invalid:
         remarks.skip(table.where(row), f"the step {text} is no whole number")
@@ -78,7 +80,20 @@ def assign_roles(table: Table, reader: Reader, options: Options, remarks: Remark
                 remarks.left_out[f"{column.key} ({kind})"] += count
         if len(column.rows):
             metrics.append(column)
-    return Roles(axis, reading, _share_rows(metrics) + _summaries(table, usable, remarks), settings)
+    metrics = _share_rows(metrics) + _summaries(table, usable, remarks)
+    codes = labels.label_codes(columns, table.size) if any(c.texts for c in columns) else None
+    return Roles(axis, reading, metrics, settings, codes)
+
+
+def _relaunch_settings(columns: list[Column], axis: Axis) -> Mask:
+    """Rows with no step, just before steps go back, that have only keys of the opening settings."""
+    found = np.zeros(len(axis.steps), bool)
+    if axis.first_row and axis.stated is not None:
+        found[:-1] = ~axis.stated[:-1] & (axis.steps[1:] <= axis.steps[:-1]) & axis.stated[1:]
+        for column in columns:
+            if len(column.rows) and (column.rows[0] >= axis.first_row or is_evaluation(column)):
+                found[column.rows] = False
+    return found
 
 
 def _settings(

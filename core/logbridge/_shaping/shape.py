@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from logbridge._options import Options, start_moment
 from logbridge._reader import Reader
 from logbridge._reading.source import Remarks
-from logbridge._reading.table import Column, Table
+from logbridge._reading.table import Column, Table, latest_index
 from logbridge._report import RunReport, plural
-from logbridge._run import Ints, Run, Series
-from logbridge._secrets import mask, mask_text
+from logbridge._run import Ints, Series
 from logbridge._shaping import order
 from logbridge._shaping.clock import Clock, make_clock
-from logbridge._shaping.config import flat_settings
 from logbridge._shaping.counters import find_column
 from logbridge._shaping.draft import Draft, History
 from logbridge._shaping.lead import lead_weight
@@ -26,6 +23,7 @@ from logbridge._shaping.metric_names import is_wanted, name_metrics
 from logbridge._shaping.notes import describe_clock, describe_metrics, describe_returns
 from logbridge._shaping.points import Picker
 from logbridge._shaping.roles import Roles, assign_roles
+from logbridge._shaping.run_facts import RunFacts
 
 
 @dataclass
@@ -61,7 +59,9 @@ class Shaping:
             start = start_moment(self.options)
             anchor = self.modified - float(clock.times.max()) if start is None else start
         notes = describe_returns(table, returns, starts, self.options.on_restart)
-        for (first, end), its_notes in zip(pairwise([*starts, table.size]), notes, strict=True):
+        facts = RunFacts(table, roles.settings, clock, self.reader, self.options)
+        spans = pairwise([*starts, table.size])
+        for span, its_names, its_notes in zip(spans, _by_part(names, starts), notes, strict=True):
             report = RunReport(
                 name="",
                 steps_from=roles.axis.origin,
@@ -69,17 +69,20 @@ class Shaping:
                 notes=its_notes,
             )
             keep_first = self.options.on_restart == "first"
-            picker = Picker(steps, clock.times, alive, (first, end), keep_first)
-            named = self._series(names, picker, report)
+            picker = Picker(steps, clock.times, alive, span, keep_first, roles.labels)
+            named = self._series(its_names, picker, report)
             if not named:
                 continue
             rows = {name: rows for name, (_, rows, _) in named.items()}
-            run = self._run(table, roles, clock, named, (first, end))
-            describe_metrics(report, run, {name: table.lines[r[0]] for name, r in rows.items()})
-            history = History(table.hashes, table.open_ended)
-            yield Draft(
-                run, anchor, bool(clock.origin), rows, table.size, report, [history], table.name
+            run = replace(
+                facts.next_run(span, last_row=max(int(each.max()) for each in rows.values())),
+                metrics={name: series for name, (series, _, last) in named.items() if not last},
+                summary={name: series for name, (series, _, last) in named.items() if last},
             )
+            describe_metrics(report, run, {name: table.lines[r[0]] for name, r in rows.items()})
+            history = History(table.hashes, table.unsettled)
+            timed = bool(clock.origin)
+            yield Draft(run, anchor, timed, rows, table.size, report, [history], table.name)
 
     def _remark_on(self, roles: Roles, clock: Clock) -> None:
         guesses = [roles.axis.guess]
@@ -121,50 +124,6 @@ class Shaping:
             )
         return named
 
-    def _run(
-        self,
-        table: Table,
-        roles: Roles,
-        clock: Clock,
-        named: dict[str, tuple[Series, Ints, bool]],
-        span: tuple[int, int],
-    ) -> Run:
-        first, end = span
-        last_row = (
-            table.size if end == table.size else max(int(r.max()) for _, r, _ in named.values())
-        )
-        config: dict[str, Any] = {}
-        for row, settings in roles.settings:
-            config |= settings if row <= last_row else {}
-        results: dict[str, Any] = {}
-        tags: dict[str, str] = {}
-        for row, facts in table.facts:
-            tags |= facts.tags
-            results |= facts.results if row == 0 or first < row <= end else {}
-        times = clock.times[first:end]
-        began = float(times.min()) if clock.absolute or first else 0.0
-        ended = float(times.max())
-        if clock.absolute:
-            began = min(began, (first == 0 and table.fact("start")) or began)
-            ended = max(ended, (end == table.size and table.fact("end")) or ended)
-        return Run(
-            name=mask_text(table.fact("name") or ""),
-            metrics={name: series for name, (series, _, summary) in named.items() if not summary},
-            summary={name: series for name, (series, _, summary) in named.items() if summary},
-            config=config,
-            results=flat_settings(results),
-            tags={
-                mask_text(str(key)): mask(str(key), str(value))
-                for key, value in (tags | dict(self.options.tags)).items()
-            },
-            notes=mask_text(table.fact("notes") or ""),
-            status=table.fact("status") or "finished",
-            start=began,
-            end=ended,
-            reader=self.reader.name,
-            step_metric="train/global_step" if self.reader.trainer else None,
-        )
-
 
 def _tracks(metrics: list[Column]) -> list[order.Track]:
     tracks: dict[int, order.Track] = {}
@@ -173,3 +132,14 @@ def _tracks(metrics: list[Column]) -> list[order.Track]:
         if not column.summary and (known is None or known.weight < lead_weight(column)):
             tracks[id(column.rows)] = order.Track(column.rows, lead_weight(column))
     return list(tracks.values())
+
+
+def _by_part(names: dict[Column, str], starts: list[int]) -> list[dict[Column, str]]:
+    """For each run, the metrics that have a row in it."""
+    parts: list[dict[Column, str]] = [{} for _ in starts]
+    bounds = np.array(starts)
+    for column, name in names.items():
+        indices = np.unique(latest_index(bounds, column.rows)).tolist() if starts[1:] else [0]
+        for index in indices:
+            parts[index][column] = name
+    return parts

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from logbridge import _limits
+from logbridge.syntax._likeness import key_kind
 from logbridge.syntax._numbers import ABSENT, number
 
 SAMPLE_LINES = 80
@@ -98,7 +99,24 @@ def find_header(lines: Sequence[str]) -> Header | None:
             if fitting and _enough(fitting, below, rows, delimiter):
                 rank = len(fitting), len(named), not is_filler(lines[at]), -at
                 found.append((rank, Header(delimiter, names, at)))
-    return max(found, key=lambda entry: entry[0])[1] if found else None
+    if not found:
+        return None
+    best = max(found, key=lambda entry: entry[0])[1]
+    # A relaunch may have written a wider header, under which more of the lines fit.
+    for at in range(best.index):
+        names, row = (_cells(line, best.delimiter) for line in lines[at : at + 2])
+        names = header_names(names)
+        if is_another_header(names, best.names) and has_number(row) and _fits(row, len(names)):
+            return Header(best.delimiter, names, at)
+    return best
+
+
+def is_another_header(cells: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether a row is the header of a relaunch, which may have other columns."""
+    known = {name.lower() for name in names if name}
+    given = {name.lower() for name in header_names(cells) if name}
+    counts = len(given) > 1 and any(key_kind(name) in ("step", "epoch") for name in given)
+    return not has_number(cells) and (counts or len(known & given) >= min(2, len(known)))
 
 
 def _enough(fitting: list[int], below: list[int], rows: list[list[str]], delimiter: str) -> bool:

@@ -140,7 +140,7 @@ class _Table:
         except ValueError:
             return None
         # A step past 2**53 needs its digits; a value that large is rare enough to go slowly.
-        large = (np.abs(numbers[-1]) >= 2.0**53) & (np.abs(numbers[-1]) <= 2.0**63)
+        large = (np.abs(numbers) >= 2.0**53) & (np.abs(numbers) <= 2.0**63)
         return (
             numbers if numbers.shape == (len(lines), len(self._names)) and not large.any() else None
         )
@@ -167,7 +167,7 @@ class _Table:
                 self._source.skip("a quote is never closed", line=self._line + 1)
             elif headers.is_filler(lines[at]):
                 pass
-            elif not headers.has_number(cells) and self._is_header(cells):
+            elif headers.is_another_header(cells, self._names):
                 yield from self._columns(rows, numbers)
                 rows, numbers = [], []
                 self._use(headers.header_names(cells))
@@ -200,14 +200,6 @@ class _Table:
                     return None, 1
                 return (cells, end + 1 - at) if len(cells) == len(self._names) else (None, 1)
         return None, int(final or len(lines) - at >= _LINES_IN_A_CELL)
-
-    def _is_header(self, cells: list[str]) -> bool:
-        """A relaunch writes its header again, perhaps with other columns."""
-        known = {name.lower() for name in self._names if name}
-        shared = known & {name.lower() for name in headers.header_names(cells)}
-        return len(shared) >= min(2, len(known)) or (
-            len(cells) > 1 and cells[0] == self._names[0] != ""
-        )
 
     def _columns(self, rows: list[list[str]], numbers: list[int]) -> Iterator[Columns]:
         if rows:

@@ -8,6 +8,11 @@ from logbridge import Columns, Curve, Facts, Item, Reader, Row, Source
 from logbridge.syntax import first_document, json_documents, looks_like_log
 from logbridge_plugins.readers.json_shapes import Lists, Rows, is_counter, shape_of
 
+_RAGGED = (
+    "the lists differ in length, so those with no steps of their own are each numbered from 0; "
+    "points of one number need not be from one step"
+)
+
 
 class JsonDocument(Reader):
     name = "json"
@@ -60,20 +65,20 @@ def _rows(shape: Rows, source: Source) -> Iterator[Row]:
 
 def _lists(shape: Lists, source: Source) -> Iterator[Item]:
     lists = shape.lists
-    if shape.steps is None and len(set(map(len, lists.values()))) == 1:
+    counters = {key: steps for key, steps in lists.items() if _counts(key, steps)}
+    ragged = len(set(map(len, lists.values()))) > 1
+    if shape.steps is None and not (ragged and counters):
+        if ragged:
+            source.warn(_RAGGED)
         yield Columns(lists)
         return
-    counters = {key: steps for key, steps in lists.items() if _counts(key, steps)}
     for key, values in lists.items():
         if key in counters:
             continue
         steps: Any = (shape.steps or {}).get(key) or _counter_for(key, values, counters)
         if steps is None:
             steps = range(len(values))
-            source.warn(
-                "the lists differ in length, so those with no steps of their own are each "
-                "numbered from 0; points of one number need not be from one step"
-            )
+            source.warn(_RAGGED)
         yield Curve(key, steps, values)
 
 

@@ -5,6 +5,7 @@ The host finds the step and the clock among the keys.
 
 from logbridge import Source
 from logbridge.syntax import JsonLinesReader, first_records, looks_like_log
+from logbridge_plugins.readers.json_document import JsonDocument
 
 
 class JsonLines(JsonLinesReader):
@@ -13,4 +14,8 @@ class JsonLines(JsonLinesReader):
     generic = True
 
     def detect(self, source: Source) -> bool:
-        return looks_like_log(first_records(source), named=source.named)
+        records = first_records(source)
+        # A whole history on one line is a document, and no row.
+        if len(records) == 1 and JsonDocument().detect(source):
+            return False
+        return looks_like_log(records, named=source.named)

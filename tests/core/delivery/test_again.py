@@ -197,3 +197,18 @@ def test_full_disk_leaves_no_half_run(to):
     (comparison,) = logbridge.verify("run.jsonl", to).runs[0].outcomes[0].comparisons
     assert (comparison.matching, comparison.missing) == (10, 8_990)
     assert logbridge.import_logs("run.jsonl", to).ok and logbridge.verify("run.jsonl", to).ok
+
+
+def test_log_that_gains_a_second_run_does_not_repeat_its_first():
+    imported(losses([1, 2], run="a"))
+    assert actions(imported(losses([1, 2], run="a") + losses([1, 2], run="b"))) == [
+        "unchanged",
+        "created",
+    ]
+    assert list(board()) == ["run", "run/b"] and logbridge.verify("run.jsonl", "tensorboard").ok
+
+
+def test_history_whose_shorter_list_caught_up_is_appended():
+    imported(json.dumps({"loss": [3, 2, 1], "val_loss": [6, 5]}))
+    assert imported(json.dumps({"loss": [3, 2, 1], "val_loss": [6, 5, 4]})).ok
+    assert len(board()["run"]["eval/loss"]) == 3

@@ -99,3 +99,10 @@ def test_missing_back_end_is_named_with_its_install_command():
         "pip install gcsfs"
         in cli("inspect", "gs://bucket/run", env={"PYTHONPATH": "absent"}).stderr
     )
+
+
+def test_tar_with_some_members_under_a_dot():
+    with tarfile.open("runs.tar", "w") as archive:
+        for name in ("./x/log.jsonl", "y/log.jsonl"):
+            archive.add(write("log", TEXT), name)
+    assert [run.name for run in logbridge.read("runs.tar")] == ["x", "y"]

@@ -189,3 +189,27 @@ def test_structured_log_wins_over_its_capture_whatever_their_names():
     write("out/slurm-1.out", "".join(f"step={s} loss={1 / (s + 1):.3f}\n" for s in (1, 2, 3, 4)))
     write("out/slurm-2.out", "".join(f"step={s} loss={9 / s:.3f}\n" for s in (1, 2, 3, 4)))
     assert sorted(found()) == ["seed1", "seed1 again", "slurm-2"]
+
+
+def test_run_that_only_begins_like_another_and_each_checkpoints_own_results_are_kept():
+    write("out/summary.csv", "step,loss\n1,2.3\n2,1.1\n3,0.9\n")
+    write("out/runs/b/metrics.csv", "step,loss\n1,2.3\n2,0.7\n")
+    for step in (100, 200):
+        write(
+            f"out/c/checkpoint-{step}/results.jsonl",
+            [{"step": step, "acc": a} for a in (step, step)],
+        )
+    assert sum(len(series) for run in found().values() for series in run.metrics.values()) == 7
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [("a.csv", "a.jsonl"), ("a.jsonl", "a.csv"), ("e/metrics.jsonl", "e/history.jsonl")],
+)
+def test_new_neighbour_takes_no_imported_runs_name(first, later):
+    for name, scale in ((first, 1), (later, 2)):
+        table = f"step,loss\n1,{scale}\n2,{scale / 4}\n"
+        write(f"out/{name}", table if name.endswith("csv") else losses([1, 2], scale))
+        report = logbridge.import_logs("out", "tensorboard")
+    assert report.counts == {"unchanged": 1, "created": 1} and len(board()) == 2
+    assert logbridge.verify("out", "tensorboard").ok

@@ -40,7 +40,7 @@ with open("run.jsonl", "ab", buffering=0) as log:
 
 
 @contextmanager
-def following(*arguments, stop=signal.SIGTERM, **how):
+def following(*arguments, stop=signal.SIGTERM, status=0, **how):
     command = [*LOGBRIDGE, "import", "--follow", "--to", "tensorboard", *map(str, arguments)]
     with open("said", "wb") as said:
         process = subprocess.Popen(command, stdout=said, stderr=said, **how)
@@ -49,7 +49,7 @@ def following(*arguments, stop=signal.SIGTERM, **how):
         yield process
         if stop:
             process.send_signal(stop)
-        assert process.wait(60) == 0, Path("said").read_text()
+        assert process.wait(60) == status, Path("said").read_text()
     finally:
         process.kill()
 
@@ -113,7 +113,7 @@ def test_long_log_is_not_read_again_for_new_rows(counter):
 
 def test_resume_in_a_long_log_and_a_follower_that_is_killed():
     write("run.jsonl", losses(range(30_000)))
-    with pytest.raises(AssertionError), following("run.jsonl", stop=signal.SIGKILL):
+    with following("run.jsonl", stop=signal.SIGKILL, status=-9):
         reaches(range(30_000))
         add("run.jsonl", losses([10_000, 10_001], scale=2))
         reaches(range(10_002))
@@ -189,3 +189,20 @@ def test_destination_that_is_away_for_a_while_catches_up():
         reaches([1, 2, 3])
         os.remove("away")
         wait_for(lambda: board("away/tb") == board())
+
+
+def test_table_rotated_long_after_its_last_row_goes_on_without_its_header():
+    os.utime(write("run.csv", "step,loss\n1,0.5\n2,0.25\n"), (1e9, 1e9))
+    with following("run.csv"):
+        reaches([1, 2])
+        write("run.csv", "3,0.125\n4,0.0625\n")
+        reaches([1, 2, 3, 4])
+
+
+def test_another_training_that_replaces_the_file_never_erases_the_first():
+    write("run.json", json.dumps({"log_history": losses([1, 2, 3])}))
+    with following("run.json", status=1):
+        reaches([1, 2, 3])
+        write("run.json", json.dumps({"log_history": losses([1, 2], scale=2)}))
+        wait_for(lambda: "refused" in Path("said").read_text())
+    assert steps() == [1, 2, 3]

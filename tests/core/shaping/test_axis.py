@@ -129,3 +129,18 @@ def test_validation_rows_that_count_their_own_batches_go_to_the_training_step():
 def test_read_logs_what_it_skips(caplog):
     read_one([*losses([1, 2]), {"step": "soon", "loss": 1}])
     assert "line 3" in caplog.text
+
+
+@pytest.mark.parametrize("stated", [(50, 50), (25, 50)])
+def test_checkpoints_evaluated_late_keep_their_stated_step(stated):
+    rows = [*losses(range(10, 101, 10), epoch=0), {"step": stated[0], "epoch": 0, "val_loss": 5}]
+    rows += [*losses(range(110, 201, 10), epoch=0), {"step": stated[1], "epoch": 0, "test_loss": 6}]
+    run = read_one(rows)
+    assert (*steps(run, "eval/loss"), *steps(run, "test/loss")) == stated
+
+
+def test_evaluations_that_count_batches_from_the_start_each_time():
+    rows = []
+    for end in (10, 20):
+        rows += [*losses(range(end - 10, end)), *({"step": n, "val_loss": end} for n in range(3))]
+    assert curves(read_one(rows))["eval/loss"] == [(9, 10), (19, 20)]

@@ -121,3 +121,9 @@ def test_time_key_overrides_the_guess():
 def test_time_of_day_goes_on_past_midnight():
     first, _, last = times(timed("time", ["23:58:00", "23:59:30", "00:01:00"]))
     assert last - first == pytest.approx(180)
+
+
+def test_evaluations_own_duration_is_no_restart_of_the_clock():
+    rows = timed("elapsed", [100, 200, 300, 400, 500, 600, 700])
+    rows.insert(5, {"step": 4, "val_loss": 1, "elapsed": 7})
+    assert times(rows, start_time=0) == [100, 200, 300, 400, 500, 600, 700]

@@ -87,3 +87,19 @@ def test_what_is_no_metric_is_listed():
 def test_run_names(paths, expected):
     runs = logbridge.read([write(path, losses([1, 2])) for path in paths])
     assert [run.name for run in runs] == expected
+
+
+@pytest.mark.parametrize(
+    ("field", "label"), [("split", "wiki"), ("phase", "dev"), ("set", "test_clean")]
+)
+def test_rows_of_another_split_never_land_on_the_training_curve(field, label):
+    rows = [*losses([1, 3], **{field: "train"}), *losses([3], 4, **{field: label})]
+    assert curves(read_one(rows)) == {
+        "train/loss": [(1, 0.5), (3, 0.25)],
+        f"{label}/loss": [(3, 1)],
+    }
+
+
+def test_rows_of_an_unknown_kind_that_displace_a_value_cost_a_warning():
+    rows = [*losses(range(20), kind="sgd"), *losses([19], 9, kind="probe")]
+    assert "different values at one step" in report_on(rows).warnings[0]

@@ -125,3 +125,19 @@ def test_with_first_a_run_only_ever_grows():
             now = {(name, point) for name, points in curves(run).items() for point in points}
             assert before <= now, (seed, cut)
             before = now
+
+
+def test_unlabelled_settings_of_a_relaunch_go_to_the_new_run():
+    rows = [{"lr": 1}, *losses([1, 2]), {"lr": 2}, *losses([1, 2])]
+    runs = logbridge.read(write("run.jsonl", rows))
+    assert [(run.config, *run.metrics) for run in runs] == [
+        ({"lr": n}, "train/loss") for n in (1, 2)
+    ]
+
+
+def test_runs_told_apart_by_a_field_have_their_own_settings():
+    rates = {"a": 1, "b": 2, "c": 2}
+    rows = [
+        row for s in (1, 2) for r in rates for row in losses([s], run=r, config={"lr": rates[r]})
+    ]
+    assert [run.config["lr"] for run in logbridge.read(write("run.jsonl", rows))] == [1, 2, 2]

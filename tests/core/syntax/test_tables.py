@@ -124,3 +124,18 @@ def test_row_of_totals_is_skipped_and_named():
 
 def test_missing_header_is_named_as_the_cause():
     assert "no header" in report_on("1,0.5\n2,0.25\n", "run.csv").error
+
+
+def test_rows_stay_under_their_own_header():
+    table = "step,loss\n1,0.5\nstep,loss,acc\n2,0.25,1\n3,0.125,2\n4,0.1,3\nepoch,f1\n1,0.7\n"
+    found = curves(read_one(table, "run.csv"))
+    assert found["train/loss"] == [(1, 0.5), (2, 0.25), (3, 0.125), (4, 0.1)]
+    assert found["f1"] == [(4, 0.7)]
+
+
+def test_table_wider_than_the_head_is_recognised():
+    names = ",".join(f"layer_{n}/weight_norm" for n in range(7_000))
+    assert (
+        len(read_one(f"step,{names}\n1{',1' * 7_000}\n2{',2' * 7_000}\n", "run.csv").metrics)
+        == 7_000
+    )
