@@ -10,11 +10,14 @@ from logbridge._reader import Row
 from logbridge.syntax._console_frames import LONGEST_TEXT, pieces
 from logbridge.syntax._console_pairs import pairs
 from logbridge.syntax._console_prefixes import Prefixes
+from logbridge.syntax._console_unread import reporting_unread
 
 if TYPE_CHECKING:
     from logbridge._reading.source import Source
 
 LOG_CLOCK = "log clock"
+DIALECT_LINES: dict[str, str] = {}
+"""The `line` that each `ConsoleReader` declares, by the reader's name."""
 
 _ESCAPES = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b]{0,300}(?:\x07|\x1b\\)|\(B)|\x00+"
 _BAR = (
@@ -56,8 +59,11 @@ def console_lines(source: Source, *, every_frame: bool = False) -> Iterator[Cons
 
     Of a progress bar come the frames before a message, after a wipe and at 100%, unless
     `every_frame` is set. A last line with no line end loses its last word, which may be torn.
+    If the reader declares a `line`, recurring results on other lines are reported as left out.
     """
-    return cleaned(source.chunks(), source.head_text, source, every_frame)
+    lines = cleaned(source.chunks(), source.head_text, source, every_frame)
+    own = DIALECT_LINES.get(source._reader)
+    return reporting_unread(lines, own, source) if own else lines
 
 
 def cleaned(

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from logbridge._reader import Item, Reader, Restart, Row
-from logbridge.syntax._console import LOG_CLOCK, ConsoleLine, cleaned, console_lines
+from logbridge.syntax._console import DIALECT_LINES, LOG_CLOCK, ConsoleLine, cleaned, console_lines
 from logbridge.syntax._console_pairs import pairs
 
 if TYPE_CHECKING:
@@ -47,6 +47,11 @@ class ConsoleReader(Reader):
     """A regular expression that one line starts with, where `line` is too loose to detect by."""
     banner: str = ""
     """Text that only a new launch prints."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.line != ConsoleReader.line and (name := getattr(cls, "name", "")):
+            DIALECT_LINES[name] = cls.line
 
     def detect(self, source: Source) -> bool:
         if not (opening := source.shared(_opening)) or not re.search(self.clue, opening):

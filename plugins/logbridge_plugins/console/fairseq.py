@@ -19,8 +19,9 @@ class Fairseq(ConsoleReader):
     line = (
         r"(?:\| )?(?:epoch (?P<epoch>\d+)(?:(?P<inner>: +\d+ / \d+)| \|"
         r"(?: valid on '(?P<subset>[^']{1,80})' subset \|)?)|(?=\{\"epoch\": \d))"
-        r"(?=.*wps)(?=.*num_updates)"
+        r"(?=.*num_updates)"
     )
+    signature = line + r"(?=.*wps)"
     aliases = {"gnorm": "grad_norm"}
     not_metrics = ("update",)
 
@@ -37,5 +38,7 @@ class Fairseq(ConsoleReader):
         step, epoch = values.pop(counter), values.pop("epoch", match["epoch"])
         if tag:
             group = "train/epoch_" if tag == "train" else f"{tag}_"
+            # Old versions print `valid_loss` in the simple format too.
+            prefix = prefix or ("valid_" if match["subset"] else "")
             values = {group + key.removeprefix(prefix): value for key, value in values.items()}
         yield line.row(step, {**values, "epoch": epoch})

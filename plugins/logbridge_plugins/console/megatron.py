@@ -10,23 +10,26 @@ from collections.abc import Iterable
 from logbridge import Facts, Item, Source
 from logbridge.syntax import ConsoleLine, ConsoleReader, pairs
 
+# GPT-NeoX puts the throughput first.
+_ITERATION = r"(?:samples/sec: [\d.]+ \| +)?iteration +(?P<step>\d+)/ *\d+ \|"
+_LOSSES = ("lm loss", "lm_loss", "LM loss")
+
 
 class Megatron(ConsoleReader):
     name = "megatron-console"
     priority = -30
     clue = "elapsed time per iteration"
-    signature = r"iteration +\d+/ *\d+ \|.{0,200}elapsed time per iteration"
+    signature = _ITERATION + r".{0,200}elapsed time per iteration"
     line = (
-        r"iteration +(?P<step>\d+)/ *\d+ \|"
-        r"|(?P<split>validation) (?:loss|results) (?:at|on) (?P<when>[^|]{0,200})\|"
+        _ITERATION
+        + r"|(?P<split>valid(?:ation)?|test) (?:loss|results) (?:at|on) (?P<when>[^|]{0,200})\|"
     )
     banner = "[before the start of training step]"
     aliases = {
-        "lm loss": "loss",
+        **dict.fromkeys(_LOSSES, "loss"),
+        **{f"validation {key}{end}": "val_loss" for key in _LOSSES for end in ("", " value")},
         "learning rate": "learning_rate",
         "grad norm": "grad_norm",
-        "validation lm loss value": "val_loss",
-        "validation lm_loss value": "val_loss",
     }
 
     def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterable[Item]:
@@ -38,6 +41,5 @@ class Megatron(ConsoleReader):
             summary = {f"final {closing[1]} {key}": value for key, value in found.items()}
             return [line.row(None, {}), Facts(summary=summary)]
         step = re.match(r"iteration (\d+)", match["when"])
-        return [
-            line.row(step[1] if step else None, {f"validation {k}": v for k, v in found.items()})
-        ]
+        split = "test" if match["split"] == "test" else "validation"
+        return [line.row(step[1] if step else None, {f"{split} {k}": v for k, v in found.items()})]

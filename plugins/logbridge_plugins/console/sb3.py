@@ -16,6 +16,7 @@ class StableBaselines(ConsoleReader):
     priority = -44
     clue = "timesteps "
     signature = r"\| {4}total[_ ]timesteps +\| \d"
+    line = r"\||Eval num_timesteps="
     time_keys = ("time/time_elapsed",)
     not_metrics = ConsoleReader.time_keys
 

@@ -15,8 +15,11 @@ class Trainer(ConsoleReader):
     priority = -47
     trainer = True
     clue = "'epoch': "
-    line = r"\{'(?:loss|eval_\w+|train_runtime)': "
-    signature = line + r"(?=.{0,9999}'epoch': )(?=.{0,9999}(?:'learning_rate|_runtime)': )"
+    line = r"[^{]*\{'(?:\w{0,80}loss|eval_[^']{1,200}|train_runtime)': .*(?:'epoch|eval_runtime)': "
+    signature = (
+        r"\{'(?:loss|eval_\w+|train_runtime)': "
+        r"(?=.{0,9999}'epoch': )(?=.{0,9999}(?:'learning_rate|_runtime)': )"
+    )
     time_keys = (*ConsoleReader.time_keys, "elapsed_time")
 
     def read(self, source: Source) -> Iterator[Item]:

@@ -97,3 +97,50 @@ def test_document_that_quotes_a_training_is_read_only_by_name():
     assert len(list(logbridge.read(readme))) == 1
     with pytest.raises(logbridge.LogbridgeError):
         list(logbridge.read("repo"))
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        lambda step: titan(0, step),
+        lambda step: bar(step) + WIPE + logged(step) + bar(step) + "\n",
+        lambda step: f"Epoch {step}/9\n5/5 - 1s - loss: 0.{step}\n",
+        lambda step: f"[{step}]\ttrain-rmse:0.{step}\n",
+    ],
+)
+def test_own_prints_among_a_dialect_are_reported_and_settings_are_not(own):
+    plain = "".join("aux_loss: 0.01\n" + own(step) for step in (1, 2, 3))
+    assert not report_on(plain, "run.out").left_out
+    mixed = "".join(own(step) + f"held-out accuracy: 0.{step}\n" for step in (1, 2, 3))
+    ((what, count),) = report_on(mixed, "run.out").left_out.items()
+    assert count == 3
+    assert "--reader console" in what
+
+
+@pytest.mark.parametrize(
+    ("start", "key", "evaluation"),
+    [
+        ("", "lm loss:", "valid loss at iteration {} | lm loss value:"),
+        ("", "lm loss", "validation loss at iteration {} | LM loss:"),
+        ("samples/sec: 5.1 |", "lm_loss:", "validation results at iteration {} | lm_loss value:"),
+    ],
+)
+def test_forks_of_megatron_share_its_curves(start, key, evaluation):
+    text = "".join(
+        f"{start} iteration {step}/ 90 | elapsed time per iteration (ms): 8.1 | {key} 0.{step} |\n"
+        f" {evaluation.format(step)} 1.{step} |\n"
+        for step in (1, 2)
+    )
+    found = curves(read_one(text, "run.out"))
+    assert found["train/loss"] == [(1, 0.1), (2, 0.2)]
+    assert found["eval/loss"] == [(1, 1.1), (2, 1.2)]
+
+
+@pytest.mark.parametrize("key", ["loss", "valid_loss"])
+def test_old_fairseq_validation_has_no_speed(key):
+    text = "".join(
+        f"| epoch 00{e} | loss 0.{e} | wps 90 | num_updates {e}0\n"
+        f"| epoch 00{e} | valid on 'valid' subset | {key} 1.{e} | num_updates {e}0\n"
+        for e in (1, 2)
+    )
+    assert curves(read_one(text, "run.out"))["eval/loss"] == [(10, 1.1), (20, 1.2)]
