@@ -41,6 +41,7 @@ class HomeMadeReader(ConsoleReader):
         for what, count in (
             ("lines that another rank printed too", found.other_ranks),
             ("progress lines of an evaluation", chosen.progress_lines),
+            ("lines with metrics but no place (--explain shows them)", chosen.unread_lines),
         ):
             if count:
                 source.leave_out(what, count)

@@ -190,3 +190,73 @@ def test_capture_with_a_long_preamble_is_found_in_a_folder():
     )
     (run,) = logbridge.read("jobs")
     assert curves(run) == {"train/loss": [(1, 0.5), (2, 0.4)]}
+
+
+@pytest.mark.parametrize(("batches", "ends"), [((20, 40), (50, 100)), ((0, 20, 40), (49, 99))])
+def test_evaluation_after_an_epoch_lands_at_its_last_batch(batches, ends):
+    lines = []
+    for epoch in (1, 2):
+        lines += [f"Epoch {epoch} [{batch}/50] loss 0.{batch + epoch}" for batch in batches]
+        lines += [f"val loss {epoch}.5"]
+    assert read(*lines)["eval/loss"] == [(ends[0], 1.5), (ends[1], 2.5)]
+    assert read(*lines[: len(lines) // 2])["eval/loss"] == [(ends[0], 1.5)]
+
+
+def test_evaluation_within_epochs_stays_at_the_latest_step():
+    block = "Epoch {e} [{b}/50] loss 0.{e}{b}\nval loss {e}.{b}"
+    found = read(*(block.format(e=e, b=b) for e in (1, 2) for b in (20, 40)))
+    assert [step for step, _ in found["eval/loss"]] == [20, 40, 70, 90]
+
+
+def test_evaluation_that_precedes_its_step_lands_at_that_step():
+    steps = range(0, 100, 10)
+    ahead = [f"val loss {s}.5\n" * (s % 30 == 0) + f"step {s} loss 1.{s}" for s in steps]
+    behind = [f"step {s} loss 1.{s}" + f"\nval loss {s}.5" * (s in (30, 60, 90)) for s in steps]
+    points = [(0, 0.5), (30, 30.5), (60, 60.5), (90, 90.5)]
+    assert read(*ahead)["eval/loss"] == points
+    assert read("val loss 0.5", *behind)["eval/loss"] == points
+
+
+def test_notice_with_a_number_of_its_own_still_names_the_step():
+    block = "Iteration {s}, loss = 0.{s}\nIteration {t}, Testing net (#0)\nTest loss = {t}.5"
+    found = read(*(block.format(s=s, t=s + 10) for s in (40, 90)), "Iteration 100, loss = 0.1")
+    assert found["test/loss"] == [(50, 50.5), (100, 100.5)]
+
+
+@pytest.mark.parametrize(
+    ("result", "name"),
+    [
+        ("Test: [0/9] loss 7.{e}\n * Prec@1 {e}.5", "test/Prec@1"),
+        ("Accuracy of the model on the 500 test images: {e}.5 %", "test/accuracy"),
+        ("Test set loss: {e}.5", "test/loss"),
+        ("Evaluation over 10 episodes: {e}.5", "Evaluation"),
+    ],
+)
+def test_wordings_of_a_result(result, name):
+    found = read(*(f"step {e} loss 0.{e}\n{result.format(e=e)}" for e in (1, 2, 3)))
+    assert found.keys() == {"train/loss", name}
+    assert found[name] == [(1, 1.5), (2, 2.5), (3, 3.5)]
+
+
+def test_duration_of_a_step_is_no_counter():
+    found = read(*(f"Episode Num: {e} | Step: {90 - e}ms | Loss: 0.{e}" for e in (1, 2, 3)))
+    assert found["train/loss"] == [(1, 0.1), (2, 0.2), (3, 0.3)]
+    assert found["Step duration"] == [(1, 89), (2, 88), (3, 87)]
+
+
+def test_time_after_both_splits_is_of_neither():
+    found = read(*(f"Epoch {e} | Train Loss: 0.{e} | Val Loss: 1.{e} | Time: 3{e}s" for e in "12"))
+    assert found["Time"] == [(1, 31), (2, 32)]
+
+
+def test_printed_result_outranks_the_last_frame_of_its_bar():
+    block = "step {e} loss 0.{e}\nValidating: 100%|#| 2/2 [00:01<00:00, 9it/s, loss=7.{e}]\n"
+    found = read(*(block.format(e=e) + f"Val Loss: {e}.5" for e in (1, 2, 3)))
+    assert found["eval/loss"] == [(1, 1.5), (2, 2.5), (3, 3.5)]
+
+
+def test_results_with_no_place_are_reported():
+    text = "probe loss 0.7\nprobe loss 0.6\nstep 1 loss 0.5\nstep 2 loss 0.4\n"
+    assert report_on(text, "run.log").left_out == {
+        "lines with metrics but no place (--explain shows them)": 2
+    }

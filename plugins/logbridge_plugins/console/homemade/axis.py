@@ -12,6 +12,8 @@ from logbridge.syntax import key_kind
 from logbridge_plugins.console.homemade.survey import Kind, Record, Survey
 
 Carried = Callable[[Kind, Record], float | None]
+Place = tuple[float, float | None]
+"""A step and an epoch."""
 
 
 class Axis:
@@ -27,6 +29,8 @@ class Axis:
         self._step = main.counter
         counts = main.counts(main.counter)
         self._restarts = any(after < before for before, after in pairwise(counts))
+        self._from_zero = 0 in counts
+        self._interval = max((after - before for before, after in pairwise(counts)), default=0)
         self._carried_step = self._carried_epoch = None
         self.inferred = ""
         if not main.counter and not main.epochs:
@@ -46,7 +50,8 @@ class Axis:
         self._announced = sorted(
             (record.position, count)
             for kind in kinds
-            if not kind.shape.values and self._shares_counter(kind) and kind.counter == self._step
+            if not (kind.strength or kind.varies)
+            if self._shares_counter(kind) and kind.counter == self._step
             for record in kind.records
             if (count := record.counted(self._step)) is not None
         )
@@ -55,9 +60,11 @@ class Axis:
         """None stands for a line that has no place."""
         own = kind.counter if self._shares_counter(kind) else ""
         name = self._step or own
+        stepless = self._main.counter and not own
+        places = (self._epoch_ends(kind) or self._steps_ahead(kind)) if stepless else {}
 
         def counters(record: Record) -> dict[str, float] | None:
-            step, epoch = record.counted(own), record.epoch
+            step, epoch = places.get(record.position) or (record.counted(own), record.epoch)
             if step is None and self._carried_step:
                 step = self._carried_step(kind, record)
             elif step is None and self._main.counter and not (self._restarts and self._by_epoch):
@@ -74,6 +81,46 @@ class Axis:
             return found
 
         return counters
+
+    def _epoch_ends(self, kind: Kind) -> dict[int, Place]:
+        """Lines that only follow an epoch ran at its last batch, though it printed no line."""
+        main, length = self._main, self.length
+        # The first epoch's result must not move when the log grows.
+        if not self._restarts and len(set(main.epochs)) == 1:
+            total = main.records[0].total(self._step) or 0
+            length = int(total) if 0 < total < 2**53 else None
+        if not length or (kind.records[0].position < self._positions[0] and not kind.evaluates):
+            return {}
+        end = length - self._from_zero
+        places: dict[int, Place] = {}
+        for record in kind.records:
+            if at := bisect_left(self._positions, record.position):
+                before = main.records[at - 1]
+                count = before.counted(self._step) or 0
+                if at < len(main.records) and (main.records[at].counted(self._step) or 0) > count:
+                    return {}
+                # An epoch that stopped more than one line short of its end was cut off.
+                if 0 < end - count <= self._interval:
+                    carry = self._carried_epoch
+                    epoch = carry(main, before) if carry and before.epoch is None else before.epoch
+                    places[record.position] = end, epoch
+        return places
+
+    def _steps_ahead(self, kind: Kind) -> dict[int, Place]:
+        """A loop that evaluates first, at steps 0, N and 2N, prints the step after the result."""
+        if self._restarts or not 2 < len(kind.records) <= len(self._positions):
+            return {}
+        ahead = {
+            record.position: self._main.records[at].counted(self._step) or 0
+            for record in kind.records
+            if (at := bisect_left(self._positions, record.position)) < len(self._positions)
+        }
+        steps = list(ahead.values())
+        # The last evaluation may come at the last step, whatever its number.
+        even = steps[: max(3, len(steps) - 1)]
+        if len(even) < 3 or not even[1] or even != [k * even[1] for k in range(len(even))]:
+            return {}
+        return {r.position: (ahead[r.position], r.epoch) for r in kind.records[: len(steps)]}
 
     def _step_between(self, kind: Kind, record: Record) -> float | None:
         """The step of a line with no counter, where it is not simply that of the line before."""

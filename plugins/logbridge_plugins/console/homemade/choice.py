@@ -21,6 +21,7 @@ class Choice:
     """In the order in which they get a key that several use."""
     summaries: list[Kind] = field(default_factory=list)
     progress_lines: int = 0
+    unread_lines: int = 0
 
 
 def main_kind(kinds: list[Kind], *, lenient: bool) -> Kind | None:
@@ -60,6 +61,8 @@ def choose(kinds: list[Kind], main: Kind) -> Choice:
                 choice.summaries.append(kind)
         elif _is_curve(kind, positions, len(passes), recurrences):
             choice.curves.append(kind)
+        elif kind.strength == 2 and kind.varies:
+            choice.unread_lines += len(kind.records)
     choice.curves += from_progress
     return choice
 
@@ -109,6 +112,8 @@ def _is_curve(kind: Kind, positions: list[int], passes: int, recurrences: set[in
         return count > 1 or kind.evaluates or kind.records[0].position > positions[0]
     if _is_counted(kind):
         return kind.varies and count > 1
+    if kind.evaluates and kind.varies and count == passes > 1:
+        return True
     if kind.strength == 2 and kind.shape.split:
         return passes > 1 or kind.records[-1].position > positions[0] or kind.evaluates
     if kind.strength:

@@ -99,22 +99,28 @@ def _names(kinds: list[Kind], source: Source) -> dict[Kind, dict[str, str]]:
         names[kind], moved = {}, []
         for key in kind.keys:
             name = key
-            if key in owners and not (key_kind(key) == "clock" and "elapsed" in key.lower()):
-                name = stem = _qualified(key, kind, owners[key])
-                while name in owners:
+            owner = owners.get(_folded(key))
+            if owner and not (key_kind(key) == "clock" and "elapsed" in key.lower()):
+                name = stem = _qualified(key, kind, owner)
+                while _folded(name) in owners:
                     copies[stem] = copies.get(stem, 1) + 1
                     name = f"{stem}_{copies[stem]}"
                 moved.append(key)
-            owners.setdefault(name, kind)
+            owners.setdefault(_folded(name), kind)
             names[kind][key] = name
         if moved:
-            first, other = owners[moved[0]].records[0].line, kind.records[0].line
+            first, other = owners[_folded(moved[0])].records[0].line, kind.records[0].line
             renames = ", ".join(f'"{key}" is "{names[kind][key]}"' for key in moved[:3])
             source.warn(
                 f"lines like line {other.number} use keys of lines like line {first.number}, "
                 f"and get curves of their own: {renames}; --rename names them"
             )
     return names
+
+
+def _folded(key: str) -> str:
+    """`Val loss` and `Val Loss` would get one name."""
+    return key.lower() if is_evaluation(key) else key
 
 
 def _qualified(key: str, kind: Kind, owner: Kind) -> str:

@@ -24,7 +24,7 @@ _SPLIT_FORMS = re.compile(
 )
 _OF_THE_RUN = re.compile(r"(?i)lr\b|learning.?rate|best|grad|mem|elapsed")
 _RESULT = re.compile(
-    r"(?i)loss|accura|score|reward|precision|recall|ssim"
+    r"(?i)loss|accura|score|reward|precision|recall|ssim|prec@"
     r"|(?<![a-z])(?:err|error|cost|return|bp[bcd]|cer|rouge|ndcg|hr|mrr|fid|auroc)(?![a-z])"
 )
 _RATE = re.compile(r"(?i)lr\b|learning.?rate")
@@ -182,11 +182,13 @@ class _Reading:
             key = f"{own} {rest}"  # The host knows a split by the first word.
         elif own == key and (named := _WORDS.findall(before)):
             key = f"{key} {named[-1]}"  # `Loss: train 0.3`
-        elif not own and self.split and _belongs_to(self.split, key):
+        elif not own and self.split and self._belongs_to_split(key):
             key = f"{self.split} {key}"
         elif not own and self._last_split and key in shape.values:
             key = f"{self._last_split} {key}"  # `train_loss=1 acc=2 val_loss=3 acc=4`
-        if key_kind(key) == "clock" and unit not in ("", "s"):
+        if unit in ("ms", "s") and key_kind(printed) in _COUNTERS:
+            key = f"{key} duration"  # The host would count by `Step: 50ms`.
+        elif key_kind(key) == "clock" and unit not in ("", "s"):
             key = f"{key} ({unit})"
         self._last_key = self._store(key, at, unit)
         if second or (has_total and not whole):
@@ -196,6 +198,13 @@ class _Reading:
         self._last_split = own or self._last_split
         if len(shape.values) == 1:
             shape.split = own or self.split
+
+    def _belongs_to_split(self, key: str) -> bool:
+        if key_kind(key) == "clock":
+            # After values of both splits, the time is that of the whole epoch.
+            opening = self.shape.split if self.shape.values else self.split
+            return key.lower() == "time" and is_evaluation(self.split) and is_evaluation(opening)
+        return not _OF_THE_RUN.match(key)
 
     def _store(self, key: str, at: int, unit: str) -> str:
         shape = self.shape
@@ -208,13 +217,8 @@ class _Reading:
 
 
 def _without(split: str, key: str) -> str:
-    return " ".join(word for word in key.split(" ") if split_in(word) != split or "_" in word)
-
-
-def _belongs_to(split: str, key: str) -> bool:
-    if key_kind(key) == "clock":
-        return key.lower() == "time" and is_evaluation(split)
-    return not _OF_THE_RUN.match(key)
+    words = key.replace(" set ", " ").split(" ")
+    return " ".join(word for word in words if split_in(word) != split or "_" in word)
 
 
 def _role(line: tuple[Sign, ...], at: int, *, late: bool) -> tuple[str, str]:
@@ -247,6 +251,7 @@ def _role(line: tuple[Sign, ...], at: int, *, late: bool) -> tuple[str, str]:
 
 def _counter_in(key: str, late: bool) -> str:
     """`step` for `Training step`, and nothing for `time per step` or `best epoch`."""
+    key = re.sub(r"(?i) (?:num|number|no)$", "", key)
     if key_kind(key) in _COUNTERS:
         return key
     bare = key.partition("(")[0].strip()

@@ -32,6 +32,9 @@ _HEADING = re.compile(
 _LATE_SPLIT = re.compile(
     r"[(\[]([A-Za-z]+)[)\]]$|(?:mode|split|phase|stage)['\"]? ?[:=] ?['\"]?([A-Za-z]+)"
 ).search
+_SAMPLE_SIZE = re.compile(
+    r"(?: of the [a-z]+)? (?:on|over) (?:the )?\d[\d,]*( [a-z]+)? [a-z]+s ?(?=:)"
+).sub
 _CODE = re.compile(r"(?:Namespace|print\w*|log\w*\.\w+|self\.\w+)\(|File \"|>>> |f[\"']").match
 
 
@@ -180,6 +183,8 @@ class Survey:
 
     def _with_keys(self, text: str) -> str:
         """Give a table's row the keys of its header, and put a late `split=val` first."""
+        if " on " in text or " over " in text:
+            text = _SAMPLE_SIZE(r"\1", text)  # `Accuracy on the 10000 test images: 54`
         cells = text.replace("|", " ").split()
         if len(cells) == len(self._columns) and all(cell[0] in "0123456789-+.n" for cell in cells):
             return " | ".join(map(": ".join, zip(self._columns, cells, strict=True)))
