@@ -34,6 +34,8 @@ def measure(command: list[object], fresh: Path | None = None) -> Cost:
     if fresh:
         shutil.rmtree(fresh, ignore_errors=True)
         fresh.mkdir(parents=True)
+    # Or this run would pay for writing out the data that was just generated.
+    os.sync()
     began = time.perf_counter()
     # An installed package has its bytecode cached, so a checkout must be allowed to cache too.
     env = os.environ | QUIET_SDKS | {"PYTHONDONTWRITEBYTECODE": ""}

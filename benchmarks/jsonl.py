@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from data import write_jsonl
-from harness import LOGBRIDGE, measure, python, race, show
+from harness import LOGBRIDGE, python, race, show
 
 ROWS = 500_000
 BARE_LOOP = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
@@ -57,7 +57,8 @@ def main(folder: Path) -> None:
     loop, diverged = race(python(BARE_LOOP, log), importing(log), fresh=out)
     show("NaN on every line / json.loads loop", f"{diverged.seconds / loop.seconds:.2f}x")
 
-    large = measure(importing(write_jsonl(folder / "run.jsonl", 10 * ROWS)), out)
+    logs = write_jsonl(folder / "run.jsonl", ROWS), write_jsonl(folder / "large.jsonl", 10 * ROWS)
+    ours, large = race(*map(importing, logs), fresh=out, rounds=2)
     per_point = (large.megabytes - ours.megabytes) * 1e6 / (90 * ROWS)
     figure = f"{large.seconds / ours.seconds:.1f}x, {per_point:.1f} bytes a point"
     show("ten times the rows / 500,000 rows", figure, "<= 11x, 24 bytes")

@@ -22,6 +22,7 @@ from logbridge._run import Ints
 
 # No log can spell these keys: JSON and CSV keys are text.
 _STEP, _TIME = -1, -2
+_OWN_FIELDS = {_STEP: "step", _TIME: "time"}
 _OPENING_ROWS = 64
 _BATCH_VALUES = 20_000
 _BATCH_BYTES = 8 * 2**20
@@ -231,5 +232,6 @@ class Collector:
 
 
 def _spell(path: Path) -> str:
+    path = (_OWN_FIELDS.get(path[0], path[0]), *path[1:])
     # JSON can hold half a surrogate pair, which no tracker can.
     return "/".join(map(str, path)).encode("utf-8", "replace").decode()
