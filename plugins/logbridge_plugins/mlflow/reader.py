@@ -9,15 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from logbridge import Item, Reader, Source
-
-SQLITE_MAGIC = b"SQLite format 3\0"
-_SCHEMES = ("sqlite", "mlflow+http", "mlflow+https")
-
-
-def is_store_url(url: str) -> bool:
-    scheme, separator, rest = url.partition("://")
-    is_ui_page = scheme in ("http", "https") and "#/experiments/" in rest
-    return bool(separator) and (scheme in _SCHEMES or is_ui_page)
+from logbridge_plugins.mlflow.signs import SQLITE_MAGIC, is_store_url
 
 
 class MlflowReader(Reader):

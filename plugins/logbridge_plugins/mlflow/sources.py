@@ -14,8 +14,8 @@ from logbridge_plugins.mlflow.contents import items
 from logbridge_plugins.mlflow.database import DatabaseStore
 from logbridge_plugins.mlflow.folder import RunFolder
 from logbridge_plugins.mlflow.location import Location
-from logbridge_plugins.mlflow.reader import SQLITE_MAGIC, is_store_url
 from logbridge_plugins.mlflow.server import ServerStore
+from logbridge_plugins.mlflow.signs import SQLITE_MAGIC, is_store_url
 from logbridge_plugins.mlflow.store import Store, StoredRun
 
 _UI_PAGE = re.compile(r"#/experiments/(\w+)(?:/runs/(\w+))?")
