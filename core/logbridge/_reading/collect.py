@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
@@ -19,6 +20,7 @@ from logbridge._reading.fingerprints import mix, salt_for, text_hash
 from logbridge._reading.source import Source
 from logbridge._reading.table import Column, Table
 from logbridge._run import Ints
+from logbridge.syntax._likeness import key_kind
 
 # No log can spell these keys: JSON and CSV keys are text.
 _STEP, _TIME = -1, -2
@@ -122,6 +124,7 @@ class Collector:
 
     def _add_columns(self, item: Columns) -> None:
         count = max(map(len, item.values.values()), default=0)
+        self._refuse_too_many((), item.values)
         self._unsettled = count - min(map(len, item.values.values()), default=0)
         rows = self._new_rows(count)
         lines = np.zeros(count) if item.lines is None else np.asarray(item.lines)
@@ -146,6 +149,7 @@ class Collector:
         self, parent: Path, rows: Ints, widths: Ints, keys: list[Any], values: list[Any]
     ) -> None:
         """Store rows whose keys and values were laid end to end."""
+        self._refuse_too_many(parent, keys)
         width = int(widths[0])
         if (widths == width).all() and keys == keys[:width] * len(rows):
             for offset, key in enumerate(keys[:width]):
@@ -159,6 +163,19 @@ class Collector:
         bounds = pairwise([0, *np.cumsum(np.bincount(coded)).tolist()])
         for key, (start, end) in zip(codes, bounds, strict=True):
             self._store((*parent, key), value_rows[start:end], cells[start:end])
+
+    def _refuse_too_many(self, parent: Path, keys: Collection[Any]) -> None:
+        """Before any work is spent on them. The step and the clock are no metrics."""
+        if len(self._cells) + len(keys) <= _limits.METRIC_NAMES:
+            return
+        new = {(*parent, key) for key in set(keys)}.difference(self._cells)
+        if len(self._cells) + len(new) <= _limits.METRIC_NAMES or not new:
+            return
+        paths = [*self._cells, *new]
+        kinds = Counter(key_kind(_spell(path)) for path in paths)
+        axes = bool(kinds["step"] + kinds["epoch"]) + bool(kinds["clock"])
+        if len(paths) - axes > _limits.METRIC_NAMES:
+            raise _limits.too_many_names()
 
     def _store(self, path: Path, rows: Ints, cells: Any) -> None:
         found = sort_cells(cells)
@@ -188,9 +205,6 @@ class Collector:
 
     def _cells_for(self, path: Path) -> Cells:
         if path not in self._cells:
-            # A few keys are the step, the clock or labels; the exact count comes with the names.
-            if len(self._cells) > _limits.METRIC_NAMES + 100:
-                raise _limits.too_many_names()
             key = _spell(path)
             word = words.plain(key)
             self._cells[path] = Cells(
