@@ -49,7 +49,9 @@ class DatabaseStore(Store):
             return
         uri = f"{Path(self.path).absolute().as_uri()}?mode={self.mode}"
         try:
-            with closing(sqlite3.connect(uri, _LOCK_WAIT, isolation_level=None, uri=True)) as db:
+            with closing(
+                sqlite3.connect(uri, timeout=_LOCK_WAIT, isolation_level=None, uri=True)
+            ) as db:
                 db.text_factory = lambda raw: raw.decode("utf-8", "replace")
                 self._open = db
                 yield db

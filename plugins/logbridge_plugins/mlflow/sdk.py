@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import logging
 import os
 from typing import Any
 
@@ -25,7 +26,13 @@ def require() -> None:
 
 def load(module: str) -> Any:
     require()
+    # Some releases set alembic's logger to INFO on import, and it then lists its plugins.
+    logging.getLogger("alembic.runtime.plugins").addFilter(_is_warning)
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise LogbridgeError(f"MLflow cannot be loaded ({error}): {_FIX}, or upgrade it") from None
+
+
+def _is_warning(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.WARNING
