@@ -4,7 +4,7 @@
 
 Any bytes must give runs or a plain refusal: no other exception, no warning, no hang. Checksums are
 put right after each mutation of a binary file, or little would get past them. A finding is written
-to the working directory; add it to `core/test_fuzz_findings.py`.
+to the working directory; make it a test.
 """
 
 import sys

@@ -120,7 +120,8 @@ def _from_numbers(column: Column, options: Options, stated: bool) -> Reading | N
     if not len(rows):
         return None
     word, unit = words.clock_word(column.key)
-    typical = float(np.median(values[:: 1 + len(values) // 1000]))
+    sample = np.sort(values[:: 1 + len(values) // 1000])
+    typical = float(sample[len(sample) // 2])
     for name, per_second in (("", 1), ("milli", 1e3), ("micro", 1e6), ("nano", 1e9)):
         low, high = (bound * per_second for bound in _UNIX_RANGE)
         if low <= typical <= high and not word.startswith("elapsed"):

@@ -51,10 +51,10 @@ def _restore(rows: list[tuple[int, dict[str, Any]]], start: int, history: Any, l
     }
     for _, row in rows[start:]:
         for key, value in row.items():
-            full = exact.get((row.get("step", ""), key))
+            full = exact.get((str(row.get("step")), key))
             if isinstance(full, float) and round(full, 8) == value:
                 row[key] = full
-    first = next((row["step"] for _, row in rows if "step" in row), "")
+    first = next((str(row["step"]) for _, row in rows if "step" in row), "")
     if first.isdecimal() and len(first) < 19 and not start:
         rows[:0] = [
             (line, e) for e in entries if type(e.get("step")) is int and e["step"] < int(first)

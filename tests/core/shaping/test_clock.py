@@ -127,3 +127,7 @@ def test_evaluations_own_duration_is_no_restart_of_the_clock():
     rows = timed("elapsed", [100, 200, 300, 400, 500, 600, 700])
     rows.insert(5, {"step": 4, "val_loss": 1, "elapsed": 7})
     assert times(rows, start_time=0) == [100, 200, 300, 400, 500, 600, 700]
+
+
+def test_two_wild_times_whose_mean_looks_like_a_date_cost_no_point():
+    assert len(times(timed("timestamp", [5, 5e9]))) == 2

@@ -116,3 +116,12 @@ def test_ordinary_rows_with_train_runtime_are_no_summary():
     assert curves(run)["train/train_runtime"] == [(1, 1), (2, 2)]
     assert [series.values[0] for series in run.summary.values()] == [3, 9]
     assert run.metrics["train/loss"].times[1] - run.metrics["train/loss"].times[0] == 1
+
+
+def test_ms_swift_row_with_a_plain_step_before_a_trailer():
+    rows = [
+        {"step": 1, "loss": 3},
+        {"global_step/max_steps": "2/9", "loss": 2},
+        {"log_history": []},
+    ]
+    assert curves(read_one(rows)) == {"train/loss": [(1, 3), (2, 2)]}
