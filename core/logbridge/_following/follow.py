@@ -10,7 +10,6 @@ from collections.abc import Callable
 
 from logbridge._command import Command
 from logbridge._delivery.destination import Destination
-from logbridge._finding.jobs import Job
 from logbridge._finding.walk import Verdicts
 from logbridge._following.mirror import is_rotated_name
 from logbridge._following.watch import Watch
@@ -36,7 +35,6 @@ class Follower:
         self._paths = [self._spool_stdin() if path == "-" else path for path in command.paths]
         self._watches: dict[object, Watch] = {}
         self._verdicts: Verdicts = {}
-        self._mirrored: list[str] = []
         self._retry: dict[int, tuple[float, float]] = {}
         """For each destination that failed, when to try it again and how long that wait was."""
 
@@ -55,7 +53,7 @@ class Follower:
         command = self._command
         command.report.sources.clear()
         mirrored = (watch for watch in self._watches.values() if watch.is_mirrored)
-        self._mirrored = [watch.job.inputs[0].places[0].path for watch in mirrored]
+        originals = [watch.job.inputs[0].places[0].path for watch in mirrored]
         walker = command.walker()
         walker.remembered = self._verdicts
         for job in command.plan(walker, self._paths):
@@ -70,14 +68,10 @@ class Follower:
             )
             if watch := self._watches.get(key):
                 watch.update(job)
-            elif not self._is_rotated_copy(job):
+            elif not any(is_rotated_name(given.places[0].path, path) for path in originals):
                 self._watches[key] = Watch(command, job, self._overwrite)
         for source in command.report.sources:
             self._once(f"{source.path}: {source.error}; waiting for it")
-
-    def _is_rotated_copy(self, job: Job) -> bool:
-        path = job.inputs[0].places[0].path
-        return any(is_rotated_name(path, original) for original in self._mirrored)
 
     def _poll(self, watch: Watch, ready: list[Destination]) -> None:
         try:

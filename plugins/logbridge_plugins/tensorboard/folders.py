@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from logbridge import Source
 from logbridge_plugins.tensorboard.records import HEADER, header
+from logbridge_plugins.tensorboard.seal import PREFIX
 
 if TYPE_CHECKING:
     from logbridge_plugins.tensorboard.events import Events
@@ -31,7 +32,7 @@ def is_event_file(source: Source) -> bool:
 
 
 def is_ours(file: Source) -> bool:
-    return b"\0logbridge\0" in file.head[:4096]
+    return PREFIX.encode() in file.head[:4096]
 
 
 def pieces_of(folder: Source) -> list[Piece]:
