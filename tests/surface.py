@@ -14,7 +14,7 @@ import logbridge.testing
 from logbridge import _report
 from logbridge._cli.app import app
 from logbridge._plugins import load_registry
-from logbridge._reading.place import Place
+from logbridge._source.place import Place
 
 
 def parameters(path, function):

@@ -8,10 +8,10 @@ from logbridge._errors import LogbridgeError, UsageError
 from logbridge._options import Options
 from logbridge._plugins import hookimpl
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
-from logbridge._reading.source import Source
 from logbridge._report import Report
 from logbridge._run import Run, Series
 from logbridge._sink import Held, Sink, Target
+from logbridge._source.source import Source
 from logbridge._version import __version__
 
 __all__ = [

@@ -21,12 +21,12 @@ from logbridge._finding.walk import Walker
 from logbridge._load import Loader
 from logbridge._options import Options
 from logbridge._plugins import load_registry
-from logbridge._reading.place import Place
-from logbridge._reading.sidecars import given_settings
+from logbridge._reading.settings import given_settings
 from logbridge._report import Report, SourceReport
+from logbridge._run_names import claim_from_content
 from logbridge._secrets import mask_text
 from logbridge._shaping.draft import Draft, Log
-from logbridge._shaping.run_names import claim
+from logbridge._source.place import Place
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -137,10 +137,7 @@ class Command(ExitStack):
 
     def name(self, draft: Draft, planned: str) -> None:
         """Names that come from a log's content may collide with any other."""
-        name = draft.run.name
-        if name != planned and name in self._planned:
-            name += "~2"
-        draft.report.name = claim(name, self._given)
+        draft.report.name = claim_from_content(draft.run.name, planned, self._planned, self._given)
         draft.run = replace(draft.run, name=draft.report.name)
 
     def _loaded(

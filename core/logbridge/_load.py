@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 from logbridge._errors import LogbridgeError, NotALogError, describe
+from logbridge._finding.detect import unrecognised
 from logbridge._finding.jobs import Input, Job
 from logbridge._options import Options, options_for, shaping_flags
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader
 from logbridge._reading.collect import Collector
-from logbridge._reading.detect import unrecognised
-from logbridge._reading.sidecars import sidecar_settings
-from logbridge._reading.source import Remarks, Source
+from logbridge._reading.settings import sidecar_settings
 from logbridge._reading.table import Table
 from logbridge._report import SourceReport, plural
+from logbridge._run_names import names_within_log
 from logbridge._secrets import mask_text
 from logbridge._shaping.draft import Log
+from logbridge._shaping.duplicate_logs import keep_best_logs
 from logbridge._shaping.labels import by_run
-from logbridge._shaping.rivals import settle_rivals
 from logbridge._shaping.shape import Shaping
+from logbridge._source.source import Remarks, Source
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Loader:
     def load(
         self, job: Job, registry: Registry, on_read: Callable[[int], None] | None = None
     ) -> list[Log]:
-        logs = settle_rivals(self._log(each, registry, on_read) for each in job.inputs)
+        logs = keep_best_logs(self._log(each, registry, on_read) for each in job.inputs)
         names = [draft.run.name for log in logs for draft in log.drafts]
         whole = not any(log.report.error and not log.no_log for log in logs)
         for draft in (draft for log in logs for draft in log.drafts):
@@ -94,14 +94,14 @@ class Loader:
         place = given.places[0]
         beside = sidecar_settings(place, reader.sidecars, options.encoding, remarks.warn)
         read = tuple((s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
-        uses: Counter[str] = Counter()
-        for draft in log.drafts:
-            name = given.name if options.name else draft.run.name or given.name
-            name += f"/{mask_text(draft.own_name)}" if draft.own_name else ""
-            uses[name] += 1
+        names = names_within_log(
+            (given.name if options.name else draft.run.name or given.name, draft.own_name)
+            for draft in log.drafts
+        )
+        for draft, name in zip(log.drafts, names, strict=True):
             draft.run = replace(
                 draft.run,
-                name=name + f".{uses[name]}" * (uses[name] > 1),
+                name=name,
                 config={**beside, **draft.run.config, **self.config},
                 source=place.origin + f" [{given.part}]" * bool(given.part),
                 status="running" if given.growing else draft.run.status,

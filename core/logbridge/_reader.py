@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from logbridge._run import Status
 
 if TYPE_CHECKING:
-    from logbridge._reading.source import Source
+    from logbridge._source.source import Source
 
 
 @dataclass(slots=True)

@@ -1,8 +1,12 @@
-"""The words by which home-made logs name their counters, clocks and splits."""
+"""The words by which home-made logs name their counters, clocks, splits and results.
+
+Words break ties and choose names. What is read is decided by how numbers behave.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 
@@ -27,6 +31,9 @@ EPOCH_WORDS = _words(
     "epoch_idx epoca época epoche époque ep round episode generation"
 )
 COUNTER_WORDS = frozenset(STEP_WORDS + LOOSE_STEP_WORDS + EPOCH_WORDS)
+RANK_WORDS = _words("rank global_rank local_rank")
+# Numbers that say which one, and never how much.
+ID_WORDS = frozenset((*RANK_WORDS, *_words("v_num pid seed line fold trial")))
 
 DATE_WORDS = _words("timestamp datetime date_time time_stamp date created_at logged_at asctime")
 ELAPSED_WORDS = _words(
@@ -56,6 +63,33 @@ VALUE_WORDS = _words("value metric_value scalar val")
 RUN_WORDS = _words("run run_name run_id")
 SETTINGS_WORDS = frozenset(_words("config cfg args hparams hyperparameters hyperparams settings"))
 
+_METRIC = (
+    r"(?:^|_)(?:loss(?:es)?|acc\d*|accuracy|rewards?|lr|learning_rate|ppl|perplexity|auc|f1|bleu"
+    r"|wer|mse|rmse|mae|m?iou|m_?ap\d*|dice|psnr|top\d|grad_norm|nll|elbo|kl)(?:_|$)"
+)
+# A server or a listing may have these too, so they alone make no training log.
+_LOOSE_RESULT = (
+    r"loss|accura|score|reward|precision|recall|ssim|entropy"
+    r"|(?:^|_)(?:err|error|cost|return|prec|bp[bcd]|cer|rouge|ndcg|hr|mrr|fid|auroc)(?![a-z])"
+)
+_RATE = r"(?:^|_)(?:l_?r\d*|learning_?rate)(?:_|$)"
+_DATA = (
+    r"(?:^|_)(?:text|prompt|messages|conversations|instruction|question|answer|completion|response"
+    r"|input|output|sentence\d?|labels?|target|id|ids|idx|tokens|image|caption|file_?name|class)$"
+)
+_TOTAL = (
+    r"sample|token|example|episodes|image|img|word|seen|sec|time(?!_?step)|elapsed|flo|byte|mem"
+    r"|size|count|(?:^|_)(?:sen|id|pid)$"
+)
+_BEST = r"best|improv|decreased|increased|(?:^|_)(?:max|min|highest|lowest)(?:imum)?(?:_|$)"
+_SPLIT_FORMS = r"(?i)(?:(val)idat|(eval)uat|(test)|(train))(?:e|ed|ing|ion|set)|(dev|vali)"
+# What may stand before a counter's name without changing its meaning, as in `End of epoch`.
+COUNTER_LEAD = (
+    r"(?i)(?:start|begin|end|finish|complet|runn|curr?|this|now|mini|global|done)\w*|of|\W+"
+)
+OF_THE_WHOLE_RUN = r"(?i)lr\b|learning.?rate|best|grad|mem|elapsed"
+RESUMED = r"(?i)\b(?:resum|restor)(?:ed|ing)\b|\bresume (?:from|training)|\bloaded checkpoint"
+
 
 @lru_cache(maxsize=4096)
 def plain(key: str) -> str:
@@ -73,3 +107,57 @@ def leading_split(key: str) -> tuple[str, str] | None:
     """`val_loss` as ("eval", "loss")."""
     match = re.fullmatch(r"([A-Za-z]+)[_/.: -]+(.+)", key, re.DOTALL)
     return (SPLITS[match[1].lower()], match[2]) if match and match[1].lower() in SPLITS else None
+
+
+@lru_cache(maxsize=4096)
+def key_kind(key: str) -> str:
+    """What a key usually means: step, count, epoch, clock, train, eval, test or metric; else "".
+
+    A count, such as `batch`, may as well be a size.
+    """
+    word = plain(key)
+    if word in STEP_WORDS:
+        return "step"
+    if word in COUNTER_WORDS:
+        return "epoch" if word in EPOCH_WORDS else "count"
+    if clock_word(key)[0] in CLOCK_WORDS or word in DECORATION:
+        return "clock"
+    return SPLITS.get(word) or ("metric" if is_metric(word) else "")
+
+
+def _has(pattern: str) -> Callable[[str], bool]:
+    return lru_cache(maxsize=4096)(lambda key: bool(re.search(pattern, plain(key))))
+
+
+is_metric = _has(_METRIC)
+is_data = _has(_DATA)
+is_loss = _has("loss")
+is_learning_rate = _has(_RATE)
+is_total = _has(_TOTAL)
+"""Whether a number that rises counts what was consumed, and so is no step."""
+says_best = _has(_BEST)
+_is_loose_result = _has(_LOOSE_RESULT)
+
+
+def is_result(key: str) -> bool:
+    """A loss or a score, as against a learning rate, a size or a time."""
+    return (is_metric(key) or _is_loose_result(key)) and not (is_learning_rate(key) or is_time(key))
+
+
+def is_time(key: str) -> bool:
+    return key_kind(key) == "clock" or bool(re.search(r"(?:^|_)time(?:_|$)|duration", plain(key)))
+
+
+@lru_cache(maxsize=4096)
+def split_word(text: str) -> str:
+    """The last word of the text that names a split, as a key may begin: `val` for `Validating`."""
+    for word in reversed(re.findall(r"[^\W\d_]+", text)):
+        if word.lower() in SPLITS:
+            return str(word)
+        if form := re.fullmatch(_SPLIT_FORMS, word):
+            return "val" if form[5] else form[form.lastindex or 0]
+    return ""
+
+
+def names_evaluation(text: str) -> bool:
+    return SPLITS.get(split_word(text).lower()) in ("eval", "test")

@@ -7,9 +7,9 @@ import re
 import numpy as np
 
 from logbridge._cli.terminal import say
-from logbridge._reading.source import Source
 from logbridge._secrets import mask_text
 from logbridge._shaping.draft import Log, all_series
+from logbridge._source.source import Source
 
 _NUMBER = re.compile(
     r"(?<![\w.])[-+]?(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?:nan|inf)",

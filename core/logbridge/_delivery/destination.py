@@ -18,6 +18,7 @@ from logbridge._run import Run
 from logbridge._secrets import mask_text
 from logbridge._shaping.draft import Draft, shifted
 from logbridge._sink import Held, Sink, Target
+from logbridge._vocabulary import is_loss
 
 Anchors = dict[tuple[str, ...], float]
 """The moment kept for each log, by the names of its runs, in whichever destination had one."""
@@ -174,4 +175,4 @@ def _note_anchors(drafts: Sequence[Draft], held: Mapping[str, Held], anchors: An
 
 def _opening_curves(draft: Draft) -> list[str]:
     names = list(draft.run.metrics)
-    return ([name for name in names if "loss" in name.lower()] or names)[:4]
+    return ([name for name in names if is_loss(name)] or names)[:4]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from logbridge._delivery.destination import Destination, held_mark
 from logbridge._finding.jobs import Job
+from logbridge._run_names import after_file, without_label
 from logbridge._shaping.draft import Draft
 
 
@@ -24,7 +25,7 @@ class EarlierNames:
     def keep_in_drafts(self, drafts: Sequence[Draft]) -> None:
         """A log that held one run and now holds several names them apart, all but the first."""
         firsts = {
-            draft.run.name.removesuffix(f"/{draft.own_name}"): draft
+            without_label(draft.run.name, draft.own_name): draft
             for draft in drafts
             if draft.own_name and [draft.run.name] == draft.siblings[:1]
         }
@@ -40,9 +41,7 @@ class EarlierNames:
             here, there = first.places[0], other.places[0]
             beside = here.segments[:-1] == there.segments[:-1]
             if beside and there.origin == self._sources[first.name]:
-                # Each fallback name ends in its file's own.
-                fallback = f"{other.name.rpartition('/')[0]}/{here.name}".lstrip("/")
-                rest[position] = replace(first, name=fallback)
+                rest[position] = replace(first, name=after_file(other.name, here.name))
                 return replace(job, inputs=(replace(other, name=first.name), *rest))
         return job
 

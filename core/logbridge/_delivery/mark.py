@@ -10,10 +10,10 @@ from typing import Any
 
 from logbridge._errors import LogbridgeError
 from logbridge._reading.fingerprints import text_hash
-from logbridge._reading.place import Place
-from logbridge._reading.source import Source
 from logbridge._run import Run
 from logbridge._shaping.draft import Draft, History
+from logbridge._source.place import Place
+from logbridge._source.source import Source
 
 VERSION = 1
 _LISTED_SETTINGS = 200

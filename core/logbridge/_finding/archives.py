@@ -7,9 +7,9 @@ import tempfile
 from typing import Any
 
 from logbridge._errors import LogbridgeError
-from logbridge._reading.compression import compression_of, uncompressed
-from logbridge._reading.place import Place
-from logbridge._shaping.run_names import stem
+from logbridge._run_names import stem
+from logbridge._source.compression import compression_of, uncompressed
+from logbridge._source.place import Place
 
 
 def archive_kind(head: bytes) -> str | None:

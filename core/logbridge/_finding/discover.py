@@ -13,12 +13,12 @@ from typing import IO
 
 from logbridge._errors import LogbridgeError, NotALogError
 from logbridge._finding.archives import archive_kind, open_archive
+from logbridge._finding.detect import detect, unrecognised
 from logbridge._finding.walk import Found, Walker
 from logbridge._options import options_for
-from logbridge._reading.detect import detect, unrecognised
-from logbridge._reading.place import Place, file_system, scheme_of
-from logbridge._reading.source import Source
 from logbridge._secrets import mask_text
+from logbridge._source.place import Place, file_system, scheme_of
+from logbridge._source.source import Source
 
 
 def discover(paths: Sequence[str | Place], walker: Walker) -> list[Found]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from logbridge._reading.place import Place
+from logbridge._source.place import Place
 
 
 @dataclass(frozen=True)

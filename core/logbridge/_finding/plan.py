@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from logbridge import _run_names as run_names
 from logbridge._errors import LogbridgeError
 from logbridge._finding.jobs import Input, Job
 from logbridge._finding.walk import Found
 from logbridge._options import Options
-from logbridge._reading.place import natural
-from logbridge._secrets import mask_text
-from logbridge._shaping import run_names
-from logbridge._shaping.run_names import Segments
+from logbridge._run_names import Segments
+from logbridge._source.place import natural
 
 # Where a run keeps what its live trackers and its launcher wrote.
 _SIDE_FOLDERS = {
@@ -92,9 +91,9 @@ def _joined(found: Sequence[Found], options: Options) -> Job:
             )
     first = logs[0].place
     path = run_names.run_path(first.segments, first.is_folder)
-    name = options.name or "/".join(path[-run_names.name_depth(path, None) :])
+    name = run_names.names_for_file(first.segments, path, None, options.name, yields=False)[0]
     places = tuple(log.place for log in logs)
-    return Job((Input(places, best.reader.name, True, mask_text(name)),))
+    return Job((Input(places, best.reader.name, True, name),))
 
 
 def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
@@ -150,28 +149,11 @@ def _owner(candidate: _Candidate, groups: dict[object, list[_Candidate]]) -> Seg
 
 
 def _spellings(candidate: _Candidate, options: Options, yields: bool) -> list[str]:
-    """Names for the run, shortest first. One that `yields` leaves the plain name to another."""
-    found, path = candidate.found, candidate.path
+    found, part = candidate.found, candidate.part
+    if found.parts is not None and part is not None:
+        alone = len(found.parts) == 1 and not found.root
+        return run_names.names_for_stored_run(found.parts[part], part, options.name, alone=alone)
     root = found.root.segments if found.root else None
-    full = found.place.segments
-    if found.parts is not None and candidate.part is not None:
-        own = found.parts[candidate.part]
-        if options.name:
-            own = options.name if len(found.parts) == 1 and not root else f"{options.name}/{own}"
-        return [mask_text(own), mask_text(f"{own}-{candidate.part}")]
-
-    depth = run_names.name_depth(path, root)
-    above = len(path) - depth
-    stemmed = (*full[:-1], run_names.stem(full[-1])) if full else path
-    if options.name:
-        below = len(root) if root else len(full)
-        paths = [(options.name, *each[below:]) for each in (path, stemmed, full)][yields:]
-    else:
-        longer = [path[start:] for start in range(above - 1, -1, -1)]
-        detailed = [stemmed[above:], full[above:]]
-        paths = (
-            [each for each in detailed if each != path[above:]] or [full]
-            if yields
-            else [path[above:], *longer, *detailed, full]
-        )
-    return [mask_text("/".join(each)) for each in paths]
+    return run_names.names_for_file(
+        found.place.segments, candidate.path, root, options.name, yields=yields
+    )

@@ -6,9 +6,9 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 
+from logbridge._finding.sidecars import find_sidecars
 from logbridge._finding.walk import Found
-from logbridge._reading.place import Place
-from logbridge._reading.sidecars import find_sidecars
+from logbridge._source.place import Place
 
 
 def stamp(logs: Sequence[Found], context: str) -> str:

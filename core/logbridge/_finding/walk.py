@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from logbridge._finding.archives import archive_kind, open_archive
+from logbridge._finding.detect import detect
 from logbridge._options import Options
 from logbridge._plugins import Registry
 from logbridge._reader import Reader
-from logbridge._reading.detect import detect
-from logbridge._reading.place import Place
-from logbridge._reading.source import Source
+from logbridge._source.place import Place
+from logbridge._source.source import Source
 
 # No built-in reader opens these.
 _NO_LOGS = {

@@ -15,9 +15,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from logbridge._delivery.mark import state_of
-from logbridge._reading.place import Place
 from logbridge._run import Run, Series
 from logbridge._shaping.draft import Draft, Log, all_series, points_digest, shifted
+from logbridge._source.place import Place
 
 _HEAD = 128 * 1024
 _CONTEXT = 64 * 1024

@@ -13,8 +13,8 @@ from logbridge._delivery.destination import Destination
 from logbridge._finding.walk import Verdicts
 from logbridge._following.mirror import is_rotated_name
 from logbridge._following.watch import Watch
-from logbridge._reading.place import Place
 from logbridge._report import Report
+from logbridge._source.place import Place
 
 _PAUSE = 0.5
 _LONGEST_WAIT = 30.0

@@ -12,8 +12,8 @@ from logbridge._finding.jobs import Job
 from logbridge._finding.stamps import file_states
 from logbridge._following.excerpts import Tail
 from logbridge._following.mirror import Mirror
-from logbridge._reading.place import Place
 from logbridge._shaping.draft import Log, points_digest
+from logbridge._source.place import Place
 
 # A log that was last written longer ago than this is taken for finished, until it grows.
 _LIVE_SECONDS = 600

@@ -1,1 +1,1 @@
-"""From a path or URL to a table of what its reader found."""
+"""From what a reader yields to a table, and from files of settings to flat ones."""

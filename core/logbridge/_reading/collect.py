@@ -17,10 +17,10 @@ from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Resta
 from logbridge._reading.cells import Cells, sort_cells
 from logbridge._reading.curves import interleave
 from logbridge._reading.fingerprints import mix, salt_for, text_hash
-from logbridge._reading.source import Source
 from logbridge._reading.table import Column, Table
 from logbridge._run import Ints
-from logbridge.syntax._likeness import key_kind
+from logbridge._source.source import Source
+from logbridge._vocabulary import key_kind
 
 # No log can spell these keys: JSON and CSV keys are text.
 _STEP, _TIME = -1, -2

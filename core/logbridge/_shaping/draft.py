@@ -10,9 +10,9 @@ import numpy as np
 
 from logbridge._finding.jobs import Input
 from logbridge._reading.fingerprints import Hashes, mix, salt_for
-from logbridge._reading.place import Place
 from logbridge._report import RunReport, SourceReport
 from logbridge._run import Ints, Run, Series
+from logbridge._source.place import Place
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ from logbridge import _vocabulary as words
 from logbridge._options import Options
 from logbridge._reader import Reader
 from logbridge._reading.cells import sort_cells
-from logbridge._reading.source import Remarks
+from logbridge._reading.settings import flat_settings
 from logbridge._reading.table import Column, Table
 from logbridge._run import Ints
 from logbridge._shaping import labels
 from logbridge._shaping.axis import Axis, Mask, find_axis
 from logbridge._shaping.clock_fields import Reading, find_clock
-from logbridge._shaping.config import flat_settings
 from logbridge._shaping.lead import is_evaluation
+from logbridge._source.source import Remarks
 
 
 @dataclass

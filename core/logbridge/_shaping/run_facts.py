@@ -8,11 +8,11 @@ from typing import Any
 
 from logbridge._options import Options
 from logbridge._reader import Reader
+from logbridge._reading.settings import flat_settings
 from logbridge._reading.table import Table
 from logbridge._run import Run
 from logbridge._secrets import mask, mask_text
 from logbridge._shaping.clock import Clock
-from logbridge._shaping.config import flat_settings
 
 
 class RunFacts:

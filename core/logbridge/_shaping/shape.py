@@ -10,7 +10,6 @@ import numpy as np
 
 from logbridge._options import Options, start_moment
 from logbridge._reader import Reader
-from logbridge._reading.source import Remarks
 from logbridge._reading.table import Column, Table, latest_index
 from logbridge._report import RunReport, plural
 from logbridge._run import Ints, Series
@@ -24,6 +23,7 @@ from logbridge._shaping.notes import describe_clock, describe_metrics, describe_
 from logbridge._shaping.points import Picker
 from logbridge._shaping.roles import Roles, assign_roles
 from logbridge._shaping.run_facts import RunFacts
+from logbridge._source.source import Remarks
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """The syntaxes that logs are written in, for every reader to use."""
 
+from logbridge._vocabulary import key_kind
 from logbridge.syntax._console import ConsoleLine, console_lines
 from logbridge.syntax._console_pairs import Pair, pairs, quantity
 from logbridge.syntax._console_reader import ConsoleReader
 from logbridge.syntax._dialects import JsonLinesReader, TableReader
 from logbridge.syntax._json import first_document, first_records, json_documents, json_lines
-from logbridge.syntax._likeness import key_kind, looks_like_log
+from logbridge.syntax._looks_like_log import looks_like_log
 from logbridge.syntax._numbers import number
 from logbridge.syntax._settings import settings
 from logbridge.syntax._tables import first_rows, table_columns, table_header

@@ -13,7 +13,7 @@ from logbridge.syntax._console_prefixes import Prefixes
 from logbridge.syntax._console_unread import reporting_unread
 
 if TYPE_CHECKING:
-    from logbridge._reading.source import Source
+    from logbridge._source.source import Source
 
 LOG_CLOCK = "log clock"
 DIALECT_LINES: dict[str, str] = {}

@@ -12,7 +12,7 @@ from logbridge.syntax._console import DIALECT_LINES, LOG_CLOCK, ConsoleLine, cle
 from logbridge.syntax._console_pairs import pairs
 
 if TYPE_CHECKING:
-    from logbridge._reading.source import Source
+    from logbridge._source.source import Source
 
 _LOOK_AHEAD = 32 * 2**20
 _FULL_HEAD = 120 * 1024

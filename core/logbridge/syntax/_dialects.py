@@ -10,7 +10,7 @@ from logbridge.syntax._json import first_records, json_lines
 from logbridge.syntax._tables import table_columns, table_header
 
 if TYPE_CHECKING:
-    from logbridge._reading.source import Source
+    from logbridge._source.source import Source
 
 
 class JsonLinesReader(Reader):

@@ -13,7 +13,7 @@ import orjson
 from logbridge import _limits
 
 if TYPE_CHECKING:
-    from logbridge._reading.source import Source
+    from logbridge._source.source import Source
 
 Record = dict[str, Any]
 

@@ -11,7 +11,7 @@ from logbridge import _limits
 from logbridge._errors import LogbridgeError
 
 if TYPE_CHECKING:
-    from logbridge._reading.source import Source
+    from logbridge._source.source import Source
 
 
 def settings(source: Source) -> dict[Any, Any]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from logbridge import _limits
-from logbridge.syntax._likeness import key_kind
+from logbridge._vocabulary import key_kind
 from logbridge.syntax._numbers import ABSENT, number
 
 SAMPLE_LINES = 80

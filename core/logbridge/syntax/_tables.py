@@ -19,7 +19,7 @@ from logbridge.syntax._table_header import SAMPLE_LINES, Header, split
 from logbridge.syntax._table_numbers import Notation
 
 if TYPE_CHECKING:
-    from logbridge._reading.source import Source
+    from logbridge._source.source import Source
 
 _INDEX = r"|index|unnamed: ?\d+(?:\.\d+)?|#"
 _TOTALS = r"(?:grand )?(?:totals?|sum|summe|average|avg|mean|min|max):?"

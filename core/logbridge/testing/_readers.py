@@ -16,9 +16,9 @@ import numpy as np
 
 from logbridge._command import Command
 from logbridge._options import Options
-from logbridge._reading.place import Place
-from logbridge._reading.source import Source
 from logbridge._shaping.draft import all_series
+from logbridge._source.place import Place
+from logbridge._source.source import Source
 from logbridge.testing._snapshots import snapshot
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -56,6 +56,10 @@ def last_bytes(file: IO[bytes], count: int) -> bytes:
     return end[-count:]
 
 
+class CutShort(str):
+    """The message for a file that ends inside a record, as one that is being written does."""
+
+
 def records(stream: IO[bytes], damaged: Callable[[str], None], offset: int = 0) -> Iterator[bytes]:
     """Each sound record from `offset`, where the stream stands. Damage costs its block's rest."""
     if offset == 0:
@@ -99,7 +103,7 @@ def records(stream: IO[bytes], damaged: Callable[[str], None], offset: int = 0) 
         if len(block) < room:
             break
     if chain is not None or (len(block) > start and any(block[start:])):
-        damaged(f"the last record is cut short at byte {offset}")
+        damaged(CutShort(f"the last record is cut short at byte {offset}"))
 
 
 def _read(stream: IO[bytes], size: int) -> bytes:

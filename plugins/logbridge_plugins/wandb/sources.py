@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from logbridge import Facts, Item, LogbridgeError, Source
 from logbridge.syntax import json_lines, settings
+from logbridge_plugins.wandb.framing import CutShort
 from logbridge_plugins.wandb.history import NESTING, History, media_kind
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.names import LEDGER_KEY, ROW_KEYS, original_key, split_id, stored_key
@@ -32,7 +33,7 @@ def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
         faults: list[str] = []
         with file.open() as stream:
             contents.read(stream, faults.append)
-        lost = [cause for cause in faults if "cut short" not in cause]
+        lost = [cause for cause in faults if not isinstance(cause, CutShort)]
         if lost and not contents.history.steps and file is files[-1]:
             raise LogbridgeError(f"no row of it can be read: {lost[0]}")
         # The SDK fills a file in blocks, so one that is being written ends inside a record.

@@ -7,8 +7,8 @@ import pytest
 
 from helpers import write
 from logbridge import LogbridgeError, _limits
-from logbridge._reading.place import Place
-from logbridge._reading.source import Source
+from logbridge._source.place import Place
+from logbridge._source.source import Source
 from logbridge.syntax import console_lines, key_kind, pairs, quantity
 from logbridge.syntax._console import cleaned
 

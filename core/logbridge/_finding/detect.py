@@ -9,7 +9,7 @@ from logbridge._errors import LogbridgeError, NotALogError, describe
 from logbridge._options import Options, options_for
 from logbridge._plugins import Loaded
 from logbridge._reader import Reader
-from logbridge._reading.source import Source
+from logbridge._source.source import Source
 
 
 def detect(

@@ -1,27 +1,37 @@
-"""Settings kept in files beside a log."""
+"""Settings in one flat, masked form, from a log, from files beside it or from `--config`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from logbridge import _limits
 from logbridge._errors import LogbridgeError, UsageError, describe
-from logbridge._reading.place import Place, scheme_of
-from logbridge._reading.source import Source
-from logbridge._shaping.config import flat_settings
-from logbridge._shaping.run_names import is_passed_over
+from logbridge._finding.sidecars import find_sidecars
+from logbridge._secrets import MASK, is_secret_key, mask, mask_text
+from logbridge._source.place import Place
+from logbridge._source.source import Source
 from logbridge.syntax._settings import settings
 
 
-def find_sidecars(log: Place, names: Sequence[str]) -> Iterator[Place]:
-    # A web server would be asked for a dozen addresses that the user never named.
-    if scheme_of(log.path) or (log.label and log.fs is None):
-        return
-    folder = log if log.is_folder else log.parent()
-    for holder in [folder, folder.parent()] if is_passed_over(folder.name) else [folder]:
-        for name in names:
-            if (found := holder.find(name)) and not found.is_folder and found.name != log.name:
-                yield found
+def flat_settings(nested: Mapping[Any, Any]) -> dict[str, Any]:
+    """Join nested keys with dots, and mask credentials."""
+    _limits.check_nesting([dict(nested)], 0)
+    return dict(_flatten(nested, "", secret=False))
+
+
+def _flatten(nested: Mapping[Any, Any], prefix: str, secret: bool) -> Iterator[tuple[str, Any]]:
+    for key, value in nested.items():
+        name = prefix + mask_text(str(key))
+        if isinstance(value, np.generic | np.ndarray):
+            value = value.tolist()
+        if isinstance(value, Mapping) and value:
+            yield from _flatten(value, name + ".", secret or is_secret_key(str(key)))
+        else:
+            value = mask(name, None if value == {} else value)
+            yield name, MASK if secret and isinstance(value, str | list) else value
 
 
 def sidecar_settings(

@@ -15,8 +15,8 @@ import webencodings
 
 from logbridge import _limits
 from logbridge._errors import LogbridgeError
-from logbridge._reading.compression import uncompressed
-from logbridge._reading.place import Place
+from logbridge._source.compression import uncompressed
+from logbridge._source.place import Place
 
 HEAD_BYTES = 128 * 1024
 _LONGEST_HEAD = 8 * 2**20

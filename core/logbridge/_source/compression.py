@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import IO
 
 from logbridge._errors import LogbridgeError
-from logbridge._reading.place import Place
+from logbridge._source.place import Place
 
 _FORMATS = {
     rb"\x1f\x8b\x08": "gzip",

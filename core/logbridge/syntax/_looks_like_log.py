@@ -2,38 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
 from logbridge import _vocabulary as words
 from logbridge.syntax._numbers import number
-
-_METRIC = (
-    r"(?:^|_)(?:loss(?:es)?|acc\d*|accuracy|rewards?|lr|learning_rate|ppl|perplexity|auc|f1|bleu"
-    r"|wer|mse|rmse|mae|m?iou|m_?ap\d*|dice|psnr|top\d|grad_norm|nll|elbo|kl)(?:_|$)"
-)
-_DATA = (
-    r"(?:^|_)(?:text|prompt|messages|conversations|instruction|question|answer|completion|response"
-    r"|input|output|sentence\d?|labels?|target|id|ids|idx|tokens|image|caption|file_?name|class)$"
-)
-
-
-@lru_cache(maxsize=4096)
-def key_kind(key: str) -> str:
-    """What a key usually means: step, count, epoch, clock, train, eval, test or metric; else "".
-
-    A count, such as `batch`, may as well be a size.
-    """
-    word = words.plain(key)
-    if word in words.STEP_WORDS:
-        return "step"
-    if word in words.COUNTER_WORDS:
-        return "epoch" if word in words.EPOCH_WORDS else "count"
-    if words.clock_word(key)[0] in words.CLOCK_WORDS or word in words.DECORATION:
-        return "clock"
-    return words.SPLITS.get(word) or ("metric" if re.search(_METRIC, word) else "")
 
 
 def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
@@ -51,10 +24,8 @@ def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
     if len(rows) == 1 and any(key.endswith(("epochs", "steps")) for key in numeric):
         return False
     values = numeric - words.COUNTER_WORDS
-    has_metric = any(re.search(_METRIC, key) or words.leading_split(key) for key in values)
-    has_data = any(re.search(_DATA, key) for key in other) or bool(
-        values & {"label", "target", "id"}
-    )
+    has_metric = any(words.is_metric(key) or words.leading_split(key) for key in values)
+    has_data = any(words.is_data(key) for key in other) or bool(values & {"label", "target", "id"})
     if counters:
         return bool(values) and (len(rows) > 1 or named) and (has_metric or named or not has_data)
     if has_data or len(rows) < 2:

@@ -9,8 +9,9 @@ import numpy as np
 
 from logbridge._reading.table import latest_index
 from logbridge._run import Floats, Ints, Series
+from logbridge._run_names import CHECKPOINT, moved, run_path
 from logbridge._shaping.draft import Draft, Log, all_series
-from logbridge._shaping.run_names import CHECKPOINT, run_path
+from logbridge._vocabulary import is_loss
 
 # Two trainings with one schedule agree on these.
 _SCHEDULED = ("learning_rate", "lr", "epoch")
@@ -18,7 +19,7 @@ _SCHEDULED = ("learning_rate", "lr", "epoch")
 _SAME_MOMENT = 2.0
 
 
-def settle_rivals(logs: Iterable[Log]) -> list[Log]:
+def keep_best_logs(logs: Iterable[Log]) -> list[Log]:
     logs = list(logs)
     if len(logs) == 1:
         return logs
@@ -105,7 +106,7 @@ def _agreement(one: Draft, other: Draft) -> float | None:
         if len(series) == 1 or np.any(series.values != series.values[0])
     ]
     same = total = 0
-    for name in [name for name in names if "loss" in name.lower()] or names:
+    for name in [name for name in names if is_loss(name)] or names:
         a, b = one.run.metrics[name], other.run.metrics[name]
         _, in_a, in_b = np.intersect1d(a.steps, b.steps, assume_unique=True, return_indices=True)
         by_step = _close(a.values[in_a], b.values[in_b])
@@ -160,8 +161,7 @@ def _absorb(winner: Log, others: list[Log], name: str) -> None:
     """Take over the others' name, and their pasts: an earlier import may have read one of them."""
     for draft in winner.drafts:
         draft.histories += [h for log in others for d in log.drafts for h in d.histories]
-        if draft.run.name.startswith(winner.input.name):
-            draft.run = replace(draft.run, name=name + draft.run.name[len(winner.input.name) :])
+        draft.run = replace(draft.run, name=moved(draft.run.name, winner.input.name, name))
     winner.input = replace(winner.input, name=name)
     winner.repeats += sum(1 + log.repeats for log in others)
 
@@ -182,15 +182,15 @@ def _borrow_times(draft: Draft, others: list[Log]) -> bool:
         times: Floats = np.concatenate([series.times for series in sources])[order][at]
         return times
 
-    moved: dict[int, Floats] = {}
+    borrowed: dict[int, Floats] = {}
 
     def timed_series(name: str, series: Series) -> Series:
-        if id(series.steps) not in moved:
+        if id(series.steps) not in borrowed:
             namesakes = [s for _, donor in donors if (s := all_series(donor.run).get(name))]
             known = np.concatenate([series.steps[:0], *(s.steps for s in namesakes)])
             covered = np.isin(series.steps, known).all()
-            moved[id(series.steps)] = times_at(series.steps, namesakes if covered else theirs)
-        return replace(series, times=moved[id(series.steps)])
+            borrowed[id(series.steps)] = times_at(series.steps, namesakes if covered else theirs)
+        return replace(series, times=borrowed[id(series.steps)])
 
     log, donor = donors[-1]
     draft.run = replace(

@@ -1,0 +1,139 @@
+"""The one place that spells the names of runs."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+from logbridge._secrets import mask_text
+
+Segments = tuple[str, ...]
+
+_GENERIC = re.compile(
+    r"trainer_state|trainer_log|logging|log|train|train_log|training_log|metrics|results?|progress"
+    r"|history|scalars|summary|output|stdout|big_vision_metrics|wandb-history|.*tfevents.*",
+    re.IGNORECASE | re.DOTALL,
+)
+_SUFFIXES = re.compile(
+    r"(?<=.)(?:\.(?:jsonl?|ndjson|csv|tsv|txt|log|out|err|md|xlsx|parquet|wandb|gz|bz2|xz|zst"
+    r"|zip|tar|tgz)){1,4}$",
+    re.IGNORECASE,
+)
+CHECKPOINT = re.compile(r"checkpoint-(\d{1,18})")
+
+
+def stem(file_name: str) -> str:
+    return _SUFFIXES.sub("", file_name)
+
+
+def is_generic(file_name: str) -> bool:
+    return bool(_GENERIC.fullmatch(stem(file_name)))
+
+
+def is_passed_over(folder_name: str) -> bool:
+    return folder_name == "vis_data" or bool(CHECKPOINT.fullmatch(folder_name))
+
+
+def run_path(segments: Segments, is_folder: bool) -> Segments:
+    """The full path of the run that a log belongs to."""
+    folders, file = (segments, None) if is_folder else (segments[:-1], segments[-1:])
+    if file and not is_generic(file[0]):
+        return (*folders, stem(file[0]))
+    while folders and is_passed_over(folders[-1]):
+        folders = folders[:-1]
+    return folders or (stem(file[0]) if file else "run",)
+
+
+def _name_depth(path: Segments, root: Segments | None) -> int:
+    """How many of a run path's last segments name it: all below `root`, and at least one."""
+    depth = max(len(path) - len(root), 1) if root is not None else 1
+    return max(depth, 2) if re.fullmatch(r"version_\d+", path[-1]) else depth
+
+
+def names_for_file(
+    full: Segments, path: Segments, root: Segments | None, chosen: str | None, *, yields: bool
+) -> list[str]:
+    """Names for the run at `path` whose log is at `full`, shortest first.
+
+    `chosen` is `--name`. A run that `yields` leaves the plain name to another.
+    """
+    above = len(path) - _name_depth(path, root)
+    stemmed = (*full[:-1], stem(full[-1])) if full else path
+    if chosen:
+        below = len(root) if root else len(full)
+        paths = [(chosen, *each[below:]) for each in (path, stemmed, full)][yields:]
+    else:
+        longer = [path[start:] for start in range(above - 1, -1, -1)]
+        detailed = [stemmed[above:], full[above:]]
+        paths = (
+            [each for each in detailed if each != path[above:]] or [full]
+            if yields
+            else [path[above:], *longer, *detailed, full]
+        )
+    return [mask_text("/".join(each)) for each in paths]
+
+
+def names_for_stored_run(own: str, run_id: str, chosen: str | None, *, alone: bool) -> list[str]:
+    """Names for a run that a tracker calls `own`. Among others, `--name` is a prefix."""
+    if chosen:
+        own = chosen if alone else f"{chosen}/{own}"
+    return [mask_text(own), mask_text(f"{own}-{run_id}")]
+
+
+def names_within_log(runs: Iterable[tuple[str, str | None]]) -> list[str]:
+    """From each run's log's name and its own label, if any: `NAME`, `NAME.2`, `NAME/label`."""
+    uses: Counter[str] = Counter()
+    names = []
+    for log_name, label in runs:
+        name = f"{log_name}/{mask_text(label)}" if label else log_name
+        uses[name] += 1
+        names.append(name if uses[name] == 1 else f"{name}.{uses[name]}")
+    return names
+
+
+def without_label(name: str, label: str) -> str:
+    return name.removesuffix(f"/{label}")
+
+
+def moved(name: str, old_log_name: str, new_log_name: str) -> str:
+    """The run's name once its log has taken over another's."""
+    return new_log_name + name[len(old_log_name) :] if name.startswith(old_log_name) else name
+
+
+def after_file(name: str, file_name: str) -> str:
+    """The name of a run beside `name` that is called after its whole file name."""
+    return f"{name.rpartition('/')[0]}/{file_name}".lstrip("/")
+
+
+def claim_from_content(name: str, planned: str, reserved: Collection[str], taken: set[str]) -> str:
+    """A name that a log's content gave must leave the `reserved` ones to the logs still to come."""
+    return _claim(f"{name}~2" if name != planned and name in reserved else name, taken)
+
+
+def distinct_names(spellings: Sequence[Sequence[str]]) -> list[str]:
+    """Choose for each run the first of its ever longer spellings that no other run shares."""
+    levels = [0] * len(spellings)
+    while True:
+        names = [options[level] for options, level in zip(spellings, levels, strict=True)]
+        uses = Counter(names)
+        growing = [
+            index
+            for index, name in enumerate(names)
+            if uses[name] > 1 and levels[index] + 1 < len(spellings[index])
+        ]
+        if not growing:
+            break
+        for index in growing:
+            levels[index] += 1
+    taken: set[str] = set()
+    return [_claim(name, taken) for name in names]
+
+
+def _claim(name: str, taken: set[str]) -> str:
+    """`name`, numbered if it is taken."""
+    free, copy = name, 1
+    while free in taken:
+        free = f"{name}~{(copy := copy + 1)}"
+    taken.add(free)
+    return free
