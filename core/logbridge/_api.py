@@ -31,7 +31,8 @@ def read(paths: Paths, options: Options | None = None) -> list[Run]:
     for warning in command.report.warnings:
         warn("%s", warning)
     for source in command.report.sources:
-        for warning in source.warnings:
+        doubts = (doubt.message for doubt in source.doubts)
+        for warning in dict.fromkeys([*source.warnings, *doubts]):
             warn("%s: %s", source.path, warning)
         if source.error:
             raise LogbridgeError(f"{source.path}: {source.error}")
@@ -71,7 +72,7 @@ def import_logs(
     with Command(paths, options, require_sinks(to), project) as command:
         command.report.dry_run = dry_run
         jobs = command.plan()
-        if not (replace or command.options.strict):
+        if not (replace or command.options.strict or command.options.only_certain):
             jobs, unchanged = split_unchanged(jobs, command.destinations)
             command.report.sources += unchanged
         for batch in batches(command.logs(jobs, executor, progress)):

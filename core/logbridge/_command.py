@@ -47,6 +47,8 @@ class Command(ExitStack):
         options: Options | None,
         to: str | Sequence[str] = (),
         project: str | None = None,
+        *,
+        explained: bool = False,
     ) -> None:
         super().__init__()
         self.paths = [
@@ -65,7 +67,7 @@ class Command(ExitStack):
         self.report.destinations = [destination.report for destination in self.destinations]
         for_workers = replace(options, plugins=[os.path.abspath(file) for file in options.plugins])
         config = given_settings(options.config, options.encoding)
-        self.loader = Loader(for_workers, config, os.urandom(8).hex())
+        self.loader = Loader(for_workers, config, os.urandom(8).hex(), explained)
         for destination in self.destinations:
             destination.open()
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
@@ -85,8 +87,10 @@ class Command(ExitStack):
         self._given, self._no_logs = set(), []
         found = discover(self.paths if paths is None else paths, walker)
         self.report.passed_over = dict(+walker.passed_over)
-        versions = sorted({(entry.origin, entry.version) for entry in self.registry.readers})
-        context = ascii((replace(self.options, skip=()), self.loader.config, versions))
+        code = sorted({self.registry.code_of(entry.plugin) for entry in self.registry.readers})
+        context = ascii(
+            (replace(self.options, skip=(), only_certain=False), self.loader.config, code)
+        )
         try:
             jobs = plan_jobs(found, self.options, lambda logs: stamp(logs, context))
         except LogbridgeError as error:
@@ -113,11 +117,16 @@ class Command(ExitStack):
         jobs: Sequence[Job],
         executor: Executor | None = None,
         progress: Progress | None = None,
+        *,
+        refused: bool = False,
     ) -> Iterator[Log]:
-        """Read the jobs in order, and enter each log in the report under names of its own."""
+        """Read the jobs in order, and enter each log in the report under names of its own.
+
+        `refused` asks also for the named logs that gave no run.
+        """
         for done, logs in enumerate(self._loaded(jobs, executor, progress), 1):
             for log in logs:
-                if self.enter(log):
+                if self.enter(log) or (refused and log.input.named):
                     yield log
             if progress:
                 progress(done, len(jobs))
@@ -174,7 +183,7 @@ def batches(logs: Iterable[Log]) -> Iterator[list[Draft]]:
     for log in logs:
         batch += log.drafts
         points += sum(draft.report.points for draft in log.drafts)
-        log.drafts, log.used_lines = [], []
+        log.drafts, log.account = [], []
         if len(batch) >= _BATCH_RUNS or points >= _BATCH_POINTS:
             yield batch
             batch.clear()

@@ -16,15 +16,18 @@ from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader
 from logbridge._reading.collect import Collector
 from logbridge._reading.settings import sidecar_settings
-from logbridge._reading.table import Table
 from logbridge._report import SourceReport, plural
 from logbridge._run_names import names_within_log
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import Log
+from logbridge._shaping import doubts
+from logbridge._shaping.account import settle_account, tallies_by_key
+from logbridge._shaping.draft import Draft, Log
 from logbridge._shaping.duplicate_logs import keep_best_logs
+from logbridge._shaping.inner_logs import inner_logs, read_inner_logs
 from logbridge._shaping.labels import by_run
 from logbridge._shaping.shape import Shaping
-from logbridge._source.source import Remarks, Source
+from logbridge._source.remarks import Remarks
+from logbridge._source.source import Source
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Loader:
     """What `--config` gave."""
     command: str = ""
     """Tells commands apart, so that a long-lived worker loads each one's plugins afresh."""
+    explained: bool = False
+    """Keep the account of every number, which only `inspect --explain` prints."""
 
     def in_worker(self, job: Job) -> list[Log]:
         return self.load(job, _worker_registry(self.options.plugins, self.command))
@@ -54,43 +59,58 @@ class Loader:
         try:
             reader = registry.reader(given.reader)
             log.console = reader.console
-            self._read(log, reader, remarks, on_read)
+            self._read(log, reader, registry, remarks, on_read)
+            log.report.doubts = remarks.doubts
             if self.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")
                 raise LogbridgeError(f"--strict: {count} skipped, first {remarks.skipped[0]}")
+            if self.options.only_certain and remarks.doubts:
+                codes = ", ".join(dict.fromkeys(doubt.code for doubt in remarks.doubts))
+                raise LogbridgeError(f"--only-certain: there is a doubt about it ({codes})")
         except Exception as error:
             log.drafts = []
-            log.no_log = isinstance(error, NotALogError)
+            log.no_log, log.crashed = (
+                isinstance(error, NotALogError),
+                not isinstance(error, LogbridgeError | OSError),
+            )
             log.report.error = mask_text(describe(error, f'reader "{given.reader}"'))
             return log
+        finally:
+            log.account = remarks.account
         more = remarks.skipped_count - len(remarks.skipped)
         skipped = [f"skipped {line}" for line in remarks.skipped]
         skipped += [f"skipped {plural(more, 'more line')}"] * bool(more)
         log.report.warnings = [mask_text(text) for text in (*skipped, *remarks.warnings)]
+        for draft in log.drafts:
+            draft.warnings = log.report.warnings
         log.report.skipped_lines = remarks.skipped_count
         log.report.left_out = dict(+remarks.left_out)
         return log
 
     def _read(
-        self, log: Log, reader: Reader, remarks: Remarks, on_read: Callable[[int], None] | None
+        self,
+        log: Log,
+        reader: Reader,
+        registry: Registry,
+        remarks: Remarks,
+        on_read: Callable[[int], None] | None,
     ) -> None:
         given, options = log.input, self.options
         sources = list(self._sources(given, reader, remarks, on_read))
-        tables = self._tables(sources, reader)
-        log.modified = max(_modified(source) for source in sources)
-        shaping = Shaping(reader, options, remarks, log.modified)
         if reader.generic and not options.reader:
-            shaping.guesses.append(
+            log.report.guesses.append(
                 f"the reader is {reader.name}: no named dialect matches; --reader overrides"
             )
-        while tables:
-            for table in by_run(tables.pop(0)):
-                log.drafts += shaping.drafts(table)
-                log.used_lines.append(table.lines)
+        if (texts := inner_logs(reader, sources)) is None:
+            log.drafts = self._drafts(log, reader, sources, remarks)
+        else:
+            log.drafts = read_inner_logs(
+                texts, sources[0], registry, options, lambda *how: self._drafts(log, *how)
+            )
         if not log.drafts:
+            log.report.guesses = []
             raise _nothing_to_import(sources[0], reader, remarks, options)
 
-        log.report.guesses = shaping.guesses
         place = given.places[0]
         beside = sidecar_settings(place, reader.sidecars, options.encoding, remarks.warn)
         read = tuple((s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
@@ -108,6 +128,30 @@ class Loader:
             )
             draft.histories = [replace(history, files=read) for history in draft.histories]
             draft.flags = shaping_flags(options, reader.name)
+            draft.code, draft.doubted = registry.code_of(reader), bool(remarks.doubts)
+
+    def _drafts(
+        self, log: Log, reader: Reader, sources: list[Source], remarks: Remarks
+    ) -> list[Draft]:
+        collector = Collector(reader, self.options)
+        for source in sources:
+            collector.read(source, joined=len(sources) > 1)
+        tables = collector.finish()
+        del collector
+        log.modified = max(_modified(source) for source in sources)
+        shaping = Shaping(reader, self.options, remarks, log.modified, log.report.guesses)
+        by_key = self.explained and not remarks.account
+        drafts: list[Draft] = []
+        lines = max((int(table.lines[-1]) for table in tables), default=0)
+        while tables:
+            for table in by_run(tables.pop(0)):
+                drafts += shaping.drafts(table)
+                remarks.account += tallies_by_key(table) if by_key else []
+        settle_account(remarks.account, shaping.uses)
+        if drafts and not (self.options.include or self.options.exclude):
+            metrics = [metric for draft in drafts for metric in draft.report.metrics]
+            doubts.about_yield(metrics, max(lines, sources[-1].line) * reader.console, remarks)
+        return drafts
 
     def _sources(
         self, given: Input, reader: Reader, remarks: Remarks, on_read: Callable[[int], None] | None
@@ -118,13 +162,8 @@ class Loader:
             source.growing = given.growing and place is given.places[-1]
             source._remarks, source._on_read, source._reader = remarks, on_read, reader.name
             source._prefix = f"{place.name} " * (len(given.places) > 1)
+            source._chosen, source._explained = bool(self.options.reader), self.explained
             yield source
-
-    def _tables(self, sources: list[Source], reader: Reader) -> list[Table]:
-        collector = Collector(reader, self.options)
-        for source in sources:
-            collector.feed(reader.read(source), source, joined=len(sources) > 1)
-        return collector.finish()
 
 
 @lru_cache(maxsize=1)

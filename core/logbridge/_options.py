@@ -48,6 +48,7 @@ class Options:
     tags: Mapping[str, str] = field(default_factory=dict)
     config: Sequence[str] = ()
     strict: bool = False
+    only_certain: bool = False
     plugins: Sequence[str] = ()
     """Python files to load as plugins."""
     plugin_options: Mapping[str, str] = field(default_factory=dict)

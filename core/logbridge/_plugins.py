@@ -7,7 +7,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -18,6 +18,7 @@ from logbridge._errors import UsageError, describe
 from logbridge._options import Options
 from logbridge._reader import Reader
 from logbridge._sink import Sink
+from logbridge._version import __version__
 
 hookimpl = pluggy.HookimplMarker("logbridge")
 _hookspec = pluggy.HookspecMarker("logbridge")
@@ -50,12 +51,25 @@ class Registry:
     """Highest priority first."""
     sinks: list[Loaded[Sink]] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    _codes: dict[object, str] = field(default_factory=dict)
 
     def reader(self, name: str) -> Reader:
         return _named(self.readers, name, "reader")
 
     def sink(self, name: str) -> Sink:
         return _named(self.sinks, name, "sink")
+
+    def code_of(self, reader: Reader) -> str:
+        """Changes with the source of logbridge or of that reader, whatever their versions say."""
+        entry = next(entry for entry in self.readers if entry.plugin is reader)
+        if entry.origin == "logbridge":
+            return _built_in_code()
+        module = getattr(sys.modules.get(type(reader).__module__), "__file__", None)
+        in_package = module and (Path(module).parent / "__init__.py").exists()
+        files = Path(module).parent.glob("*.py") if module and in_package else [Path(module or "")]
+        if (key := (entry.origin, module)) not in self._codes:
+            self._codes[key] = _checksum(files, f"{_built_in_code()} {entry.version}")
+        return self._codes[key]
 
     def check(self, options: Options) -> None:
         """Refuse a reader or a plugin option that does not exist."""
@@ -90,6 +104,23 @@ class Registry:
             return
         self.readers += [Loaded(reader, origin, version) for reader in readers]
         self.sinks += [Loaded(sink, origin, version) for sink in sinks]
+
+
+@cache
+def _built_in_code() -> str:
+    plugins = importlib.util.find_spec("logbridge_plugins")
+    folders = [
+        Path(__file__).parent,
+        *map(Path, (plugins and plugins.submodule_search_locations) or ()),
+    ]
+    return _checksum((file for folder in folders for file in folder.rglob("*.py")), __version__)
+
+
+def _checksum(files: Iterable[Path], versions: str) -> str:
+    checksum = zlib.crc32(versions.encode())
+    for file in sorted(filter(Path.is_file, files)):
+        checksum = zlib.crc32(file.read_bytes(), checksum)
+    return f"{checksum:08x}"
 
 
 def load_registry(files: Sequence[str] = ()) -> Registry:

@@ -27,6 +27,8 @@ class Row:
     """Unix seconds, or a date and time. One without a zone is read in the user's."""
     line: int | None = None
     """Where the row stands, if that is not `source.line`."""
+    rank: int | str | None = None
+    """The process that logged it, where several log the same steps. The host keeps one."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,9 @@ class Facts:
 @dataclass(frozen=True)
 class Restart:
     """A new launch begins here, so a step that goes back is never just out of order."""
+
+    resumed: bool = field(default=False, kw_only=True)
+    """The log says that this launch carries on from a checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,13 @@ class Reader:
     def files(self, source: Source) -> Iterable[Source]:
         """For a folder that this reader detects: what it reads there. The rest is searched on."""
         return source.children()
+
+    def inner_logs(self, source: Source) -> Iterable[tuple[str, str]] | None:
+        """For a container of console text, such as a notebook: a label and the text of each part.
+
+        The host reads each with the reader that recognises it, and does not call `read`.
+        """
+        return None
 
     def made_by_logbridge(self, source: Source) -> bool:
         """Whether this is the output of an import, which is passed over among other logs."""

@@ -73,6 +73,18 @@ class RunReport:
     notes: list[str] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
 
+    _inferred = False
+    """The log does not state these steps. This is no field, so that `--json` leaves it out."""
+
+
+@dataclass(kw_only=True)
+class Doubt:
+    """A reason to think that the curves are not those that the log's owner would draw."""
+
+    code: str
+    message: str
+    line: int | None = None
+
 
 @dataclass(kw_only=True)
 class SourceReport:
@@ -88,6 +100,7 @@ class SourceReport:
     left_out: dict[str, int] = field(default_factory=dict)
     """How many values of each key or kind are no metric points."""
     runs: list[RunReport] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)

@@ -43,6 +43,8 @@ ELAPSED_WORDS = _words(
 # These may as well hold the time that one step took.
 LOOSE_CLOCK_WORDS = _words("time ts t runtime wall unix_time")
 CLOCK_WORDS = DATE_WORDS + ELAPSED_WORDS + LOOSE_CLOCK_WORDS
+LOG_CLOCK = "log clock"
+"""The key for the seconds since a console log's first stamp, where stamps have no year."""
 _UNITS = {
     **dict.fromkeys(_words("s sec secs seconds utc iso unix"), 1.0),
     **dict.fromkeys(_words("m min mins minutes"), 60.0),
@@ -77,16 +79,25 @@ _DATA = (
     r"(?:^|_)(?:text|prompt|messages|conversations|instruction|question|answer|completion|response"
     r"|input|output|sentence\d?|labels?|target|id|ids|idx|tokens|image|caption|file_?name|class)$"
 )
+# These rise too, but count what was consumed.
 _TOTAL = (
     r"sample|token|example|episodes|image|img|word|seen|sec|time(?!_?step)|elapsed|flo|byte|mem"
     r"|size|count|(?:^|_)(?:sen|id|pid)$"
 )
+_SPEED = r"runtime|speed|throughput|(?:^|_)(?:[ftsw]ps|s_it|s|sec|seconds?)$"
 _BEST = r"best|improv|decreased|increased|(?:^|_)(?:max|min|highest|lowest)(?:imum)?(?:_|$)"
 _SPLIT_FORMS = r"(?i)(?:(val)idat|(eval)uat|(test)|(train))(?:e|ed|ing|ion|set)|(dev|vali)"
 # What may stand before a counter's name without changing its meaning, as in `End of epoch`.
 COUNTER_LEAD = (
     r"(?i)(?:start|begin|end|finish|complet|runn|curr?|this|now|mini|global|done)\w*|of|\W+"
 )
+COUNTER_AS_MEASURE = r"(?i)/|\b(?:best|last|per|max|total|num|warm|next|time|mean|av[eg])|s$"
+NO_HEADING = r"(?i)[/\\]|\b(?:load|read|sav|creat|build|prepar|done|finish|complet|improv|best)"
+# Quick tests of raw text, which spare most files in a folder a closer look.
+RESULT_IN_TEXT = r"(?:oss|cc|uracy|eward|auc|rmse|timesteps)[^\w\n]{1,24}\d"
+IN_A_TRAINING_LOG = r"loss|epoch|step|iter|acc|reward|episode|batch|train|round|val|\bep\b"
+OF_A_TRAINING_JOB = r"train|epoch|torch|cuda|tensorflow|jax|%\|"
+TIME_LEFT = ("eta", "remaining", "remain", "left")
 OF_THE_WHOLE_RUN = r"(?i)lr\b|learning.?rate|best|grad|mem|elapsed"
 RESUMED = r"(?i)\b(?:resum|restor)(?:ed|ing)\b|\bresume (?:from|training)|\bloaded checkpoint"
 
@@ -134,7 +145,7 @@ is_data = _has(_DATA)
 is_loss = _has("loss")
 is_learning_rate = _has(_RATE)
 is_total = _has(_TOTAL)
-"""Whether a number that rises counts what was consumed, and so is no step."""
+is_notice = _has(r"(?:^|_)(?:sav|load|resum|restor|checkpoint|ckpt)")
 says_best = _has(_BEST)
 _is_loose_result = _has(_LOOSE_RESULT)
 
@@ -144,8 +155,25 @@ def is_result(key: str) -> bool:
     return (is_metric(key) or _is_loose_result(key)) and not (is_learning_rate(key) or is_time(key))
 
 
+def tells_of_training(key: str) -> bool:
+    """A server or a listing may well have a `cost`, an `error` or a `return`, but no `val_loss`."""
+    has_split = bool(split_word(key)) and not is_speed(key)
+    return is_metric(key) or is_loss(key) or "accuracy" in key.lower() or has_split
+
+
+def may_count(key: str) -> bool:
+    """Whether a key of no usual name could be a counter: it is no result, total or id."""
+    known = key_kind(key) or is_result(key) or is_total(key)
+    return not known and plain(key) not in ID_WORDS and not leading_split(key)
+
+
 def is_time(key: str) -> bool:
     return key_kind(key) == "clock" or bool(re.search(r"(?:^|_)time(?:_|$)|duration", plain(key)))
+
+
+def is_speed(key: str) -> bool:
+    """A time, or so many a second: it tells of the machine, and not of the model."""
+    return is_time(key) or bool(re.search(_SPEED, plain(key)))
 
 
 @lru_cache(maxsize=4096)

@@ -133,7 +133,7 @@ def inspect(
     options: Options,
     plot: Annotated[str | None, flag(DOING, "Draw this metric.", metavar="METRIC")] = None,
     explain: Annotated[
-        bool, flag(DOING, "Show the lines behind each metric.", "--explain")
+        bool, flag(DOING, "Account for every number in the log.", "--explain")
     ] = False,
     jobs: Jobs = 1,
     as_json: Json = False,
@@ -145,11 +145,11 @@ def inspect(
 
     drawn = False
     with (
-        Command(paths, options) as command,
+        Command(paths, options, explained=explain) as command,
         _workers(jobs) as executor,
         terminal.progress_bar(quiet) as progress,
     ):
-        for log in command.logs(command.plan(), executor, progress):
+        for log in command.logs(command.plan(), executor, progress, refused=explain):
             if as_json or quiet:
                 continue
             if plot:
@@ -167,6 +167,7 @@ def inspect(
         if plot and report.runs and not drawn:
             names = ", ".join(metric.name for metric in report.runs[0].metrics[:20])
             raise UsageError(f'--plot: there is no metric "{plot}"; choose from {names}')
+    summary.print_doubts(report, quiet=quiet)
     raise typer.Exit(0 if report.ok else 1)
 
 
@@ -233,6 +234,7 @@ def _conclude(report: Report, as_json: bool, quiet: bool, verifying: bool = Fals
         summary.print_json(report.to_dict())
     elif not quiet or (verifying and not report.ok):
         summary.print_results(report, verifying=verifying)
+    summary.print_doubts(report, quiet=quiet)
     raise typer.Exit(0 if report.ok else 1)
 
 

@@ -1,4 +1,4 @@
-"""Shows the lines behind a run's curves, and some with numbers that gave nothing."""
+"""Shows the lines behind a run's curves, and what became of every number in the log."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ import re
 import numpy as np
 
 from logbridge._cli.terminal import say
+from logbridge._report import plural
 from logbridge._secrets import mask_text
 from logbridge._shaping.draft import Log, all_series
+from logbridge._source.remarks import Tally, Use
 from logbridge._source.source import Source
 
 _NUMBER = re.compile(
@@ -17,29 +19,26 @@ _NUMBER = re.compile(
 )
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CONTEXT = 48
-_UNUSED = 5
+_LISTED = 30
 
 
 def explain(log: Log, encoding: str) -> None:
+    _print_first_points(log, encoding)
+    _print_account(log)
+
+
+def _print_first_points(log: Log, encoding: str) -> None:
     place = log.input.places[0]
     metrics = [(draft, metric) for draft in log.drafts for metric in draft.report.metrics]
-    if len(log.input.places) > 1 or place.is_folder or not any(m.line for _, m in metrics):
-        say("  --explain shows lines of a single text log, and these values come from none")
-        return
-    wanted = {metric.line for _, metric in metrics}
-    used = set(np.concatenate(log.used_lines).tolist())
-    quoted: dict[int, str] = {}
-    unused: dict[str, tuple[int, str, int]] = {}
+    in_parts = len(log.input.places) > 1 or any(tally.place for tally in log.account)
+    wanted = set() if in_parts or place.is_folder else {m.line for _, m in metrics if m.line}
+    quoted: dict[int | None, str] = {}
     source = Source(place, encoding)
-    for line in source.lines():
+    for line in source.lines() if wanted else ():
         if source.line in wanted:
             quoted[source.line] = _ESCAPES.sub("", line)
-        elif source.line not in used and len(unused) < 10_000:
-            text = _ESCAPES.sub("", line[-2000:]).rstrip("\r").rpartition("\r")[2].strip()[:200]
-            if (shape := re.sub(r"\W+", " ", _NUMBER.sub("0", text))) and _NUMBER.search(text):
-                number, first, count = unused.get(shape, (source.line, text, 0))
-                unused[shape] = number, first, count + 1
-
+            if len(quoted) == len(wanted):
+                break
     for draft, metric in metrics:
         value = all_series(draft.run)[metric.name].values[0]
         step = f"step {metric.first_step:,}, from {draft.report.steps_from}"
@@ -47,12 +46,44 @@ def explain(log: Log, encoding: str) -> None:
         if metric.line in quoted:
             marked = _marked(quoted[metric.line], metric.key, value)
             say(f"    line {metric.line}: {mask_text(marked)}")
-    if unused:
-        say(label="  Lines with numbers that were not used, the most frequent kinds first:")
-    for number, text, count in sorted(unused.values(), key=lambda kind: -kind[2])[:_UNUSED]:
-        say(
-            f"    line {number}: {mask_text(text)}" + f"  (and {count - 1:,} like it)" * (count > 1)
-        )
+
+
+def _print_account(log: Log) -> None:
+    if not log.account:
+        return
+    whole = _sum(log.account)
+    say(
+        f" {_uses(whole, reasons=False)}",
+        label=f"  {plural(whole.total, 'number')} in {log.report.path}:",
+    )
+    ranked = sorted(log.account, key=lambda tally: (-tally.lines, tally.line))
+    read = [tally for tally in ranked if tally.used[Use.POINT]]
+    others = [tally for tally in ranked if not tally.used[Use.POINT]]
+    for tally in [*read[:_LISTED], *others[:_LISTED]]:
+        where = ", ".join(filter(None, (tally.place, f"line {tally.line}" * bool(tally.line))))
+        more = f"  (and {tally.lines - 1:,} like it)" * (tally.lines > 1)
+        say(f"    {where}{': ' * bool(where)}{mask_text(' '.join(tally.sample.split()))}{more}")
+        say(f"      {_uses(tally)}")
+    if rest := [*read[_LISTED:], *others[_LISTED:]]:
+        say(f"    {plural(len(rest), 'rarer kind')}")
+        say(f"      {_uses(_sum(rest))}")
+
+
+def _sum(tallies: list[Tally]) -> Tally:
+    total = Tally("", 0, 0)
+    for tally in tallies:
+        total.used.update(tally.used)
+        total.unread.update(tally.unread)
+    return total
+
+
+def _uses(tally: Tally, *, reasons: bool = True) -> str:
+    parts = [plural(tally.used[use], use.value) for use in Use if tally.used[use]]
+    if reasons:
+        parts += [f"{count:,} not read ({reason})" for reason, count in (+tally.unread).items()]
+    else:
+        parts.append(f"{tally.unread.total():,} not read")
+    return ", ".join(parts)
 
 
 def _marked(line: str, key: str, value: float) -> str:

@@ -65,6 +65,9 @@ def _options(
     tags: Annotated[Texts, flag(RUNS, "Tag the runs.", "--tag", metavar="K=V")] = None,
     config: Annotated[Texts, flag(RUNS, "Add settings from JSON or YAML.", metavar="FILE")] = None,
     strict: Annotated[bool, flag(DOING, "Fail a log that has skipped lines.", "--strict")] = False,
+    only_certain: Annotated[
+        bool, flag(DOING, "Fail a log about which there is a doubt.", "--only-certain")
+    ] = False,
     plugins: PluginFiles = None,
     plugin_options: Annotated[
         Texts, flag(DOING, "Set a plugin's option.", "-o", "--option", metavar="PLUGIN.KEY=VALUE")

@@ -23,8 +23,10 @@ def print_problems(report: Report, *, quiet: bool) -> None:
     for warning in report.warnings if not quiet else ():
         warn(warning)
     for source in report.sources:
+        doubts = {doubt.message for doubt in source.doubts}
         for warning in source.warnings if not quiet else ():
-            warn(f"{source.path}: {warning}")
+            if warning not in doubts:
+                warn(f"{source.path}: {warning}")
         if source.error:
             fail(f"{source.path}: {source.error}")
         for run in source.runs:
@@ -37,6 +39,19 @@ def print_problems(report: Report, *, quiet: bool) -> None:
             fail(f"{destination.sink}: {destination.error}")
     if not report.sources:
         fail("no training logs were found")
+
+
+def print_doubts(report: Report, *, quiet: bool) -> None:
+    """Last, where they are seen. With `quiet`, only those that failed a source."""
+    for source in report.sources:
+        for doubt in source.doubts if source.error or not quiet else ():
+            where = source.path + f", line {doubt.line}" * bool(doubt.line)
+            say(
+                f"{where}: {doubt.message}",
+                label=f"doubt ({doubt.code}): ",
+                colour="yellow",
+                err=True,
+            )
 
 
 def print_results(report: Report, *, verifying: bool = False) -> None:
@@ -106,7 +121,7 @@ def _print_briefly(source: SourceReport, run: RunReport) -> None:
         return
     actions = ", ".join(dict.fromkeys(outcome.action for outcome in run.outcomes))
     say(f"  {actions}: {source.reader}, {_extent(run)}", label=run.name)
-    inferred = [f"steps: {run.steps_from}"] * ("inferred" in run.steps_from)
+    inferred = [f"steps: {run.steps_from}"] * run._inferred
     for line in [*inferred, *_losses(source, run)]:
         say(f"  {line}")
     for outcome in run.outcomes:

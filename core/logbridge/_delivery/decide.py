@@ -12,6 +12,8 @@ from logbridge._shaping.draft import Draft, points_digest, shifted
 from logbridge._sink import Held, Sink
 
 _WAYS_OUT = "Use --name for a run of its own, or --replace to overwrite it"
+_READ_ANEW = "the log is the same, but a newer logbridge or plugin reads it differently"
+_GREW_AND_READ_ANEW = "the log has changed, and so has the logbridge or plugin that reads it"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Decision:
     mark: Mark | None = None
     """What the destination holds afterwards."""
     notes: list[str] = field(default_factory=list)
+    warning: str = ""
 
 
 def decide(
@@ -66,13 +69,43 @@ def decide(
     if same and old.state == new.state:
         return Decision("unchanged", mark=old, notes=notes)
     tail = draft.since(draft.row_count if same else old.rows)
+    same_bytes = old.files == new.files and any(size for size, _ in old.files)
+    read_anew = not same and (
+        same_bytes
+        or (
+            old.code != new.code and not any(size for size, _ in old.files) and old.rows == new.rows
+        )
+    )
     if tail is None or f"{(draft.digest() - points_digest(tail)) % 2**64:016x}" != old.points:
-        return _rewrite("a resume or a late row changed what was written", draft, sink, held, old)
+        if old.code == new.code and not read_anew:
+            return _rewrite(
+                "a resume or a late row changed what was written", draft, sink, held, old
+            )
+        if draft.doubted and (name := _loses_points(draft, sink, held)):
+            note = (
+                f"logbridge now reads this log with a doubt, and with fewer points of {name}, "
+                "so the run is left as it is; --replace takes the new reading"
+            )
+            return Decision("unchanged", mark=old, notes=notes, warning=note)
+        return _rewrite(_READ_ANEW if read_anew else _GREW_AND_READ_ANEW, draft, sink, held, old)
     new = replace(new, settings=old.settings)
     tail = replace(shifted(tail, new.anchor), mark=new.text())
     if not sink.can_append(tail, held):
         return _rewrite(f"{sink.name} cannot append these rows", draft, sink, held, old)
-    return Decision("appended", run=tail, mark=new, notes=notes)
+    return Decision("appended", _READ_ANEW * read_anew, run=tail, mark=new, notes=notes)
+
+
+def _loses_points(draft: Draft, sink: Sink, held: Held) -> str | None:
+    """A metric that the run still has, with fewer points than the destination holds."""
+    if type(sink).read is Sink.read:
+        return None
+    stored = sink.read(held).metrics
+    fewer = (
+        name
+        for name, series in draft.run.metrics.items()
+        if len(series) < len(stored.get(name, ()))
+    )
+    return next(fewer, None)
 
 
 def _whole(action: Action, draft: Draft, anchor: float | None) -> Decision:

@@ -98,6 +98,8 @@ class Destination:
                             ours=name in ours,
                         )
                         outcomes[name] = self._carry_out(decision, held.get(name), dry_run)
+                        if decision.warning:
+                            draft.warnings.append(f'{self.sink.name}, "{name}": {decision.warning}')
                         marks |= {name: decision.mark} if decision.mark else {}
                     except Exception as error:
                         outcomes[name] = self.outcome("failed", self.cause(error))

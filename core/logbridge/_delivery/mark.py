@@ -34,6 +34,7 @@ class Mark:
     state: str = ""
     settings: str = ""
     stamp: str = ""
+    code: str = ""
     siblings: list[str] = field(default_factory=list)
 
     @classmethod
@@ -70,6 +71,7 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         state=state_of(draft.run),
         settings=settings_of(draft.run.config),
         stamp=draft.stamp if listable else "",
+        code=draft.code,
         siblings=draft.siblings if listable else [],
     )
 

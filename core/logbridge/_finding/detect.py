@@ -46,8 +46,6 @@ def unrecognised(source: Source) -> NotALogError:
         if re.match(rb"(?:[^\0]\0){8}|(?:\0[^\0]){8}", source.head):
             return NotALogError("it is binary; if it is UTF-16 text, add --encoding utf-16")
         return NotALogError("it is a binary file, not a training log")
-    if re.match(r"(?:[-+\d.eE]+[,;\t ][-+\d.eE,;\t ]*\r?\n){2}", source.head_text[:4096]):
-        return NotALogError("it is a table with no header; add a first line that names the columns")
     return NotALogError(
         "it is not a training log that any reader recognises: no metrics by step or epoch "
         "(a config or a data set?). If it is one, name its reader with --reader"

@@ -12,7 +12,7 @@ from logbridge._source.place import Place
 
 
 def stamp(logs: Sequence[Found], context: str) -> str:
-    """`context` is all else that shapes a run: options and plugin versions."""
+    """`context` is all else that shapes a run: options, and the code that reads it."""
     try:
         states = [
             state

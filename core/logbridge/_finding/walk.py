@@ -23,7 +23,7 @@ _NO_LOGS = {
     "joblib npy npz pb distcp model",
     "data and media": "arrow tfrecord tfrecords png jpg jpeg gif webp bmp tif tiff svg pdf mp4 avi "
     "wav mp3 flac",
-    "code and settings": "py pyc ipynb sh slurm sbatch c cc cpp cu h js html css yaml yml toml ini "
+    "code and settings": "py pyc sh slurm sbatch c cc cpp cu h js html css yaml yml toml ini "
     "cfg jinja lock so",
 }
 _KIND_OF_SUFFIX = {suffix: kind for kind, text in _NO_LOGS.items() for suffix in text.split()}

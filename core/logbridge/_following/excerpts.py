@@ -39,7 +39,7 @@ class Tail:
         self._place, self._scratch = place, scratch
         self._run = replace(draft.run, metrics={}, summary={})
         self._ends = {name: _last(series) for name, series in all_series(draft.run).items()}
-        self._numbered = draft.report.steps_from.startswith("row numbers")
+        self._numbered = draft.numbered
         self._origins = draft.report.steps_from, draft.report.times_from
         self._digest = hashlib.sha256()
         self._size = 0

@@ -84,6 +84,10 @@ class Follower:
         for source in (log.report for log in watch.logs if read_whole):
             for warning in source.warnings:
                 self._once(f"{source.path}: {warning}")
+            # The counts in a doubt's message grow with the log.
+            for doubt in source.doubts:
+                message = f"doubt ({doubt.code}): {source.path}: {doubt.message}"
+                self._once(message, key=f"{source.path} {doubt.code} {doubt.line}")
             for run in source.runs:
                 for outcome in run.outcomes:
                     if outcome.action not in ("appended", "unchanged") and (
@@ -135,9 +139,9 @@ class Follower:
             destination.finish()
         return command.report
 
-    def _once(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
+    def _once(self, message: str, key: str = "") -> None:
+        if (key or message) not in self._told:
+            self._told.add(key or message)
             self._tell(message)
 
     def _spool_stdin(self) -> Place:

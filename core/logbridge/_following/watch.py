@@ -203,7 +203,7 @@ class Watch:
             self._tail = Tail(drafts[-1].histories[0].files[-1][0], drafts[-1], command.scratch)
         for log in logs:
             log.report.runs = [draft.report for draft in log.drafts]
-            log.drafts, log.used_lines = [], []
+            log.drafts, log.account = [], []
             self._superfluous += log.superfluous if self.live else ()
         self.logs = logs
         return True

@@ -29,7 +29,7 @@ class Sorted:
     numbers: Floats
     number_at: list[int] | Ints | slice
     texts: list[str] = field(default_factory=list)
-    text_at: list[int] = field(default_factory=list)
+    text_at: Any = field(default_factory=list)
     objects: list[Mapping[Any, Any]] = field(default_factory=list)
     object_at: list[int] = field(default_factory=list)
     others: list[Any] = field(default_factory=list)
@@ -123,12 +123,19 @@ class Cells:
             self._column.others["text"] += len(texts)
         if found.others:
             self._column.others += Counter(_kind(cell) for cell in found.others)
+            lists = (cell for cell in found.others if isinstance(cell, list))
+            self._column.listed += sum(type(x) in (int, float) for cell in lists for x in cell)
             if self._counter:
                 shown = (repr(cell)[:40] for cell in found.others)
                 pairs = sorted(zip(text_at + found.other_at, [*texts, *shown], strict=True))
                 text_at, texts = [at for at, _ in pairs], [text for _, text in pairs]
         if texts and self._labels is not None:
             self._add_texts(rows[text_at], texts, self._labels)
+
+    def numbers(self) -> tuple[Ints, Floats]:
+        """A copy of the rows and numbers so far."""
+        span = np.arange(self._first, self._first + len(self._values))
+        return span if self._rows is None else np.array(self._rows), np.array(self._values)
 
     def finish(self, all_rows: Ints) -> Column:
         column = self._column

@@ -41,10 +41,23 @@ class Column:
     split: str = ""
     """The word, as logged, by which another field put these rows in a split."""
     summary: bool = False
+    listed: int = 0
+    """How many numbers its cells hold inside lists."""
+    beside_dialect: bool = False
+    """It comes from the user's own lines, so the dialect's naming does not apply."""
 
     @property
     def spelling(self) -> str:
         return f"{self.split}/{self.key}" if self.split else self.key
+
+    def move_rows(self, moved: Ints) -> None:
+        """Row `r` is now row `moved[r]`."""
+        order = np.argsort(moved[self.rows], kind="stable")
+        self.rows, self.values = moved[self.rows][order], self.values[order]
+        order = np.argsort(moved[self.text_rows], kind="stable")
+        self.text_rows = moved[self.text_rows][order]
+        self.texts = [self.texts[at] for at in order.tolist()]
+        self.exact = {int(moved[row]): step for row, step in self.exact.items()}
 
     def only(self, wanted: NDArray[np.bool_]) -> Column:
         """This column on the table's rows where `wanted` is true."""
@@ -59,6 +72,7 @@ class Column:
             values=self.values[numbers],
             text_rows=self.text_rows[texts],
             texts=kept,
+            exact={row: step for row, step in self.exact.items() if wanted[row]},
             others=self.others - Counter(text=gone),
         )
 
@@ -71,6 +85,9 @@ class Table:
     """Steps that the reader stated."""
     times: Column
     """Times that the reader stated."""
+    totals: Column
+    """The 500 of a step that was printed as `40/500`."""
+    ranks: Column
     lines: Ints
     """Each row's line, or 0."""
     hashes: Hashes
@@ -80,8 +97,12 @@ class Table:
     facts: list[tuple[int, Facts]]
     """Each with the number of rows before it."""
     launches: list[int]
+    resumes: list[int]
+    """Those of the launches that say that they carry on from a checkpoint."""
     files: list[tuple[int, str]]
     """For joined logs, each file and its first row."""
+    beside_dialect: set[str]
+    """The keys of the user's own lines."""
     name: str | None = None
     unsettled: int = 0
     """How many of the last rows may still gain values."""

@@ -15,9 +15,16 @@ from logbridge._reading.table import Column, Table, latest_index
 from logbridge._run import Ints
 from logbridge._shaping import counters
 from logbridge._shaping.counters import Counter, latest
+from logbridge._shaping.epochs import across_epochs, ends_of_one_epoch
+from logbridge._shaping.labels import label_codes
 from logbridge._shaping.lead import evaluation_rows, overall_lead
+from logbridge._shaping.numbering import number_batches, number_blocks
+from logbridge._shaping.stepless import place_stepless
 
 Mask = NDArray[np.bool_]
+
+# As few rows an epoch as this may as well be one for each GPU or data set.
+_FEW_BATCHES = 4
 
 
 @dataclass
@@ -31,20 +38,32 @@ class Axis:
     first_row: int = 0
     """Rows before this one come before any step."""
     invalid: list[tuple[int, str]] = field(default_factory=list)
+    numbered: bool = False
+    inferred: bool = False
     guess: str | None = None
     warning: str | None = None
+    doubt: tuple[str, str, int] | None = None
+    """Its code, its message and its row."""
+
+    def infer(self, origin: str) -> None:
+        self.origin, self.inferred = origin, True
 
 
 def find_axis(table: Table, columns: list[Column], reader: Reader, options: Options) -> Axis:
     chosen = _chosen_column(table, columns, reader, options)
+    counter: Counter | None
     if chosen is not None:
-        counter: Counter | None = counters.read_counter(chosen)
+        counter, epoch = counters.read_counter(chosen), counters.epoch_counter(columns)
     elif options.step_key:
-        return _scaled(_numbered(table, columns, None), options)
+        axis = Axis(number_blocks(table.size, columns), "row numbers", numbered=True)
+        return _scaled(axis, options)
     else:
-        counter = counters.guess_counter(columns, overall_lead(columns))
-    if counter is None:
-        return _scaled(_numbered(table, columns, _why_no_counter(columns)), options)
+        lead = overall_lead(columns)
+        counter, epoch = counters.guess_counter(columns, lead)
+        if counter is None:
+            return _scaled(_without_counter(table, columns, lead), options)
+        if lead and counter is epoch and _has_batches(columns, counter, lead, table.size):
+            return _scaled(_by_batch(table, counter, lead), options)
 
     if counter.fractions and options.step_scale != 1:
         counter = counters.read_counter(counter.column, round_to=options.step_scale)
@@ -54,7 +73,13 @@ def find_axis(table: Table, columns: list[Column], reader: Reader, options: Opti
             f'--step-key: "{counter.column.key}" holds fractions, and a step is a whole number; '
             "add --step-scale 1000 to count thousandths"
         )
-    axis = _from_counter(table, columns, counter, guessed=chosen is None)
+    epoch = None if counter.is_epoch else epoch
+    axis, counter, ends = _from_counter(table, columns, counter, epoch, guessed=chosen is None)
+    if len(counter.rows) == table.size:
+        axis.steps = counter.steps
+    elif len(counter.rows):
+        axis.steps, first_placed = place_stepless(table.size, columns, counter, epoch, ends)
+        axis.first_row = min(axis.first_row, first_placed)
     if reader.console:
         axis.steps[: axis.first_row], axis.first_row = 0, 0
     return _scaled(axis, options)
@@ -74,43 +99,70 @@ def _chosen_column(
     return next(filter(None, (counters.find_column(columns, k) for k in reader.step_keys)), None)
 
 
-def _why_no_counter(columns: list[Column]) -> str:
+def _without_counter(table: Table, columns: list[Column], lead: Column | None) -> Axis:
+    axis = Axis(number_blocks(table.size, columns), "row numbers", numbered=True)
+    reason = "no field counts steps"
     for column in columns:
-        if words.plain(column.key) in words.STEP_WORDS + words.EPOCH_WORDS and len(column.rows):
+        if words.key_kind(column.key) in ("step", "epoch") and len(column.rows):
             fractional = counters.read_counter(column).fractional
-            return f'"{column.key}" ' + ("holds fractions" if fractional else "never moves")
-    return "no field counts steps"
+            reason = f'"{column.key}" ' + ("holds fractions" if fractional else "never moves")
+            break
+    axis.warning = f"{reason}, so rows are numbered from 0; --step-key names a counter"
+    if lead and (unused := next(counters.rising_numbers(columns, lead), None)):
+        key, shown = unused.column.key, ", ".join(map(str, unused.steps[:3]))
+        message = f'rows are numbered, though "{key}" rises ({shown}); --step-key "{key}" uses it'
+        axis.doubt = "unused-counter", message, int(unused.rows[0])
+    return axis
 
 
-def _numbered(table: Table, columns: list[Column], reason: str | None) -> Axis:
-    filled = np.zeros(table.size, bool)
-    for column in columns:
-        filled[column.rows] = True
-    warning = reason and f"{reason}, so rows are numbered from 0; --step-key names a counter"
-    return Axis((np.cumsum(filled) - 1).clip(0), "row numbers", warning=warning)
+def _by_batch(table: Table, epoch: Counter, lead: Column) -> Axis:
+    """For many values in each epoch, and no finer counter."""
+    origin = f'row numbers, since each "{epoch.column.key}" has several rows'
+    axis = Axis(number_batches(table.size, epoch, lead), origin, numbered=True)
+    each = len(lead.rows) / (1 + np.count_nonzero(np.diff(latest(epoch, lead.rows))))
+    if each <= _FEW_BATCHES:
+        message = (
+            f'"{lead.key}" has {each:.0f} values in each "{epoch.column.key}", which are taken for '
+            f'batches. If they are ranks or data sets, --step-key "{epoch.column.key}" keeps the last'
+        )
+        axis.doubt = "batches", message, int(lead.rows[1])
+    return axis
 
 
-def _from_counter(table: Table, columns: list[Column], counter: Counter, guessed: bool) -> Axis:
+def _has_batches(columns: list[Column], epoch: Counter, lead: Column, size: int) -> bool:
+    epochs = latest(epoch, lead.rows)
+    if not counters.repeats(epochs):
+        return False
+    within = epochs[1:] == epochs[:-1]
+    # Rows that a text field tells apart are data sets, not batches.
+    labels = label_codes(columns, size)[lead.rows]
+    batches = (lead.values[1:] != lead.values[:-1]) & (labels[1:] == labels[:-1])
+    return bool(2 * (within & batches).sum() > within.sum())
+
+
+def _from_counter(
+    table: Table, columns: list[Column], counter: Counter, epoch: Counter | None, guessed: bool
+) -> tuple[Axis, Counter, Ints | None]:
+    """The axis so far, the steps of the rows that have one, and where their epochs end."""
     column = counter.column
     origin = "the reader" if column is table.steps else f'"{column.key}"'
     axis = Axis(np.zeros(table.size, np.int64), origin, column, invalid=counter.invalid())
-    if inferred := table.fact("steps_inferred"):
-        axis.origin = f"inferred: {inferred}"
+    if how := table.fact("steps_inferred"):
+        axis.infer(f"inferred: {how}")
     if guessed:
-        axis.guess = (
-            f'steps are "{column.key}": of the usual counter names, it moves and is on most rows; '
-            "--step-key overrides"
-        )
+        why = "it is a whole number that rises"
+        if words.key_kind(column.key):
+            why = "of the usual counter names, it moves and is on most rows"
+        axis.guess = f'steps are "{column.key}": {why}; --step-key overrides'
     axis.stated = table.mask(counter.rows)
-    if not len(counter.rows):
-        axis.first_row = table.size
-        return axis
-    axis.first_row = int(counter.rows[0])
+    axis.first_row = int(counter.rows[0]) if len(counter.rows) else table.size
+    if not len(counter.rows) or not (epoch or guessed):
+        return axis, counter, None
 
-    epoch = None if counter.is_epoch else counters.epoch_counter(columns)
     evaluation = evaluation_rows(columns, table.size)[counter.rows]
-    training = _only(counter, ~evaluation) if not evaluation.all() else counter
+    training = counter.only(~evaluation) if not evaluation.all() else counter
     length = table.fact("epoch_length")
+    totals = table.totals if len(table.totals.rows) else counters.stated_totals(column)
     if epoch and (
         counters.starts_again_each_epoch(training, epoch)
         or (length and training.steps.max() <= length)
@@ -119,36 +171,16 @@ def _from_counter(table: Table, columns: list[Column], counter: Counter, guessed
         own_count = counter.steps < latest(training, counter.rows)
         if any(column.split for column in columns):
             own_count[:] = True
-        counter = _only(counter, ~(evaluation & own_count)) if training is not counter else counter
-        counter, length_from = _across_epochs(counter, epoch, length)
-        axis.origin = f"inferred: {origin} starts again in each epoch, of {length_from}"
-    elif guessed and _counts_evaluations(_only(counter, evaluation), training, epoch):
+        counter = counter.only(~(evaluation & own_count)) if training is not counter else counter
+        counter, ends, length_from = across_epochs(counter, epoch, totals, length)
+        axis.infer(f"inferred: {origin} starts again in each epoch, of {length_from}")
+        return axis, counter, ends
+    if guessed and _counts_evaluations(counter.only(evaluation), training, epoch):
         counter = training
-        axis.origin += "; inferred for evaluations, which count epochs or batches"
-
-    if len(counter.rows) == table.size:
-        axis.steps = counter.steps
-    else:
-        axis.steps = latest(counter, np.arange(table.size, dtype=np.int64))
-        if epoch:
-            _place_late_epochs(axis.steps, counter, epoch)
-    return axis
-
-
-def _only(counter: Counter, wanted: Mask) -> Counter:
-    if wanted.all():
-        return counter
-    return replace(counter, rows=counter.rows[wanted], steps=counter.steps[wanted])
-
-
-def _across_epochs(counter: Counter, epoch: Counter, stated: int | None) -> tuple[Counter, str]:
-    length = stated or int(counter.steps.max()) + int(counter.steps.min() == 0)
-    first_epoch = min(int(epoch.steps.min()), 1)
-    if (int(epoch.steps.max()) - first_epoch + 1) * abs(length) >= 2**63:
-        raise LogbridgeError("epochs times their length exceed 64 bits; choose a --step-key")
-    steps = (latest(epoch, counter.rows) - first_epoch) * length + counter.steps
-    how = "as stated" if stated else "going by the largest count seen"
-    return replace(counter, steps=steps), f"{length:,} steps {how}"
+        axis.infer(f"{axis.origin}; inferred for evaluations, which count epochs or batches")
+    # The first epoch's result must not move when the log grows.
+    one_epoch = epoch and len(totals.rows) and np.ptp(latest(epoch, counter.rows)) == 0
+    return axis, counter, ends_of_one_epoch(counter, totals) if one_epoch else None
 
 
 def _counts_evaluations(evaluations: Counter, training: Counter, epoch: Counter | None) -> bool:
@@ -176,21 +208,6 @@ def _counts_evaluations(evaluations: Counter, training: Counter, epoch: Counter 
     present = latest(epoch, training.rows[latest_index(training.rows, rows)])
     strange = (2 * steps <= reached).all() and not np.isin(steps, training.steps).all()
     return bool(strange and (named == present).all() and named[0] != named[-1])
-
-
-def _place_late_epochs(steps: Ints, counter: Counter, epoch: Counter) -> None:
-    """A row with no step that names an epoch already over goes to that epoch's last step."""
-    labels = _only(epoch, ~np.isin(epoch.rows, counter.rows))
-    both = _only(epoch, np.isin(epoch.rows, counter.rows))
-    if not len(labels.rows) or not len(both.rows):
-        return
-    late = _only(labels, labels.steps < latest(both, labels.rows))
-    order = np.argsort(both.steps, kind="stable")
-    epochs, rows = both.steps[order], both.rows[order]
-    for row, label in zip(late.rows.tolist(), late.steps.tolist(), strict=True):
-        same = rows[np.searchsorted(epochs, label) : np.searchsorted(epochs, label, "right")]
-        if before := int(np.searchsorted(same, row)):
-            steps[row] = steps[same[before - 1]]
 
 
 def _scaled(axis: Axis, options: Options) -> Axis:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 
@@ -21,6 +22,9 @@ from logbridge.syntax._times import duration, parse_date, unix_seconds
 _UNIX_RANGE = (6.3e8, 4.1e9)
 _SERIAL_RANGE = (32874, 73051)
 _SERIAL_ZERO = datetime(1899, 12, 30)
+_UNIX_ZERO = datetime(1970, 1, 1)
+_ISO = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,6})?"
+_DATES_AT_ONCE = 4096
 
 
 @dataclass
@@ -180,7 +184,34 @@ def _from_dates(column: Column, options: Options) -> Reading | None:
     return Reading([column], rows, seconds, True, detail, warnings=warnings) if len(rows) else None
 
 
+def _iso_dates(texts: list[str], in_zone: tzinfo | None) -> Floats | None:
+    """All at once, if they are ISO dates with no zone and no change of summer time is near."""
+    if not all(re.fullmatch(_ISO, text) for text in texts[:: 1 + len(texts) // 20]):
+        return None
+    micros = np.empty(len(texts), np.int64)
+    try:
+        for at in range(0, len(texts), _DATES_AT_ONCE):
+            joined = "\n".join(texts[at : at + _DATES_AT_ONCE]).replace(",", ".")
+            if re.search(r"[Z+]|:\d\d(?:\.\d*)?-", joined):
+                return None
+            micros[at : at + _DATES_AT_ONCE] = np.array(joined.split("\n"), "M8[us]").view(np.int64)
+        days = np.unique(micros // (86400 * 10**6)).tolist()
+        offsets = {
+            day * 86400 - (_UNIX_ZERO + timedelta(day)).replace(tzinfo=in_zone).timestamp()
+            for day in {*days, *(day + 1 for day in days)}
+        }
+    except (ValueError, OverflowError, OSError):
+        return None
+    if len(offsets) > 1:
+        return None
+    whole, fraction = np.divmod(micros, 10**6)
+    seconds: Floats = (whole - offsets.pop()) + fraction / 1e6
+    return seconds
+
+
 def _dates(texts: list[str], in_zone: tzinfo | None, *, day_first: bool) -> Floats:
+    if len(texts) > _DATES_AT_ONCE and (quick := _iso_dates(texts, in_zone)) is not None:
+        return quick
     seconds: list[float | None] = []
     last_text, value, previous = None, None, 0.0
     for text in texts:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._reading.table import Column, latest_index
 from logbridge._run import Floats, Ints
 
-_OUT_OF = re.compile(r"\[?(\d{1,18}) ?(?:/|of) ?\d+\]?")
+_OUT_OF = re.compile(r"\[?(\d{1,18}) ?(?:/|of) ?(\d+)\]?")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Counter:
             [(int(column.rows[at]), repr(float(column.values[at]))) for at in numbers]
             + [(int(column.text_rows[at]), column.texts[at][:40]) for at in texts]
         )
+
+    def only(self, wanted: NDArray[np.bool_]) -> Counter:
+        if wanted.all():
+            return self
+        return replace(self, rows=self.rows[wanted], steps=self.steps[wanted])
 
     @property
     def is_epoch(self) -> bool:
@@ -99,14 +106,24 @@ def epoch_counter(columns: list[Column]) -> Counter | None:
     return next((epoch for epoch in found if len(epoch.rows) and not epoch.fractional), None)
 
 
-def guess_counter(columns: list[Column], lead: Column | None) -> Counter | None:
-    """Of the usual names, the counter that moves and is on most rows; else the epoch."""
+def stated_totals(column: Column) -> Column:
+    """The 500 of each step that is written as `40/500`."""
+    found = zip(column.text_rows.tolist(), map(_OUT_OF.fullmatch, column.texts), strict=True)
+    totals = {row: float(match[2]) for row, match in found if match}
+    return Column("total", np.array(list(totals), np.int64), np.array(list(totals.values())))
+
+
+def guess_counter(
+    columns: list[Column], lead: Column | None
+) -> tuple[Counter | None, Counter | None]:
+    """The counter of steps, and that of epochs. Usual names come first, then how numbers behave."""
     epoch = epoch_counter(columns)
     candidates = [
         counter
         for column in _ranked(columns, words.STEP_WORDS + words.LOOSE_STEP_WORDS)
         if len((counter := read_counter(column)).rows) and not counter.fractional
-        if words.plain(column.key) in words.STEP_WORDS or _rises_steadily(counter, epoch)
+        if words.plain(column.key) in words.STEP_WORDS
+        or _rises_steadily(counter, epoch or _outer_counter(columns, counter))
         if not _is_a_length(counter, epoch)
     ]
     moving = [counter for counter in candidates if counter.moves]
@@ -114,12 +131,61 @@ def guess_counter(columns: list[Column], lead: Column | None) -> Counter | None:
         best = max(moving, key=lambda c: (len(c.rows), not starts_again_each_epoch(c, epoch)))
         # A step on a few checkpoint rows must not swallow a curve logged by epoch.
         rare = epoch and lead and 2 * len(best.rows) < len(np.unique(epoch.steps))
-        return epoch if rare else best
+        return (epoch, epoch) if rare else (best, epoch or _outer_counter(columns, best))
+    one_row_an_epoch = epoch and lead and not repeats(latest(epoch, lead.rows))
+    if lead and not (epoch and epoch.moves and one_row_an_epoch):
+        for counter in rising_numbers(columns, lead):
+            outer = epoch or _outer_counter(columns, counter)
+            if _is_regular(counter, columns) and _rises_steadily(counter, outer):
+                return counter, outer
     if epoch and epoch.moves:
-        return epoch
+        return epoch, epoch
     if lead is not None and len(np.unique(lead.values)) > 1:
+        return None, epoch
+    return next(iter(candidates), epoch), epoch
+
+
+def repeats(steps: Ints) -> bool:
+    """Whether it is the rule for a step to stand on several rows."""
+    return 5 * int((steps[1:] == steps[:-1]).sum()) >= 2 * len(steps) > 4
+
+
+def rising_numbers(columns: list[Column], lead: Column) -> Iterator[Counter]:
+    """Whole numbers of no usual name that rise from one of the lead metric's rows to the next."""
+    for counter in _unnamed_counters(columns):
+        on_lead = counter.steps[np.isin(counter.rows, lead.rows)]
+        rises = int((on_lead[1:] > on_lead[:-1]).sum())
+        if rises >= 2 and 3 * rises >= 2 * (len(lead.rows) - 1):
+            yield counter
+
+
+def _unnamed_counters(columns: list[Column]) -> Iterator[Counter]:
+    metrics = [column for column in columns if len(column.rows)]
+    for column in metrics if len(metrics) > 1 else ():
+        if len(column.rows) > 2 and words.may_count(column.key) and column.values[0] % 1 == 0:
+            counter = read_counter(column)
+            if len(counter.rows) == len(column.rows) and counter.steps.min() >= 0:
+                yield counter
+
+
+def _is_regular(counter: Counter, columns: list[Column]) -> bool:
+    """A measurement may rise too, but not by equal strides. A counter is printed first."""
+    strides = np.diff(counter.steps)
+    even = 2 * np.unique(strides[strides > 0], return_counts=True)[1].max() > (strides > 0).sum()
+    others = (c for c in columns if len(c.rows) and words.key_kind(c.key) not in ("epoch", "clock"))
+    return bool(even) or next(others) is counter.column
+
+
+def _outer_counter(columns: list[Column], inner: Counter) -> Counter | None:
+    """A number of no usual name that goes up by one wherever `inner` starts again."""
+    if (inner.steps[1:] >= inner.steps[:-1]).all():
         return None
-    return next(iter(candidates), epoch)
+    for counter in _unnamed_counters(columns):
+        strides = np.diff(counter.steps)
+        by_one = (strides <= 1).all() and repeats(counter.steps)
+        if by_one and starts_again_each_epoch(inner, counter):
+            return counter
+    return None
 
 
 def starts_again_each_epoch(counter: Counter, epoch: Counter | None) -> bool:

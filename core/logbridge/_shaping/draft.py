@@ -13,6 +13,7 @@ from logbridge._reading.fingerprints import Hashes, mix, salt_for
 from logbridge._report import RunReport, SourceReport
 from logbridge._run import Ints, Run, Series
 from logbridge._source.place import Place
+from logbridge._source.remarks import Tally
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,15 @@ class Draft:
     """Its own log's, then those of other logs of the same training."""
     own_name: str | None = None
     """The name that the log gives the run, as one among several."""
+    numbered: bool = False
+    """Its steps count rows."""
     flags: dict[str, str] = field(default_factory=dict)
     stamp: str = ""
+    code: str = ""
+    """Identifies the code that read it."""
+    doubted: bool = False
+    warnings: list[str] = field(default_factory=list)
+    """Those of its source's report, to which a destination may add."""
     siblings: list[str] = field(default_factory=list)
     """The names of all runs that the same files gave."""
     _digest: int | None = None
@@ -77,9 +85,11 @@ class Log:
     report: SourceReport
     drafts: list[Draft] = field(default_factory=list)
     no_log: bool = False
+    crashed: bool = False
+    """Its error is a bug in the reader, and no fault of the input."""
     console: bool = False
     modified: float = 0.0
-    used_lines: list[Ints] = field(default_factory=list)
+    account: list[Tally] = field(default_factory=list)
     repeats: int = 0
     """How many other logs of the same training gave way to this one."""
     superfluous: list[tuple[Place, ...]] = field(default_factory=list)

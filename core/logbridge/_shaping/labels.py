@@ -53,7 +53,9 @@ def by_run(table: Table) -> list[Table]:
         for code, part in divided(column).items() if column is not label else ():
             columns[code].append(part)
     facts = _facts_by_run(table, codes, rows_of)
-    steps, times = divided(table.steps), divided(table.times)
+    steps, times, totals, ranks = map(
+        divided, (table.steps, table.times, table.totals, table.ranks)
+    )
     return [
         replace(
             table,
@@ -61,11 +63,14 @@ def by_run(table: Table) -> list[Table]:
             columns=columns[code],
             steps=steps.get(code, Column("step")),
             times=times.get(code, Column("time")),
+            totals=totals.get(code, Column("total")),
+            ranks=ranks.get(code, Column("rank")),
             lines=table.lines[rows],
             hashes=table.hashes[rows],
             opening=[table.opening[row] for row in rows[rows < len(table.opening)]],
             facts=facts[code],
             launches=[],
+            resumes=[],
             files=[(int(np.searchsorted(rows, first)), name) for first, name in table.files],
             name=names[code],
         )

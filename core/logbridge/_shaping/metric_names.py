@@ -56,7 +56,7 @@ def is_wanted(name: str, key: str, options: Options) -> bool:
 def _normalized(column: Column, reader: Reader) -> str:
     key = column.key.strip()
     key = reader.aliases.get(key, key)
-    if reader.trainer:
+    if reader.trainer and not column.beside_dialect:
         prefix, _, rest = key.partition("_")
         return f"{prefix}/{rest}" if prefix in ("eval", "test") and rest else f"train/{key}"
     if column.split:

@@ -12,10 +12,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from logbridge._run import Ints
+from logbridge._run import Floats, Ints
 
 # Comparing every metric at every return would cost their product.
 _CONTENDERS = 64
+# A resume may cost this many points of the lead metric, or half of them, without question.
+_CHEAP_RESUME = 20
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Return:
     """The first row of the new part."""
     announced: bool
     dropped: int = 0
+    close_call: bool = False
+    """It is taken for a new training only because a resume would drop too much."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,16 @@ class Track:
 
     rows: Ints
     weight: float
+    values: Floats
+    """Those of the weightiest of them."""
+    evaluates: bool = False
 
 
-def find_returns(steps: Ints, tracks: list[Track], launches: list[int]) -> list[Return]:
-    if (steps[1:] >= steps[:-1]).all():
+def find_returns(
+    steps: Ints, tracks: list[Track], launches: list[int], resumes: list[int]
+) -> list[Return]:
+    fresh = sorted({*launches} - {*resumes})
+    if not fresh and (steps[1:] >= steps[:-1]).all():
         return []
     by_size = sorted(range(len(tracks)), key=lambda i: -len(tracks[i].rows) * tracks[i].weight)
     tracks = [tracks[index] for index in sorted(by_size[:_CONTENDERS])]
@@ -50,10 +60,12 @@ def find_returns(steps: Ints, tracks: list[Track], launches: list[int]) -> list[
     returns: list[Return] = []
     run_start = part_start = 0
     furthest: dict[int, tuple[int, int]] = {}
-    for lead, at in _lead_going_back(tracks, own_steps):
+    survivors: dict[int, _Survivors] = {}
+    for lead, at in _lead_going_back(tracks, own_steps, fresh):
         rows, own = tracks[lead].rows, own_steps[lead]
         row, before, step = int(rows[at]), int(rows[at - 1]), int(own[at])
-        if before < part_start:
+        first = int(np.searchsorted(rows, run_start))
+        if before < part_start or own[first] < step == own[at - 1]:
             continue
         since, reached = furthest.get(lead, (int(np.searchsorted(rows, part_start)), step))
         reached = max(reached, int(own[since:at].max()))
@@ -68,26 +80,90 @@ def find_returns(steps: Ints, tracks: list[Track], launches: list[int]) -> list[
             following += 1
 
         found = Return(row, step, reached, "resume", start, announced)
-        if step <= own[np.searchsorted(rows, run_start)]:
-            found.kind, run_start = "again", start
+        if step <= own[first]:
+            found.kind = "again"
         elif not announced and following < len(own) and own[following] > reached:
             found.kind = "disorder"
+        else:
+            kept = survivors.setdefault(lead, _Survivors(own, first))
+            resumed = bisect_right(resumes, row) > bisect_right(resumes, before)
+            if kept.loses_too_much(at, tracks[lead].values) and not resumed:
+                found.kind, found.close_call = "again", True
+        if found.kind == "again":
+            run_start, survivors = start, {}
         if found.kind != "disorder":
             part_start, furthest = start, {}
         returns.append(found)
     _outvote_resumes(returns)
-    return returns
+    return returns + _later_pass(steps, tracks, returns)
 
 
-def _lead_going_back(tracks: list[Track], own_steps: list[Ints]) -> Iterator[tuple[int, int]]:
-    """In row order, each track that goes back while it leads, and the position at which."""
+class _Survivors:
+    """The points of one metric that the resumes so far have left, as ranges of its positions."""
+
+    def __init__(self, steps: Ints, first: int) -> None:
+        self._steps, self._first, self._since = steps, first, first
+        self._ranges: list[tuple[int, int]] = []
+        self._count = 0
+
+    def loses_too_much(self, at: int, values: Floats) -> bool:
+        """Resume at that position. True if most points go, and the values do not carry on."""
+        self._ranges.append((self._since, at))
+        total = self._count = self._count + at - self._since
+        self._since = repeated = at
+        while self._ranges and self._steps[self._ranges[-1][1] - 1] >= self._steps[at]:
+            start, end = self._ranges.pop()
+            repeated = min(
+                start + int(np.searchsorted(self._steps[start:end], self._steps[at])), end
+            )
+            self._count -= end - repeated
+            if repeated > start:
+                self._ranges.append((start, repeated))
+                break
+        if total - self._count <= max(_CHEAP_RESUME, total / 2):
+            return False
+        new, old, opening = values[at], values[repeated], values[self._first]
+        # So soon after its start, a new training looks just as the old one did.
+        moved_on = self._count > 2 and abs(new - old) < abs(new - opening)
+        return not (moved_on or abs(new - old) <= 1e-3 * abs(old))
+
+
+def _later_pass(steps: Ints, tracks: list[Track], returns: list[Return]) -> list[Return]:
+    """A pass over saved checkpoints logs metrics of training again, but for the lead."""
+    lead = max(tracks, key=lambda track: len(track.rows) * track.weight, default=None)
+    if lead is None or (returns and returns[-1].row > lead.rows[-1]):
+        return []
+    last, reached = lead.rows[-1], int(steps[lead.rows[-1]])
+    starts = []
+    for track in tracks:
+        later = track.rows[np.searchsorted(track.rows, last, "right") :]
+        later = later[steps[later] < reached]
+        if len(later) > 1 and not track.evaluates and np.isin(lead.rows, track.rows).all():
+            starts.append(int(later[0]))
+    return [
+        Return(row, int(steps[row]), reached, "again", row, False) for row in sorted(starts)[:1]
+    ]
+
+
+def _lead_going_back(
+    tracks: list[Track], own_steps: list[Ints], launches: list[int]
+) -> Iterator[tuple[int, int]]:
+    """In row order, each track that goes back while it leads, and the position at which.
+
+    Another value for the same step counts too, after one of the `launches`.
+    """
     found = []
     for index, (track, own) in enumerate(zip(tracks, own_steps, strict=True)):
-        back = np.flatnonzero(own[1:] < own[:-1]) + 1
+        relaunched = np.diff(np.searchsorted(launches, track.rows, "right")) > 0
+        relaunched &= (own[1:] == own[:-1]) & (track.values[1:] != track.values[:-1])
+        back = np.flatnonzero((own[1:] < own[:-1]) | relaunched) + 1
         for rival_index, rival in enumerate(tracks):
-            score = np.searchsorted(rival.rows, track.rows[back]) * rival.weight
-            mine = back * track.weight
-            back = back[mine > score if rival_index < index else mine >= score]
+            count = np.searchsorted(rival.rows, track.rows[back])
+            score, mine = count * rival.weight, back * track.weight
+            # Once pretraining is long over, the next phase's metric may start a run again.
+            long_ago = np.searchsorted(rival.rows, track.rows[(back - _CHEAP_RESUME).clip(0)])
+            over = (count == long_ago) & (back > _CHEAP_RESUME) & (own[back] <= own[0])
+            back = back[(mine > score if rival_index < index else mine >= score) | over]
         found += [(int(track.rows[at]), index, int(at)) for at in back]
     return ((index, at) for _, index, at in sorted(found))
 

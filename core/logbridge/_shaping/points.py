@@ -63,6 +63,15 @@ class Picker:
                 return True
         return 4 * int(differing.sum()) > len(pick.rows) and pick.superseded > 1
 
+    def overwritten(self, column: Column) -> tuple[Ints, Ints]:
+        """Positions of values that gave way to a different one at their step, and of that one."""
+        pick = self._for_rows(column)
+        if pick.earliest is None:
+            return np.empty(0, np.int64), np.empty(0, np.int64)
+        first, last = pick.earliest, np.asarray(pick.at)
+        same = np.isclose(column.values[first], column.values[last], rtol=1e-3, equal_nan=True)
+        return first[~same], last[~same]
+
     def _for_rows(self, column: Column) -> Pick:
         if id(column.rows) not in self._picks:
             self._picks[id(column.rows)] = self._choose(column)

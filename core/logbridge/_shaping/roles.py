@@ -19,7 +19,8 @@ from logbridge._shaping import labels
 from logbridge._shaping.axis import Axis, Mask, find_axis
 from logbridge._shaping.clock_fields import Reading, find_clock
 from logbridge._shaping.lead import is_evaluation
-from logbridge._source.source import Remarks
+from logbridge._shaping.ranks import drop_other_ranks
+from logbridge._source.remarks import Remarks, Use
 
 
 @dataclass
@@ -31,10 +32,12 @@ class Roles:
     settings: list[tuple[int, dict[str, Any]]]
     """Each with the number of rows before it."""
     labels: Ints | None
+    uses: dict[str, Use | str]
+    """By key, what its numbers became, or why they were not read."""
 
 
 def assign_roles(table: Table, reader: Reader, options: Options, remarks: Remarks) -> Roles:
-    columns = labels.widen(table.columns, table.size)
+    columns = drop_other_ranks(table, labels.widen(table.columns, table.size), remarks)
     reading = find_clock(table, columns, reader, options)
     clock_columns = reading.columns if reading else []
     labelled = labels.settings_rows(columns, table.size)
@@ -44,9 +47,11 @@ def assign_roles(table: Table, reader: Reader, options: Options, remarks: Remark
 
     ignored = {key.lower() for key in reader.not_metrics} - {str(k).lower() for k in step_keys}
     kept = []
+    uses: dict[str, Use | str] = {column.key: Use.CLOCK for column in clock_columns}
     for column in columns:
         key = column.key.strip().lower()
         if key in ignored or words.plain(key) in words.DECORATION:
+            uses[column.key] = "no metric"
             remarks.left_out[f"{column.key} (no metric)"] += (
                 len(column.rows) + column.others.total()
             )
@@ -67,7 +72,9 @@ def assign_roles(table: Table, reader: Reader, options: Options, remarks: Remark
     stated = {key: value for _, found in settings for key, value in found.items()}
     metrics = []
     for column in columns:
-        if column is axis.column:
+        uses.setdefault(column.key, Use.SETTING)
+        if column is axis.column or (reader.console and _is_spare_counter(column, axis)):
+            uses[column.key] = Use.COUNTER
             continue
         early = int(is_setting[column.rows].sum()) if axis.first_row else 0
         column = column.only(usable) if not usable.all() else column
@@ -80,9 +87,18 @@ def assign_roles(table: Table, reader: Reader, options: Options, remarks: Remark
                 remarks.left_out[f"{column.key} ({kind})"] += count
         if len(column.rows):
             metrics.append(column)
+            uses[column.key] = Use.POINT
     metrics = _share_rows(metrics) + _summaries(table, usable, remarks)
     codes = labels.label_codes(columns, table.size) if any(c.texts for c in columns) else None
-    return Roles(axis, reading, metrics, settings, codes)
+    return Roles(axis, reading, metrics, settings, codes, uses)
+
+
+def _is_spare_counter(column: Column, axis: Axis) -> bool:
+    """A line may show the batch beside the step, for the eye and not for a chart."""
+    if axis.column is None or words.key_kind(axis.column.key) not in ("step", "count"):
+        return False
+    counts = words.key_kind(column.key) in ("step", "count") and not column.beside_dialect
+    return counts and axis.guess is not None
 
 
 def _relaunch_settings(columns: list[Column], axis: Axis) -> Mask:
@@ -141,7 +157,13 @@ def _summaries(table: Table, usable: Mask, remarks: Remarks) -> list[Column]:
             elif facts.summary[key] is not None:
                 remarks.left_out[f"{key} (no number)"] += 1
     return [
-        Column(key, np.array(sorted(at)), np.array([at[row] for row in sorted(at)]), summary=True)
+        Column(
+            key,
+            np.array(sorted(at)),
+            np.array([at[row] for row in sorted(at)]),
+            summary=True,
+            beside_dialect=key in table.beside_dialect,
+        )
         for key, at in points.items()
     ]
 

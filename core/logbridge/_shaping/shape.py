@@ -8,22 +8,23 @@ from itertools import pairwise
 
 import numpy as np
 
+from logbridge import _vocabulary as words
 from logbridge._options import Options, start_moment
 from logbridge._reader import Reader
 from logbridge._reading.table import Column, Table, latest_index
 from logbridge._report import RunReport, plural
 from logbridge._run import Ints, Series
-from logbridge._shaping import order
+from logbridge._shaping import doubts, order
 from logbridge._shaping.clock import Clock, make_clock
 from logbridge._shaping.counters import find_column
 from logbridge._shaping.draft import Draft, History
-from logbridge._shaping.lead import lead_weight
+from logbridge._shaping.lead import is_evaluation, lead_weight
 from logbridge._shaping.metric_names import is_wanted, name_metrics
 from logbridge._shaping.notes import describe_clock, describe_metrics, describe_returns
 from logbridge._shaping.points import Picker
 from logbridge._shaping.roles import Roles, assign_roles
 from logbridge._shaping.run_facts import RunFacts
-from logbridge._source.source import Remarks
+from logbridge._source.remarks import Remarks, Use
 
 
 @dataclass
@@ -36,13 +37,16 @@ class Shaping:
     modified: float
     """When the log was last written."""
     guesses: list[str] = field(default_factory=list)
+    uses: dict[str, Use | str] = field(default_factory=dict)
+    """By key, what its numbers became, or why they were not read."""
 
     def drafts(self, table: Table) -> Iterator[Draft]:
         roles = assign_roles(table, self.reader, self.options, self.remarks)
+        self.uses |= roles.uses
         if not roles.metrics:
             return
         steps = roles.axis.steps
-        returns = order.find_returns(steps, _tracks(roles.metrics), table.launches)
+        returns = order.find_returns(steps, _tracks(roles.metrics), table.launches, table.resumes)
         points = np.zeros(table.size, np.int64)
         for column in roles.metrics if returns else ():
             points[column.rows] += 1
@@ -53,6 +57,9 @@ class Shaping:
         clock = make_clock(table, roles.reading, step_time or None, steps, returns)
         names = name_metrics(roles.metrics, self.reader, self.options, self.remarks.warn)
         self._remark_on(roles, clock)
+        doubts.about_steps(table, roles.axis, returns, self.options, self.remarks)
+        if self.reader.generic:
+            doubts.about_lists(table, self.remarks)
 
         anchor = None
         if not clock.absolute:
@@ -70,7 +77,7 @@ class Shaping:
             )
             keep_first = self.options.on_restart == "first"
             picker = Picker(steps, clock.times, alive, span, keep_first, roles.labels)
-            named = self._series(its_names, picker, report)
+            named = self._series(table, its_names, picker, report)
             if not named:
                 continue
             rows = {name: rows for name, (_, rows, _) in named.items()}
@@ -82,7 +89,10 @@ class Shaping:
             describe_metrics(report, run, {name: table.lines[r[0]] for name, r in rows.items()})
             history = History(table.hashes, table.unsettled)
             timed = bool(clock.origin)
-            yield Draft(run, anchor, timed, rows, table.size, report, [history], table.name)
+            draft = Draft(run, anchor, timed, rows, table.size, report, [history], table.name)
+            draft.numbered = roles.axis.numbered
+            report._inferred = roles.axis.inferred
+            yield draft
 
     def _remark_on(self, roles: Roles, clock: Clock) -> None:
         guesses = [roles.axis.guess]
@@ -99,11 +109,12 @@ class Shaping:
             self.remarks.warn(warning)
 
     def _series(
-        self, names: dict[Column, str], picker: Picker, report: RunReport
+        self, table: Table, names: dict[Column, str], picker: Picker, report: RunReport
     ) -> dict[str, tuple[Series, Ints, bool]]:
         """Each wanted metric, with the rows that gave it and whether it is a summary."""
         named = {}
         contested = []
+        overwritten: dict[Column, tuple[Ints, Ints]] = {}
         for column, name in names.items():
             pick = picker.pick(column)
             report.dropped += pick.dropped
@@ -115,6 +126,8 @@ class Shaping:
                 named[name] = series, pick.rows, column.summary
                 if picker.is_contested(column):
                     contested.append(name)
+                overwritten[column] = picker.overwritten(column)
+        doubts.about_superseded(table, overwritten, picker.steps, self.remarks)
         if contested:
             kept = "first" if self.options.on_restart == "first" else "last"
             self.remarks.warn(
@@ -130,7 +143,12 @@ def _tracks(metrics: list[Column]) -> list[order.Track]:
     for column in sorted(metrics, key=lambda column: column.rows[0]):
         known = tracks.get(id(column.rows))
         if not column.summary and (known is None or known.weight < lead_weight(column)):
-            tracks[id(column.rows)] = order.Track(column.rows, lead_weight(column))
+            tracks[id(column.rows)] = order.Track(
+                column.rows,
+                lead_weight(column),
+                column.values,
+                is_evaluation(column) or words.key_kind(column.key) == "epoch",
+            )
     return list(tracks.values())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import stat
@@ -44,6 +45,8 @@ class Place:
     """The path that names runs, where `path` is a temporary copy or lies inside an archive."""
     copy: str | None = None
     """A local file that stands in for its content."""
+    content: bytes | None = None
+    """Or the content itself, for a log inside another."""
 
     @classmethod
     def at(cls, path: str) -> Place:
@@ -85,6 +88,8 @@ class Place:
         return self.segments[-1] if self.segments else ""
 
     def open(self) -> IO[bytes]:
+        if self.content is not None:
+            return io.BytesIO(self.content)
         if self.fs is None:
             return open(self.copy or self.path, "rb")
         # Streaming asks a web server for no ranges, which many do not serve.

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, Any, TypeVar, cast
 
@@ -17,33 +15,13 @@ from logbridge import _limits
 from logbridge._errors import LogbridgeError
 from logbridge._source.compression import uncompressed
 from logbridge._source.place import Place
+from logbridge._source.remarks import Remarks
 
 HEAD_BYTES = 128 * 1024
 _LONGEST_HEAD = 8 * 2**20
 _CHUNK_BYTES = 256 * 1024
-_EXAMPLES = 20
 
 T = TypeVar("T")
-
-
-@dataclass
-class Remarks:
-    """What a reader had to say of a log."""
-
-    warnings: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    """The first few skipped lines, each with its reason."""
-    skipped_count: int = 0
-    left_out: Counter[str] = field(default_factory=Counter)
-
-    def warn(self, message: str) -> None:
-        if len(self.warnings) < 10 * _EXAMPLES and message not in self.warnings:
-            self.warnings.append(message)
-
-    def skip(self, where: str, reason: str) -> None:
-        self.skipped_count += 1
-        if len(self.skipped) < _EXAMPLES:
-            self.skipped.append(f"{where}: {reason}" if where else reason)
 
 
 class Source:
@@ -73,6 +51,15 @@ class Source:
         self._prefix = ""
         self._ends_in_number = False
         self._reader = "csv"
+        self._scan: Any = None
+        """What the shared syntax saw of console text while the reader read it."""
+        self._bulk: Any = None
+        self._chosen = False
+        """The user chose the reader."""
+        self._explained = False
+        self._by_lines = False
+        self._keyed = False
+        """The shared syntax read it as JSON or as a table, so it is accounted for by key."""
         self._shared: dict[object, Any] = {}
         self._digest = hashlib.sha256()
         self._bytes_read = 0
@@ -113,7 +100,7 @@ class Source:
 
     def lines(self) -> Iterator[str]:
         """Each line without its line end, keeping `line` and `unfinished` current."""
-        self.line = 0
+        self.line, self._by_lines = 0, True
         for block in self._line_blocks():
             for self.line, line in enumerate(block, self.line + 1):  # noqa: B020
                 yield line
@@ -136,8 +123,12 @@ class Source:
         return cast(T, self._shared[parse])
 
     def warn(self, message: str) -> None:
-        """Tell the user of something doubtful."""
+        """Tell the user of something that they should know."""
         self._remarks.warn(self._prefix + message)
+
+    def doubt(self, code: str, message: str, *, line: int | None = None) -> None:
+        """Say why the curves may be wrong, and what settles it. `code` is a stable word."""
+        self._remarks.doubt(code, self._prefix + message, self.line if line is None else line)
 
     def skip(self, reason: str, *, line: int | None = None) -> None:
         """Report that the current line was lost. This fails the source under `--strict`."""

@@ -1,15 +1,15 @@
 """The syntaxes that logs are written in, for every reader to use."""
 
 from logbridge._vocabulary import key_kind
-from logbridge.syntax._console import ConsoleLine, console_lines
-from logbridge.syntax._console_pairs import Pair, pairs, quantity
-from logbridge.syntax._console_reader import ConsoleReader
 from logbridge.syntax._dialects import JsonLinesReader, TableReader
 from logbridge.syntax._json import first_document, first_records, json_documents, json_lines
 from logbridge.syntax._looks_like_log import looks_like_log
 from logbridge.syntax._numbers import number
 from logbridge.syntax._settings import settings
 from logbridge.syntax._tables import first_rows, table_columns, table_header
+from logbridge.syntax._text.lines import ConsoleLine, console_lines
+from logbridge.syntax._text.pairs import Pair, pairs, quantity
+from logbridge.syntax._text.reader import ConsoleReader
 from logbridge.syntax._times import duration, timestamp
 
 __all__ = [

@@ -31,7 +31,7 @@ _STRUCTURE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{},]', re.DOTALL)
 
 def json_lines(source: Source) -> Iterator[Record]:
     """Each object of a JSON Lines log. A torn or foreign line is skipped and reported."""
-    loads, bare_nan = orjson.loads, False
+    loads, bare_nan, source._keyed = orjson.loads, False, True
     for line in source.lines():
         try:
             # A run that diverged has NaN on every line, and orjson would refuse each in vain.
@@ -106,7 +106,7 @@ def _recover(line: str, number: int) -> tuple[list[Record], str | None]:
 def json_documents(source: Source) -> list[Any]:
     """Each top-level object or list. One that is cut short keeps its whole rows, with a warning."""
     text = "\n".join(source.lines()) if not source.growing else "".join(source.chunks())
-    source.line = 0
+    source.line, source._keyed = 0, True
     try:
         return [orjson.loads(text)]
     except ValueError:

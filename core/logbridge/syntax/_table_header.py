@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from logbridge import _limits
+from logbridge._errors import LogbridgeError
 from logbridge._vocabulary import key_kind
 from logbridge.syntax._numbers import ABSENT, number
 
@@ -22,7 +23,7 @@ class Header:
     delimiter: str
     names: list[str]
     index: int
-    """Its position among the lines."""
+    """Its position among the lines; -1 if the table has none, and the names are made up."""
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -109,6 +110,26 @@ def find_header(lines: Sequence[str]) -> Header | None:
         if is_another_header(names, best.names) and has_number(row) and _fits(row, len(names)):
             return Header(best.delimiter, names, at)
     return best
+
+
+def without_header(lines: Sequence[str], given: str | None, file_name: str) -> Header | None:
+    """For lines that are numbers throughout. `given` are the user's names, with commas between."""
+    filled = [line for line in lines if not is_filler(line)]
+    for delimiter in (*(d for d in ("\t", ";", ",", " ") if d in "".join(filled[:1]).strip()), ","):
+        rows = [header_names(_cells(line, delimiter)) for line in filled]
+        fitting = [r for r in rows if len(r) == len(rows[0]) and all(map(_is_number, r))]
+        if len(fitting) > 1 and len(fitting) >= len(rows) - 1 and fitting[0] is rows[0]:
+            names = [f"column_{at}" for at in range(1, len(rows[0]) + 1)]
+            if given:
+                names = [name.strip() for name in given.split(",")]
+            elif len(names) == 1:
+                names = [file_name]
+            if len(names) != len(rows[0]):
+                raise LogbridgeError(
+                    f"columns={given} has {len(names)} names for {len(rows[0])} columns"
+                )
+            return Header(delimiter, names, -1)
+    return None
 
 
 def is_another_header(cells: Sequence[str], names: Sequence[str]) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 
 from logbridge._errors import NotALogError
 from logbridge._reader import Columns
+from logbridge._run_names import stem
 from logbridge.syntax import _table_header as headers
 from logbridge.syntax._table_header import SAMPLE_LINES, Header, split
 from logbridge.syntax._table_numbers import Notation
@@ -52,10 +53,17 @@ def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -
     start: list[str] = []
     while len(start) < SAMPLE_LINES and (block := next(blocks, None)) is not None:
         start += block
-    header = headers.find_header(start[:SAMPLE_LINES])
+    header = _header(start[:SAMPLE_LINES], source)
     if header is None:
         raise NotALogError("no row of column names with numbers under it; is the header missing?")
-    if any(headers.has_number(re.split("[,;\t]", line)) for line in start[: header.index]):
+    if header.index < 0 and not source.options.get("columns"):
+        source.doubt(
+            "unnamed",
+            f"the table has no header, so its columns are called {', '.join(header.names[:3])}; "
+            f"name them with -o {source._reader}.columns=epoch,loss",
+            line=1,
+        )
+    if any(headers.has_number(re.split("[,;\t]", line)) for line in start[: max(header.index, 0)]):
         source.warn(f"the lines above the header, which is line {header.index + 1}, are left out")
     # `unfinished` speaks of the last block alone, so that block must stay apart.
     table = _Table(source, header)
@@ -76,7 +84,15 @@ def _head_lines(source: Source) -> list[str]:
 def _head_header(source: Source) -> Header | None:
     if source.head_text.lstrip()[:2] in ("", '{"', "[{", "[[", "{\n", "{\r"):
         return None
-    return headers.find_header(_head_lines(source))
+    return _header(_head_lines(source), source)
+
+
+def _header(lines: Sequence[str], source: Source) -> Header | None:
+    """Bare numbers may be anything, so they are a log only if the user named the file."""
+    found = headers.find_header(lines)
+    if found or not source.named:
+        return found
+    return headers.without_header(lines, source.options.get("columns"), stem(source.name))
 
 
 def _as_lines(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:

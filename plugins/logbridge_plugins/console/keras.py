@@ -40,9 +40,11 @@ class Keras(ConsoleReader):
             if header := match_epoch(line.text):
                 yield from [held] if held else ()
                 epoch, held, settled = int(header[1]), None, False
+                # What a callback prints before the last frame is of this epoch too.
+                yield Row(epoch, {}, line=line.number)
                 continue
             frame = match_frame(line.text)
-            if not frame or epoch is None or source.unfinished or "ETA" in frame[3]:
+            if not frame or epoch is None or "ETA" in frame[3]:
                 continue
             # A generator's last batch may overshoot, as in `58/57`.
             if int(frame[1] or 0) < int(frame[2] or 0):

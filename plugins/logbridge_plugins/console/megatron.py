@@ -24,6 +24,7 @@ class Megatron(ConsoleReader):
         _ITERATION
         + r"|(?P<split>valid(?:ation)?|test) (?:loss|results) (?:at|on) (?P<when>[^|]{0,200})\|"
     )
+    items_line = "valid|test"
     banner = "[before the start of training step]"
     aliases = {
         **dict.fromkeys(_LOSSES, "loss"),

@@ -6,17 +6,17 @@ Epochs and batches count from 0, batches anew in each epoch. An evaluation's res
 line, or the averages on the line of its last batch.
 """
 
-from logbridge_plugins.console.generic import HomeMadeReader
+from logbridge.syntax import ConsoleReader
 
 
-class Timm(HomeMadeReader):
+class Timm(ConsoleReader):
     name = "timm-console"
     priority = -45
     clue = "Train: "
     signature = r"Train: \d+ \[ *\d+/\d+ \( *\d+%\)\] +Loss: +\S+ \("
 
 
-class MetricLogger(HomeMadeReader):
+class MetricLogger(ConsoleReader):
     name = "metric-logger-console"
     priority = -46
     clue = "eta: "

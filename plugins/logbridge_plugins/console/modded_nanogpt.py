@@ -6,9 +6,9 @@ evaluations and starts again after the warm-up.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 
-from logbridge import Facts, Item, Row, Source
+from logbridge import Facts, Item, Source
 from logbridge.syntax import ConsoleLine, ConsoleReader, pairs
 
 
@@ -20,19 +20,12 @@ class ModdedNanoGpt(ConsoleReader):
     line = r"step:(?P<step>\d+)/\d+ |(?P<closing>final_\w+) (?=.{0,80}val_loss:\d)"
     time_keys = ("train_time (ms)",)
     not_metrics = ConsoleReader.time_keys
+    key_spellings = {"train_time": "train_time (ms)"}
+    items_line = "final_"
 
-    def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterator[Item]:
-        if closing := match["closing"]:
-            found = pairs(line.text[match.end() :])
-            yield line.row(None, {})
-            yield Facts(
-                summary={f"{closing}/{p.key}": p.value for p in found if p.key[:4] == "val_"}
-            )
-            return
-        for item in super().items(match, line, source):
-            if isinstance(item, Row):
-                item.values = {
-                    "train_time (ms)" if key == "train_time" else key: value
-                    for key, value in item.values.items()
-                }
-            yield item
+    def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterable[Item]:
+        if not (closing := match["closing"]):
+            return super().items(match, line, source)
+        found = pairs(line.text[match.end() :])
+        summary = {f"{closing}/{p.key}": p.value for p in found if p.key[:4] == "val_"}
+        return [line.row(None, {}), Facts(summary=summary)]

@@ -4,13 +4,10 @@ Written by commit 3adf61e. Both lines show one counter of optimizer updates, fro
 loss` of an evaluation is an estimate over many batches, and a curve of its own.
 """
 
-import re
-from collections.abc import Iterator
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from logbridge import Item, Row, Source
-from logbridge.syntax import ConsoleLine, ConsoleReader
-
-_NOT_MEASURED = ("mfu", -100.0)
+from logbridge.syntax import ConsoleReader
 
 
 class NanoGpt(ConsoleReader):
@@ -21,13 +18,7 @@ class NanoGpt(ConsoleReader):
     line = r"(?:iter|step) (?P<step>\d+): (?=.{0,40}loss)"
     banner = "tokens per iteration will be"
     aliases = {"train loss": "train/estimated_loss"}
+    key_spellings = {"time": "iter time (ms)"}
 
-    def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterator[Item]:
-        for item in super().items(match, line, source):
-            if isinstance(item, Row):
-                item.values = {
-                    "iter time (ms)" if key == "time" else key: value
-                    for key, value in item.values.items()
-                    if (key, value) != _NOT_MEASURED
-                }
-            yield item
+    def is_measured(self, key: str, values: NDArray[np.float64]) -> ArrayLike:
+        return key != "mfu" or values != -100

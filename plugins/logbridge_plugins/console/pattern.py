@@ -46,16 +46,12 @@ class Pattern(ConsoleReader):
             raise LogbridgeError("give a pattern, such as -o pattern.line='it {step} | L={loss}'")
         unused = dict.fromkeys(pattern.typed for pattern in patterns)
         owners: dict[str, str] = {}
-        ranks: dict[str, str | None] = {}
         for line in console_lines(source, every_frame=_match_frames(patterns, source)):
             values: dict[str, float | str] = {}
             for typed, regex, keys in patterns:
                 if not (match := regex.search(line.text)):
                     continue
                 unused.pop(typed, None)
-                if ranks.setdefault(typed, line.rank) != line.rank:
-                    source.leave_out("lines of other ranks than the first")
-                    continue
                 for group, text in match.groupdict().items():
                     if text is not None:
                         value = quantity(text) if ":" not in text else None

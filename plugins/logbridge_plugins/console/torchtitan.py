@@ -4,11 +4,10 @@ Written by 0.4.0, in colour. Steps count optimizer updates from 1. Under pipelin
 the last stage knows the loss; the others print -1, summed over their data-parallel ranks.
 """
 
-import re
-from collections.abc import Iterator
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from logbridge import Item, Row, Source
-from logbridge.syntax import ConsoleLine, ConsoleReader
+from logbridge.syntax import ConsoleReader
 
 
 class Torchtitan(ConsoleReader):
@@ -19,12 +18,5 @@ class Torchtitan(ConsoleReader):
     line = r"(?:(?P<split>val)idate )?step: +(?P<step>\d+) +(?=loss:)"
     banner = "Training starts at step"
 
-    def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterator[Item]:
-        for item in super().items(match, line, source):
-            if isinstance(item, Row):
-                item.values = {
-                    key: value
-                    for key, value in item.values.items()
-                    if not (key in ("loss", "val loss") and value < 0 and value.is_integer())
-                }
-            yield item
+    def is_measured(self, key: str, values: NDArray[np.float64]) -> ArrayLike:
+        return key not in ("loss", "val loss") or ~((values < 0) & (values == np.floor(values)))

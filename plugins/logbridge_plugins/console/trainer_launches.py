@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from logbridge import Facts, Item, NewRun, Restart, Source
-from logbridge.syntax import ConsoleLine, console_lines, number
-from logbridge_plugins.console.trainer_steps import Frame, Launch, Logged, recover
+from logbridge.syntax import console_lines, number
+from logbridge_plugins.console.trainer_records import Launch, Logged
+from logbridge_plugins.console.trainer_steps import recover
 from logbridge_plugins.readers.trainer_state import trainer_rows
 
 _ENTRY = re.compile(r"'([^']{1,200})': ('[^']*'|\w[\w.]*\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|[^,}]*)")
@@ -17,78 +20,88 @@ _STEP_KEYS = ("global_step/max_steps", "global_step", "step")
 
 
 def items(source: Source) -> Iterator[Item]:
-    launches = [(launch, *recover(launch)) for launch in _launches(source) if launch.logged]
-    # Launches with and without steps cannot share an axis.
-    numbered = [not how for _, _, how in launches]
-    for index, (launch, places, how) in enumerate(launches):
-        if index:
-            yield NewRun() if numbered[index] or numbered[index - 1] else Restart()
-        if not how:
-            source.warn(
+    had_steps = None
+    for launch in filter(len, _launches(source)):
+        found = recover(launch)
+        if had_steps is not None:
+            # Launches with and without steps cannot share an axis.
+            yield Restart() if had_steps and found else NewRun()
+        had_steps = bool(found)
+        if found is None:
+            message = (
                 "the Trainer prints no steps, and no progress bar here gives them; "
                 "trainer_state.json has them, if it is left"
             )
-        elif how != "stated":
-            yield Facts(steps_inferred=how)
-        for logged, (step, seconds) in zip(launch.logged, places, strict=True):
+            source.warn(message)
+            source.doubt("no-steps", message, line=launch.first_line)
+        elif found.how:
+            yield Facts(steps_inferred=found.how)
+        if copies := len(launch) - len(found.used if found else launch.distinct()):
+            source.leave_out("lines that another rank printed too", copies)
+        for at, index in enumerate(found.used if found else launch.distinct()):
+            line, values = launch.line_and_values(index)
+            step, seconds = (found.steps[at], found.seconds[at]) if found else (math.nan, math.nan)
             clock = (
-                {} if seconds is None or logged.line.time is not None else {"elapsed_time": seconds}
+                {} if math.isnan(seconds) or line.time is not None else {"elapsed_time": seconds}
             )
-            if not logged.closes:
-                yield logged.line.row(step, clock | logged.values)
+            place = None if math.isnan(step) else step
+            if not launch.closes(index):
+                yield line.row(place, clock | values)
                 continue
             # The closing dict repeats other keys, with values of the whole run.
-            yield logged.line.row(step, {**clock, "epoch": logged.epoch})
-            yield from (i for i in trainer_rows([logged.values], source) if isinstance(i, Facts))
+            yield line.row(place, {**clock, "epoch": values.get("epoch")})
+            yield from (item for item in trainer_rows([values], source) if isinstance(item, Facts))
 
 
 def _launches(source: Source) -> Iterator[Launch]:
     launch = Launch()
-    epoch = 0.0
-    for position, line in enumerate(console_lines(source)):
+    epoch, closed = 0.0, False
+    for line in console_lines(source):
         if line.bar:
             if not line.text:
-                launch.frames.append(Frame(position, *line.bar))
-        elif "***** Running training" in line.text and launch.logged:
+                launch.add_frame(*line.bar)
+        elif "***** Running training" in line.text and len(launch):
             yield launch
-            launch, epoch = Launch(), 0.0
+            launch, epoch, closed = Launch(), 0.0, False
         elif " = " in line.text and (stated := _STATED.search(line.text)):
             count = int(stated[2].replace(",", "") or 0)
             launch.total, launch.epochs = (
                 (count, launch.epochs) if "steps" in stated[1] else (launch.total, count)
             )
-        elif logged := _logged(position, line, source):
-            last = launch.logged[-1] if launch.logged else None
-            if last and (last.values, last.stated) == (logged.values, logged.stated):
-                source.leave_out("lines that another rank printed too")
-                continue
-            if logged.trains and logged.epoch is not None:
-                if last and (logged.epoch < epoch or launch.closed):
+        elif logged := _logged(line.text, source):
+            if not math.isnan(logged.epoch) and not logged.closes:
+                again = logged.epoch < epoch and (logged.trains or closed)
+                if len(launch) and (again or (closed and logged.trains)):
                     following = launch.split_off()
                     yield launch
-                    launch = following
-                epoch = logged.epoch
-            launch.closed = launch.closed or logged.closes
-            launch.logged.append(logged)
+                    launch, closed = following, False
+                epoch = logged.epoch if logged.trains or again else max(epoch, logged.epoch)
+            closed = closed or logged.closes
+            launch.add(line, logged)
     yield launch
 
 
-def _logged(position: int, line: ConsoleLine, source: Source) -> Logged | None:
-    text = line.text
+def _logged(text: str, source: Source) -> Logged | None:
     if not (start := _DICT.search(text)):
         return None
     end = text.rfind("}") + 1
     if end < start.end():
-        if not source.unfinished:
-            source.skip("the dict is cut short")
+        source.skip("the dict is cut short")
         return None
-    values: dict[str, float | str] = {}
-    for key, spelled in _ENTRY.findall(text, start.start(), end):
-        spelled = spelled.strip("'")
-        # The host lists what is no number.
-        values[key] = spelled if (value := number(spelled)) is None else value
+    values = _entries(text[start.start() : end])
     if "epoch" not in values and "eval_runtime" not in values:
         return None
     stated = [str(values.pop(key)).partition("/")[0] for key in _STEP_KEYS if key in values]
-    light = ConsoleLine("", line.number, line.time)
-    return Logged(position, light, values, number(stated[0]) if stated else None)
+    return Logged(values, number(stated[0]) if stated else None)
+
+
+def _entries(text: str) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, spelled in _ENTRY.findall(text):
+        spelled = spelled.strip("'")
+        if (value := number(spelled)) is not None:
+            values[key] = value
+        else:
+            # The host lists what is no number.
+            values[key] = _entries(spelled) if spelled.startswith("{") else spelled
+    return values

@@ -7,182 +7,144 @@ when a buffer holds the dicts back, the bar shows the step of each.
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
 
-from logbridge.syntax import ConsoleLine
+import numpy as np
+from numpy.typing import NDArray
 
-Place = tuple[float | None, float | None]
-"""A step, and the seconds since the launch."""
+from logbridge_plugins.console.trainer_records import Launch, Table
 
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 _INTERVALS = 200
 
 
-class Frame(NamedTuple):
-    position: int
-    done: int
-    total: int
-    seconds: float
-    redrawn: bool
+class Recovered(NamedTuple):
+    used: Sequence[int]
+    """The dicts that are no copies."""
+    steps: Floats
+    seconds: Floats
+    """Since the launch. NaN stands for unknown, here and in `steps`."""
+    how: str
+    """Empty if the dicts state their steps."""
 
 
-class Logged(NamedTuple):
-    position: int
-    line: ConsoleLine
-    values: dict[str, float | str]
-    stated: float | None
-
-    @property
-    def epoch(self) -> float | None:
-        epoch = self.values.get("epoch")
-        return epoch if isinstance(epoch, float) and (epoch == 0 or 1e-12 < epoch < 1e9) else None
-
-    @property
-    def trains(self) -> bool:
-        return "loss" in self.values
-
-    @property
-    def closes(self) -> bool:
-        return "train_runtime" in self.values and not self.trains and "train_loss" in self.values
-
-
-@dataclass
-class Launch:
-    logged: list[Logged] = field(default_factory=list)
-    frames: list[Frame] = field(default_factory=list)
-    total: int = 0
-    epochs: int = 0
-    closed: bool = False
-
-    def split_off(self) -> Launch:
-        """The next launch, with the frames from where a bar began anew after the last dict."""
-        since = bisect_left(self.frames, (self.logged[-1].position,))
-        total = _training_total(self)
-        before = [frame for frame in self.frames[:since] if frame.total == total][-1:]
-        cut = since
-        for index, frame in enumerate(self.frames[since:], since):
-            if frame.total != total or (before and frame.done < before[0].done):
-                break
-            cut, before = index + 1, [frame]
-        following = Launch(frames=self.frames[cut:])
-        del self.frames[cut:]
-        return following
-
-
-def recover(launch: Launch) -> tuple[list[Place], str]:
-    """Each dict's place, and how it was found; empty text if it was not."""
-    logged = launch.logged
-    if any(each.stated is not None for each in logged):
-        return [(each.stated, None) for each in logged], "stated"
+def recover(launch: Launch) -> Recovered | None:
+    dicts, distinct = launch.dicts(), np.array(launch.distinct())
+    if not np.isnan(dicts["stated"]).all():
+        return _padded(distinct, dicts["stated"][distinct], np.empty(0), "")
     # What is evaluated after the closing dict has no bar of training, and takes the last step.
-    end = next((at + 1 for at, each in enumerate(logged) if each.closes), len(logged))
-    logged, after = logged[:end], [(None, None)] * (len(logged) - end)
-    total = _training_total(launch)
-    frames = [frame for frame in launch.frames if frame.total == total]
-    for way, how in (
-        (_by_writes, "the progress bar, where it was wiped to print each line"),
-        (_by_neighbours, "the progress bar beside each line"),
-    ):
-        found = way(logged, frames)
-        if found and _agree(logged, [frame.done for frame in found]):
-            return [*((frame.done, frame.seconds) for frame in found), *after], how
-    if steps := _by_interval(logged, launch, total):
-        how = "the epochs, which fit only one logging interval"
-        return [*((step, None) for step in steps), *after], how
-    return [(None, None)] * len(launch.logged), ""
+    end = int(np.append(np.flatnonzero(dicts["closes"]) + 1, len(dicts))[0])
+    frames, total = launch.training_frames()
+    # Equal dicts are of different steps if the bar says so.
+    for used in (np.arange(len(dicts)), distinct)[len(distinct) == len(dicts) :]:
+        during = used[used < end]
+        for way, how in (
+            (_by_writes, "the progress bar, where it was wiped to print each line"),
+            (_by_neighbours, "the progress bar beside each line"),
+        ):
+            found = way(during, dicts, frames) if len(frames) else None
+            if found is not None and _agree(dicts[during], found["done"]):
+                return _padded(used, found["done"], found["seconds"], how)
+    steps = _by_interval(dicts[distinct[distinct < end]], launch.epochs, total)
+    how = "the epochs, which fit only one logging interval"
+    return None if steps is None else _padded(distinct, steps, np.empty(0), how)
 
 
-def _training_total(launch: Launch) -> int:
-    """Evaluation draws bars too, but it is the bar of training that goes on after a dict."""
-    totals = Counter(frame.total for frame in launch.frames if frame.redrawn and frame.done)
-    if not totals:
-        totals.update({frame.total: int(frame.seconds) + 1 for frame in launch.frames})
-    return launch.total or max(totals, key=totals.__getitem__, default=0)
+def _padded(used: Ints, steps: Floats, seconds: Floats, how: str) -> Recovered:
+    whole = (np.append(each, np.full(len(used) - len(each), np.nan)) for each in (steps, seconds))
+    return Recovered(memoryview(used), next(whole), next(whole), how)
 
 
-def _by_writes(logged: list[Logged], frames: list[Frame]) -> list[Frame]:
-    writes = [frame for frame in frames if frame.redrawn]
+def _by_writes(used: Ints, dicts: Table, frames: Table) -> Table | None:
+    writes = frames[frames["redrawn"] > 0]
     # A job that ends between a dict and the next frame leaves the frame before it.
-    if len(writes) == len(logged) - 1 and frames and frames[-1].position < logged[-1].position:
-        writes.append(frames[-1])
-    return writes[: len(logged)] if len(writes) >= len(logged) else []
+    if len(writes) == len(used) - 1 and frames["before"][-1] <= used[-1]:
+        writes = np.append(writes, frames[-1:])
+    return writes[: len(used)] if len(writes) >= len(used) else None
 
 
-def _by_neighbours(logged: list[Logged], frames: list[Frame]) -> list[Frame]:
-    found = []
-    for each, following in zip(logged, [*logged[1:], None], strict=True):
-        at = bisect_left(frames, (each.position,))
-        # The frame before may lag by a tenth of a second; the one drawn again is exact.
-        exact = at < len(frames) and frames[at].redrawn
-        if exact and (following is None or frames[at].position < following.position):
-            found.append(frames[at])
-        elif at:
-            found.append(frames[at - 1])
-        elif each.epoch:
-            return []
-        else:
-            found.append(Frame(0, 0, 0, 0.0, False))
-    return found if frames else []
+def _by_neighbours(used: Ints, dicts: Table, frames: Table) -> Table | None:
+    after = np.searchsorted(frames["before"], used, "right")
+    following = frames[after.clip(max=len(frames) - 1)]
+    # The frame before may lag by a tenth of a second; the one drawn again is exact.
+    exact = (after < len(frames)) & (following["redrawn"] > 0)
+    exact &= following["before"] <= np.append(used[1:], np.inf)
+    early = ~exact & (after == 0)
+    if (dicts["epoch"][used[early]] > 0).any():
+        return None
+    found: Table = frames[(after - ~exact).clip(0)]
+    found[early] = 0
+    return found
 
 
-def _rounding(logged: list[Logged]) -> list[float]:
+def _rounding(epochs: Floats) -> Floats:
     """How far each printed epoch may be off: 4.x keeps two decimals, and 5.x four digits."""
-    epochs = [each.epoch or 0.0 for each in logged]
-    if all(round(epoch, 2) == epoch for epoch in epochs):
-        return [0.005 if epoch < 100 or round(epoch, 1) != epoch else 0.05 for epoch in epochs]
-    return [0.5 * 10 ** (math.floor(math.log10(e)) - 3) if e else 0.0 for e in epochs]
+    epochs = np.nan_to_num(epochs)
+    if np.allclose(np.round(epochs, 2), epochs, rtol=1e-12, atol=0):
+        return np.where((epochs < 100) | (np.round(epochs, 1) != epochs), 0.005, 0.05)
+    return np.where(epochs > 0, 0.5 * 10 ** (np.floor(np.log10(epochs.clip(1e-12))) - 3), 0.0)
 
 
-def _agree(logged: list[Logged], steps: Sequence[int]) -> bool:
+def _agree(dicts: Table, steps: Floats) -> bool:
     """Whether training steps rise, and one length of an epoch explains them all."""
-    training = [step for each, step in zip(logged, steps, strict=True) if each.trains]
-    if any(after <= before for before, after in pairwise(training)):
+    if (np.diff(steps[dicts["trains"] > 0]) <= 0).any():
         return False
-    shortest, longest = 0.0, math.inf
-    for each, step, error in zip(logged, steps, _rounding(logged), strict=True):
-        # An epoch's last update may be a short one, and a stream's epoch is not proportional.
-        if each.epoch is not None:
-            shortest = max(shortest, (step - 1) / (each.epoch + error + 1e-9))
-            if each.epoch > error:
-                longest = min(longest, (step + 1) / (each.epoch - error))
-    return shortest <= longest * 1.002
+    epochs, errors = dicts["epoch"], _rounding(dicts["epoch"])
+    # An epoch's last update may be a short one, and a stream's epoch is not proportional.
+    shortest = np.nan_to_num((steps - 1) / (epochs + errors + 1e-9)).max(initial=0)
+    begun = epochs > errors
+    longest = ((steps[begun] + 1) / (epochs[begun] - errors[begun])).min(initial=math.inf)
+    return bool(shortest <= longest * 1.002)
 
 
-def _by_interval(logged: list[Logged], launch: Launch, total: int) -> list[int | None]:
+def _by_interval(dicts: Table, stated_epochs: int, total: int) -> Floats | None:
     """Steps at even intervals, if the epoch's length is known and just one interval fits."""
-    epochs = launch.epochs or (logged[-1].closes and logged[-1].epoch)
-    errors = _rounding(logged)
-    training = [(e.epoch, error) for e, error in zip(logged, errors, strict=True) if e.trains]
-    if not (total and epochs and len(training) > 1) or any(e is None for e, _ in training):
-        return []
+    trains = dicts["trains"] > 0
+    printed, errors = dicts["epoch"][trains], _rounding(dicts["epoch"])[trains]
+    if not total or np.isnan(printed).any():
+        return None
+    closing = dicts["closes"][-1] and np.nan_to_num(dicts["epoch"][-1])
+    if not (epochs := stated_epochs or closing or _end_of_schedule(dicts[trains])):
+        return None
     length = total / epochs
-    spans = [((e or 0) * length, error * length + 0.5) for e, error in training]
-    gaps = len(spans) - 1
-    middle, slack = (spans[-1][0] - spans[0][0]) / gaps, (spans[0][1] + spans[-1][1]) / gaps
-    fitting = []
+    steps = np.full(len(dicts), np.nan)
+    if trains.any():
+        if (fit := _only_interval(printed * length, errors * length + 0.5)) is None:
+            return None
+        steps[trains] = (fit[1] + np.arange(len(printed))) * fit[0]
+    latest = np.append(np.nan, printed)[np.cumsum(trains)]
+    at_epoch_end = ~trains & (dicts["epoch"] != latest) & (dicts["epoch"] % 1 == 0)
+    steps[at_epoch_end] = np.round(dicts["epoch"][at_epoch_end] * length)
+    steps[dicts["closes"] > 0] = total
+    return steps if trains.any() or not np.isnan(steps).any() else None
+
+
+def _only_interval(places: Floats, errors: Floats) -> tuple[int, int] | None:
+    """The interval, and how many of them came before the first dict."""
+    if len(places) < 2:
+        return None
+    middle, slack = np.array([places[-1] - places[0], errors[0] + errors[-1]]) / (len(places) - 1)
     low, high = max(1, math.ceil(middle - slack)), math.floor(middle + slack)
+    fitting, counts = [], np.arange(len(places))
     for interval in range(low, high + 1) if high - low < _INTERVALS else ():
-        # Every line bounds the number of intervals that came before the first.
-        first = max((at - error) / interval - k for k, (at, error) in enumerate(spans))
-        last = min((at + error) / interval - k for k, (at, error) in enumerate(spans))
-        starts = range(max(1, math.ceil(first)), math.floor(last) + 1)
-        fitting += [(interval, start) for start in starts[:2]]
-    if len(fitting) != 1:
-        return []
-    interval, count = fitting[0]
-    steps: list[int | None] = []
-    epoch = None
-    for each in logged:
-        if each.trains:
-            steps.append(count * interval)
-            count, epoch = count + 1, each.epoch
-        elif each.closes:
-            steps.append(total)
-        else:
-            at_epoch_end = each.epoch != epoch and each.epoch is not None and each.epoch % 1 == 0
-            steps.append(round((each.epoch or 0) * length) if at_epoch_end else None)
-    return steps
+        first = ((places - errors) / interval - counts).max()
+        last = ((places + errors) / interval - counts).min()
+        fitting += [
+            (interval, n) for n in range(max(1, math.ceil(first)), math.floor(last) + 1)[:2]
+        ]
+    # Of 499, 500 and 501, nobody chose another than 500.
+    if 1 < len(fitting) < 10:
+        fitting = [each for each in fitting if each[0] % 50 == 0]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _end_of_schedule(training: Table) -> int:
+    """The number of epochs, if the learning rate falls in a line to zero at a whole one."""
+    epochs, rates = (training[name][len(training) // 2 :] for name in ("epoch", "rate"))
+    falls = -np.diff(rates)
+    if len(falls) < 3 or not falls[0] > 0 or not np.allclose(falls, falls[0], rtol=0.01, atol=0):
+        return 0
+    end = epochs[-1] + rates[-1] * (epochs[-1] - epochs[0]) / falls.sum()
+    return round(end) if abs(end - round(end)) < 0.05 else 0

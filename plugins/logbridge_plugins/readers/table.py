@@ -11,6 +11,7 @@ class Table(TableReader):
     name = "csv"
     priority = -60
     generic = True
+    options = {**TableReader.options, "columns": "names, with commas, for a table with no header"}
 
     def detect(self, source: Source) -> bool:
         return looks_like_log(first_rows(source), named=source.named)

@@ -24,17 +24,27 @@ class Piece(NamedTuple):
     unfinished: bool = False
 
 
-def pieces(chunks: Iterable[str], *, every_frame: bool) -> Iterator[Piece]:
+class PlainLines(NamedTuple):
+    """Whole lines with no frames among them, which need no look one by one."""
+
+    first_line: int
+    text: str
+
+
+def pieces(chunks: Iterable[str], *, every_frame: bool) -> Iterator[Piece | PlainLines]:
     """What ends each line, and of tqdm's frames those before text, after a wipe, or at 100%."""
     sieve = _Sieve(every_frame)
     rest, dropped = "", 0
     for chunk in chunks:
-        lines = (rest + chunk).split("\n")
-        rest = lines.pop()
-        if lines and dropped:
-            yield from sieve.too_long(dropped + len(lines[0].partition("\r")[0]))
-            lines[0], dropped = lines[0].partition("\r")[2], 0
-        yield from sieve.whole_lines(lines)
+        text, line_end, rest = (rest + chunk).rpartition("\n")
+        if line_end and not dropped and _is_plain(text):
+            yield from sieve.plain_lines(text)
+        elif line_end:
+            lines = text.split("\n")
+            if dropped:
+                yield from sieve.too_long(dropped + len(lines[0].partition("\r")[0]))
+                lines[0], dropped = lines[0].partition("\r")[2], 0
+            yield from sieve.whole_lines(lines)
         if len(rest) > 16 * _FRAME_LENGTH:
             # The last frames may be the ones that count, so they wait for the line's end.
             cut = rest.rfind("\r", 0, max(0, len(rest.rstrip("\r \b")) - _FRAME_LENGTH))
@@ -51,6 +61,17 @@ def pieces(chunks: Iterable[str], *, every_frame: bool) -> Iterator[Piece]:
     yield from sieve.release()
 
 
+def _is_plain(text: str) -> bool:
+    if (
+        "%|" in text
+        or "\b" in text
+        or len(text) > LONGEST_TEXT
+        or text.rstrip("\r").endswith(_WIPE)
+    ):
+        return False
+    return "\r" not in text or text.count("\r", 0, -1) == text.count("\r\n")
+
+
 class _Sieve:
     def __init__(self, every_frame: bool) -> None:
         self._every_frame = every_frame
@@ -58,6 +79,12 @@ class _Sieve:
         self._wiped = False
         self._held = ""
         self._held_line = 0
+
+    def plain_lines(self, text: str) -> Iterator[Piece | PlainLines]:
+        yield from self.release()
+        yield PlainLines(self._line, text.replace("\r", ""))
+        self._line += text.count("\n") + 1
+        self._wiped = self._wiped and not text.strip()
 
     def whole_lines(self, lines: list[str]) -> Iterator[Piece]:
         number = self._line - 1
@@ -94,7 +121,7 @@ class _Sieve:
             elif len(frame) > LONGEST_TEXT:
                 yield from self.too_long(len(frame))
             elif "%|" in frame and frame.rstrip(" ").endswith(_BAR_ENDS):
-                if "100%" in self._held and (self._held[:8] != frame[:8] or "100%" not in frame):
+                if "100%" in self._held and not self._draws_held_again(frame):
                     yield from self.release()
                 # An inner bar, which ends by moving up a line, may be the first drawn again.
                 redrawn = self._wiped and not frame.endswith("\x1b[A")
@@ -110,6 +137,10 @@ class _Sieve:
                 torn = unfinished and index == len(frames) - 1
                 yield Piece(self._line, frame, self._wiped, torn)
                 self._wiped = self._wiped and "%|" not in frame
+
+    def _draws_held_again(self, frame: str) -> bool:
+        same_label = self._held.partition("%|")[0] == frame.partition("%|")[0]
+        return same_label and self._held_line == self._line
 
     def release(self) -> Iterator[Piece]:
         if self._held:

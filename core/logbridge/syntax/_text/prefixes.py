@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 from datetime import date
 from itertools import pairwise
+from typing import NamedTuple
 
 _SEPARATORS = r"(?:[ \t]*(?:[-|:]|>>)(?![\d.]))*[ \t]?"
 _RANK = (
@@ -14,15 +16,18 @@ _RANK = (
     r"|\([^()]{0,120}pid=(\d{1,9})[^()]{0,60}\)) ?"
 )
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
+_YEARLESS = (
+    r"(?:(?:\d\d[-/](?=\d\d[-/])|[IWE])?(?P<month>\d\d)[-/]?(?P<day>\d\d) "
+    rf"|(?:[A-Z][a-z]{{2}} ){{1,2}}[ \d]\d )?(?P<clock>{_CLOCK})(?: (?P<half>[AP])M)?"
+)
+# Dots of progress may stand before it, since they end no line.
 _STAMP = (
-    r" ?(?:\[[A-Za-z][\w.-]{0,30}\] ?)?[\[(]?(?:"
+    r"(?:\.{3,300}| ?)(?:\[[A-Za-z][\w.-]{0,30}\] ?)?[\[(]?(?:"
     rf"(?P<dated>(?:\d{{4}}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d[-/.]\d{{4}})[ T_-]{_CLOCK}"
     r"(?:Z|[+-]\d\d:?\d\d| [AP]M)?"
     rf"|[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \d{{4}}"
     rf"|(?:\d\d[ -][A-Z][a-z]{{2}}[ -]\d{{2,4}}|[A-Z][a-z]{{2}} \d\d,? \d{{4}}) {_CLOCK})"
-    rf"|(?:(?:\d\d[-/](?=\d\d[-/])|[IWE])?(?P<month>\d\d)[-/]?(?P<day>\d\d) "
-    rf"|(?:[A-Z][a-z]{{2}} ){{1,2}}[ \d]\d )?(?P<clock>{_CLOCK})"
-    r"(?: (?P<half>[AP])M)?"
+    rf"|(?P<yearless>{_YEARLESS})"
     r")(?:(?: +[\w.:-]{1,60}){0,2}\]|\))?" + _SEPARATORS
 )
 _LEVEL = (
@@ -31,12 +36,25 @@ _LEVEL = (
     r"(?::(?P<glued>[A-Za-z_][\w.]{0,80}):(?![\d .-])|:(?:root|__main__|tensorflow):"
     r"| *(?P<bar>[-|]) (?P<spaced>[A-Za-z_][\w.:<>]{0,80}) +[-|](?= ))?" + _SEPARATORS
 )
-_PLACE = r" ?[\[(]?[\w./-]{1,80}\.py(?::| |, line |\[line:) ?\d+[\])]?" + _SEPARATORS
+_PLACE = (
+    r" ?[\[(]? *[\w./-]{1,80}\.(?:py|cc|cpp)(?::| |, line |\[line:| line:) *\d+[\])]?" + _SEPARATORS
+)
+
+
+Span = tuple[int, int]
+
+
+class Prefix(NamedTuple):
+    end: int = 0
+    """Where the message begins."""
+    stamp: Span | None = None
+    dated: bool = False
+    """The stamp has a year."""
+    ranks: tuple[Span, ...] = ()
+    logger: str = ""
 
 
 class Prefixes:
-    """One for each pass over a log, since a clock with no year is followed from line to line."""
-
     def __init__(self, head: str) -> None:
         self._task = re.compile(r" {0,4}(\d{1,5}): ?").match if _has_task_labels(head) else None
         self._rank = re.compile(_RANK).match
@@ -45,20 +63,17 @@ class Prefixes:
         self._has_level = re.compile(r"INFO|DEBUG|WARN|CRITICAL|\[[Ii]nfo\]").search
         self._holds_values = re.compile(r"(?i)(?:epoch|step|iter|loss)\W{0,3}\d").search
         self._place = re.compile(_PLACE).match
-        self._day = 0
-        self._last: float | None = None
-        self._elapsed = 0.0
 
-    def split(self, text: str) -> tuple[str, str | float | None, str | None, str]:
-        """The message, its time, its rank and its logger's name."""
+    def find(self, text: str) -> Prefix:
         if text.startswith("{"):
-            return text, None, None, ""
-        at, rank, logger = 0, None, ""
+            return Prefix()
+        at, logger = 0, ""
+        ranks: list[Span] = []
         if self._task and (task := self._task(text)):
-            at, rank = task.end(), task[1]
-        at, rank = self._ranks(text, at, rank)
+            at, ranks = task.end(), [task.span(1)]
+        at = self._ranks(text, at, ranks)
         if stamp := self._stamp(text, at):
-            at, rank = self._ranks(text, stamp.end(), rank)
+            at = self._ranks(text, stamp.end(), ranks)
         level = self._has_level(text, at, at + 110) and self._level(text, at)
         if level and not self._holds_values(level["before"]):
             at = level.end()
@@ -66,22 +81,35 @@ class Prefixes:
             if not stamp and (stamp := self._stamp(text, at)):
                 at = stamp.end()
         if stamp or level:
-            if ".py" in text and (place := self._place(text, at)):
+            if "." in text[at : at + 100] and (place := self._place(text, at)):
                 at = place.end()
-            at, rank = self._ranks(text, at, rank)
-        time = (stamp["dated"] or self._seconds(stamp)) if stamp else None
-        return text[at:], time, rank, logger
+            at = self._ranks(text, at, ranks)
+        dated = bool(stamp and stamp["dated"])
+        span = stamp.span("dated" if dated else "yearless") if stamp else None
+        return Prefix(at, span, dated, tuple(ranks), logger)
 
-    def _ranks(self, text: str, at: int, rank: str | None) -> tuple[int, str | None]:
+    def _ranks(self, text: str, at: int, ranks: list[Span]) -> int:
         for _ in range(3):
             if not (found := self._rank(text, at)):
                 break
-            number = found[found.lastindex or 0]
-            at, rank = found.end(), f"{rank}.{number}" if rank else number
-        return at, rank
+            ranks.append(found.span(found.lastindex or 0))
+            at = found.end()
+        return at
 
-    def _seconds(self, stamp: re.Match[str]) -> float:
+
+class YearlessClock:
+    """Follows stamps that have no year from line to line."""
+
+    def __init__(self) -> None:
+        self._parse = re.compile(_YEARLESS).match
+        self._day = 0
+        self._last: float | None = None
+        self._elapsed = 0.0
+
+    def seconds(self, text: str) -> float:
         """Seconds since the first stamp. No year is guessed."""
+        if not (stamp := self._parse(text)):
+            return math.nan
         hours, minutes, seconds = map(float, stamp["clock"].replace(",", ".").split(":"))
         if stamp["half"]:
             hours = hours % 12 + 12 * (stamp["half"] == "P")

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from logbridge import _vocabulary as words
 from logbridge._reader import Item, Reader, Restart, Row
-from logbridge.syntax._console import DIALECT_LINES, LOG_CLOCK, ConsoleLine, cleaned, console_lines
-from logbridge.syntax._console_pairs import pairs
+from logbridge._source.source import Source
+from logbridge.syntax._text.lines import ConsoleLine, lines_of
+from logbridge.syntax._text.pairs import pairs
+from logbridge.syntax._text.scan import Scan, Shape
 
-if TYPE_CHECKING:
-    from logbridge._source.source import Source
-
+NO_LINE = r"(?!)"
 _LOOK_AHEAD = 32 * 2**20
 _FULL_HEAD = 120 * 1024
 _CAPTURE = (
@@ -23,22 +26,21 @@ _DOCUMENT = (
     r"(?i)\.(?:md|rst|tex|html?|xml|ipynb|jsonl?|ya?ml|toml|ini|cfg|csv|tsv|pyi?|sh|sbatch|slurm"
     r"|[ch](?:pp)?|cu|[jt]s|java|go|rs|lua|r|m|diff|patch)$"
 )
-_RESULT = r"(?:oss|cc|uracy|eward|auc|rmse|timesteps)[^\w\n]{1,24}\d"
 _ENOUGH = 5
 
 
 class ConsoleReader(Reader):
     """A dialect of console text. Declare `clue` and `line`; override `items` where that is not all.
 
-    Where several ranks print one step, the first to print each value gives it.
+    Other lines with results that recur, such as the user's own prints, are read beside them.
     """
 
     console = True
-    time_keys: Sequence[str] = (LOG_CLOCK,)
+    time_keys: Sequence[str] = (words.LOG_CLOCK,)
 
     clue: str = ""
     """A quick regular expression that finds something in the raw text, colours or not."""
-    line: str = r"(?!)"
+    line: str = NO_LINE
     """A regular expression for the start of a line of metrics; the rest is read with `pairs`.
 
     Its groups may be `step`, `epoch` and `split`, a word such as `val` to put before each key.
@@ -48,12 +50,17 @@ class ConsoleReader(Reader):
     banner: str = ""
     """Text that only a new launch prints."""
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.line != ConsoleReader.line and (name := getattr(cls, "name", "")):
-            DIALECT_LINES[name] = cls.line
+    items_line: str = ""
+    """With `items` overridden: a regular expression for those lines of `line` that need it.
+
+    The others are read in bulk, which is several times as fast.
+    """
+    key_spellings: Mapping[str, str] = {}
+    """Keys as printed, and as the rows are to have them, such as with their unit."""
 
     def detect(self, source: Source) -> bool:
+        if self.generic and not self.signature and self.line == NO_LINE:
+            return _has_training(source)
         if not (opening := source.shared(_opening)) or not re.search(self.clue, opening):
             return False
         match = re.compile(self.signature or self.line).match
@@ -64,64 +71,58 @@ class ConsoleReader(Reader):
         return source.shared(_first_lines)
 
     def read(self, source: Source) -> Iterable[Item]:
-        ranks = _Ranks()
-        match = re.compile(self.line).match
-        for line in console_lines(source):
+        from logbridge.syntax._text.dialect import Bulk, layout_of
+
+        match, kind = re.compile(self.line).match, type(self)
+        source._scan = Scan(source.head_text)
+        # A subclass that wraps this method expects every row from it.
+        source._bulk = Bulk(self.is_measured) if kind.read is ConsoleReader.read else None
+        by_items = self.items_line or ("" if kind.items is not ConsoleReader.items else NO_LINE)
+
+        def is_read_by_line(shape: Shape) -> bool:
+            if not shape.index or (self.banner and self.banner in shape.text):
+                return True
+            if source._bulk is None or not by_items:
+                return not shape.on_bar
+            if shape.on_bar or not (found := match(shape.text)):
+                return False
+            layout = (
+                None
+                if re.match(by_items, shape.text)
+                else layout_of(shape, found, self.key_spellings)
+            )
+            source._bulk.layouts |= {shape: layout} if layout else {}
+            return layout is None
+
+        for line in lines_of(source.chunks(), source._scan, source, wanted=is_read_by_line):
             if self.banner and self.banner in line.text:
                 yield Restart()
             elif not line.bar and (found := match(line.text)):
                 for item in self.items(found, line, source):
-                    if (
-                        line.rank is None
-                        or not isinstance(item, Row)
-                        or ranks.trim(item, line.rank)
-                    ):
-                        yield item
-        if ranks.repeats:
-            source.leave_out("values that another rank printed first", ranks.repeats)
+                    if isinstance(item, Row) and item.rank is None:
+                        item.rank = line.rank
+                    yield item
+
+    def is_measured(self, key: str, values: NDArray[np.float64]) -> ArrayLike:
+        """False for each value that only stands in for one, such as -1 before the first."""
+        return True
 
     def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterable[Item]:
         """What a line that matches `line` gives."""
         groups = match.groupdict()
         named = [pair for pair in pairs(line.text[match.end() :]) if pair.key]
-        values = {pair.key: pair.value for pair in named}
+        values = {self.key_spellings.get(pair.key, pair.key): pair.value for pair in named}
         if not named or any(pair.key == named[0].key for pair in named[1:]):
             if not source.unfinished:
                 source.skip("two lines have run together" if named else "it holds no values")
             return
         if split := groups.get("split"):
             values = {f"{split} {key}": value for key, value in values.items()}
+        if type(self).is_measured is not ConsoleReader.is_measured:
+            values = {k: v for k, v in values.items() if np.all(self.is_measured(k, np.array([v])))}
         if groups.get("epoch"):
             values["epoch"] = float(groups["epoch"])
         yield line.row(groups.get("step"), values)
-
-
-class _Ranks:
-    """Ranks drift apart, and a rank that lags would look like a restart to the host."""
-
-    def __init__(self) -> None:
-        self.repeats = 0
-        self._own: dict[tuple[str, str], tuple[int, float]] = {}
-        self._furthest: dict[str, tuple[int, float]] = {}
-
-    def trim(self, row: Row, rank: str) -> bool:
-        """Take out what another rank has given, and say whether any metric is left."""
-        try:
-            step = float(row.step)  # type: ignore[arg-type]
-        except (TypeError, ValueError):
-            return True
-        kept: dict[str, Any] = {}
-        for key, value in row.values.items():
-            furthest = self._furthest.get(key, (0, -1.0))
-            before = self._own.get((rank, key))
-            # A rank whose own step goes back has begun a new epoch or launch.
-            turn = before[0] + (step < before[1]) if before else furthest[0]
-            self._own[rank, key] = position = turn, step
-            if position > furthest or position == before == furthest:
-                self._furthest[key], kept[key] = position, value
-        self.repeats += len(row.values.keys() - kept.keys() - {LOG_CLOCK})
-        row.values = kept
-        return bool(kept.keys() - {LOG_CLOCK})
 
 
 def _opening(source: Source) -> str:
@@ -151,8 +152,26 @@ def _opening(source: Source) -> str:
 
 
 def _results(text: str) -> int:
-    return len(list(islice(re.finditer(_RESULT, text), _ENOUGH)))
+    return len(list(islice(re.finditer(words.RESULT_IN_TEXT, text), _ENOUGH)))
 
 
 def _first_lines(source: Source) -> list[ConsoleLine]:
-    return list(cleaned([source.shared(_opening), "\n"], source.head_text, None))
+    return list(lines_of([source.shared(_opening), "\n"], Scan(source.head_text), None))
+
+
+def _has_training(source: Source) -> bool:
+    """For text of no dialect. What the user named is always worth a try."""
+    if not source.head_text.strip() or source.named:
+        return bool(source.head_text.strip())
+    # A long preamble may push every result out of the head.
+    is_capture = len(source.head) > _FULL_HEAD and re.search(
+        r"(?i)\.(?:out|log|err)\b", source.name
+    )
+    if is_capture and re.search(words.OF_A_TRAINING_JOB, source.head_text.lower()):
+        return True
+    opening = source.shared(_opening)
+    if not re.search(words.IN_A_TRAINING_LOG, opening.lower()):
+        return False
+    from logbridge.syntax._text.pipeline import looks_like_training
+
+    return looks_like_training(opening, source.head_text)

@@ -1,0 +1,82 @@
+"""What there is to say of a log: warnings, doubts, and the account of its numbers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import Enum
+
+from logbridge._report import Doubt
+from logbridge._secrets import mask_text
+
+_EXAMPLES = 20
+_DOUBTS_OF_A_CODE = 5
+
+
+class Use(Enum):
+    """What a number that was read became. Each value is the noun that reports use."""
+
+    POINT = "point"
+    COUNTER = "counter"
+    CLOCK = "time"
+    SETTING = "setting"
+
+
+@dataclass
+class Tally:
+    """The account of one kind of line, or of one key."""
+
+    sample: str
+    line: int
+    lines: int
+    place: str = ""
+    """The part of a container in which the line stands."""
+    used: Counter[Use] = field(default_factory=Counter)
+    unread: Counter[str] = field(default_factory=Counter)
+    """By reason."""
+    handed_on: Counter[str] = field(default_factory=Counter)
+    """By key, the numbers whose use the rules have yet to settle."""
+
+    @property
+    def total(self) -> int:
+        return self.used.total() + self.unread.total() + self.handed_on.total()
+
+
+@dataclass
+class Remarks:
+    warnings: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """The first few skipped lines, each with its reason."""
+    skipped_count: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    doubts: list[Doubt] = field(default_factory=list)
+    account: list[Tally] = field(default_factory=list)
+
+    def warn(self, message: str) -> None:
+        if len(self.warnings) < 10 * _EXAMPLES and message not in self.warnings:
+            self.warnings.append(message)
+
+    def skip(self, where: str, reason: str) -> None:
+        self.skipped_count += 1
+        if len(self.skipped) < _EXAMPLES:
+            self.skipped.append(f"{where}: {reason}" if where else reason)
+
+    def doubt(self, code: str, message: str, line: int = 0) -> None:
+        earlier = [doubt.message for doubt in self.doubts if doubt.code == code]
+        if len(earlier) < _DOUBTS_OF_A_CODE and (message := mask_text(message)) not in earlier:
+            self.doubts.append(Doubt(code=code, message=message, line=int(line) or None))
+
+    def absorb(self, other: Remarks, label: str) -> None:
+        """Take in the remarks on a part of this log, whose line numbers are its own."""
+        for warning in other.warnings:
+            self.warn(f"{label}: {warning}")
+        self.skipped += [f"{label}, {each}" for each in other.skipped][
+            : _EXAMPLES - len(self.skipped)
+        ]
+        self.skipped_count += other.skipped_count
+        self.left_out += other.left_out
+        for doubt in other.doubts:
+            self.doubt(doubt.code, f"{label}: {doubt.message}")
+        for tally in other.account:
+            tally.place = label
+        self.account += other.account

@@ -1,0 +1,1 @@
+"""Console text, from characters to rows. `pipeline.py` names the stages in order."""

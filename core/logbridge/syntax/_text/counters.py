@@ -1,0 +1,122 @@
+"""Finds a kind's counters, labels and constants by how its numbers behave."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._run import Floats
+from logbridge._source.remarks import Use
+from logbridge.syntax._text.account import Account
+from logbridge.syntax._text.fields import LONGEST_LIST, Role
+from logbridge.syntax._text.series import Kind, Series, grouped
+
+
+def find_counters(kind: Kind, account: Account) -> Iterator[Kind]:
+    """The kind with `step` and `epoch` set. A label such as `Class 3` makes several of it."""
+    _name_positions(kind)
+    dense = [series for series in kind.series if len(series.at) == len(kind.at)]
+    kind.epoch = next((series for series in dense if series.role is Role.EPOCH), None)
+    moving = [s for s in dense if s.role is Role.STEP and s.whole and (s.varies or len(s.at) == 1)]
+    for series in list(moving):
+        if _is_length(series, kind.epoch):
+            series.role = Role.VALUE
+            moving.remove(series)
+    kind.step = min(
+        moving, key=lambda s: (_falls(s.values), words.key_kind(s.key) != "step"), default=None
+    )
+
+    leading = [series for series in kind.leading if series in dense]
+    if kind.step is None and (kind.epoch is None or _repeats(kind.epoch.values)):
+        _take_rising_number(kind, dense, leading)
+    for series in leading:
+        if series.role is Role.VALUE and (parts := _by_label(kind, series, account)):
+            yield from parts
+            return
+    yield kind
+
+
+def _name_positions(kind: Kind) -> None:
+    """`[2/10][40/500]` and `[2, 40]` are an epoch and a batch; one such number is a step."""
+    counters = kind.counters
+    epochs = [series for series in counters if series.role is Role.EPOCH]
+    for second in epochs[1:]:  # `Round 3, epoch 2`
+        second.role, second.key = Role.STEP, "batch"
+    for index, series in enumerate(counters):
+        if series.role is Role.POSITION:
+            inner = next((s for s in counters[index + 1 :] if s.role is not Role.EPOCH), None)
+            outer = inner is not None and (inner.role is Role.POSITION or inner.totals is not None)
+            if outer and not epochs:
+                series.role, series.key, epochs = Role.EPOCH, "epoch", [series]
+            else:
+                series.role, series.key = Role.STEP, "steps"
+
+
+def _take_rising_number(kind: Kind, dense: list[Series], leading: list[Series]) -> None:
+    """With no counter of a usual name, any whole number that rises is one."""
+    candidates = [s for s in kind.values if s in dense and s.whole and words.may_count(s.key)]
+    outer = kind.epoch
+    for series in sorted(candidates, key=lambda s: -int((np.diff(s.values) > 0).sum())):
+        strides = np.diff(series.values)
+        rises = strides[strides > 0]
+        if len(rises) < 2 or 3 * len(rises) < 2 * len(strides) or series.unit:
+            continue
+        even = 2 * np.unique(rises, return_counts=True)[1].max() > len(rises)
+        # `Client 0` to `Client 9` in every epoch are labels.
+        cycles = _falls(series.values) and rises.max() == 1 and series.values.max() <= LONGEST_LIST
+        if (even or series in leading) and not (outer and cycles):
+            series.role, kind.step = Role.STEP, series
+            break
+    if kind.step and outer is None and _falls(kind.step.values):
+        turns = np.diff(kind.step.values) < 0
+        for series in leading:
+            if series in candidates and (np.diff(series.values)[turns] == 1).mean() > 0.5:
+                series.role, kind.epoch = Role.EPOCH, series
+                return
+
+
+def _by_label(kind: Kind, label: Series, account: Account) -> list[Kind]:
+    """Curves of their own for `Class 0` and `Class 1`, if such lines take turns."""
+    distinct = len(np.unique(label.values))
+    changes = np.diff(label.values) != 0
+    for counter in filter(None, (kind.step, kind.epoch)):
+        changes &= np.diff(counter.values) == 0
+    takes_turns = 3 * changes.sum() >= len(label.at) >= 2 * distinct
+    if not (1 < distinct <= LONGEST_LIST and takes_turns and any(s.measures for s in kind.values)):
+        return []
+    account.note(label, Use.SETTING)
+    parts = []
+    for value, lines in grouped(label.values):
+        part = kind.only(lines)
+        part.series = [
+            replace(series, key=f"{series.key}/{label.key} {value:g}")
+            if series.role is Role.VALUE
+            else series
+            for series in part.series
+            if series.key != label.key
+        ]
+        parts.append(part)
+    return parts
+
+
+def _is_length(series: Series, epoch: Series | None) -> bool:
+    """With one line an episode, a `step` that goes up and down is how long each one lasted."""
+    falls = _falls(series.values)
+    if epoch is not None and not _repeats(epoch.values):
+        return bool(((np.diff(series.values) < 0) & (np.diff(epoch.values) > 0)).any())
+    return (
+        2 * falls >= len(series.at) - 1 > 3
+        and series.totals is None
+        and len(np.unique(series.values)) > 3
+    )
+
+
+def _falls(values: Floats) -> int:
+    return int((values[1:] < values[:-1]).sum())
+
+
+def _repeats(values: Floats) -> bool:
+    return 10 * int((values[1:] == values[:-1]).sum()) > len(values)

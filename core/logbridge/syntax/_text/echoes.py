@@ -1,0 +1,103 @@
+"""Recognises values that only repeat another curve, such as the best accuracy so far."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._run import Floats
+from logbridge.syntax._text.fields import Role
+from logbridge.syntax._text.series import Kind, Mask, Series
+
+# Comparing every value with every curve would cost their product.
+_SOURCES = 100
+
+
+def is_echo(series: Series, kind: Kind, curves: Sequence[Series]) -> bool:
+    of_best = words.says_best(series.key) or words.says_best(kind.label)
+    of_best |= any(words.says_best(each.key) for each in kind.leading)
+    notice = of_best or words.is_notice(kind.label)
+    if len(series.at) == 1 and series.whole and not notice:
+        return False
+    for source in curves[:_SOURCES]:
+        if source.key == series.key or source.measures or words.is_result(source.key):
+            if _quotes(series, source) or _is_running_best(series, source):
+                return True
+            if notice and _picks_from(series, source, kind):
+                return True
+    return False
+
+
+def _quotes(series: Series, source: Series) -> bool:
+    """Whether each value is that of the source's line beside it, and has no name of its own."""
+    rarer = len(series.at) < len(source.at)
+    namesake = _stem(source.key) in words.plain(series.key).split("_")
+    if source.at is series.at:
+        nameless = series.role is Role.UNNAMED or series.key == f"{source.key}_2"
+        return nameless and np.array_equal(series.values, source.values)
+    latest = np.searchsorted(source.at, series.at, "right") - 1
+    beside = (latest.clip(0), (latest + 1).clip(max=len(source.at) - 1))
+    return (rarer or namesake) and any(_equal(series.values, source.values[at]) for at in beside)
+
+
+def _is_running_best(series: Series, source: Series) -> bool:
+    if len(series.at) < 5 or not series.varies or not series.levels_off:
+        return False
+    latest = (np.searchsorted(source.at, series.at, "right") - 1).clip(0)
+    bests = (extreme.accumulate(source.values)[latest] for extreme in (np.fmin, np.fmax))
+    differs = not np.array_equal(series.values, source.values[latest])
+    return differs and any(_equal(series.values, best) for best in bests)
+
+
+def _picks_from(series: Series, source: Series, kind: Kind) -> bool:
+    """For a value that words call the best, or a saved one: whether it behaves so."""
+    # A best value starts out as 0 or as infinity.
+    values = series.values[np.isfinite(series.values) & (series.values != 0)]
+    if not len(values):
+        return False
+    steady = 10 * min((np.diff(values) > 0).sum(), (np.diff(values) < 0).sum()) <= len(values)
+    # The best may be of steps that printed no line.
+    if steady and words.plain(series.key).startswith("best") and source.at is series.at:
+        return True
+    if (
+        not steady
+        and not words.is_notice(kind.label)
+        and "best" not in f"{kind.label} {series.key}".lower()
+    ):
+        return False
+    return any(_among(values, source.values * scale).mean() >= 0.8 for scale in (1, 100))
+
+
+def _stem(key: str) -> str:
+    return words.plain(key).rpartition("_")[2]
+
+
+def _equal(values: Floats, others: Floats) -> bool:
+    if not abs(values[-1] - others[-1]) <= 0.051:
+        return False
+    slack = _slack(values, others)
+    # Values of a digit or two agree by chance.
+    telling = (
+        len(np.unique(values)) > 2 or slack < 1e-3 * abs(values[-1]) or (values == others).all()
+    )
+    return bool(telling and np.allclose(values, others, rtol=1e-4, atol=slack))
+
+
+def _among(values: Floats, others: Floats) -> Mask:
+    ordered = np.sort(others)
+    above = np.searchsorted(ordered, values).clip(max=len(ordered) - 1)
+    distance = np.fmin(np.abs(ordered[above] - values), np.abs(ordered[above - 1] - values))
+    found: Mask = distance <= _slack(values, others)
+    return found
+
+
+def _slack(*columns: Floats) -> float:
+    """Half of the last digit of the column that is printed with fewer."""
+    for decimals in range(1, 9):
+        for values in columns:
+            sample = values[:50][np.isfinite(values[:50])]
+            if len(sample) and np.allclose(sample, np.round(sample, decimals), rtol=1e-12, atol=0):
+                return float(0.51 * 10.0**-decimals)
+    return 1e-8

@@ -1,0 +1,72 @@
+"""Tells the user what was found of console text: what is left out, doubts, and the account."""
+
+from __future__ import annotations
+
+from logbridge._report import plural
+from logbridge._source.source import Source
+from logbridge.syntax._text.account import Account
+from logbridge.syntax._text.scan import MOST_SHAPES, Scan
+from logbridge.syntax._text.series import Kind
+from logbridge.syntax._text.verdicts import Verdicts
+
+_QUOTED = 90
+_REMEDIES = {
+    "unread": "-o pattern.line reads them",
+    "unnamed": "--rename names them",
+    "repeated-key": "--rename names them",
+    "last-batch": "--exclude leaves it out",
+}
+
+
+def report(verdicts: Verdicts, scan: Scan, account: Account, source: Source) -> None:
+    def first_line(kind: Kind) -> tuple[str, int]:
+        text = " ".join(scan.shapes[scan.shape_of[kind.at[0]]].text.split())
+        return text if len(text) <= _QUOTED else text[:_QUOTED] + "...", int(scan.lines[kind.at[0]])
+
+    for finding in sorted(verdicts.findings, key=lambda finding: -len(finding.kind.at)):
+        text, line = first_line(finding.kind)
+        count = len(finding.kind.at)
+        if finding.left_out:
+            source.leave_out(
+                finding.heading or "lines with metrics but no place (--explain shows them)", count
+            )
+        if finding.doubt:
+            lines = f'{plural(count, "line")} like "{text}"' + " are not read" * finding.left_out
+            source.doubt(
+                finding.doubt, f"{lines}: {finding.reason}; {_REMEDIES[finding.doubt]}", line=line
+            )
+    for curves in verdicts.curves:
+        if curves.kind is curves.loop.kind and curves.kind.step and curves.kind.step.rounded:
+            text, line = first_line(curves.kind)
+            message = (
+                f'steps are rounded to thousands, as in "{text}"; --step-key none numbers the rows'
+            )
+            source.doubt("rounded-steps", message, line=line)
+    _doubt_cut_block(verdicts, scan, source)
+    if len(lost := scan.positions[0]):
+        message = (
+            f"it has more than {MOST_SHAPES:,} shapes of line, and the first line of each later one "
+            "is not read; -o pattern.line reads any line"
+        )
+        source.doubt("unread", message, line=int(scan.lines[lost[0]]))
+    source._remarks.account += account.tallies()
+
+
+def _doubt_cut_block(verdicts: Verdicts, scan: Scan, source: Source) -> None:
+    """Where a step's values come a line each, the log may end among them."""
+    loop = verdicts.curves[0].loop if verdicts.curves else None
+    if loop is None or loop.step is None or loop.step.heading is None or source.growing:
+        return
+    last = loop.step.heading.at[-1]
+    in_every_block = [c for c in verdicts.curves if len(c.kind.at) >= len(loop.step.heading.at) - 1]
+    lacking = [
+        c.values[0].key
+        for c in in_every_block
+        if c.kind.at[0] > loop.step.heading.at[0] and c.kind.at[-1] < last
+    ]
+    if lacking and loop.at[-1] > last:
+        message = (
+            f"the log ends inside the block of its last step, which lacks {', '.join(lacking[:3])}; "
+            "if it was cut short, import the whole log"
+        )
+        source.doubt("cut-short", message, line=int(scan.lines[last]))

@@ -1,0 +1,73 @@
+"""Finds where launches begin, and stretches of the log that are another training loop."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._reader import Restart
+from logbridge._run import Ints
+from logbridge.syntax._text.loop import Loop
+from logbridge.syntax._text.scan import Scan
+from logbridge.syntax._text.series import Kind, Mask
+
+
+def find_resumes(scan: Scan) -> Ints:
+    """The messages that say that training carries on from a checkpoint."""
+    says = re.compile(words.RESUMED).search
+    found = [shape.index for shape in scan.shapes if len(shape.first) < 500 and says(shape.text)]
+    return np.flatnonzero(np.isin(scan.shape_of, found))
+
+
+def find_launches(scan: Scan, loop: Loop, resumes: Ints) -> list[tuple[int, Restart]]:
+    """A launch prints again what the first printed before training, and the loop never does."""
+    gaps = loop.gaps(np.arange(len(scan)))
+    opening = np.zeros(len(scan.shapes), bool)
+    opening[scan.shape_of[: loop.at[0]]] = True
+    opening[scan.shape_of[~loop.outside[gaps]]] = False
+    opening[scan.shape_of[loop.at]] = False
+    opening[
+        [shape.index for shape in scan.shapes if not shape.text or words.is_result(shape.text[:80])]
+    ] = False
+    at = np.flatnonzero(opening[scan.shape_of] & (gaps > 0) & (gaps < len(loop.at)))
+    firsts = {int(gaps[each]): each for each in reversed(at.tolist())}
+    if loop.counter and loop.kind:
+        # A training of one epoch is followed by more lines than usual, and by that epoch again.
+        sizes = np.diff(loop.at)
+        unusual = loop.outside[1:-1] & (sizes > np.median(sizes)) if len(sizes) else sizes
+        for gap in np.flatnonzero(unusual & (np.diff(loop.counter.values) == 0)).tolist():
+            firsts.setdefault(gap + 1, int(loop.at[gap + 1]))
+    resumed = {int(gaps[each]): each for each in reversed(resumes.tolist())}
+    return [
+        (position, Restart(resumed=gap in resumed)) for gap, position in (firsts | resumed).items()
+    ]
+
+
+def new_tables(loop: Loop) -> list[int]:
+    """With no counter to go by, a table's header begins another training."""
+    if loop.counter or loop.kind is None or loop.kind.headers is None:
+        return []
+    return [int(at) for at in loop.kind.headers if at > loop.at[0]]
+
+
+def other_loops(kinds: list[Kind], loop: Loop, size: int) -> Mask:
+    """The messages of trainings that print other lines, before, after or between launches."""
+    found = np.zeros(size, bool)
+    bounds = np.concatenate([[-1], loop.at, [size]])
+    for kind in kinds:
+        usual = any(c and c.varies and words.key_kind(c.key) for c in (kind.epoch, kind.step))
+        usual |= kind.headers is not None and loop.counter is None
+        if kind is loop.kind or kind.evaluates or not usual or words.says_best(kind.label):
+            continue
+        gaps = loop.gaps(kind.at)
+        if not loop.outside[gaps].all() or not any(series.measures for series in kind.results):
+            continue
+        for gap in np.flatnonzero(np.bincount(gaps) >= 3):
+            at = kind.at[gaps == gap]
+            block = int(np.median(np.diff(at)))
+            found[
+                max(at[0] - block + 1, bounds[gap] + 1) : min(at[-1] + block, bounds[gap + 1])
+            ] = True
+    return found

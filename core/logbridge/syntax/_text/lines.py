@@ -1,0 +1,93 @@
+"""Console text a line at a time, for dialects that need to follow it so."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from logbridge._reader import Row
+from logbridge._source.source import Source
+from logbridge._vocabulary import LOG_CLOCK
+from logbridge.syntax._text.last_line import is_whole
+from logbridge.syntax._text.messages import Bar, Block, blocks
+from logbridge.syntax._text.pairs import pairs
+from logbridge.syntax._text.prefixes import Prefix
+from logbridge.syntax._text.scan import Scan, Shape
+
+
+class ConsoleLine(NamedTuple):
+    """A message. For a progress bar, `text` is its label and the values after it."""
+
+    text: str
+    number: int
+    time: str | float | None = None
+    """A date and time as printed; where the year is not, seconds since the log's first stamp."""
+    rank: str | None = None
+    logger: str = ""
+    bar: Bar | None = None
+
+    def row(self, step: int | float | str | None, values: Mapping[str, Any]) -> Row:
+        """A row with this line's number, time and rank."""
+        if isinstance(self.time, float):
+            return Row(step, {**values, LOG_CLOCK: self.time}, line=self.number, rank=self.rank)
+        return Row(step, values, time=self.time, line=self.number, rank=self.rank)
+
+
+def console_lines(source: Source, *, every_frame: bool = False) -> Iterator[ConsoleLine]:
+    """Each message of a capture, keeping `source.line` and `source.unfinished` current.
+
+    Of a progress bar come the frames before a message, after a wipe and at 100%, unless
+    `every_frame` is set. A last line with no line end is left out unless it is plainly whole.
+    The host accounts for the lines that give no row, and reads the user's own prints among them.
+    """
+    source._scan = Scan(source.head_text)
+    return lines_of(source.chunks(), source._scan, source, every_frame=every_frame)
+
+
+def lines_of(
+    chunks: Iterable[str],
+    scan: Scan,
+    source: Source | None,
+    *,
+    every_frame: bool = False,
+    wanted: Callable[[Shape], bool] | None = None,
+) -> Iterator[ConsoleLine]:
+    """Scan the text, and give the lines of the shapes `wanted`. With no `source`, report nothing."""
+    verdicts: dict[int, bool] = {}
+    for block in _whole_blocks(chunks, scan, source, every_frame):
+        first, indices = len(scan), scan.add(block)
+        for index in set(indices) - verdicts.keys():
+            verdicts[index] = wanted is None or wanted(scan.shapes[index])
+        if not any(map(verdicts.__getitem__, set(indices))):
+            continue
+        for at, (index, text) in enumerate(zip(indices, block.texts, strict=True)):
+            if not verdicts[index]:
+                continue
+            bare = index and not scan.shapes[index].prefix.end
+            prefix = Prefix() if bare else scan.prefixes.find(text)
+            bar = block.bars.get(at)
+            if (message := text[prefix.end :].strip()) or bar:
+                if source:
+                    source.line, source.unfinished = block.lines[at], block.unfinished
+                rank = ".".join(text[start:end] for start, end in prefix.ranks) or None
+                time = scan.time_at(first + at)
+                yield ConsoleLine(message, block.lines[at], time, rank, prefix.logger, bar)
+
+
+def _whole_blocks(
+    chunks: Iterable[str], scan: Scan, source: Source | None, every_frame: bool
+) -> Iterator[Block]:
+    def skip(reason: str, line: int) -> None:
+        if source:
+            source.skip(reason, line=line)
+
+    for block in blocks(chunks, skip, every_frame=every_frame):
+        if not block.unfinished:
+            yield block
+        elif source and not source.growing:
+            source.unfinished = True
+            text = block.texts[0]
+            if is_whole(text, scan):
+                yield block
+            elif pairs(text[scan.prefixes.find(text).end :]):
+                skip("it has no line end and may be cut short, so it is left out", block.lines[0])

@@ -1,0 +1,189 @@
+"""Finds the lines of the training loop, against which all other lines are judged."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._run import Floats, Ints
+from logbridge.syntax._text.fields import Role
+from logbridge.syntax._text.series import Kind, Mask
+
+_MOST_HEADINGS = 50
+
+
+class Likeness(IntEnum):
+    """How much a kind of line looks like that of a training."""
+
+    NONE = 0
+    RECURS = 1
+    """Some number varies. That is enough only for `--reader console`."""
+    COUNTS = 2
+    """A measurement goes with a rising number. That is enough for a file that the user named."""
+    NAMED = 3
+    """Its counter or its measurement has a usual name."""
+
+
+@dataclass(eq=False)
+class Counter:
+    """A counter of the loop, with its value on each of the loop's lines, or NaN."""
+
+    key: str
+    values: Floats
+    totals: Floats | None = None
+    heading: Kind | None = None
+    """The kind of line that states it, if the loop's own lines do not."""
+
+
+@dataclass(eq=False)
+class Loop:
+    """Gap `g` is the stretch of the log that has `g` of the loop's lines before it."""
+
+    at: Ints
+    step: Counter | None = None
+    epoch: Counter | None = None
+    kind: Kind | None = None
+    """None if the lines are those of a dialect."""
+
+    def gaps(self, at: Ints) -> Ints:
+        return np.searchsorted(self.at, at)
+
+    @property
+    def counter(self) -> Counter | None:
+        return self.step or self.epoch
+
+    @cached_property
+    def outside(self) -> Mask:
+        """For each gap, whether it lies before, after or between launches."""
+        change = np.zeros(len(self.at) - 1)
+        if self.step:
+            change = np.nan_to_num(np.diff(self.step.values), nan=1)
+        if self.epoch:
+            turns = np.nan_to_num(np.diff(self.epoch.values))
+            change = np.where(turns == 0, change, turns)
+        # A step that is printed again is a launch only where that is the exception.
+        ties_count = self.counter is not None and 2 * (change == 0).sum() < len(change)
+        return np.concatenate([[True], (change < 0) | ((change == 0) & ties_count), [True]])
+
+
+def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop | None:
+    """`single_line` accepts a log that has only just begun."""
+    headings = [kind for kind in kinds if len(kind.at) > 1 and (kind.step or kind.epoch)]
+    headings = sorted(headings, key=lambda kind: -len(kind.at))[:_MOST_HEADINGS]
+    likeness = {kind: _likeness(kind, headings, single_line) for kind in kinds}
+    likely = [kind for kind in kinds if likeness[kind] >= least]
+    if not likely:
+        return None
+    main = max(likely, key=lambda kind: _rank(kind, likeness[kind], headings))
+    loop = Loop(main.at, kind=main)
+    if main.step:
+        loop.step = Counter(main.step.key, main.step.values, main.step.totals)
+    if main.epoch:
+        loop.epoch = Counter(main.epoch.key.lower(), main.epoch.values)
+    by_step, by_epoch = _step_heading(main, headings), _epoch_heading(main, headings)
+    step = by_step and by_step.step
+    if by_step and step and not loop.counter and (words.key_kind(step.key) or not by_epoch):
+        totals = None if step.totals is None else carried(by_step, step.totals, main, main)
+        loop.step = Counter(step.key, carried(by_step, step.values, main, main), totals, by_step)
+    needs_epochs = loop.step is None or bool((np.diff(loop.step.values) < 0).any())
+    if not loop.epoch and needs_epochs and by_epoch and by_epoch.epoch:
+        values = carried(by_epoch, by_epoch.epoch.values, main, main)
+        loop.epoch = Counter(by_epoch.epoch.key.lower(), values, heading=by_epoch)
+    return loop
+
+
+def carried(heading: Kind, counts: Floats, kind: Kind, main: Kind) -> Floats:
+    """Each line takes the count of the heading above it, or below it where that closes a block."""
+    above = np.searchsorted(heading.at, kind.at)
+    if not _closes(heading, kind, main):
+        return np.append(np.nan, counts)[above]
+    stride = counts[-1] - counts[-2] if len(counts) > 1 else 1
+    return np.append(counts, counts[-1] + stride)[above]
+
+
+def _closes(heading: Kind, kind: Kind, main: Kind) -> bool:
+    if kind.at[0] > heading.at[0]:
+        return False
+    follows_last = kind.at[-1] > heading.at[-1]
+    # An evaluation before training comes before the first heading too, and a log may begin anywhere.
+    if follows_last and (kind.evaluates or not heading.values):
+        return False
+    return kind is main or main.at[0] < heading.at[0] or abs(len(kind.at) - len(heading.at)) <= 1
+
+
+def _likeness(kind: Kind, headings: list[Kind], single_line: bool) -> Likeness:
+    own = [c for c in (kind.step, kind.epoch) if c and (c.varies or len(kind.at) == 1)]
+    usual = any(c.key != "steps" and words.key_kind(c.key) in ("step", "epoch") for c in own)
+    telling = [s for s in kind.values if words.tells_of_training(s.key)]
+    if len(kind.at) == 1:
+        results = any(words.is_result(series.key) for series in telling)
+        return Likeness.NAMED if single_line and usual and results else Likeness.NONE
+    measured = [s for s in kind.series if s.measures and (s.role is Role.VALUE or own)]
+    varying = [s for s in kind.values if s.varies and not s.of_the_machine]
+    if usual and (measured or varying or any(words.is_result(s.key) for s in telling)):
+        return Likeness.NAMED
+    fractions = len(kind.at) > 2 and any(s in measured and not s.whole for s in telling)
+    if fractions or (own and any(series.varies for series in telling)):
+        return Likeness.NAMED
+    if not measured:
+        return Likeness.RECURS if any(s.varies for s in kind.values) else Likeness.NONE
+    for heading in [] if own else [_step_heading(kind, headings), _epoch_heading(kind, headings)]:
+        if heading and 2 * len(np.unique(np.searchsorted(heading.at, kind.at))) > len(kind.at):
+            named = words.key_kind((heading.step or heading.epoch or kind.series[0]).key)
+            return Likeness.NAMED if named else Likeness.COUNTS
+    named_values = any(series.role is Role.VALUE for series in measured)
+    return Likeness.COUNTS if own and len(kind.at) > 2 and named_values else Likeness.RECURS
+
+
+def _rank(kind: Kind, likeness: Likeness, headings: list[Kind]) -> tuple[int, ...]:
+    losses = any(words.is_loss(series.key) for series in kind.results)
+    heading = losses and not kind.counters and _step_heading(kind, headings)
+    under_steps = bool(heading and heading.step and words.key_kind(heading.step.key) == "step")
+    return (
+        len(kind.at) > 1,
+        likeness,
+        any(series.measures for series in kind.values) or bool(kind.results),
+        not kind.tells_of_best,
+        not kind.evaluates,
+        not kind.on_bar,
+        bool(kind.step or kind.epoch or losses),
+        bool(kind.results),
+        kind.step is not None or under_steps,
+        losses,
+        len(kind.at),
+    )
+
+
+def _step_heading(main: Kind, headings: list[Kind]) -> Kind | None:
+    """A kind that states a step for about each of the main lines, as `Step 40` above a block."""
+    best: tuple[tuple[int, ...], Kind | None] = ((), None)
+    for kind in headings:
+        if (
+            kind is main
+            or kind.step is None
+            or not len(main.at) <= 2 * len(kind.at) <= 4 * len(main.at)
+        ):
+            continue
+        gaps = len(np.unique(np.searchsorted(main.at, kind.at)))
+        usual = words.key_kind(kind.step.key)
+        if (2 * gaps >= len(main.at) if usual else 10 * gaps >= 9 * len(main.at)) and gaps > 1:
+            rank = (usual == "step", bool(usual), not kind.evaluates, gaps, -int(kind.at[0]))
+            best = max(best, (rank, kind), key=lambda entry: entry[0])
+    return best[1]
+
+
+def _epoch_heading(main: Kind, headings: list[Kind]) -> Kind | None:
+    def rank(kind: Kind) -> tuple[int, ...]:
+        assert kind.epoch
+        changes = np.append(True, np.diff(kind.epoch.values) != 0)
+        blocks = np.searchsorted(kind.at[changes], main.at)
+        return len(np.unique(blocks)) - int(blocks[0] == 0 and blocks[-1] == changes.sum()), -int(
+            kind.at[0]
+        )
+
+    found = max((k for k in headings if k.epoch and k is not main), key=rank, default=None)
+    return found if found and rank(found)[0] > 1 else None

@@ -1,0 +1,106 @@
+"""Console text as blocks of messages: no colours, no overwritten frames, bars taken apart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from logbridge.syntax._text.frames import LONGEST_TEXT, PlainLines, pieces
+
+_ESCAPES = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\(B)|\x00+"
+_COUNTS = r"(?P<done>[\d.]{1,18}[kMG]?)/(?P<total>[\d.]{1,18}[kMG]?) "
+# tqdm, with its bar or with none, and then the bar of Ultralytics 8.3, which has no brackets.
+_BAR = (
+    rf"%(?:\|[^|\n]{{0,400}}\| *| (?:[^\x00-\x7f]{{5,60}} )?){_COUNTS}"
+    r"(?:\[(?P<clock>(?:\d{1,9}:)?\d\d:\d\d)<[^,\]\n]*(?:,[^,\]\n]*)?(?:, (?P<values>[^\]\n]*))?\]"
+    r"|(?:[\d.]+(?:it/s|s/it))? [\d.:]+s?(?:<[\d.:]+s?)?(?!\S))"
+)
+_BLOCK = 2048
+
+
+class Bar(NamedTuple):
+    """A frame of a progress bar."""
+
+    done: int
+    total: int
+    seconds: float
+    redrawn: bool
+    """The bar was wiped just before, as `tqdm.write` does to print a message."""
+
+
+@dataclass
+class Block:
+    texts: list[str] = field(default_factory=list)
+    """Each still has its prefix. For a bar, the text is its label and the values after it."""
+    lines: list[int] = field(default_factory=list)
+    bars: dict[int, Bar] = field(default_factory=dict)
+    """By index in `texts`."""
+    unfinished: bool = False
+    """It is the last line alone, and that has no line end."""
+
+
+def blocks(
+    chunks: Iterable[str], too_long: Callable[[str, int], None], *, every_frame: bool
+) -> Iterator[Block]:
+    strip_escapes, find_bar = re.compile(_ESCAPES).sub, re.compile(_BAR).search
+    block = Block()
+
+    def add(text: str, line: int, after_wipe: bool, unfinished: bool) -> None:
+        if "%" in text and (frame := find_bar(text)):
+            label = text[: frame.start()].rstrip("0123456789").rstrip(" :")
+            if frame["done"].isdecimal() and frame["total"].isdecimal():
+                done, total = int(frame["done"]), int(frame["total"])
+                block.bars[len(block.texts)] = Bar(
+                    done, total, _seconds(frame["clock"]), after_wipe
+                )
+                block.texts.append(" | ".join(filter(None, (label, frame["values"]))))
+                block.lines.append(line)
+            text = text[frame.end() :]
+        elif unfinished and "%|" in text:
+            return
+        if text and not text.isspace():
+            block.texts.append(text)
+            block.lines.append(line)
+
+    for piece in pieces(chunks, every_frame=every_frame):
+        if piece.text is None:
+            too_long(
+                f"it is longer than the {LONGEST_TEXT >> 20} MiB read of console text", piece[0]
+            )
+            continue
+        text = piece.text
+        if "\x1b" in text or "\0" in text:
+            text = strip_escapes("", text)
+        if not isinstance(piece, PlainLines):
+            if "\b" in text:
+                text = text.rstrip("\b").rpartition("\b")[2]
+            before = len(block.texts)
+            add(text, piece.line, piece.after_wipe, piece.unfinished)
+            if (
+                piece.unfinished
+                and len(block.texts) > before
+                and len(block.texts) - 1 not in block.bars
+            ):
+                last = Block([block.texts.pop()], [block.lines.pop()], unfinished=True)
+                yield from (block, last)
+                block = Block()
+        elif find_bar(text):
+            for line, each in enumerate(text.split("\n"), piece.first_line):
+                add(each, line, False, False)
+        else:
+            texts = text.split("\n")
+            block.texts += texts
+            block.lines += range(piece.first_line, piece.first_line + len(texts))
+        if len(block.texts) >= _BLOCK or len(text) > _BLOCK * 32:
+            yield block
+            block = Block()
+    yield block
+
+
+def _seconds(elapsed: str | None) -> float:
+    """tqdm's `1:02:03`. `duration` would cost more than the rest of a frame."""
+    if elapsed is None:
+        return 0.0
+    return float(elapsed[:-6] or 0) * 3600 + float(elapsed[-5:-3]) * 60 + float(elapsed[-2:])

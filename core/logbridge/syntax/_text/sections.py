@@ -1,0 +1,134 @@
+"""Gives lines the split of a heading above them, such as `Validation:` or `Test: [10/50]`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge.syntax._text.fields import Role
+from logbridge.syntax._text.scan import Scan
+from logbridge.syntax._text.series import Kind
+
+_HEADING_WORDS = 5
+
+
+class _Counts(NamedTuple):
+    values: dict[str, float]
+    batches: float
+    """The total of the innermost counter, if that is no epoch; else 0."""
+
+
+def under_headings(kinds: list[Kind], scan: Scan) -> list[Kind]:
+    """The kinds, with the lines that stand in an evaluation's section as kinds of their own."""
+    headings: dict[int, str] = {}
+    for shape in scan.shapes:
+        if shape.width == 2 * shape.on_bar and (split := _heading(shape.text)):
+            headings |= dict.fromkeys(scan.positions[shape.index].tolist(), split)
+    for kind in kinds:
+        if words.names_evaluation(kind.split) and kind.counters:
+            counts_batches = (
+                kind.counters[-1].totals is not None and kind.counters[-1].role is not Role.EPOCH
+            )
+            headings |= dict.fromkeys(
+                kind.at.tolist() if counts_batches or not kind.values else (), kind.split
+            )
+    opening = sorted(at for at, split in headings.items() if words.names_evaluation(split))
+    if not opening:
+        return kinds
+    walk = _Walk(kinds, headings, len(opening), len(scan))
+    split_of = np.full(len(scan), "", object)
+    for start in opening:
+        split_of[list(walk.section(start))] = headings[start]
+    found = []
+    for kind in kinds:
+        splits = split_of[kind.at]
+        for name in dict.fromkeys(splits.tolist()):
+            part = kind.only(splits == name)
+            found.append(part.in_split(name) if name else part)
+    return found
+
+
+def _heading(text: str) -> str:
+    """A few words that begin or end with a split, and tell of no file or data being handled."""
+    found = re.findall(r"[^\W\d_]+", text) if len(text) < 200 else []
+    if not 0 < len(found) <= _HEADING_WORDS or re.search(words.NO_HEADING, text):
+        return ""
+    return words.split_word(" ".join(found[:2])) or words.split_word(found[-1])
+
+
+class _Walk:
+    """Goes through the sections in their order."""
+
+    def __init__(
+        self, kinds: list[Kind], headings: dict[int, str], sections: int, size: int
+    ) -> None:
+        self._kinds, self._headings, self._sections = kinds, headings, sections
+        self._kind_of = np.full(size, -1)
+        self._trains = np.zeros(size, bool)
+        for index, kind in enumerate(kinds):
+            if kind.values or kind.counters:
+                self._kind_of[kind.at] = index
+            self._trains[kind.at] = bool(kind.values and kind.counters) and not kind.evaluates
+        self._counted = np.flatnonzero(self._trains)
+        self._events = np.union1d(np.flatnonzero(self._kind_of >= 0), list(headings))
+
+    def section(self, start: int) -> Iterator[int]:
+        """The lines after a heading, until one of them shows that training goes on."""
+        seen: dict[int, int] = {}
+        under_values = self._kind_of[start] >= 0 and self._kinds[self._kind_of[start]].values
+        for event in range(np.searchsorted(self._events, start, "right"), len(self._events)):
+            at = int(self._events[event])
+            if at in self._headings:
+                return
+            kind = self._kinds[index := int(self._kind_of[at])]
+            if not kind.values:
+                if any(c.role is Role.EPOCH or c.totals is None for c in kind.counters):
+                    return
+            elif kind.split:
+                if kind.results or kind.counters:
+                    return
+            elif kind.counters:
+                if under_values or not self._evaluates(at, seen.get(index)):
+                    return
+                seen[index], self._trains[at] = at, False
+                yield at
+            elif not under_values and (
+                index in seen or (seen and len(kind.at) > 3 * self._sections)
+            ):
+                return
+            else:
+                seen[index] = at
+                yield at
+
+    def _evaluates(self, at: int, earlier: int | None) -> bool:
+        """A counted line does if it repeats the place of training, or counts to another total."""
+        counts = self._counts(at)
+        if earlier is not None:
+            before = self._counts(earlier)
+            goes_on = [*counts.values.values()] > [*before.values.values()]
+            return goes_on and counts.batches == before.batches > 0
+        index = int(np.searchsorted(self._counted, at))
+        if not index or not self._trains[self._counted[index - 1]]:
+            following = self._counted[index + 1 : index + 2].tolist()
+            return not index and any(self._counts(each) == counts for each in following)
+        before = self._counts(int(self._counted[index - 1]))
+        if counts.batches and before.batches:
+            return counts.batches != before.batches
+        return counts.values.items() <= before.values.items()
+
+    def _counts(self, at: int) -> _Counts:
+        values, batches = {}, 0.0
+        for counter in self._kinds[self._kind_of[at]].counters:
+            index = min(int(np.searchsorted(counter.at, at)), len(counter.at) - 1)
+            values[counter.key.lower()] = float(counter.values[index])
+            counts_batches = counter.totals is not None and counter.role is not Role.EPOCH
+            batches = (
+                float(counter.totals[index])
+                if counts_batches and counter.totals is not None
+                else 0.0
+            )
+        return _Counts(values, batches)

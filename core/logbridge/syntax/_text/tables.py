@@ -1,0 +1,142 @@
+"""Tables among other lines: finds the header that names each row's cells."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._run import Ints
+from logbridge.syntax._numbers import ABSENT
+from logbridge.syntax._text.fields import Field, Layout, Role, counter_in, unused_key, with_split
+from logbridge.syntax._text.pairs import Slot
+from logbridge.syntax._text.scan import NUMBER, Scan, Shape
+
+_BOX = "|│┃║"
+_NUMBER_CELL = r"(?:\w+\()?\0(?: ?/ ?\0)?(?: ?[A-Za-z%]{1,3})?\)?\*?"
+_BOXED_PAIR = rf"[{_BOX}] *([^\0{_BOX}]*[^\W\d][^\0{_BOX}]*?) *[{_BOX}] *\0%? *[{_BOX}]"
+_NO_VALUE = {*ABSENT, "no log", "...", "*"}
+# A rule, an empty line or another table's header may stand between a header and its first row.
+_LINES_ABOVE = 4
+
+
+@dataclass
+class Row:
+    """The cells of one shape of line."""
+
+    separator: str
+    cells: list[str]
+    """With a mark in place of each number."""
+    ends: list[int]
+    """The column at which each cell of the first line ends."""
+
+
+def boxed_key(parts: Sequence[str]) -> str:
+    """The key of a line such as `| loss | 0.31 |`."""
+    found = re.fullmatch(_BOXED_PAIR, NUMBER.join(parts[::2])) if len(parts) == 3 else None
+    return found[1] if found else ""
+
+
+def as_row(parts: Sequence[str]) -> Row | None:
+    """The line's cells, if they are numbers but for a label or two."""
+    outline = NUMBER.join(parts[::2])
+    separator = next((s for s in (*_BOX, "\t", ",", ";") if s in outline), " ")
+    cells = _cells(outline, separator)
+    numbers = sum(bool(re.fullmatch(_NUMBER_CELL, cell)) for cell in cells)
+    labels = [cell for cell in cells if NUMBER not in cell and cell.lower() not in _NO_VALUE]
+    if numbers < 2 or numbers != sum(NUMBER in cell for cell in cells) or len(labels) > 2:
+        return None
+    if any(re.search(r"[:=]$|^[\[(]", label) for label in labels) or len(labels) >= numbers:
+        return None
+    return Row(separator, cells, [cell.end() for cell in re.finditer(r"\S+", "".join(parts))])
+
+
+def under_headers(
+    scan: Scan, shape: Shape, row: Row, known: set[int]
+) -> Iterator[tuple[Ints, Ints, list[str]]]:
+    """The shape's messages by the header above them: positions, the header's, and its names.
+
+    `known` gathers the shapes that have served as headers, since a table has rows of many shapes.
+    """
+    at = scan.positions[shape.index]
+    above = np.unique(scan.shape_of[(at[:, None] - np.arange(1, _LINES_ABOVE + 1)).clip(0)])
+    fitting = {}
+    for index in {*above.tolist(), *known}:
+        if names := _names(scan.shapes[index], shape, row):
+            fitting[index] = names
+    if not fitting:
+        return
+    known.update(fitting)
+    headers = np.sort(np.concatenate([scan.positions[index] for index in fitting]))
+    latest = np.searchsorted(headers, at) - 1
+    for index, names in fitting.items():
+        if (own := (latest >= 0) & (scan.shape_of[headers[latest]] == index)).any():
+            yield at[own], scan.positions[index], names
+
+
+def row_layout(row: Row, names: Sequence[str], slots: Sequence[Slot]) -> Layout:
+    labels = [c for c in row.cells if NUMBER not in c and c.lower() not in {*_NO_VALUE, "all"}]
+    layout = Layout(label=" ".join(labels), split=words.split_word(" ".join(labels)))
+    group = "".join(f"{label}/" for label in labels if not words.split_word(label))
+    by_token = {slot.terms[0][0]: slot for slot in slots}
+    token, taken = 0, set[str]()
+    for cell, name in zip(row.cells, names, strict=True):
+        if NUMBER in cell and (slot := by_token.get(token)):
+            if counter := counter_in(name):
+                role = Role.EPOCH if words.key_kind(counter) == "epoch" else Role.STEP
+                layout.fields.append(Field(counter, role, slot))
+            else:
+                taken.add(key := unused_key(with_split(group + name, layout.split), taken))
+                layout.fields.append(Field(key, Role.VALUE, slot))
+        token += cell.count(NUMBER)
+    return layout
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    if separator == " ":
+        return text.split()
+    return [cell.strip() for cell in text.strip().strip(separator).split(separator)]
+
+
+def _names(header: Shape, shape: Shape, row: Row) -> list[str] | None:
+    """The header's names, if it has one for each of the row's cells."""
+    text = header.text
+    if header.width > 2 * header.on_bar or not re.search(r"[^\W\d]", text) or len(text) > 4000:
+        return None
+    if row.separator != " " and (
+        mark := next((s for s in (*_BOX, row.separator) if s in text), "")
+    ):
+        ways = [_cells(text, mark)]
+    else:
+        ways = [re.split(r"\s{2,}|\t", text), text.split()]
+        known = any(map(words.key_kind, ways[1])) and not re.search(r"[.:,!]( |$)", text)
+        if len(ways[0]) < 2 and not known:
+            return None
+        if len(ways[0]) < len(row.cells) < len(ways[1]) and len(ways[0]) > 1:
+            ways.append(_aligned(header, shape, row))
+    # A printed DataFrame has no name over its index.
+    ways += [["index", *names] for names in ways]
+    names = next((names for names in ways if len(names) == len(row.cells)), None)
+    if names is None or (counter_in(names[0]) and NUMBER not in row.cells[0]):
+        return None
+    if not all(names[1:]):
+        return None
+    return [re.sub(r"^\w+\((?!.*\))|^([^(]*)\)$", r"\1", name) or "index" for name in names]
+
+
+def _aligned(header: Shape, shape: Shape, row: Row) -> list[str]:
+    """Join the header's words by the cell under them, for names such as `train acc`."""
+
+    def indent(each: Shape) -> int:
+        message = each.first[each.prefix.end :]
+        return len(message) - len(message.lstrip())
+
+    ends = np.array(row.ends) + indent(shape) - indent(header)
+    names = [""] * len(ends)
+    for word in re.finditer(r"\S+", header.text):
+        cell = min(int(np.searchsorted(ends, word.start(), "right")), len(ends) - 1)
+        names[cell] = f"{names[cell]} {word[0]}".strip()
+    return names
