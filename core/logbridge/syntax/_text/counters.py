@@ -20,6 +20,8 @@ def find_counters(kind: Kind, account: Account) -> Iterator[Kind]:
     _name_positions(kind)
     dense = [series for series in kind.series if len(series.at) == len(kind.at)]
     kind.epoch = next((series for series in dense if series.role is Role.EPOCH), None)
+    if kind.epoch and _falls(kind.epoch.values) > 1 + (np.diff(kind.epoch.values) > 0).sum():
+        kind.epoch = None  # `epochs: 200` of several launches
     moving = [s for s in dense if s.role is Role.STEP and s.whole and (s.varies or len(s.at) == 1)]
     for series in list(moving):
         if _is_length(series, kind.epoch):

@@ -45,6 +45,8 @@ def _quotes(series: Series, source: Series) -> bool:
 def _is_running_best(series: Series, source: Series) -> bool:
     if len(series.at) < 5 or not series.varies or not series.levels_off:
         return False
+    if not words.is_result(source.key) or series.key.startswith(source.key):
+        return False
     latest = (np.searchsorted(source.at, series.at, "right") - 1).clip(0)
     bests = (extreme.accumulate(source.values)[latest] for extreme in (np.fmin, np.fmax))
     differs = not np.array_equal(series.values, source.values[latest])
@@ -97,7 +99,8 @@ def _slack(*columns: Floats) -> float:
     """Half of the last digit of the column that is printed with fewer."""
     for decimals in range(1, 9):
         for values in columns:
-            sample = values[:50][np.isfinite(values[:50])]
+            sample = values[:: 1 + len(values) // 200]
+            sample = sample[np.isfinite(sample)]
             if len(sample) and np.allclose(sample, np.round(sample, decimals), rtol=1e-12, atol=0):
                 return float(0.51 * 10.0**-decimals)
     return 1e-8

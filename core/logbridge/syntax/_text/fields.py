@@ -13,7 +13,7 @@ from logbridge.syntax._text.pairs import Slot, name_after, subject
 
 AVERAGE = "_avg"
 LONGEST_LIST = 32
-_LONGEST_ROW = 8
+_LONGEST_ROW = 4
 _COUNTERS = ("epoch", "step", "count")
 _WORDS = re.compile(r"[^\W\d_]+").findall
 _LATE_SPLIT = r"[(\[]([A-Za-z]+)[)\]]$|(?:mode|split|phase|stage)['\"]? ?[:=] ?['\"]?([A-Za-z]+)"

@@ -20,7 +20,7 @@ _REMEDIES = {
 
 def report(verdicts: Verdicts, scan: Scan, account: Account, source: Source) -> None:
     def first_line(kind: Kind) -> tuple[str, int]:
-        text = " ".join(scan.shapes[scan.shape_of[kind.at[0]]].text.split())
+        text = " ".join(scan.message(kind.at[0]).split())
         return text if len(text) <= _QUOTED else text[:_QUOTED] + "...", int(scan.lines[kind.at[0]])
 
     for finding in sorted(verdicts.findings, key=lambda finding: -len(finding.kind.at)):
@@ -42,6 +42,7 @@ def report(verdicts: Verdicts, scan: Scan, account: Account, source: Source) -> 
                 f'steps are rounded to thousands, as in "{text}"; --step-key none numbers the rows'
             )
             source.doubt("rounded-steps", message, line=line)
+    source.leave_out("values that only repeat another curve", verdicts.echoes)
     _doubt_cut_block(verdicts, scan, source)
     if len(lost := scan.positions[0]):
         message = (

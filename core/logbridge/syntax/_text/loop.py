@@ -83,7 +83,7 @@ def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop 
     if main.step:
         loop.step = Counter(main.step.key, main.step.values, main.step.totals)
     if main.epoch:
-        loop.epoch = Counter(main.epoch.key.lower(), main.epoch.values)
+        loop.epoch = Counter(main.epoch.key.lower(), main.epoch.values, main.epoch.totals)
     by_step, by_epoch = _step_heading(main, headings), _epoch_heading(main, headings)
     step = by_step and by_step.step
     if by_step and step and not loop.counter and (words.key_kind(step.key) or not by_epoch):
@@ -92,7 +92,7 @@ def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop 
     needs_epochs = loop.step is None or bool((np.diff(loop.step.values) < 0).any())
     if not loop.epoch and needs_epochs and by_epoch and by_epoch.epoch:
         values = carried(by_epoch, by_epoch.epoch.values, main, main)
-        loop.epoch = Counter(by_epoch.epoch.key.lower(), values, heading=by_epoch)
+        loop.epoch = Counter(by_epoch.epoch.key.lower(), values, by_epoch.epoch.totals, by_epoch)
     return loop
 
 
@@ -148,6 +148,7 @@ def _rank(kind: Kind, likeness: Likeness, headings: list[Kind]) -> tuple[int, ..
         likeness,
         any(series.measures for series in kind.values) or bool(kind.results),
         not kind.tells_of_best,
+        bool(kind.results or kind.step or kind.epoch),
         not kind.evaluates,
         not kind.on_bar,
         bool(kind.step or kind.epoch or losses),

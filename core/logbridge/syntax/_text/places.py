@@ -32,7 +32,7 @@ def stated_place(kind: Kind, loop: Loop) -> Place:
     step, epoch = kind.step or _namesake(kind, loop), kind.epoch
     if step and loop.step and (kind is loop.kind or _is_same_step(kind, step, loop.step, gaps)):
         place.step, place.totals, place.stated = step.values, step.totals, [step]
-    elif step and loop.epoch and not epoch and _mostly(_lies_between(step, loop.epoch, gaps)):
+    elif step and loop.epoch and not epoch and _is_the_epoch(step, loop.epoch, gaps):
         place.epoch, place.stated = step.values, [step]
     else:
         with_total = (c for c in kind.counters if c.totals is not None and c is not epoch)
@@ -117,6 +117,13 @@ def _is_same_step(kind: Kind, step: Series, of_loop: Counter, gaps: Ints) -> boo
     several = 2 * len(np.unique(gaps)) <= len(gaps)
     own_count = kind.evaluates and several and (len(np.unique(gaps)) > 1 or step.totals is not None)
     return step.key.lower() == of_loop.key.lower() != "steps" and not own_count
+
+
+def _is_the_epoch(counter: Series, epoch: Counter, gaps: Ints) -> bool:
+    """For a count with no name or another one, such as `[3/10]`."""
+    if counter.totals is not None and epoch.totals is not None:
+        return bool(np.isin(counter.totals, epoch.totals).all())
+    return counter.varies and _mostly(_lies_between(counter, epoch, gaps))
 
 
 def _lies_between(counter: Series, of_loop: Counter, gaps: Ints) -> Mask:

@@ -173,6 +173,16 @@ class Scan:
 
     # Nothing may be added once any of the following has been used.
 
+    def message(self, position: int) -> str:
+        """The text at a position, put together again for quoting."""
+        parts = self.shapes[self.shape_of[position]].parts()
+        for at, value in zip(
+            range(1, len(parts), 2), self.numbers[self.offsets[position] :], strict=False
+        ):
+            if value != token_value(parts[at]) and not math.isnan(value):
+                parts[at] = f"{value:.10g}"
+        return "".join(parts)
+
     @cached_property
     def shape_of(self) -> np.ndarray:
         return np.frombuffer(self._shape_of, np.int32)

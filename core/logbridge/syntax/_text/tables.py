@@ -49,7 +49,7 @@ def as_row(parts: Sequence[str]) -> Row | None:
     labels = [cell for cell in cells if NUMBER not in cell and cell.lower() not in _NO_VALUE]
     if numbers < 2 or numbers != sum(NUMBER in cell for cell in cells) or len(labels) > 2:
         return None
-    if any(re.search(r"[:=]$|^[\[(]", label) for label in labels) or len(labels) >= numbers:
+    if any(re.search(r"[:=]$|^[\[(#]", label) for label in labels) or len(labels) >= numbers:
         return None
     return Row(separator, cells, [cell.end() for cell in re.finditer(r"\S+", "".join(parts))])
 

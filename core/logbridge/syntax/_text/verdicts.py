@@ -51,6 +51,7 @@ class Verdicts:
     """In the order in which they get a key that several use."""
     closing: list[tuple[Kind, list[Series]]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    echoes: int = 0
 
 
 class Judge:
@@ -341,6 +342,7 @@ class Judge:
                 self._account.note(series, "it has no name")
             elif is_echo(series, kind, self._known):
                 self._account.note(series, _ECHO)
+                self._verdicts.echoes += len(series.at) * (series.varies and loop.kind is not None)
             else:
                 kept.append(series)
                 self._known.append(series)
