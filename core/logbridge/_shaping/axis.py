@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from logbridge import _counting
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._options import Options
@@ -108,7 +109,8 @@ def _without_counter(table: Table, columns: list[Column], lead: Column | None) -
             reason = f'"{column.key}" ' + ("holds fractions" if fractional else "never moves")
             break
     axis.warning = f"{reason}, so rows are numbered from 0; --step-key names a counter"
-    if lead and (unused := next(counters.rising_numbers(columns, lead), None)):
+    if lead and (rising := counters.rising_numbers(columns, lead)):
+        unused = rising[0][0]
         key, shown = unused.column.key, ", ".join(map(str, unused.steps[:3]))
         message = f'rows are numbered, though "{key}" rises ({shown}); --step-key "{key}" uses it'
         axis.doubt = "unused-counter", message, int(unused.rows[0])
@@ -131,7 +133,7 @@ def _by_batch(table: Table, epoch: Counter, lead: Column) -> Axis:
 
 def _has_batches(columns: list[Column], epoch: Counter, lead: Column, size: int) -> bool:
     epochs = latest(epoch, lead.rows)
-    if not counters.repeats(epochs):
+    if not _counting.repeats(epochs):
         return False
     within = epochs[1:] == epochs[:-1]
     # Rows that a text field tells apart are data sets, not batches.

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from logbridge import _counting
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._reading.table import Column, latest_index
@@ -18,7 +19,7 @@ from logbridge._run import Floats, Ints
 _OUT_OF = re.compile(r"\[?(\d{1,18}) ?(?:/|of) ?(\d+)\]?")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Counter:
     """A column read as steps."""
 
@@ -118,73 +119,74 @@ def guess_counter(
 ) -> tuple[Counter | None, Counter | None]:
     """The counter of steps, and that of epochs. Usual names come first, then how numbers behave."""
     epoch = epoch_counter(columns)
-    candidates = [
-        counter
-        for column in _ranked(columns, words.STEP_WORDS + words.LOOSE_STEP_WORDS)
-        if len((counter := read_counter(column)).rows) and not counter.fractional
-        if words.plain(column.key) in words.STEP_WORDS
-        or _rises_steadily(counter, epoch or _outer_counter(columns, counter))
-        if not _is_a_length(counter, epoch)
-    ]
-    moving = [counter for counter in candidates if counter.moves]
+    outer = {}
+    for column in _ranked(columns, words.STEP_WORDS + words.LOOSE_STEP_WORDS):
+        counter = read_counter(column)
+        if len(counter.rows) and not counter.fractional and not _is_a_length(counter, epoch):
+            its_epoch = epoch or _outer_counter(columns, counter, lead)
+            if words.plain(column.key) in words.STEP_WORDS or _rises_steadily(counter, its_epoch):
+                outer[counter] = its_epoch
+    enclosing = [each.column for each in outer.values() if each]
+    moving = [counter for counter in outer if counter.moves and counter.column not in enclosing]
     if moving:
-        best = max(moving, key=lambda c: (len(c.rows), not starts_again_each_epoch(c, epoch)))
+        best = max(moving, key=lambda c: (len(c.rows), not starts_again_each_epoch(c, outer[c])))
         # A step on a few checkpoint rows must not swallow a curve logged by epoch.
         rare = epoch and lead and 2 * len(best.rows) < len(np.unique(epoch.steps))
-        return (epoch, epoch) if rare else (best, epoch or _outer_counter(columns, best))
-    one_row_an_epoch = epoch and lead and not repeats(latest(epoch, lead.rows))
-    if lead and not (epoch and epoch.moves and one_row_an_epoch):
-        for counter in rising_numbers(columns, lead):
-            outer = epoch or _outer_counter(columns, counter)
-            if _is_regular(counter, columns) and _rises_steadily(counter, outer):
-                return counter, outer
+        return (epoch, epoch) if rare else (best, outer[best])
+    if lead and not (epoch and epoch.moves and not _counting.repeats(latest(epoch, lead.rows))):
+        first = next(
+            c
+            for c in columns
+            if (len(c.rows) and words.key_kind(c.key) not in ("epoch", "clock")) or c is lead
+        )
+        for counter, on_lead in rising_numbers(columns, lead):
+            its_epoch = epoch or _outer_counter(columns, counter, lead)
+            counts = _counting.counts(on_lead, printed_first=counter.column is first)
+            if counts and _rises_steadily(counter, its_epoch):
+                return counter, its_epoch
     if epoch and epoch.moves:
         return epoch, epoch
     if lead is not None and len(np.unique(lead.values)) > 1:
         return None, epoch
-    return next(iter(candidates), epoch), epoch
+    return next(iter(outer), epoch), epoch
 
 
-def repeats(steps: Ints) -> bool:
-    """Whether it is the rule for a step to stand on several rows."""
-    return 5 * int((steps[1:] == steps[:-1]).sum()) >= 2 * len(steps) > 4
-
-
-def rising_numbers(columns: list[Column], lead: Column) -> Iterator[Counter]:
-    """Whole numbers of no usual name that rise from one of the lead metric's rows to the next."""
-    for counter in _unnamed_counters(columns):
+def rising_numbers(columns: list[Column], lead: Column) -> list[tuple[Counter, Ints]]:
+    """Whole numbers of no usual name that rise along the lead metric's rows, the steadiest first."""
+    found = []
+    for counter in _whole_numbers(column for column in columns if words.may_count(column.key)):
         on_lead = counter.steps[np.isin(counter.rows, lead.rows)]
-        rises = int((on_lead[1:] > on_lead[:-1]).sum())
-        if rises >= 2 and 3 * rises >= 2 * (len(lead.rows) - 1):
-            yield counter
+        if len(columns) > 1 and _counting.rises(on_lead) and 2 * len(on_lead) > len(lead.rows):
+            found.append((counter, on_lead))
+    return sorted(found, key=lambda each: -int((np.diff(each[1]) > 0).sum()))
 
 
-def _unnamed_counters(columns: list[Column]) -> Iterator[Counter]:
-    metrics = [column for column in columns if len(column.rows)]
-    for column in metrics if len(metrics) > 1 else ():
-        if len(column.rows) > 2 and words.may_count(column.key) and column.values[0] % 1 == 0:
+def _whole_numbers(columns: Iterable[Column]) -> Iterator[Counter]:
+    for column in columns:
+        if len(column.rows) > 2 and float(column.values[0]).is_integer():
             counter = read_counter(column)
             if len(counter.rows) == len(column.rows) and counter.steps.min() >= 0:
                 yield counter
 
 
-def _is_regular(counter: Counter, columns: list[Column]) -> bool:
-    """A measurement may rise too, but not by equal strides. A counter is printed first."""
-    strides = np.diff(counter.steps)
-    even = 2 * np.unique(strides[strides > 0], return_counts=True)[1].max() > (strides > 0).sum()
-    others = (c for c in columns if len(c.rows) and words.key_kind(c.key) not in ("epoch", "clock"))
-    return bool(even) or next(others) is counter.column
-
-
-def _outer_counter(columns: list[Column], inner: Counter) -> Counter | None:
-    """A number of no usual name that goes up by one wherever `inner` starts again."""
-    if (inner.steps[1:] >= inner.steps[:-1]).all():
+def _outer_counter(columns: list[Column], inner: Counter, lead: Column | None) -> Counter | None:
+    """What counts the epochs of a counter that starts again, if no field is called so."""
+    turns = np.flatnonzero(np.diff(inner.steps) < 0) + 1
+    if not len(turns):
         return None
-    for counter in _unnamed_counters(columns):
-        strides = np.diff(counter.steps)
-        by_one = (strides <= 1).all() and repeats(counter.steps)
-        if by_one and starts_again_each_epoch(inner, counter):
+    others = (
+        c for c in columns if words.may_count(c.key) or words.key_kind(c.key) in ("step", "count")
+    )
+    for counter in _whole_numbers(column for column in others if column is not inner.column):
+        if _counting.encloses(latest(counter, inner.rows), inner.steps):
             return counter
+    # A batch count alone: each pass is an epoch if the loss goes on from the pass before.
+    alike = np.ptp(inner.steps[turns - 1]) == 0 and turns[0] > 3
+    if alike and lead and words.is_loss(lead.key) and words.key_kind(inner.column.key) == "count":
+        afresh = _counting.starts_afresh(lead.values, np.searchsorted(lead.rows, inner.rows[turns]))
+        if 2 * afresh.sum() < len(turns):
+            passes = np.searchsorted(turns, np.arange(len(inner.rows)), "right")
+            return Counter(Column("epoch"), inner.rows, passes, 0)
     return None
 
 
@@ -217,6 +219,13 @@ def _rises_steadily(counter: Counter, epoch: Counter | None) -> bool:
         change = change[np.diff(latest(epoch, counter.rows)) == 0]
         if not len(change):
             return False
+    else:
+        # Going back to the start is a new training, and no sign of a size or a length.
+        change = (
+            change[counter.steps[1:] > counter.steps[0]]
+            if _counting.rises(counter.steps)
+            else change
+        )
     return counter.moves and bool(10 * (change < 0).sum() <= (change > 0).sum())
 
 

@@ -28,7 +28,7 @@ def across_epochs(
     for start, end in pairwise([*_trainings(epochs, counts, stated), len(counts)]):
         own = counts[start:end]
         given = length or _stated_length(own, stated[start:end])
-        size = given or int(own.max()) + int(own.min() == 0)
+        size = given or int(own.max()) + _from_zero(own)
         if (int(epoch.steps.max()) - first_epoch + 1) * abs(size) >= 2**63:
             raise LogbridgeError("epochs times their length exceed 64 bits; choose a --step-key")
         before = (epochs[start:end] - first_epoch) * size
@@ -67,10 +67,15 @@ def _stated_length(counts: Ints, totals: Floats) -> int | None:
     if (totals != total).any() or not 0 < total < 2**53 or counts.max() > total:
         return None
     # `[0/624]` to `[624/624]` states the last index.
-    return int(total) + int(counts.min() == 0 and counts.max() == total)
+    return int(total) + (_from_zero(counts) and bool(counts.max() == total))
+
+
+def _from_zero(counts: Ints) -> bool:
+    """One 0 among many epochs is a row from before training, or an end that wrapped round."""
+    return bool(2 * (counts == 0).sum() > 1 + (np.diff(counts) < 0).sum())
 
 
 def _ends(counts: Ints, length: int) -> Ints:
     """An epoch that stopped more than one row short of its end was cut off, and ends there."""
-    last = length - int(counts.min() == 0)
+    last = length - _from_zero(counts)
     return np.where(last - counts <= np.diff(counts).max(initial=0), last, counts)

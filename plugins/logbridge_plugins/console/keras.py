@@ -38,13 +38,16 @@ class Keras(ConsoleReader):
         held_total, settled, validates = None, False, False
         for line in console_lines(source):
             if header := match_epoch(line.text):
-                yield from [held] if held else ()
+                if held and epoch is None:
+                    # A capture that begins late has an epoch's result, but not its heading.
+                    held.step = int(header[1]) - 1
+                yield from [held] if held and held.step else ()
                 epoch, held, settled = int(header[1]), None, False
                 # What a callback prints before the last frame is of this epoch too.
                 yield Row(epoch, {}, line=line.number)
                 continue
             frame = match_frame(line.text)
-            if not frame or epoch is None or "ETA" in frame[3]:
+            if not frame or "ETA" in frame[3]:
                 continue
             # A generator's last batch may overshoot, as in `58/57`.
             if int(frame[1] or 0) < int(frame[2] or 0):
@@ -57,5 +60,5 @@ class Keras(ConsoleReader):
             held, held_total = line.row(epoch, values), frame[2]
             # Until the last frame of an epoch, the time shown is what remains.
             settled, validates = validated or frame[3] != "0s", validates or validated
-        if held and (settled or not (validates or source.growing)):
+        if held and epoch is not None and (settled or not (validates or source.growing)):
             yield held

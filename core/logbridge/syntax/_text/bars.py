@@ -30,7 +30,9 @@ def settle_frames(kind: Kind, lines: Ints, account: Account, *, every_frame: boo
         first = kind.values[0]
         alike = np.diff(first.values) == 0 if len(first.at) == len(kind.at) else False
         drawn_again[:-1] &= (bar.values < bar.totals)[1:] | (np.diff(lines[kind.at]) == 0) | alike
-    keep = ~drawn_again & (bar.values > 0 if by_batch else bar.values == bar.totals)
+    # A later bar opens with the values that the one before it closed with.
+    first_bar = np.append(True, np.logical_and.accumulate(same_bar))
+    keep = ~drawn_again & ((bar.values > 0) | first_bar if by_batch else bar.values == bar.totals)
     for series in kind.values:
         account.note(series, "a later frame of the bar replaces it")
     if not keep.any():

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from logbridge import _counting
 from logbridge import _vocabulary as words
 from logbridge._run import Floats
 from logbridge._source.remarks import Use
@@ -34,6 +35,19 @@ def find_counters(kind: Kind, account: Account) -> Iterator[Kind]:
     leading = [series for series in kind.leading if series in dense]
     if kind.step is None and (kind.epoch is None or _repeats(kind.epoch.values)):
         _take_rising_number(kind, dense, leading)
+    if kind.epoch is None:
+        _take_outer_counter(
+            kind,
+            list(
+                dict.fromkeys(
+                    [
+                        *moving,
+                        *filter(None, [kind.step]),
+                        *(s for s in leading if words.may_count(s.key)),
+                    ]
+                )
+            ),
+        )
     for series in leading:
         if series.role is Role.VALUE and (parts := _by_label(kind, series, account)):
             yield from parts
@@ -60,23 +74,24 @@ def _name_positions(kind: Kind) -> None:
 def _take_rising_number(kind: Kind, dense: list[Series], leading: list[Series]) -> None:
     """With no counter of a usual name, any whole number that rises is one."""
     candidates = [s for s in kind.values if s in dense and s.whole and words.may_count(s.key)]
-    outer = kind.epoch
     for series in sorted(candidates, key=lambda s: -int((np.diff(s.values) > 0).sum())):
-        strides = np.diff(series.values)
-        rises = strides[strides > 0]
-        if len(rises) < 2 or 3 * len(rises) < 2 * len(strides) or series.unit:
-            continue
-        even = 2 * np.unique(rises, return_counts=True)[1].max() > len(rises)
         # `Client 0` to `Client 9` in every epoch are labels.
-        cycles = _falls(series.values) and rises.max() == 1 and series.values.max() <= LONGEST_LIST
-        if (even or series in leading) and not (outer and cycles):
+        by_one = np.diff(series.values).max(initial=0) == 1 and series.values.max() <= LONGEST_LIST
+        label = kind.epoch and by_one and _falls(series.values)
+        if not (series.unit or label) and _counting.counts(
+            series.values, printed_first=series in leading[:1]
+        ):
             series.role, kind.step = Role.STEP, series
-            break
-    if kind.step and outer is None and _falls(kind.step.values):
-        turns = np.diff(kind.step.values) < 0
-        for series in leading:
-            if series in candidates and (np.diff(series.values)[turns] == 1).mean() > 0.5:
-                series.role, kind.epoch = Role.EPOCH, series
+            return
+
+
+def _take_outer_counter(kind: Kind, numbers: list[Series]) -> None:
+    """Whatever goes up by one where a step starts again is its epoch, as `iteration` may be."""
+    for inner in (series for series in numbers if series.role is Role.STEP):
+        for outer in numbers:
+            if outer is not inner and _counting.encloses(outer.values, inner.values):
+                outer.role, outer.key, kind.epoch = Role.EPOCH, "epoch", outer
+                kind.step = inner if kind.step is outer else kind.step
                 return
 
 

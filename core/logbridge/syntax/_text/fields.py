@@ -182,7 +182,7 @@ class _Namer:
                 # `Accuracy on the 10000 test images: 54`
                 self._rename_next(at, with_split(about, split_word(next_key)))
                 return Role.UNREAD, "a size"
-            opening = r"[\s#|*=>-]*[\[(]?\s*" if at == 0 else r"\s*(?:,|\] ?,? ?\[)\s*"
+            opening = r"\W*" if at == 0 else r"\s*(?:,|\] ?,? ?\[)\s*"
             opens = at < 2 and re.fullmatch(opening, slot.before)
             if (slot.total and "[" in slot.before) if late else (slot.total or opens):
                 return Role.POSITION, ""
@@ -233,7 +233,11 @@ class _Namer:
     def _add_value(self, printed: str, slot: Slot, *, whole: bool = False) -> None:
         own, second = split_word(printed), ""
         if (link := re.search(r"([^,;|:]*) (?:on|of|in|for)(?: the)? $", slot.before)) and (
-            (words.is_result(about := subject(link[1])) or words.is_time(about))
+            (
+                words.is_result(about := subject(link[1]))
+                or words.is_time(about)
+                or words.is_learning_rate(about)
+            )
             and not words.is_result(printed)
         ):
             # `Accuracy on the test set`, or `Accuracy of plane`.

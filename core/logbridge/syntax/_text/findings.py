@@ -14,6 +14,7 @@ _REMEDIES = {
     "unread": "-o pattern.line reads them",
     "unnamed": "--rename names them",
     "repeated-key": "--rename names them",
+    "split": "-o pattern.line reads them as one",
     "last-batch": "--exclude leaves it out",
 }
 

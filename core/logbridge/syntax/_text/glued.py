@@ -1,4 +1,4 @@
-"""Finds a counter that is glued to a name, as in `snapshot-000200` or `it7`."""
+"""Finds what a first scan cannot part: a counter glued to a name, and lines glued together."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
+import numpy as np
+
+from logbridge.syntax._text.loop import Loop
 from logbridge.syntax._text.pairs import plain_spelling
 from logbridge.syntax._text.scan import NUMBER, Scan
 
@@ -13,7 +16,7 @@ _GLUED = re.compile(r"([^\W\d_]{1,40}[-_]?)(\d{1,18})(?![\w.])")
 
 
 def glued_counters(scan: Scan) -> list[str]:
-    """The names whose digits rise from each line of a kind to the next."""
+    """The names whose digits rise from each line of a kind to the next, as in `snapshot-0200`."""
     counts: dict[tuple[str, int, str], list[int]] = {}
     for outline in scan.by_text:
         if NUMBER in outline and len(outline) < 1000:
@@ -35,3 +38,17 @@ def detaching(names: list[str]) -> Callable[[str], str]:
     """A respelling that sets the digits apart from these names."""
     detach = re.compile(rf"(?<![^\W\d_])({'|'.join(names)})[-_]?(?=\d)").sub
     return lambda text: detach(r"\1 ", plain_spelling(text))
+
+
+def run_together(scan: Scan, loop: Loop) -> str:
+    """A regular expression for how the loop's lines begin, if several stand on one line."""
+    if loop.kind is None or not loop.kind.counters or loop.kind.headers is not None:
+        return ""
+    shapes = [scan.shapes[index] for index in np.unique(scan.shape_of[loop.at]).tolist()]
+    gaps = shapes[0].parts()[::2]
+    if len(gaps) < 3 or shapes[0].prefix.end or not re.search(r"[^\W\d]{3}", gaps[0] + gaps[1]):
+        return ""
+    opening = r" *\d+".join(re.escape(gap.rstrip()) for gap in gaps[:2])
+    opening = opening if gaps[0] else rf"(?<![\d.]){opening[2:]}"
+    repeated = any(len(re.findall(opening, shape.text)) > 1 for shape in shapes)
+    return opening if repeated else ""

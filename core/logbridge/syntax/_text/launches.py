@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 
+from logbridge import _counting
 from logbridge import _vocabulary as words
 from logbridge._reader import Restart
 from logbridge._run import Ints
@@ -45,11 +46,33 @@ def find_launches(scan: Scan, loop: Loop, resumes: Ints) -> list[tuple[int, Rest
     ]
 
 
-def new_tables(loop: Loop) -> list[int]:
-    """With no counter to go by, a table's header begins another training."""
-    if loop.counter or loop.kind is None or loop.kind.headers is None:
+def new_trainings(scan: Scan, loop: Loop) -> list[int]:
+    """With no counter to go by: the gaps that repeat a table's header, or the log's first lines.
+
+    An epoch's heading is repeated too, but at even intervals, and the loss does not start afresh.
+    """
+    if loop.counter or loop.kind is None:
         return []
-    return [int(at) for at in loop.kind.headers if at > loop.at[0]]
+    if loop.kind.headers is not None:
+        return sorted({*loop.gaps(loop.kind.headers).tolist()} - {0, len(loop.at)})
+    loss = next(
+        (s for s in loop.kind.results if words.is_loss(s.key) and len(s.at) == len(loop.at)), None
+    )
+    reprinted = np.zeros(len(loop.at) + 1, np.int64)
+    for index in np.unique(scan.shape_of[: loop.at[0]])[:200].tolist():
+        gaps = np.unique(loop.gaps(scan.positions[index]))
+        if 4 * len(gaps) < len(loop.at) and re.search(r"\w", scan.shapes[index].text):
+            reprinted[gaps] += 1
+    gaps = np.flatnonzero(reprinted[1:-1]) + 1
+    if (
+        len(gaps)
+        and loss
+        and _counting.starts_afresh(loss.values, gaps).mean() > 0.7
+        and gaps[-1] > 20
+    ):
+        return list(map(int, gaps))
+    gaps = gaps[reprinted[gaps] > 1]
+    return list(map(int, gaps)) if len(np.unique(np.diff(gaps))) > 2 else []
 
 
 def other_loops(kinds: list[Kind], loop: Loop, size: int) -> Mask:

@@ -81,7 +81,7 @@ def _whole_blocks(
         if source:
             source.skip(reason, line=line)
 
-    for block in blocks(chunks, skip, every_frame=every_frame):
+    for block in blocks(chunks, skip, every_frame=every_frame, cut_before=scan.cut_before):
         if not block.unfinished:
             yield block
         elif source and not source.growing:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
@@ -48,6 +48,8 @@ class Loop:
     epoch: Counter | None = None
     kind: Kind | None = None
     """None if the lines are those of a dialect."""
+    new_trainings: list[int] = field(default_factory=list)
+    """With no counter to show them: the gaps in which one begins."""
 
     def gaps(self, at: Ints) -> Ints:
         return np.searchsorted(self.at, at)
@@ -67,7 +69,9 @@ class Loop:
             change = np.where(turns == 0, change, turns)
         # A step that is printed again is a launch only where that is the exception.
         ties_count = self.counter is not None and 2 * (change == 0).sum() < len(change)
-        return np.concatenate([[True], (change < 0) | ((change == 0) & ties_count), [True]])
+        outside = np.concatenate([[True], (change < 0) | ((change == 0) & ties_count), [True]])
+        outside[self.new_trainings] = True
+        return outside
 
 
 def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop | None:
@@ -171,7 +175,7 @@ def _step_heading(main: Kind, headings: list[Kind]) -> Kind | None:
             continue
         gaps = len(np.unique(np.searchsorted(main.at, kind.at)))
         usual = words.key_kind(kind.step.key)
-        if (2 * gaps >= len(main.at) if usual else 10 * gaps >= 9 * len(main.at)) and gaps > 1:
+        if 10 * (gaps + 1) >= 9 * len(main.at) and gaps > 1 and not kind.tells_of_best:
             rank = (usual == "step", bool(usual), not kind.evaluates, gaps, -int(kind.at[0]))
             best = max(best, (rank, kind), key=lambda entry: entry[0])
     return best[1]

@@ -42,7 +42,11 @@ class Block:
 
 
 def blocks(
-    chunks: Iterable[str], too_long: Callable[[str, int], None], *, every_frame: bool
+    chunks: Iterable[str],
+    too_long: Callable[[str, int], None],
+    *,
+    every_frame: bool,
+    cut_before: str = "",
 ) -> Iterator[Block]:
     strip_escapes, find_bar = re.compile(_ESCAPES).sub, re.compile(_BAR).search
     block = Block()
@@ -60,9 +64,10 @@ def blocks(
             text = text[frame.end() :]
         elif unfinished and "%|" in text:
             return
-        if text and not text.isspace():
-            block.texts.append(text)
-            block.lines.append(line)
+        for message in re.split(f"(?={cut_before})", text) if cut_before else [text]:
+            if message and not message.isspace():
+                block.texts.append(message)
+                block.lines.append(line)
 
     for piece in pieces(chunks, every_frame=every_frame):
         if piece.text is None:
@@ -86,7 +91,7 @@ def blocks(
                 last = Block([block.texts.pop()], [block.lines.pop()], unfinished=True)
                 yield from (block, last)
                 block = Block()
-        elif find_bar(text):
+        elif cut_before or find_bar(text):
             for line, each in enumerate(text.split("\n"), piece.first_line):
                 add(each, line, False, False)
         else:

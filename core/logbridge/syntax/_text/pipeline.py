@@ -30,7 +30,7 @@ from logbridge.syntax._text.curves import lay_out
 from logbridge.syntax._text.dialect import add_dialect_rows
 from logbridge.syntax._text.fields import Role
 from logbridge.syntax._text.findings import report
-from logbridge.syntax._text.glued import detaching, glued_counters
+from logbridge.syntax._text.glued import detaching, glued_counters, run_together
 from logbridge.syntax._text.kinds import find_kinds, one_rank
 from logbridge.syntax._text.lines import lines_of
 from logbridge.syntax._text.loop import Counter, Likeness, Loop, find_loop
@@ -59,10 +59,11 @@ class Survey:
     ) -> None:
         self.scan, self.account = scan, Account(scan, wanted=explained)
         kinds = find_kinds(scan, np.ones(len(scan), bool) if free is None else free, self.account)
-        self.values_on_bars = any(
-            kind.on_bar and kind.headers is None and kind.values and not kind.evaluates
+        self.valued_bars = [
+            kind
             for kind in kinds
-        )
+            if kind.on_bar and kind.headers is None and kind.values and not kind.evaluates
+        ]
         kinds, self.copies = one_rank(kinds, scan, self.account)
         framed = (
             settle_frames(k, scan.lines, self.account, every_frame=every_frame) for k in kinds
@@ -88,7 +89,8 @@ def read_the_rest(source: Source, reader: Reader, claimed: Claimed) -> list[Text
 def looks_like_training(sample: str, head: str) -> bool:
     scan_all([sample, "\n"], scan := Scan(head), None)
     survey = Survey(scan)
-    return survey.values_on_bars or bool(find_loop(survey.kinds, Likeness.NAMED, single_line=False))
+    on_bars = any(bar.results for bar in survey.valued_bars)
+    return on_bars or bool(find_loop(survey.kinds, Likeness.NAMED, single_line=False))
 
 
 def _read_home_made(source: Source, scan: Scan) -> list[TextRows]:
@@ -102,7 +104,10 @@ def _read_home_made(source: Source, scan: Scan) -> list[TextRows]:
 
     survey, loop = surveyed(scan)
     main = loop and loop.kind
-    on_frames = survey.values_on_bars and (not main or main.on_bar or main.evaluates)
+    weak = not main or main.on_bar or main.evaluates or len(main.at) == 1
+    on_frames = any(
+        weak or (bar.results and main and not main.results) for bar in survey.valued_bars
+    )
     overwritten = not main or len(main.at) == 1 or bool(main.counters and not main.step)
     every_frame = on_frames or (overwritten and bool(re.search(_REDRAWN, source.head_text)))
     if every_frame:
@@ -115,6 +120,11 @@ def _read_home_made(source: Source, scan: Scan) -> list[TextRows]:
             and its_loop.counter.key.lower().endswith(tuple(map(str.lower, names)))
         ):
             survey, loop = again, its_loop
+
+    if loop and (opening := run_together(survey.scan, loop)):
+        survey, loop = surveyed(
+            _scanned(source, every_frame, survey.scan.respell, opening), every_frame
+        )
 
     scan, verdicts = survey.scan, Verdicts()
     rows = RowBuilder(scan)
@@ -137,7 +147,12 @@ def _judge_loops(
     depth: int = 1,
 ) -> list[int]:
     """Judge the kinds against the loop, or another of the log's. Return where new runs begin."""
-    scan, new_runs = survey.scan, launches.new_tables(loop)
+    scan = survey.scan
+    loop.new_trainings = launches.new_trainings(scan, loop)
+    new_runs: list[int] = loop.at[loop.new_trainings].tolist()
+    if new_runs and loop.kind and loop.kind.headers is None:
+        reason = "with no counter, a new run begins wherever the log's opening lines come again"
+        verdicts.findings.append(Finding(loop.kind, reason, "split", left_out=False))
     elsewhere = launches.other_loops(kinds, loop, len(scan)) & (depth < _MOST_LOOPS)
     others = [kind.only(elsewhere[kind.at]) for kind in kinds if elsewhere[kind.at].any()]
     other = find_loop(others, Likeness.NAMED, single_line=False)
@@ -254,12 +269,15 @@ def _is_worth_a_scan(source: Source, claimed: Claimed) -> bool:
 
 
 def _scanned(
-    source: Source, every_frame: bool = False, respell: Callable[[str], str] = plain_spelling
+    source: Source,
+    every_frame: bool = False,
+    respell: Callable[[str], str] = plain_spelling,
+    cut_before: str = "",
 ) -> Scan:
     """Go through the text once more. What there is to skip has been reported."""
     again = Source(source._place, source._encoding)
     again.growing = source.growing
-    scan = Scan(source.head_text, respell)
+    scan = Scan(source.head_text, respell, cut_before)
     scan_all(again.chunks(), scan, again, every_frame=every_frame)
     # The mark must describe the bytes that gave the rows, and the file may have grown.
     if source._scan is not None:

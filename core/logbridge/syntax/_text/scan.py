@@ -65,7 +65,9 @@ class Shape:
 class Scan:
     """A message's position is its index among all messages. Several may share a line."""
 
-    def __init__(self, head: str, respell: Callable[[str], str] = plain_spelling) -> None:
+    def __init__(
+        self, head: str, respell: Callable[[str], str] = plain_spelling, cut_before: str = ""
+    ) -> None:
         self.prefixes = Prefixes(head)
         self.shapes = [Shape(0, "", Prefix(), False, 0, 0)]
         """The first takes in lines for which there was no room."""
@@ -79,6 +81,8 @@ class Scan:
         self.ranks = array("d")
         self.lost_numbers = 0
         self.respell = respell
+        self.cut_before = cut_before
+        """A regular expression for what begins a message, even in the middle of a line."""
         self._seen_once: set[int] = set()
         self._yearless = YearlessClock()
         self._shape_of, self._lines, self._numbers = array("i"), array("q"), array("d")

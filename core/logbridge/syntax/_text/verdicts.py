@@ -136,7 +136,7 @@ class Judge:
         even = len(strides) > 1 and 10 * np.bincount(strides).max() >= 7 * len(strides)
         moves = counted and any(counter.varies for counter in kind.counters)
         regular = even or len(distinct) >= len(self._loop.at) > 1
-        regular |= moves and not words.is_notice(kind.label)
+        regular = (regular or moves) and not words.is_notice(kind.label)
         alone = self._loop.kind is not None
         usual = [s for s in kind.values if words.is_result(s.key) or words.is_learning_rate(s.key)]
         if len(kind.at) == 1:

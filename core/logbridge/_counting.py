@@ -1,0 +1,53 @@
+"""How a counter behaves, whatever it is called and whichever syntax holds it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Numbers = NDArray[Any]
+
+
+def rises(values: Numbers) -> bool:
+    count = int((values[1:] > values[:-1]).sum())
+    return count >= 2 and 3 * count >= 2 * (len(values) - 1)
+
+
+def counts(values: Numbers, *, printed_first: bool) -> bool:
+    """A measurement may rise too, but not by equal strides, and it has setbacks."""
+    if not rises(values):
+        return False
+    strides = np.diff(values)
+    ups = strides[strides > 0]
+    even = 2 * np.unique(ups, return_counts=True)[1].max() > len(ups)
+    setbacks = (strides <= 0) & (values[1:] > values[:-1] / 2)
+    return bool(even or (printed_first and 20 * setbacks.sum() <= len(strides)))
+
+
+def repeats(values: Numbers) -> bool:
+    """Whether it is the rule for a count to stand on several rows."""
+    return 3 * int((values[1:] == values[:-1]).sum()) >= len(values) > 2
+
+
+def encloses(outer: Numbers, inner: Numbers) -> bool:
+    """Whether `outer` counts epochs of `inner`: it goes up by one wherever that starts again."""
+    turns, strides = np.diff(inner) < 0, np.diff(outer)
+    if turns.all() or not turns.any():
+        return False
+    return bool((strides[turns] == 1).mean() > 0.7 and (strides[~turns] == 0).mean() > 0.7)
+
+
+def starts_afresh(values: Numbers, at: Numbers) -> NDArray[np.bool_]:
+    """Whether a loss, at each of these indices, is more like its first values than its latest."""
+    sums = np.append(0, np.cumsum(np.nan_to_num(values).clip(-1e100, 1e100)))
+
+    def mean(first: Numbers, end: Numbers) -> Numbers:
+        first, end = first.clip(0), end.clip(max=len(values))
+        found: Numbers = (sums[end] - sums[first]) / (end - first).clip(1)
+        return found
+
+    opening, before, after = mean(at * 0, at * 0 + 2), mean(at - 3, at), mean(at, at + 2)
+    afresh: NDArray[np.bool_] = np.abs(after - opening) < np.abs(after - before)
+    return afresh
