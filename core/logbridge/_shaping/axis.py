@@ -64,7 +64,7 @@ def find_axis(table: Table, columns: list[Column], reader: Reader, options: Opti
         if counter is None:
             return _scaled(_without_counter(table, columns, lead), options)
         if lead and counter is epoch and _has_batches(columns, counter, lead, table.size):
-            return _scaled(_by_batch(table, counter, lead), options)
+            return _scaled(_by_batch(table, columns, counter, lead), options)
 
     if counter.fractions and options.step_scale != 1:
         counter = counters.read_counter(counter.column, round_to=options.step_scale)
@@ -109,19 +109,24 @@ def _without_counter(table: Table, columns: list[Column], lead: Column | None) -
             reason = f'"{column.key}" ' + ("holds fractions" if fractional else "never moves")
             break
     axis.warning = f"{reason}, so rows are numbered from 0; --step-key names a counter"
-    if lead and (rising := counters.rising_numbers(columns, lead)):
-        unused = rising[0][0]
-        key, shown = unused.column.key, ", ".join(map(str, unused.steps[:3]))
-        message = f'rows are numbered, though "{key}" rises ({shown}); --step-key "{key}" uses it'
-        axis.doubt = "unused-counter", message, int(unused.rows[0])
+    axis.doubt = _unused_counter(columns, lead) if lead else None
     return axis
 
 
-def _by_batch(table: Table, epoch: Counter, lead: Column) -> Axis:
+def _unused_counter(columns: list[Column], lead: Column) -> tuple[str, str, int] | None:
+    for unused, _ in counters.rising_numbers(columns, lead):
+        key, shown = unused.column.key, ", ".join(map(str, unused.steps[:3]))
+        message = f'rows are numbered, though "{key}" rises ({shown}); --step-key "{key}" uses it'
+        return "unused-counter", message, int(unused.rows[0])
+    return None
+
+
+def _by_batch(table: Table, columns: list[Column], epoch: Counter, lead: Column) -> Axis:
     """For many values in each epoch, and no finer counter."""
     origin = f'row numbers, since each "{epoch.column.key}" has several rows'
     axis = Axis(number_batches(table.size, epoch, lead), origin, numbered=True)
     each = len(lead.rows) / (1 + np.count_nonzero(np.diff(latest(epoch, lead.rows))))
+    axis.doubt = _unused_counter(columns, lead)
     if each <= _FEW_BATCHES:
         message = (
             f'"{lead.key}" has {each:.0f} values in each "{epoch.column.key}", which are taken for '

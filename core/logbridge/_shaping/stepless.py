@@ -33,7 +33,7 @@ def place_stepless(
             continue
         # For each row, how many rows with a step come before it.
         gaps = np.searchsorted(counter.rows, rows)
-        by_epoch = ends is not None and bool(ends_epoch[gaps].all())
+        by_epoch = ends is not None and bool(ends_epoch[gaps].mean() >= 0.9)
         only_stepless = len(rows) == len(column.rows)
         if only_stepless and _comes_before_its_step(column, gaps, counter.steps, by_epoch):
             stride = counter.steps[-1] - counter.steps[-2]
@@ -42,7 +42,8 @@ def place_stepless(
             free[rows] = False
             continue
         if by_epoch and ends is not None:
-            steps[rows[gaps > 0]] = ends[gaps[gaps > 0] - 1]
+            after = ends_epoch[gaps] & (gaps > 0)
+            steps[rows[after]] = ends[gaps[after] - 1]
             free[rows] = False
         if gaps[0] == 0 and gaps[-1] > 0 and only_stepless and _measures(column):
             steps[rows[_before_training(gaps, counter.steps)]] = min(counter.steps[0], 0)

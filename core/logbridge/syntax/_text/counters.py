@@ -73,7 +73,8 @@ def _name_positions(kind: Kind) -> None:
 
 def _take_rising_number(kind: Kind, dense: list[Series], leading: list[Series]) -> None:
     """With no counter of a usual name, any whole number that rises is one."""
-    candidates = [s for s in kind.values if s in dense and s.whole and words.may_count(s.key)]
+    numbers = (series for series in dense if series.role in (Role.VALUE, Role.UNNAMED))
+    candidates = [series for series in numbers if series.whole and words.may_count(series.key)]
     for series in sorted(candidates, key=lambda s: -int((np.diff(s.values) > 0).sum())):
         # `Client 0` to `Client 9` in every epoch are labels.
         by_one = np.diff(series.values).max(initial=0) == 1 and series.values.max() <= LONGEST_LIST

@@ -71,6 +71,15 @@ def _keys(
             while _folded(key) in owners:
                 key = f"{stem}_{(copy := copy + 1)}"
             moved[printed] = key, others
+            if (
+                others
+                and key == f"{printed}_{copy}"
+                and words.is_result(key)
+                and len(series.at) > 2
+            ):
+                lines = f"lines like line {scan.lines[others[0].kind.at[0]]}"
+                message = f'"{printed}" here and on {lines} are taken for two curves, this one "{key}"; --rename names it'
+                source.doubt("repeated-key", message, line=int(scan.lines[series.at[0]]))
         owners.setdefault(_folded(key), []).append(curves)
         keys[series] = key
     if moved:
@@ -134,12 +143,13 @@ def _qualified(key: str, curves: Curves, others: list[Curves]) -> str:
     theirs = others[0].kind.label.split() if others else []
     if others and others[0].place.step is not None and curves.kind.epoch and not curves.kind.step:
         return f"{key}_epoch"
+    label = curves.kind.label or (
+        curves.place.inner.key.replace("_", " ") if curves.place.inner else ""
+    )
     return "_".join(
         [
             key,
-            *[word for word in curves.kind.label.split() if word not in theirs and word.isalpha()][
-                :2
-            ],
+            *[word for word in label.split() if word not in theirs and word.isalpha()][:2],
         ]
     )
 

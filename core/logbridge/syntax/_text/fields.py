@@ -9,7 +9,7 @@ from enum import Enum
 
 from logbridge import _vocabulary as words
 from logbridge._vocabulary import key_kind, split_word
-from logbridge.syntax._text.pairs import Slot, name_after, subject
+from logbridge.syntax._text.pairs import TIME_OF_DAY, Slot, name_after, subject
 
 AVERAGE = "_avg"
 LONGEST_LIST = 32
@@ -85,6 +85,11 @@ def with_split(key: str, split: str) -> str:
     return f"{split} {key}"
 
 
+def list_of(key: str) -> str:
+    """`dice` for `dice/1`, and any other key as it is."""
+    return re.sub(r"/\d+$", "", key)
+
+
 def unused_key(key: str, taken: Sequence[str] | set[str] | dict[str, object]) -> str:
     name, copy = key, 1
     while name in taken:
@@ -150,6 +155,8 @@ class _Namer:
         following = self._slots[at + 1] if at + 1 < len(self._slots) else None
         if re.search(r"[?&]\w*$|\.(?:py|cc|cpp)$", slot.key):
             return Role.UNREAD, "part of an address"
+        if slot.unit in TIME_OF_DAY:
+            return Role.UNREAD, "a time of day"
         if slot.unit in ("it/s", "s/it") and not slot.key:
             return Role.UNREAD, "the rate of a bar"
         if words.plain(slot.key).rpartition("_")[2] in words.TIME_LEFT:
@@ -194,6 +201,8 @@ class _Namer:
             and re.fullmatch(r"[\s\])]*(?:[:=]|is|was)[\s:]*", slot.before)
         ):
             return Role.VALUE, self._subject
+        if rate := re.search(r"(?i)(learning.rate|\blr) to $", slot.before):
+            return Role.VALUE, rate[1]
         if name := name_after(slot.after) if slot.unit in ("", "%") else "":
             return Role.VALUE, name
         return Role.UNNAMED, ""

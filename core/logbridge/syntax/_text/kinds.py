@@ -11,7 +11,7 @@ from logbridge._run import Floats, Ints
 from logbridge._source.remarks import Use
 from logbridge.syntax._text import tables
 from logbridge.syntax._text.account import Account
-from logbridge.syntax._text.fields import Layout, Role, name_fields, unused_key
+from logbridge.syntax._text.fields import Layout, Role, list_of, name_fields, unused_key
 from logbridge.syntax._text.pairs import Slot, slots
 from logbridge.syntax._text.scan import Scan, Shape, padded
 from logbridge.syntax._text.series import Kind, Mask, Series, merged
@@ -125,7 +125,7 @@ def _is_whole(slot: Slot, parts: list[str], values: Floats) -> bool:
 
 def _family(kind: Kind) -> object:
     """Lines of one `print` statement have the same counters, and begin with the same value."""
-    keys = [series.key for series in kind.values]
+    keys = [list_of(series.key) for series in kind.values]
     # `Prec@1 05 87.5` is another line than `Prec@1 87.5`.
     numbered = (
         bool(kind.results)

@@ -71,7 +71,7 @@ def new_trainings(scan: Scan, loop: Loop) -> list[int]:
         and gaps[-1] > 20
     ):
         return list(map(int, gaps))
-    gaps = gaps[reprinted[gaps] > 1]
+    gaps = gaps[reprinted[gaps] >= min(reprinted[0], 2)]
     return list(map(int, gaps)) if len(np.unique(np.diff(gaps))) > 2 else []
 
 

@@ -82,7 +82,8 @@ def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop 
     likely = [kind for kind in kinds if likeness[kind] >= least]
     if not likely:
         return None
-    main = max(likely, key=lambda kind: _rank(kind, likeness[kind], headings))
+    most = max(len(kind.at) for kind in likely)
+    main = max(likely, key=lambda kind: _rank(kind, likeness[kind], headings, most))
     loop = Loop(main.at, kind=main)
     if main.step:
         loop.step = Counter(main.step.key, main.step.values, main.step.totals)
@@ -126,7 +127,9 @@ def _likeness(kind: Kind, headings: list[Kind], single_line: bool) -> Likeness:
     if len(kind.at) == 1:
         results = any(words.is_result(series.key) for series in telling)
         return Likeness.NAMED if single_line and usual and results else Likeness.NONE
-    measured = [s for s in kind.series if s.measures and (s.role is Role.VALUE or own)]
+    measured = [
+        s for s in kind.series if s.measures and (s.role is Role.VALUE or len(kind.series) < 5)
+    ]
     varying = [s for s in kind.values if s.varies and not s.of_the_machine]
     if usual and (measured or varying or any(words.is_result(s.key) for s in telling)):
         return Likeness.NAMED
@@ -135,16 +138,20 @@ def _likeness(kind: Kind, headings: list[Kind], single_line: bool) -> Likeness:
         return Likeness.NAMED
     if not measured:
         return Likeness.RECURS if any(s.varies for s in kind.values) else Likeness.NONE
-    for heading in [] if own else [_step_heading(kind, headings), _epoch_heading(kind, headings)]:
-        if heading and 2 * len(np.unique(np.searchsorted(heading.at, kind.at))) > len(kind.at):
-            named = words.key_kind((heading.step or heading.epoch or kind.series[0]).key)
-            return Likeness.NAMED if named else Likeness.COUNTS
     named_values = any(series.role is Role.VALUE for series in measured)
+    by_step, by_epoch = _step_heading(kind, headings), _epoch_heading(kind, headings)
+    if by_epoch and not kind.epoch and len(np.unique(np.searchsorted(by_epoch.at, kind.at))) > 1:
+        return Likeness.NAMED if named_values else Likeness.COUNTS
+    if by_step and by_step.step and not own:
+        usual = bool(words.key_kind(by_step.step.key))
+        return Likeness.NAMED if usual and named_values else Likeness.COUNTS
     return Likeness.COUNTS if own and len(kind.at) > 2 and named_values else Likeness.RECURS
 
 
-def _rank(kind: Kind, likeness: Likeness, headings: list[Kind]) -> tuple[int, ...]:
+def _rank(kind: Kind, likeness: Likeness, headings: list[Kind], most_lines: int) -> tuple[int, ...]:
     losses = any(words.is_loss(series.key) for series in kind.results)
+    # `Class 1` to `Class 6` rise too.
+    by_step = bool(kind.step and (words.key_kind(kind.step.key) or 2 * len(kind.at) >= most_lines))
     heading = losses and not kind.counters and _step_heading(kind, headings)
     under_steps = bool(heading and heading.step and words.key_kind(heading.step.key) == "step")
     return (
@@ -157,7 +164,7 @@ def _rank(kind: Kind, likeness: Likeness, headings: list[Kind]) -> tuple[int, ..
         not kind.on_bar,
         bool(kind.step or kind.epoch or losses),
         bool(kind.results),
-        kind.step is not None or under_steps,
+        by_step or under_steps,
         losses,
         len(kind.at),
     )

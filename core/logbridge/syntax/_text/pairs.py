@@ -12,10 +12,10 @@ from logbridge import _vocabulary as words
 from logbridge.syntax._numbers import number
 from logbridge.syntax._times import duration
 
-# A digit in `acc1`, `top-5`, `mAP@0.5:0.95` or `runs/7` is part of a name; in `epoch7` it is not.
+# A digit in `acc1`, `top-5`, `3D loss`, `mAP@0.5:0.95` or `runs/7` is part of a name; in `epoch7` it is not.
 # The first character is taken before the look back, which lets the engine skip to candidates.
 _TOKEN = (
-    r"([-+.0-9nNiI](?:(?<=[-+.0-9])"
+    r"([-+.0-9nNiI](?:(?<=[-+.0-9])(?!D[ _-][A-Za-z])"
     r"(?:(?<![\w.@].)(?<!\w-.)(?<![A-Za-z_]/.)(?<![Tt]op .)(?<!\.\d:.)(?<!\.py:.)"
     r"|(?<=[\u4e00-\u9fff].)|(?<=\.\.\d)|(?<=\dT\d)|(?<=[Ll][Rr]\d)(?=\.\d|e-)"
     r"|(?<=poch.)|(?<=POCH.)|(?<=[Ss]tep.)|(?<=[Ii]ter.))"
@@ -27,7 +27,7 @@ _TOKEN = (
 )
 _UNIT = (
     r"(?:(%|/s\b|[A-Za-zµ]{1,10}(?:/[A-Za-z]{1,8})?\b)"
-    r"| (%|(?:[mµu]?s|secs?|seconds?|mins?|minutes?|h|hours?|dB|[kKMG]i?B"
+    r"| (%|(?:[mµu]?s|secs?|seconds?|mins?|minutes?|h|hours?|dB|[kKMG]i?B|[AP]M"
     r"|[A-Za-z]{1,10}/(?:s|sec|it|step|iter|batch))\b)(?! [-\d]))(?! ?[:=] ?[-\d])"
 )
 _DELIMITER = (
@@ -38,6 +38,8 @@ _WRAPPER = (
     r"\b(?:(?:np|numpy|jnp|tf|torch)\.)?(?:[Tt]ensor|(?:Device)?[Aa]rray|float\d*|int\d*)(?=\(\[*$)"
 )
 _LOOK_ALIKES = dict(zip("−：，（）＝", "-:,()=", strict=True))
+_RANGE = r"\d{1,18}-(\d{1,18})"
+TIME_OF_DAY = ("AM", "PM")
 _GAP = 160
 _KEY_WORDS = 6
 
@@ -97,10 +99,12 @@ def split_numbers(text: str) -> list[str]:
 
 
 def token_value(token: str) -> float:
-    """NaN for a version, a date or a decimal comma."""
+    """NaN for a version, a date or a decimal comma. A range gives its end."""
     try:
         return float(token)
     except ValueError:
+        if span := re.fullmatch(_RANGE, token):
+            return float(span[1])
         value = _compound(token)
         return math.nan if value is None else value
 
@@ -114,10 +118,12 @@ def slots(parts: Sequence[str]) -> Sequence[Slot]:
     return read(gaps, tuple(map(_spelling, parts[1::2])))
 
 
-def _spelling(token: str) -> Literal["number", "stopwatch", "other"]:
+def _spelling(token: str) -> Literal["number", "stopwatch", "range", "other"]:
     try:
         float(token)
     except ValueError:
+        if re.fullmatch(_RANGE, token):
+            return "range"
         return "other" if _compound(token) is None else "stopwatch" if ":" in token else "number"
     return "number"
 
@@ -129,9 +135,10 @@ def _slots(gaps: tuple[str, ...], spellings: tuple[str, ...]) -> Sequence[Slot]:
     before, joint = before[1:], ""
     for at, (spelling, gap) in enumerate(zip(spellings, gaps[1:], strict=True)):
         unit, next_before, next_key, next_joint = _read_gap(gap)
-        unit = "s" if spelling == "stopwatch" else unit
+        unit = "s" if spelling == "stopwatch" and unit not in TIME_OF_DAY else unit
         after = next_before + next_key * (at + 1 == len(spellings))
-        if spelling == "other" or unit is None:
+        is_count = spelling == "range" and words.key_kind(key or unit or "") in ("step", "count")
+        if (spelling in ("other", "range") and not is_count) or unit is None:
             next_joint = ""
         else:
             term, unit = ((at, 1000.0), "") if unit in ("k", "K") else ((at, 1.0), unit)
@@ -156,8 +163,8 @@ def subject(text: str) -> str:
 
 def name_after(text: str) -> str:
     """The name that follows a number, as in `0.31 avg loss, `."""
-    found = re.split(_DELIMITER + r"|[()]", text)[0].strip(" .")
-    return found if re.fullmatch(r"[^\W\d_][\w/@-]+(?: [\w/@-]+){0,2}", found) else ""
+    found = re.split(r"[,;:|=()\[\]\t]|  | - |(?<=\w{4})\. ", text)[0].strip(" .")
+    return found if re.fullmatch(r"[^\W\d_][\w/@.-]+(?: [\w/@.-]+){0,2}", found) else ""
 
 
 def quantity(text: str) -> float | None:

@@ -171,6 +171,11 @@ def _judge_loops(
         new_runs += _judge_loops(survey, others, other, verdicts, rows, depth + 1)
         if _counter_keys(other) != _counter_keys(loop) or not loop.counter:
             new_runs += (np.flatnonzero(np.diff(elsewhere)) + 1).tolist()
+            if other.kind and loop.counter:
+                reason = (
+                    "they count otherwise than the other lines, and are taken for another training"
+                )
+                verdicts.findings.append(Finding(other.kind, reason, "split", left_out=False))
     return new_runs
 
 

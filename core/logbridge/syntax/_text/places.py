@@ -111,7 +111,11 @@ def _is_same_step(kind: Kind, step: Series, of_loop: Counter, gaps: Ints) -> boo
     mine, theirs = step.totals, of_loop.totals
     if mine is not None and theirs is not None and not np.isin(mine, theirs).all():
         return False
-    if _mostly(_lies_between(step, of_loop, gaps)):
+    # Any small number lies between 0 and the first step, so one with no usual name must recur.
+    named = step.key == of_loop.key or (step.key != "steps" and words.key_kind(step.key))
+    if (named or 2 * len(np.unique(gaps)) > len(gaps) > 1) and _mostly(
+        _lies_between(step, of_loop, gaps)
+    ):
         return True
     # Checkpoints may be evaluated late, but an evaluation that counts its batches starts again.
     several = 2 * len(np.unique(gaps)) <= len(gaps)

@@ -11,7 +11,7 @@ from logbridge._run import Ints
 from logbridge._source.remarks import Use
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.echoes import is_echo
-from logbridge.syntax._text.fields import Role
+from logbridge.syntax._text.fields import Role, list_of
 from logbridge.syntax._text.loop import Loop
 from logbridge.syntax._text.places import Place, add_what_stands_above, find_notices, stated_place
 from logbridge.syntax._text.series import Kind, Mask, Series
@@ -333,13 +333,22 @@ class Judge:
             *values,
             *(s for s in kind.series if s.role is Role.UNNAMED and s.measures and s not in values),
         ]
+        lengths: dict[str, set[int]] = {}
+        for series in values:
+            lengths.setdefault(list_of(series.key), set()).add(len(series.at))
         for series in sorted(values, key=lambda series: words.says_best(series.key)):
-            if self._is_label(series, kind):
+            if len(lengths[list_of(series.key)]) > 1:
+                self._account.note(series, "it is in a list whose length changes")
+            elif self._is_label(series, kind):
                 self._account.note(series, Use.SETTING)
             elif len(series.at) == 1 < len(kind.at) - 1 and not words.is_result(series.key):
                 self._account.note(series, "it does not recur with training")
             elif series.role is Role.UNNAMED and kind is not loop.kind and not kept:
                 self._account.note(series, "it has no name")
+            elif kind.on_bar and any(
+                series.key.lower() == known.key.lower() for known in self._known
+            ):
+                self._account.note(series, "a printed line has it too")
             elif is_echo(series, kind, self._known):
                 self._account.note(series, _ECHO)
                 self._verdicts.echoes += len(series.at) * (series.varies and loop.kind is not None)
