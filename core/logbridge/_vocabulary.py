@@ -97,6 +97,7 @@ NO_HEADING = r"(?i)[/\\]|\b(?:load|read|sav|creat|build|prepar|done|finish|compl
 RESULT_IN_TEXT = r"(?:oss|cc|uracy|eward|auc|rmse|timesteps)[^\w\n]{1,24}\d"
 IN_A_TRAINING_LOG = r"loss|epoch|step|iter|acc|reward|episode|batch|train|round|val|\bep\b"
 OF_A_TRAINING_JOB = r"train|epoch|torch|cuda|tensorflow|jax|%\|"
+BEFORE_A_WINDOW = "last|past|top|first"
 TIME_LEFT = ("eta", "remaining", "remain", "left")
 OF_THE_WHOLE_RUN = r"(?i)lr\b|learning.?rate|best|grad|mem|elapsed"
 RESUMED = r"(?i)\b(?:resum|restor)(?:ed|ing)\b|\bresume (?:from|training)|\bloaded checkpoint"

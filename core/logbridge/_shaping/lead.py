@@ -24,8 +24,9 @@ def lead_weight(column: Column) -> float:
     """
     if is_evaluation(column) or words.plain(column.key) in words.COUNTER_WORDS:
         return 0.25
-    if words.may_count(column.key) and (column.values[:100] % 1 == 0).all():
-        return 0.25
+    whole = column.values[:100] == np.floor(column.values[:100])
+    if whole.all() and not words.is_result(column.key):
+        return 0.2
     return 2.5 if words.plain(column.key) in ("loss", "train_loss", "training_loss") else 1.0
 
 

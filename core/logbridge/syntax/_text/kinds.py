@@ -13,6 +13,7 @@ from logbridge.syntax._text import tables
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.fields import Layout, Role, list_of, name_fields, unused_key
 from logbridge.syntax._text.pairs import Slot, slots
+from logbridge.syntax._text.qualifiers import with_whole_names
 from logbridge.syntax._text.scan import Scan, Shape, padded
 from logbridge.syntax._text.series import Kind, Mask, Series, merged
 
@@ -111,10 +112,15 @@ def _layouts(
         for own, headers, names in tables.under_headers(scan, shape, row, known_headers):
             yield own, tables.row_layout(row, names, found), headers
             at = np.setdiff1d(at, own, assume_unique=True)
-    if len(at):
-        offsets = scan.offsets[at]
-        whole = [_is_whole(slot, parts, scan.numbers[offsets + slot.terms[0][0]]) for slot in found]
-        yield at, name_fields(found, whole, shape.text, shape.prefix.logger), None
+    if not len(at):
+        return
+    # The numbers of a matrix are no values of the key before it.
+    array = next((index for index, gap in enumerate(parts[::2]) if "[[" in gap), len(parts))
+    found = [slot for slot in found if slot.terms[0][0] < array]
+    for own, named in with_whole_names(scan, at, parts, found):
+        offsets = scan.offsets[own]
+        whole = [_is_whole(slot, parts, scan.numbers[offsets + slot.terms[0][0]]) for slot in named]
+        yield own, name_fields(named, whole, shape.text, shape.prefix.logger), None
 
 
 def _is_whole(slot: Slot, parts: list[str], values: Floats) -> bool:
@@ -142,7 +148,9 @@ def _family(kind: Kind) -> object:
     return (
         counters,
         label,
-        tuple(keys[: len(kind.leading) + 1]),
+        tuple(
+            keys[len(kind.before_counters) : max(len(kind.before_counters), len(kind.leading)) + 1]
+        ),
         kind.on_bar,
         numbered and not counters,
     )

@@ -30,9 +30,7 @@ _UNIT = (
     r"| (%|(?:[mµu]?s|secs?|seconds?|mins?|minutes?|h|hours?|dB|[kKMG]i?B|[AP]M"
     r"|[A-Za-z]{1,10}/(?:s|sec|it|step|iter|batch))\b)(?! [-\d]))(?! ?[:=] ?[-\d])"
 )
-_DELIMITER = (
-    r"[,;|\t{}\[\]<>=*#!\"~]|(?<!\d):|:(?!\d)|'(?!s )|  |(?:^| )[-/]+ |--+|\. |[^\x00-\u024f\w]"
-)
+_DELIMITER = r"[,;|\t{}\[\]<>=*#!\"~]|(?<!\d):|:(?!\d)|'(?!s )|  |(?:^| )[-/]+ |--+|\. |\.\.+|[^\x00-\u024f\w]"
 _LINKS = r"(?i)(?:^| )(?:at|after|in|on|for|with|and|to|from|by|the|a|took|has|got|than|over)"
 _WRAPPER = (
     r"\b(?:(?:np|numpy|jnp|tf|torch)\.)?(?:[Tt]ensor|(?:Device)?[Aa]rray|float\d*|int\d*)(?=\(\[*$)"

@@ -62,7 +62,10 @@ class Survey:
         self.valued_bars = [
             kind
             for kind in kinds
-            if kind.on_bar and kind.headers is None and kind.values and not kind.evaluates
+            if kind.on_bar
+            and kind.headers is None
+            and not kind.evaluates
+            and (kind.results or not all(s.whole for s in kind.values))
         ]
         kinds, self.copies = one_rank(kinds, scan, self.account)
         framed = (

@@ -106,6 +106,14 @@ class Kind:
         return words.says_best(" ".join([self.label, *(series.key for series in self.values[:1])]))
 
     @property
+    def before_counters(self) -> list[Series]:
+        """Values that head a line, as in `alpha=0.1 | Episode 5 | reward 3`, and may be settings."""
+        first = list(
+            takewhile(lambda s: s.role is Role.VALUE and not words.is_result(s.key), self.series)
+        )
+        return first if self.counters and len(first) < len(self.values) else []
+
+    @property
     def averages(self) -> list[Series]:
         """The second numbers of `loss 0.3 (0.4)`, under the keys of the first."""
         keys = {series.key + AVERAGE for series in self.values}

@@ -297,12 +297,13 @@ class Judge:
         for series in found:
             self._account.note(series, "it has no name")
         gaps = len(np.unique(self._loop.gaps(kind.at)))
-        few_to_a_gap = len(kind.at) <= 1.5 * gaps and kind.headers is None
-        if (
-            few_to_a_gap
-            and len(found) <= 8
-            and any(not is_echo(s, kind, self._known) for s in found)
-        ):
+        speaks = words.is_result(kind.label) or kind.split or kind.counters
+        like_results = (
+            len(kind.at) <= 1.5 * gaps
+            and len(found) <= 4
+            and (speaks or 2 * gaps > len(self._loop.at))
+        )
+        if like_results and any(not is_echo(series, kind, self._known) for series in found):
             self._verdicts.findings.append(Finding(kind, "their numbers have no names", "unread"))
 
     def _unread(self, kind: Kind, reason: str, *, doubt: bool = True) -> None:
@@ -366,18 +367,12 @@ class Judge:
             )
 
     def _is_label(self, series: Series, kind: Kind) -> bool:
-        """A whole number such as `Fold 2` that stays the same through a launch, and leads its line."""
-        if not series.whole or series.unit or words.is_result(series.key):
+        """A number such as `Fold 2` that heads its line, and stays the same through a launch."""
+        word = words.plain(series.key)
+        if series.whole and not series.unit and {word, word.rpartition("_")[2]} & words.ID_WORDS:
+            return True
+        heads = series in kind.leading and any(each.measures for each in kind.series)
+        if not (heads or series in kind.before_counters) or words.is_learning_rate(word):
             return False
-        is_id = (
-            words.plain(series.key).rpartition("_")[2] in words.ID_WORDS
-            or words.plain(series.key) in words.ID_WORDS
-        )
-        earlier = kind.values[: kind.values.index(series)] if series in kind.values else []
-        leads = all(each.whole for each in earlier) and any(s.measures for s in kind.values)
-        if is_id or not leads:
-            return is_id
-        launch = np.cumsum(self._loop.outside)[
-            np.searchsorted(self._loop.at, series.at, "right") - 1
-        ]
+        launch = np.cumsum(self._loop.outside)[self._loop.gaps(series.at + 1) - 1]
         return not ((np.diff(series.values) != 0) & (np.diff(launch) == 0)).any()
