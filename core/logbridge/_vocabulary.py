@@ -117,7 +117,9 @@ def clock_word(key: str) -> tuple[str, float]:
 
 def leading_split(key: str) -> tuple[str, str] | None:
     """`val_loss` as ("eval", "loss")."""
-    match = re.fullmatch(r"([A-Za-z]+)[_/.: -]+(.+)", key, re.DOTALL)
+    match = re.fullmatch(
+        r"([A-Z]?[a-z]+|[A-Z]+)(?:[_/.: -]+|(?<=[a-z])(?=[A-Z]))(.+)", key, re.DOTALL
+    )
     return (SPLITS[match[1].lower()], match[2]) if match and match[1].lower() in SPLITS else None
 
 

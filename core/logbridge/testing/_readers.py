@@ -15,8 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from logbridge._command import Command
-from logbridge._options import Options
-from logbridge._shaping.draft import all_series
+from logbridge._errors import LogbridgeError, describe
+from logbridge._options import Options, options_for
+from logbridge._plugins import load_registry
+from logbridge._shaping.draft import Draft, all_series
 from logbridge._source.place import Place
 from logbridge._source.source import Source
 from logbridge.testing._snapshots import snapshot
@@ -35,8 +37,9 @@ def check_reader(
 ) -> None:
     """Check that the reader `name` gives the snapshot stored beside `sample`, as `SAMPLE.expected`.
 
-    It must give the same for the sample compressed and with CRLF, invent no value when the sample
-    is cut short, and claim no sample of a built-in reader other than those it `overrides`.
+    It must give the same for the sample compressed and with CRLF, invent no value and move no step
+    when the sample is cut short, and claim no sample of a built-in reader other than those it
+    `overrides`.
     A snapshot that is missing is written, for you to review; to renew one, delete it.
     """
     sample, options = Path(sample), options or Options()
@@ -56,7 +59,7 @@ def check_reader(
         for label, content in _respellings(sample):
             copy.write_bytes(content)
             _require_same(found, snapshot(copy, options), f"{sample} {label} reads differently")
-        _check_cut_short(sample, copy, options)
+        _check_cut_short(name, sample, copy, options)
     _check_claims(name, options, {name, *overrides})
 
 
@@ -92,9 +95,11 @@ def _respellings(sample: Path) -> Iterator[tuple[str, bytes]]:
             yield "with CRLF", content.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
 
 
-def _check_cut_short(sample: Path, copy: Path, options: Options) -> None:
+def _check_cut_short(name: str, sample: Path, copy: Path, options: Options) -> None:
     # With rows numbered and no clock, no value gives way to another or turns into a time.
-    known = _values(sample, replace(options, step_key="none", time_key="none"), "")
+    unshaped = _drafts(sample, replace(options, step_key="none", time_key="none"), str(sample))
+    known = [value for draft in unshaped for _, _, value in _points(draft)]
+    whole = _drafts(sample, options, str(sample))
     files = sorted(p for p in sample.rglob("*") if p.is_file()) if sample.is_dir() else [sample]
     seeded = random.Random(0)
     for _ in range(_CUTS):
@@ -104,31 +109,71 @@ def _check_cut_short(sample: Path, copy: Path, options: Options) -> None:
         size = seeded.randrange(len(content) + 1)
         target.write_bytes(content[:size])
         where = f"{file} cut at byte {size}"
-        for value in _values(copy, options, where):
-            # A dialect may restore digits from the end of its log that rows round away.
-            if not np.isclose(known, value, rtol=1e-9, atol=1e-8, equal_nan=True).any():
-                raise AssertionError(f"{where} gives {value}, which the whole sample lacks")
+        _detects(name, target, options, where)
+        for draft in _drafts(copy, options, where):
+            for _, _, value in _points(draft):
+                # A dialect may restore digits from the end of its log that rows round away.
+                if not np.isclose(known, value, rtol=1e-9, atol=1e-8, equal_nan=True).any():
+                    raise AssertionError(f"{where} gives {value}, which the whole sample lacks")
+            _check_steps(draft, whole, where)
         target.write_bytes(content)
 
 
-def _values(path: Path, options: Options, where: str) -> list[float]:
+def _check_steps(cut: Draft, whole: list[Draft], where: str) -> None:
+    """A step may move as a log grows only if the report owned that it was a guess."""
+    if cut.doubted or cut.numbered or cut.report._inferred:
+        return
+    steps: dict[tuple[str, float], set[int]] = {}
+    for draft in whole:
+        if draft.report.steps_from != cut.report.steps_from:
+            return
+        for key, step, value in _points(draft):
+            steps.setdefault((key, value), set()).add(step)
+    # A value that the whole sample drops after a resume may recur there at other steps.
+    if any(draft.report.dropped or draft.report.superseded for draft in whole):
+        steps = {point: found for point, found in steps.items() if len(found) == 1}
+    # Closing figures stand at the last step, wherever that is.
+    closing = {series.key for series in cut.run.summary.values()}
+    for key, step, value in _points(cut):
+        if key not in closing and step not in (found := steps.get((key, value), {step})):
+            raise AssertionError(
+                f"{where} puts {key} {value} at step {step}, and the whole sample at {min(found)}"
+            )
+
+
+def _drafts(path: Path, options: Options, where: str) -> list[Draft]:
     with Command(path, options) as command:
-        runs = [draft.run for log in command.logs(command.plan()) for draft in log.drafts]
-    report = command.report
-    for message in [*report.warnings, *(source.error or "" for source in report.sources)]:
-        if " failed with " in message or "failed in detect" in message:
-            raise AssertionError(f"{where or path}: {message}")
-    return [
-        v for run in runs for series in all_series(run).values() for v in series.values.tolist()
-    ]
+        logs = list(command.logs(command.plan()))
+    for log in logs:
+        if log.crashed:
+            raise AssertionError(f"{where}: {log.report.error}")
+    return [draft for log in logs for draft in log.drafts]
+
+
+def _points(draft: Draft) -> Iterator[tuple[str, int, float]]:
+    for series in all_series(draft.run).values():
+        for step, value in zip(series.steps.tolist(), series.values.tolist(), strict=True):
+            yield series.key, step, value
+
+
+def _detects(name: str, path: Path, options: Options, where: str) -> bool:
+    """Asked directly, since the host turns a crash in `detect` into a warning."""
+    reader, source = load_registry(options.plugins).reader(name), Source(Place.at(str(path)))
+    source.options = options_for(name, options)
+    try:
+        return bool(reader.detect(source))
+    except LogbridgeError:
+        return False
+    except Exception as error:
+        raise AssertionError(f'{where}: "{name}" failed in detect: {describe(error)}') from error
 
 
 def _check_claims(name: str, options: Options, allowed: set[str]) -> None:
-    others = [sample for owner, sample in built_in_samples() if owner not in allowed]
-    with Command(others, Options(plugins=options.plugins)) as command:
-        for given in (given for job in command.plan() for given in job.inputs):
-            if given.reader == name:
-                raise AssertionError(f'"{name}" also claims {given.shown}; make `detect` stricter')
-    for message in [*command.report.warnings, *(s.error or "" for s in command.report.sources)]:
-        if f'"{name}"' in message:
-            raise AssertionError(f"on another dialect's sample: {message}")
+    plain, registry = Options(plugins=options.plugins), load_registry(options.plugins)
+    for owner, sample in built_in_samples():
+        if (
+            owner not in allowed
+            and registry.reader(name).priority >= registry.reader(owner).priority
+            and _detects(name, sample, plain, "on another dialect's sample")
+        ):
+            raise AssertionError(f'"{name}" also claims {sample}; make `detect` stricter')

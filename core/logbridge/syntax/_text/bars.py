@@ -39,8 +39,10 @@ def settle_frames(kind: Kind, lines: Ints, account: Account, *, every_frame: boo
         return None
     kind = kind.only(keep)
     if by_batch:
+        sampled = (bar.values < bar.totals)[keep].mean() > 0.5
         counted = [
-            _as_counter(each) if each.role is Role.BAR else _once(each) for each in kind.series
+            _as_counter(each) if each.role is Role.BAR else _once(each) if sampled else each
+            for each in kind.series
         ]
         return replace(kind, series=counted)
     return replace(kind, on_bar=kind.headers is None)

@@ -132,7 +132,13 @@ class _Sieve:
                 else:
                     self._held, self._held_line = frame, self._line
             # Another process may draw its bar between a printed dict and its line end.
-            elif final or self._every_frame or frame.rstrip().endswith("}") or "%|" in frame:
+            elif (
+                final
+                or self._every_frame
+                or frame.rstrip().endswith("}")
+                or "%|" in frame
+                or (ends_line and index == last - 1 and _is_replaced(frame, frames[last]))
+            ):
                 yield from self.release()
                 torn = unfinished and index == len(frames) - 1
                 yield Piece(self._line, frame, self._wiped, torn)
@@ -154,6 +160,12 @@ class _Sieve:
     def too_long(self, length: int) -> Iterator[Piece]:
         self.check_length(length)
         yield Piece(self._line, None)
+
+
+def _is_replaced(frame: str, following: str) -> bool:
+    """A result that was last drawn before another message took its line."""
+    opening = re.match(r"[^\d%\b]{4,}", frame)
+    return bool(opening and "." in frame and not following.startswith(opening[0][:4]))
 
 
 def _returns_restored(text: str) -> str:

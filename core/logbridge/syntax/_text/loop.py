@@ -14,6 +14,7 @@ from logbridge.syntax._text.fields import Role
 from logbridge.syntax._text.series import Kind, Mask
 
 _MOST_HEADINGS = 50
+_DWARFED = 200
 
 
 class Likeness(IntEnum):
@@ -83,6 +84,12 @@ def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop 
     if not likely:
         return None
     most = max(len(kind.at) for kind in likely)
+    # A few lines with usual words do not outrank thousands that count and measure.
+    training = [
+        k for k in likely if k.counters and not (k.evaluates or k.on_bar or k.tells_of_best)
+    ]
+    longest = max((len(k.at) for k in training if any(s.measures for s in k.values)), default=0)
+    likely = [kind for kind in likely if _DWARFED * len(kind.at) > longest]
     main = max(likely, key=lambda kind: _rank(kind, likeness[kind], headings, most))
     loop = Loop(main.at, kind=main)
     if main.step:
@@ -163,8 +170,9 @@ def _rank(kind: Kind, likeness: Likeness, headings: list[Kind], most_lines: int)
         not kind.evaluates,
         not kind.on_bar,
         bool(kind.step or kind.epoch or losses),
-        bool(kind.results),
+        bool(kind.results or (kind.step and kind.epoch)),
         by_step or under_steps,
+        bool(losses or (kind.step and words.key_kind(kind.step.key))),
         losses,
         len(kind.at),
     )

@@ -66,6 +66,8 @@ def add_what_stands_above(
         and place.step is None
         and (heading := loop.step.heading)
         and heading.step
+        # What is printed far more rarely than the heading does not belong under it.
+        and 2 * len(kind.at) > len(heading.at)
     ):
         place.step = carried(heading, heading.step.values, kind, main)
         if heading.step.totals is not None:

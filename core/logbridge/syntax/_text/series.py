@@ -111,7 +111,8 @@ class Kind:
         first = list(
             takewhile(lambda s: s.role is Role.VALUE and not words.is_result(s.key), self.series)
         )
-        return first if self.counters and len(first) < len(self.values) else []
+        counts = any(s.whole and len(s.at) > 2 and (np.diff(s.values) > 0).all() for s in first)
+        return first if self.counters and len(first) < len(self.values) and not counts else []
 
     @property
     def averages(self) -> list[Series]:
