@@ -10,7 +10,8 @@ from logbridge import LogbridgeError, _limits
 from logbridge._source.place import Place
 from logbridge._source.source import Source
 from logbridge.syntax import console_lines, key_kind, pairs, quantity
-from logbridge.syntax._console import cleaned
+from logbridge.syntax._text.lines import lines_of as lines_of_chunks
+from logbridge.syntax._text.scan import Scan
 
 
 def source_of(text):
@@ -94,18 +95,24 @@ def test_where_chunks_end_changes_nothing():
         for at, end in ((0, "a 1\n"), (300, ""), (600, "b 2\r\n"), (900, "c 3\n"))
     )
     text, seeded = "".join(blocks), random.Random(0)
-    whole = list(cleaned([text], "", None))
+    whole = list(lines_of_chunks([text], Scan(""), None))
     assert [line.text for line in whole if not line.bar] == ["a 1", "b 2", "c 3"]
     for _ in range(30):
         cuts = sorted(seeded.sample(range(len(text)), 40))
         chunks = [text[a:b] for a, b in zip([0, *cuts], [*cuts, len(text)], strict=True)]
-        assert list(cleaned(chunks, "", None)) == whole
+        assert list(lines_of_chunks(chunks, Scan(""), None)) == whole
 
 
-def test_torn_value_is_left_out_and_reported():
+def test_torn_line_is_left_out_and_reported():
     source = source_of("step 1 loss 0.5 acc 0.25\nstep 2 loss 0.4 acc 0.2")
-    assert [line.text for line in console_lines(source)][1] == "step 2 loss 0.4 acc"
+    assert [line.text for line in console_lines(source)] == ["step 1 loss 0.5 acc 0.25"]
     assert source._remarks.skipped[0].startswith("line 2: it has no line end")
+
+
+def test_whole_line_needs_no_line_end():
+    source = source_of("step 1 loss 0.5 acc 0.25\nstep 2 loss 0.4 acc 0.28")
+    assert [line.text for line in console_lines(source)][1] == "step 2 loss 0.4 acc 0.28"
+    assert not source._remarks.skipped
 
 
 def test_unfinished_line_of_a_growing_log_waits():

@@ -122,8 +122,15 @@ def test_row_of_totals_is_skipped_and_named():
     assert "line 4" in report_on(table, "run.csv").warnings[0]
 
 
-def test_missing_header_is_named_as_the_cause():
-    assert "no header" in report_on("1,0.5\n2,0.25\n", "run.csv").error
+def test_named_table_with_no_header_is_read_with_a_doubt():
+    table = "1,0.5\n2,0.25\n"
+    assert curves(read_one(table, "run.csv")) == {
+        "column_1": [(0, 1), (1, 2)],
+        "column_2": [(0, 0.5), (1, 0.25)],
+    }
+    (doubt,) = report_on(table, "run.csv").doubts
+    assert doubt.code == "unnamed"
+    assert "no header" in doubt.message
 
 
 def test_rows_stay_under_their_own_header():

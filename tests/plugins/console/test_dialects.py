@@ -81,9 +81,11 @@ def titan(rank, step):
 
 
 def test_rank_that_lags_is_no_restart_but_a_resume_is():
-    order = [(0, 1), (0, 2), (0, 3), (1, 1), (1, 2), (1, 3), (1, 2), (0, 2), (1, 3), (0, 3)]
-    run = read_one("".join(titan(*each) for each in order), "run.out")
-    assert curves(run)["train/loss"] == [(1, 1.1), (2, 2.2), (3, 3.2)]
+    first = "".join(titan(rank, step) for rank in (0, 1) for step in (1, 2, 3))
+    assert curves(read_one(first, "run.out"))["train/loss"] == [(1, 1.1), (2, 2.1), (3, 3.1)]
+    resumed = "".join(titan(rank, step) for step in (2, 3) for rank in (1, 0))
+    run = read_one(first + resumed.replace("  memory", "5  memory"), "run.out")
+    assert curves(run)["train/loss"] == [(1, 1.1), (2, 2.15), (3, 3.15)]
 
 
 def test_damaged_line_of_a_dialect_is_reported_and_chatter_is_not():
@@ -108,13 +110,15 @@ def test_document_that_quotes_a_training_is_read_only_by_name():
         lambda step: f"[{step}]\ttrain-rmse:0.{step}\n",
     ],
 )
-def test_own_prints_among_a_dialect_are_reported_and_settings_are_not(own):
+def test_own_prints_among_a_dialect_are_read_and_settings_are_not(own):
     plain = "".join("aux_loss: 0.01\n" + own(step) for step in (1, 2, 3))
     assert not report_on(plain, "run.out").left_out
+    dialect = curves(read_one("".join(map(own, (1, 2, 3))), "run.out"))
+    assert curves(read_one(plain, "run.out")) == dialect
     mixed = "".join(own(step) + f"held-out accuracy: 0.{step}\n" for step in (1, 2, 3))
-    ((what, count),) = report_on(mixed, "run.out").left_out.items()
-    assert count == 3
-    assert "--reader console" in what
+    prints = {"held-out accuracy": [(1, 0.1), (2, 0.2), (3, 0.3)]}
+    assert curves(read_one(mixed, "run.out")) == dialect | prints
+    assert not report_on(mixed, "run.out").left_out
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,9 @@ def test_unlabelled_evaluation_never_overwrites_silently():
     assert read(*other_keys)["train/loss"][9] == (10, 10.5)
     assert read(*other_keys)["loss_2"] == [(10, 99.5)]
     alike = [*training[:10], "step 10 loss 99.5 lr 0.1", *training[10:], "step 20 loss 98.5 lr 0.1"]
-    assert "other values for the step of the line before" in warnings(*alike)
+    (doubt,) = report_on("\n".join(alike) + "\n", "run.log").doubts
+    assert (doubt.code, doubt.line) == ("superseded", 11)
+    assert "at step 10, 10.5 and then 99.5" in doubt.message
 
 
 def test_progress_of_an_evaluation_is_no_result():
