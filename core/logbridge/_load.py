@@ -184,9 +184,9 @@ def _nothing_to_import(
 ) -> LogbridgeError:
     if options.include or options.exclude:
         return NotALogError("no metrics are left to import after --include and --exclude")
-    if reader.generic and reader.console and not remarks.warnings:
-        return unrecognised(source)
     causes = remarks.warnings + remarks.skipped
+    if reader.generic and reader.console and not (causes or options.reader):
+        return unrecognised(source)
     found = ", ".join(list(remarks.left_out)[:6])
     detail = causes[0] if causes else f"it holds only {found}" if found else "it has no rows"
     return NotALogError(f"no metrics, so nothing to import (read as {reader.name}: {detail})")

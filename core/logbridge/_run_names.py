@@ -16,7 +16,7 @@ _GENERIC = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _SUFFIXES = re.compile(
-    r"(?<=.)(?:\.(?:jsonl?|ndjson|csv|tsv|txt|log|out|err|md|xlsx|parquet|wandb|gz|bz2|xz|zst"
+    r"(?<=.)(?:\.(?:jsonl?|ndjson|csv|tsv|txt|log|out|err|md|ipynb|xlsx|parquet|wandb|gz|bz2|xz|zst"
     r"|zip|tar|tgz)){1,4}$",
     re.IGNORECASE,
 )

@@ -152,6 +152,23 @@ def test_kit_catches_a_careless_reader(code, complaint):
         check_reader("acme", sample, options)
 
 
+def test_kit_catches_steps_that_move_as_the_log_grows():
+    code = ACME.replace("in source.lines():", "in (lines := list(source.lines())):")
+    code = code.replace("int(m[1])", "int(m[1]) * len(lines)").replace("(\\S+)", "(\\S+);")
+    sample = write("sample.log", "".join(f"[acme] step={n} loss=0.{n};\n" for n in range(1, 6)))
+    for complaint in ("wrote", r"puts loss 0\.\d at step \d+, and the whole sample at"):
+        with pytest.raises(AssertionError, match=complaint):
+            check_reader("acme", sample, with_plugins(code))
+
+
+def test_kit_catches_a_detect_that_crashes():
+    code = ACME.replace("in source.head", "in source.head or source.head[10**6] == 0")
+    sample = write("sample.log", LOG)
+    for complaint in ("wrote", "failed in detect"):
+        with pytest.raises(AssertionError, match=complaint):
+            check_reader("acme", sample, with_plugins(code.replace("(\\S+)", "(\\S+)(?<=\\.\\d)")))
+
+
 def test_kit_catches_a_sink_that_drops_nan():
     code = (ROOT / "plugins/logbridge_plugins/csv/sink.py").read_text(encoding="utf-8")
     code = code.replace(

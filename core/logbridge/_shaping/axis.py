@@ -114,7 +114,8 @@ def _without_counter(table: Table, columns: list[Column], lead: Column | None) -
 
 
 def _unused_counter(columns: list[Column], lead: Column) -> tuple[str, str, int] | None:
-    for unused, _ in counters.rising_numbers(columns, lead):
+    rising = [counter for counter, _ in counters.rising_numbers(columns, lead)]
+    for unused in [*rising, *counters.rising_in_disorder(columns)]:
         key, shown = unused.column.key, ", ".join(map(str, unused.steps[:3]))
         message = f'rows are numbered, though "{key}" rises ({shown}); --step-key "{key}" uses it'
         return "unused-counter", message, int(unused.rows[0])
@@ -130,7 +131,8 @@ def _by_batch(table: Table, columns: list[Column], epoch: Counter, lead: Column)
     if each <= _FEW_BATCHES:
         message = (
             f'"{lead.key}" has {each:.0f} values in each "{epoch.column.key}", which are taken for '
-            f'batches. If they are ranks or data sets, --step-key "{epoch.column.key}" keeps the last'
+            f'batches. If they are ranks or data sets, --step-key "{epoch.column.key}" '
+            "keeps the last"
         )
         axis.doubt = "batches", message, int(lead.rows[1])
     return axis

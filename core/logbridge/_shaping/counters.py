@@ -152,13 +152,20 @@ def guess_counter(
 
 
 def rising_numbers(columns: list[Column], lead: Column) -> list[tuple[Counter, Ints]]:
-    """Whole numbers of no usual name that rise along the lead metric's rows, the steadiest first."""
+    """Whole numbers of no usual name that rise along the lead's rows, the steadiest first."""
     found = []
     for counter in _whole_numbers(column for column in columns if words.may_count(column.key)):
         on_lead = counter.steps[np.isin(counter.rows, lead.rows)]
         if len(columns) > 1 and _counting.rises(on_lead) and 2 * len(on_lead) > len(lead.rows):
             found.append((counter, on_lead))
     return sorted(found, key=lambda each: -int((np.diff(each[1]) > 0).sum()))
+
+
+def rising_in_disorder(columns: list[Column]) -> Iterator[Counter]:
+    """Counters of a usual name that rise only on the whole, as when several workers write."""
+    for counter in _whole_numbers(_ranked(columns, words.STEP_WORDS + words.LOOSE_STEP_WORDS)):
+        if counter.moves and np.corrcoef(counter.rows, counter.steps)[0, 1] > 0.8:
+            yield counter
 
 
 def _whole_numbers(columns: Iterable[Column]) -> Iterator[Counter]:

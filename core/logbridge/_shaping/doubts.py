@@ -30,8 +30,8 @@ def about_steps(
         found = close[0]
         remarks.doubt(
             "split",
-            f"{table.where(found.row)} goes back from step {found.reached:,} to {found.step:,}, and "
-            "is taken for a new training. If it resumed, use --on-restart resume",
+            f"{table.where(found.row)} goes back from step {found.reached:,} to {found.step:,}, "
+            "and is taken for a new training. If it resumed, use --on-restart resume",
             table.lines[found.row],
         )
 

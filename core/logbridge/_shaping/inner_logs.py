@@ -94,7 +94,10 @@ def read_inner_logs(
         outer._remarks.account += _labelled(lenient)
         if lenient.drafts:
             names = ", ".join(list(lenient.drafts[0].run.metrics)[:3])
-            message = f"{part.label} has numbers that recur ({names}) and is not read; -o pattern.line reads it"
+            message = (
+                f"{part.label} has numbers that recur ({names}) and is not read; "
+                "-o pattern.line reads it"
+            )
             outer.doubt("unread", message, line=0)
     for part in parts:
         outer._remarks.absorb(part.remarks, part.label)

@@ -124,7 +124,9 @@ class _Survivors:
             return False
         new, old, opening = values[at], values[repeated], values[self._first]
         # So soon after its start, a new training looks just as the old one did.
-        moved_on = self._count > 2 and abs(new - old) < abs(new - opening)
+        moved_on = self._count > 2 and abs(new - old) < min(
+            abs(new - opening), abs(old - opening) / 2
+        )
         return not (moved_on or abs(new - old) <= 1e-3 * abs(old))
 
 

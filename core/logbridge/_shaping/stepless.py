@@ -55,7 +55,7 @@ def place_stepless(
 
 
 def _measures(column: Column) -> bool:
-    return words.is_result(column.key) or bool((column.values % 1 != 0).any())
+    return words.is_result(column.key) or bool((column.values != np.floor(column.values)).any())
 
 
 def _comes_before_its_step(column: Column, gaps: Ints, steps: Ints, by_epoch: bool) -> bool:

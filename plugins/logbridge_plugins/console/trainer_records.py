@@ -82,7 +82,7 @@ class Launch:
         return line, self._others.get(index) or dict(numbers)
 
     def closes(self, index: int) -> bool:
-        return bool(self._dicts[index * len(_DICT) + 2])
+        return bool(self._dicts[index * (_DICT.itemsize // 8) + 2])
 
     def dicts(self) -> Table:
         return np.frombuffer(self._dicts, _DICT)

@@ -54,7 +54,7 @@ def recover(launch: Launch) -> Recovered | None:
 
 def _padded(used: Ints, steps: Floats, seconds: Floats, how: str) -> Recovered:
     whole = (np.append(each, np.full(len(used) - len(each), np.nan)) for each in (steps, seconds))
-    return Recovered(memoryview(used), next(whole), next(whole), how)
+    return Recovered(used.data, next(whole), next(whole), how)
 
 
 def _by_writes(used: Ints, dicts: Table, frames: Table) -> Table | None:

@@ -39,7 +39,7 @@ def settle_frames(kind: Kind, lines: Ints, account: Account, *, every_frame: boo
         return None
     kind = kind.only(keep)
     if by_batch:
-        sampled = (bar.values < bar.totals)[keep].mean() > 0.5
+        sampled = keep.sum() > 1 + np.count_nonzero(~same_bar)
         counted = [
             _as_counter(each) if each.role is Role.BAR else _once(each) if sampled else each
             for each in kind.series

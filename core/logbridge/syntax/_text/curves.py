@@ -78,7 +78,10 @@ def _keys(
                 and len(series.at) > 2
             ):
                 lines = f"lines like line {scan.lines[others[0].kind.at[0]]}"
-                message = f'"{printed}" here and on {lines} are taken for two curves, this one "{key}"; --rename names it'
+                message = (
+                    f'"{printed}" here and on {lines} are taken for two curves, '
+                    f'this one "{key}"; --rename names it'
+                )
                 source.doubt("repeated-key", message, line=int(scan.lines[series.at[0]]))
         owners.setdefault(_folded(key), []).append(curves)
         keys[series] = key
@@ -99,7 +102,8 @@ def _key(series: Series, curves: Curves) -> str:
     kind = words.key_kind(series.key)
     if kind == "clock" and series.unit not in ("", "s"):
         return f"{series.key} ({series.unit})"
-    if kind in ("step", "epoch", "count") and curves.kind is not curves.loop.kind:
+    beside = curves.kind is not curves.loop.kind
+    if kind in ("step", "epoch", "count") and (beside or (np.diff(series.values) < 0).any()):
         return f"{series.key} count"  # The host would take it for the loop's counter.
     if series.role is Role.UNNAMED:
         named = [

@@ -15,9 +15,12 @@ AVERAGE = "_avg"
 LONGEST_LIST = 32
 _LONGEST_ROW = 4
 _COUNTERS = ("epoch", "step", "count")
+_ORDINALS = ("", "th", "st", "nd", "rd")
 _WORDS = re.compile(r"[^\W\d_]+").findall
 _LATE_SPLIT = r"[(\[]([A-Za-z]+)[)\]]$|(?:mode|split|phase|stage)['\"]? ?[:=] ?['\"]?([A-Za-z]+)"
-_PLACEHOLDER = r"(?i)\w+ ?[:=] ?(?:n/?a|none|null|-+)(?=[ ,|]|$)"
+_PLACEHOLDER = (
+    r"(?i)\w+(?:(?: ?[:=] ?| )(?:n/?a|none|null)(?=[ ,|]|$)| ?[:=] ?-+(?=[ ,|]|$)| -+(?= ?[,|]))"
+)
 _BETWEEN_ITEMS = r"\)?'?[,/]? *'?(?:[\w.]+\()?"
 
 
@@ -57,7 +60,21 @@ def name_fields(slots: Sequence[Slot], whole: Sequence[bool], text: str, logger:
     tag = re.search(_LATE_SPLIT, text)
     split = split_word(tag[1] or tag[2]) if tag else ""
     split = split or (logger if key_kind(logger) in ("eval", "test") else "")
-    return _Namer(slots, whole, split).layout()
+    slots = [each._replace(key=re.sub(_PLACEHOLDER, "", each.key).strip()) for each in slots]
+    return _Namer(_with_names_after(slots, whole), whole, split).layout()
+
+
+def _with_names_after(slots: list[Slot], whole: Sequence[bool]) -> list[Slot]:
+    """In `0.9 loss 0.2 acc`, the name that is left over shows that each follows its number."""
+    first = next((at for at, slot in enumerate(slots) if not (slot.key or whole[at])), len(slots))
+    later = slots[first + 1 :]
+    if not later or not all(slot.key and not slot.before.strip() for slot in later):
+        return slots
+    if not words.is_result(last := name_after(slots[-1].after)):
+        return slots
+    keys = [*(slot.key for slot in later), last]
+    named = zip(slots[first:], keys, strict=True)
+    return [*slots[:first], *(slot._replace(key=key) for slot, key in named)]
 
 
 def counter_in(key: str, *, late: bool = False) -> str:
@@ -106,6 +123,7 @@ class _Namer:
         self._label: list[str] = []
         self._values: dict[str, object] = {}
         self._counters: set[str] = set()
+        self._named_with_split: set[str] = set()
         self._last_split = self._parent = self._subject = ""
         self._measured = False
 
@@ -151,7 +169,7 @@ class _Namer:
 
     def _role(self, at: int) -> tuple[Role, str]:
         slot, late = self._slots[at], bool(self._values)
-        whole = self._whole[at] and slot.unit in ("", "th", "st", "nd", "rd")
+        whole = self._whole[at] and slot.unit in _ORDINALS
         following = self._slots[at + 1] if at + 1 < len(self._slots) else None
         if re.search(r"[?&]\w*$|\.(?:py|cc|cpp)$", slot.key):
             return Role.UNREAD, "part of an address"
@@ -179,7 +197,7 @@ class _Namer:
         slot, late = self._slots[at], bool(self._values)
         if self._whole[at] and key_kind(slot.unit) in _COUNTERS:  # `3epoch`
             return _counter_role(slot.unit), slot.unit
-        if self._whole[at] and not slot.unit:
+        if self._whole[at] and slot.unit in _ORDINALS:
             next_key = following.key if following and slot.after == " " else ""
             name = counter_in(next_key or name_after(slot.after))
             if name and not late and not re.search(r"\b(?:on|over|for|last) ", slot.before[-9:]):
@@ -261,6 +279,8 @@ class _Namer:
             key = f"{key} {about}"  # `Loss: train 0.3, val 0.4`
         elif not own and whole and not self._measured and words.may_count(key):
             pass  # `[valid] Up. 500` may be the counter that other lines have too.
+        elif not own and self._split and f"{self._split} {key}" in self._named_with_split:
+            self._split = self._last_split = ""  # `Val loss 1, loss 2`
         elif not own and self._split and not self._is_time_of_both_splits(key):
             key = with_split(key, self._split)
         elif not own and self._last_split and key in self._values:
@@ -278,6 +298,8 @@ class _Namer:
         # `Val loss: 1 acc: 2` is all of validation, but `val_loss=1 acc=2` may not be.
         self._split = own if own and " " in printed else self._split
         self._last_split = own or self._last_split
+        if own:
+            self._named_with_split.add(key)
 
     def _is_time_of_both_splits(self, key: str) -> bool:
         if not self._values or not words.is_time(key):

@@ -47,8 +47,8 @@ def report(verdicts: Verdicts, scan: Scan, account: Account, source: Source) -> 
     _doubt_cut_block(verdicts, scan, source)
     if len(lost := scan.positions[0]):
         message = (
-            f"it has more than {MOST_SHAPES:,} shapes of line, and the first line of each later one "
-            "is not read; -o pattern.line reads any line"
+            f"it has more than {MOST_SHAPES:,} shapes of line, and the first line of each later "
+            "one is not read; -o pattern.line reads any line"
         )
         source.doubt("unread", message, line=int(scan.lines[lost[0]]))
     source._remarks.account += account.tallies()
@@ -68,7 +68,7 @@ def _doubt_cut_block(verdicts: Verdicts, scan: Scan, source: Source) -> None:
     ]
     if lacking and loop.at[-1] > last:
         message = (
-            f"the log ends inside the block of its last step, which lacks {', '.join(lacking[:3])}; "
-            "if it was cut short, import the whole log"
+            f"the log ends inside the block of its last step, which lacks "
+            f"{', '.join(lacking[:3])}; if it was cut short, import the whole log"
         )
         source.doubt("cut-short", message, line=int(scan.lines[last]))

@@ -24,6 +24,8 @@ def is_whole(text: str, scan: Scan) -> bool:
         return outline in known or bool(re.match(_CLOSED, end))
     if outline not in known:
         return False
+    if re.search(r"[eE][-+]0\d$", last):
+        return True
     shape = scan.shapes[known[outline]]
     first, latest = (
         split_numbers(scan.respell(line))[-2] for line in (shape.first, scan.latest[shape.index])

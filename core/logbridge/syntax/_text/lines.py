@@ -52,7 +52,7 @@ def lines_of(
     every_frame: bool = False,
     wanted: Callable[[Shape], bool] | None = None,
 ) -> Iterator[ConsoleLine]:
-    """Scan the text, and give the lines of the shapes `wanted`. With no `source`, report nothing."""
+    """Scan the text, and give the lines of the `wanted` shapes. Only a `source` gets reports."""
     verdicts: dict[int, bool] = {}
     for block in _whole_blocks(chunks, scan, source, every_frame):
         first, indices = len(scan), scan.add(block)

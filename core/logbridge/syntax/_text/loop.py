@@ -81,6 +81,7 @@ def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop 
     headings = sorted(headings, key=lambda kind: -len(kind.at))[:_MOST_HEADINGS]
     likeness = {kind: _likeness(kind, headings, single_line) for kind in kinds}
     likely = [kind for kind in kinds if likeness[kind] >= least]
+    likely = [kind for kind in likely if not _is_inner_table(kind, headings)] or likely
     if not likely:
         return None
     most = max(len(kind.at) for kind in likely)
@@ -121,7 +122,7 @@ def _closes(heading: Kind, kind: Kind, main: Kind) -> bool:
     if kind.at[0] > heading.at[0]:
         return False
     follows_last = kind.at[-1] > heading.at[-1]
-    # An evaluation before training comes before the first heading too, and a log may begin anywhere.
+    # An early evaluation comes before the first heading too, and a log may begin anywhere.
     if follows_last and (kind.evaluates or not heading.values):
         return False
     return kind is main or main.at[0] < heading.at[0] or abs(len(kind.at) - len(heading.at)) <= 1
@@ -130,7 +131,10 @@ def _closes(heading: Kind, kind: Kind, main: Kind) -> bool:
 def _likeness(kind: Kind, headings: list[Kind], single_line: bool) -> Likeness:
     own = [c for c in (kind.step, kind.epoch) if c and (c.varies or len(kind.at) == 1)]
     usual = any(c.key != "steps" and words.key_kind(c.key) in ("step", "epoch") for c in own)
-    telling = [s for s in kind.values if words.tells_of_training(s.key)]
+    of_losses = words.is_loss(kind.label)  # `Losses {'ner': 3.2}`
+    telling = [s for s in kind.values if of_losses or words.tells_of_training(s.key)]
+    if kind.step and kind.step.key == "index" and not any(words.is_loss(s.key) for s in telling):
+        return Likeness.RECURS  # Most printed DataFrames are data, or scores by class.
     if len(kind.at) == 1:
         results = any(words.is_result(series.key) for series in telling)
         return Likeness.NAMED if single_line and usual and results else Likeness.NONE
@@ -147,12 +151,27 @@ def _likeness(kind: Kind, headings: list[Kind], single_line: bool) -> Likeness:
         return Likeness.RECURS if any(s.varies for s in kind.values) else Likeness.NONE
     named_values = any(series.role is Role.VALUE for series in measured)
     by_step, by_epoch = _step_heading(kind, headings), _epoch_heading(kind, headings)
+    if not any(words.is_result(s.key) for s in telling):
+        # In prose and source code, a list or a constant that recurs heads nothing.
+        if by_epoch and any(series.role is Role.UNNAMED for series in by_epoch.series):
+            by_epoch = None
+        if by_step and by_step.step and not words.key_kind(by_step.step.key):
+            rises = int((np.diff(by_step.step.values) > 0).sum())
+            by_step = by_step if 4 * rises >= 3 * (len(by_step.at) - 1) else None
     if by_epoch and not kind.epoch and len(np.unique(np.searchsorted(by_epoch.at, kind.at))) > 1:
         return Likeness.NAMED if named_values else Likeness.COUNTS
     if by_step and by_step.step and not own:
         usual = bool(words.key_kind(by_step.step.key))
         return Likeness.NAMED if usual and named_values else Likeness.COUNTS
     return Likeness.COUNTS if own and len(kind.at) > 2 and named_values else Likeness.RECURS
+
+
+def _is_inner_table(kind: Kind, headings: list[Kind]) -> bool:
+    """A table with no counter, printed anew under each step's heading."""
+    if kind.headers is None or kind.counters:
+        return False
+    tables = len(np.unique(kind.headers))
+    return 2 < tables < len(kind.at) and any(abs(len(each.at) - tables) <= 1 for each in headings)
 
 
 def _rank(kind: Kind, likeness: Likeness, headings: list[Kind], most_lines: int) -> tuple[int, ...]:

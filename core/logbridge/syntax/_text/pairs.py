@@ -12,7 +12,8 @@ from logbridge import _vocabulary as words
 from logbridge.syntax._numbers import number
 from logbridge.syntax._times import duration
 
-# A digit in `acc1`, `top-5`, `3D loss`, `mAP@0.5:0.95` or `runs/7` is part of a name; in `epoch7` it is not.
+# A digit in `acc1`, `top-5`, `3D loss`, `mAP@0.5:0.95` or `runs/7` is part of a name;
+# in `epoch7` it is not.
 # The first character is taken before the look back, which lets the engine skip to candidates.
 _TOKEN = (
     r"([-+.0-9nNiI](?:(?<=[-+.0-9])(?!D[ _-][A-Za-z])"
@@ -30,7 +31,10 @@ _UNIT = (
     r"| (%|(?:[mµu]?s|secs?|seconds?|mins?|minutes?|h|hours?|dB|[kKMG]i?B|[AP]M"
     r"|[A-Za-z]{1,10}/(?:s|sec|it|step|iter|batch))\b)(?! [-\d]))(?! ?[:=] ?[-\d])"
 )
-_DELIMITER = r"[,;|\t{}\[\]<>=*#!\"~]|(?<!\d):|:(?!\d)|'(?!s )|  |(?:^| )[-/]+ |--+|\. |\.\.+|[^\x00-\u024f\w]"
+_DELIMITER = (
+    r"[,;|\t{}\[\]<>=*#!\"~]|(?<!\d):|:(?!\d)|'(?!s )|"
+    r"  |(?:^| )[-/]+ |--+|\. |\.\.+|[^\x00-\u024f\w]"
+)
 _LINKS = r"(?i)(?:^| )(?:at|after|in|on|for|with|and|to|from|by|the|a|took|has|got|than|over)"
 _WRAPPER = (
     r"\b(?:(?:np|numpy|jnp|tf|torch)\.)?(?:[Tt]ensor|(?:Device)?[Aa]rray|float\d*|int\d*)(?=\(\[*$)"

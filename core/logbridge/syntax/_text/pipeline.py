@@ -30,7 +30,7 @@ from logbridge.syntax._text.curves import lay_out
 from logbridge.syntax._text.dialect import add_dialect_rows
 from logbridge.syntax._text.fields import Role
 from logbridge.syntax._text.findings import report
-from logbridge.syntax._text.glued import detaching, glued_counters, run_together
+from logbridge.syntax._text.glued import detaching, glued_counters, run_together, strays
 from logbridge.syntax._text.kinds import find_kinds, one_rank
 from logbridge.syntax._text.lines import lines_of
 from logbridge.syntax._text.loop import Counter, Likeness, Loop, find_loop
@@ -39,7 +39,7 @@ from logbridge.syntax._text.reader import NO_LINE
 from logbridge.syntax._text.rows import Claimed, RowBuilder, TextRows
 from logbridge.syntax._text.scan import Scan, padded
 from logbridge.syntax._text.sections import under_headings
-from logbridge.syntax._text.series import Kind, Mask, Series
+from logbridge.syntax._text.series import Kind, Mask, Series, merged
 from logbridge.syntax._text.verdicts import Finding, Judge, Verdicts
 
 _MOST_LOOPS = 4
@@ -105,6 +105,7 @@ def _read_home_made(source: Source, scan: Scan) -> list[TextRows]:
 
     def surveyed(scan: Scan, every_frame: bool = False) -> tuple[Survey, Loop | None]:
         survey = Survey(scan, explained=source._explained, every_frame=every_frame)
+        # A dialect's log that was cut after one line is not yet known for what it is.
         return survey, find_loop(survey.kinds, least, single_line=not source.unfinished)
 
     survey, loop = surveyed(scan)
@@ -117,12 +118,16 @@ def _read_home_made(source: Source, scan: Scan) -> list[TextRows]:
     every_frame = on_frames or (overwritten and bool(re.search(_REDRAWN, source.head_text)))
     if every_frame:
         survey, loop = surveyed(_scanned(source, every_frame=True), every_frame=True)
-    if not (loop and loop.counter) and (names := glued_counters(survey.scan)):
+    counted = len(loop.at) if loop and loop.counter else 0
+    if (not counted or (loop and strays(survey.kinds, loop))) and (
+        names := glued_counters(survey.scan)
+    ):
         again, its_loop = surveyed(_scanned(source, every_frame, detaching(names)), every_frame)
         if (
             its_loop
             and its_loop.counter
-            and its_loop.counter.key.lower().endswith(tuple(map(str.lower, names)))
+            and len(its_loop.at) > counted
+            and (counted or its_loop.counter.key.lower().endswith(tuple(map(str.lower, names))))
         ):
             survey, loop = again, its_loop
 
@@ -134,6 +139,10 @@ def _read_home_made(source: Source, scan: Scan) -> list[TextRows]:
     scan, verdicts = survey.scan, Verdicts()
     rows = RowBuilder(scan)
     new_runs = _judge_loops(survey, survey.kinds, loop, verdicts, rows) if loop else []
+    taken = {int(curves.kind.at[0]) for curves in verdicts.curves}
+    if loop and (lost := strays([k for k in survey.kinds if int(k.at[0]) not in taken], loop)):
+        reason = "they have the values of the training lines, but each is worded otherwise"
+        verdicts.findings.append(Finding(merged(lost), reason, "unread"))
     lay_out(verdicts, (), rows, scan, survey.account, source)
     if any(curves.kind.on_bar for curves in verdicts.curves):
         source.warn("some values are those a progress bar showed: sampled, and maybe smoothed")

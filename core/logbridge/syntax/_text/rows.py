@@ -26,7 +26,7 @@ def _no_cells() -> Cells:
 
 @dataclass
 class Claimed:
-    """The rows that the reader gave: each one's line, step and epoch or NaN, and count of values."""
+    """The reader's rows: each one's line, step and epoch or NaN, and count of values."""
 
     lines: Ints
     steps: Floats

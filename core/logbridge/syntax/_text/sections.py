@@ -29,6 +29,8 @@ def under_headings(kinds: list[Kind], scan: Scan) -> list[Kind]:
         if shape.width == 2 * shape.on_bar and (split := _heading(shape.text)):
             headings |= dict.fromkeys(scan.positions[shape.index].tolist(), split)
     for kind in kinds:
+        for header in () if kind.headers is None else kind.headers.tolist():
+            headings.pop(header, None)
         if words.names_evaluation(kind.split) and kind.counters:
             counts_batches = (
                 kind.counters[-1].totals is not None and kind.counters[-1].role is not Role.EPOCH
@@ -79,6 +81,7 @@ class _Walk:
     def section(self, start: int) -> Iterator[int]:
         """The lines after a heading, until one of them shows that training goes on."""
         seen: dict[int, int] = {}
+        counts_anew = False
         under_values = self._kind_of[start] >= 0 and self._kinds[self._kind_of[start]].values
         for event in range(np.searchsorted(self._events, start, "right"), len(self._events)):
             at = int(self._events[event])
@@ -92,7 +95,10 @@ class _Walk:
                 if kind.results or kind.counters:
                     return
             elif kind.counters:
-                if under_values or not self._evaluates(at, seen.get(index)):
+                counts_anew |= (
+                    at == start + 1 and self._kind_of[start] < 0 and self._counts_anew(at)
+                )
+                if under_values or not self._evaluates(at, seen.get(index), counts_anew):
                     return
                 seen[index], self._trains[at] = at, False
                 yield at
@@ -104,13 +110,25 @@ class _Walk:
                 seen[index] = at
                 yield at
 
-    def _evaluates(self, at: int, earlier: int | None) -> bool:
+    def _counts_anew(self, at: int) -> bool:
+        """Whether the line counts as the training line before it does, but from lower down."""
+        index = int(np.searchsorted(self._counted, at))
+        if not index:
+            return False
+        now, before = self._counts(at), self._counts(int(self._counted[index - 1]))
+        alike = len(now.values) == 1 and now.values.keys() == before.values.keys()
+        in_steps = not now.batches and words.key_kind(next(iter(now.values))) != "epoch"
+        return alike and in_steps and [*now.values.values()] < [*before.values.values()]
+
+    def _evaluates(self, at: int, earlier: int | None, counts_anew: bool) -> bool:
         """A counted line does if it repeats the place of training, or counts to another total."""
         counts = self._counts(at)
         if earlier is not None:
             before = self._counts(earlier)
             goes_on = [*counts.values.values()] > [*before.values.values()]
-            return goes_on and counts.batches == before.batches > 0
+            return goes_on and (counts_anew or counts.batches == before.batches > 0)
+        if counts_anew:
+            return True
         index = int(np.searchsorted(self._counted, at))
         if not index or not self._trains[self._counted[index - 1]]:
             following = self._counted[index + 1 : index + 2].tolist()

@@ -107,7 +107,7 @@ class Kind:
 
     @property
     def before_counters(self) -> list[Series]:
-        """Values that head a line, as in `alpha=0.1 | Episode 5 | reward 3`, and may be settings."""
+        """Values that head a line and may be settings, as in `alpha=0.1 | Episode 5`."""
         first = list(
             takewhile(lambda s: s.role is Role.VALUE and not words.is_result(s.key), self.series)
         )

@@ -88,6 +88,8 @@ def row_layout(row: Row, names: Sequence[str], slots: Sequence[Slot]) -> Layout:
             if counter := counter_in(name):
                 role = Role.EPOCH if words.key_kind(counter) == "epoch" else Role.STEP
                 layout.fields.append(Field(counter, role, slot))
+            elif name == "index" and any(map(counter_in, names)):
+                layout.fields.append(Field("a table's index", Role.UNREAD, slot))
             else:
                 taken.add(key := unused_key(with_split(group + name, layout.split), taken))
                 layout.fields.append(Field(key, Role.VALUE, slot))

@@ -170,6 +170,7 @@ class Judge:
             # After the last epoch, the best checkpoint may be evaluated once more.
             placed = self._placed(kind)
             again = further & ~inside & (gaps > 0) & (gaps[0] > 0) & ~self._after_resume(kind)
+            placed &= inside | ~same | bool(loop.counter)
             self._take(kind, values, placed & ~again)
             if again.any():
                 self._closing(kind.only(again))
@@ -268,7 +269,7 @@ class Judge:
             kind = replace(kind, series=[*kind.counters, *values])
             self._take(kind, values, last)
             if not averages and not last.all():
-                reason = "the line of the last batch is taken for the result, but may be of that batch alone"
+                reason = "the last batch's line is taken for the result, but may be of it alone"
                 self._verdicts.findings.append(
                     Finding(kind.only(last), reason, "last-batch", left_out=False)
                 )
