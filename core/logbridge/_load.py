@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from logbridge._errors import LogbridgeError, NotALogError, describe
 from logbridge._finding.detect import unrecognised
 from logbridge._finding.jobs import Input, Job
@@ -59,7 +61,8 @@ class Loader:
         try:
             reader = registry.reader(given.reader)
             log.console = reader.console
-            self._read(log, reader, registry, remarks, on_read)
+            with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
+                self._read(log, reader, registry, remarks, on_read)
             log.report.doubts = remarks.doubts
             if self.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")

@@ -42,7 +42,7 @@ class Notebook(Reader):
 
 def _texts(outputs: list[Any]) -> Iterator[str]:
     stream = None
-    for output in _with_whole_numbers([each for each in outputs if isinstance(each, dict)]):
+    for output in filter(lambda each: isinstance(each, dict), outputs):
         # A stream may be cut anywhere, even inside a number, and goes on in its next output.
         if output.get("name") != stream or stream is None:
             yield "\n"
@@ -55,21 +55,6 @@ def _texts(outputs: list[Any]) -> Iterator[str]:
         # A widget keeps only the first frame of its bar.
         elif "%|" in (plain := _joined(data.get("text/plain"))):
             yield plain
-
-
-def _with_whole_numbers(outputs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Another stream may cut in between two digits. The rest of that line is moved up."""
-    latest: dict[str, dict[str, Any]] = {}
-    for output in outputs:
-        if "text" in output:
-            name, text = str(output.get("name")), _joined(output["text"])
-            earlier = latest.get(name, {"text": ""})
-            if re.fullmatch(r"[\d.]\d|\d\.", earlier["text"][-1:] + text[:1]):
-                rest, end, text = text.partition("\n")
-                earlier["text"] += rest + end
-            output["text"] = text
-            latest[name] = output if text else earlier
-    return outputs
 
 
 def _joined(text: object) -> str:

@@ -145,11 +145,5 @@ def test_broken_json_is_an_error_that_names_the_file():
     assert "run.ipynb" in said and "JSON" in said, said
 
 
-def test_another_stream_may_cut_in_between_two_digits():
-    head, tail = printed(LOSS).split("0.62")
-    outputs = stream(head + "0.6"), stream("slow path\n", "stderr"), stream("2" + tail)
-    assert read(cell(*outputs)) == {"train/loss": LOSS}
-
-
 def test_run_is_named_without_the_suffix():
     assert read_one(notebook(cell(stream(printed(LOSS)))), "run.ipynb").name == "run"

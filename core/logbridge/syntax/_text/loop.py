@@ -15,6 +15,7 @@ from logbridge.syntax._text.series import Kind, Mask
 
 _MOST_HEADINGS = 50
 _DWARFED = 200
+_FEWEST_SCORES = 8
 
 
 class Likeness(IntEnum):
@@ -144,7 +145,9 @@ def _likeness(kind: Kind, headings: list[Kind], single_line: bool) -> Likeness:
     varying = [s for s in kind.values if s.varies and not s.of_the_machine]
     if usual and (measured or varying or any(words.is_result(s.key) for s in telling)):
         return Likeness.NAMED
-    fractions = len(kind.at) > 2 and any(s in measured and not s.whole for s in telling)
+    # A few scores with no counter and no loss are as likely those of classes or data sets.
+    fewest = 3 if own or of_losses or any(words.is_loss(s.key) for s in telling) else _FEWEST_SCORES
+    fractions = len(kind.at) >= fewest and any(s in measured and not s.whole for s in telling)
     if fractions or (own and any(series.varies for series in telling)):
         return Likeness.NAMED
     if not measured:

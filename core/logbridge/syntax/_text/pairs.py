@@ -39,7 +39,7 @@ _LINKS = r"(?i)(?:^| )(?:at|after|in|on|for|with|and|to|from|by|the|a|took|has|g
 _WRAPPER = (
     r"\b(?:(?:np|numpy|jnp|tf|torch)\.)?(?:[Tt]ensor|(?:Device)?[Aa]rray|float\d*|int\d*)(?=\(\[*$)"
 )
-_LOOK_ALIKES = dict(zip("−：，（）＝", "-:,()=", strict=True))
+_LOOK_ALIKES = dict(zip("−：，（）＝\xa0", "-:,()= ", strict=True))
 _RANGE = r"\d{1,18}-(\d{1,18})"
 TIME_OF_DAY = ("AM", "PM")
 _GAP = 160

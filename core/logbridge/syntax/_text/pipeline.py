@@ -75,7 +75,6 @@ class Survey:
         self.kinds = [part for kind in kinds for part in find_counters(kind, self.account)]
 
 
-@np.errstate(invalid="ignore")  # Logs hold infinities, whose differences are NaN.
 def read_the_rest(source: Source, reader: Reader, claimed: Claimed) -> list[TextRows]:
     """Called once the reader is done. Return rows to add to its own, a part for each run."""
     if source._scan is None and not _is_worth_a_scan(source, claimed):
@@ -90,7 +89,7 @@ def read_the_rest(source: Source, reader: Reader, claimed: Claimed) -> list[Text
     return found
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(all="ignore")
 def looks_like_training(sample: str, head: str) -> bool:
     scan_all([sample, "\n"], scan := Scan(head), None)
     survey = Survey(scan)
