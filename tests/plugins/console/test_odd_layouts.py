@@ -91,3 +91,21 @@ def test_other_training_is_no_resume_though_it_begins_past_the_first_step():
 def test_log_of_one_line_and_a_torn_one_is_refused_with_that_cause():
     report = report_on("step 1 loss 0.5 acc 0.25\nstep 2 loss 0.4 acc 0.2", "run.log")
     assert "no line end" in report.error
+
+
+def test_unit_that_stands_apart_from_its_cell():
+    rows = [f"{n:<8} {loss:<12} {n / 8:<8} s" for n, loss in LOSS]
+    assert read(["Epoch    Train Loss   Seconds", *rows])["train/loss"] == LOSS
+
+
+def test_rows_in_a_bar_that_shows_only_the_time_gone():
+    lines = []
+    for n, loss in LOSS:
+        lines += ["      Epoch   box_loss   cls_loss"]
+        lines += [f"        {n}/6       {loss}      {n / 8}: 100%|##########| 9/9 00:0{n}"]
+    assert read(lines)["box_loss"] == LOSS
+
+
+def test_few_scores_with_no_counter_are_no_training():
+    text = "".join(f"F1 Score: {loss}\n" for loss in LOSSES)
+    assert report_on(text, "run.log").runs == []

@@ -185,8 +185,9 @@ def _rank(kind: Kind, likeness: Likeness, headings: list[Kind], most_lines: int)
     under_steps = bool(heading and heading.step and words.key_kind(heading.step.key) == "step")
     return (
         len(kind.at) > 1,
-        likeness,
+        likeness > Likeness.RECURS,
         any(series.measures for series in kind.values) or bool(kind.results),
+        likeness,
         not kind.tells_of_best,
         bool(kind.results or kind.step or kind.epoch),
         not kind.evaluates,

@@ -11,11 +11,11 @@ from logbridge.syntax._text.frames import LONGEST_TEXT, PlainLines, pieces
 
 _ESCAPES = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\(B)|\x00+"
 _COUNTS = r"(?P<done>[\d.]{1,18}[kMG]?)/(?P<total>[\d.]{1,18}[kMG]?) "
-# tqdm, with its bar or with none, and then the bar of Ultralytics 8.3, which has no brackets.
+# tqdm, with its bar or with none, and then the bars of YOLO, which have no brackets.
 _BAR = (
     rf"%(?:\|[^|\n]{{0,400}}\| *| (?:[^\x00-\x7f]{{5,60}} )?){_COUNTS}"
     r"(?:\[(?P<clock>(?:\d{1,9}:)?\d\d:\d\d)<[^,\]\n]*(?:,[^,\]\n]*)?(?:, (?P<values>[^\]\n]*))?\]"
-    r"|(?:[\d.]+(?:it/s|s/it))? [\d.:]+s?(?:<[\d.:]+s?)?(?!\S))"
+    r"|(?:[\d.]+(?:it/s|s/it))? ?[\d.:]+s?(?:<[\d.:]+s?)?(?![\d.:<]|it/s|s?/it))"
 )
 _BLOCK = 2048
 

@@ -18,6 +18,7 @@ from logbridge.syntax._text.scan import NUMBER, Scan, Shape
 _BOX = "|│┃║"
 _NUMBER_CELL = r"(?:\w+\()?\0(?: ?/ ?\0)?(?: ?[A-Za-z%]{1,3})?\)?\*?"
 _BOXED_PAIR = rf"[{_BOX}] *([^\0{_BOX}]*[^\W\d][^\0{_BOX}]*?) *[{_BOX}] *\0%? *[{_BOX}]"
+_CELL = r"\S+(?:(?<=[\0\d]) +(?:m?s|%|[KMG]i?B)(?!\S))?"
 _NO_VALUE = {*ABSENT, "no log", "...", "*"}
 # A rule, an empty line or another table's header may stand between a header and its first row.
 _LINES_ABOVE = 4
@@ -51,7 +52,7 @@ def as_row(parts: Sequence[str]) -> Row | None:
         return None
     if any(re.search(r"[:=]$|^[\[(#]", label) for label in labels) or len(labels) >= numbers:
         return None
-    return Row(separator, cells, [cell.end() for cell in re.finditer(r"\S+", "".join(parts))])
+    return Row(separator, cells, [cell.end() for cell in re.finditer(_CELL, "".join(parts))])
 
 
 def under_headers(
@@ -99,7 +100,7 @@ def row_layout(row: Row, names: Sequence[str], slots: Sequence[Slot]) -> Layout:
 
 def _cells(text: str, separator: str) -> list[str]:
     if separator == " ":
-        return text.split()
+        return [" ".join(cell.split()) for cell in re.findall(_CELL, text)]
     return [cell.strip() for cell in text.strip().strip(separator).split(separator)]
 
 
