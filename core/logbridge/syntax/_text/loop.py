@@ -91,7 +91,7 @@ def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop 
         k for k in likely if k.counters and not (k.evaluates or k.on_bar or k.tells_of_best)
     ]
     longest = max((len(k.at) for k in training if any(s.measures for s in k.values)), default=0)
-    likely = [kind for kind in likely if _DWARFED * len(kind.at) > longest]
+    likely = [k for k in likely if _DWARFED * len(k.at) > longest * (10 if k.evaluates else 1)]
     main = max(likely, key=lambda kind: _rank(kind, likeness[kind], headings, most))
     loop = Loop(main.at, kind=main)
     if main.step:
