@@ -147,3 +147,11 @@ def test_broken_json_is_an_error_that_names_the_file():
 
 def test_run_is_named_without_the_suffix():
     assert read_one(notebook(cell(stream(printed(LOSS)))), "run.ipynb").name == "run"
+
+
+def test_cell_that_only_scores_the_model_is_no_run():
+    scores = "".join(
+        f"{n}/{n} [======] - {n // 9}s {n}ms/step - loss: 0.{n}1 - accuracy: 0.9{n}\n"
+        for n in (45, 12)
+    )
+    assert read(cell(stream(printed(LOSS))), cell(stream(scores))) == {"train/loss": LOSS}
