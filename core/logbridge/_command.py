@@ -21,6 +21,7 @@ from logbridge._finding.walk import Walker
 from logbridge._load import Loader
 from logbridge._options import Options
 from logbridge._plugins import load_registry
+from logbridge._reader import holds_logs
 from logbridge._reading.settings import given_settings
 from logbridge._report import Report, SourceReport
 from logbridge._run_names import claim_from_content
@@ -86,6 +87,11 @@ class Command(ExitStack):
         walker = walker or self.walker()
         self._given, self._no_logs = set(), []
         found = discover(self.paths if paths is None else paths, walker)
+        if self.options.join and not all(holds_logs(log.reader) for log in found):
+            beside = [log for log in found if log.root and holds_logs(log.reader)]
+            for log in beside:
+                self.warn(f"{log.place.shown} is not joined: it is no plain log")
+            found = [log for log in found if log not in beside]
         self.report.passed_over = dict(+walker.passed_over)
         code = sorted({self.registry.code_of(entry.plugin) for entry in self.registry.readers})
         context = ascii(

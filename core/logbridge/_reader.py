@@ -160,3 +160,8 @@ class Reader:
     def made_by_logbridge(self, source: Source) -> bool:
         """Whether this is the output of an import, which is passed over among other logs."""
         return False
+
+
+def holds_logs(reader: Reader) -> bool:
+    """Whether its files hold logs for other readers, as a notebook does."""
+    return type(reader).inner_logs is not Reader.inner_logs

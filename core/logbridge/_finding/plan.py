@@ -11,6 +11,7 @@ from logbridge._errors import LogbridgeError
 from logbridge._finding.jobs import Input, Job
 from logbridge._finding.walk import Found
 from logbridge._options import Options
+from logbridge._reader import holds_logs
 from logbridge._run_names import Segments
 from logbridge._source.place import natural
 
@@ -84,6 +85,7 @@ def _joined(found: Sequence[Found], options: Options) -> Job:
     for log in logs:
         # A launch that died early may show too little for its dialect to be recognised.
         alike = log.reader.generic and log.reader.console == best.reader.console
+        alike &= not holds_logs(best.reader)
         if log.parts is not None or not (log.reader is best.reader or alike):
             raise LogbridgeError(
                 f"--join needs plain logs of one dialect: {best.place.shown} is "
@@ -103,7 +105,12 @@ def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
         groups[index if alone else candidate.path].append(candidate)
     for group in groups.values():
         group.sort(
-            key=lambda c: (c.found.reader.console, not c.owns_folder, -c.found.reader.priority)
+            key=lambda c: (
+                c.found.reader.console,
+                holds_logs(c.found.reader),
+                not c.owns_folder,
+                -c.found.reader.priority,
+            )
         )
 
     companions: dict[object, list[object]] = defaultdict(list)

@@ -25,7 +25,7 @@ from logbridge._shaping.stepless import place_stepless
 Mask = NDArray[np.bool_]
 
 # As few rows an epoch as this may as well be one for each GPU or data set.
-_FEW_BATCHES = 4
+_FEW_BATCHES = 8
 
 
 @dataclass

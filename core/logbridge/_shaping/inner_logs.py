@@ -11,7 +11,7 @@ from logbridge import _vocabulary as words
 from logbridge._finding.detect import detect
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry
-from logbridge._reader import Reader
+from logbridge._reader import Reader, holds_logs
 from logbridge._shaping.draft import Draft, points_digest
 from logbridge._source.remarks import Remarks, Tally
 from logbridge._source.source import Source
@@ -44,9 +44,7 @@ def read_inner_logs(
 ) -> list[Draft]:
     """Each part is a log of its own, unless it carries on from the steps of the one before."""
     readers = [
-        entry
-        for entry in registry.readers
-        if entry.plugin.console and type(entry.plugin).inner_logs is Reader.inner_logs
+        entry for entry in registry.readers if entry.plugin.console and not holds_logs(entry.plugin)
     ]
     chosen = any(entry.plugin.name == options.reader for entry in readers)
     options = options if chosen else replace(options, reader=None)
@@ -71,7 +69,7 @@ def read_inner_logs(
             others.append(part)
             if parts:
                 parts[-1].followed_by.append(part)
-        elif parts and _carries_on(part, parts[-1]):
+        elif parts and _carries_on(part, parts[-1], options):
             parts[-1] = read_part(parts[-1].label, parts[-1].text + text)
         else:
             parts.append(part)
@@ -123,7 +121,9 @@ def _only_scores(part: _Part) -> bool:
     return all(draft.numbered and (draft.report.last_step or 0) < 2 for draft in part.drafts)
 
 
-def _carries_on(part: _Part, earlier: _Part) -> bool:
+def _carries_on(part: _Part, earlier: _Part, options: Options) -> bool:
     last, first = earlier.drafts[-1], part.drafts[0]
     alike = part.reader is earlier.reader and last.run.metrics.keys() == first.run.metrics.keys()
-    return alike and (first.report.first_step or 0) > (last.report.last_step or 0) > 1
+    return alike and (
+        options.join or (first.report.first_step or 0) > (last.report.last_step or 0) > 1
+    )

@@ -155,3 +155,28 @@ def test_cell_that_only_scores_the_model_is_no_run():
         for n in (45, 12)
     )
     assert read(cell(stream(printed(LOSS))), cell(stream(scores))) == {"train/loss": LOSS}
+
+
+def runs_and_points(paths, **options):
+    report = logbridge.inspect(paths, logbridge.Options(**options))
+    assert not any(source.error for source in report.sources)
+    return {run.name: run.points for source in report.sources for run in source.runs}
+
+
+def test_join_of_a_folder_passes_over_its_notebook():
+    write("jobs/slurm-1.out", printed(LOSS[:2]))
+    write("jobs/slurm-2.out", printed(LOSS[2:]))
+    write("jobs/plots.ipynb", notebook())
+    assert list(runs_and_points("jobs", join=True).values()) == [4]
+
+
+def test_joined_notebooks_may_resume():
+    first = write("a.ipynb", notebook(cell(stream(printed(LOSS[:3])))))
+    second = write("b.ipynb", notebook(cell(stream(printed([(3, 0.44), (4, 0.38), (5, 0.3)])))))
+    assert runs_and_points([first, second], join=True) == {"a": 5}
+
+
+def test_log_keeps_its_name_beside_a_notebook():
+    write("exp/train.log", printed(LOSS))
+    write("exp/train.ipynb", notebook(cell(stream(printed([(1, 2.5), (2, 1.5), (3, 1.25)])))))
+    assert runs_and_points("exp")["exp"] == 4

@@ -109,3 +109,8 @@ def test_rows_in_a_bar_that_shows_only_the_time_gone():
 def test_few_scores_with_no_counter_are_no_training():
     text = "".join(f"F1 Score: {loss}\n" for loss in LOSSES)
     assert report_on(text, "run.log").runs == []
+
+
+def test_eight_values_an_epoch_may_be_ranks():
+    lines = [f"Epoch {n} loss {loss + rank / 1000:.3f}" for n, loss in LOSS for rank in range(8)]
+    assert doubts(lines) == ["batches"]
