@@ -17,7 +17,8 @@ import numpy as np
 from logbridge._command import Command
 from logbridge._errors import LogbridgeError, describe
 from logbridge._options import Options, options_for
-from logbridge._plugins import load_registry
+from logbridge._plugins import Registry, load_registry
+from logbridge._reader import Reader
 from logbridge._shaping.draft import Draft, all_series
 from logbridge._source.place import Place
 from logbridge._source.source import Source
@@ -54,13 +55,14 @@ def check_reader(
         raise AssertionError(f"wrote {stored}: hold it against the sample, then run this again")
     _require_same(stored.read_text(encoding="utf-8"), found, f"{sample} differs from its snapshot")
 
+    registry = load_registry(options.plugins)
     with tempfile.TemporaryDirectory() as scratch:
-        copy = _copy_with_sidecars(sample, Path(scratch), options, name)
+        copy = _copy_with_sidecars(sample, Path(scratch), registry.reader(name))
         for label, content in _respellings(sample):
             copy.write_bytes(content)
             _require_same(found, snapshot(copy, options), f"{sample} {label} reads differently")
-        _check_cut_short(name, sample, copy, options)
-    _check_claims(name, options, {name, *overrides})
+        _check_cut_short(registry.reader(name), sample, copy, options)
+    _check_claims(registry.reader(name), registry, {name, *overrides})
 
 
 def built_in_samples() -> Iterator[tuple[str, Path]]:
@@ -76,14 +78,13 @@ def _require_same(expected: str, found: str, complaint: str) -> None:
         raise AssertionError("\n".join([complaint, *list(changes)[2:60]]))
 
 
-def _copy_with_sidecars(sample: Path, scratch: Path, options: Options, name: str) -> Path:
+def _copy_with_sidecars(sample: Path, scratch: Path, reader: Reader) -> Path:
     copy = scratch / sample.name
     (shutil.copytree if sample.is_dir() else shutil.copy)(sample, copy)
-    with Command([], options) as command:
-        for sidecar in command.registry.reader(name).sidecars:
-            if (sample.parent / sidecar).is_file() and sample.is_file():
-                (scratch / sidecar).parent.mkdir(exist_ok=True)
-                shutil.copy(sample.parent / sidecar, scratch / sidecar)
+    for sidecar in reader.sidecars:
+        if (sample.parent / sidecar).is_file() and sample.is_file():
+            (scratch / sidecar).parent.mkdir(exist_ok=True)
+            shutil.copy(sample.parent / sidecar, scratch / sidecar)
     return copy
 
 
@@ -95,7 +96,7 @@ def _respellings(sample: Path) -> Iterator[tuple[str, bytes]]:
             yield "with CRLF", content.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
 
 
-def _check_cut_short(name: str, sample: Path, copy: Path, options: Options) -> None:
+def _check_cut_short(reader: Reader, sample: Path, copy: Path, options: Options) -> None:
     # With rows numbered and no clock, no value gives way to another or turns into a time.
     unshaped = _drafts(sample, replace(options, step_key="none", time_key="none"), str(sample))
     known = [value for draft in unshaped for _, _, value in _points(draft)]
@@ -109,7 +110,7 @@ def _check_cut_short(name: str, sample: Path, copy: Path, options: Options) -> N
         size = seeded.randrange(len(content) + 1)
         target.write_bytes(content[:size])
         where = f"{file} cut at byte {size}"
-        _detects(name, target, options, where)
+        _detects(reader, target, options, where)
         for draft in _drafts(copy, options, where):
             for _, _, value in _points(draft):
                 # A dialect may restore digits from the end of its log that rows round away.
@@ -156,9 +157,9 @@ def _points(draft: Draft) -> Iterator[tuple[str, int, float]]:
             yield series.key, step, value
 
 
-def _detects(name: str, path: Path, options: Options, where: str) -> bool:
+def _detects(reader: Reader, path: Path, options: Options, where: str) -> bool:
     """Asked directly, since the host turns a crash in `detect` into a warning."""
-    reader, source = load_registry(options.plugins).reader(name), Source(Place.at(str(path)))
+    name, source = reader.name, Source(Place.at(str(path)))
     source.options = options_for(name, options)
     try:
         return bool(reader.detect(source))
@@ -168,12 +169,11 @@ def _detects(name: str, path: Path, options: Options, where: str) -> bool:
         raise AssertionError(f'{where}: "{name}" failed in detect: {describe(error)}') from error
 
 
-def _check_claims(name: str, options: Options, allowed: set[str]) -> None:
-    plain, registry = Options(plugins=options.plugins), load_registry(options.plugins)
+def _check_claims(reader: Reader, registry: Registry, allowed: set[str]) -> None:
     for owner, sample in built_in_samples():
         if (
             owner not in allowed
-            and registry.reader(name).priority >= registry.reader(owner).priority
-            and _detects(name, sample, plain, "on another dialect's sample")
+            and reader.priority >= registry.reader(owner).priority
+            and _detects(reader, sample, Options(), "on another dialect's sample")
         ):
-            raise AssertionError(f'"{name}" also claims {sample}; make `detect` stricter')
+            raise AssertionError(f'"{reader.name}" also claims {sample}; make `detect` stricter')

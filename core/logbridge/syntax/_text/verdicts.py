@@ -101,7 +101,7 @@ class Judge:
         if measured and all(series.key.lower() in words.SPLITS for series in measured):
             reason = "they say which data their values are of, but not which metric"
             self._verdicts.findings.append(Finding(kind, reason, "unnamed", left_out=False))
-        self._take(kind, [*kind.values, *unnamed])
+        self._take(kind, kind.values)
 
     def _beside_loop(self, kind: Kind, place: Place) -> None:
         loop = self._loop
