@@ -139,7 +139,9 @@ class Loader:
         collector = Collector(reader, self.options)
         for source in sources:
             collector.read(source, joined=len(sources) > 1)
-        tables = collector.finish()
+        # A tracker's run is one without metrics too, such as the parent of a sweep.
+        is_stored_run = bool(sources[0].part) and not (self.options.include or sources[0].growing)
+        tables = collector.finish(even_empty=is_stored_run)
         del collector
         log.modified = max(_modified(source) for source in sources)
         shaping = Shaping(reader, self.options, remarks, log.modified, log.report.guesses)
@@ -148,7 +150,7 @@ class Loader:
         lines = max((int(table.lines[-1]) for table in tables), default=0)
         while tables:
             for table in by_run(tables.pop(0)):
-                drafts += shaping.drafts(table)
+                drafts += shaping.drafts(table, even_empty=is_stored_run)
                 remarks.account += tallies_by_key(table) if by_key else []
         settle_account(remarks.account, shaping.uses)
         if drafts and not (self.options.include or self.options.exclude):

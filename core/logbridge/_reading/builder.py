@@ -15,7 +15,7 @@ from logbridge import _vocabulary as words
 from logbridge._options import Options
 from logbridge._reader import Columns, Curve, Facts, Reader, Restart
 from logbridge._reading.cells import Cells, Sorted, sort_cells
-from logbridge._reading.curves import interleave
+from logbridge._reading.curves import interleave, number_stepless
 from logbridge._reading.fingerprints import mix, salt_for, text_hash
 from logbridge._reading.table import Column, Table
 from logbridge._run import Ints
@@ -106,7 +106,11 @@ class TableBuilder:
             self._store((key,), rows[: len(column)], column)
 
     def _add_curves(self) -> None:
-        steps, times, positions = interleave(self.curves)
+        curves, stepless = number_stepless(self.curves)
+        if stepless:
+            how = f"{', '.join(stepless[:3])} logged at one step only, and so numbered from 0"
+            self.facts.append((0, Facts(steps_inferred=how)))
+        steps, times, positions = interleave(curves)
         rows = self._new_rows(len(steps))
         self.lines.frombytes(bytes(8 * len(rows)))
         self._store((STEP,), rows, steps)

@@ -36,7 +36,11 @@ class Collector:
             spans = [(run, 0) for run in self._runs[first_run:]]
             self._add_rest_of_text(source, [(spans[0][0], first_row), *spans[1:]])
 
-    def finish(self) -> list[Table]:
+    def finish(self, *, even_empty: bool = False) -> list[Table]:
+        """With `even_empty`, a log that gave only facts has a table of one blank row."""
+        if even_empty and not any(run.lines or run.curves for run in self._runs):
+            self._runs[-1].lines.append(0)
+            self._runs[-1].add_rows([], [], [0])
         return [table for run in self._runs if (table := run.finish())]
 
     def _add(self, items: Iterable[Item], source: Source) -> None:

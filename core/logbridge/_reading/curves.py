@@ -12,18 +12,42 @@ from logbridge._reader import Curve
 from logbridge._run import Floats, Ints
 
 
-def interleave(curves: Sequence[Curve]) -> tuple[Any, Floats, dict[str, tuple[Ints, Any]]]:
-    """Return the step and time (or NaN) of each row, and each key's rows and values.
+def number_stepless(curves: Sequence[Curve]) -> tuple[list[Curve], list[str]]:
+    """The curves, and the keys of those that are numbered because all their points share a step.
 
-    Rows follow the clock, else the step, and no curve's own order is disturbed. Points of
-    different curves with the same step and time share a row.
+    A tracker stores step 0 for a value that was logged without one.
     """
+    result, keys = [], []
+    for key, parts in _by_key(curves).items():
+        step = np.asarray(parts[0].steps)[:1]
+        if all((np.asarray(part.steps) == step).all() for part in parts):
+            _, times, values = _joined(parts)
+            # One result that was logged twice is no curve.
+            if len(values) > 2 or (len(values) == 2 and values[0] != values[1]):
+                timed = all(part.times is not None for part in parts)
+                parts = [Curve(key, np.arange(len(values)), values, times=times if timed else None)]
+                keys.append(key)
+        result += parts
+    return result, keys
+
+
+def _by_key(curves: Sequence[Curve]) -> dict[str, list[Curve]]:
     pieces: dict[str, list[Curve]] = {}
     for curve in curves:
         if len(curve.values):
             pieces.setdefault(curve.key, []).append(curve)
     if len(pieces) > _limits.METRIC_NAMES:
         raise _limits.too_many_names()
+    return pieces
+
+
+def interleave(curves: Sequence[Curve]) -> tuple[Any, Floats, dict[str, tuple[Ints, Any]]]:
+    """Return the step and time (or NaN) of each row, and each key's rows and values.
+
+    Rows follow the clock, else the step, and no curve's own order is disturbed. Points of
+    different curves with the same step and time share a row.
+    """
+    pieces = _by_key(curves)
     if not pieces:
         return np.empty(0, np.int64), np.empty(0), {}
     timed = all(curve.times is not None for parts in pieces.values() for curve in parts)

@@ -11,6 +11,7 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._options import Options, start_moment
 from logbridge._reader import Reader
+from logbridge._reading.settings import flat_settings
 from logbridge._reading.table import Column, Table, latest_index
 from logbridge._report import RunReport, plural
 from logbridge._run import Ints, Series
@@ -40,7 +41,10 @@ class Shaping:
     uses: dict[str, Use | str] = field(default_factory=dict)
     """By key, what its numbers became, or why they were not read."""
 
-    def drafts(self, table: Table) -> Iterator[Draft]:
+    def drafts(self, table: Table, *, even_empty: bool = False) -> Iterator[Draft]:
+        if even_empty and not any(len(column.rows) for column in table.columns):
+            yield self._without_points(table)
+            return
         roles = assign_roles(table, self.reader, self.options, self.remarks)
         self.uses |= roles.uses
         if not roles.metrics:
@@ -93,6 +97,18 @@ class Shaping:
             draft.numbered = roles.axis.numbered
             report._inferred = roles.axis.inferred
             yield draft
+
+    def _without_points(self, table: Table) -> Draft:
+        start = table.fact("start")
+        clock = Clock(
+            np.full(table.size, start or 0.0), bool(start), "the run's start" * bool(start)
+        )
+        settings = [(0, flat_settings(facts.config)) for _, facts in table.facts]
+        facts = RunFacts(table, settings, clock, self.reader, self.options)
+        run = facts.next_run((0, table.size), last_row=0)
+        anchor = None if start else start_moment(self.options) or self.modified
+        report = RunReport(name="", notes=["it has no metrics; its settings and tags are kept"])
+        return Draft(run, anchor, bool(start), {}, 0, report, [History(table.hashes[:0])])
 
     def _remark_on(self, roles: Roles, clock: Clock) -> None:
         guesses = [roles.axis.guess]

@@ -75,7 +75,7 @@ class Source:
             while (len(raw) < HEAD_BYTES or self._needs_more(raw)) and (chunk := next(chunks, b"")):
                 raw += chunk
         text: str = webencodings.decode(bytes(raw), self._encoding, errors="replace")[0]
-        self._shared["binary"] = "\0" in text[:1024]
+        self._shared["binary"] = _is_binary(text)
         return bytes(raw) if self._shared["binary"] else text.encode()
 
     def _needs_more(self, raw: bytearray) -> bool:
@@ -87,7 +87,8 @@ class Source:
     @cached_property
     def head_text(self) -> str:
         """`head` as text, or empty if it is binary. Its last line may be cut short."""
-        return self.head.decode() if self.head and not self._shared["binary"] else ""
+        is_text = self.head and not self._shared["binary"]
+        return self.head.decode().replace("\0", "") if is_text else ""
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         """The decompressed bytes, for a binary format."""
@@ -192,6 +193,14 @@ class Source:
                     self.skip("the compressed data is cut short", line=0)
             except Exception as error:
                 raise LogbridgeError(f"it cannot be read to its end: {error}") from error
+
+
+def _is_binary(text: str) -> bool:
+    """A node that crashes leaves a long run of NUL bytes where its last writes should be."""
+    if "\0" not in text[:1024]:
+        return False
+    rest = re.sub("\0{8,}", "", text)[:1024]
+    return not rest or bool(re.search("[\0-\x07\x0e-\x1a\ufffd]", rest))
 
 
 def _list_children(source: Source) -> list[Source]:
