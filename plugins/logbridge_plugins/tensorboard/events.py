@@ -7,9 +7,9 @@ of each kind is parsed by protobuf; numpy picks the numbers out of the rest.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -21,7 +21,6 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from logbridge import Series
 from logbridge_plugins.tensorboard.layouts import Layout, layout_of, scalar_of
 from logbridge_plugins.tensorboard.metadata import CARD_TAG
-from logbridge_plugins.tensorboard.records import read_payloads
 from logbridge_plugins.tensorboard.seal import Seal
 
 _KINDS = {"image": "images", "histo": "histograms", "audio": "audio", "": "other summaries"}
@@ -36,18 +35,19 @@ Ints = NDArray[np.int64]
 class Events:
     """What one or more event files hold, in the order read."""
 
-    damaged: Callable[[str], None]
     hparams: dict[str, Any] = field(default_factory=dict)
     seal: Seal | None = None
     left_out: Counter[str] = field(default_factory=Counter)
     start: float | None = None
+    undecodable: int = 0
+    """How many intact records are no events."""
     _plugins: dict[str, str] = field(default_factory=dict)
     _pieces: dict[str, list[tuple[Any, Any, Any, Any]]] = field(default_factory=dict)
     """By tag: positions among all records, steps, values and times."""
     _count: int = 0
 
-    def read(self, stream: IO[bytes]) -> None:
-        for payloads in read_payloads(stream, self.damaged):
+    def read(self, blocks: Iterable[list[bytes]]) -> None:
+        for payloads in blocks:
             singles: dict[str, list[tuple[int, int, float, float]]] = {}
             for index in self._read_alike(payloads) if payloads else ():
                 self._read_one(payloads[index], self._count + index, singles)
@@ -125,7 +125,7 @@ class Events:
                 elif value.tag.rstrip("_") != CARD_TAG:
                     self.left_out[plugin or _KINDS.get(value.WhichOneof("value"), _KINDS[""])] += 1
         except (DecodeError, UnicodeDecodeError):
-            self.damaged("a record is no event")
+            self.undecodable += 1
 
     def _read_hparams(self, content: bytes) -> None:
         for key, value in sorted(

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from logbridge import Source
-from logbridge_plugins.tensorboard.records import HEADER, header
-from logbridge_plugins.tensorboard.seal import PREFIX
+from logbridge_plugins.tensorboard.files import is_named_event_file, is_ours, why_unreadable
 
 if TYPE_CHECKING:
     from logbridge_plugins.tensorboard.events import Events
@@ -24,15 +23,6 @@ class Piece(NamedTuple):
     """How its tags are named in the run."""
     closing: bool = False
     """It holds the closing figures that `add_hparams` was given."""
-
-
-def is_event_file(source: Source) -> bool:
-    start = source.head[:HEADER]
-    return len(start) == HEADER and start == header(int.from_bytes(start[:8], "little"))
-
-
-def is_ours(file: Source) -> bool:
-    return PREFIX.encode() in file.head[:4096]
 
 
 def pieces_of(folder: Source) -> list[Piece]:
@@ -78,14 +68,15 @@ def _below(folders: list[Source], prefix: str, depth: int) -> Iterator[tuple[str
 
 
 def _event_files(folder: Source) -> list[Source]:
-    return [
-        child for child in folder.children() if "tfevents" in child.name and not child.is_folder
-    ]
+    """One that cannot be read is left to fail by itself, so that it costs no other file."""
+    named = filter(is_named_event_file, folder.children())
+    return [file for file in named if not file.shared(why_unreadable)]
 
 
 def _peek(file: Source) -> Events:
     from logbridge_plugins.tensorboard.events import Events
+    from logbridge_plugins.tensorboard.recovery import Recovery
 
-    events = Events(damaged=lambda cause: None)
-    events.read(io.BytesIO(file.head))
+    events = Events()
+    events.read(Recovery(io.BytesIO(file.head)).payloads())
     return events

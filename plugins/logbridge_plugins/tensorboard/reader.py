@@ -3,10 +3,22 @@
 Steps and times are the writer's own. One training may be scattered over subfolders.
 """
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-from logbridge import Curve, Facts, Item, Reader, Source
-from logbridge_plugins.tensorboard.folders import Piece, is_event_file, is_ours, pieces_of
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from logbridge import Curve, Facts, Item, LogbridgeError, Reader, Series, Source
+from logbridge_plugins.tensorboard.files import (
+    begins_with_header,
+    is_named_event_file,
+    is_ours,
+    why_unreadable,
+)
+from logbridge_plugins.tensorboard.folders import Piece, pieces_of
+
+if TYPE_CHECKING:
+    from logbridge_plugins.tensorboard.events import Events
 
 
 class EventFiles(Reader):
@@ -14,7 +26,14 @@ class EventFiles(Reader):
     priority = -2
 
     def detect(self, source: Source) -> bool:
-        return bool(source.shared(pieces_of)) if source.is_folder else is_event_file(source)
+        if source.is_folder:
+            return bool(source.shared(pieces_of))
+        if not is_named_event_file(source):
+            return begins_with_header(source)
+        # Failing this early keeps the file from taking the name of the run beside it.
+        if cause := why_unreadable(source):
+            raise LogbridgeError(cause)
+        return bool(source.head)
 
     def files(self, source: Source) -> list[Source]:
         return [file for piece in source.shared(pieces_of) for file in piece.files]
@@ -23,44 +42,66 @@ class EventFiles(Reader):
         return any(map(is_ours, self.files(source) if source.is_folder else [source]))
 
     def read(self, source: Source) -> Iterator[Item]:
-        pieces = source.shared(pieces_of) if source.is_folder else [Piece([source])]
-        for piece in pieces:
-            yield from _read(piece, source)
+        if not source.is_folder and not source.growing and (cause := why_unreadable(source)):
+            raise LogbridgeError(cause)
+        has_scalars, damage = False, ""
+        for piece in source.shared(pieces_of) if source.is_folder else [Piece([source])]:
+            for file in piece.files:
+                events, lost = _read(file)
+                curves = events.series()
+                for kind, count in events.left_out.items():
+                    source.leave_out(kind, count)
+                yield from _items(piece, events, curves, first=file is piece.files[0])
+                has_scalars |= bool(curves)
+                if lost and not damage and is_named_event_file(file):
+                    damage = f"{file.name}: " * source.is_folder + lost
+        # Otherwise it would pass for a run that logged nothing.
+        if damage and not has_scalars:
+            raise LogbridgeError(f"no scalar of it can be read: {damage}")
 
 
-def _read(piece: Piece, source: Source) -> Iterator[Item]:
+def _read(file: Source) -> tuple[Events, str]:
+    """The file's events, and its loss if that is more than an unfinished last record."""
     from logbridge_plugins.tensorboard.events import Events
+    from logbridge_plugins.tensorboard.recovery import Recovery
 
-    for file in piece.files:
-        events = Events(damaged=(lambda cause: None) if source.growing else file.skip)
-        with file.open() as stream:
-            events.read(stream)
-        curves = events.series()
-        for kind, count in events.left_out.items():
-            source.leave_out(kind, count)
-        kept = events.seal.kept if events.seal else {}
-        # A summary point takes the run's last step, so only one that is there can be told as such.
-        last_step = max((series.steps[-1] for series in curves.values()), default=0)
-        closing = [
-            tag
-            for tag, series in curves.items()
-            if len(series) == 1
-            if piece.closing or (tag in kept.get("summary", ()) and series.steps[0] == last_step)
-        ]
-        for tag, series in curves.items():
-            if tag not in closing:
-                yield Curve(
-                    piece.key.replace("{tag}", tag), series.steps, series.values, times=series.times
-                )
-        yield Facts(
-            config=events.hparams,
-            summary={tag: curves[tag].values[0] for tag in closing},
-            start=kept.get("start", events.start)
-            if file is piece.files[0] and piece.key == "{tag}" and not piece.closing
-            else None,
-            **{
-                fact: kept[fact]
-                for fact in ("end", "status", "tags", "notes", "results")
-                if fact in kept
-            },
-        )
+    events = Events()
+    with file.open() as stream:
+        recovery = Recovery(stream)
+        events.read(recovery.payloads())
+    causes = [
+        recovery.loss(with_tail=not file.growing),
+        f"records that are no events: {events.undecodable:,}" * bool(events.undecodable),
+    ]
+    if loss := "; ".join(filter(None, causes)):
+        file.skip(loss)
+    only_cut = recovery.unfinished and not (recovery.gaps or events.undecodable)
+    return events, "" if only_cut else loss
+
+
+def _items(piece: Piece, events: Events, curves: dict[str, Series], first: bool) -> Iterator[Item]:
+    opens_run = first and piece.key == "{tag}" and not piece.closing
+    kept = events.seal.kept if events.seal else {}
+    # A summary point takes the run's last step, so only one that is there can be told as such.
+    last_step = max((series.steps[-1] for series in curves.values()), default=0)
+    closing = [
+        tag
+        for tag, series in curves.items()
+        if len(series) == 1
+        if piece.closing or (tag in kept.get("summary", ()) and series.steps[0] == last_step)
+    ]
+    for tag, series in curves.items():
+        if tag not in closing:
+            yield Curve(
+                piece.key.replace("{tag}", tag), series.steps, series.values, times=series.times
+            )
+    yield Facts(
+        config=events.hparams,
+        summary={tag: curves[tag].values[0] for tag in closing},
+        start=kept.get("start", events.start) if opens_run else None,
+        **{
+            fact: kept[fact]
+            for fact in ("end", "status", "tags", "notes", "results")
+            if fact in kept
+        },
+    )

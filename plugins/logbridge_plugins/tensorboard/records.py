@@ -8,9 +8,10 @@ and a checksum of the payload (uint32), all little-endian. A checksum is CRC-32C
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from mmap import mmap
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from google_crc32c import value as crc32c
@@ -18,8 +19,8 @@ from numpy.typing import NDArray
 
 HEADER, FOOTER = 12, 4
 _MASK = 0xA282EAD8
-_BLOCK = 4 * 2**20
-_LONGEST = 2**31
+BLOCK = 4 * 2**20
+LONGEST = 2**31
 
 
 def checksum(data: bytes) -> int:
@@ -28,7 +29,10 @@ def checksum(data: bytes) -> int:
 
 
 def checksums(payloads: Sequence[bytes]) -> NDArray[np.uint32]:
-    crcs = np.fromiter(map(crc32c, payloads), np.uint32, len(payloads))
+    return masked(np.fromiter(map(crc32c, payloads), np.uint32, len(payloads)))
+
+
+def masked(crcs: NDArray[np.uint32]) -> NDArray[np.uint32]:
     return ((crcs >> np.uint32(15)) | (crcs << np.uint32(17))) + np.uint32(_MASK)
 
 
@@ -51,45 +55,48 @@ def payload_at(data: mmap, start: int) -> bytes | None:
     return payload if record(payload) == whole else None
 
 
-def read_payloads(stream: IO[bytes], damaged: Callable[[str], None]) -> Iterator[list[bytes]]:
-    """The sound payloads, a block at a time. Each loss is told to `damaged`."""
+class Chain(NamedTuple):
+    """The whole records that follow one another from the start of some bytes."""
+
+    payloads: list[bytes]
+    sound: NDArray[np.bool_]
+    """Whether each payload has the right checksum."""
+    end: int
+    broken: bool
+    """What stands at `end` is no header."""
+
+
+def chain_of(data: bytes) -> Chain:
     lengths: dict[bytes, int] = {}
-    data, offset, wanted = b"", 0, _BLOCK
-    while more := stream.read(wanted):
-        data += more
-        payloads: list[bytes] = []
-        footers: list[bytes] = []
-        at, size, length = 0, len(data), 0
-        while at + HEADER <= size:
-            start = at + HEADER
-            try:
-                length = lengths[data[at:start]]
-            except KeyError:
-                length = int.from_bytes(data[at : at + 8], "little")
-                if length > _LONGEST or header(length) != data[at:start]:
-                    yield _sound(payloads, footers, damaged)
-                    damaged(f"the file is corrupt at byte {offset + at:,}; the rest of it is lost")
-                    return
-                lengths[data[at:start]] = length
-            end = start + length
-            if end + FOOTER > size:
+    payloads: list[bytes] = []
+    footers: list[bytes] = []
+    at, size, broken = 0, len(data), False
+    while at + HEADER <= size:
+        start = at + HEADER
+        try:
+            length = lengths[data[at:start]]
+        except KeyError:
+            length = int.from_bytes(data[at : at + 8], "little")
+            if broken := length > LONGEST or header(length) != data[at:start]:
                 break
-            payloads.append(data[start:end])
-            at = end + FOOTER
-            footers.append(data[end:at])
-        yield _sound(payloads, footers, damaged)
-        data, offset = data[at:], offset + at
-        wanted = max(_BLOCK, len(data))
-    if data:
-        damaged(f"the last record, at byte {offset:,}, is unfinished")
-
-
-def _sound(
-    payloads: list[bytes], footers: list[bytes], damaged: Callable[[str], None]
-) -> list[bytes]:
+            lengths[data[at:start]] = length
+        end = start + length
+        if end + FOOTER > size:
+            break
+        payloads.append(data[start:end])
+        at = end + FOOTER
+        footers.append(data[end:at])
     sound = checksums(payloads) == np.frombuffer(b"".join(footers), "<u4")
-    if sound.all():
-        return payloads
-    for _ in range(len(sound) - int(sound.sum())):
-        damaged("a record fails its checksum")
-    return [payload for payload, ok in zip(payloads, sound.tolist(), strict=True) if ok]
+    return Chain(payloads, sound, at, broken)
+
+
+def read_payloads(stream: IO[bytes]) -> Iterator[list[bytes]]:
+    """The sound payloads, a block at a time. Like TensorBoard, this stops at a damaged header."""
+    data = b""
+    while more := stream.read(max(BLOCK, len(data))):
+        data += more
+        chain = chain_of(data)
+        yield list(compress(chain.payloads, chain.sound.tolist()))
+        if chain.broken:
+            return
+        data = data[chain.end :]

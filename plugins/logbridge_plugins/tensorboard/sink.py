@@ -16,6 +16,7 @@ import numpy as np
 
 from logbridge import Held, LogbridgeError, Run, Series, Sink
 from logbridge_plugins.tensorboard.layout import OWN_FILE, PART_FILE, file_name, folder_for
+from logbridge_plugins.tensorboard.records import read_payloads
 from logbridge_plugins.tensorboard.scalars import as_float32, scalar_records
 from logbridge_plugins.tensorboard.seal import Seal, last_seal
 
@@ -75,10 +76,11 @@ class TensorBoardSink(Sink):
     def read(self, held: Held) -> Run:
         from logbridge_plugins.tensorboard.events import Events
 
-        events = Events(damaged=lambda cause: None)
+        events = Events()
         for path in _event_files(held.handle.folder):
             with path.open("rb") as stream:
-                events.read(stream)
+                # Points beyond damage must count as missing: TensorBoard does not show them.
+                events.read(read_payloads(stream))
         return Run(name=held.name, metrics=events.series(), config=events.hparams)
 
     def as_stored(self, run: Run) -> Run:

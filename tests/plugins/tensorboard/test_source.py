@@ -114,7 +114,7 @@ def test_damage_is_reported_and_the_rest_kept():
     file.write_bytes(file.read_bytes().replace(np.float32(2.5).tobytes(), bytes(4))[:-3])
     (source,) = logbridge.inspect(file).sources
     assert source.runs[0].points == 1
-    assert "checksum" in source.warnings[0] and "unfinished" in source.warnings[1]
+    assert source.warnings == ["skipped 75 damaged bytes at byte 39"]
 
 
 def test_downloads_of_one_run_come_together():
