@@ -55,7 +55,8 @@ class DatabaseStore(Store):
                 db.text_factory = lambda raw: raw.decode("utf-8", "replace")
                 self._open = db
                 yield db
-        except sqlite3.Error as error:
+        # SQLite's message about a damaged schema quotes its bytes.
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             hint = ""
             if self.mode == "ro" and os.path.exists(f"{self.path}-journal"):
                 hint = "; a write to it was cut off, which opening it in MLflow repairs"

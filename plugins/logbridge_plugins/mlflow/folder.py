@@ -11,7 +11,9 @@ name and digest of a data set, and before 1.0 it had no step.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from logbridge import LogbridgeError, Source
@@ -19,18 +21,24 @@ from logbridge.syntax import settings
 from logbridge_plugins.mlflow.store import NAME_TAG, Points, Store, StoredRun
 
 _STATUSES = {1: "RUNNING", 2: "SCHEDULED", 3: "FINISHED", 4: "FAILED", 5: "KILLED"}
+_META_LINE = re.compile(r"^(\w+): (?:(\d{1,18})|'?(\w[\w .-]*)'?)\r?\n", re.MULTILINE)
 # Litter of file managers and notebooks.
 _LITTER = (".DS_Store", ".ipynb_checkpoints", ".gitkeep", "Thumbs.db")
 
 
 class RunFolder(Store):
     def __init__(self, folder: Source) -> None:
-        self._folder, self._meta = folder, _meta(folder, "meta.yaml")
+        self._folder = folder
+        self._meta, self.fault = _run_meta(folder.find("meta.yaml"))
         self.id = str(self._meta.get("run_id") or self._meta.get("run_uuid") or folder.name)
         self.deleted = self._meta.get("lifecycle_stage") == "deleted"
 
     def experiment_name(self) -> str:
-        return str(_meta(self._folder, "../meta.yaml").get("name", ""))
+        file = self._folder.find("../meta.yaml")
+        try:
+            return str(settings(file).get("name", "")) if file else ""
+        except LogbridgeError as error:
+            raise LogbridgeError(f"../meta.yaml: {error}") from None
 
     def run(self, run_id: str) -> StoredRun:
         meta, tags = self._meta, self._texts("tags")
@@ -74,12 +82,17 @@ class RunFolder(Store):
                     pending.append((f"{prefix}{child.name}/", child))
 
 
-def _meta(folder: Source, relative: str) -> dict[Any, Any]:
-    file = folder.find(relative)
-    try:
-        return settings(file) if file else {}
-    except LogbridgeError as error:
-        raise LogbridgeError(f"{relative}: {error}") from None
+def _run_meta(file: Source | None) -> tuple[dict[Any, Any], str]:
+    """What a run's meta.yaml still gives, and a word for what is wrong with it."""
+    if file is None or not file.head.strip():
+        return {}, "empty" if file else "missing"
+    with suppress(LogbridgeError):
+        meta = settings(file)
+        # The keys are sorted, so a file that was cut short lacks the status.
+        if meta.get("status") is not None and (meta.get("run_id") or meta.get("run_uuid")):
+            return meta, ""
+    lines = _META_LINE.findall(file.head.decode("utf-8", "replace"))
+    return {key: int(number) if number else text for key, number, text in lines}, "damaged"
 
 
 def _points(file: Source) -> Iterator[tuple[int, float, int]]:

@@ -9,7 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from logbridge import Item, Reader, Source
-from logbridge_plugins.mlflow.signs import SQLITE_MAGIC, is_store_url
+from logbridge_plugins.mlflow.signs import (
+    RUN_PARTS,
+    SQLITE_MAGIC,
+    has_run_id,
+    is_named_database,
+    is_run_folder,
+    is_store_url,
+)
 
 
 class MlflowReader(Reader):
@@ -25,11 +32,10 @@ class MlflowReader(Reader):
 
     def detect(self, source: Source) -> bool:
         if source.is_folder:
-            meta = source.find("meta.yaml")
-            head = meta.head if meta else b""
-            return b"artifact_uri:" in head and (b"\nrun_id:" in head or b"\nrun_uuid:" in head)
+            return is_run_folder(source)
         if not source.head.startswith(SQLITE_MAGIC):
-            return False
+            # A damaged one is claimed, so that it fails by name.
+            return bool(source.head) and is_named_database(source)
         from logbridge_plugins.mlflow.sources import is_database
 
         return is_database(source)
@@ -38,6 +44,12 @@ class MlflowReader(Reader):
         from logbridge_plugins.mlflow.sources import runs
 
         return {run.id: run.name or run.id for run in source.shared(runs)}
+
+    def files(self, source: Source) -> Iterable[Source]:
+        if has_run_id(source) or source.find("meta.yaml"):
+            return source.children()
+        # This may be any folder into which a run's metrics were copied, with other logs beside.
+        return [child for child in source.children() if child.name in RUN_PARTS]
 
     def read(self, source: Source) -> Iterable[Item]:
         from logbridge_plugins.mlflow.sources import read

@@ -15,20 +15,25 @@ from logbridge_plugins.mlflow.database import DatabaseStore
 from logbridge_plugins.mlflow.folder import RunFolder
 from logbridge_plugins.mlflow.location import Location
 from logbridge_plugins.mlflow.server import ServerStore
-from logbridge_plugins.mlflow.signs import SQLITE_MAGIC, is_store_url
+from logbridge_plugins.mlflow.signs import SQLITE_MAGIC, is_named_database, is_store_url
 from logbridge_plugins.mlflow.store import Store, StoredRun
 
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _UI_PAGE = re.compile(r"#/experiments/(\w+)(?:/runs/(\w+))?")
 
 
 def is_database(source: Source) -> bool:
-    """The schema usually begins within the head; only a plain local file is searched further."""
+    """The schema usually begins within the head; a remote file is fetched only for its name."""
     if b"run_uuid" in source.head and b"experiment_id" in source.head:
         return True
-    try:
-        return _is_plain_database(source.path) and DatabaseStore(source.path).is_mlflow()
-    except LogbridgeError:
+    named = is_named_database(source)
+    if not (named or _is_plain_database(source.path)):
         return False
+    try:
+        return DatabaseStore(_local_file(source)).is_mlflow()
+    except LogbridgeError:
+        # Only its name can tell whose a damaged database is.
+        return named
 
 
 def runs(source: Source) -> list[StoredRun]:
@@ -57,6 +62,11 @@ def runs(source: Source) -> list[StoredRun]:
 
 def read(source: Source) -> Iterator[Item]:
     store = RunFolder(source) if source.is_folder else _store(source)
+    if isinstance(store, RunFolder) and store.fault:
+        source.warn(
+            f"its meta.yaml is {store.fault}, so the run is read from metrics/, params/ and tags/; "
+            "its status, start and end may be wrong"
+        )
     yield from items(store, store.run(source.part or ""), source)
 
 
@@ -69,7 +79,7 @@ def _store(source: Source) -> Store:
         if not os.path.isfile(path):
             raise LogbridgeError(f"there is no file {path}")
     else:
-        path = source.path if _is_plain_database(source.path) else _copy(source)
+        path = _local_file(source)
     store = DatabaseStore(path)
     if not store.is_mlflow():
         raise LogbridgeError("it is not an MLflow database")
@@ -80,6 +90,16 @@ def _store(source: Source) -> Store:
 def _server(location: Location) -> ServerStore:
     """One for all its runs, so that a server that has failed is waited for only once."""
     return ServerStore(location.uri, location.address)
+
+
+def _local_file(source: Source) -> str:
+    if source.head.startswith(_LFS_POINTER):
+        raise LogbridgeError(
+            "it is a Git LFS pointer, not the database itself; fetch that with `git lfs pull`"
+        )
+    if not source.head.startswith(SQLITE_MAGIC):
+        raise LogbridgeError("it is damaged, or no SQLite database: it lacks SQLite's header")
+    return source.path if _is_plain_database(source.path) else _copy(source)
 
 
 def _is_plain_database(path: str) -> bool:

@@ -22,7 +22,10 @@ class RunFiles(Reader):
     def detect(self, source: Source) -> bool:
         if source.is_folder:
             return bool(source.shared(_launches))
-        return source.head.startswith(b":W&B\xe1\xbe")
+        # A damaged one is claimed by its name, so that it is recovered or fails by name.
+        return source.head.startswith(b":W&B\xe1\xbe") or (
+            _is_run_file(source) and bool(source.head)
+        )
 
     def parts(self, source: Source) -> Mapping[str, str]:
         from logbridge_plugins.wandb.sources import id_and_name
@@ -137,7 +140,9 @@ def _has_run_file(folder: Source) -> bool:
 
 
 def _is_run_file(source: Source) -> bool:
-    return source.name.endswith(".wandb") and not source.is_folder
+    # `.env.wandb`, `Dockerfile.wandb` and macOS's `._run-<id>.wandb` are none.
+    other = source.is_folder or source.name.startswith((".", "Dockerfile."))
+    return source.name.endswith(".wandb") and not other
 
 
 def _run_file(folder: Source) -> Source:

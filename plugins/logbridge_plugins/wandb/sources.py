@@ -15,6 +15,7 @@ from logbridge_plugins.wandb.names import LEDGER_KEY, ROW_KEYS, original_key, sp
 from logbridge_plugins.wandb.reading import Contents, first_run, ledger_in
 from logbridge_plugins.wandb.writing import EXIT_CODES
 
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _BOOKKEEPING = ("_wandb", "wandb_version", LEDGER_KEY)
 
 
@@ -28,17 +29,23 @@ def id_and_name(file: Source) -> tuple[str, str]:
 
 
 def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
-    contents = Contents()
+    contents, failure = Contents(), ""
     for file in files:
         faults: list[str] = []
         with file.open() as stream:
             contents.read(stream, faults.append)
         lost = [cause for cause in faults if not isinstance(cause, CutShort)]
-        if lost and not contents.history.steps and file is files[-1]:
-            raise LogbridgeError(f"no row of it can be read: {lost[0]}")
         # The SDK fills a file in blocks, so one that is being written ends inside a record.
-        for cause in lost if source.growing else faults:
+        causes = lost if source.growing else faults
+        if causes and file.head.startswith(_LFS_POINTER):
+            causes = ["it is a Git LFS pointer; fetch the run file with `git lfs pull`"]
+        if causes and (lost or not contents.run):
+            failure = failure or f"{file.name}: " * source.is_folder + causes[0]
+        for cause in causes:
             file.skip(cause, line=0)
+    # Otherwise it would pass for a run that logged nothing.
+    if failure and not contents.history.steps:
+        raise LogbridgeError(f"no row of it can be read: {failure}")
     run, facts = contents.run, Facts(start=contents.start, end=contents.end)
     if run:
         grouping = {"group": run.run_group, "job_type": run.job_type}

@@ -58,7 +58,6 @@ def test_file_store_is_found_in_a_folder_or_an_archive(file_store):
     experiment = file_store.create_experiment("sweep")
     run_id = train(file_store, experiment)
     file_store.delete_run(train(file_store, experiment, "deleted"))
-    file_store.create_run(experiment, run_name="no metrics")
     check_training(f"project/mlruns/{experiment}/{run_id}")
     assert [run.name for run in logbridge.read("project")] == ["live"]
     assert [run.name for run in logbridge.read(shutil.make_archive("all", "zip", "project"))] == [
@@ -112,10 +111,100 @@ def test_one_experiment_can_be_chosen(database, file_store):
             logbridge.read(path, logbridge.Options(plugin_options={"mlflow.experiment": "c"}))
 
 
-def test_run_without_metrics_does_not_fail_its_store(database):
+def test_run_without_metrics_is_read_from_every_kind_of_store(database, file_store, remote):
+    stores = [
+        (file_store, file_store.create_experiment("sweep"), "project"),
+        (database.client, database.experiment, database.uri),
+        (remote.client, remote.experiment, f"{remote.uri}/#/experiments/{remote.experiment}"),
+    ]
+    for client, experiment, path in stores:
+        train(client, experiment)
+        parent = client.create_run(experiment, START, {"team": "b"}, "parent").info.run_id
+        client.log_param(parent, "trials", 8)
+        client.set_terminated(parent, "KILLED", START + 5000)
+        runs = {run.name: run for run in logbridge.read(path)}
+        assert runs.keys() == {"live", "parent"}
+        run = runs["parent"]
+        assert (run.metrics, run.config, run.tags) == ({}, {"trials": 8}, {"team": "b"})
+        assert (run.status, run.start, run.end) == ("killed", START / 1000, START / 1000 + 5)
+
+
+META_FAULTS = {
+    "missing": lambda meta: None,
+    "empty": lambda meta: b"",
+    "cut short": lambda meta: meta[: meta.index(b"run_id: ") + 12],
+    "nul": lambda meta: bytes(len(meta)),
+    "no yaml": lambda meta: b"<<<<<<< HEAD\n" + meta + b"=======\n",
+    "no mapping": lambda meta: b"oops\n",
+}
+
+
+@pytest.mark.parametrize("fault", META_FAULTS)
+def test_run_folder_is_read_by_its_structure_with_a_warning(file_store, fault):
+    experiment = file_store.create_experiment("sweep")
+    parent = file_store.create_run(experiment, run_name="parent").info.run_id
+    run_ids = [train(file_store, experiment), parent]
+    before = {run.name: (curves(run), run.config, run.source) for run in logbridge.read("project")}
+    for run_id in run_ids:
+        meta = Path("project/mlruns", experiment, run_id, "meta.yaml")
+        content = META_FAULTS[fault](meta.read_bytes())
+        meta.unlink() if content is None else meta.write_bytes(content)
+    after = {run.name: (curves(run), run.config, run.source) for run in logbridge.read("project")}
+    assert str(after) == str(before) and len(after) == 2
+    word = fault if fault in ("missing", "empty") else "damaged"
+    for source in logbridge.inspect("project").sources:
+        assert source.warnings[0].startswith(f"its meta.yaml is {word}")
+
+
+def test_lines_that_a_damaged_meta_file_still_has_are_used(file_store):
+    experiment = file_store.create_experiment("sweep")
+    train(file_store, experiment)
+    file_store.delete_run(train(file_store, experiment, "deleted"))
+    for meta in Path("project/mlruns", experiment).glob("*/meta.yaml"):
+        write(meta, meta.read_text() + "}{\n")
+    check_training("project")
+
+
+def test_metrics_folder_alone_is_a_run_and_hides_no_log_beside_it():
+    write("out/copy/metrics/val/acc", f"{START} 0.5 1\n{START + 1000} 0.75 2\n")
+    write("out/copy/other.jsonl", losses(range(3)))
+    write("out/plain/metrics/train.jsonl", losses(range(4)))
+    write("out/plain/params/lr", "0.1")
+    runs = logbridge.read("out", ORIGINAL)
+    assert sorted(run.reader for run in runs) == ["jsonl", "jsonl", "mlflow"]
+    assert {"val/acc": [(1, 0.5), (2, 0.75)]} in map(curves, runs)
+
+
+def test_logged_models_and_experiments_are_no_runs(file_store):
+    pytest.importorskip("mlflow", minversion="3")
+    experiment = file_store.create_experiment("sweep", tags={"team": "a"})
+    run_id = train(file_store, experiment)
+    model = file_store.create_logged_model(experiment, "net", run_id, params={"depth": "4"})
+    file_store.log_metric(run_id, "acc", 0.5, START + 9000, 9, model_id=model.model_id)
+    assert [run.name for run in logbridge.read("project")] == ["live"]
+
+
+DATABASE_FAULTS = {
+    "cut short": lambda content: content[: len(content) // 2],
+    "cut in its header": lambda content: content[:60],
+    "header": lambda content: bytes(4096) + content[4096:],
+    "pages": lambda content: content[:100] + b"\xff" * (len(content) - 100),
+    "pointer": lambda content: b"version https://git-lfs.github.com/spec/v1\nsize 9\n",
+}
+
+
+@pytest.mark.parametrize("fault", DATABASE_FAULTS)
+def test_damaged_database_in_a_folder_fails_by_name(database, fault):
     train(database.client, database.experiment)
-    database.client.create_run(database.experiment, run_name="parent")
-    assert [run.name for run in logbridge.read(database.uri)] == ["live"]
+    write("out/mlflow.db", DATABASE_FAULTS[fault](database.path.read_bytes()))
+    write("out/other.db", b"SQLite format 3\0 of another program")
+    write("out/run.jsonl", losses(range(3)))
+    for path in ("out", shutil.make_archive("all", "zip", "out")):
+        report = logbridge.inspect(path)
+        (failed,) = (source for source in report.sources if source.error)
+        assert failed.path.endswith("mlflow.db") and not report.ok and len(report.runs) == 1
+        assert ("Git LFS" in failed.error) == (fault == "pointer")
+        assert "failed with" not in failed.error
 
 
 def test_missing_database_is_not_created():

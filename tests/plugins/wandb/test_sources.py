@@ -96,6 +96,34 @@ def test_a_file_damaged_throughout_is_a_failure_even_in_a_folder():
     assert "no row of it can be read" in logbridge.inspect("logs").sources[0].error
 
 
+@pytest.mark.parametrize("path", ["logs/x.wandb", "logs/run-20240101_000000-x/run-x.wandb"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"some text\n", "damaged"),
+        (bytes(5000), "damaged"),
+        (framing.HEADER + b"\1\2\3", "cut short"),
+        (b"version https://git-lfs.github.com/spec/v1\nsize 9\n", "Git LFS pointer"),
+    ],
+    ids=["text", "nul", "cut", "pointer"],
+)
+def test_a_run_file_that_cannot_be_read_fails_by_name(path, content, cause):
+    write(path, content)
+    write("logs/.env.wandb", "WANDB_PROJECT=p\n")
+    write("logs/good.jsonl", losses(range(3)))
+    report = logbridge.inspect("logs")
+    (failed,) = (source for source in report.sources if source.error)
+    assert "x.wandb" in failed.path + failed.error and cause in failed.error
+    assert not report.ok and len(report.runs) == 1
+
+
+def test_a_run_file_with_a_damaged_header_keeps_its_rows(sdk_runs):
+    file = sdk_runs["rich"] / "run-rich.wandb"
+    write("logs/run-rich.wandb", bytes(7) + file.read_bytes()[7:])
+    assert list(map(curves, logbridge.read("logs"))) == list(map(curves, logbridge.read(file)))
+    assert logbridge.inspect("logs").sources[0].skipped_lines == 1
+
+
 def test_a_run_that_logbridge_wrote_comes_back_as_it_went_in():
     history = [{"step": 5, "loss": 0.5}, {"step": 5, "train_loss": 0.7, "total_flos": 9}]
     state = {"log_history": history, "max_steps": 5, "best_metric": 0.5}
