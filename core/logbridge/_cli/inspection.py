@@ -24,7 +24,8 @@ def print_log(log: Log) -> None:
             if shown:
                 more = len(facts) - len(shown)
                 say(f"  {title}: {', '.join(shown)}" + f" and {more:,} more" * bool(more))
-        _print_metrics(draft)
+        if draft.report.metrics:
+            _print_metrics(draft)
         say()
 
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from logbridge._delivery.destination import Destination, held_mark
+from logbridge._delivery.stored_points import TIME_SLACK
 from logbridge._errors import LogbridgeError
 from logbridge._report import Comparison, Outcome
 from logbridge._run import Run, Series
 from logbridge._shaping.draft import Draft, all_series
 from logbridge._sink import Held, Sink
 
-_TIME_SLACK = 0.0015
 _NOTHING = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
@@ -66,7 +66,7 @@ def _compare(name: str, wanted: Series, found: Series) -> Comparison:
     ours, theirs = wanted.values[here], found.values[there]
     other_value = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
     # A sink declares a time that it does not keep as NaN.
-    other_time = np.abs(wanted.times[here] - found.times[there]) > _TIME_SLACK
+    other_time = np.abs(wanted.times[here] - found.times[there]) > TIME_SLACK
     different = np.flatnonzero(other_value | other_time)
     missing = np.setdiff1d(np.arange(len(wanted)), here)
     extra = np.setdiff1d(np.arange(len(found)), there)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from logbridge._delivery.mark import Mark, changed_settings, continues, mark_for
+from logbridge._delivery.mark import Mark, changed_settings, continues, mark_for, only_adds_settings
+from logbridge._delivery.stored_points import has_all_stored, loses_points
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action
 from logbridge._run import Run
@@ -14,6 +15,7 @@ from logbridge._sink import Held, Sink
 _WAYS_OUT = "Use --name for a run of its own, or --replace to overwrite it"
 _READ_ANEW = "the log is the same, but a newer logbridge or plugin reads it differently"
 _GREW_AND_READ_ANEW = "the log has changed, and so has the logbridge or plugin that reads it"
+_WAS_EMPTY = "it was imported before it had metrics, and has gained settings or times since"
 
 
 @dataclass(frozen=True)
@@ -53,17 +55,21 @@ def decide(
 
     new = mark_for(draft, old.anchor)
     same_start = old.flags.get("--start-time") == new.flags.get("--start-time")
-    same = old.points == new.points and same_start
+    # All runs with no metrics have the same points.
+    same = old.points == new.points and same_start and (not old.is_empty or continues(draft, old))
     if overwrite:
         kept = old.anchor if same_start and (same or continues(draft, old)) else None
         return _replacement("replaced", "", draft, sink, kept, _strays(draft, old))
     if not same and old.flags != new.flags:
         return Decision("refused", f"{_other_options(old, new)}. {_WAYS_OUT}")
-    if not (same or ours or continues(draft, old)):
+    if not (same or ours or continues(draft, old) or has_all_stored(draft, sink, held, old)):
         what = "when it held other rows" if old.source == new.source else "another log"
         return Decision("refused", f"it was imported from {old.source}, {what}. {_WAYS_OUT}")
     if not held.complete:
         return _rewrite("an earlier import was cut off", draft, sink, held, old)
+
+    if old.is_empty and _needs_new_start(old, new) and _can_rewrite(sink, held):
+        return _replacement("rewritten", _WAS_EMPTY, draft, sink, None, _strays(draft, old))
 
     notes = _settings_notes(draft, old, new) + _strays(draft, old)
     if same and old.state == new.state:
@@ -81,7 +87,7 @@ def decide(
             return _rewrite(
                 "a resume or a late row changed what was written", draft, sink, held, old
             )
-        if draft.doubted and (name := _loses_points(draft, sink, held)):
+        if draft.doubted and (name := loses_points(draft, sink, held)):
             note = (
                 f"logbridge now reads this log with a doubt, and with fewer points of {name}, "
                 "so the run is left as it is; --replace takes the new reading"
@@ -95,17 +101,13 @@ def decide(
     return Decision("appended", _READ_ANEW * read_anew, run=tail, mark=new, notes=notes)
 
 
-def _loses_points(draft: Draft, sink: Sink, held: Held) -> str | None:
-    """A metric that the run still has, with fewer points than the destination holds."""
-    if type(sink).read is Sink.read:
-        return None
-    stored = sink.read(held).metrics
-    fewer = (
-        name
-        for name, series in draft.run.metrics.items()
-        if len(series) < len(stored.get(name, ()))
-    )
-    return next(fewer, None)
+def _needs_new_start(old: Mark, new: Mark) -> bool:
+    """An append would keep the settings of the first import, and a start that was a guess."""
+    return only_adds_settings(old, new) or (old.anchor is not None and not new.is_empty)
+
+
+def _can_rewrite(sink: Sink, held: Held) -> bool:
+    return type(sink).replace is not Sink.replace and not sink.added_by_others(held)
 
 
 def _whole(action: Action, draft: Draft, anchor: float | None) -> Decision:

@@ -18,6 +18,7 @@ from logbridge._source.source import Source
 VERSION = 1
 _LISTED_SETTINGS = 200
 _LISTED_FILES = 8
+_SOURCE_LENGTH = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,11 @@ class Mark:
             raise LogbridgeError("a newer logbridge made it; upgrade to carry on with it")
         return mark
 
+    @property
+    def is_empty(self) -> bool:
+        """The run had no metrics."""
+        return not self.rows and self.points == f"{0:016x}"
+
     def text(self) -> str:
         return json.dumps(asdict(self), separators=(",", ":"))
 
@@ -60,7 +66,7 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
     settled = max(len(own.hashes) - own.unsettled, 0)
     listable = len(draft.siblings) < 100 and len(json.dumps(draft.siblings)) < 600
     return Mark(
-        source=_clipped(draft.run.source, 500),
+        source=_clipped(draft.run.source, _SOURCE_LENGTH),
         flags={flag: _clipped(value, 60) for flag, value in draft.flags.items()},
         anchor=draft.moment(anchor),
         points=f"{draft.digest():016x}",
@@ -89,9 +95,17 @@ def settings_of(config: Mapping[str, Any]) -> str:
 
 
 def changed_settings(config: Mapping[str, Any], mark: Mark) -> list[str]:
-    known = {mark.settings[at : at + 6] for at in range(0, len(mark.settings), 6)}
+    known = _setting_hashes(mark)
     listed = sorted(config)[:_LISTED_SETTINGS]
     return [key for key in listed if _setting_hash(key, config[key]) not in known]
+
+
+def only_adds_settings(old: Mark, new: Mark) -> bool:
+    return _setting_hashes(old) < _setting_hashes(new)
+
+
+def _setting_hashes(mark: Mark) -> set[str]:
+    return {mark.settings[at : at + 6] for at in range(0, len(mark.settings), 6)}
 
 
 def _setting_hash(key: str, value: Any) -> str:
@@ -100,9 +114,17 @@ def _setting_hash(key: str, value: Any) -> str:
 
 def continues(draft: Draft, mark: Mark) -> bool:
     """Whether what an earlier import read still begins this log, or another of its training."""
+    if mark.is_empty:
+        # With no rows to go by, the tracker's id tells, wherever its store now lies.
+        return _stored_id(mark.source) == _stored_id(_clipped(draft.run.source, _SOURCE_LENGTH))
     return any(_begins_with_rows(h, mark) for h in draft.histories) or any(
         _begins_with_bytes(h, mark) for h in draft.histories
     )
+
+
+def _stored_id(source: str) -> str:
+    """The id in `mlflow.db [<id>]`, else the whole source."""
+    return source.rpartition(" [")[2] if source.endswith("]") else source
 
 
 def _begins_with_rows(history: History, mark: Mark) -> bool:

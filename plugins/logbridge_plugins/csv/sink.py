@@ -35,12 +35,13 @@ class CsvSink(Sink):
         marks = self._marks()
         # Only a table that is not as logbridge left it can hold strangers, or lack a marked run.
         present = None if marks.get("size") == self._size() else self._spans()
-        held = {}
+        held, rowless = {}, set(marks.get("rowless", ()))
         for name in names:
             entry = marks["runs"].get(self._prefix + name)
-            in_table = (
-                bool(entry) if present is None else cells.encoded(self._prefix + name) in present
-            )
+            if present is None or self._prefix + name in rowless:
+                in_table = bool(entry)
+            else:
+                in_table = cells.encoded(self._prefix + name) in present
             if in_table:
                 mark, complete = entry or (None, True)
                 held[name] = Held(name=name, mark=mark, complete=complete)
@@ -64,6 +65,7 @@ class CsvSink(Sink):
         marks = self._marks()
         untouched = marks.get("size") == self._size()
         cut_off = not all(complete for _, complete in marks["runs"].values())
+        marks["rowless"] = self._rowless(marks, runs)
         self._store_marks(marks, runs, None)
         new_lines = (
             lines for run in runs for lines in cells.lines_of(run, self._prefix + run.name)
@@ -73,7 +75,7 @@ class CsvSink(Sink):
         else:
             _replace_file(self._table, self._kept_lines(drop_torn=cut_off), new_lines)
         # Strangers' rows stay unknown to the marks, so such a table must be searched each time.
-        known = {cells.encoded(name) for name in marks["runs"]}
+        known = {cells.encoded(name) for name in marks["runs"].keys() - marks["rowless"]}
         all_known = untouched or self._spans().keys() == known
         self._store_marks(marks, runs, self._size() if all_known else -1)
         return {}
@@ -110,6 +112,17 @@ class CsvSink(Sink):
             return dict(json.loads(self._marks_file.read_bytes()))
         except (ValueError, TypeError):
             raise LogbridgeError(f"{self._marks_file} is damaged; import to a new file") from None
+
+    def _rowless(self, marks: dict[str, Any], runs: list[Run]) -> list[str]:
+        """The runs with no metrics, which only the marks can show, once these are written."""
+        names = set(marks.get("rowless", ()))
+        for run in runs:
+            name = self._prefix + run.name
+            if run.metrics or run.summary:
+                names.discard(name)
+            elif name not in marks["runs"] or cells.encoded(name) in self._obsolete:
+                names.add(name)
+        return sorted(names)
 
     def _store_marks(self, marks: dict[str, Any], runs: list[Run], size: int | None) -> None:
         marks["runs"] |= {self._prefix + run.name: [run.mark, size is not None] for run in runs}
