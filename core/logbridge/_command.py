@@ -23,7 +23,7 @@ from logbridge._options import Options
 from logbridge._plugins import load_registry
 from logbridge._reader import holds_logs
 from logbridge._reading.settings import given_settings
-from logbridge._report import Report, SourceReport
+from logbridge._report import PassedOver, Report, SourceReport
 from logbridge._run_names import claim_from_content
 from logbridge._secrets import mask_text
 from logbridge._shaping.draft import Draft, Log
@@ -93,6 +93,7 @@ class Command(ExitStack):
                 self.warn(f"{log.place.shown} is not joined: it is no plain log")
             found = [log for log in found if log not in beside]
         self.report.passed_over = dict(+walker.passed_over)
+        self.report.passed_over_files = list(walker.near_misses)
         code = sorted({self.registry.code_of(entry.plugin) for entry in self.registry.readers})
         context = ascii(
             (replace(self.options, skip=(), only_certain=False), self.loader.config, code)
@@ -145,6 +146,10 @@ class Command(ExitStack):
             passed_over |= {reason: passed_over.get(reason, 0) + count} if count else {}
         if not reasons["no logs"]:
             self.report.sources.append(log.report)
+        elif log.near_miss:
+            self.report.passed_over_files.append(
+                PassedOver(path=log.input.shown, reason=log.near_miss)
+            )
         for draft in log.drafts:
             self.name(draft, log.input.name)
         log.report.runs = [draft.report for draft in log.drafts]

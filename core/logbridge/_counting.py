@@ -51,3 +51,21 @@ def starts_afresh(values: Numbers, at: Numbers) -> NDArray[np.bool_]:
     opening, before, after = mean(at * 0, at * 0 + 2), mean(at - 3, at), mean(at, at + 2)
     afresh: NDArray[np.bool_] = np.abs(after - opening) < np.abs(after - before)
     return afresh
+
+
+def trend(values: Numbers) -> float:
+    """How surely the values rise, or fall if negative, in standard deviations of mere chance."""
+    values = values[:: 1 + len(values) // 5000]
+    values = values[np.isfinite(values)]
+    _, places, copies = np.unique(values, return_inverse=True, return_counts=True)
+    if len(copies) < 2:
+        return 0.0
+    # Ranks, so that one outlier makes no trend.
+    ranks = (np.cumsum(copies) - copies / 2)[places]
+    return float(np.corrcoef(np.arange(len(values)), ranks)[0, 1] * (len(values) - 1) ** 0.5)
+
+
+def progresses(values: Numbers) -> bool:
+    """Whether the values go somewhere, as a training's do, and are no mere sample."""
+    utmost = (min(len(values), 5000) - 1) ** 0.5
+    return len(values) > 3 and abs(trend(values)) >= max(min(3, 0.85 * utmost), 0.1 * utmost)

@@ -5,6 +5,8 @@ from logbridge._errors import LogbridgeError
 LINE_BYTES = 256 * 2**20
 NESTING = 100
 METRIC_NAMES = 100_000
+LIST_IN_A_ROW = 32
+"""The longest list in a row whose items become metrics."""
 CONFIG_BYTES = 16 * 2**20
 
 

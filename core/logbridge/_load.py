@@ -13,21 +13,24 @@ import numpy as np
 from logbridge._errors import LogbridgeError, NotALogError, describe
 from logbridge._finding.detect import unrecognised
 from logbridge._finding.jobs import Input, Job
+from logbridge._finding.near_misses import NAME_IT
 from logbridge._options import Options, options_for, shaping_flags
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader
 from logbridge._reading.collect import Collector
 from logbridge._reading.settings import sidecar_settings
 from logbridge._report import SourceReport, plural
-from logbridge._run_names import names_within_log
+from logbridge._run_names import names_within_log, stem
 from logbridge._secrets import mask_text
 from logbridge._shaping import doubts
 from logbridge._shaping.account import settle_account, tallies_by_key
+from logbridge._shaping.checkpoint_steps import sort_checkpoints, with_checkpoint_steps
 from logbridge._shaping.draft import Draft, Log
-from logbridge._shaping.duplicate_logs import keep_best_logs
 from logbridge._shaping.inner_logs import inner_logs, read_inner_logs
-from logbridge._shaping.labels import by_run
+from logbridge._shaping.run_labels import by_run
+from logbridge._shaping.several_files import join_launches, runs_of_a_folder
 from logbridge._shaping.shape import Shaping
+from logbridge._shaping.training import objection_to
 from logbridge._source.remarks import Remarks
 from logbridge._source.source import Source
 
@@ -48,7 +51,8 @@ class Loader:
     def load(
         self, job: Job, registry: Registry, on_read: Callable[[int], None] | None = None
     ) -> list[Log]:
-        logs = keep_best_logs(self._log(each, registry, on_read) for each in job.inputs)
+        logs = [self._log(each, registry, on_read) for each in job.inputs]
+        logs = join_launches(logs, self.options) if job.joined else runs_of_a_folder(logs)
         names = [draft.run.name for log in logs for draft in log.drafts]
         whole = not any(log.report.error and not log.no_log for log in logs)
         for draft in (draft for log in logs for draft in log.drafts):
@@ -113,6 +117,9 @@ class Loader:
         if not log.drafts:
             log.report.guesses = []
             raise _nothing_to_import(sources[0], reader, remarks, options)
+        if self._is_judged(given, reader) and (objection := objection_to(log.drafts)):
+            log.near_miss = objection + NAME_IT
+            raise NotALogError(objection)
 
         place = given.places[0]
         beside = sidecar_settings(place, reader.sidecars, options.encoding, remarks.warn)
@@ -145,18 +152,27 @@ class Loader:
         del collector
         log.modified = max(_modified(source) for source in sources)
         shaping = Shaping(reader, self.options, remarks, log.modified, log.report.guesses)
+        shaping.split = log.input.split
+        if self._is_judged(log.input, reader):
+            shaping.judged_file = stem(sources[0].name)
         by_key = self.explained and not remarks.account
         drafts: list[Draft] = []
         lines = max((int(table.lines[-1]) for table in tables), default=0)
         while tables:
-            for table in by_run(tables.pop(0)):
+            for table in by_run(with_checkpoint_steps(tables.pop(0)), guess=reader.generic):
+                sort_checkpoints(table)
                 drafts += shaping.drafts(table, even_empty=is_stored_run)
                 remarks.account += tallies_by_key(table) if by_key else []
+        remarks.account += remarks.outside_rows
         settle_account(remarks.account, shaping.uses)
         if drafts and not (self.options.include or self.options.exclude):
             metrics = [metric for draft in drafts for metric in draft.report.metrics]
             doubts.about_yield(metrics, max(lines, sources[-1].line) * reader.console, remarks)
         return drafts
+
+    def _is_judged(self, given: Input, reader: Reader) -> bool:
+        """Console text was judged before it was read."""
+        return reader.generic and not (reader.console or given.named or self.options.reader)
 
     def _sources(
         self, given: Input, reader: Reader, remarks: Remarks, on_read: Callable[[int], None] | None
@@ -194,4 +210,6 @@ def _nothing_to_import(
         return unrecognised(source)
     found = ", ".join(list(remarks.left_out)[:6])
     detail = causes[0] if causes else f"it holds only {found}" if found else "it has no rows"
-    return NotALogError(f"no metrics, so nothing to import (read as {reader.name}: {detail})")
+    # A log of a known dialect that gives nothing but damage fails, even in a folder.
+    kind = LogbridgeError if remarks.skipped_count and not reader.generic else NotALogError
+    return kind(f"no metrics, so nothing to import (read as {reader.name}: {detail})")

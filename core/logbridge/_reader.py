@@ -73,6 +73,13 @@ class Facts:
     """How the reader recovered steps that the log does not state."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class CountedBy(Facts):
+    """From the shared syntax: the keys from which it took the steps of its rows."""
+
+    keys: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Restart:
     """A new launch begins here, so a step that goes back is never just out of order."""
@@ -117,6 +124,8 @@ class Reader:
     step_time_key: str | None = None
     """A metric that gives the seconds one step took, for logs with no other clock."""
     not_metrics: Collection[str] = ()
+    lists_are_metrics: bool = True
+    """A short list in each row gives `key/0`, `key/1` and so on."""
     aliases: Mapping[str, str] = {}
     """Keys and their usual spelling (`lm loss` to `loss`), applied before names are normalized."""
     trainer: bool = False

@@ -112,6 +112,14 @@ class DestinationReport:
 
 
 @dataclass(kw_only=True)
+class PassedOver:
+    """A file in a folder that came near to being taken for a log."""
+
+    path: str
+    reason: str
+
+
+@dataclass(kw_only=True)
 class Report:
     schema: int = SCHEMA
     dry_run: bool = False
@@ -120,6 +128,7 @@ class Report:
     passed_over: dict[str, int] = field(default_factory=dict)
     """How many files in folders were not imported, by reason."""
     warnings: list[str] = field(default_factory=list)
+    passed_over_files: list[PassedOver] = field(default_factory=list)
 
     @property
     def runs(self) -> list[RunReport]:

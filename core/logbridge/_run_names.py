@@ -16,10 +16,11 @@ _GENERIC = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _SUFFIXES = re.compile(
-    r"(?<=.)(?:\.(?:jsonl?|ndjson|csv|tsv|txt|log|out|err|md|ipynb|xlsx|parquet|wandb|gz|bz2|xz|zst"
+    r"(?<=.)(?:\.(?:jsonl?|ndjson|csv|tsv|txt|log|out|err|md|ipynb|xlsx|parquet|np[yz]|wandb|gz|bz2|xz|zst"
     r"|zip|tar|tgz)){1,4}$",
     re.IGNORECASE,
 )
+_RESULT_FILE = r"(?i)(?:[a-z]+_)?(?:results?|metrics|scores)\.json"
 CHECKPOINT = re.compile(r"checkpoint-(\d{1,18})")
 
 
@@ -35,10 +36,16 @@ def is_passed_over(folder_name: str) -> bool:
     return folder_name == "vis_data" or bool(CHECKPOINT.fullmatch(folder_name))
 
 
+def is_checkpoint_result(segments: Segments) -> bool:
+    """As `checkpoint-200/eval_results.json`."""
+    in_checkpoint = len(segments) > 1 and CHECKPOINT.fullmatch(segments[-2])
+    return bool(in_checkpoint and re.fullmatch(_RESULT_FILE, segments[-1]))
+
+
 def run_path(segments: Segments, is_folder: bool) -> Segments:
     """The full path of the run that a log belongs to."""
     folders, file = (segments, None) if is_folder else (segments[:-1], segments[-1:])
-    if file and not is_generic(file[0]):
+    if file and not is_generic(file[0]) and not is_checkpoint_result(segments):
         return (*folders, stem(file[0]))
     while folders and is_passed_over(folders[-1]):
         folders = folders[:-1]

@@ -31,6 +31,7 @@ EPOCH_WORDS = _words(
     "epoch_idx epoca época epoche époque ep round episode generation"
 )
 COUNTER_WORDS = frozenset(STEP_WORDS + LOOSE_STEP_WORDS + EPOCH_WORDS)
+_NO_COUNTER = 1000
 RANK_WORDS = _words("rank global_rank local_rank")
 # Numbers that say which one, and never how much.
 ID_WORDS = frozenset((*RANK_WORDS, *_words("v_num pid seed line fold trial")))
@@ -87,6 +88,36 @@ _TOTAL = (
 _SPEED = r"runtime|speed|throughput|(?:^|_)(?:[ftsw]ps|s_it|s|sec|seconds?)$"
 _BEST = r"best|improv|decreased|increased|(?:^|_)(?:max|min|highest|lowest)(?:imum)?(?:_|$)"
 _SPLIT_FORMS = r"(?i)(?:(val)idat|(eval)uat|(test)|(train))(?:e|ed|ing|ion|set)|(dev|vali)"
+# These say that a list holds a log, and nothing of what is in it.
+_HISTORY = r"(?:^|_)(?:hist(?:ory|ories)?|curves?|logs?|progress|trace|per_epoch|over_time)(?:_|$)"
+_WRAPPERS = frozenset(
+    _words(
+        "history histories hist curve curves log logs metric metrics result results stats "
+        "statistics data records rows entries series progress learning all full per by level list "
+        "step steps epoch epochs batch batches iter iters iteration iterations episode episodes "
+        "round rounds payload record evals evaluations"
+    )
+)
+_NO_CURVE = (
+    r"(?:^|_)(?:y(?:_true|_pred|_test|_val|_score)\w*|preds?|predictions?|predicted|labels?|targets"
+    r"|true|truths?|actuals?|prob(?:s|as?|abilities)|logits|confusion|conf_mat\w*|cm|matrix|weights"
+    r"|biases|embeddings?|importances?|indices|ids|support|report|shape|seeds)(?:_\d+)?$|confusion"
+)
+_BY_ITEM = (
+    r"(?:^|_)(?:class(?:es|wise)?|per_(?!epoch|step|ep|iter|batch|round|sec|gen|update)[a-z]+"
+    r"|(?:fold|cv|final|seed)_(?!\d|hist|results|metrics|logs|curves|model|train(?:ing)?$)[a-z]+)(?:_|$)"
+)
+_RUN = (
+    r"(?:^|_)(?:run|fold|seed|trial|task|model|method|algo(?:rithm)?|variant|exp(?:eriment)?"
+    r"|optimizer|arch(?:itecture)?|repeat|rep)(?:_(?:name|id|idx|index|num|no|type))?$|^name$"
+)
+_CHECKPOINT = (
+    r"(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|epoch)[-_ =]?(\d{1,15})(?:\.[a-z]\w+|/)?$"
+)
+_PART = (
+    r"^(?:total|gen(?:erator)?|disc(?:riminator)?|g|d|actor|critic|policy|recon\w*|mean|std|avg)$"
+    r"|^column_\d+$"
+)
 # What may stand before a counter's name without changing its meaning, as in `End of epoch`.
 COUNTER_LEAD = (
     r"(?i)(?:start|begin|end|finish|complet|runn|curr?|this|now|mini|global|done)\w*|of|\W+"
@@ -150,6 +181,15 @@ is_learning_rate = _has(_RATE)
 is_total = _has(_TOTAL)
 is_notice = _has(r"(?:^|_)(?:sav|load|resum|restor|checkpoint|ckpt)")
 says_best = _has(_BEST)
+names_a_history = _has(_HISTORY)
+is_by_item = _has(_BY_ITEM)
+names_a_run = _has(_RUN)
+names_an_example = _has(r"(?:^|_)(?:id|label|target|class|pred|prediction|y_true|y_pred)$")
+is_part_of_a_model = _has(_PART)
+is_anonymous = _has(r"^(?:values?|y|data|history)$")
+is_axis_of_a_plot = _has(r"^(?:fpr|tpr|thresholds?|bins|bin_edges)$")
+is_numbered_run = _has(r"^(?:run|fold|seed|trial|task|model|split|exp|experiment)_?\d+$")
+is_no_curve = _has(_NO_CURVE)
 _is_loose_result = _has(_LOOSE_RESULT)
 
 
@@ -192,3 +232,63 @@ def split_word(text: str) -> str:
 
 def names_evaluation(text: str) -> bool:
     return SPLITS.get(split_word(text).lower()) in ("eval", "test")
+
+
+def without_split(key: str) -> str:
+    return "_".join(word for word in plain(key).split("_") if not split_word(word))
+
+
+@lru_cache(maxsize=4096)
+def is_wrapper(key: str) -> bool:
+    """A key such as `history` or `val_logs`, which names no metric and no run."""
+    return set(without_split(key).split("_")) <= _WRAPPERS | {""}
+
+
+def names_a_log(file_name: str) -> bool:
+    told = names_a_history(file_name) or is_result(file_name) or is_metric(file_name)
+    return told or bool(
+        re.search(r"train(?:ing)_|metric|evaluations|hist|return", file_name.lower())
+    )
+
+
+def metric_in(file_name: str) -> str:
+    """`loss` for `losses` and for `loss_history`."""
+    found = [word for word in plain(file_name).split("_") if is_result(word)]
+    return (
+        {"losses": "loss", "accuracies": "accuracy"}.get(found[0], found[0])
+        if len(found) == 1
+        else ""
+    )
+
+
+def leads_a_step(word: str) -> bool:
+    """As `epoch` in `epoch_3`, and `checkpoint` in `checkpoint-200`."""
+    return plain(word) in (*COUNTER_WORDS, "checkpoint", "ckpt", "gen")
+
+
+@lru_cache(maxsize=4096)
+def counter_rank(key: str) -> int:
+    """Lower for a counter that is preferred. `eval_steps` and `episodes` count lists too."""
+    ranked = STEP_WORDS + LOOSE_STEP_WORDS + EPOCH_WORDS
+    if (word := plain(key)) in ranked:
+        return ranked.index(word)
+    parts = [
+        part
+        for part in word.split("_")
+        if part not in ("list", "history", "log", "numbers", "num", "idx")
+    ]
+    last = parts[-1] if parts and not (says_best(key) or "per" in parts or is_result(key)) else ""
+    for spelling in (last, last.removesuffix("s"), "step" * (word == "x")):
+        if spelling in ranked:
+            return len(ranked) + ranked.index(spelling)
+    return _NO_COUNTER
+
+
+def counts_something(key: str) -> bool:
+    return counter_rank(key) < _NO_COUNTER
+
+
+def checkpoint_step(text: str) -> int | None:
+    """200 for `out/checkpoint-200`, `step_200` and `model_epoch_200.pt`."""
+    match = re.search(_CHECKPOINT, text[-80:])
+    return int(match[1]) if match else None

@@ -80,7 +80,8 @@ def print_results(report: Report, *, verifying: bool = False) -> None:
 def print_run(source: SourceReport, run: RunReport) -> None:
     say(f"  ({source.path}, read as {source.reader})", label=run.name)
     say(f"  {_extent(run)}")
-    say(f"  steps: {run.steps_from}; times: {run.times_from}")
+    if run.metrics:
+        say(f"  steps: {run.steps_from}; times: {run.times_from}")
     renamed = [f"{m.key} -> {m.name}" for m in run.metrics if m.key != m.name]
     if renamed:
         say(f"  renamed: {_some(renamed, 3)}")
@@ -91,9 +92,16 @@ def print_run(source: SourceReport, run: RunReport) -> None:
 def print_passed_over(report: Report) -> None:
     if report.passed_over:
         say("passed over: " + ", ".join(f"{n:,} {why}" for why, n in report.passed_over.items()))
+    by_reason: dict[str, list[str]] = {}
+    for file in report.passed_over_files:
+        by_reason.setdefault(file.reason, []).append(file.path)
+    for reason, paths in by_reason.items():
+        say(f"  {_some(paths, 3)}: {reason}")
 
 
 def _extent(run: RunReport) -> str:
+    if not run.metrics:
+        return "no metrics"
     steps = f"steps {run.first_step:,} to {run.last_step:,}"
     return f"{plural(len(run.metrics), 'metric')}, {plural(run.points, 'point')}, {steps}"
 

@@ -14,6 +14,7 @@ from typing import IO
 from logbridge._errors import LogbridgeError, NotALogError
 from logbridge._finding.archives import archive_kind, open_archive
 from logbridge._finding.detect import detect, unrecognised
+from logbridge._finding.near_misses import LFS_POINTER, PICKLE, is_lfs_pointer, is_pickle
 from logbridge._finding.walk import Found, Walker
 from logbridge._options import options_for
 from logbridge._secrets import mask_text
@@ -24,6 +25,7 @@ from logbridge._source.source import Source
 def discover(paths: Sequence[str | Place], walker: Walker) -> list[Found]:
     """The logs at or below the paths. Each failure goes to `walker.fail`."""
     found: list[Found] = []
+    walker.named = {os.path.realpath(path) for path in paths if isinstance(path, str)}
     for pattern in paths:
         for path in [pattern] if isinstance(pattern, Place) else _expanded(pattern, walker):
             try:
@@ -79,8 +81,12 @@ def _logs_at(path: str | Place, walker: Walker) -> list[Found]:
         source.options = options_for(reader.name, options)
     else:
         reader = detect(source, registry.readers, options, walker.warn)
+    if not options.reader and is_lfs_pointer(source):
+        raise LogbridgeError(LFS_POINTER)
     if reader:
         return [walker.recognise(source, reader, None)]
+    if is_pickle(source):
+        raise NotALogError(PICKLE)
     if kind:
         return _logs_inside(open_archive(place, kind, walker.scratch), walker)
     raise unrecognised(source)

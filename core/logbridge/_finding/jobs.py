@@ -18,6 +18,10 @@ class Input:
     name: str = ""
     part: str | None = None
     growing: bool = False
+    family: str = ""
+    """The same for files that may complete each other, such as one for each split."""
+    split: str = ""
+    """The split that its name gives its metrics."""
 
     @property
     def shown(self) -> str:
@@ -36,3 +40,5 @@ class Job:
     inputs: tuple[Input, ...]
     stamp: str = ""
     """Changes when any of their files or any option does. Empty if that cannot be told."""
+    joined: bool = False
+    """The inputs are launches of one run, in different formats."""

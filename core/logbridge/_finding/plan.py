@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from logbridge import _run_names as run_names
+from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
+from logbridge._finding.families import Kin, families
 from logbridge._finding.jobs import Input, Job
 from logbridge._finding.walk import Found
 from logbridge._options import Options
-from logbridge._reader import holds_logs
+from logbridge._reader import Reader, holds_logs
 from logbridge._run_names import Segments
 from logbridge._source.place import natural
+from logbridge.syntax import ConsoleReader, JsonLinesReader, TableReader
 
 # Where a run keeps what its live trackers and its launcher wrote.
 _SIDE_FOLDERS = {
@@ -35,6 +39,7 @@ class _Candidate:
     found: Found
     part: str | None
     path: Segments
+    kin: Kin
 
     @property
     def owns_folder(self) -> bool:
@@ -47,12 +52,18 @@ def plan_jobs(
 ) -> list[Job]:
     if options.join and found:
         return [_joined(found, options)]
+    kin = families(found)
     candidates = [
-        _Candidate(log, part, run_names.run_path(log.place.segments, log.place.is_folder))
+        _Candidate(
+            log,
+            part,
+            run_names.run_path(log.place.segments, log.place.is_folder),
+            kin.get(log.place.shown, Kin()),
+        )
         for log in found
         for part in (log.parts if log.parts is not None else [None])
     ]
-    groups = _grouped(candidates)
+    groups = _with_kin(_grouped(candidates))
     spellings = [
         _spellings(
             candidate, options, yields=any(candidate.path == c.path for c in group[:position])
@@ -67,35 +78,43 @@ def plan_jobs(
                 Input(
                     (c.found.place,),
                     c.found.reader.name,
-                    not (c.found.root or c.part),
+                    (not c.found.root or c.found.named) and not c.part,
                     next(names),
                     c.part,
+                    family=c.kin.family,
+                    split=c.kin.split,
                 )
                 for c in group
             ),
-            stamp([c.found for c in group]) if group[0].found.root and not group[0].part else "",
+            stamp([c.found for c in group])
+            if all(c.found.root and not c.found.named for c in group) and not group[0].part
+            else "",
         )
         for group in groups
     ]
 
 
 def _joined(found: Sequence[Found], options: Options) -> Job:
+    """Neighbours in one syntax are read as one log."""
     logs = sorted(found, key=lambda log: natural(log.place.shown))
-    best = max(logs, key=lambda log: log.reader.priority)
-    for log in logs:
-        # A launch that died early may show too little for its dialect to be recognised.
-        alike = log.reader.generic and log.reader.console == best.reader.console
-        alike &= not holds_logs(best.reader)
-        if log.parts is not None or not (log.reader is best.reader or alike):
-            raise LogbridgeError(
-                f"--join needs plain logs of one dialect: {best.place.shown} is "
-                f"{best.reader.name} and {log.place.shown} is {log.reader.name}"
-            )
+    if store := next((log for log in logs if log.parts is not None), None):
+        raise LogbridgeError(
+            f"--join needs plain logs, and {store.place.shown} is a store of {store.reader.name}"
+        )
     first = logs[0].place
     path = run_names.run_path(first.segments, first.is_folder)
     name = run_names.names_for_file(first.segments, path, None, options.name, yields=False)[0]
-    places = tuple(log.place for log in logs)
-    return Job((Input(places, best.reader.name, True, name),))
+    ranked = sorted((log.reader for log in logs), key=lambda reader: -reader.priority)
+    by_reader = groupby(logs, lambda log: next(r for r in ranked if _can_read(r, log.reader)).name)
+    inputs = [Input(tuple(g.place for g in group), by, True, name) for by, group in by_reader]
+    return Job(tuple(inputs), joined=len(inputs) > 1)
+
+
+def _can_read(reader: Reader, detected: Reader) -> bool:
+    """A launch that died early may show too little for its dialect to be recognised."""
+    syntaxes = (ConsoleReader, JsonLinesReader, TableReader)
+    alike = any(isinstance(reader, each) and isinstance(detected, each) for each in syntaxes)
+    return reader is detected or (detected.generic and alike)
 
 
 def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
@@ -140,6 +159,24 @@ def _with_captures(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
         merged += [together] if mixed and len(together) <= _COMPANIONS else beside
     position = {id(group[0]): index for index, group in enumerate(groups)}
     return sorted(merged, key=lambda group: position[id(group[0])])
+
+
+def _with_kin(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
+    """Files of one family are read together, the training's own first."""
+    homes: dict[str, int] = {}
+    merged: dict[int, list[list[_Candidate]]] = defaultdict(list)
+    for index, group in enumerate(groups):
+        names = [candidate.kin.family for candidate in group if candidate.kin.family]
+        home = next((homes[name] for name in names if name in homes), index)
+        homes |= dict.fromkeys(names, home)
+        merged[home].append(group)
+
+    def rank(group: list[_Candidate]) -> tuple[bool, bool]:
+        return words.names_evaluation(group[0].kin.split), not words.is_loss(
+            group[0].found.place.name
+        )
+
+    return [[c for group in sorted(each, key=rank) for c in group] for each in merged.values()]
 
 
 def _owner(candidate: _Candidate, groups: dict[object, list[_Candidate]]) -> Segments | None:

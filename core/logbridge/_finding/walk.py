@@ -11,16 +11,20 @@ from fnmatch import fnmatchcase
 
 from logbridge._finding.archives import archive_kind, open_archive
 from logbridge._finding.detect import detect
+from logbridge._finding.near_misses import near_miss
 from logbridge._options import Options
 from logbridge._plugins import Registry
 from logbridge._reader import Reader
+from logbridge._report import PassedOver
+from logbridge._run_names import stem
 from logbridge._source.place import Place
 from logbridge._source.source import Source
+from logbridge._vocabulary import names_a_log
 
 # No built-in reader opens these.
 _NO_LOGS = {
     "weights and pickles": "safetensors bin pt pth ckpt pkl pickle h5 hdf5 keras onnx gguf msgpack "
-    "joblib npy npz pb distcp model",
+    "joblib pb distcp model",
     "data and media": "arrow tfrecord tfrecords png jpg jpeg gif webp bmp tif tiff svg pdf mp4 avi "
     "wav mp3 flac",
     "code and settings": "py pyc sh slurm sbatch c cc cpp cu h js html css yaml yml toml ini "
@@ -42,6 +46,8 @@ class Found:
     files: tuple[Place, ...] = ()
     """For a folder, what its reader reads."""
     imported: bool = False
+    named: bool = False
+    """The user named the file as well as its folder."""
 
 
 Verdicts = dict[str, tuple[object, Found | None]]
@@ -59,13 +65,24 @@ class Walker:
     passed_over: Counter[str] = field(default_factory=Counter)
     remembered: Verdicts | None = None
     """While following: each file's verdict, kept for as long as the file does not change."""
+    near_misses: list[PassedOver] = field(default_factory=list)
+    named: set[str] = field(default_factory=set)
+    """The real paths that the user gave."""
     _seen: set[str] = field(default_factory=set)
 
     def recognise(self, source: Source, reader: Reader, root: Place | None) -> Found:
         parts = reader.parts(source)
         files = tuple(file._place for file in reader.files(source)) if source.is_folder else ()
         imported = root is not None and reader.made_by_logbridge(source)
-        return Found(source._place, reader, root, parts, files, imported)
+        return Found(
+            source._place,
+            reader,
+            root,
+            parts,
+            files,
+            imported,
+            source.named and not source.is_folder,
+        )
 
     def walk(self, root: Place) -> list[Found]:
         logs = list(self._walk(root))
@@ -95,7 +112,9 @@ class Walker:
                 self.passed_over[reason] += 1
                 continue
             try:
-                source = Source(place, self.options.encoding, named=place is root)
+                source = Source(
+                    place, self.options.encoding, named=place is root or self._is_named(place)
+                )
                 if place.is_folder:
                     if log := self._folder_log(source, root, claimed):
                         yield log
@@ -108,6 +127,9 @@ class Walker:
                     yield log
             except Exception as error:
                 self.fail(place, error)
+
+    def _is_named(self, place: Place) -> bool:
+        return len(self.named) > 1 and os.path.realpath(place.path) in self.named
 
     def _reason_to_pass(self, place: Place, root: Place) -> str | None:
         if place is not root:
@@ -143,11 +165,20 @@ class Walker:
                 return known
         kind = _KIND_OF_SUFFIX.get(place.name.rpartition(".")[2].lower())
         kind = None if "tfevents" in place.name else kind
+        # A data set may be many thousands of arrays, so only their names are looked at.
+        if place.name.lower().endswith((".npy", ".npz")) and not names_a_log(stem(place.name)):
+            kind = "data and media"
+        kind = None if source.named else kind
         readers = [r for r in self.registry.readers if not kind or r.origin != "logbridge"]
         reader = detect(source, readers, self.options, self.warn) if readers else None
         log = self.recognise(source, reader, root) if reader else None
         if log is None:
             self.passed_over[kind or "no logs"] += 1
+            # While following, the same files come by again and again.
+            if self.remembered is None and (
+                why := near_miss(place, self.registry, self.options, unopened=bool(kind))
+            ):
+                self.near_misses.append(PassedOver(path=place.shown, reason=why))
         if self.remembered is not None:
             self.remembered[place.shown] = state, log
         return log

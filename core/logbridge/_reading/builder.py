@@ -17,6 +17,7 @@ from logbridge._reader import Columns, Curve, Facts, Reader, Restart
 from logbridge._reading.cells import Cells, Sorted, sort_cells
 from logbridge._reading.curves import interleave, number_stepless
 from logbridge._reading.fingerprints import mix, salt_for, text_hash
+from logbridge._reading.lists import ListCells
 from logbridge._reading.table import Column, Table
 from logbridge._run import Ints
 from logbridge._vocabulary import key_kind
@@ -25,6 +26,8 @@ from logbridge.syntax._text.rows import TextRows
 # No log can spell these keys: JSON and CSV keys are text.
 STEP, TIME, TOTAL, RANK = -1, -2, -3, -4
 _OWN_FIELDS = {STEP: "step", TIME: "time", TOTAL: "total", RANK: "rank"}
+_ITEMS = -5
+"""In a path, it stands between a list and the position of an item."""
 OPENING_ROWS = 64
 
 Path = tuple[Any, ...]
@@ -39,6 +42,7 @@ class TableBuilder:
         self.curves: list[Curve] = []
         self.cells: dict[Path, Cells] = {}
         self._name = name
+        self._opens_lists = reader.lists_are_metrics
         self._counters = {*reader.step_keys, options.step_key}
         self._clocks = {*reader.time_keys, options.time_key}
         self._hashes = array("Q")
@@ -48,6 +52,7 @@ class TableBuilder:
         self._added_later: list[tuple[int, int, int]] = []
         """For each file with rows of both sorts: where the reader's begin and end, and its end."""
         self._beside_dialect: set[str] = set()
+        self._lists: dict[Path, ListCells] = {}
 
     def mark(self, item: Facts | Restart, ahead: int = 0) -> None:
         """Note an item that comes before the next row, or that many rows further on."""
@@ -161,6 +166,11 @@ class TableBuilder:
             if found.texts:
                 texts = np.fromiter(map(text_hash, found.texts), np.uint64)
                 hashes[rows[found.text_at]] += mix(texts, salt)
+        if found.others and self._opens_lists:
+            lists = self._lists.setdefault(path, ListCells())
+            opened = zip(found.other_at, map(lists.opened, found.others), strict=True)
+            if items := {at: item for at, item in opened if item}:
+                self._store_objects((*path, _ITEMS), rows[list(items)], list(items.values()))
         if found.objects:
             self._store_objects(path, rows[found.object_at], found.objects)
 
@@ -186,7 +196,8 @@ class TableBuilder:
                 counter=path == (STEP,) or key in self._counters or word in words.COUNTER_WORDS,
                 all_text=path == (TIME,)
                 or key in self._clocks
-                or word in words.NAME_WORDS + words.RUN_WORDS
+                or word in words.NAME_WORDS
+                or words.names_a_run(key)
                 or words.clock_word(key)[0] in words.CLOCK_WORDS,
             )
         return self.cells[path]
@@ -201,6 +212,7 @@ class TableBuilder:
             return None
         all_rows = np.arange(len(self.lines), dtype=np.int64)
         columns = {path: cells.finish(all_rows) for path, cells in self.cells.items()}
+        self._settle_lists(columns)
         for column in columns.values():
             column.beside_dialect = column.key in self._beside_dialect
         lines, hashes = np.frombuffer(self.lines, np.int64), np.frombuffer(self._hashes, np.uint64)
@@ -227,6 +239,19 @@ class TableBuilder:
             unsettled=self._unsettled or int(bool(self.curves)),
         )
 
+    def _settle_lists(self, columns: dict[Path, Column]) -> None:
+        """Keep either the items of a key's lists or the count of those lists."""
+        taken = {p for p, lists in self._lists.items() if lists.are_metrics(len(self.lines))}
+        for path in [path for path in columns if _ITEMS in path]:
+            holders = [path[:at] for at, key in enumerate(path) if key == _ITEMS]
+            if not taken.issuperset(holders):
+                del columns[path]
+            elif self._lists[holders[-1]].lengths == {1} and not len(columns[holders[-1]].rows):
+                columns[path].key = _spell((*holders[-1], *path[len(holders[-1]) + 2 :]))
+        for path in taken & columns.keys():
+            columns[path].listed = 0
+            del columns[path].others["list"]
+
     def _sort_by_line(self, lines: Ints, columns: list[Column]) -> Ints:
         """Put the rows that were added later among the reader's, which keep their own order."""
         order = np.arange(len(lines))
@@ -245,6 +270,6 @@ class TableBuilder:
 
 
 def _spell(path: Path) -> str:
-    path = (_OWN_FIELDS.get(path[0], path[0]), *path[1:])
+    path = (_OWN_FIELDS.get(path[0], path[0]), *(key for key in path[1:] if key != _ITEMS))
     # JSON can hold half a surrogate pair, which no tracker can.
     return "/".join(map(str, path)).encode("utf-8", "replace").decode()

@@ -16,7 +16,8 @@ import numpy as np
 
 from logbridge._reading.table import Column
 from logbridge._run import Floats, Ints
-from logbridge.syntax._numbers import ABSENT, number
+from logbridge._vocabulary import checkpoint_step
+from logbridge.syntax._numbers import ABSENT, count_numbers, number, printed_list
 
 _LABELS = 64
 _EXACT_FLOATS = 2.0**53
@@ -76,6 +77,9 @@ def _sort_mixed(cells: Sequence[Any]) -> Sorted:
         if value is not None:
             values.append(value)
             positions.append(position)
+        elif isinstance(cell, str) and (listed := printed_list(cell)):
+            found.others.append(listed)
+            found.other_at.append(position)
         elif isinstance(cell, str | date | time):
             found.texts.append(str(cell).strip())
             found.text_at.append(position)
@@ -124,7 +128,7 @@ class Cells:
         if found.others:
             self._column.others += Counter(_kind(cell) for cell in found.others)
             lists = (cell for cell in found.others if isinstance(cell, list))
-            self._column.listed += sum(type(x) in (int, float) for cell in lists for x in cell)
+            self._column.listed += sum(map(count_numbers, lists))
             if self._counter:
                 shown = (repr(cell)[:40] for cell in found.others)
                 pairs = sorted(zip(text_at + found.other_at, [*texts, *shown], strict=True))
@@ -158,9 +162,12 @@ class Cells:
         self._values.frombytes(values.tobytes())
 
     def _add_texts(self, rows: Ints, texts: list[str], labels: dict[str, str]) -> None:
+        if not self._column.texts and any(checkpoint_step(text) for text in texts[:3]):
+            self._all_text = True
         self._column.texts += [labels.setdefault(text[:1000], text[:1000]) for text in texts]
         self._text_rows.frombytes(rows.tobytes())
         if len(labels) > _LABELS:
+            self._column.free_text = True
             labels.clear()
             if not self._all_text:
                 self._labels, self._column.texts, self._text_rows = None, [], array("q")

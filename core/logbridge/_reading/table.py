@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from logbridge._reader import Facts
+from logbridge._reader import CountedBy, Facts
 from logbridge._reading.fingerprints import Hashes
 from logbridge._run import Floats, Ints
 
@@ -41,6 +41,8 @@ class Column:
     split: str = ""
     """The word, as logged, by which another field put these rows in a split."""
     summary: bool = False
+    free_text: bool = False
+    """It has too many different texts to be a label."""
     listed: int = 0
     """How many numbers its cells hold inside lists."""
     beside_dialect: bool = False
@@ -106,6 +108,8 @@ class Table:
     name: str | None = None
     unsettled: int = 0
     """How many of the last rows may still gain values."""
+    in_any_order: bool = False
+    """Its rows are of checkpoints, so a step that goes back is no restart."""
 
     def where(self, row: int) -> str:
         file = next((f"{name}: " for first, name in reversed(self.files) if first <= row), "")
@@ -115,6 +119,11 @@ class Table:
         """The latest value that the reader gave for a field of `Facts`."""
         given = (getattr(facts, name) for _, facts in reversed(self.facts))
         return next((value for value in given if value is not None), None)
+
+    @property
+    def step_keys(self) -> list[str]:
+        """The keys from which `steps` came, where they are known."""
+        return [key for _, f in self.facts if isinstance(f, CountedBy) for key in f.keys]
 
     def mask(self, rows: Ints) -> NDArray[np.bool_]:
         mask = np.zeros(self.size, bool)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from logbridge._reading.table import Table
 from logbridge._source.remarks import Tally, Use
+from logbridge.syntax._numbers import count_numbers
 
 
 def tallies_by_key(table: Table) -> Iterator[Tally]:
@@ -30,7 +31,7 @@ def tallies_by_key(table: Table) -> Iterator[Tally]:
             (Use.SETTING, facts.results),
             (Use.POINT, facts.summary),
         ):
-            if count := _count_numbers(dict(given)):
+            if count := count_numbers(dict(given)):
                 yield (tally := Tally(", ".join(map(str, list(given)[:4])), 0, 1))
                 tally.used[use] = count
 
@@ -45,9 +46,3 @@ def settle_account(account: list[Tally], uses: Mapping[str, Use | str]) -> None:
             else:
                 tally.unread[use] += count
         tally.handed_on.clear()
-
-
-def _count_numbers(value: object) -> int:
-    if isinstance(value, dict | list):
-        return sum(map(_count_numbers, value.values() if isinstance(value, dict) else value))
-    return int(type(value) in (int, float))

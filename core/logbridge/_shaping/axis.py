@@ -92,7 +92,7 @@ def _chosen_column(
     if options.step_key:
         if options.step_key == "none" and not counters.find_column(columns, "none"):
             return None
-        if options.step_key == "step" and len(table.steps.rows):
+        if options.step_key in ("step", *table.step_keys) and len(table.steps.rows):
             return table.steps
         return counters.require_column(columns, options.step_key, "--step-key")
     if len(table.steps.rows) or table.steps.texts:
@@ -154,7 +154,8 @@ def _from_counter(
 ) -> tuple[Axis, Counter, Ints | None]:
     """The axis so far, the steps of the rows that have one, and where their epochs end."""
     column = counter.column
-    origin = "the reader" if column is table.steps else f'"{column.key}"'
+    keys = table.step_keys if column is table.steps else [column.key]
+    origin = ", ".join(f'"{key}"' for key in keys) or "the reader"
     axis = Axis(np.zeros(table.size, np.int64), origin, column, invalid=counter.invalid())
     if how := table.fact("steps_inferred"):
         axis.infer(f"inferred: {how}")

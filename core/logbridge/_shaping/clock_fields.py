@@ -84,6 +84,9 @@ def _accumulates(reading: Reading) -> bool:
     if words.clock_word(reading.columns[0].key)[0] in words.ELAPSED_WORDS:
         restarts = int((seconds[1:] < seconds[:-1] / 2).sum())
         return (rises > 0 or len(seconds) == 1) and 4 * (falls - restarts) + restarts <= rises
+    # A clock starts again with each training in the log.
+    if len(seconds) > 4 and (again := seconds[1:] < 1.5 * seconds[0]).any() and rises >= 4 * falls:
+        falls -= int((again & (change < 0) & (np.append(0, change[:-1]) > 0)).sum())
     spread = reading.columns[0].texts or seconds.max() >= 1.5 * seconds.min()
     return rises > 0 and 5 * falls <= rises and bool(spread)
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._options import Options
 from logbridge._reading.table import Column, Table
@@ -37,12 +38,16 @@ def about_steps(
 
 
 def about_lists(table: Table, remarks: Remarks) -> None:
-    keys = [c.key for c in table.columns if c.listed and c.others["list"] >= _RECURS]
+    keys = [
+        c.key
+        for c in table.columns
+        if c.listed and c.others["list"] >= _RECURS and not words.is_no_curve(c.key)
+    ]
     if keys:
         remarks.doubt(
             "unread",
             f"the numbers in the lists under {', '.join(keys[:3])} are not read; "
-            "to import them, log each under a key of its own",
+            f"only lists of one length, up to {_limits.LIST_IN_A_ROW}, become metrics",
         )
 
 

@@ -51,6 +51,8 @@ class Draft:
     """Those of its source's report, to which a destination may add."""
     siblings: list[str] = field(default_factory=list)
     """The names of all runs that the same files gave."""
+    objection: str = ""
+    """Why it looks like no training, if that was asked."""
     _digest: int | None = None
 
     def at(self, anchor: float | None) -> Run:
@@ -85,6 +87,8 @@ class Log:
     report: SourceReport
     drafts: list[Draft] = field(default_factory=list)
     no_log: bool = False
+    near_miss: str = ""
+    """Why it was passed over, although a reader found numbers in it."""
     crashed: bool = False
     """Its error is a bug in the reader, and no fault of the input."""
     console: bool = False

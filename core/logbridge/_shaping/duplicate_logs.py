@@ -9,7 +9,7 @@ import numpy as np
 
 from logbridge._reading.table import latest_index
 from logbridge._run import Floats, Ints, Series
-from logbridge._run_names import CHECKPOINT, moved, run_path
+from logbridge._run_names import CHECKPOINT, is_generic, moved, run_path
 from logbridge._shaping.draft import Draft, Log, all_series
 from logbridge._vocabulary import is_loss
 
@@ -21,7 +21,7 @@ _SAME_MOMENT = 2.0
 
 def keep_best_logs(logs: Iterable[Log]) -> list[Log]:
     logs = list(logs)
-    if len(logs) == 1:
+    if len(logs) < 2:
         return logs
     trainings: list[list[Log]] = []
     for log in _without_stale_checkpoints([log for log in logs if log.drafts]):
@@ -44,7 +44,7 @@ def _without_stale_checkpoints(logs: list[Log]) -> list[Log]:
         family.sort(key=lambda log: (log.drafts[-1].report.last_step, not _in_checkpoint(log)))
         survivor = family[0]
         for later in family[1:]:
-            share = _agreement(survivor.drafts[-1], later.drafts[-1])
+            share = agreement(survivor.drafts[-1], later.drafts[-1])
             if share == 1 or _begins(later, survivor):
                 survivor = later
                 continue
@@ -62,7 +62,7 @@ def _without_stale_checkpoints(logs: list[Log]) -> list[Log]:
                 "it is left out"
             )
         name = min(family, key=logs.index).input.name
-        _absorb(survivor, [log for log in family if log is not survivor], name)
+        absorb(survivor, [log for log in family if log is not survivor], name)
         survivors.append(survivor)
     order = {log.input.name: position for position, log in reversed(list(enumerate(logs)))}
     return sorted(survivors, key=lambda log: order[log.input.name])
@@ -83,7 +83,7 @@ def _same_training(one: Log, other: Log) -> bool:
     # Logs of one kind that lie side by side under two names are two runs, even of one seed.
     if one.console == other.console and not namesakes and here.segments[:-1] == there.segments[:-1]:
         return False
-    shares = [_agreement(a, b) for a in one.drafts[-8:] for b in other.drafts[-8:]]
+    shares = [agreement(a, b) for a in one.drafts[-8:] for b in other.drafts[-8:]]
     if all(share is None for share in shares):
         return namesakes and one.console != other.console
     # A capture or a live tracker's files also hold what a resume later abandoned.
@@ -93,11 +93,32 @@ def _same_training(one: Log, other: Log) -> bool:
     long_enough = (
         min(max(m.points for m in log.drafts[-1].report.metrics) for log in (one, other)) >= 6
     )
-    enough = 0.5 if keeps_abandoned and long_enough else 0.95
+    enough = 0.5 if keeps_abandoned and long_enough and not _part_ways(one, other) else 0.95
     return any(share is not None and share >= enough for share in shares)
 
 
-def _agreement(one: Draft, other: Draft) -> float | None:
+def _part_ways(one: Log, other: Log) -> bool:
+    """Whether two logs that end on different values are two trainings with one beginning.
+
+    An attempt that a resume abandoned stops short of the training's end, and lies in its folder.
+    """
+    a, b = one.drafts[-1], other.drafts[-1]
+    common = [
+        n for n in a.run.metrics if n in b.run.metrics and n.rpartition("/")[2] not in _SCHEDULED
+    ]
+    name = next(filter(is_loss, common), None) or next(iter(common), None)
+    if name is None:
+        return False
+    x, y = a.run.metrics[name], b.run.metrics[name]
+    _, in_x, in_y = np.intersect1d(x.steps, y.steps, assume_unique=True, return_indices=True)
+    if _close(x.values[in_x[-3:]], y.values[in_y[-3:]]) or _close(x.values[-3:], y.values[-3:]) > 1:
+        return False
+    places = [log.input.places[0] for log in (one, other) if not log.console]
+    owns_folder = all(place.is_folder or is_generic(place.name) for place in places)
+    return bool(x.steps[-1] == y.steps[-1]) or not owns_folder
+
+
+def agreement(one: Draft, other: Draft) -> float | None:
     """The share of points on which two runs agree, or None if they have none in common."""
     names = [
         name
@@ -148,16 +169,16 @@ def _best_of(logs: list[Log]) -> Log:
         further = other.drafts[-1].report.last_step or 0
         lacking = [n for n in other.drafts[-1].run.metrics if n not in best.drafts[-1].run.metrics]
         note = f"{other.report.path} tells of the same training and is passed over"
-        share = _agreement(best.drafts[-1], other.drafts[-1])
+        share = agreement(best.drafts[-1], other.drafts[-1])
         note += f"; {1 - share:.0%} of their common points differ" if share and share < 1 else ""
         note += f"; it goes on to step {further:,}" * (further > reached)
         note += f"; only it has {', '.join(lacking[:5])}" * bool(lacking)
         best.drafts[-1].report.notes.append(note)
-    _absorb(best, others, logs[0].input.name)
+    absorb(best, others, logs[0].input.name)
     return best
 
 
-def _absorb(winner: Log, others: list[Log], name: str) -> None:
+def absorb(winner: Log, others: list[Log], name: str) -> None:
     """Take over the others' name, and their pasts: an earlier import may have read one of them."""
     for draft in winner.drafts:
         draft.histories += [h for log in others for d in log.drafts for h in d.histories]

@@ -25,6 +25,7 @@ from logbridge._shaping.notes import describe_clock, describe_metrics, describe_
 from logbridge._shaping.points import Picker
 from logbridge._shaping.roles import Roles, assign_roles
 from logbridge._shaping.run_facts import RunFacts
+from logbridge._shaping.training import Judge
 from logbridge._source.remarks import Remarks, Use
 
 
@@ -40,6 +41,10 @@ class Shaping:
     guesses: list[str] = field(default_factory=list)
     uses: dict[str, Use | str] = field(default_factory=dict)
     """By key, what its numbers became, or why they were not read."""
+    split: str = ""
+    """The split that the file's name gives its metrics."""
+    judged_file: str | None = None
+    """The file's name, if it must show that it holds a training."""
 
     def drafts(self, table: Table, *, even_empty: bool = False) -> Iterator[Draft]:
         if even_empty and not any(len(column.rows) for column in table.columns):
@@ -59,6 +64,14 @@ class Shaping:
             roles.metrics, self.reader.step_time_key
         )
         clock = make_clock(table, roles.reading, step_time or None, steps, returns)
+        judge = self.judged_file and Judge(table, roles.metrics, roles.axis, self.judged_file)
+        for column in roles.metrics if self.split else ():
+            if not (
+                column.split
+                or words.split_word(column.key)
+                or words.key_kind(column.key) == "epoch"
+            ):
+                column.split = self.split
         names = name_metrics(roles.metrics, self.reader, self.options, self.remarks.warn)
         self._remark_on(roles, clock)
         doubts.about_steps(table, roles.axis, returns, self.options, self.remarks)
@@ -96,6 +109,7 @@ class Shaping:
             draft = Draft(run, anchor, timed, rows, table.size, report, [history], table.name)
             draft.numbered = roles.axis.numbered
             report._inferred = roles.axis.inferred
+            draft.objection = judge.objection(span) if judge else ""
             yield draft
 
     def _without_points(self, table: Table) -> Draft:

@@ -51,6 +51,8 @@ class Remarks:
     left_out: Counter[str] = field(default_factory=Counter)
     doubts: list[Doubt] = field(default_factory=list)
     account: list[Tally] = field(default_factory=list)
+    outside_rows: list[Tally] = field(default_factory=list)
+    """The account of what a document holds besides the rows that its reader gave."""
 
     def warn(self, message: str) -> None:
         if len(self.warnings) < 10 * _EXAMPLES and message not in self.warnings:

@@ -4,6 +4,8 @@ from logbridge._vocabulary import key_kind
 from logbridge.syntax._dialects import JsonLinesReader, TableReader
 from logbridge.syntax._json import first_document, first_records, json_documents, json_lines
 from logbridge.syntax._looks_like_log import looks_like_log
+from logbridge.syntax._nested.items import holds_curves, nested_items
+from logbridge.syntax._nested.lines import flat_rows
 from logbridge.syntax._numbers import number
 from logbridge.syntax._settings import settings
 from logbridge.syntax._tables import first_rows, table_columns, table_header
@@ -23,10 +25,13 @@ __all__ = [
     "first_document",
     "first_records",
     "first_rows",
+    "flat_rows",
+    "holds_curves",
     "json_documents",
     "json_lines",
     "key_kind",
     "looks_like_log",
+    "nested_items",
     "number",
     "pairs",
     "quantity",

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from logbridge import _limits
+from logbridge import _vocabulary as words
+from logbridge._source.source import HEAD_BYTES
+from logbridge.syntax._json_slices import with_list_as_text
 
 if TYPE_CHECKING:
     from logbridge._source.source import Source
@@ -19,6 +24,7 @@ Record = dict[str, Any]
 
 _SAMPLE_LINES = 100
 _ATTEMPTS = 50
+_LONG_TEXT = 16 * 2**20
 _DECODER = json.JSONDecoder(strict=False)
 # What a web page, a Markdown file or a list's brackets put around records.
 _DECORATION = re.compile(r"[\s\0|,:\[\]\ufeff\x1e-]*|\s*(?:```|~~~)\w*\s*|[\s|]*\d+[\s|]*\|\s*")
@@ -26,25 +32,50 @@ _LEAD_IN = re.compile(r"[\s\0|,\[\ufeff\x1e]*(?:\d+\s*\|\s*)?(?=\{)")
 _BARE_WORDS = r'("(?:[^"\\]|\\.)*"?)|\b(nan|inf|None|True|False)\b'
 _SPELLINGS = {"nan": "NaN", "inf": "Infinity", "None": "null", "True": "true", "False": "false"}
 _DOCUMENT_START = re.compile(r'^[ \t]*(?=\{\s*"|\[\s*[\[{]\s*["\d\[{-])', re.MULTILINE)
+_FILLED = re.compile(r"\S")
 _STRUCTURE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{},]', re.DOTALL)
 
 
 def json_lines(source: Source) -> Iterator[Record]:
     """Each object of a JSON Lines log. A torn or foreign line is skipped and reported."""
-    loads, bare_nan, source._keyed = orjson.loads, False, True
+    loads, source._keyed = orjson.loads, True
+    nan_keys: list[str] = []
     for line in source.lines():
         try:
-            # A run that diverged has NaN on every line, and orjson would refuse each in vain.
-            record = _DECODER.decode(line) if bare_nan and "NaN" in line else loads(line)
-            if type(record) is dict:
-                yield record
-                continue
-        except (ValueError, RecursionError):
-            bare_nan = "NaN" in line
+            if len(line) < _LONG_TEXT:
+                record = _with_nan(line, nan_keys) if nan_keys and "NaN" in line else loads(line)
+                if type(record) is dict:
+                    yield record
+                    continue
+        except ValueError:
+            pass
         records, lost = _recover(line, source.line)
+        nan_keys = [key for each in records[:1] for key, value in each.items() if value != value]
         if lost:
             source.skip(lost)
         yield from records
+
+
+def _with_nan(line: str, keys: list[str]) -> Record | None:
+    """A run that diverged has NaN under the same keys on every line, and orjson refuses NaN."""
+    pieces = line.split("NaN")
+    # Inside a text, these quotes would make the line invalid.
+    record = orjson.loads('"NaN"'.join(pieces)) if len(pieces) == len(keys) + 1 else None
+    if type(record) is not dict:
+        return None
+    for key in keys:
+        if record.get(key) != "NaN":
+            return None
+        record[key] = math.nan
+    return record
+
+
+def _loads(text: str) -> Any:
+    """orjson reserves many times the size of a text, and crashes where it cannot."""
+    if len(text) < _LONG_TEXT:
+        with suppress(ValueError):
+            return orjson.loads(text)
+    return _DECODER.decode(text)
 
 
 def first_records(source: Source) -> list[Record]:
@@ -76,8 +107,8 @@ def _recover(line: str, number: int) -> tuple[list[Record], str | None]:
         return [], None if blank or not line.strip() else "not a JSON object"
     line = line[start.end() :].rstrip(" \t|,")
     try:
-        return [orjson.loads(line)], None
-    except ValueError:
+        return [_loads(line)], None
+    except (ValueError, RecursionError):
         pass
     if re.search(r"nan|inf|None|True|False", line):
         line = re.sub(_BARE_WORDS, lambda match: match[1] or _SPELLINGS[match[2]], line)
@@ -103,14 +134,52 @@ def _recover(line: str, number: int) -> tuple[list[Record], str | None]:
     return records, lost or ("text follows the JSON object" if line[at:].strip(" ]") else None)
 
 
-def json_documents(source: Source) -> list[Any]:
-    """Each top-level object or list. One that is cut short keeps its whole rows, with a warning."""
-    text = "\n".join(source.lines()) if not source.growing else "".join(source.chunks())
+def json_documents(source: Source, *, long_list: str = "") -> list[Any]:
+    """Each top-level object or list. One that is cut short keeps its whole rows, with a warning.
+
+    To save memory, the list under the key `long_list` may come as another iterable with a length.
+    """
+    text = "".join(source.chunks())
     source.line, source._keyed = 0, True
+    if (
+        long_list
+        and len(text) > _LONG_TEXT
+        and (whole := with_list_as_text(text, long_list, _loads))
+    ):
+        return [whole]
     try:
-        return [orjson.loads(text)]
-    except ValueError:
-        return list(_documents(text, source.skip, source.warn))
+        return [_loads(text)]
+    except (ValueError, RecursionError):
+        return list(_documents(text, source.skip, source.warn, is_json(source)))
+
+
+def is_json(source: Source) -> bool:
+    """Whether the head is JSON and nothing else, so that it is no table and no console text."""
+    return source.shared(_is_json)
+
+
+def _is_json(source: Source) -> bool:
+    text, at, count = source.head_text.strip(), 0, 0
+    while text.startswith(("{", "["), at) and count < _SAMPLE_LINES:
+        try:
+            _, at = _DECODER.raw_decode(text, at)
+        except RecursionError:
+            return True
+        except json.JSONDecodeError as error:
+            # The head may end anywhere, and so may a file.
+            in_a_text = text.startswith('"', error.pos) and len(source.head) >= HEAD_BYTES
+            return (in_a_text or error.pos > len(text) - 10) and error.pos > 10
+        except ValueError:
+            return True
+        at, count = next((m.start() for m in _FILLED.finditer(text, at)), len(text)), count + 1
+    return count > 0 and (at == len(text) or count == _SAMPLE_LINES)
+
+
+def holds_console_text(source: Source) -> bool:
+    """Whether JSON only wraps printed lines: a list of them, or a message on each line."""
+    wraps = len(first_records(source)) > 1 or re.match(r'\s*\[\s*\n\s*"', source.head_text)
+    texts = re.findall(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"', source.head_text) if wraps else []
+    return sum(bool(re.search(words.RESULT_IN_TEXT, text)) for text in texts) > 1
 
 
 def first_document(source: Source) -> Any:
@@ -121,18 +190,25 @@ def first_document(source: Source) -> Any:
 def _first_document(source: Source) -> Any:
     if b"{" not in source.head and b"[" not in source.head:
         return None
-    documents = _documents(source.head_text, lambda *_, **__: None, lambda _: None, sample=True)
+    documents = _documents(
+        source.head_text, lambda *_, **__: None, lambda _: None, is_json(source), sample=True
+    )
     return next(documents, None)
 
 
 def _documents(
-    text: str, skip: Callable[..., None], warn: Callable[[str], None], sample: bool = False
+    text: str,
+    skip: Callable[..., None],
+    warn: Callable[[str], None],
+    pure: bool,
+    sample: bool = False,
 ) -> Iterator[Any]:
+    """Unless the text is `pure` JSON, a list of bare values in it is no document."""
     text = text.replace("\N{NO-BREAK SPACE}", " ")
     if re.search(r"^ ?\| *[\[{]", text, re.MULTILINE):
         text = re.sub(r"^ ?\|(?: ?\d+ \|)? ?| ?\|\r?$", "", text, flags=re.MULTILINE)
     at, line, counted, failures, around = 0, 1, 0, 0, False
-    while failures < _ATTEMPTS and (start := _next_start(text, at)) is not None:
+    while failures < _ATTEMPTS and (start := _next_start(text, at, pure)) is not None:
         around = around or bool(text[at:start].strip(" \t\r\n,`"))
         try:
             document, at = _DECODER.raw_decode(text, start)
@@ -154,7 +230,9 @@ def _documents(
         warn("text around the JSON is left out")
 
 
-def _next_start(text: str, at: int) -> int | None:
+def _next_start(text: str, at: int, pure: bool) -> int | None:
+    if pure and (filled := _FILLED.search(text, at)) and filled[0] in "{[":
+        return filled.start()
     if text.startswith(("{", "["), at) and at:
         return at
     match = _DOCUMENT_START.search(text, at)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from logbridge import _limits
 from logbridge import _vocabulary as words
-from logbridge.syntax._numbers import number
+from logbridge.syntax._numbers import number, printed_list
 
 
 def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
@@ -15,10 +16,10 @@ def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
     numeric: set[str] = set()
     other: set[str] = set()
     for key, value in (leaf for row in rows for leaf in _leaves(row, "", 3)):
-        is_number = type(value) in (int, float) or (
-            isinstance(value, str) and number(value.partition("/")[0].replace(",", "")) is not None
-        )
-        if is_number or value not in ("", None):
+        is_number = _is_number(value)
+        if isinstance(value, str) and words.checkpoint_step(value) is not None:
+            numeric.add("step")
+        elif is_number or value not in ("", None):
             (numeric if is_number else other).add(words.plain(key))
     counters = numeric & {*words.STEP_WORDS, *words.EPOCH_WORDS}
     if len(rows) == 1 and any(key.endswith(("epochs", "steps")) for key in numeric):
@@ -35,6 +36,15 @@ def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
     is_long = other & set(words.NAME_WORDS) and values & set(words.VALUE_WORDS)
     texts = {key for key in other - numeric if words.clock_word(key)[0] not in words.CLOCK_WORDS}
     return named and bool(values) and (bool(is_long) or not texts)
+
+
+def _is_number(value: Any) -> bool:
+    if isinstance(value, str):
+        spellings = value, value.partition("/")[0].replace(",", "")
+        return any(number(text) is not None for text in spellings) or bool(printed_list(value))
+    if isinstance(value, list) and 0 < len(value) <= _limits.LIST_IN_A_ROW:
+        return type(value[0]) is float
+    return type(value) in (int, float)
 
 
 def _leaves(row: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:

@@ -16,6 +16,7 @@ from logbridge._errors import NotALogError
 from logbridge._reader import Columns
 from logbridge._run_names import stem
 from logbridge.syntax import _table_header as headers
+from logbridge.syntax._json import is_json
 from logbridge.syntax._table_header import SAMPLE_LINES, Header, split
 from logbridge.syntax._table_numbers import Notation
 
@@ -82,7 +83,7 @@ def _head_lines(source: Source) -> list[str]:
 
 
 def _head_header(source: Source) -> Header | None:
-    if source.head_text.lstrip()[:2] in ("", '{"', "[{", "[[", "{\n", "{\r"):
+    if source.head_text.lstrip()[:2] in ("", '{"', "[{", "[[", "{\n", "{\r") or is_json(source):
         return None
     return _header(_head_lines(source), source)
 
@@ -166,6 +167,10 @@ class _Table:
         numbers: list[int] = []
         at = 0
         while at < len(lines):
+            if "\0" in lines[at]:
+                torn, _, lines[at] = lines[at].rpartition("\0")
+                if torn.strip("\0"):
+                    self._source.skip("a crash left this row unfinished", line=self._line + 1)
             cells, used = self._cells(lines, at, final)
             if not used:
                 self._waiting = lines[at:]

@@ -13,3 +13,5 @@ class BigVision(JsonLinesReader):
     signature = ("step", "uptime", "examples_seen", "progress")
     step_keys = ("step",)
     time_keys = ("uptime",)
+    # An array is written as its shape.
+    lists_are_metrics = False

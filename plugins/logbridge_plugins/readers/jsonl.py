@@ -3,10 +3,10 @@
 The host finds the step and the clock among the keys.
 """
 
-from logbridge import Source
-from logbridge.syntax import JsonLinesReader, first_records, looks_like_log
-from logbridge_plugins.readers.json_document import JsonDocument
-from logbridge_plugins.readers.json_shapes import shape_of
+from collections.abc import Iterator
+
+from logbridge import Row, Source
+from logbridge.syntax import JsonLinesReader, flat_rows, looks_like_log
 
 
 class JsonLines(JsonLinesReader):
@@ -15,8 +15,8 @@ class JsonLines(JsonLinesReader):
     generic = True
 
     def detect(self, source: Source) -> bool:
-        records = first_records(source)
-        # A whole history on one line is a document, and no row.
-        if len(records) == 1 and shape_of(records[0]) and JsonDocument().detect(source):
-            return False
-        return looks_like_log(records, named=source.named)
+        return looks_like_log(flat_rows(source, sample=True), named=source.named)
+
+    def read(self, source: Source) -> Iterator[Row]:
+        for record in flat_rows(source):
+            yield Row(None, record)

@@ -11,15 +11,16 @@ from logbridge.syntax import looks_like_log
 class Parquet(Reader):
     name = "parquet"
     priority = -62
+    generic = True
 
     def detect(self, source: Source) -> bool:
         if not source.head.startswith(b"PAR1"):
             return False
         try:
             sample = next(_batches(source, 50), None)
-        except LogbridgeError:
+        except LogbridgeError as error:
             # Most Parquet files in a folder are data sets, and no reason to ask for pyarrow.
-            return source.named
+            return source.named or error.__cause__ is not None
         return sample is not None and looks_like_log(sample.to_pylist(), named=source.named)
 
     def read(self, source: Source) -> Iterator[Columns]:

@@ -23,6 +23,8 @@ class RayTune(TableReader):
     signature = ("training_iteration", "time_total_s")
     step_keys = ("timesteps_total", "training_iteration")
     time_keys = ("timestamp",)
+    # Its lists are samples for histograms.
+    lists_are_metrics = False
     not_metrics = (
         "pid", "date", "hostname", "node_ip", "trial_id", "experiment_id", "experiment_tag", "done",
         "time_total_s", "checkpoint_dir_name", "should_checkpoint",

@@ -7,7 +7,7 @@ evaluation before training. Most have no times. A resume reloads the history, so
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from logbridge import Facts, Item, Reader, Row, Source
+from logbridge import Facts, Item, LogbridgeError, Reader, Row, Source
 from logbridge.syntax import first_document, json_documents
 
 _SUMMARY = (
@@ -17,6 +17,7 @@ _SUMMARY = (
     "train_steps_per_second",
     "total_flos",
 )
+_SHORT = 4096
 _RESULTS = ("best_metric", "best_global_step", "best_model_checkpoint")
 _MOVING = (
     "log_history",
@@ -39,17 +40,31 @@ class TrainerState(Reader):
     time_keys = (_CLOCK,)
 
     def detect(self, source: Source) -> bool:
-        return b'"log_history"' in source.head and _history(first_document(source)) is not None
+        if b'"log_history"' in source.head and _history(first_document(source)) is not None:
+            return True
+        # A full disk leaves this file empty or cut short, and that must not pass unnoticed.
+        return (
+            source.name == "trainer_state.json"
+            and not source.head.rstrip().endswith(b"}")
+            and len(source.head) < _SHORT
+        )
 
     def read(self, source: Source) -> Iterator[Item]:
         # A page that was copied whole may hold the document twice.
-        states = [state for state in json_documents(source) if _history(state) is not None]
+        states = [
+            state
+            for state in json_documents(source, long_list="log_history")
+            if _history(state) is not None
+        ]
+        if not states:
+            raise LogbridgeError("it is empty, cut short or damaged: it has no log_history")
         state: dict[str, Any] = max(
             states, key=lambda state: (len(state["log_history"]), len(state)), default={}
         )
         if any(
             other["log_history"] != state["log_history"][: len(other["log_history"])]
             for other in states
+            if other is not state
         ):
             source.warn("it holds several different histories; the longest is read")
         settings = {
@@ -59,15 +74,23 @@ class TrainerState(Reader):
         }
         yield Facts(config=settings, results=trainer_results(state))
         history = state.get("log_history", [])
-        rows = [row for row in history if isinstance(row, dict) and "train_runtime" in row]
-        for row in rows if any("loss" in row for row in rows) else ():
-            row[_CLOCK] = row["train_runtime"]
-        yield from trainer_rows(history, source)
+        is_timed = any(_has_runtime(row) and "loss" in row for row in history)
+        yield from trainer_rows(map(_with_clock, history) if is_timed else history, source)
 
 
-def _history(state: object) -> list[Any] | None:
+def _has_runtime(row: Any) -> bool:
+    return isinstance(row, dict) and "train_runtime" in row
+
+
+def _with_clock(row: Any) -> Any:
+    return row | {_CLOCK: row["train_runtime"]} if _has_runtime(row) else row
+
+
+def _history(state: object) -> Iterable[Any] | None:
     history = state.get("log_history") if isinstance(state, dict) else None
-    return history if isinstance(history, list) else None
+    return (
+        history if isinstance(history, Iterable) and not isinstance(history, str | dict) else None
+    )
 
 
 def trainer_results(state: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from logbridge.syntax import TableReader, looks_like_log, table_columns
 class Workbook(Reader):
     name = "xlsx"
     priority = -61
+    generic = True
     options = TableReader.options
 
     def detect(self, source: Source) -> bool:

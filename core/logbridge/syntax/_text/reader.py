@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from logbridge import _vocabulary as words
 from logbridge._reader import Item, Reader, Restart, Row
 from logbridge._source.source import Source
+from logbridge.syntax._json import holds_console_text, is_json
 from logbridge.syntax._text.lines import ConsoleLine, lines_of
 from logbridge.syntax._text.pairs import pairs
 from logbridge.syntax._text.scan import Scan, Shape
@@ -59,6 +60,8 @@ class ConsoleReader(Reader):
     """Keys as printed, and as the rows are to have them, such as with their unit."""
 
     def detect(self, source: Source) -> bool:
+        if self.generic and is_json(source) and not holds_console_text(source):
+            return False
         if self.generic and not self.signature and self.line == NO_LINE:
             return _has_training(source)
         if not (opening := source.shared(_opening)) or not re.search(self.clue, opening):

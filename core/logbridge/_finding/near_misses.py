@@ -1,0 +1,49 @@
+"""Why a file in a folder was passed over, if its owner may have taken it for a log."""
+
+from __future__ import annotations
+
+import re
+
+from logbridge import _vocabulary as words
+from logbridge._finding.detect import detect
+from logbridge._options import Options
+from logbridge._plugins import Registry
+from logbridge._run_names import stem
+from logbridge._source.place import Place
+from logbridge._source.source import Source
+
+PICKLE = (
+    "it is a pickle, which is never opened, since that would run code in it. If you trust it, "
+    "load it in Python and save it with json.dump(history, file, default=float)"
+)
+LFS_POINTER = "it is a Git LFS pointer; `git lfs pull` brings the file itself"
+NAME_IT = "; name the file itself to import it"
+
+
+def is_pickle(source: Source) -> bool:
+    return bool(_is_called_a_pickle(source.name) or re.match(rb"\x80[\x02-\x05]", source.head))
+
+
+def is_lfs_pointer(source: Source) -> bool:
+    return source.head.startswith(b"version https://git-lfs")
+
+
+def near_miss(place: Place, registry: Registry, options: Options, *, unopened: bool) -> str | None:
+    """`unopened` files are of a kind that is judged by name alone."""
+    called_a_log = words.names_a_log(stem(place.name).rpartition(".")[0] or stem(place.name))
+    if unopened:
+        is_history = called_a_log and not re.search(
+            r"(?i)model|weights|best|checkpoint|\d\.\d", place.name
+        )
+        return PICKLE if is_history and _is_called_a_pickle(place.name) else None
+    source = Source(place, options.encoding, named=True)
+    if is_lfs_pointer(source):
+        return LFS_POINTER if called_a_log else None
+    readers = [e for e in registry.readers if e.plugin.generic and not e.plugin.console]
+    if detect(source, readers, options, lambda _: None):
+        return "it has numbers, but no header or key that tells of a training" + NAME_IT
+    return None
+
+
+def _is_called_a_pickle(name: str) -> bool:
+    return name.lower().endswith((".pkl", ".pickle", ".joblib", ".pt", ".pth"))

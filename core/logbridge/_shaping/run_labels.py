@@ -1,0 +1,186 @@
+"""Divides a table that holds several trainings by the fields that say whose each row is."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._reader import Facts
+from logbridge._reading.table import Column, Table, latest_index
+from logbridge._run import Ints
+from logbridge._shaping import labels
+from logbridge._shaping.lead import overall_lead
+
+# These tell trainings apart even where their steps do not overlap.
+_REPEATS = ("fold", "seed", "trial", "run")
+_ROWS_OF_A_CURVE = 5
+
+
+def by_run(table: Table, *, guess: bool) -> list[Table]:
+    """One table for each `run`, and with `guess` for each fold, seed or method."""
+    stated = labels.first_of(table.columns, words.RUN_WORDS, text=True)
+    fields = [stated] if stated is not None and len(set(stated.texts)) > 1 else []
+    fields += _guessed(table, fields) if guess else []
+    if not fields:
+        return [table]
+    coded = [_coded(field, table.size) for field in fields]
+    _, firsts, codes = np.unique(
+        _combined([c for _, c in coded], table.size), return_index=True, return_inverse=True
+    )
+    order = np.argsort(firsts)
+    settings = [
+        {field.key: values[own[row]] for field, (values, own) in zip(fields, coded, strict=True)}
+        for row in firsts[order].tolist()
+    ]
+    parts = _divided(table, np.argsort(order)[codes], fields)
+    for part, own in zip(parts, settings, strict=True):
+        part.name = "/".join(map(str, [*filter(None, [table.name]), *own.values()]))
+        part.facts.append(
+            (0, Facts(config={k: v for k, v in own.items() if not stated or k != stated.key}))
+        )
+    return parts
+
+
+def _guessed(table: Table, known: list[Column]) -> list[Column]:
+    """The fields under each of whose values the steps come round again."""
+    candidates = [c for c in table.columns if c not in known and _may_be_a_label(c, table)]
+    lead = overall_lead([c for c in table.columns if c not in candidates]) if candidates else None
+    if lead is None:
+        return []
+    counters = [c for c in table.columns if len(c.rows) and words.counts_something(c.key)]
+    counters += [each for each in (table.steps, table.ranks) if len(each.rows)]
+    texts = [c for c in table.columns if c.texts and labels.says_split_or_metric(c, table)]
+    apart = [
+        np.unique(c.values, return_inverse=True)[1][latest_index(c.rows, lead.rows)]
+        for c in counters
+    ]
+    apart += [_coded(column, table.size)[1][lead.rows] for column in (*texts, *known)]
+    size = len(lead.rows)
+    places = _combined(apart, size)
+    chosen: list[Column] = []
+    for column in sorted(candidates, key=lambda column: not words.names_a_run(column.key)):
+        values, codes = _coded(column, table.size)
+        codes = codes[lead.rows]
+        groups = len(np.unique(codes))
+        if (
+            groups < 2
+            or size < 2 * groups
+            or (groups < len(values) and not words.names_a_run(column.key))
+        ):
+            continue
+        finer = _combined([places, codes], size)
+        overlap = bool(counters) and finer.max() + 1 >= 1.1 * (places.max() + 1)
+        in_blocks = np.count_nonzero(np.diff(codes)) < groups and size >= _ROWS_OF_A_CURVE * groups
+        repeats = words.plain(column.key).partition("_")[0] in _REPEATS
+        if overlap or (in_blocks and repeats and not (chosen or known)):
+            chosen.append(column)
+            places = finer
+    # A field of no usual name must account for every repeated step.
+    settled = 10 * (places.max() + 1) >= 9 * size
+    return [column for column in chosen if settled or words.names_a_run(column.key)]
+
+
+def _may_be_a_label(column: Column, table: Table) -> bool:
+    if not column.texts:
+        return (
+            words.names_a_run(column.key)
+            and len(column.rows) > 1
+            and bool((column.values % 1 == 0).all())
+        )
+    if (
+        words.key_kind(column.key)
+        or words.is_time(column.key)
+        or labels.says_split_or_metric(column, table)
+    ):
+        return False
+    # As in `"type": "epoch"`, which tells one kind of row from another.
+    return words.names_a_run(column.key) or not any(map(words.is_wrapper, set(column.texts) - {""}))
+
+
+def _coded(column: Column, size: int) -> tuple[list[Any], Ints]:
+    """A label's values, and for each row the index of its own or else of the one before it."""
+    names, codes = labels.coded(column, size)
+    numbers, own = np.unique(column.values, return_inverse=True)
+    codes[column.rows] = len(names) + own
+    values = [*names, *(int(n) if n.is_integer() else n for n in numbers.tolist())]
+    labelled = np.flatnonzero(codes >= 0)
+    return values, codes[labelled[latest_index(labelled, np.arange(size))]]
+
+
+def _combined(codes: list[Ints], size: int) -> Ints:
+    """Numbers from 0, which differ where any of the codes does."""
+    combined = np.zeros(size, np.int64)
+    for each in codes:
+        combined = np.unique(combined * (each.max() + 1) + each, return_inverse=True)[1]
+    return combined
+
+
+def _divided(table: Table, codes: Ints, fields: list[Column]) -> list[Table]:
+    rows_of = dict(labels.grouped(codes))
+    renumbered = np.empty(table.size, np.int64)
+    for rows in rows_of.values():
+        renumbered[rows] = np.arange(len(rows))
+
+    def divided(column: Column) -> dict[int, Column]:
+        parts: dict[int, Column] = {}
+        for code, at in labels.grouped(codes[column.rows]):
+            rows = column.rows[at]
+            exact = {int(renumbered[r]): column.exact[r] for r in rows if r in column.exact}
+            parts[code] = Column(column.key, renumbered[rows], column.values[at], exact=exact)
+        for code, at in labels.grouped(codes[column.text_rows]):
+            part = parts.setdefault(code, Column(column.key))
+            part.text_rows = renumbered[column.text_rows[at]]
+            part.texts = [column.texts[index] for index in at]
+            part.others = Counter(text=len(at))
+        unplaced = column.others - Counter(text=len(column.texts))
+        parts.setdefault(0, Column(column.key)).others.update(unplaced)
+        return parts
+
+    columns: dict[int, list[Column]] = {code: [] for code in rows_of}
+    for column in table.columns:
+        for code, part in divided(column).items() if column not in fields else ():
+            columns[code].append(part)
+    facts = _facts_by_run(table, codes, rows_of)
+    steps, times, totals, ranks = map(
+        divided, (table.steps, table.times, table.totals, table.ranks)
+    )
+    return [
+        replace(
+            table,
+            size=len(rows),
+            columns=columns[code],
+            steps=steps.get(code, Column("step")),
+            times=times.get(code, Column("time")),
+            totals=totals.get(code, Column("total")),
+            ranks=ranks.get(code, Column("rank")),
+            lines=table.lines[rows],
+            hashes=table.hashes[rows],
+            opening=[table.opening[row] for row in rows[rows < len(table.opening)]],
+            facts=facts[code],
+            launches=[],
+            resumes=[],
+            files=[(int(np.searchsorted(rows, first)), name) for first, name in table.files],
+        )
+        for code, rows in rows_of.items()
+    ]
+
+
+def _facts_by_run(
+    table: Table, codes: Ints, rows_of: dict[int, Ints]
+) -> dict[int, list[tuple[int, Facts]]]:
+    """Settings go to the run of their row. Each run begins with those last given before it."""
+    common = [(0, facts) for _, facts in table.facts if not facts.config]
+    settings = [(min(row, table.size - 1), facts) for row, facts in table.facts if facts.config]
+    given_at = [row for row, _ in settings]
+    found = {}
+    for code, rows in rows_of.items():
+        before = bisect_right(given_at, rows[0])
+        found[code] = common + [(0, facts) for _, facts in settings[max(before - 1, 0) : before]]
+    for row, facts in settings:
+        found[int(codes[row])].append((0, facts))
+    return found

@@ -1,0 +1,32 @@
+"""JSON Lines whose records nest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from logbridge.syntax._json import first_records, json_lines
+from logbridge.syntax._nested.blocks import Record
+from logbridge.syntax._nested.items import holds_curves
+from logbridge.syntax._nested.rows import is_axis, reshaped
+from logbridge.syntax._nested.walk import holds_trainings
+
+if TYPE_CHECKING:
+    from logbridge._source.source import Source
+
+
+def flat_rows(source: Source, *, sample: bool = False) -> Iterable[Record]:
+    """The rows of JSON Lines, with steps and rows that lie a level down brought up.
+
+    With `sample`, only the first, for `detect`; and none if each line is a whole history.
+    """
+    first = first_records(source)
+    if not sample:
+        return reshaped(json_lines(source), first)
+    is_document = len(first) == 1 and not _has_step(first[0]) and holds_curves(first[0], source)
+    return [] if is_document or holds_trainings(first) else reshaped(first, first)
+
+
+def _has_step(record: Record) -> bool:
+    """`epochs` says how many there are."""
+    return any(is_axis(k) and type(v) is int and not k.endswith("s") for k, v in record.items())

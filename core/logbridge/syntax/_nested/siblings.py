@@ -1,0 +1,106 @@
+"""Which keys of a nest are runs, and which are part of a metric's name."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from logbridge import _vocabulary as words
+from logbridge.syntax._nested.blocks import Block, Member, Path
+
+
+@dataclass
+class _Node:
+    children: dict[str, _Node] = field(default_factory=dict)
+    names: set[str] = field(default_factory=set)
+    """What is measured below it, other than by a list that it holds under no further name."""
+
+
+@dataclass
+class Siblings:
+    """The paths at which a run begins."""
+
+    starts: set[Path]
+
+    def label(self, path: Path) -> Path:
+        return tuple(key for depth, key in enumerate(path, 1) if path[:depth] in self.starts)
+
+    def rest(self, path: Path) -> Path:
+        return tuple(key for depth, key in enumerate(path, 1) if path[:depth] not in self.starts)
+
+
+def find_siblings(curves: list[Block], file_name: str) -> Siblings:
+    root = _Node()
+    for block in curves:
+        path = block.path
+        path = path[:-1] if len(path) > 1 and words.is_anonymous(path[-1]) else path
+        own = block.names if block.is_records and block.names != [block.key] else []
+        node = root
+        for depth, key in enumerate(path, 1):
+            node = node.children.setdefault(key, _Node())
+            below = [key for key in path[depth:] if not isinstance(key, Member)]
+            node.names.update(own or below[-1:])
+    starts: set[Path] = set()
+    _mark_runs(root, None, (), file_name, starts)
+    return Siblings(starts)
+
+
+def _mark_runs(node: _Node, parent: _Node | None, path: Path, file: str, starts: set[Path]) -> None:
+    keys: list[str] = [key for key in node.children if isinstance(key, Member)]
+    keys = keys or _histories(node) or _single_curves(node, parent, path, file)
+    starts.update((*path, key) for key in keys)
+    for key, child in node.children.items():
+        _mark_runs(child, node, (*path, key), file, starts)
+
+
+def _histories(node: _Node) -> list[str]:
+    """As in `{"adam": {"loss": [...]}, "sgd": {"loss": [...]}}`."""
+    uses = Counter(name for child in node.children.values() for name in child.names)
+    keys = [
+        key
+        for key, child in node.children.items()
+        if child.names
+        and 2 * sum(uses[name] > 1 for name in child.names) >= min(len(child.names), 4)
+    ]
+    if len(keys) < 2 or _are_parts_of_one(keys):
+        return []
+    measured = any(words.is_result(name) for key in keys for name in node.children[key].names)
+    return keys if measured or not any(map(_is_a_metric, keys)) else []
+
+
+def _single_curves(node: _Node, parent: _Node | None, path: Path, file: str) -> list[str]:
+    """As in `{"loss": {"adam": [...], "sgd": [...]}}`, or such a mapping in `losses.json`."""
+    keys = [key for key, child in node.children.items() if not child.names]
+    if len(keys) > 1 and all(map(words.is_numbered_run, keys)):
+        return keys
+    named = [key for key in path if not isinstance(key, Member) and not words.is_wrapper(key)]
+    of_a_metric = any(map(words.is_result, named)) if named else words.is_result(file)
+    if len(keys) < 2 or not of_a_metric or any(map(words.is_by_item, path)):
+        return []
+    if _are_parts_of_one(keys) or any(_is_a_metric(key) or words.split_word(key) for key in keys):
+        return []
+    # Beside a plain loss, these are its terms or its classes.
+    uncles = parent.children.values() if parent else ()
+    return keys if all(uncle.children.keys() & keys for uncle in uncles) else []
+
+
+def _is_a_metric(key: str) -> bool:
+    """`lr` is one, and `lr_0.01` a setting that names a run."""
+    if words.is_learning_rate(key):
+        return not any(map(str.isdigit, key))
+    return words.is_result(key) or words.is_metric(key) or words.is_speed(key)
+
+
+def _are_parts_of_one(keys: Iterable[str]) -> bool:
+    """Splits, a generator and its discriminator, or logs by step and by epoch."""
+    by_stem: dict[str, set[str]] = defaultdict(set)
+    for key in keys:
+        by_stem[words.without_split(key)].add(key)
+    held_out = [key for each in by_stem.values() for key in each if words.names_evaluation(key)]
+    return (
+        any(len(each) > 1 for each in by_stem.values())
+        or any(map(words.is_wrapper, held_out))
+        or all(map(words.is_wrapper, by_stem))
+        or any(map(words.is_part_of_a_model, by_stem))
+    )

@@ -1,0 +1,240 @@
+"""One walk over any nest, which lists each sequence in it and judges none."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+from logbridge import _limits
+from logbridge import _vocabulary as words
+from logbridge.syntax._nested import matrices
+from logbridge.syntax._nested.blocks import (
+    SAMPLE,
+    Block,
+    Findings,
+    Member,
+    Path,
+    Record,
+    Unnamed,
+    fields_of,
+    holds_number,
+    whole,
+)
+from logbridge.syntax._nested.rows import reshaped
+from logbridge.syntax._numbers import count_numbers
+from logbridge.syntax._times import parse_date
+
+_INDEX = re.compile(r"(?:([^\W\d]+?)[ _=:-]*)?(\d{1,18})(?:\.0)?")
+_HEADERS = ("columns", "header", "headers", "fields")
+_ROWS_TO_JUDGE = 8
+
+
+def walk(data: Any) -> Findings:
+    found = Findings()
+    _visit(data, (), found)
+    return found
+
+
+def holds_trainings(records: Sequence[Record]) -> bool:
+    """Whether each record is a whole training with its history, and no row of one."""
+    sample = list(records[:_ROWS_TO_JUDGE])
+    histories = [found for record in sample if (found := _histories(record))]
+    if not histories or 2 * len(histories) < len(sample):
+        return False
+    rows = Block((), list(records[:SAMPLE]), is_records=True)
+    counter, lengths = rows.own_counter, {len(block) for each in histories for block in each}
+    # A training may state how many epochs it had.
+    if counter and not counter.endswith("s") and whole(rows.fields[counter][0]) not in lengths:
+        return False
+    if any(block.is_records or block.steps for each in histories for block in each):
+        return True
+    is_narrow = len(lengths) == 1 and max(lengths) <= min(_limits.LIST_IN_A_ROW, len(records) - 1)
+    return not is_narrow or bool(_label_key(rows.fields, len(rows)))
+
+
+def _histories(record: Record) -> list[Block]:
+    found = Findings()
+    _mapping({k: v for k, v in record.items() if isinstance(v, dict | list)}, (), found)
+    return [
+        block
+        for block in found.blocks
+        if len(block) > 1 and not block.is_text and not any(map(words.is_no_curve, block.path))
+        if block.is_counted
+        or any(map(words.is_result, block.names))
+        or any(map(words.names_a_history, block.path))
+    ]
+
+
+def _visit(node: Any, path: Path, found: Findings, beside: frozenset[int] = frozenset()) -> None:
+    """`beside` has the lengths of the lists of numbers in the same mapping."""
+    if len(path) > _limits.NESTING:
+        raise _limits.too_deep()
+    is_settings = path and words.plain(path[-1]) in words.SETTINGS_WORDS
+    if not isinstance(node, dict | list) or (is_settings and not isinstance(node, list)):
+        found.scalars.append((path, node))
+    elif isinstance(node, dict):
+        _mapping(node, path, found)
+    elif node:
+        _sequence(Block(path, node), None, found, beside)
+
+
+def _mapping(node: Record, path: Path, found: Findings) -> None:
+    node = _with_header_applied(node)
+    indexed = {key: index for key in node if (index := _index(key))}
+    if indexed and 2 * len(indexed) >= len(node) and (len(indexed) > 1 or len(node) == 1):
+        keys = sorted(indexed, key=lambda key: indexed[key][1])
+        steps = [indexed[key][1] for key in keys]
+        if len(set(steps)) == len(steps):
+            block = Block(path, [node[key] for key in keys], steps, indexed[keys[0]][0])
+            _sequence(block, keys, found, frozenset())
+            node = {key: value for key, value in node.items() if key not in indexed}
+    lists = (value for value in node.values() if isinstance(value, list) and value)
+    beside = frozenset(len(value) for value in lists if type(value[0]) is float)
+    for key, value in node.items():
+        _visit(value, (*path, key), found, beside)
+
+
+def _index(key: str) -> tuple[str, int] | None:
+    """`epoch_3` as ("epoch", 3), and `3` as ("", 3)."""
+    match = _INDEX.fullmatch(key) if key[-1:].isdigit() else None
+    if match is None or (match[1] and not words.leads_a_step(match[1])):
+        return None
+    return match[1] or "", int(match[2])
+
+
+def _with_header_applied(node: Record) -> Record:
+    """pandas, for one, saves column names apart from the rows, and an index apart from both."""
+    header = next((key for key in _HEADERS if _all_are(node.get(key), str)), None)
+    for key, rows in node.items() if header or "schema" in node else ():
+        if header and _all_are(rows, list) and len(rows[0]) == len(node[header]):
+            labels = node.get("index")
+            rows = [dict(zip(node[header], row, strict=False)) for row in rows]
+        elif key == "data" and _all_are(rows, dict):
+            labels = [row.get("index") for row in rows]
+            rows = [{k: v for k, v in row.items() if k != "index"} for row in rows]
+        else:
+            continue
+        indexed = _all_are(labels, int) and len(set(labels or ())) == len(rows)
+        rest = {k: v for k, v in node.items() if k not in (header, "index", "schema")}
+        return rest | {
+            key: dict(zip(map(str, labels or ()), rows, strict=False)) if indexed else rows
+        }
+    return node
+
+
+def _all_are(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(item) is kind for item in value)
+
+
+def _sequence(
+    block: Block, keys: list[str] | None, found: Findings, beside: frozenset[int]
+) -> None:
+    """The items of a list, or of a mapping whose `keys` are numbers."""
+    if block.steps == list(range(len(block))) and not block.counter:
+        block.steps = None
+    kinds = set(map(type, block.items)) - {type(None)}
+    if dict in kinds:
+        _records(block, keys, found)
+    elif kinds == {list}:
+        _lists(block, keys, found, beside)
+    elif kinds:
+        block.is_text = not any(map(holds_number, block.items))
+        found.blocks.append(block)
+
+
+def _lists(block: Block, keys: list[str] | None, found: Findings, beside: frozenset[int]) -> None:
+    rows = [row or [] for row in block.items]
+    if _all_are(rows[0], str) and len(rows) > 1 and not holds_number(rows[0]):
+        block.items = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
+        _records(block, None, found)
+    elif all(len(row) == 2 and type(row[0]) is int and type(row[1]) is dict for row in rows):
+        block.steps, block.items = [row[0] for row in rows], [row[1] for row in rows]
+        _records(block, None, found)
+    elif any(isinstance(item, dict | list) for row in rows[:SAMPLE] for item in row[:1]):
+        if parts := matrices.carried_on(rows):
+            _sequence(Block(block.path, parts), None, found, beside)
+        elif matrices.are_trainings(rows):
+            _members(block, keys or list(map(str, range(len(rows)))), found)
+        else:
+            found.unread.append((block.path, count_numbers(rows), "no curve"))
+    else:
+        block.items = rows
+        matrices.read(block, keys, found, beside)
+
+
+def _records(block: Block, keys: list[str] | None, found: Findings) -> None:
+    is_record = [type(item) is dict and bool(item) for item in block.items]
+    if not all(is_record):
+        others = [item for item, kept in zip(block.items, is_record, strict=True) if not kept]
+        found.unread.append((block.path, count_numbers(others), "no record"))
+        block.items = list(compress(block.items, is_record))
+        block.steps = block.steps and list(compress(block.steps, is_record))
+        keys = keys and list(compress(keys, is_record))
+    if not block.counter and holds_trainings(block.items):
+        _members(block, keys, found)
+    elif block.items:
+        rows = block.items if block.steps else list(reshaped(block.items, block.items[:SAMPLE]))
+        block = Block(block.path, rows, block.steps, block.counter, is_records=True)
+        if block.own_counter:
+            block.steps, block.counter = None, ""
+        found.blocks += _with_batches_apart(block)
+
+
+def _with_batches_apart(block: Block) -> list[Block]:
+    """Each epoch's row may hold the loss of all its batches, which are one curve of their own."""
+    long = [
+        key
+        for key, values in block.fields.items()
+        if words.is_loss(key) and _all_are(values, list) and _all_are(values[0], float)
+        if len(values[0]) > _limits.LIST_IN_A_ROW
+    ]
+    if not long:
+        return [block]
+    rows = [{key: value for key, value in row.items() if key not in long} for row in block.items]
+    batches = [
+        Block(
+            (*block.path, key), [x for r in block.items if type(r.get(key)) is list for x in r[key]]
+        )
+        for key in long
+    ]
+    return [Block(block.path, rows, block.steps, block.counter, is_records=True), *batches]
+
+
+def _members(block: Block, keys: list[str] | None, found: Findings) -> None:
+    names: list[Member] = [Member(key) for key in keys or ()]
+    if not names:
+        fields = fields_of(block.items)
+        if label := _label_key(fields, len(block)):
+            parts = zip(*(fields[key] for key in label), strict=True)
+            names = [Member("/".join(map(str, part))) for part in parts]
+        else:
+            names = [Unnamed(position) for position in range(len(block))]
+    for name, item in zip(names, block.items, strict=True):
+        _visit(item, (*block.path, name), found)
+
+
+def _label_key(fields: dict[str, list[Any]], count: int) -> list[str]:
+    """The fields that tell trainings apart: a name, or as many as it takes of model, fold, seed."""
+    usable = [
+        key
+        for key, values in fields.items()
+        if len(values) == count and (_all_are(values, str) or _all_are(values, int))
+        if words.names_a_run(key) or (type(values[0]) is str and _is_a_name(values[0]))
+    ]
+    label: list[str] = []
+    distinct = 1
+    for key in sorted(usable, key=lambda key: not words.names_a_run(key)):
+        if len(set(fields[key])) == count:
+            return [key]
+    for key in usable:
+        if (
+            now := len(set(zip(*(fields[each] for each in (*label, key)), strict=True)))
+        ) > distinct:
+            label, distinct = [*label, key], now
+    return label if distinct == count else []
+
+
+def _is_a_name(text: str) -> bool:
+    return len(text) <= 60 and not re.search(r"[/\\]", text) and not parse_date(text, False)

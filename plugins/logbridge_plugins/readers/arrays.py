@@ -1,0 +1,134 @@
+"""NumPy's `.npy` and `.npz` files of plain arrays. Nothing is unpickled.
+
+Stable-Baselines3 2.9 writes `evaluations.npz`: `timesteps`, and for each of them the `results` and
+`ep_lengths` of several episodes. Its live runs plot their means, under the names used here.
+"""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from logbridge import Columns, Item, LogbridgeError, Reader, Source
+from logbridge.syntax import holds_curves, nested_items
+
+_NPY, _ZIP = b"\x93NUMPY", b"PK\x03\x04"
+_MOST_BYTES = 128 * 2**20
+_EVALUATIONS = {
+    "results": "eval/mean_reward",
+    "ep_lengths": "eval/mean_ep_length",
+    "successes": "eval/success_rate",
+}
+_PICKLED = (
+    "it holds pickled objects, which are never opened. If you trust the file, load it in Python "
+    "and save it with json.dump(history, file, default=float)"
+)
+
+
+class Arrays(Reader):
+    name = "numpy"
+    priority = -63
+    generic = True
+    rewrites = True
+
+    def detect(self, source: Source) -> bool:
+        head = source.head
+        first_member = head[30 : 30 + int.from_bytes(head[26:28], "little")]
+        if not head.startswith(_NPY) and not (head[:4] == _ZIP and first_member.endswith(b".npy")):
+            return False
+        if source.named:
+            return True
+        try:
+            arrays = _arrays(source)[0]
+        except _TooLargeError:
+            return False
+        except LogbridgeError:
+            return True  # so that it fails by name
+        return _are_evaluations(arrays) or holds_curves(_plain(arrays, source, 2000), source)
+
+    def read(self, source: Source) -> Iterator[Item]:
+        arrays, pickled = _arrays(source)
+        if pickled and not arrays:
+            raise LogbridgeError(_PICKLED)
+        for key in pickled:
+            source.skip(f'"{key}" is pickled, and is not opened', line=0)
+        if _are_evaluations(arrays):
+            means = {
+                new: arrays[old].mean(axis=1) for old, new in _EVALUATIONS.items() if old in arrays
+            }
+            yield Columns({"timesteps": arrays["timesteps"], **means})
+        else:
+            yield from nested_items(_plain(arrays, source), source)
+
+
+class _TooLargeError(LogbridgeError):
+    pass
+
+
+def _arrays(source: Source) -> tuple[dict[str, Any], list[str]]:
+    """The plain arrays by name, and the names of those that hold objects."""
+    with source.open() as stream:
+        content = stream.read(_MOST_BYTES + 1)
+    arrays, pickled = {}, []
+    try:
+        for key, file in _members(content):
+            header = np.lib.format.read_array_header_1_0
+            if np.lib.format.read_magic(file) != (1, 0):
+                header = np.lib.format.read_array_header_2_0
+            shape, _, kind = header(file)
+            _check_size(int(np.prod(shape, dtype=object)) * max(kind.itemsize, 1))
+            file.seek(0)
+            if kind.hasobject:
+                pickled.append(key)
+            else:
+                arrays[key] = np.load(file, allow_pickle=False)
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise LogbridgeError(f"the NumPy file is damaged: {error}") from error
+    return arrays, pickled
+
+
+def _members(content: bytes) -> Iterator[tuple[str, BytesIO]]:
+    _check_size(len(content))
+    if content.startswith(_NPY):
+        yield "", BytesIO(content)
+        return
+    with zipfile.ZipFile(BytesIO(content)) as archive:
+        _check_size(sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            if name.endswith(".npy"):
+                yield name.removesuffix(".npy"), BytesIO(archive.read(name))
+
+
+def _check_size(size: int) -> None:
+    if size > _MOST_BYTES:
+        raise _TooLargeError(f"its arrays are larger than the limit of {_MOST_BYTES >> 20} MiB")
+
+
+def _are_evaluations(arrays: dict[str, Any]) -> bool:
+    return (
+        "results" in arrays
+        and "timesteps" in arrays
+        and all(
+            arrays[key].ndim == 2 and arrays[key].shape[:1] == arrays["timesteps"].shape
+            for key in _EVALUATIONS
+            if key in arrays
+        )
+    )
+
+
+def _plain(arrays: dict[str, Any], source: Source, most: int | None = None) -> Any:
+    """As JSON would hold them. `np.savez(file, losses)` calls its one array `arr_0`."""
+    data = {}
+    for key, array in arrays.items():
+        array = array.squeeze() if array.ndim > 1 else array
+        if array.ndim > 2 or array.dtype.kind not in "fiubUV":
+            source.leave_out(f"{key or source.name} (no curve)", array.size)
+            continue
+        cells = array[(slice(most),) * array.ndim].tolist()
+        if array.dtype.names and array.ndim == 1:
+            cells = [dict(zip(array.dtype.names, row, strict=True)) for row in cells]
+        data[key] = cells
+    return data.popitem()[1] if data.keys() in ({""}, {"arr_0"}) else data
