@@ -22,8 +22,8 @@ def number_stepless(curves: Sequence[Curve]) -> tuple[list[Curve], list[str]]:
         step = np.asarray(parts[0].steps)[:1]
         if all((np.asarray(part.steps) == step).all() for part in parts):
             _, times, values = _joined(parts)
-            # One result that was logged twice is no curve.
-            if len(values) > 2 or (len(values) == 2 and values[0] != values[1]):
+            # A closing result that was logged twice is no curve.
+            if len(values) > 2 or (len(values) == 2 and values[0] != values[1] and not step[0]):
                 timed = all(part.times is not None for part in parts)
                 parts = [Curve(key, np.arange(len(values)), values, times=times if timed else None)]
                 keys.append(key)

@@ -38,7 +38,8 @@ def _without_stale_checkpoints(logs: list[Log]) -> list[Log]:
     families: dict[object, list[Log]] = {}
     for log in logs:
         place = log.input.places[0]
-        families.setdefault((run_path(place.segments, place.is_folder), place.name), []).append(log)
+        key = run_path(place.segments, place.is_folder), place.name, log.input.part
+        families.setdefault(key, []).append(log)
     survivors = []
     for family in families.values():
         family.sort(key=lambda log: (log.drafts[-1].report.last_step, not _in_checkpoint(log)))

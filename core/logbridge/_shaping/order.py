@@ -49,8 +49,13 @@ class Track:
 
 
 def find_returns(
-    steps: Ints, tracks: list[Track], launches: list[int], resumes: list[int]
+    steps: Ints,
+    tracks: list[Track],
+    launches: list[int],
+    resumes: list[int],
+    first_epochs: set[int],
 ) -> list[Return]:
+    """`first_epochs` are rows that begin a training, whatever their step."""
     fresh = sorted({*launches} - {*resumes})
     if not fresh and (steps[1:] >= steps[:-1]).all():
         return []
@@ -80,7 +85,7 @@ def find_returns(
             following += 1
 
         found = Return(row, step, reached, "resume", start, announced)
-        if step <= own[first]:
+        if step <= own[first] or row in first_epochs:
             found.kind = "again"
         elif not announced and following < len(own) and own[following] > reached:
             found.kind = "disorder"

@@ -16,6 +16,8 @@ from logbridge._shaping.merge import add_alongside, add_later_launch, lead_name
 
 def runs_of_a_folder(logs: list[Log]) -> list[Log]:
     """Unites the files that complete each other, and keeps the best of those that repeat."""
+    empty = [log for log in logs if log.drafts and not log.drafts[-1].run.metrics]
+    logs = [log for log in logs if log not in empty]
     results = [log for log in logs if _is_one_checkpoint(log)]
     rest = keep_best_logs(_with_companions([log for log in logs if log not in results]))
     by_run: dict[object, list[Log]] = defaultdict(list)
@@ -33,7 +35,7 @@ def runs_of_a_folder(logs: list[Log]) -> list[Log]:
             note = f"with the results in {plural(len(checkpoints), 'more file')} of its checkpoints"
             whole.drafts[-1].report.notes.append(note)
             absorb(whole, [], min(name, whole.input.name, key=len))
-    return rest
+    return rest + empty
 
 
 def join_launches(logs: list[Log], options: Options) -> list[Log]:

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from logbridge import _counting
 from logbridge import _vocabulary as words
 from logbridge._options import Options, start_moment
 from logbridge._reader import Reader
@@ -17,7 +18,7 @@ from logbridge._report import RunReport, plural
 from logbridge._run import Ints, Series
 from logbridge._shaping import doubts, order
 from logbridge._shaping.clock import Clock, make_clock
-from logbridge._shaping.counters import find_column
+from logbridge._shaping.counters import epoch_counter, find_column
 from logbridge._shaping.draft import Draft, History
 from logbridge._shaping.lead import is_evaluation, lead_weight
 from logbridge._shaping.metric_names import is_wanted, name_metrics
@@ -55,7 +56,13 @@ class Shaping:
         if not roles.metrics:
             return
         steps = roles.axis.steps
-        returns = order.find_returns(steps, _tracks(roles.metrics), table.launches, table.resumes)
+        returns = order.find_returns(
+            steps,
+            _tracks(roles.metrics),
+            table.launches,
+            table.resumes,
+            _first_epochs(roles.metrics),
+        )
         points = np.zeros(table.size, np.int64)
         for column in roles.metrics if returns else ():
             points[column.rows] += 1
@@ -180,6 +187,14 @@ def _tracks(metrics: list[Column]) -> list[order.Track]:
                 is_evaluation(column) or words.key_kind(column.key) == "epoch",
             )
     return list(tracks.values())
+
+
+def _first_epochs(metrics: list[Column]) -> set[int]:
+    """With a row for each episode, the first one's step differs from training to training."""
+    epoch = epoch_counter(metrics)
+    if epoch is None or not _counting.rises(epoch.steps):
+        return set()
+    return set(epoch.rows[epoch.steps == epoch.steps[0]].tolist())
 
 
 def _by_part(names: dict[Column, str], starts: list[int]) -> list[dict[Column, str]]:

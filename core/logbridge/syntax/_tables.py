@@ -15,6 +15,7 @@ import numpy as np
 from logbridge._errors import NotALogError
 from logbridge._reader import Columns
 from logbridge._run_names import stem
+from logbridge._vocabulary import is_result
 from logbridge.syntax import _table_header as headers
 from logbridge.syntax._json import is_json
 from logbridge.syntax._table_header import SAMPLE_LINES, Header, split
@@ -57,7 +58,8 @@ def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -
     header = _header(start[:SAMPLE_LINES], source)
     if header is None:
         raise NotALogError("no row of column names with numbers under it; is the header missing?")
-    if header.index < 0 and not source.options.get("columns"):
+    named_by_file = len(header.names) == 1 and is_result(header.names[0])
+    if header.index < 0 and not (source.options.get("columns") or named_by_file):
         source.doubt(
             "unnamed",
             f"the table has no header, so its columns are called {', '.join(header.names[:3])}; "

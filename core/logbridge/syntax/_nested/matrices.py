@@ -45,10 +45,12 @@ def read(block: Block, keys: list[str] | None, found: Findings, beside: frozense
 
 
 def carried_on(lists: Rows) -> list[Any] | None:
-    """The records of all the lists, if one counter rises through them."""
+    """The records of all the lists, if each has one, or a counter rises through them all."""
     records = list(chain.from_iterable(lists))
     if not all(type(record) is dict for record in records):
         return None
+    if len(records) == len(lists):
+        return records
     counter = Block((), records, is_records=True).own_counter
     epochs = [each[0].get("epoch") for each in lists if each]
     steps = [whole(record.get(counter)) or 0 for record in records]
