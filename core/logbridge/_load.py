@@ -30,7 +30,7 @@ from logbridge._shaping.inner_logs import inner_logs, read_inner_logs
 from logbridge._shaping.run_labels import by_run
 from logbridge._shaping.several_files import join_launches, runs_of_a_folder
 from logbridge._shaping.shape import Shaping
-from logbridge._shaping.training import objection_to
+from logbridge._shaping.training import objection_to, objection_to_text
 from logbridge._source.remarks import Remarks
 from logbridge._source.source import Source
 
@@ -117,7 +117,8 @@ class Loader:
         if not log.drafts:
             log.report.guesses = []
             raise _nothing_to_import(sources[0], reader, remarks, options)
-        if self._is_judged(given, reader) and (objection := objection_to(log.drafts)):
+        judge = objection_to_text if reader.console else objection_to
+        if self._is_judged(given, reader) and (objection := judge(log.drafts)):
             log.near_miss = objection + NAME_IT
             raise NotALogError(objection)
 
@@ -153,7 +154,7 @@ class Loader:
         log.modified = max(_modified(source) for source in sources)
         shaping = Shaping(reader, self.options, remarks, log.modified, log.report.guesses)
         shaping.split = log.input.split
-        if self._is_judged(log.input, reader):
+        if self._is_judged(log.input, reader) and not reader.console:
             shaping.judged_file = stem(sources[0].name)
         by_key = self.explained and not remarks.account
         drafts: list[Draft] = []
@@ -171,8 +172,7 @@ class Loader:
         return drafts
 
     def _is_judged(self, given: Input, reader: Reader) -> bool:
-        """Console text was judged before it was read."""
-        return reader.generic and not (reader.console or given.named or self.options.reader)
+        return reader.generic and not (given.named or self.options.reader)
 
     def _sources(
         self, given: Input, reader: Reader, remarks: Remarks, on_read: Callable[[int], None] | None

@@ -73,7 +73,7 @@ _METRIC = (
 # A server or a listing may have these too, so they alone make no training log.
 _LOOSE_RESULT = (
     r"loss|accura|score|reward|precision|recall|ssim|entropy"
-    r"|(?:^|_)(?:err|error|cost|return|prec|bp[bcd]|cer|rouge|ndcg|hr|mrr|fid|auroc)(?![a-z])"
+    r"|(?:^|_)(?:err|errors?|costs?|returns?|prec|bp[bcd]|cer|rouge|ndcg|hr|mrr|fid|auroc)(?![a-z])"
 )
 _RATE = r"(?:^|_)(?:l_?r\d*|learning_?rate)(?:_|$)"
 _DATA = (
@@ -101,7 +101,7 @@ _WRAPPERS = frozenset(
 _NO_CURVE = (
     r"(?:^|_)(?:y(?:_true|_pred|_test|_val|_score)\w*|preds?|predictions?|predicted|labels?|targets"
     r"|true|truths?|actuals?|prob(?:s|as?|abilities)|logits|confusion|conf_mat\w*|cm|matrix|weights"
-    r"|biases|embeddings?|importances?|indices|ids|support|report|shape|seeds)(?:_\d+)?$|confusion"
+    r"|biases|embeddings?|importances?|indices|ids|support|report|shape)(?:_\d+)?$|confusion"
 )
 _BY_ITEM = (
     r"(?:^|_)(?:class(?:es|wise)?|per_(?!epoch|step|ep|iter|batch|round|sec|gen|update)[a-z]+"
@@ -277,9 +277,9 @@ def counter_rank(key: str) -> int:
         for part in word.split("_")
         if part not in ("list", "history", "log", "numbers", "num", "idx")
     ]
-    last = parts[-1] if parts and not (says_best(key) or "per" in parts or is_result(key)) else ""
-    for spelling in (last, last.removesuffix("s"), "step" * (word == "x")):
-        if spelling in ranked:
+    last = parts[-1] if parts and not (says_best(key) or "per" in parts) else ""
+    for spelling in (last, last.removesuffix("s"), {"x": "step", "gen": "generation"}.get(word)):
+        if spelling and spelling in ranked:
             return len(ranked) + ranked.index(spelling)
     return _NO_COUNTER
 

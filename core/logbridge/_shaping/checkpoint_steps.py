@@ -13,20 +13,20 @@ from logbridge._reading.table import Column, Table
 
 def with_checkpoint_steps(table: Table) -> Table:
     """For a table that has no other counter."""
-    counted = any(len(c.rows) and words.key_kind(c.key) == "step" for c in table.columns)
-    for column in table.columns if not counted and not len(table.steps.rows) else ():
-        steps = list(map(words.checkpoint_step, column.texts))
-        named = np.array([step is not None for step in steps], bool)
-        by_epoch = any(len(c.rows) and words.key_kind(c.key) == "epoch" for c in table.columns)
+    kinds = {words.key_kind(column.key) for column in table.columns if len(column.rows)}
+    for column in table.columns if "step" not in kinds and not len(table.steps.rows) else ():
+        if 2 * len(column.texts) <= table.size:
+            continue
+        by_text = {text: words.checkpoint_step(text) for text in set(column.texts)}
+        steps = np.array([by_text[text] for text in column.texts], float)
+        named = ~np.isnan(steps)
         # Beside an epoch, such a field may only name the latest checkpoint.
-        if 2 * named.sum() > table.size and not (by_epoch and len(set(steps)) < table.size):
-            others = [text for text, step in zip(column.texts, steps, strict=True) if step is None]
-            values = np.array([step for step in steps if step is not None], float)
+        if 2 * named.sum() > table.size and not ("epoch" in kinds and len(by_text) < table.size):
+            others = [text for text in column.texts if by_text[text] is None]
+            rows = column.text_rows
             return replace(
                 table,
-                steps=Column(
-                    column.key, column.text_rows[named], values, column.text_rows[~named], others
-                ),
+                steps=Column(column.key, rows[named], steps[named], rows[~named], others),
                 columns=[other for other in table.columns if other is not column],
                 facts=[(0, CountedBy(keys=(column.key,))), *table.facts],
                 in_any_order=True,

@@ -1,12 +1,12 @@
 """Whether numbers that turned up in a folder progress as a training's do.
 
 A table of results, predictions, readings or an agent's moves has the same syntax as a log.
+docs/backfilling.md has these rules as a table.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,145 +18,133 @@ from logbridge._shaping import labels
 from logbridge._shaping.axis import Axis
 from logbridge._shaping.draft import Draft
 
-# Fewer points than this show no trend, so they cannot be held against a log.
+Curves = dict[str, Floats]
+
+# Fewer points than this show no trend, so the lack of one cannot be held against a log.
 _FEW = 8
-_CONVINCING = 20
-_MANY_RUNS = 8
+# Hardly any table has this many folds or models.
+_MANY = 20
 _EPISODES = "it starts again and again with no loss, as an agent's trajectories do"
 _BY_ITEM = "its rows are of different models, folds or examples, and not of one training"
 _NO_PROGRESS = "nothing in it progresses as a training's results do"
 
 
-@dataclass
 class Judge:
     """The signs in one table."""
 
-    table: Table
-    metrics: list[Column]
-    axis: Axis
-    file_name: str
-
-    def __post_init__(self) -> None:
-        stated = self.axis.column is self.table.steps
-        keys = (
-            self.table.step_keys if stated else [self.axis.column.key] if self.axis.column else []
+    def __init__(self, table: Table, metrics: list[Column], axis: Axis, file_name: str) -> None:
+        self._table, self._metrics, self._axis = table, metrics, axis
+        self._labels = [column for column in table.columns if self._names_rows(column)]
+        self._counter = self._named_counter()
+        # A training may well learn nothing, so a file's name can speak for it.
+        held_out = words.names_evaluation(file_name)
+        self._called_a_log = words.names_a_log(file_name) and not held_out
+        self._called_a_training = self._called_a_log and (
+            bool(words.split_word(file_name)) or words.is_loss(file_name)
         )
-        keys = keys or [c.key for c in self.metrics if words.key_kind(c.key) == "epoch"]
-        # Sensors, too, have an "epoch": that of Unix time.
-        by_clock = int(self.axis.steps.min()) > 10**9
-        self._counter = next(
-            (
-                k
-                for k in keys
-                if not by_clock and (words.counts_something(k) or self.table.in_any_order)
-            ),
-            "",
-        )
-        self._labels = [column for column in self.table.columns if self._names_rows(column)]
 
     def objection(self, span: tuple[int, int]) -> str:
         """Why those rows are no training, or nothing."""
         curves = {
             column.spelling: values
-            for column in self.metrics
+            for column in self._metrics
             if len(values := column.values[slice(*np.searchsorted(column.rows, span))])
             if column not in self._labels and not _only_accumulates(column.key)
         }
-        results = {key: values for key, values in curves.items() if words.is_result(key)}
         is_training = self._by_counter if self._counter else self._without_counter
-        if curves and is_training(curves, results):
+        if curves and is_training(curves, max(map(len, curves.values()))):
             return ""
         return _BY_ITEM if self._labels else _NO_PROGRESS
 
-    def _by_counter(self, curves: dict[str, Floats], results: dict[str, Floats]) -> bool:
-        by_epoch = "epoc" in self._counter.lower() or self.table.in_any_order
+    def _by_counter(self, curves: Curves, size: int) -> bool:
+        results = _results(curves)
+        by_epoch = "epoc" in self._counter.lower() or self._table.in_any_order
         if any(words.is_loss(key) or words.is_learning_rate(key) for key in curves):
             return True
         if results and (by_epoch or any(map(words.split_word, results))):
             return True
-        size = max(map(len, curves.values()))
         if self._labels:
-            is_prose = any(column.free_text for column in self._labels)
-            return size >= _CONVINCING and not is_prose and _progress(results) > 0
+            has_prose = any(column.free_text for column in self._labels)
+            progresses = size >= _MANY and _progress(results) > 0
+            return not has_prose and (progresses or self._called_a_training)
         if any(words.is_metric(key) and "reward" not in key.lower() for key in results):
             return True
-        plain_step = words.plain(self._counter).rstrip("s").endswith("step")
-        may_be_one = results or not plain_step or words.names_a_log(self.file_name)
-        return bool(may_be_one) and (
-            size < _FEW or _progress(curves) > 0 or (bool(results) and self._is_of_training)
-        )
+        # Any sensor or simulation has a step.
+        only_a_step = not results and words.plain(self._counter).rstrip("s").endswith("step")
+        return self._called_a_log or (not only_a_step and (size < _FEW or _progress(curves) > 0))
 
-    def _without_counter(self, curves: dict[str, Floats], results: dict[str, Floats]) -> bool:
+    def _without_counter(self, curves: Curves, size: int) -> bool:
+        results = _results(curves)
         losses = {key: values for key, values in results.items() if words.is_loss(key)}
-        size = max(map(len, curves.values()))
         if self._labels:
-            is_prose = any(len(set(c.texts)) > size / 2 or c.free_text for c in self._labels)
-            return size >= _CONVINCING and not is_prose and _progress(losses) > 0
-        is_a_log = words.names_a_log(self.file_name)
-        # A sweep's table has the settings of each trial beside its scores.
-        has_settings = any(
-            np.ptp(values) > 0
-            and 2 * len(np.unique(values)) <= len(values)
-            and (values % 1 == 0).all()
-            for key, values in curves.items()
-            if key not in results
-        ) or (self.axis.column not in (None, self.table.steps) and not losses)
+            has_prose = any(c.free_text or 2 * len(set(c.texts)) > size for c in self._labels)
+            return size >= _MANY and not has_prose and _progress(losses) > 0
+        if size >= _MANY and (self._called_a_training or (results and self._called_a_log)):
+            return True
+        if size < 2 or self._is_a_sweep(curves, results, size):
+            return False
+        if self._called_a_training:
+            return True
         if losses:
             both_splits = len(set(map(words.names_evaluation, losses))) > 1
-            only_results = all(k in results or words.is_learning_rate(k) for k in curves)
-            short = size < _FEW and (only_results or words.names_a_history(self.file_name))
-            return size > 1 and (
-                (_progress(losses) > 0 and (size >= _FEW or not has_settings))
-                or (
-                    not has_settings
-                    and ((both_splits and (only_results or is_a_log)) or (short and is_a_log))
-                )
-                or self._is_of_training
-            )
+            return both_splits or _progress(losses) > 0 or (size < _FEW and self._called_a_log)
         if results:
-            told = is_a_log or any(words.split_word(k) or "reward" in k.lower() for k in results)
-            moves = _progress(results) >= 0.5 or (size >= _CONVINCING and _progress(results) > 0)
-            return (
-                told
-                and (not has_settings or size >= _CONVINCING)
-                and (moves or (self._is_of_training and size >= _FEW))
-            )
-        return is_a_log and size >= _FEW and _progress(curves) >= 0.5 and not has_settings
+            told = any(words.split_word(key) or "reward" in key.lower() for key in results)
+            return (told or self._called_a_log) and _progress(results) >= 0.5
+        return self._called_a_log and size >= _FEW and _progress(curves) >= 0.5
 
-    @property
-    def _is_of_training(self) -> bool:
-        """As `training_log` and `loss_history` say. A training may well learn nothing."""
-        told = (
-            words.is_loss(self.file_name)
-            or words.SPLITS.get(words.split_word(self.file_name).lower()) == "train"
+    def _is_a_sweep(self, curves: Curves, results: Curves, size: int) -> bool:
+        """Whether rows differ in a setting: one that rises, or one of a few that come again."""
+        if self._axis.column not in (None, self._table.steps):
+            return not any(map(words.is_loss, results))
+        return size < 5 * _MANY and any(
+            np.count_nonzero(np.diff(values)) > len(np.unique(values)) > 1
+            and 2 * len(np.unique(values)) <= len(values)
+            for key, values in curves.items()
+            if key not in results
         )
-        return told and words.names_a_history(self.file_name)
+
+    def _named_counter(self) -> str:
+        table, axis = self._table, self._axis
+        keys = (
+            table.step_keys
+            if axis.column is table.steps
+            else [axis.column.key]
+            if axis.column
+            else []
+        )
+        keys += [c.key for c in self._metrics if words.key_kind(c.key) in ("step", "epoch")]
+        # Among rows of different models, an "epochs" that is not the axis is a setting.
+        is_a_setting = self._labels and table.size > 1 and (axis.numbered or not np.ptp(axis.steps))
+        is_unix_time = int(axis.steps.min()) > 10**9
+        if is_unix_time or (is_a_setting and not any(map(self._rises, keys))):
+            return ""
+        return next((key for key in keys if words.counts_something(key) or table.in_any_order), "")
+
+    def _rises(self, key: str) -> bool:
+        values = next((c.values for c in self._metrics if c.key == key), np.empty(0))
+        return len(values) >= _FEW and values[-1] > values[0] and bool((np.diff(values) >= 0).all())
 
     def _names_rows(self, column: Column) -> bool:
-        if column is self.axis.column or words.is_time(column.key) or words.key_kind(column.key):
+        key = column.key
+        if column is self._axis.column or words.is_time(key) or words.key_kind(key):
             return False
         if len(column.rows) > column.others["text"]:
-            is_id = words.names_a_run(column.key) or words.names_an_example(column.key)
+            is_id = words.names_a_run(key) or words.names_an_example(key)
             return is_id and bool(np.ptp(column.values) > 0)
         varies = column.free_text or len(set(column.texts)) > 1
-        on_most_rows = 2 * column.others["text"] > self.table.size
-        return varies and on_most_rows and not labels.says_split_or_metric(column, self.table)
+        on_most_rows = 2 * column.others["text"] > self._table.size
+        return varies and on_most_rows and not labels.says_split_or_metric(column, self._table)
 
 
 def objection_to(drafts: Sequence[Draft]) -> str:
     """Why a file with these runs is no log, or nothing. A few runs may pass by chance."""
-    has_loss = any(words.is_loss(name) for draft in drafts for name in draft.run.metrics)
-    is_brief = (
-        sorted(max(map(len, d.run.metrics.values())) for d in drafts)[len(drafts) // 2]
-        < _CONVINCING
-    )
+    names = {name for draft in drafts for name in draft.run.metrics}
+    sizes = sorted(max(map(len, draft.run.metrics.values()), default=0) for draft in drafts)
+    is_brief_or_nameless = sizes[len(sizes) // 2] < _MANY or not any(d.own_name for d in drafts)
     by_step = all("step" in draft.report.steps_from.lower() for draft in drafts)
-    if (
-        len(drafts) >= _MANY_RUNS
-        and not has_loss
-        and by_step
-        and (is_brief or all(not d.own_name for d in drafts))
-    ):
+    trains = any(words.is_loss(name) or words.split_word(name) for name in names)
+    if len(drafts) >= _FEW and by_step and is_brief_or_nameless and not trains:
         return _EPISODES
     passing = sum(draft.report.points for draft in drafts if not draft.objection)
     if 3 * passing >= sum(draft.report.points for draft in drafts):
@@ -164,11 +152,29 @@ def objection_to(drafts: Sequence[Draft]) -> str:
     return next(draft.objection for draft in drafts if draft.objection)
 
 
+def objection_to_text(drafts: Sequence[Draft]) -> str:
+    """Console text had to look like a training to be read, but a report or a program may too."""
+    for metric in (metric for draft in drafts for metric in draft.report.metrics):
+        is_curve = metric.points > 3 and metric.min != metric.max and not words.is_speed(metric.key)
+        if is_curve or words.tells_of_training(metric.key):
+            return ""
+    return _NO_PROGRESS
+
+
+def _results(curves: Curves) -> Curves:
+    """A curve that is called only `train` or `val` is one too."""
+    return {
+        key + "/loss" * (key.lower() in words.SPLITS): values
+        for key, values in curves.items()
+        if words.is_result(key) or key.lower() in words.SPLITS
+    }
+
+
 def _only_accumulates(key: str) -> bool:
     counts = words.counts_something(key) or words.is_total(key) or words.is_speed(key)
     return (counts or words.plain(key).startswith("cum")) and not words.is_result(key)
 
 
-def _progress(curves: dict[str, Floats]) -> float:
+def _progress(curves: Curves) -> float:
     """The share of the curves that go somewhere."""
     return sum(map(_counting.progresses, curves.values())) / max(len(curves), 1)

@@ -56,6 +56,8 @@ class Source:
         self._bulk: Any = None
         self._chosen = False
         """The user chose the reader."""
+        self._on_trial = False
+        """It counts as named only to learn whether that would get it read."""
         self._explained = False
         self._by_lines = False
         self._keyed = False

@@ -30,7 +30,8 @@ def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
     if counters:
         return bool(values) and (len(rows) > 1 or named) and (has_metric or named or not has_data)
     if has_data or len(rows) < 2:
-        return False
+        # A history of one epoch has a loss for each split.
+        return named and not other and sum(map(words.is_loss, values)) > 1
     if has_metric or (values and numeric & words.COUNTER_WORDS):
         return True
     is_long = other & set(words.NAME_WORDS) and values & set(words.VALUE_WORDS)

@@ -12,7 +12,7 @@ from logbridge import Item, Reader, Source
 from logbridge.syntax import holds_curves, nested_items, number
 
 _NUMBER = r"(?:[a-z]{2,5}\.?\w{0,7}\()?(?:-?\d[\d.]*(?:[eE][-+]?\d+)?|nan|-?inf)\)?"
-_CURVE = re.compile(rf"(?<![\w.])(?:{_NUMBER}(?: ?[,;\t] ?| )){{7,}}{_NUMBER}")
+_CURVE = re.compile(rf"(?<![\w.])(?:{_NUMBER}(?:\"? ?[,;\t] ?\"?| )){{7,}}{_NUMBER}")
 _LONGEST_NAME = 80
 _MOST_UNNAMED = 4
 
@@ -45,7 +45,7 @@ def _curves(text: str, *, strict: bool = True) -> list[tuple[str, list[float | N
         lines = re.split(r"[\r\n]+", between.strip(" \t\r\n'\",;:=[]{}()"))
         if strict and (len(between) > 3 * _LONGEST_NAME or len(re.split("[,;\t]", lines[-1])) > 3):
             return None
-        cells = re.split(r"[,;\s]+", found[0])
+        cells = re.split(r'[",;\s]+', found[0])
         curves.append(
             (lines[-1].strip(" \t'\",;:=[]{}()#")[-_LONGEST_NAME:], list(map(number, cells)))
         )

@@ -79,6 +79,15 @@ class Block:
         return min(counting, key=words.counter_rank, default="")
 
     @property
+    def is_data(self) -> bool:
+        """Predictions and the like. A loss further down is a curve all the same."""
+        has_loss = any(map(words.is_loss, self.names))
+        if words.is_no_curve(self.key):
+            return not (self.own_counter and has_loss)
+        keys = (key for key in self.path if not isinstance(key, Member))
+        return any(map(words.is_no_curve, keys)) and not (has_loss or self.is_counted)
+
+    @property
     def is_counted(self) -> bool:
         return bool(self.counter or self.counters or self.own_counter)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from logbridge import _vocabulary as words
 from logbridge._errors import NotALogError
 from logbridge._reader import Facts, Item, NewRun
 from logbridge._run_names import stem
 from logbridge._source.remarks import Tally
+from logbridge._source.source import HEAD_BYTES, Source
 from logbridge.syntax._nested.blocks import Block, Findings, Path, Unnamed
 from logbridge.syntax._nested.names import name_curves
 from logbridge.syntax._nested.selection import Grade, graded, progresses, select
@@ -18,9 +19,6 @@ from logbridge.syntax._nested.siblings import Siblings, find_siblings
 from logbridge.syntax._nested.tables import run_items
 from logbridge.syntax._nested.walk import walk
 from logbridge.syntax._numbers import count_numbers
-
-if TYPE_CHECKING:
-    from logbridge._source.source import Source
 
 _LONGEST_SETTING = 8
 _MOST_SETTINGS_IN_A_MAPPING = 200
@@ -30,6 +28,14 @@ _PATHS_LISTED = 5
 def holds_curves(data: Any, source: Source) -> bool:
     """For `detect`. What a file that the user did not name holds must be called like a curve."""
     name = stem(source.name)
+    # The curves of a long document may lie past its head.
+    is_cut = isinstance(data, dict) and len(source.head) >= HEAD_BYTES and source.head_text
+    if is_cut and (
+        words.names_a_history(name)
+        or words.is_result(name)
+        or (source.named and not source._on_trial)
+    ):
+        return True
     grades = graded(walk(data), name)
     curves = select(grades)
     if source.named or any(grades[block] > Grade.UNKNOWN for block in curves):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from enum import IntEnum
+
+import numpy as np
 
 from logbridge import _counting
 from logbridge import _vocabulary as words
@@ -95,6 +97,18 @@ def _paired_with_counters(blocks: list[Block]) -> list[Block]:
             counters[block.path[:-1], len(block)].append(block)
         elif not block.is_text:
             measures.append(block)
+    called_so = set(counters)
+    sizes = Counter((block.path[:-1], len(block)) for block in measures)
+    for block in measures:
+        place = block.path[:-1], len(block)
+        if (
+            sizes[place] > 1
+            and place not in called_so
+            and not counters[place]
+            and _counts_evenly(block)
+        ):
+            counters[place].append(block)
+    measures = [block for block in measures if block not in counters[block.path[:-1], len(block)]]
     for block in measures:
         if block.counter or block.own_counter:
             continue
@@ -106,18 +120,38 @@ def _paired_with_counters(blocks: list[Block]) -> list[Block]:
     return measures
 
 
+def _counts_evenly(block: Block) -> bool:
+    """As `checkpoints: [500, 1000, 1500]`, whatever it is called."""
+    if block.is_records or block.steps or len(block) < 3 or not block.path:
+        return False
+    key = words.without_split(block.path[-1])
+    if not words.may_count(key) or words.is_no_curve(key) or words.names_a_run(key.rstrip("s")):
+        return False
+    if not all(type(item) is int for item in block.items[:2000]):
+        return False
+    steps = np.array(block.items[:2000], float)
+    return bool((np.diff(steps) > 0).all()) and _counting.counts(steps, printed_first=False)
+
+
 def _fit(counter: Block, block: Block) -> tuple[int, int]:
     """`val_steps` counts `val_loss`, and counts `loss` only if nothing else does."""
-    own, its = (
-        words.SPLITS.get(words.split_word(text).lower())
-        for text in (counter.key, "/".join(block.path))
+    own = {
+        word
+        for word in _words(counter.path[-1])
+        if not words.is_wrapper(word) or word in words.SPLITS
+    }
+    return 0 if own & _words("/".join(block.path)) else 1 + bool(own), words.counter_rank(
+        counter.path[-1]
     )
-    return 0 if own and own == its else 2 if own else 1, words.counter_rank(counter.key)
+
+
+def _words(text: str) -> set[str]:
+    return {words.SPLITS.get(word, word) for word in words.plain(text).split("_")}
 
 
 def _grade(block: Block, file_name: str) -> Grade:
     keys = [key for key in block.path if not isinstance(key, Member)]
-    if any(map(words.is_no_curve, keys)) and not (block.own_counter and _has_loss(block)):
+    if block.is_data:
         return Grade.DATA
     if block.is_records and not block.names:
         return Grade.DATA

@@ -20,6 +20,7 @@ from logbridge.syntax._nested.blocks import (
     Unnamed,
     fields_of,
     holds_number,
+    is_counter,
     whole,
 )
 from logbridge.syntax._nested.rows import reshaped
@@ -60,9 +61,10 @@ def _histories(record: Record) -> list[Block]:
     return [
         block
         for block in found.blocks
-        if len(block) > 1 and not block.is_text and not any(map(words.is_no_curve, block.path))
+        if len(block) > 1 and not block.is_text and not block.is_data
         if block.is_counted
         or any(map(words.is_result, block.names))
+        or (not block.is_records and block.path and is_counter(block.path[-1], block.items))
         or any(map(words.names_a_history, block.path))
     ]
 

@@ -25,7 +25,7 @@ _CAPTURE = (
 )
 _DOCUMENT = (
     r"(?i)\.(?:md|rst|tex|html?|xml|ipynb|jsonl?|ya?ml|toml|ini|cfg|csv|tsv|pyi?|sh|sbatch|slurm"
-    r"|[ch](?:pp)?|cu|[jt]s|java|go|rs|lua|r|m|diff|patch)$"
+    r"|[ch](?:pp)?|cu|[jt]sx?|java|go|rs|lua|r|m|diff|patch)$"
 )
 _ENOUGH = 5
 
