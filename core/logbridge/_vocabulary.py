@@ -177,6 +177,7 @@ def _has(pattern: str) -> Callable[[str], bool]:
 is_metric = _has(_METRIC)
 is_data = _has(_DATA)
 is_loss = _has("loss")
+is_reward = _has("reward|return")
 is_learning_rate = _has(_RATE)
 is_total = _has(_TOTAL)
 is_notice = _has(r"(?:^|_)(?:sav|load|resum|restor|checkpoint|ckpt)")
@@ -245,6 +246,8 @@ def is_wrapper(key: str) -> bool:
 
 
 def names_a_log(file_name: str) -> bool:
+    if is_no_curve(file_name):
+        return False
     told = names_a_history(file_name) or is_result(file_name) or is_metric(file_name)
     return told or bool(
         re.search(r"train(?:ing)_|metric|evaluations|hist|return", file_name.lower())

@@ -39,6 +39,7 @@ class Judge:
         # A training may well learn nothing, so a file's name can speak for it.
         held_out = words.names_evaluation(file_name)
         self._called_a_log = words.names_a_log(file_name) and not held_out
+        self._called_a_history = words.names_a_history(file_name)
         self._called_a_training = self._called_a_log and (
             bool(words.split_word(file_name)) or words.is_loss(file_name)
         )
@@ -67,7 +68,7 @@ class Judge:
             has_prose = any(column.free_text for column in self._labels)
             progresses = size >= _MANY and _progress(results) > 0
             return not has_prose and (progresses or self._called_a_training)
-        if any(words.is_metric(key) and "reward" not in key.lower() for key in results):
+        if any(words.is_metric(key) and not words.is_reward(key) for key in results):
             return True
         # Any sensor or simulation has a step.
         only_a_step = not results and words.plain(self._counter).rstrip("s").endswith("step")
@@ -79,17 +80,19 @@ class Judge:
         if self._labels:
             has_prose = any(c.free_text or 2 * len(set(c.texts)) > size for c in self._labels)
             return size >= _MANY and not has_prose and _progress(losses) > 0
-        if size >= _MANY and (self._called_a_training or (results and self._called_a_log)):
+        # Scores may be of examples; a reward is of an episode.
+        in_order = any(map(words.is_reward, results)) or (results and self._called_a_history)
+        if size >= _MANY and self._called_a_log and in_order:
             return True
-        if size < 2 or self._is_a_sweep(curves, results, size):
+        if size > 1 and self._called_a_training:
+            return True
+        if size < 2 or (not self._called_a_history and self._is_a_sweep(curves, results, size)):
             return False
-        if self._called_a_training:
-            return True
         if losses:
             both_splits = len(set(map(words.names_evaluation, losses))) > 1
             return both_splits or _progress(losses) > 0 or (size < _FEW and self._called_a_log)
         if results:
-            told = any(words.split_word(key) or "reward" in key.lower() for key in results)
+            told = any(words.split_word(key) or words.is_reward(key) for key in results)
             return (told or self._called_a_log) and _progress(results) >= 0.5
         return self._called_a_log and size >= _FEW and _progress(curves) >= 0.5
 
@@ -154,10 +157,12 @@ def objection_to(drafts: Sequence[Draft]) -> str:
 
 def objection_to_text(drafts: Sequence[Draft]) -> str:
     """Console text had to look like a training to be read, but a report or a program may too."""
-    for metric in (metric for draft in drafts for metric in draft.report.metrics):
-        is_curve = metric.points > 3 and metric.min != metric.max and not words.is_speed(metric.key)
-        if is_curve or words.tells_of_training(metric.key):
-            return ""
+    for draft in drafts:
+        enough = _MANY if draft.numbered else 4
+        for metric in draft.report.metrics:
+            is_curve = metric.points >= enough and metric.min != metric.max
+            if (is_curve and not words.is_speed(metric.key)) or words.tells_of_training(metric.key):
+                return ""
     return _NO_PROGRESS
 
 

@@ -12,6 +12,7 @@ from logbridge._reader import Facts, Item, NewRun
 from logbridge._run_names import stem
 from logbridge._source.remarks import Tally
 from logbridge._source.source import HEAD_BYTES, Source
+from logbridge.syntax._json import first_document, is_json
 from logbridge.syntax._nested.blocks import Block, Findings, Path, Unnamed
 from logbridge.syntax._nested.names import name_curves
 from logbridge.syntax._nested.selection import Grade, graded, progresses, select
@@ -26,21 +27,22 @@ _PATHS_LISTED = 5
 
 
 def holds_curves(data: Any, source: Source) -> bool:
-    """For `detect`. What a file that the user did not name holds must be called like a curve."""
+    """For `detect`. In a file that the user did not name, they must be called like curves."""
     name = stem(source.name)
     # The curves of a long document may lie past its head.
-    is_cut = isinstance(data, dict) and len(source.head) >= HEAD_BYTES and source.head_text
-    if is_cut and (
-        words.names_a_history(name)
-        or words.is_result(name)
-        or (source.named and not source._on_trial)
-    ):
-        return True
+    if isinstance(data, dict) and len(source.head) >= HEAD_BYTES and is_json(source):
+        is_asked_for = source.named and not source._on_trial
+        if is_asked_for or words.names_a_history(name) or words.is_result(name):
+            return True
     grades = graded(walk(data), name)
     curves = select(grades)
-    if source.named or any(grades[block] > Grade.UNKNOWN for block in curves):
-        return bool(curves)
-    return words.names_a_log(name) and any(map(progresses, curves))
+    if any(grades[block] > Grade.UNKNOWN for block in curves):
+        return True
+    if data is first_document(source) and not is_json(source):
+        return False  # Console text may open with its settings.
+    return (
+        bool(curves) if source.named else words.names_a_log(name) and any(map(progresses, curves))
+    )
 
 
 def nested_items(data: Any, source: Source) -> Iterator[Item]:
