@@ -83,7 +83,7 @@ _DATA = (
 # These rise too, but count what was consumed.
 _TOTAL = (
     r"sample|token|example|episodes|image|img|word|seen|sec|time(?!_?step)|elapsed|flo|byte|mem"
-    r"|size|_count|(?:^|_)(?:sen|id|pid)$"
+    r"|size|_count|(?:^|_)(?:sen|id|pid)$|^total_(?!.*(?:step|it|update|frame|batch|interact))"
 )
 _SPEED = r"runtime|speed|throughput|(?:^|_)(?:[ftsw]ps|s_it|s|sec|seconds?)$"
 _BEST = r"best|improv|decreased|increased|(?:^|_)(?:max|min|highest|lowest)(?:imum)?(?:_|$)"

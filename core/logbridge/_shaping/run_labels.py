@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import replace
@@ -19,6 +20,7 @@ from logbridge._shaping.lead import overall_lead
 # These tell trainings apart even where their steps do not overlap.
 _REPEATS = ("fold", "seed", "trial", "run")
 _ROWS_OF_A_CURVE = 5
+_MOST_IN_TURN = 32
 
 
 def by_run(table: Table, *, guess: bool) -> list[Table]:
@@ -26,6 +28,7 @@ def by_run(table: Table, *, guess: bool) -> list[Table]:
     stated = labels.first_of(table.columns, words.RUN_WORDS, text=True)
     fields = [stated] if stated is not None and len(set(stated.texts)) > 1 else []
     fields += _guessed(table, fields) if guess else []
+    table = _with_one_run_stated(table) if guess else table
     if not fields:
         return [table]
     coded = [_coded(field, table.size) for field in fields]
@@ -100,6 +103,35 @@ def _may_be_a_label(column: Column, table: Table) -> bool:
         return False
     # As in `"type": "epoch"`, which tells one kind of row from another.
     return words.names_a_run(column.key) or not any(map(words.is_wrapper, set(column.texts) - {""}))
+
+
+def _takes_turns(column: Column) -> bool:
+    """As `client` goes 0, 1, 2 in each round. A count of batches is called so, or `i`."""
+    key, values = words.plain(column.key), column.values
+    if (
+        len(key) < 4
+        or not words.may_count(key)
+        or re.search("batch|step|it(?:er|r)|up|ind?e?x", key)
+    ):
+        return False
+    width = int(np.argmax(values[1:] <= values[:-1])) + 1
+    if not 1 < width <= min(_MOST_IN_TURN, len(values) / 3) or values[0] not in (0, 1):
+        return False
+    return bool((values == values[0] + np.arange(len(values)) % width).all())
+
+
+def _with_one_run_stated(table: Table) -> Table:
+    """A seed or a fold that never changes is a setting, and no curve."""
+    constant = [
+        column
+        for column in table.columns
+        if len(column.rows) > 1 and words.names_a_run(column.key) and not np.ptp(column.values)
+    ]
+    if not constant:
+        return table
+    config = {column.key: _coded(column, table.size)[0][-1] for column in constant}
+    columns = [column for column in table.columns if column not in constant]
+    return replace(table, columns=columns, facts=[(0, Facts(config=config)), *table.facts])
 
 
 def _coded(column: Column, size: int) -> tuple[list[Any], Ints]:

@@ -138,7 +138,7 @@ def _fit(counter: Block, block: Block) -> tuple[int, int]:
     own = {
         word
         for word in _words(counter.path[-1])
-        if not words.is_wrapper(word) or word in words.SPLITS
+        if not words.counts_something(word) and (not words.is_wrapper(word) or word in words.SPLITS)
     }
     return 0 if own & _words("/".join(block.path)) else 1 + bool(own), words.counter_rank(
         counter.path[-1]
@@ -161,13 +161,23 @@ def _grade(block: Block, file_name: str) -> Grade:
         return Grade.UNKNOWN
     if any(map(words.is_by_item, keys)) or (len(block) < 2 and not _has_loss(block)):
         return Grade.UNKNOWN
+    if len(block) < _LONG and set(map(type, block.items)) == {int}:
+        # Sizes and milestones are no results, whatever holds them.
+        return (
+            Grade.SURE
+            if _has_loss(block)
+            else Grade.LIKELY
+            if _has_results(block)
+            else Grade.UNKNOWN
+        )
     told = [*block.names, *keys]
-    if not any(map(words.is_result, told)) and not any(map(words.is_no_curve, [file_name])):
+    # The name of `losses.json` tells of the lists at its top.
+    at_top = len([key for key in keys if not words.is_wrapper(key)]) <= 1
+    if at_top and words.is_result(file_name) and not any(map(words.is_result, told)):
         told.append(file_name)
     if any(map(words.is_loss, told)) and not _is_by_label(block):
         return Grade.SURE if len(block) > 1 else Grade.LIKELY
     likely = (words.is_result, words.names_a_history, words.split_word)
-    told = told if words.is_result(file_name) else [*block.names, *keys]
     return Grade.LIKELY if any(test(key) for test in likely for key in told) else Grade.UNKNOWN
 
 
