@@ -5,6 +5,8 @@ from logbridge._errors import LogbridgeError
 LINE_BYTES = 256 * 2**20
 NESTING = 100
 METRIC_NAMES = 100_000
+JSON_VALUES = 20_000_000
+"""In a line or a document that is parsed at once."""
 LIST_IN_A_ROW = 32
 """The longest list in a row whose items become metrics."""
 CONFIG_BYTES = 16 * 2**20
@@ -17,6 +19,11 @@ def line_too_long(line: int) -> LogbridgeError:
 def too_deep(line: int = 0) -> LogbridgeError:
     where = f"line {line} is" if line else "values are"
     return LogbridgeError(f"{where} nested deeper than the limit of {NESTING} levels")
+
+
+def check_json_size(text: str, what: str) -> None:
+    if len(text) > JSON_VALUES and text.count(",") > JSON_VALUES:
+        raise LogbridgeError(f"{what} holds more than the limit of {JSON_VALUES:,} values")
 
 
 def too_many_names() -> LogbridgeError:

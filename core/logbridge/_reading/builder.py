@@ -164,7 +164,8 @@ class TableBuilder:
             hashes, salt = np.frombuffer(self._hashes, np.uint64), salt_for(_spell(path))
             hashes[rows[found.number_at]] += mix(found.numbers, salt)
             if found.texts:
-                texts = np.fromiter(map(text_hash, found.texts), np.uint64)
+                known = {text: text_hash(text) for text in set(found.texts)}
+                texts = np.fromiter(map(known.__getitem__, found.texts), np.uint64)
                 hashes[rows[found.text_at]] += mix(texts, salt)
         if found.others and self._opens_lists:
             lists = self._lists.setdefault(path, ListCells())

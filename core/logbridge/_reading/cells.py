@@ -45,6 +45,8 @@ def sort_cells(cells: Sequence[Any] | np.ndarray[Any, Any]) -> Sorted:
         cells = cells.tolist()
     assert not isinstance(cells, np.ndarray)
     kinds = set(map(type, cells))
+    if kinds == {str} and len(cells) > _LABELS and _are_labels(cells):
+        return Sorted(np.empty(0), [], list(cells), slice(None))
     try:
         if kinds <= {float, int}:
             return Sorted(np.fromiter(cells, np.float64, len(cells)), slice(None))
@@ -56,6 +58,13 @@ def sort_cells(cells: Sequence[Any] | np.ndarray[Any, Any]) -> Sorted:
     except (ValueError, OverflowError):
         pass
     return _sort_mixed(cells)
+
+
+def _are_labels(cells: Sequence[str]) -> bool:
+    """The fast path for a column of a few words."""
+    if number(cells[0]) is not None or len(distinct := list(set(cells))) > _LABELS:
+        return False
+    return _sort_mixed(distinct).texts == distinct
 
 
 def _sort_mixed(cells: Sequence[Any]) -> Sorted:
@@ -77,7 +86,7 @@ def _sort_mixed(cells: Sequence[Any]) -> Sorted:
         if value is not None:
             values.append(value)
             positions.append(position)
-        elif isinstance(cell, str) and (listed := printed_list(cell)):
+        elif isinstance(cell, str) and "[" in cell[:2] and (listed := printed_list(cell)):
             found.others.append(listed)
             found.other_at.append(position)
         elif isinstance(cell, str | date | time):
@@ -164,7 +173,8 @@ class Cells:
     def _add_texts(self, rows: Ints, texts: list[str], labels: dict[str, str]) -> None:
         if not self._column.texts and any(checkpoint_step(text) for text in texts[:3]):
             self._all_text = True
-        self._column.texts += [labels.setdefault(text[:1000], text[:1000]) for text in texts]
+        kept = {text: labels.setdefault(text[:1000], text[:1000]) for text in dict.fromkeys(texts)}
+        self._column.texts += map(kept.__getitem__, texts)
         self._text_rows.frombytes(rows.tobytes())
         if len(labels) > _LABELS:
             self._column.free_text = True

@@ -90,11 +90,8 @@ def _guessed(table: Table, known: list[Column]) -> list[Column]:
 
 def _may_be_a_label(column: Column, table: Table) -> bool:
     if not column.texts:
-        return (
-            words.names_a_run(column.key)
-            and len(column.rows) > 1
-            and bool((column.values % 1 == 0).all())
-        )
+        is_whole = len(column.rows) > 1 and bool((column.values[:1000] % 1 == 0).all())
+        return is_whole and (words.names_a_run(column.key) or _takes_turns(column))
     if (
         words.key_kind(column.key)
         or words.is_time(column.key)

@@ -49,6 +49,7 @@ def json_lines(source: Source) -> Iterator[Record]:
                     continue
         except ValueError:
             pass
+        _limits.check_json_size(line, f"line {source.line}")
         records, lost = _recover(line, source.line)
         nan_keys = [key for each in records[:1] for key, value in each.items() if value != value]
         if lost:
@@ -147,6 +148,7 @@ def json_documents(source: Source, *, long_list: str = "") -> list[Any]:
         and (whole := with_list_as_text(text, long_list, _loads))
     ):
         return [whole]
+    _limits.check_json_size(text, "it")
     try:
         return [_loads(text)]
     except (ValueError, RecursionError):

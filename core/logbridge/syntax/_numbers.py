@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 ABSENT = frozenset({"", "-", "--", "na", "n/a", "#n/a", "<na>", "null", "none"})
 
@@ -37,6 +38,10 @@ def printed_list(text: str) -> list[float] | None:
 
 
 def count_numbers(value: object) -> int:
-    if isinstance(value, dict | list):
-        return sum(map(count_numbers, value.values() if isinstance(value, dict) else value))
-    return int(type(value) in (int, float))
+    if not isinstance(value, dict | list):
+        return int(type(value) in (int, float))
+    items = value.values() if isinstance(value, dict) else value
+    kinds = Counter(map(type, items))
+    if kinds[dict] or kinds[list]:
+        return sum(map(count_numbers, items))
+    return kinds[int] + kinds[float]

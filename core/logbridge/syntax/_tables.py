@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from logbridge._errors import NotALogError
+from logbridge._errors import LogbridgeError, NotALogError
 from logbridge._reader import Columns
 from logbridge._run_names import stem
 from logbridge._vocabulary import is_result
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _INDEX = r"|index|unnamed: ?\d+(?:\.\d+)?|#"
 _TOTALS = r"(?:grand )?(?:totals?|sum|summe|average|avg|mean|min|max):?"
 _LINES_IN_A_CELL = 100
+_WIDEST_ROW = 1_000_000
 
 
 def table_header(source: Source) -> list[str]:
@@ -107,6 +108,12 @@ def _as_lines(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:
         yield text.getvalue().split("\n")[:-1]
 
 
+def _refuse_too_wide(lines: list[str], numbers: range, delimiter: str) -> None:
+    for line, number in zip(lines, numbers, strict=True):
+        if line.count(delimiter) > _WIDEST_ROW:
+            raise LogbridgeError(f"line {number} has more than the limit of {_WIDEST_ROW:,} cells")
+
+
 class _Table:
     def __init__(self, source: Source, header: Header) -> None:
         self._source = source
@@ -140,14 +147,33 @@ class _Table:
             return
         self._recent.extend(lines[-20:])
         lines, self._waiting = self._waiting + lines, []
-        numbers = self._all_numbers(lines)
-        if numbers is None:
-            yield from self._row_by_row(lines, final)
+        span = range(self._line + 1, self._line + 1 + len(lines))
+        columns: Sequence[Any]
+        if max(map(len, lines), default=0) > _WIDEST_ROW:
+            _refuse_too_wide(lines, span, self._delimiter)
+        if (numbers := self._all_numbers(lines)) is not None:
+            columns = list(numbers.T)
+        elif cells := self._plain_cells(lines):
+            columns = self._notation.normalized(cells, span)
         else:
-            span = range(self._line + 1, self._line + 1 + len(lines))
-            self._line += len(lines)
-            self._first_cells_count = True
-            yield Columns({key: numbers[:, at] for key, at in self._keys.items()}, lines=span)
+            yield from self._row_by_row(lines, final)
+            return
+        self._line += len(lines)
+        self._first_cells_count = True
+        yield Columns({key: columns[at] for key, at in self._keys.items()}, lines=span)
+
+    def _plain_cells(self, lines: list[str]) -> list[Sequence[str]] | None:
+        """The fast path for whole rows that begin with a digit and have no quotes."""
+        delimiter, width = self._delimiter, len(self._names)
+        text = delimiter.join(lines)
+        if delimiter in " |" or '"' in text or "\0" in text:
+            return None
+        if {line.count(delimiter) for line in lines} != {width - 1}:
+            return None
+        cells = text.split(delimiter)
+        if not all(cell[:1].isdigit() for cell in cells[::width]):
+            return None
+        return [cells[at::width] for at in range(width)]
 
     def _all_numbers(self, lines: list[str]) -> np.ndarray | None:
         """The fast path, for a block that is plain numbers throughout."""
