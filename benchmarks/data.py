@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,6 +29,21 @@ def write_csv(path: Path, count: int) -> Path:
     with path.open("w") as file:
         file.write(",".join(["step", *KEYS]) + "\n")
         file.writelines(",".join(map(str, row.values())) + "\n" for row in rows(count))
+    return path
+
+
+def write_trainer_state(path: Path, size: int) -> Path:
+    """About that many bytes, indented as the Trainer does."""
+    with path.open("w") as file:
+        file.write('{\n  "log_history": [')
+        for row in rows(size):
+            entry = {"epoch": row["step"] / 1e5, "step": row["step"] + 1}
+            entry |= {key: row[key] for key in ("loss", "lr", "grad_norm")}
+            text = textwrap.indent(json.dumps(entry, indent=2), "    ")
+            size -= file.write("," * bool(row["step"]) + "\n" + text)
+            if size <= 0:
+                break
+        file.write("\n  ]\n}\n")
     return path
 
 

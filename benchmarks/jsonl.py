@@ -47,7 +47,7 @@ def main(folder: Path) -> None:
     log = write_jsonl(folder / "run.jsonl", ROWS)
     loop, ours = race(python(BARE_LOOP, log), importing(log), fresh=out)
     figure = f"{ours.seconds / loop.seconds:.2f}x ({ours.seconds:.1f} s), {ours.megabytes:.0f} MB"
-    show("500,000 rows of 10 metrics / json.loads loop", figure, "<= 1.0x, 220 MB")
+    show("500,000 rows of 10 metrics / json.loads loop", figure, "<= 0.9x, 220 MB")
     show(
         "tensorboardX script (scaled from a slice) / the same",
         f"{script_seconds_per_row(folder) * ROWS / ours.seconds:.0f}x",
@@ -55,7 +55,9 @@ def main(folder: Path) -> None:
 
     log = write_jsonl(folder / "run.jsonl", ROWS, diverged=True)
     loop, diverged = race(python(BARE_LOOP, log), importing(log), fresh=out)
-    show("NaN on every line / json.loads loop", f"{diverged.seconds / loop.seconds:.2f}x")
+    show(
+        "NaN on every line / json.loads loop", f"{diverged.seconds / loop.seconds:.2f}x", "<= 1.1x"
+    )
 
     logs = write_jsonl(folder / "run.jsonl", ROWS), write_jsonl(folder / "large.jsonl", 10 * ROWS)
     ours, large = race(*map(importing, logs), fresh=out, rounds=2)

@@ -116,7 +116,11 @@ class Loader:
             )
         if not log.drafts:
             log.report.guesses = []
-            raise _nothing_to_import(sources[0], reader, remarks, options)
+            error = _nothing_to_import(sources[0], reader, remarks, options)
+            log.near_miss = (
+                mask_text(remarks.skipped[0]) if remarks.skipped and not reader.console else ""
+            )
+            raise error
         judge = objection_to_text if reader.console else objection_to
         if self._is_judged(given, reader) and (objection := judge(log.drafts)):
             log.near_miss = objection + NAME_IT

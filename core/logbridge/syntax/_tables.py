@@ -56,6 +56,7 @@ def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -
     start: list[str] = []
     while len(start) < SAMPLE_LINES and (block := next(blocks, None)) is not None:
         start += block
+    _refuse_too_wide(start, first_line=1)
     header = _header(start[:SAMPLE_LINES], source)
     if header is None:
         raise NotALogError("no row of column names with numbers under it; is the header missing?")
@@ -108,10 +109,13 @@ def _as_lines(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:
         yield text.getvalue().split("\n")[:-1]
 
 
-def _refuse_too_wide(lines: list[str], numbers: range, delimiter: str) -> None:
-    for line, number in zip(lines, numbers, strict=True):
-        if line.count(delimiter) > _WIDEST_ROW:
-            raise LogbridgeError(f"line {number} has more than the limit of {_WIDEST_ROW:,} cells")
+def _refuse_too_wide(lines: list[str], first_line: int) -> None:
+    if max(map(len, lines), default=0) > _WIDEST_ROW:
+        for number, line in enumerate(lines, first_line):
+            if max(map(line.count, ",;\t| ")) > _WIDEST_ROW:
+                raise LogbridgeError(
+                    f"line {number} has more than the limit of {_WIDEST_ROW:,} cells"
+                )
 
 
 class _Table:
@@ -149,8 +153,7 @@ class _Table:
         lines, self._waiting = self._waiting + lines, []
         span = range(self._line + 1, self._line + 1 + len(lines))
         columns: Sequence[Any]
-        if max(map(len, lines), default=0) > _WIDEST_ROW:
-            _refuse_too_wide(lines, span, self._delimiter)
+        _refuse_too_wide(lines, span.start)
         if (numbers := self._all_numbers(lines)) is not None:
             columns = list(numbers.T)
         elif cells := self._plain_cells(lines):

@@ -23,7 +23,7 @@ _EVALUATIONS = {
     "successes": "eval/success_rate",
 }
 _PICKLED = (
-    "it holds pickled objects, which are never opened. If you trust the file, load it in Python "
+    "is pickled, and so is never opened. If you trust the file, load it in Python "
     "and save it with json.dump(history, file, default=float)"
 )
 
@@ -42,25 +42,25 @@ class Arrays(Reader):
         if source.named:
             return True
         try:
-            arrays = _arrays(source)[0]
+            arrays, pickled = _arrays(source)
         except _TooLargeError:
             return False
         except LogbridgeError:
             return True  # so that it fails by name
-        return _are_evaluations(arrays) or holds_curves(_plain(arrays, source, 2000), source)
+        if _are_evaluations(arrays) or (pickled and not arrays):
+            return True
+        return holds_curves(_plain(arrays, source, 2000), source)
 
     def read(self, source: Source) -> Iterator[Item]:
         arrays, pickled = _arrays(source)
-        if pickled and not arrays:
-            raise LogbridgeError(_PICKLED)
         for key in pickled:
-            source.skip(f'"{key}" is pickled, and is not opened', line=0)
+            source.skip(f'"{key or source.name}" {_PICKLED}', line=0)
         if _are_evaluations(arrays):
             means = {
                 new: arrays[old].mean(axis=1) for old, new in _EVALUATIONS.items() if old in arrays
             }
             yield Columns({"timesteps": arrays["timesteps"], **means})
-        else:
+        elif arrays:
             yield from nested_items(_plain(arrays, source), source)
 
 

@@ -43,11 +43,8 @@ class TrainerState(Reader):
         if b'"log_history"' in source.head and _history(first_document(source)) is not None:
             return True
         # A full disk leaves this file empty or cut short, and that must not pass unnoticed.
-        return (
-            source.name == "trainer_state.json"
-            and not source.head.rstrip().endswith(b"}")
-            and len(source.head) < _SHORT
-        )
+        text = source.head_text.strip()
+        return source.name == "trainer_state.json" and len(text) < _SHORT and not text.endswith("}")
 
     def read(self, source: Source) -> Iterator[Item]:
         # A page that was copied whole may hold the document twice.

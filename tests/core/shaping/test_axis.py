@@ -104,7 +104,7 @@ def test_user_chooses_scales_and_shifts_the_axis():
 
 
 def test_many_different_values_at_each_step_cost_a_warning():
-    rows = [{"step": s, "set": name, "acc": a} for s in (1, 2) for name, a in (("a", 1), ("b", 2))]
+    rows = [{"step": step, "acc": acc} for step in (1, 2) for acc in (1, 2)]
     assert "different values at one step" in report_on(rows).warnings[0]
 
 

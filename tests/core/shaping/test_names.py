@@ -63,7 +63,7 @@ def test_run_field_separates_runs():
 
 
 def test_what_is_no_metric_is_listed():
-    rows = losses([1, 2], ok=True, note="x", shape=[1], lr="2e-05", none=None, percentage=5)
+    rows = losses([1, 2], ok=True, note="x", shape=[1] * 33, lr="2e-05", none=None, percentage=5)
     assert list(read_one(rows).metrics) == ["train/loss", "train/learning_rate"]
     assert set(report_on(rows).left_out) == {
         "ok (boolean)",

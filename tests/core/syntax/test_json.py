@@ -80,3 +80,26 @@ def test_document_cut_short_gives_its_whole_rows_with_a_warning():
     text = STATE[: STATE.index("0.125") + 3]
     assert curves(read_one(text)) == {"train/loss": EXPECTED["train/loss"][:2]}
     assert "cut short" in report_on(text).warnings[0]
+
+
+def test_nan_on_every_line_leaves_texts_and_other_keys_alone():
+    rows = [{"step": n, "loss": math.nan, "acc": 0.5} for n in range(5)]
+    rows[2] |= {"loss": 1.5, "acc": math.nan}
+    rows[4] |= {"loss": 2.5, "split": "a NaN b"}
+    assert str(curves(read_one(rows))) == str(
+        {
+            "train/loss": [(0, math.nan), (1, math.nan), (2, 1.5), (3, math.nan)],
+            "train/acc": [(0, 0.5), (1, 0.5), (2, math.nan), (3, 0.5)],
+            "a NaN b/loss": [(4, 2.5)],
+            "a NaN b/acc": [(4, 0.5)],
+        }
+    )
+
+
+@pytest.mark.parametrize("cut", [0, 30])
+def test_very_long_history_gives_every_row(cut):
+    rows = [{"step": n, "loss": n / 4, "x": {"y": 1}, "note": "}," * 400} for n in range(21_000)]
+    text = json.dumps({"log_history": rows, "max_steps": 9})
+    run = read_one(text[: len(text) - cut], "trainer_state.json")
+    assert curves(run)["train/loss"] == [(n, n / 4) for n in range(21_000 - bool(cut))]
+    assert run.config == ({} if cut else {"max_steps": 9})

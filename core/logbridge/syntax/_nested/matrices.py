@@ -32,7 +32,7 @@ def read(block: Block, keys: list[str] | None, found: Findings, beside: frozense
     if narrow and tall and not (afresh and along > across + 0.5) and not of_batches:
         found.blocks.append(block)
         found.unnamed += [path] * (not path and width > 1)
-    elif not afresh and len(rows) > 2 and (across > 1.5 or len(rows) in beside):
+    elif not afresh and (block.counter or len(rows) in beside or across > 1.3):
         found.blocks.append(Block(path, list(chain.from_iterable(rows))))
     elif not path and not keys and len(rows) == 2:
         found.blocks += [Block((f"column_{at}",), row) for at, row in enumerate(rows, 1)]

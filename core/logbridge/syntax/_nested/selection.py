@@ -189,7 +189,7 @@ def _goes_along(block: Block, grade: Grade, beside: set[int] | None, everywhere:
     if any(map(words.is_by_item, block.path)):
         return len(block) in everywhere and progresses(block)
     in_a_history = any(map(words.names_a_history, block.path))
-    if grade == Grade.LIKELY and len(block) > 1:
+    if grade == Grade.LIKELY and (len(block) > 1 or block.steps):
         return bool(beside or in_a_history or len(block) in everywhere or progresses(block))
     return len(block) >= _LONG and bool(beside or len(block) in everywhere or progresses(block))
 
@@ -198,8 +198,8 @@ def _may_be_a_curve(block: Block) -> bool:
     if any(map(words.is_by_item, block.path)):
         return False
     if block.is_records:
-        return looks_like_log(block.items[:SAMPLE], named=not block.path)
-    return len(block) >= _LONG or not block.path
+        return looks_like_log(block.items[:SAMPLE], named=not block.path or len(block) >= _LONG)
+    return len(block) >= (3 if block.steps else _LONG) or not block.path
 
 
 def _has_results(block: Block) -> bool:

@@ -89,7 +89,9 @@ def _mapping(node: Record, path: Path, found: Findings) -> None:
         keys = sorted(indexed, key=lambda key: indexed[key][1])
         steps = [indexed[key][1] for key in keys]
         if len(set(steps)) == len(steps):
-            block = Block(path, [node[key] for key in keys], steps, indexed[keys[0]][0])
+            counter = indexed[keys[0]][0] or _counter_in("".join(path[-1:]))
+            items = [node[key] for key in keys]
+            block = Block(path, list(map(_as_batches, items)) if counter else items, steps, counter)
             _sequence(block, keys, found, frozenset())
             node = {key: value for key, value in node.items() if key not in indexed}
     lists = (value for value in node.values() if isinstance(value, list) and value)
@@ -104,6 +106,22 @@ def _index(key: str) -> tuple[str, int] | None:
     if match is None or (match[1] and not words.leads_a_step(match[1])):
         return None
     return match[1] or "", int(match[2])
+
+
+def _counter_in(key: str) -> str:
+    """`round` for `round_stats`, whose keys are then rounds."""
+    found = [
+        word for word in words.plain(key).split("_") if word in words.EPOCH_WORDS + words.STEP_WORDS
+    ]
+    return "" if words.is_result(key) else "".join(found[:1])
+
+
+def _as_batches(item: Any) -> Any:
+    """An epoch may hold its batches by number."""
+    is_long = type(item) is dict and len(item) > _limits.LIST_IN_A_ROW
+    if is_long and all(key.isdecimal() and len(key) < 19 for key in item):
+        return [item[key] for key in sorted(item, key=int)]
+    return item
 
 
 def _with_header_applied(node: Record) -> Record:
@@ -148,7 +166,9 @@ def _sequence(
 
 def _lists(block: Block, keys: list[str] | None, found: Findings, beside: frozenset[int]) -> None:
     rows = [row or [] for row in block.items]
-    if _all_are(rows[0], str) and len(rows) > 1 and not holds_number(rows[0]):
+    if block.is_data or not any(rows):
+        found.unread.append((block.path, count_numbers(rows), "no curve"))
+    elif _all_are(rows[0], str) and len(rows) > 1 and not holds_number(rows[0]):
         block.items = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
         _records(block, None, found)
     elif all(len(row) == 2 and type(row[0]) is int and type(row[1]) is dict for row in rows):

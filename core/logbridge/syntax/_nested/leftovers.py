@@ -1,0 +1,89 @@
+"""What a nest holds besides its curves: settings, and numbers that are only accounted for."""
+
+from __future__ import annotations
+
+from collections import ChainMap, Counter, defaultdict
+from typing import TYPE_CHECKING, Any
+
+from logbridge import _vocabulary as words
+from logbridge._secrets import mask_text
+from logbridge._source.remarks import Tally
+from logbridge.syntax._nested.blocks import Block, Findings, Path
+from logbridge.syntax._nested.selection import Grade
+from logbridge.syntax._numbers import count_numbers
+
+if TYPE_CHECKING:
+    from logbridge._source.source import Source
+
+Setting = tuple[Path, Any]
+
+_LONGEST_SETTING = 8
+# A mapping with more entries than this is a vocabulary or a table.
+_MOST_SETTINGS = 200
+_PATHS_LISTED = 5
+
+
+def sort_leftovers(found: Findings, grades: dict[Block, Grade], taken: set[Block]) -> list[Setting]:
+    """Returns the settings, and adds to `found.unread` what is neither they nor a curve."""
+    counters = {counter for block in taken for counter in block.counters}
+    in_tables = {(block.path[:-1], len(block)) for block in taken}
+    left = [
+        block
+        for block in found.blocks
+        if block not in taken and block not in counters
+        if not (block.is_text and (block.path[:-1], len(block)) in in_tables)
+    ]
+    candidates = [(path, value, True) for path, value in found.scalars]
+    for block in left:
+        is_plain = not (block.steps or isinstance(block.items[0], dict | list))
+        is_short = len(block) <= _LONGEST_SETTING and grades.get(block) != Grade.DATA
+        candidates.append((block.path, block.items, is_plain and is_short))
+    crowds = Counter(path[:-1] for path, _, _ in candidates)
+    settings = []
+    for path, value, may_be_one in candidates:
+        if may_be_one and crowds[path[:-1]] <= _MOST_SETTINGS:
+            settings.append((path, value))
+        else:
+            found.unread.append((path, count_numbers(value), "no curve"))
+    return settings
+
+
+def configs(settings: list[Setting], runs: dict[Path, list[Block]]) -> list[dict[str, Any]]:
+    """A setting goes to the runs whose keys are on its path, and to all if none is."""
+    labels = {label[:depth] for label in runs for depth in range(len(label) + 1)}
+    holders = {
+        block.path[:depth]
+        for blocks in runs.values()
+        for block in blocks
+        for depth in range(len(block.path))
+    }
+    by_label: dict[Path, dict[str, Any]] = defaultdict(dict)
+    for path, value in settings:
+        label: Path = ()
+        name = []
+        for depth, key in enumerate(path[:-1], 1):
+            if (*label, key) in labels:
+                label = (*label, key)
+            elif not (path[:depth] in holders and (label or words.is_wrapper(key))):
+                name.append(key)
+        by_label[label][".".join([*name, *path[-1:]])] = value
+    return [
+        dict(ChainMap(*(by_label[label[:depth]] for depth in range(len(label), -1, -1))))
+        for label in runs
+    ]
+
+
+def report(found: Findings, taken: set[Block], source: Source) -> None:
+    alike = Counter(path[:-1] for path, count, _ in found.unread if count)
+    unread: Counter[tuple[str, str]] = Counter()
+    for path, count, reason in found.unread:
+        path = (*path[:-1], "*") if alike[path[:-1]] > _PATHS_LISTED else path
+        unread["/".join(path) or "the document", reason] += count
+    for (where, reason), count in (+unread).items():
+        source.leave_out(mask_text(f"{where} ({reason})"), count)
+        source._remarks.outside_rows.append(Tally(where, 0, 1, unread=Counter({reason: count})))
+    holders = {block.path[:depth] for block in taken for depth in (-1, None)}
+    for path in [path for path in found.unnamed if path in holders][:1]:
+        where = "/".join(path) or "the file"
+        message = f"the columns in {where} have no names, so they are numbered; see --rename"
+        source.doubt("unnamed", message, line=0)
