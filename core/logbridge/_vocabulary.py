@@ -73,7 +73,7 @@ _METRIC = (
 # A server or a listing may have these too, so they alone make no training log.
 _LOOSE_RESULT = (
     r"loss|accura|score|reward|precision|recall|ssim|entropy"
-    r"|(?:^|_)(?:err|errors?|costs?|returns?|prec|bp[bcd]|cer|rouge|ndcg|hr|mrr|fid|auroc)(?![a-z])"
+    r"|(?:^|_)(?:err|error|cost|return|prec|bp[bcd]|cer|rouge|ndcg|hr|mrr|fid|auroc)(?![a-z])"
 )
 _RATE = r"(?:^|_)(?:l_?r\d*|learning_?rate)(?:_|$)"
 _DATA = (
@@ -196,7 +196,13 @@ _is_loose_result = _has(_LOOSE_RESULT)
 
 def is_result(key: str) -> bool:
     """A loss or a score, as against a learning rate, a size or a time."""
-    return (is_metric(key) or _is_loose_result(key)) and not (is_learning_rate(key) or is_time(key))
+    # `costs` names a list of them, but `a pencil costs` is prose.
+    known = (
+        is_metric(key)
+        or _is_loose_result(key if " " in key else key.removesuffix("s"))
+        or is_loss(key)
+    )
+    return known and not (is_learning_rate(key) or is_time(key))
 
 
 def tells_of_training(key: str) -> bool:
@@ -236,7 +242,9 @@ def names_evaluation(text: str) -> bool:
 
 
 def without_split(key: str) -> str:
-    return "_".join(word for word in plain(key).split("_") if not split_word(word))
+    return "_".join(
+        word for word in plain(key).split("_") if not split_word(word) or word == "trained"
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -9,6 +9,7 @@ import numpy as np
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
+from logbridge.syntax._numbers import count_numbers
 
 
 @dataclass
@@ -26,6 +27,9 @@ class ListCells:
             return None
         self.count += 1
         kinds = set(map(type, cell)) - {type(None)}
+        if kinds == {dict} and not count_numbers(cell):
+            self.regular = False
+            return None
         if len(cell) <= _limits.LIST_IN_A_ROW and (named := _by_name(cell)):
             self.lengths.add(0)
             return named

@@ -73,6 +73,17 @@ class Block:
         return found if self.is_records and not anonymous else [self.key]
 
     @cached_property
+    def texts(self) -> list[str]:
+        """The fields that hold words."""
+        typed = (key for key, values in self.fields.items() if type(values[0]) is str)
+        return [key for key in typed if not (holds_number(self.fields[key]) or words.is_time(key))]
+
+    @property
+    def place(self) -> tuple[Path, int]:
+        """The same for lists of one length in one mapping."""
+        return self.path[:-1], len(self)
+
+    @cached_property
     def own_counter(self) -> str:
         """The field that counts its records."""
         counting = [key for key, values in self.fields.items() if is_counter(key, values)]

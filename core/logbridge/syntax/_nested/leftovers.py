@@ -26,12 +26,12 @@ _PATHS_LISTED = 5
 def sort_leftovers(found: Findings, grades: dict[Block, Grade], taken: set[Block]) -> list[Setting]:
     """Returns the settings, and adds to `found.unread` what is neither they nor a curve."""
     counters = {counter for block in taken for counter in block.counters}
-    in_tables = {(block.path[:-1], len(block)) for block in taken}
+    in_tables = {block.place for block in taken}
     left = [
         block
         for block in found.blocks
         if block not in taken and block not in counters
-        if not (block.is_text and (block.path[:-1], len(block)) in in_tables)
+        if not (block.is_text and block.place in in_tables)
     ]
     candidates = [(path, value, True) for path, value in found.scalars]
     for block in left:

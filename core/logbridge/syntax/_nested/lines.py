@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from logbridge.syntax._json import first_records, json_lines
 from logbridge.syntax._nested.blocks import Record
 from logbridge.syntax._nested.items import holds_curves
-from logbridge.syntax._nested.rows import is_axis, reshaped
+from logbridge.syntax._nested.rows import reshaped, states_a_step
 from logbridge.syntax._nested.walk import holds_trainings
 
 if TYPE_CHECKING:
@@ -23,10 +23,5 @@ def flat_rows(source: Source, *, sample: bool = False) -> Iterable[Record]:
     first = first_records(source)
     if not sample:
         return reshaped(json_lines(source), first)
-    is_document = len(first) == 1 and not _has_step(first[0]) and holds_curves(first[0], source)
+    is_document = len(first) == 1 and not states_a_step(first[0]) and holds_curves(first[0], source)
     return [] if is_document or holds_trainings(first) else reshaped(first, first)
-
-
-def _has_step(record: Record) -> bool:
-    """`epochs` says how many there are."""
-    return any(is_axis(k) and type(v) is int and not k.endswith("s") for k, v in record.items())

@@ -14,9 +14,8 @@ def name_curves(paths: dict[Block, Path], file_name: str) -> dict[Block, str]:
     holders = [
         path if _has_own_names(block) else _named(path)[:-1] for block, path in paths.items()
     ]
-    common = sum(
-        1 for _ in takewhile(lambda keys: len(set(keys)) == 1, zip(*holders, strict=False))
-    )
+    levels = map(set, zip(*holders, strict=False))
+    common = len(list(takewhile(lambda keys: len(keys) == 1, levels)))
     short = {block: _shortened(block, path, common, file_name) for block, path in paths.items()}
     uses = Counter(key for block, name in short.items() for key in _keys(block, name))
     return {
@@ -49,28 +48,25 @@ def _keys(block: Block, name: str) -> list[str]:
 
 
 def _shortened(block: Block, path: Path, common: int, file_name: str) -> str:
+    """Less the keys that only wrap it, and the first `common`, which all the run's curves share."""
     path = _named(path)
     holder, own = (path, ()) if _has_own_names(block) else (path[:-1], path[-1:])
-    measured = any(map(words.is_result, block.names))
-    kept = []
-    for depth, key in enumerate(holder):
-        if (depth >= common and not words.is_wrapper(key)) or (
-            words.is_result(key) and not measured
-        ):
-            kept.append(key)
-        elif words.is_wrapper(key) and (depth >= common or words.names_evaluation(key)):
-            split = words.split_word(key)
-            holds_others = not words.names_evaluation(key) and any(
-                map(words.names_evaluation, block.names)
-            )
-            kept += [split] * bool(split and not holds_others)
+    kept = (_in_a_name(key, block, shared=depth < common) for depth, key in enumerate(holder))
+    prefix = "/".join(filter(None, kept))
     if _has_own_names(block):
-        return "/".join(kept)
-    name = key_in("/".join(kept), own[0]) if own else "/".join(kept)
-    if name.lower() in words.SPLITS and (metric := words.metric_in(file_name)):
-        return f"{name}/{metric}"
-    return (
-        name
-        if name and not words.is_anonymous(name)
-        else words.metric_in(file_name) * bool(name) or name or file_name
-    )
+        return prefix
+    name = key_in(prefix, own[0]) if own else ""
+    metric = words.metric_in(file_name)
+    if metric and (name.lower() in words.SPLITS or words.is_anonymous(name)):
+        return key_in(name, metric) if name.lower() in words.SPLITS else metric
+    return name or file_name
+
+
+def _in_a_name(key: str, block: Block, *, shared: bool) -> str:
+    if not words.is_wrapper(key):
+        names_it = words.is_result(key) and not any(map(words.is_result, block.names))
+        return key if names_it or not shared else ""
+    # `training_history` may hold every split, and `val_history` holds one.
+    if words.names_evaluation(key) or not (shared or any(map(words.names_evaluation, block.names))):
+        return words.split_word(key)
+    return ""

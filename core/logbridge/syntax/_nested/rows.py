@@ -23,24 +23,19 @@ def is_axis(key: str) -> bool:
     return words.key_kind(key) in ("step", "epoch")
 
 
+def states_a_step(record: Any) -> bool:
+    """`epochs` does not: it says how many there are."""
+    keys = record if type(record) is dict else ()
+    return any(is_axis(k) and not k.endswith("s") and whole(record[k]) is not None for k in keys)
+
+
 def _envelopes(fields: dict[str, list[Any]]) -> list[str]:
     """As `data` in `{"name": "loss", "data": {"step": 1, "value": 0.5}}`."""
     return [
         key
         for key, values in fields.items()
-        if words.plain(key) not in words.SETTINGS_WORDS
-        if not any(is_axis(f"{key}/{name}") for name in _keys(values[0]) if key.lower() == "time")
-        if any(
-            is_axis(name) and whole(each[name]) is not None
-            for each in values
-            for name in _keys(each)
-            if not name.endswith("s")
-        )
+        if words.plain(key) not in words.SETTINGS_WORDS and any(map(states_a_step, values))
     ]
-
-
-def _keys(value: Any) -> Iterable[str]:
-    return value if type(value) is dict else ()
 
 
 def _opened(record: Record, envelopes: list[str]) -> Record:
@@ -67,9 +62,8 @@ def _holds_steps(values: list[Any]) -> bool:
     if not rows or not inner.own_counter or not any(map(words.is_result, inner.names)):
         return False
     # Each round of a federated training lists its clients' epochs, which count no step of its own.
-    return words.key_kind(inner.own_counter) != "epoch" or len(rows) == len(
-        {str(row.get(inner.own_counter)) for row in rows}
-    )
+    steps = {str(row.get(inner.own_counter)) for row in rows}
+    return words.key_kind(inner.own_counter) != "epoch" or len(steps) == len(rows)
 
 
 def _with_inner_rows(records: Iterable[Record], finer: list[str]) -> Iterator[Record]:
@@ -78,14 +72,16 @@ def _with_inner_rows(records: Iterable[Record], finer: list[str]) -> Iterator[Re
         outer = {key: value for key, value in record.items() if key not in lists}
         counters = {key: value for key, value in outer.items() if is_axis(key)}
         for key, rows in lists.items():
-            split = words.split_word(key)
             for row in rows:
-                yield counters | {
-                    f"{split or key}/{name}"
-                    if (split or name in outer)
-                    and words.key_kind(name) not in ("step", "epoch", "count", "clock")
-                    and not words.leading_split(name)
-                    else name: value
-                    for name, value in (row.items() if type(row) is dict else ())
-                }
+                fields = row.items() if type(row) is dict else ()
+                yield counters | {_inner_key(key, name, outer): value for name, value in fields}
         yield outer
+
+
+def _inner_key(holder: str, key: str, outer: Record) -> str:
+    """A batch's `loss` must not share a curve with its epoch's."""
+    split = words.split_word(holder)
+    is_shared = words.key_kind(key) in ("step", "epoch", "count", "clock")
+    if is_shared or words.leading_split(key) or not (split or key in outer):
+        return key
+    return f"{split or holder}/{key}"

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from enum import IntEnum
-
-import numpy as np
 
 from logbridge import _counting
 from logbridge import _vocabulary as words
@@ -17,8 +15,8 @@ from logbridge.syntax._nested.blocks import (
     Member,
     Path,
     finite,
-    is_counter,
 )
+from logbridge.syntax._nested.counters import paired_with_counters
 
 _LONG = 8
 """From this length on, a list is hardly a setting."""
@@ -36,20 +34,20 @@ class Grade(IntEnum):
 
 def graded(found: Findings, file_name: str) -> dict[Block, Grade]:
     """The blocks that measure something. Lists of counters become those blocks' `counters`."""
-    measures = _paired_with_counters(found.blocks)
-    data = {block.path[:-1] for block in measures if words.is_axis_of_a_plot(block.key)}
+    measures = paired_with_counters(found.blocks)
+    plots = {block.path[:-1] for block in measures if words.is_axis_of_a_plot(block.key)}
     # The values behind a mean and a deviation are samples, in no order.
-    data |= {path[:-1] for path, _ in found.scalars if path and words.plain(path[-1]) == "std"}
-    lengths = {len(block) for block in measures if words.is_loss(block.key)}
-    return {
-        block: Grade.DATA
-        if block.path[:-1] in data
-        and (words.is_anonymous("".join(block.path[-1:])) or len(block) not in lengths)
-        and not block.is_records
-        and not block.is_counted
-        else _grade(block, file_name)
-        for block in measures
-    }
+    samples = {path[:-1] for path, _ in found.scalars if path and words.plain(path[-1]) == "std"}
+    epochs = {len(block) for block in measures if words.is_loss(block.key)}
+
+    def is_data(block: Block) -> bool:
+        if block.is_records or block.is_counted or not block.path:
+            return False
+        holder, key = block.path[:-1], block.path[-1]
+        in_a_plot = holder in plots and len(block) not in epochs
+        return in_a_plot or (holder in samples and words.is_anonymous(key))
+
+    return {block: Grade.DATA if is_data(block) else _grade(block, file_name) for block in measures}
 
 
 def select(grades: dict[Block, Grade]) -> list[Block]:
@@ -59,7 +57,8 @@ def select(grades: dict[Block, Grade]) -> list[Block]:
     if best == Grade.UNKNOWN:
         leads = [block for block in leads if _may_be_a_curve(block)]
     elif any(map(_has_results, leads)):
-        leads = [block for block in leads if _has_results(block) or not _is_events(block)]
+        # Records with text and no result are alerts, or samples of what a model wrote.
+        leads = [block for block in leads if _has_results(block) or not block.texts]
     lengths: dict[Path, set[int]] = defaultdict(set)
     for block in leads:
         lengths[block.path[:-1]].add(len(block))
@@ -88,72 +87,9 @@ def progresses(block: Block) -> bool:
     return any(_counting.progresses(finite(column)) for column in columns)
 
 
-def _paired_with_counters(blocks: list[Block]) -> list[Block]:
-    """A list takes the counters of its length that lie beside it, else those further up."""
-    counters: dict[tuple[Path, int], list[Block]] = defaultdict(list)
-    measures = []
-    for block in blocks:
-        if not block.is_records and block.path and is_counter(block.path[-1], block.items):
-            counters[block.path[:-1], len(block)].append(block)
-        elif not block.is_text:
-            measures.append(block)
-    called_so = set(counters)
-    sizes = Counter((block.path[:-1], len(block)) for block in measures)
-    for block in measures:
-        place = block.path[:-1], len(block)
-        if (
-            sizes[place] > 1
-            and place not in called_so
-            and not counters[place]
-            and _counts_evenly(block)
-        ):
-            counters[place].append(block)
-    measures = [block for block in measures if block not in counters[block.path[:-1], len(block)]]
-    for block in measures:
-        if block.counter or block.own_counter:
-            continue
-        for depth in range(len(block.path) - 1, -1, -1):
-            if fitting := counters.get((block.path[:depth], len(block))):
-                block.counters = sorted(fitting, key=lambda counter: _fit(counter, block))
-                block.steps = None
-                break
-    return measures
-
-
-def _counts_evenly(block: Block) -> bool:
-    """As `checkpoints: [500, 1000, 1500]`, whatever it is called."""
-    if block.is_records or block.steps or len(block) < 3 or not block.path:
-        return False
-    key = words.without_split(block.path[-1])
-    if not words.may_count(key) or words.is_no_curve(key) or words.names_a_run(key.rstrip("s")):
-        return False
-    if not all(type(item) is int for item in block.items[:2000]):
-        return False
-    steps = np.array(block.items[:2000], float)
-    return bool((np.diff(steps) > 0).all()) and _counting.counts(steps, printed_first=False)
-
-
-def _fit(counter: Block, block: Block) -> tuple[int, int]:
-    """`val_steps` counts `val_loss`, and counts `loss` only if nothing else does."""
-    own = {
-        word
-        for word in _words(counter.path[-1])
-        if not words.counts_something(word) and (not words.is_wrapper(word) or word in words.SPLITS)
-    }
-    return 0 if own & _words("/".join(block.path)) else 1 + bool(own), words.counter_rank(
-        counter.path[-1]
-    )
-
-
-def _words(text: str) -> set[str]:
-    return {words.SPLITS.get(word, word) for word in words.plain(text).split("_")}
-
-
 def _grade(block: Block, file_name: str) -> Grade:
     keys = [key for key in block.path if not isinstance(key, Member)]
-    if block.is_data:
-        return Grade.DATA
-    if block.is_records and not block.names:
+    if block.is_data or not block.names:
         return Grade.DATA
     if block.is_counted:
         return Grade.SURE
@@ -161,19 +97,12 @@ def _grade(block: Block, file_name: str) -> Grade:
         return Grade.UNKNOWN
     if any(map(words.is_by_item, keys)) or (len(block) < 2 and not _has_loss(block)):
         return Grade.UNKNOWN
-    if len(block) < _LONG and set(map(type, block.items)) == {int}:
-        # Sizes and milestones are no results, whatever holds them.
-        return (
-            Grade.SURE
-            if _has_loss(block)
-            else Grade.LIKELY
-            if _has_results(block)
-            else Grade.UNKNOWN
-        )
     told = [*block.names, *keys]
-    # The name of `losses.json` tells of the lists at its top.
     at_top = len([key for key in keys if not words.is_wrapper(key)]) <= 1
-    if at_top and words.is_result(file_name) and not any(map(words.is_result, told)):
+    if keys and len(block) < _LONG and set(map(type, block.items)) == {int}:
+        # Sizes and milestones are no results, whatever holds them.
+        told = block.names
+    elif at_top and words.is_result(file_name) and not any(map(words.is_result, told)):
         told.append(file_name)
     if any(map(words.is_loss, told)) and not _is_by_label(block):
         return Grade.SURE if len(block) > 1 else Grade.LIKELY
@@ -183,7 +112,7 @@ def _grade(block: Block, file_name: str) -> Grade:
 
 def _goes_along(block: Block, grade: Grade, beside: set[int] | None, everywhere: set[int]) -> bool:
     if block.is_records and (_is_by_label(block) or not _has_results(block)):
-        return len(block) in everywhere and not _is_events(block)
+        return len(block) in everywhere and not block.texts
     if beside and len(block) in beside:
         return True
     if any(map(words.is_by_item, block.path)):
@@ -212,17 +141,5 @@ def _has_loss(block: Block) -> bool:
 
 def _is_by_label(block: Block) -> bool:
     """Whether each record is of another model, fold or example."""
-    return any(
-        len(values) > 1 and len(set(map(str, values))) == len(values)
-        for key, values in block.fields.items()
-        if words.names_a_run(key)
-        or (type(values[0]) is str and key not in block.names and not words.is_time(key))
-    )
-
-
-def _is_events(block: Block) -> bool:
-    """Records with text and no result, such as alerts or samples of what a model wrote."""
-    return any(
-        type(values[0]) is str and key not in block.names and not words.is_time(key)
-        for key, values in block.fields.items()
-    )
+    keys = [*block.texts, *filter(words.names_a_run, block.fields)]
+    return any(1 < len(set(map(str, block.fields[key]))) == len(block.fields[key]) for key in keys)

@@ -65,7 +65,7 @@ def _tables(names: dict[Block, str], labels: list[Block]) -> list[_Table]:
     tables: dict[object, _Table] = {}
     texts: dict[object, list[Block]] = {}
     for label in labels:
-        texts.setdefault((label.path[:-1], len(label)), []).append(label)
+        texts.setdefault(label.place, []).append(label)
     for block, name in names.items():
         counter = (
             block.counters[0].path[-1] if block.counters else block.own_counter or block.counter
@@ -81,14 +81,14 @@ def _tables(names: dict[Block, str], labels: list[Block]) -> list[_Table]:
         axis = id(block.counters[0]) if block.counters else block.steps and tuple(block.steps)
         table = tables.setdefault((len(block), axis), _Table(len(block), counter, block.steps))
         usual = [c for c in block.counters if words.plain(c.path[-1]) in words.COUNTER_WORDS]
-        for other in (*block.counters[:1], *usual, *texts.get((block.path[:-1], len(block)), ())):
+        for other in (*block.counters[:1], *usual, *texts.get(block.place, ())):
             table.columns[other.path[-1]] = other.items
         is_clock = block.path and words.key_kind(block.path[-1]) == "clock"
         table.columns[
             block.path[-1] if is_clock and block.path[-1] not in table.columns else name
         ] = block.items
     # An evaluation follows the training of its step.
-    return sorted(tables.values(), key=lambda table: _evaluates(table))
+    return sorted(tables.values(), key=_evaluates)
 
 
 def _evaluates(table: _Table) -> bool:
@@ -97,19 +97,16 @@ def _evaluates(table: _Table) -> bool:
 
 
 def _renamed(block: Block, prefix: str) -> list[Record]:
-    is_long = any(words.plain(key) in words.NAME_WORDS for key in block.fields)
+    """Counters, clocks and labels keep their keys, by which the host knows them."""
+    is_long = any(words.plain(key) in words.NAME_WORDS for key in block.texts)
     if not prefix or (is_long and block.names == [block.key]):
         return block.items
-    texts = {key for key, values in block.fields.items() if type(values[0]) is str} - {*block.names}
     keys = {
-        key: key
-        if key == block.own_counter
-        or key in texts
-        or words.key_kind(key) in ("step", "epoch", "clock")
-        else key_in(prefix, key)
-        for key in dict.fromkeys(chain.from_iterable(block.items))
+        key: key_in(prefix, key)
+        for key in set(chain.from_iterable(block.items)) - {block.own_counter, *block.texts}
+        if words.key_kind(key) not in ("step", "epoch", "clock")
     }
-    return [{keys[key]: value for key, value in row.items()} for row in block.items]
+    return [{keys.get(key, key): value for key, value in row.items()} for row in block.items]
 
 
 def _columns(table: _Table) -> dict[str, list[Any]]:
