@@ -73,7 +73,10 @@ def _guessed(table: Table, known: list[Column]) -> list[Column]:
         if (
             groups < 2
             or size < 2 * groups
-            or (groups < len(values) and not words.names_a_run(column.key))
+            or (
+                groups < len({str(value).casefold() for value in values})
+                and not words.names_a_run(column.key)
+            )
         ):
             continue
         finer = _combined([places, codes], size)
@@ -134,6 +137,9 @@ def _with_one_run_stated(table: Table) -> Table:
 def _coded(column: Column, size: int) -> tuple[list[Any], Ints]:
     """A label's values, and for each row the index of its own or else of the one before it."""
     names, codes = labels.coded(column, size)
+    if words.plain(column.key) not in words.RUN_WORDS:
+        first = {name.casefold(): code for code, name in reversed(list(enumerate(names)))}
+        codes = np.array([*(first[name.casefold()] for name in names), -1])[codes]
     numbers, own = np.unique(column.values, return_inverse=True)
     codes[column.rows] = len(names) + own
     values = [*names, *(int(n) if n.is_integer() else n for n in numbers.tolist())]

@@ -15,6 +15,7 @@ from logbridge.syntax._numbers import ABSENT, number
 SAMPLE_LINES = 80
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _HEADER_CANDIDATES = 30
+_TITLE_LINES = 4
 _UNIT = r"[\[(].*[\])]|[-–%#]+|[mµun]?s|sec|seconds|min|h|[kmg]i?b|n/?a|units?|count|\w+/s|:?-+:?"
 
 
@@ -23,7 +24,9 @@ class Header:
     delimiter: str
     names: list[str]
     index: int
-    """Its position among the lines; -1 if the table has none, and the names are made up."""
+    """Its position among the lines."""
+    made_up: bool = False
+    """The table has none, and `index` is that of the line above its rows."""
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -114,21 +117,28 @@ def find_header(lines: Sequence[str]) -> Header | None:
 
 def without_header(lines: Sequence[str], given: str | None, file_name: str) -> Header | None:
     """For lines that are numbers throughout. `given` are the user's names, with commas between."""
-    filled = [line for line in lines if not is_filler(line)]
-    for delimiter in (*(d for d in ("\t", ";", ",", " ") if d in "".join(filled[:1]).strip()), ","):
-        rows = [header_names(_cells(line, delimiter)) for line in filled]
-        fitting = [r for r in rows if len(r) == len(rows[0]) and all(map(_is_number, r))]
+    filled = [at for at, line in enumerate(lines) if not is_filler(line)]
+    # A title may stand above the rows.
+    starts = (at for at in filled[:_TITLE_LINES] if re.match(r'[\s"]*[-+.]?\d', lines[at]))
+    if (first := next(starts, None)) is None:
+        return None
+    for delimiter in (*(d for d in ("\t", ";", ",", " ") if d in lines[first].strip()), ","):
+        rows = [_cells(lines[at], delimiter) for at in filled if at >= first]
+        width = max(len(header_names(row)) for row in rows[:-1] or rows)
+        fitting = [
+            row
+            for row in rows
+            if _fits(row, width) and all(_is_number(c) or c.strip().lower() in ABSENT for c in row)
+        ]
         if len(fitting) > 1 and len(fitting) >= len(rows) - 1 and fitting[0] is rows[0]:
-            names = [f"column_{at}" for at in range(1, len(rows[0]) + 1)]
+            names = [f"column_{at}" for at in range(1, width + 1)]
             if given:
                 names = [name.strip() for name in given.split(",")]
             elif len(names) == 1:
                 names = [file_name]
-            if len(names) != len(rows[0]):
-                raise LogbridgeError(
-                    f"columns={given} has {len(names)} names for {len(rows[0])} columns"
-                )
-            return Header(delimiter, names, -1)
+            if len(names) != width:
+                raise LogbridgeError(f"columns={given} has {len(names)} names for {width} columns")
+            return Header(delimiter, names, first - 1, made_up=True)
     return None
 
 

@@ -61,14 +61,17 @@ def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -
     if header is None:
         raise NotALogError("no row of column names with numbers under it; is the header missing?")
     named_by_file = len(header.names) == 1 and is_result(header.names[0])
-    if header.index < 0 and not (source.options.get("columns") or named_by_file):
+    if header.made_up and not (source.options.get("columns") or named_by_file):
         source.doubt(
             "unnamed",
             f"the table has no header, so its columns are called {', '.join(header.names[:3])}; "
             f"name them with -o {source._reader}.columns=epoch,loss",
             line=1,
         )
-    if any(headers.has_number(re.split("[,;\t]", line)) for line in start[: max(header.index, 0)]):
+    if any(
+        headers.has_number(re.split("[,;\t]", line))
+        for line in start[: header.index + header.made_up]
+    ):
         source.warn(f"the lines above the header, which is line {header.index + 1}, are left out")
     # `unfinished` speaks of the last block alone, so that block must stay apart.
     table = _Table(source, header)

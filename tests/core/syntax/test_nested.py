@@ -308,3 +308,7 @@ def test_long_or_uneven_lists_in_rows_are_left_out_with_a_doubt(length):
     report = report_on(rows)
     assert [metric.name for metric in report.runs[0].metrics] == ["train/loss"]
     assert (report.left_out, report.doubts[0].code) == ({"x (list)": 3}, "unread")
+
+
+def test_null_in_a_list_keeps_its_position():
+    assert by_name({"loss": [None, 2.0, None, 1.0]}) == {"x": {"train/loss": [(1, 2), (3, 1)]}}

@@ -146,3 +146,12 @@ def test_table_wider_than_the_head_is_recognised():
         len(read_one(f"step,{names}\n1{',1' * 7_000}\n2{',2' * 7_000}\n", "run.csv").metrics)
         == 7_000
     )
+
+
+@pytest.mark.parametrize("above", ["", "My run\n\n", "sep=,\n"])
+def test_table_with_no_header_under_a_title_and_with_gaps(above):
+    run = read_one(above + "1,3,\n2,2,4\n3,n/a,5\n4,1,6\n", "x.csv")
+    assert curves(run) == {
+        "column_2": [(1, 3), (2, 2), (4, 1)],
+        "column_3": [(2, 4), (3, 5), (4, 6)],
+    }

@@ -50,7 +50,9 @@ def run_items(names: dict[Block, str], labels: list[Block], warnings: list[str])
         warnings.append(_RAGGED)
     if len(tables) == 1 and tables[0].records and (uncounted or tables[0].has_usual_counter):
         yield from (Row(None, record) for record in tables[0].records)
-    elif len(uncounted) == len(tables) or (len(tables) == 1 and tables[0].has_usual_counter):
+    elif (len(uncounted) == len(tables) and _has_no_gap(tables)) or (
+        len(tables) == 1 and tables[0].has_usual_counter
+    ):
         yield Columns({key: column for table in tables for key, column in _columns(table).items()})
     elif shared := _shared_counter(tables):
         steps = [[whole(step) for step in table.column(shared)] for table in tables]
@@ -89,6 +91,12 @@ def _tables(names: dict[Block, str], labels: list[Block]) -> list[_Table]:
         ] = block.items
     # An evaluation follows the training of its step.
     return sorted(tables.values(), key=_evaluates)
+
+
+def _has_no_gap(tables: list[_Table]) -> bool:
+    """Whether every position has a value, so that the host's row numbers are the positions."""
+    longest = max(tables, key=lambda table: table.size)
+    return any(set(map(type, column)) <= {int, float} for column in _columns(longest).values())
 
 
 def _evaluates(table: _Table) -> bool:
