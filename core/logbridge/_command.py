@@ -14,10 +14,10 @@ from logbridge._delivery.destination import Destination
 from logbridge._delivery.earlier_names import EarlierNames
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
 from logbridge._finding.discover import discover
-from logbridge._finding.jobs import Job
+from logbridge._finding.jobs import Input, Job
 from logbridge._finding.plan import plan_jobs
 from logbridge._finding.stamps import stamp
-from logbridge._finding.walk import Walker
+from logbridge._finding.walk import Found, Walker
 from logbridge._load import Loader
 from logbridge._options import Options
 from logbridge._plugins import load_registry
@@ -92,6 +92,8 @@ class Command(ExitStack):
             for log in beside:
                 self.warn(f"{log.place.shown} is not joined: it is no plain log")
             found = [log for log in found if log not in beside]
+        if self.options.join and walker.remembered is None:
+            found = [log for log in found if not self._is_a_near_miss(log, walker)]
         self.report.passed_over = dict(+walker.passed_over)
         self.report.passed_over_files = list(walker.near_misses)
         code = sorted({self.registry.code_of(entry.plugin) for entry in self.registry.readers})
@@ -181,6 +183,17 @@ class Command(ExitStack):
         finally:
             for _, future in waiting:
                 future.cancel()
+
+    def _is_a_near_miss(self, found: Found, walker: Walker) -> bool:
+        """Joined files are read as one, so each is first judged alone."""
+        if not found.root or found.named or not found.reader.generic or found.reader.console:
+            return False
+        given = Input((found.place,), found.reader.name, named=False)
+        (log,) = self.loader.load(Job((given,)), self.registry)
+        if log.near_miss:
+            walker.passed_over["no logs"] += 1
+            walker.near_misses.append(PassedOver(path=given.shown, reason=log.near_miss))
+        return bool(log.near_miss)
 
     def _forgive_empty_launches(self) -> None:
         for source in self._no_logs:

@@ -68,4 +68,15 @@ def trend(values: Numbers) -> float:
 def progresses(values: Numbers) -> bool:
     """Whether the values go somewhere, as a training's do, and are no mere sample."""
     utmost = (min(len(values), 5000) - 1) ** 0.5
-    return len(values) > 3 and abs(trend(values)) >= max(min(3, 0.85 * utmost), 0.1 * utmost)
+    if len(values) > 3 and abs(trend(values)) >= max(min(3, 0.85 * utmost), 0.1 * utmost):
+        return True
+    # A training that learns and then collapses has no trend on the whole.
+    return len(values) >= 40 and abs(trend(values[: len(values) // 2])) >= max(3.5, 0.2 * utmost)
+
+
+def settles(values: Numbers) -> bool:
+    """Whether they move fast at first and slowly later, as a loss does and a drift does not."""
+    if len(values) < 8 or not progresses(values):
+        return False
+    first, middle, last = (np.median(part) for part in np.array_split(values, 3))
+    return bool(abs(middle - first) > 1.5 * abs(last - middle))

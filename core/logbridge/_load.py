@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError, NotALogError, describe
 from logbridge._finding.detect import unrecognised
 from logbridge._finding.jobs import Input, Job
@@ -53,6 +54,13 @@ class Loader:
     ) -> list[Log]:
         logs = [self._log(each, registry, on_read) for each in job.inputs]
         logs = join_launches(logs, self.options) if job.joined else runs_of_a_folder(logs)
+        for log in logs:
+            if self.options.only_certain and log.drafts and log.report.doubts:
+                codes = ", ".join(dict.fromkeys(doubt.code for doubt in log.report.doubts))
+                log.drafts, log.report.error = (
+                    [],
+                    f"--only-certain: there is a doubt about it ({codes})",
+                )
         names = [draft.run.name for log in logs for draft in log.drafts]
         whole = not any(log.report.error and not log.no_log for log in logs)
         for draft in (draft for log in logs for draft in log.drafts):
@@ -64,16 +72,13 @@ class Loader:
         remarks = Remarks()
         try:
             reader = registry.reader(given.reader)
-            log.console = reader.console
+            log.console, log.generic = reader.console, reader.generic
             with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
                 self._read(log, reader, registry, remarks, on_read)
             log.report.doubts = remarks.doubts
             if self.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")
                 raise LogbridgeError(f"--strict: {count} skipped, first {remarks.skipped[0]}")
-            if self.options.only_certain and remarks.doubts:
-                codes = ", ".join(dict.fromkeys(doubt.code for doubt in remarks.doubts))
-                raise LogbridgeError(f"--only-certain: there is a doubt about it ({codes})")
         except Exception as error:
             log.drafts = []
             log.no_log, log.crashed = (
@@ -157,9 +162,13 @@ class Loader:
         del collector
         log.modified = max(_modified(source) for source in sources)
         shaping = Shaping(reader, self.options, remarks, log.modified, log.report.guesses)
-        shaping.split = log.input.split
+        shaping.kin = log.input.kin
         if self._is_judged(log.input, reader) and not reader.console:
-            shaping.judged_file = stem(sources[0].name)
+            name = stem(sources[0].name)
+            # Beside `train_loss.csv`, the name of `val_loss.csv` speaks for it too.
+            shaping.judged_file = (
+                f"train_{words.without_split(name)}" if shaping.kin.split else name
+            )
         by_key = self.explained and not remarks.account
         drafts: list[Draft] = []
         lines = max((int(table.lines[-1]) for table in tables), default=0)
@@ -176,7 +185,7 @@ class Loader:
         return drafts
 
     def _is_judged(self, given: Input, reader: Reader) -> bool:
-        return reader.generic and not (given.named or self.options.reader)
+        return reader.generic and not (given.named or self.options.reader or self.options.step_key)
 
     def _sources(
         self, given: Input, reader: Reader, remarks: Remarks, on_read: Callable[[int], None] | None

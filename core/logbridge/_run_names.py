@@ -38,14 +38,16 @@ def is_passed_over(folder_name: str) -> bool:
 
 def is_checkpoint_result(segments: Segments) -> bool:
     """As `checkpoint-200/eval_results.json`."""
-    in_checkpoint = len(segments) > 1 and CHECKPOINT.fullmatch(segments[-2])
+    in_checkpoint = len(segments) > 1 and CHECKPOINT.fullmatch(segments[-2].replace("_", "-"))
     return bool(in_checkpoint and re.fullmatch(_RESULT_FILE, segments[-1]))
 
 
 def run_path(segments: Segments, is_folder: bool) -> Segments:
     """The full path of the run that a log belongs to."""
     folders, file = (segments, None) if is_folder else (segments[:-1], segments[-1:])
-    if file and not is_generic(file[0]) and not is_checkpoint_result(segments):
+    if file and is_checkpoint_result(segments):
+        folders = folders[:-1]
+    elif file and not is_generic(file[0]):
         return (*folders, stem(file[0]))
     while folders and is_passed_over(folders[-1]):
         folders = folders[:-1]

@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from logbridge._delivery.mark import Mark, changed_settings, continues, mark_for, only_adds_settings
-from logbridge._delivery.stored_points import has_all_stored, loses_points
+from logbridge._delivery.mark import (
+    Mark,
+    changed_settings,
+    continues,
+    has_lost_a_file,
+    mark_for,
+    only_adds_settings,
+)
+from logbridge._delivery.stored_points import can_read, first_lost, has_all_stored, loses_points
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action
 from logbridge._run import Run
@@ -62,7 +69,7 @@ def decide(
         return _replacement("replaced", "", draft, sink, kept, _strays(draft, old))
     if not same and old.flags != new.flags:
         return Decision("refused", f"{_other_options(old, new)}. {_WAYS_OUT}")
-    if not (same or ours or continues(draft, old) or has_all_stored(draft, sink, held, old)):
+    if not (same or ours or continues(draft, old) or _has_the_points(draft, sink, held, old, new)):
         what = "when it held other rows" if old.source == new.source else "another log"
         return Decision("refused", f"it was imported from {old.source}, {what}. {_WAYS_OUT}")
     if not held.complete:
@@ -83,6 +90,10 @@ def decide(
         )
     )
     if tail is None or f"{(draft.digest() - points_digest(tail)) % 2**64:016x}" != old.points:
+        is_partial = has_lost_a_file(draft, old) and can_read(sink) and not ours
+        if is_partial and (name := first_lost(draft, sink, held)):
+            gone = f"it was made of several files, and points of {name} are in none of these"
+            return Decision("refused", f"{gone}. {_WAYS_OUT}")
         if old.code == new.code and not read_anew:
             return _rewrite(
                 "a resume or a late row changed what was written", draft, sink, held, old
@@ -99,6 +110,14 @@ def decide(
     if not sink.can_append(tail, held):
         return _rewrite(f"{sink.name} cannot append these rows", draft, sink, held, old)
     return Decision("appended", _READ_ANEW * read_anew, run=tail, mark=new, notes=notes)
+
+
+def _has_the_points(draft: Draft, sink: Sink, held: Held, old: Mark, new: Mark) -> bool:
+    """Another reader may now take a folder, and know its points by other names."""
+    if has_all_stored(draft, sink, held, old):
+        return True
+    read_anew = old.source == new.source and old.code != new.code and not old.is_empty
+    return read_anew and can_read(sink) and not first_lost(draft, sink, held, by_name=False)
 
 
 def _needs_new_start(old: Mark, new: Mark) -> bool:

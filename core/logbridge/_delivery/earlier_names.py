@@ -34,6 +34,23 @@ class EarlierNames:
             if self._sources[name] == draft.run.source:
                 draft.run, draft.report.name = replace(draft.run, name=name), name
                 draft.siblings[0] = name
+        self._follow_parts(drafts)
+
+    def _follow_parts(self, drafts: Sequence[Draft]) -> None:
+        """Files that now make one run may each have been imported as a run of its own."""
+        united = [draft for draft in drafts if draft.parts]
+        self._look_up([name for draft in united for name in (draft.run.name, *draft.parts)])
+        for draft in united:
+            held = [name for name, source in draft.parts.items() if self._sources[name] == source]
+            held = [name for name in held if name not in draft.siblings]
+            if held and not self._sources[draft.run.name] and draft.run.name in draft.siblings:
+                name = draft.siblings[draft.siblings.index(draft.run.name)] = held.pop(0)
+                draft.run, draft.report.name = replace(draft.run, name=name), name
+            if held:
+                note = (
+                    f"it supersedes {', '.join(held[:5])}, which stays as it is until you delete it"
+                )
+                draft.report.notes.append(note)
 
     def _reordered(self, job: Job) -> Job:
         first, *rest = job.inputs

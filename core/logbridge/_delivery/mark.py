@@ -127,6 +127,11 @@ def _stored_id(source: str) -> str:
     return source.rpartition(" [")[2] if source.endswith("]") else source
 
 
+def has_lost_a_file(draft: Draft, mark: Mark) -> bool:
+    """Whether the run was made of several files, and one of them is gone or begins otherwise."""
+    return len(mark.files) > 1 and not any(_begins_with_bytes(h, mark) for h in draft.histories)
+
+
 def _begins_with_rows(history: History, mark: Mark) -> bool:
     rows = mark.settled_rows
     return 0 < rows <= len(history.hashes) and f"{history.hashes[rows - 1]:016x}" == mark.rows_hash

@@ -41,7 +41,9 @@ def detect(
 def unrecognised(source: Source) -> NotALogError:
     """Say why no reader took the source."""
     if not source.head.strip():
-        return NotALogError("the file is empty")
+        return NotALogError(
+            "the file is empty, or only zeros" if source._place.size() else "the file is empty"
+        )
     if not source.head_text:
         if re.match(rb"(?:[^\0]\0){8}|(?:\0[^\0]){8}", source.head):
             return NotALogError("it is binary; if it is UTF-16 text, add --encoding utf-16")

@@ -4,42 +4,41 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 from logbridge import _vocabulary as words
+from logbridge._finding.jobs import Kin
 from logbridge._finding.walk import Found
 from logbridge._run_names import stem
-
-
-@dataclass(frozen=True)
-class Kin:
-    family: str = ""
-    split: str = ""
-    """The split that the file's name gives its metrics."""
+from logbridge._source.place import Place
 
 
 def families(found: Sequence[Found]) -> dict[str, Kin]:
     """By the path of each file that has kin, such as `train_loss.npy` and `val_loss.npy`."""
-    members: dict[str, list[tuple[Found, str, bool]]] = defaultdict(list)
+    members: dict[str, dict[str, Kin]] = defaultdict(dict)
     for log in found:
         if log.reader.generic and not log.reader.console and len(log.place.segments) > 1:
-            *folders, name = log.place.segments
-            in_a_split = folders[-1].lower() in words.SPLITS
-            parts = words.plain(stem(name)).split("_")
-            told = [part for part in parts if words.split_word(part) or words.is_result(part)]
-            # In `lr_0.1`, the number is what tells this run from the next.
-            rest = [
-                p
-                for p in parts
-                if p not in told and not words.is_wrapper(p) and not words.is_metric(p)
-            ]
-            split = words.split_word(folders.pop() if in_a_split else stem(name))
-            members["/".join([*folders, "_".join(rest)])].append((log, split, bool(told or split)))
-    kin = {}
-    for family, logs in members.items():
-        plain = [each for each in logs if not each[2]]
-        logs = [each for each in logs if each[2] or len(plain) == 1]
-        has_held_out = any(words.names_evaluation(split) for _, split, _ in logs)
-        for log, split, _ in logs if len(logs) > 1 else ():
-            kin[log.place.shown] = Kin(family, split * has_held_out)
-    return kin
+            kin = _kin(log.place)
+            members[kin.family][log.place.shown] = kin
+    result = {}
+    for family in members.values():
+        has_held_out = any(words.names_evaluation(kin.split) for kin in family.values())
+        plain = [path for path, kin in family.items() if not (kin.split or kin.metric)]
+        # `log.csv` goes with `val_log.csv`, but `unet.csv` not with `unet_dice.csv`.
+        for path in plain if len(plain) > 1 or not has_held_out else ():
+            del family[path]
+        for path, kin in family.items() if len(family) > 1 else ():
+            result[path] = replace(kin, split=kin.split * has_held_out)
+    return result
+
+
+def _kin(place: Place) -> Kin:
+    *folders, name = place.segments
+    split = words.split_word(folders.pop() if folders[-1].lower() in words.SPLITS else stem(name))
+    parts = words.without_split(stem(name)).split("_")
+    parts = [part for part in parts if not words.is_wrapper(part)]
+    metric = [part for part in parts if words.is_result(part) or words.is_metric(part)]
+    rest = "_".join(part for part in parts if part not in metric)
+    return Kin(
+        "/".join([*folders, rest]), split, words.metric_in("_".join(metric)) or "_".join(metric)
+    )

@@ -2,9 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from logbridge._source.place import Place
+
+
+@dataclass(frozen=True)
+class Kin:
+    """What a file's name says, if others beside it differ only by a split or a metric."""
+
+    family: str = ""
+    split: str = ""
+    metric: str = ""
 
 
 @dataclass(frozen=True)
@@ -18,10 +27,7 @@ class Input:
     name: str = ""
     part: str | None = None
     growing: bool = False
-    family: str = ""
-    """The same for files that may complete each other, such as one for each split."""
-    split: str = ""
-    """The split that its name gives its metrics."""
+    kin: Kin = field(default_factory=Kin)
 
     @property
     def shown(self) -> str:

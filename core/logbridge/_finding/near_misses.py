@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from logbridge import _vocabulary as words
-from logbridge._finding.detect import detect
+from logbridge._errors import LogbridgeError
+from logbridge._finding.detect import detect, unrecognised
 from logbridge._options import Options
 from logbridge._plugins import Registry
 from logbridge._run_names import stem
@@ -17,6 +18,7 @@ PICKLE = (
     "load it in Python and save it with json.dump(history, file, default=float)"
 )
 LFS_POINTER = "it is a Git LFS pointer; `git lfs pull` brings the file itself"
+_FORMATS = r"(?i)\.(?:jsonl?|[ct]sv|xlsx|npz)(?:\.gz)?$"
 NAME_IT = "; name the file itself to import it"
 
 
@@ -40,9 +42,18 @@ def near_miss(place: Place, registry: Registry, options: Options, *, unopened: b
     source._on_trial = True
     if is_lfs_pointer(source):
         return LFS_POINTER if called_a_log else None
+    if place.name.endswith((".npy", ".npz")) and not called_a_log:
+        return None
     readers = [e for e in registry.readers if e.plugin.generic and not e.plugin.console]
     if detect(source, readers, options, lambda _: None):
-        return "it has numbers, but no header or key that tells of a training" + NAME_IT
+        return "it has numbers, but no sign that they are a training's" + NAME_IT
+    is_zeroed = not source.head and place.size()
+    if (
+        called_a_log
+        and re.search(_FORMATS, place.name)
+        and (is_zeroed or (source.head and not source.head_text))
+    ):
+        raise LogbridgeError(f"it is damaged: {unrecognised(source)}")
     return None
 
 

@@ -10,8 +10,8 @@ from itertools import groupby
 from logbridge import _run_names as run_names
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
-from logbridge._finding.families import Kin, families
-from logbridge._finding.jobs import Input, Job
+from logbridge._finding.families import families
+from logbridge._finding.jobs import Input, Job, Kin
 from logbridge._finding.walk import Found
 from logbridge._options import Options
 from logbridge._reader import Reader, holds_logs
@@ -81,8 +81,7 @@ def plan_jobs(
                     (not c.found.root or c.found.named) and not c.part,
                     next(names),
                     c.part,
-                    family=c.kin.family,
-                    split=c.kin.split,
+                    kin=c.kin,
                 )
                 for c in group
             ),
@@ -105,8 +104,19 @@ def _joined(found: Sequence[Found], options: Options) -> Job:
     path = run_names.run_path(first.segments, first.is_folder)
     name = run_names.names_for_file(first.segments, path, None, options.name, yields=False)[0]
     ranked = sorted((log.reader for log in logs), key=lambda reader: -reader.priority)
-    by_reader = groupby(logs, lambda log: next(r for r in ranked if _can_read(r, log.reader)).name)
-    inputs = [Input(tuple(g.place for g in group), by, True, name) for by, group in by_reader]
+    kin = families(logs)
+
+    def how(log: Found) -> tuple[str, Kin]:
+        reader = next(each for each in ranked if _can_read(each, log.reader))
+        own = kin.get(log.place.shown, Kin())
+        return reader.name, Kin("joined", own.split) if own.split else Kin()
+
+    # An evaluation's file is no later launch, so it comes when all launches are joined.
+    logs.sort(key=lambda log: words.names_evaluation(how(log)[1].split))
+    inputs = [
+        Input(tuple(log.place for log in group), reader, True, name, kin=its_kin)
+        for (reader, its_kin), group in groupby(logs, how)
+    ]
     return Job(tuple(inputs), joined=len(inputs) > 1)
 
 
@@ -120,7 +130,8 @@ def _can_read(reader: Reader, detected: Reader) -> bool:
 def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
     groups: dict[object, list[_Candidate]] = defaultdict(list)
     for index, candidate in enumerate(candidates):
-        alone = candidate.found.root is None or candidate.part is not None
+        is_a_result = run_names.is_checkpoint_result(candidate.found.place.segments)
+        alone = (candidate.found.root is None and not is_a_result) or candidate.part is not None
         groups[index if alone else candidate.path].append(candidate)
     for group in groups.values():
         group.sort(

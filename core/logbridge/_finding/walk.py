@@ -33,6 +33,7 @@ _NO_LOGS = {
 _KIND_OF_SUFFIX = {suffix: kind for kind, text in _NO_LOGS.items() for suffix in text.split()}
 _TOOL_FOLDERS = re.compile(r"\..*|__pycache__|__MACOSX|node_modules|site-packages", re.DOTALL)
 _ARCHIVE = re.compile(r".*\.(zip|tar|tgz|tar\.(gz|bz2|xz|zst))", re.IGNORECASE)
+_SMALL_NPZ = 2**19
 _LARGEST_TAR = 256 * 2**20
 
 
@@ -165,8 +166,9 @@ class Walker:
                 return known
         kind = _KIND_OF_SUFFIX.get(place.name.rpartition(".")[2].lower())
         kind = None if "tfevents" in place.name else kind
-        # A data set may be many thousands of arrays, so only their names are looked at.
-        if place.name.lower().endswith((".npy", ".npz")) and not names_a_log(stem(place.name)):
+        # A data set may be many thousands of arrays, so most are judged by name.
+        is_large_npz = place.name.endswith(".npz") and (place.size() or 0) > _SMALL_NPZ
+        if (place.name.endswith(".npy") or is_large_npz) and not names_a_log(stem(place.name)):
             kind = "data and media"
         kind = None if source.named else kind
         readers = [r for r in self.registry.readers if not kind or r.origin != "logbridge"]

@@ -167,7 +167,7 @@ class TableBuilder:
                 known = {text: text_hash(text) for text in set(found.texts)}
                 texts = np.fromiter(map(known.__getitem__, found.texts), np.uint64)
                 hashes[rows[found.text_at]] += mix(texts, salt)
-        if found.others and self._opens_lists:
+        if found.others and self._opens_lists and not words.is_no_curve(str(path[-1])):
             lists = self._lists.setdefault(path, ListCells())
             opened = zip(found.other_at, map(lists.opened, found.others), strict=True)
             if items := {at: item for at, item in opened if item}:

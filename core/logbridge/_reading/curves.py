@@ -18,17 +18,25 @@ def number_stepless(curves: Sequence[Curve]) -> tuple[list[Curve], list[str]]:
     A tracker stores step 0 for a value that was logged without one.
     """
     result, keys = [], []
-    for key, parts in _by_key(curves).items():
-        step = np.asarray(parts[0].steps)[:1]
-        if all((np.asarray(part.steps) == step).all() for part in parts):
-            _, times, values = _joined(parts)
+    by_key = _by_key(curves)
+    still = {key: _share_a_step(parts) for key, parts in by_key.items()}
+    any_moves = not all(still.values())
+    for key, parts in by_key.items():
+        if still[key]:
+            steps, times, values = _joined(parts)
             # A closing result that was logged twice is no curve.
-            if len(values) > 2 or (len(values) == 2 and values[0] != values[1] and not step[0]):
+            is_closing = len(values) == 2 and (values[0] == values[1] or (steps[0] and any_moves))
+            if len(values) > 1 and not is_closing:
                 timed = all(part.times is not None for part in parts)
                 parts = [Curve(key, np.arange(len(values)), values, times=times if timed else None)]
                 keys.append(key)
         result += parts
     return result, keys
+
+
+def _share_a_step(parts: list[Curve]) -> bool:
+    first = np.asarray(parts[0].steps)[:1]
+    return all((np.asarray(part.steps) == first).all() for part in parts)
 
 
 def _by_key(curves: Sequence[Curve]) -> dict[str, list[Curve]]:

@@ -11,7 +11,7 @@ import numpy as np
 from logbridge._finding.jobs import Input
 from logbridge._reading.fingerprints import Hashes, mix, salt_for
 from logbridge._report import RunReport, SourceReport
-from logbridge._run import Ints, Run, Series
+from logbridge._run import Floats, Ints, Run, Series
 from logbridge._source.place import Place
 from logbridge._source.remarks import Tally
 
@@ -24,6 +24,14 @@ class History:
     unsettled: int = 0
     files: tuple[tuple[Place, int, str], ...] = ()
     """Each file with the count and the SHA-256 of the bytes that were read as text."""
+
+
+@dataclass(frozen=True)
+class Epochs:
+    """The epoch that a log states at some of its steps, whatever the flags leave out."""
+
+    steps: Ints
+    values: Floats
 
 
 @dataclass(eq=False)
@@ -51,6 +59,11 @@ class Draft:
     """Those of its source's report, to which a destination may add."""
     siblings: list[str] = field(default_factory=list)
     """The names of all runs that the same files gave."""
+    by_epoch: bool = False
+    """Its steps count epochs."""
+    epochs: Epochs | None = None
+    parts: dict[str, str] = field(default_factory=dict)
+    """The name and source that each further file of this training would have had as a run."""
     objection: str = ""
     """Why it looks like no training, if that was asked."""
     _digest: int | None = None
@@ -92,6 +105,7 @@ class Log:
     crashed: bool = False
     """Its error is a bug in the reader, and no fault of the input."""
     console: bool = False
+    generic: bool = False
     modified: float = 0.0
     account: list[Tally] = field(default_factory=list)
     repeats: int = 0

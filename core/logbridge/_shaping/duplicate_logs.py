@@ -9,7 +9,7 @@ import numpy as np
 
 from logbridge._reading.table import latest_index
 from logbridge._run import Floats, Ints, Series
-from logbridge._run_names import CHECKPOINT, is_generic, moved, run_path
+from logbridge._run_names import CHECKPOINT, moved, run_path
 from logbridge._shaping.draft import Draft, Log, all_series
 from logbridge._vocabulary import is_loss
 
@@ -101,7 +101,8 @@ def _same_training(one: Log, other: Log) -> bool:
 def _part_ways(one: Log, other: Log) -> bool:
     """Whether two logs that end on different values are two trainings with one beginning.
 
-    An attempt that a resume abandoned stops short of the training's end, and lies in its folder.
+    An attempt that a resume abandoned stops short of the training's end, and only a framework's
+    own log leaves it out.
     """
     a, b = one.drafts[-1], other.drafts[-1]
     common = [
@@ -114,9 +115,8 @@ def _part_ways(one: Log, other: Log) -> bool:
     _, in_x, in_y = np.intersect1d(x.steps, y.steps, assume_unique=True, return_indices=True)
     if _close(x.values[in_x[-3:]], y.values[in_y[-3:]]) or _close(x.values[-3:], y.values[-3:]) > 1:
         return False
-    places = [log.input.places[0] for log in (one, other) if not log.console]
-    owns_folder = all(place.is_folder or is_generic(place.name) for place in places)
-    return bool(x.steps[-1] == y.steps[-1]) or not owns_folder
+    longer = one if x.steps[-1] > y.steps[-1] else other
+    return bool(x.steps[-1] == y.steps[-1]) or longer.generic
 
 
 def agreement(one: Draft, other: Draft) -> float | None:

@@ -9,8 +9,9 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._reading.table import latest_index
+from logbridge._report import plural
 from logbridge._run import Ints, Run, Series
-from logbridge._shaping.draft import Draft, History, all_series, shifted
+from logbridge._shaping.draft import Draft, Epochs, History, all_series, shifted
 from logbridge._shaping.notes import describe_metrics
 
 
@@ -26,21 +27,41 @@ def lead_name(run: Run) -> str:
     return max(run.metrics, key=weight, default="")
 
 
-def add_alongside(draft: Draft, other: Draft, *, other_wins: bool = False) -> None:
-    """`other` was logged during the same steps, as validation is beside training."""
-    name = lead_name(draft.run)
-    lead, lead_rows = draft.run.metrics[name], draft.rows[name]
-    run = _at_ends_of_epochs(other, draft)
-    same_clock = draft.timed and other.timed and (draft.anchor is None) == (other.anchor is None)
-    if not same_clock:
-        run = _mapped(
-            run, lambda s: replace(s, times=lead.times[latest_index(lead.steps, s.steps)])
+def same_axis(one: Draft, other: Draft) -> bool:
+    return one.by_epoch == other.by_epoch or one.numbered or other.numbered
+
+
+def add_alongside(draft: Draft, other: Draft) -> tuple[str, str]:
+    """`other` was logged during the same steps, as validation is beside training.
+
+    Returns a warning and a doubt about its steps, either of which may be empty.
+    """
+    run, warning, doubt = other.run, "", ""
+    if other.by_epoch and not same_axis(draft, other) and draft.epochs and other.epochs:
+        run, waiting = _at_ends_of_epochs(run, other.epochs, draft.epochs)
+        if waiting:
+            warning = f"{plural(waiting, 'point')} left out, of epochs that training has not logged"
+    elif not same_axis(draft, other):
+        doubt = (
+            f"its steps are {other.report.steps_from} and the training's are "
+            f"{draft.report.steps_from}; each curve keeps its own. Log both in one of the files"
         )
-    # A point counts as part of the row of its step, so that both files may grow and be appended.
-    rows = {n: lead_rows[latest_index(lead.steps, s.steps)] for n, s in all_series(run).items()}
-    _unite(draft, other, run, rows, other_wins=other_wins)
-    if same_clock:
+    if other.timed and other.anchor is None and not draft.timed and run.metrics:
+        draft.anchor, draft.timed, draft.report.times_from = None, True, other.report.times_from
+        draft.run = replace(_timed_by(draft.run, run), start=run.start, end=run.end)
+    elif draft.timed and other.timed and (draft.anchor is None) == (other.anchor is None):
         draft.run = replace(draft.run, end=max(draft.run.end, run.end))
+    else:
+        run = _timed_by(run, draft.run)
+    # A point counts as part of the row of its step, so that both files may grow and be appended.
+    name = lead_name(draft.run)
+    steps, lead_rows = draft.run.metrics[name].steps, draft.rows[name]
+    rows = {n: lead_rows[latest_index(steps, s.steps)] for n, s in all_series(run).items()}
+    _unite(draft, other, run, rows, other_wins=False)
+    own = draft.histories[0]
+    draft.histories[0] = replace(own, files=own.files + other.histories[0].files)
+    draft.histories += other.histories
+    return warning, doubt
 
 
 def add_later_launch(draft: Draft, other: Draft, *, keep_first: bool) -> None:
@@ -67,16 +88,31 @@ def add_later_launch(draft: Draft, other: Draft, *, keep_first: bool) -> None:
     draft.run = replace(draft.run, end=run.end, status=run.status)
 
 
-def _at_ends_of_epochs(other: Draft, draft: Draft) -> Run:
-    """Results by epoch go to each epoch's last step, where the training's file tells it."""
-    epochs = next((s for s in draft.run.metrics.values() if words.plain(s.key) == "epoch"), None)
-    by_epoch = words.plain(other.report.steps_from) == "epoch"
-    if epochs is None or not by_epoch or (np.diff(epochs.values) < 0).any():
-        return other.run
-    if not all(np.isin(s.steps, epochs.values).all() for s in all_series(other.run).values()):
-        return other.run
-    ends = epochs.values.astype(np.int64)
-    return _mapped(other.run, lambda s: replace(s, steps=epochs.steps[latest_index(ends, s.steps)]))
+def _at_ends_of_epochs(run: Run, own: Epochs, training: Epochs) -> tuple[Run, int]:
+    """Results by epoch go to each epoch's last step. Also gives how many points have none yet."""
+    steps, epochs = training.steps, np.fmax.accumulate(training.values)
+    is_whole = bool((epochs % 1 == 0).all())
+    # One loop may count its epochs from 0 and report them from 1.
+    shift = int(is_whole and epochs[0] == 0 and own.values[:2].tolist() in ([1], [1, 2]))
+    waiting = 0
+
+    def moved(series: Series) -> Series:
+        nonlocal waiting
+        epoch = own.values[latest_index(own.steps, series.steps)] - shift
+        latest = np.searchsorted(epochs, epoch, "right") - 1
+        at = np.where(latest < 0, min(steps[0], 0), steps[latest])
+        reached = epoch <= np.ceil(epochs[-1])
+        waiting += int((~reached).sum())
+        kept = np.flatnonzero(reached & np.append((np.diff(at) > 0) | ~reached[1:], True))
+        return replace(_part(series, kept), steps=at[kept])
+
+    run = _mapped(run, moved)
+    return replace(run, metrics={n: s for n, s in run.metrics.items() if len(s)}), waiting
+
+
+def _timed_by(run: Run, donor: Run) -> Run:
+    lead = donor.metrics[lead_name(donor)]
+    return _mapped(run, lambda s: replace(s, times=lead.times[latest_index(lead.steps, s.steps)]))
 
 
 def _mapped(run: Run, change: Callable[[Series], Series]) -> Run:

@@ -17,7 +17,12 @@ _BARE["lr"] = "learning_rate"
 
 
 def name_metrics(
-    columns: list[Column], reader: Reader, options: Options, warn: Callable[[str], None]
+    columns: list[Column],
+    reader: Reader,
+    options: Options,
+    warn: Callable[[str], None],
+    *,
+    is_a_part: bool,
 ) -> dict[Column, str]:
     """Each column's name, in order of first appearance, so that none changes as the log grows."""
     if len(columns) > _limits.METRIC_NAMES:
@@ -43,12 +48,13 @@ def name_metrics(
             warn(f'the name "{name}" holds bytes that are not {options.encoding}; try --encoding')
         names[column], owners[name] = name, column
     in_order = {column: names[column] for column in sorted(columns, key=lambda c: c.rows[0])}
-    return _renamed(in_order, options, warn)
+    # What --rename does not find in one file of a run may be in another.
+    return _renamed(in_order, options, (lambda _: None) if is_a_part else warn)
 
 
-def is_wanted(name: str, key: str, options: Options) -> bool:
+def is_wanted(spellings: Sequence[str], options: Options) -> bool:
     def matches(globs: Sequence[str]) -> bool:
-        return any(t == glob or fnmatchcase(t, glob) for glob in globs for t in (name, key))
+        return any(t == glob or fnmatchcase(t, glob) for glob in globs for t in spellings)
 
     return (not options.include or matches(options.include)) and not matches(options.exclude)
 

@@ -7,34 +7,31 @@ from dataclasses import replace
 
 from logbridge import _vocabulary as words
 from logbridge._options import Options
-from logbridge._report import plural
+from logbridge._report import Doubt, plural
 from logbridge._run_names import is_checkpoint_result, names_within_log, run_path
 from logbridge._shaping.draft import Draft, Log
 from logbridge._shaping.duplicate_logs import absorb, agreement, keep_best_logs
-from logbridge._shaping.merge import add_alongside, add_later_launch, lead_name
+from logbridge._shaping.merge import add_alongside, add_later_launch, lead_name, same_axis
+from logbridge._source.remarks import DOUBTS_OF_A_CODE
+
+_HOUR = 3600
 
 
 def runs_of_a_folder(logs: list[Log]) -> list[Log]:
     """Unites the files that complete each other, and keeps the best of those that repeat."""
     empty = [log for log in logs if log.drafts and not log.drafts[-1].run.metrics]
-    logs = [log for log in logs if log not in empty]
-    results = [log for log in logs if _is_one_checkpoint(log)]
-    rest = keep_best_logs(_with_companions([log for log in logs if log not in results]))
+    results = [log for log in logs if log not in empty and _is_one_checkpoint(log)]
+    rest = [log for log in logs if log not in {*empty, *results}]
+    # First the splits of each metric, so that `mse_val` never goes to `mae_train`.
+    rest = keep_best_logs(_united(_united(rest, by_metric=True), by_metric=False))
     by_run: dict[object, list[Log]] = defaultdict(list)
     for log in results:
         by_run[_run_of(log)].append(log)
     for run, checkpoints in by_run.items():
-        name = checkpoints[0].input.name
         whole = next((log for log in rest if log.drafts and _run_of(log) == run), None)
+        united = _with_checkpoints(whole, checkpoints)
         if whole is None:
-            rest.append(whole := checkpoints.pop(0))
-        for log in checkpoints:
-            add_alongside(whole.drafts[-1], log.drafts[0])
-            _take_remarks(whole, log)
-        if checkpoints:
-            note = f"with the results in {plural(len(checkpoints), 'more file')} of its checkpoints"
-            whole.drafts[-1].report.notes.append(note)
-            absorb(whole, [], min(name, whole.input.name, key=len))
+            rest.append(united)
     return rest + empty
 
 
@@ -50,63 +47,127 @@ def join_launches(logs: list[Log], options: Options) -> list[Log]:
         if log.no_log:
             whole.report.warnings.append(f"{log.report.path} is not joined: {log.report.error}")
     for log in later:
-        joined = _join(whole.drafts[-1], log.drafts[0], options.on_restart)
-        whole.drafts += log.drafts[joined:]
-        how = "joined" if joined else "a run of its own, since it goes over the same steps"
-        where = whole.drafts[len(whole.drafts) - len(log.drafts)]
-        where.report.notes.append(f"{log.report.path}, read as {log.report.reader}, is {how}")
+        last, first = whole.drafts[-1], log.drafts[0]
+        if _lies_alongside(first, last):
+            _add(whole, last, log, first)
+        elif _starts_over(first, last, options.on_restart):
+            whole.drafts.append(first)
+            first.report.notes.append(f"{log.report.path} starts over, so it is a run of its own")
+        else:
+            add_later_launch(last, first, keep_first=options.on_restart == "first")
+        if first not in whole.drafts:
+            last.report.notes.append(f"{log.report.path}, read as {log.report.reader}, is joined")
+        whole.drafts += log.drafts[1:]
         _take_remarks(whole, log)
     names = names_within_log((whole.input.name, draft.own_name) for draft in whole.drafts)
     for draft, name in zip(whole.drafts, names, strict=True):
-        draft.run = replace(draft.run, name=name)
+        draft.run, draft.parts = replace(draft.run, name=name), {}
     return [whole]
 
 
-def _join(draft: Draft, other: Draft, policy: str) -> bool:
+def _lies_alongside(other: Draft, draft: Draft) -> bool:
+    name = lead_name(draft.run)
+    if name in other.run.metrics:
+        return False
+    comes_after = (other.report.first_step or 0) > draft.run.metrics[name].steps[-1]
+    return not comes_after or words.names_evaluation(lead_name(other.run))
+
+
+def _starts_over(other: Draft, draft: Draft, policy: str) -> bool:
     name = lead_name(draft.run)
     lead, again = draft.run.metrics[name], other.run.metrics.get(name)
-    first = other.report.first_step or 0
-    if again is None and not (first > lead.steps[-1] and other.report.last_step != first):
-        add_alongside(draft, other, other_wins=True)
-        return True
-    if again is not None and not other.numbered:
-        furthest_back = {"auto": lead.steps[0], "split": lead.steps[-1]}.get(policy)
-        if furthest_back is not None and again.steps[0] <= furthest_back:
-            return False
-    add_later_launch(draft, other, keep_first=policy == "first")
-    return True
+    furthest_back = {"auto": lead.steps[0], "split": lead.steps[-1]}.get(policy)
+    if again is None or other.numbered or furthest_back is None:
+        return False
+    return bool(again.steps[0] <= furthest_back)
 
 
-def _with_companions(logs: list[Log]) -> list[Log]:
-    """As `train_metrics.csv` and `validation_metrics.csv`, unless both have one metric."""
-    firsts: dict[str, Log] = {}
+def _united(logs: list[Log], *, by_metric: bool) -> list[Log]:
+    """As `train_metrics.csv` with `validation_metrics.csv`."""
+    firsts: dict[object, Log] = {}
     kept = []
     for log in logs:
-        family = log.input.family if log.drafts else ""
-        first = firsts.setdefault(family, log)
-        if not family or first is log or not _complete_each_other(first, log):
+        kin = log.input.kin
+        first = firsts.setdefault((kin.family, kin.metric * by_metric), log) if log.drafts else log
+        pairs = _pairs(first, log) if kin.family and first is not log else []
+        for draft, other in pairs:
+            _add(first, draft, log, other)
+            draft.report.notes.append(f"with {log.report.path}, taken for the same training")
+        if pairs:
+            _take_remarks(first, log)
+        else:
             kept.append(log)
-            continue
-        for draft, other in zip(first.drafts, log.drafts, strict=True):
-            add_alongside(draft, other)
-            draft.histories += other.histories
-            draft.report.notes.append(f"with {log.report.path}, which is of the same training")
-        _take_remarks(first, log)
     return kept
 
 
-def _complete_each_other(one: Log, other: Log) -> bool:
-    if [draft.own_name for draft in one.drafts] != [draft.own_name for draft in other.drafts]:
+def _pairs(one: Log, other: Log) -> list[tuple[Draft, Draft]]:
+    """Each run of `other` with its run of `one`, in order. Nothing, unless each has one."""
+    by_split = words.names_evaluation(other.input.kin.split) != words.names_evaluation(
+        one.input.kin.split
+    )
+    ours = iter(one.drafts)
+    pairs = [
+        (draft, theirs)
+        for theirs in other.drafts
+        if (draft := next((d for d in ours if _completes(theirs, d, by_split=by_split)), None))
+    ]
+    return pairs if len(pairs) == len(other.drafts) else []
+
+
+def _completes(other: Draft, draft: Draft, *, by_split: bool) -> bool:
+    theirs = other.run.metrics.keys()
+    common = draft.run.metrics.keys() & theirs
+    if other.own_name != draft.own_name or common == theirs == draft.run.metrics.keys():
         return False
-    for a, b in zip(one.drafts, other.drafts, strict=True):
-        common = a.run.metrics.keys() & b.run.metrics.keys()
-        if common == b.run.metrics.keys() == a.run.metrics.keys():
+    if (common == theirs or any(map(words.is_result, common))) and agreement(draft, other) != 1:
+        return False
+    if draft.anchor is None and other.anchor is None:
+        slack = max(draft.run.end - draft.run.start, _HOUR)
+        if other.run.end < draft.run.start - slack or other.run.start > draft.run.end + slack:
             return False
-        if (common == b.run.metrics.keys() or any(map(words.is_result, common))) and agreement(
-            a, b
-        ) != 1:
-            return False
-    return True
+    if not same_axis(draft, other):
+        return by_split
+    # A file may be an entry or so ahead of another, and validation may be rare.
+    ends = [each.report.last_step or 0 for each in (draft, other)]
+    ahead = ends[1] - ends[0] if by_split else abs(ends[1] - ends[0])
+    stride = max(
+        int(s.steps[-1] - s.steps[-2:][0]) for d in (draft, other) for s in d.run.metrics.values()
+    )
+    return ahead <= max(stride, max(ends) / 10)
+
+
+def _with_checkpoints(whole: Log | None, checkpoints: list[Log]) -> Log:
+    """The results in each checkpoint's folder, as points of the training's log or of their own."""
+    name, alone = checkpoints[0].input.name, whole is None
+    checkpoints.sort(key=lambda log: log.drafts[0].report.last_step or 0)
+    whole = whole or checkpoints.pop(0)
+    draft = whole.drafts[-1]
+    for log in checkpoints:
+        other = log.drafts[0]
+        if alone and (other.report.last_step or 0) > (draft.report.last_step or 0):
+            add_later_launch(draft, other, keep_first=False)
+            draft.histories += other.histories
+        else:
+            _add(whole, draft, log, other)
+        _take_remarks(whole, log)
+    if checkpoints:
+        more = plural(len(checkpoints), "more file")
+        draft.report.notes.append(f"with the results in {more} of its checkpoints")
+        absorb(whole, [], min(name, whole.input.name, key=len))
+    return whole
+
+
+def _add(whole: Log, draft: Draft, log: Log, other: Draft) -> None:
+    superseded = draft.report.superseded + other.report.superseded
+    warning, doubt = add_alongside(draft, other)
+    if warning:
+        log.report.warnings.append(warning)
+    if doubt:
+        log.report.doubts.append(Doubt(code="mixed-steps", message=doubt))
+    if draft.report.superseded > superseded:
+        message = f"{whole.report.path} has other values at some of its steps, and those are kept"
+        log.report.doubts.append(Doubt(code="superseded", message=message))
+    draft.parts |= {other.run.name: other.run.source, **other.parts}
 
 
 def _is_one_checkpoint(log: Log) -> bool:
@@ -120,12 +181,12 @@ def _run_of(log: Log) -> object:
 
 
 def _take_remarks(whole: Log, part: Log) -> None:
-    report, name = whole.report, part.input.places[0].name
+    report, name = whole.report, part.report.path
     report.warnings += [f"{name}: {warning}" for warning in part.report.warnings]
-    report.doubts += [
-        replace(d, message=f"{name}: {d.message}", line=None) for d in part.report.doubts
-    ]
+    for doubt in part.report.doubts:
+        if sum(each.code == doubt.code for each in report.doubts) < DOUBTS_OF_A_CODE:
+            report.doubts.append(replace(doubt, message=f"{name}: {doubt.message}", line=None))
     report.skipped_lines += part.report.skipped_lines
     for what, count in part.report.left_out.items():
         report.left_out[what] = report.left_out.get(what, 0) + count
-    whole.account += [replace(tally, place=name) for tally in part.account]
+    whole.account += [replace(tally, place=tally.place or name) for tally in part.account]

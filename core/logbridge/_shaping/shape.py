@@ -10,6 +10,7 @@ import numpy as np
 
 from logbridge import _counting
 from logbridge import _vocabulary as words
+from logbridge._finding.jobs import Kin
 from logbridge._options import Options, start_moment
 from logbridge._reader import Reader
 from logbridge._reading.settings import flat_settings
@@ -19,7 +20,7 @@ from logbridge._run import Ints, Series
 from logbridge._shaping import doubts, order
 from logbridge._shaping.clock import Clock, make_clock
 from logbridge._shaping.counters import epoch_counter, find_column
-from logbridge._shaping.draft import Draft, History
+from logbridge._shaping.draft import Draft, Epochs, History
 from logbridge._shaping.lead import is_evaluation, lead_weight
 from logbridge._shaping.metric_names import is_wanted, name_metrics
 from logbridge._shaping.notes import describe_clock, describe_metrics, describe_returns
@@ -42,8 +43,7 @@ class Shaping:
     guesses: list[str] = field(default_factory=list)
     uses: dict[str, Use | str] = field(default_factory=dict)
     """By key, what its numbers became, or why they were not read."""
-    split: str = ""
-    """The split that the file's name gives its metrics."""
+    kin: Kin = field(default_factory=Kin)
     judged_file: str | None = None
     """The file's name, if it must show that it holds a training."""
 
@@ -72,14 +72,16 @@ class Shaping:
         )
         clock = make_clock(table, roles.reading, step_time or None, steps, returns)
         judge = self.judged_file and Judge(table, roles.metrics, roles.axis, self.judged_file)
-        for column in roles.metrics if self.split else ():
-            if not (
-                column.split
-                or words.split_word(column.key)
-                or words.key_kind(column.key) == "epoch"
-            ):
-                column.split = self.split
-        names = name_metrics(roles.metrics, self.reader, self.options, self.remarks.warn)
+        self._name_after_file(roles.metrics)
+        names = name_metrics(
+            roles.metrics,
+            self.reader,
+            self.options,
+            self.remarks.warn,
+            is_a_part=bool(self.kin.family),
+        )
+        counter = roles.axis.column if roles.axis.column is not table.steps else None
+        epoch = next((c for c in (counter, *roles.metrics) if c and _is_epoch(c.key)), None)
         self._remark_on(roles, clock)
         doubts.about_steps(table, roles.axis, returns, self.options, self.remarks)
         if self.reader.generic:
@@ -116,8 +118,19 @@ class Shaping:
             draft = Draft(run, anchor, timed, rows, table.size, report, [history], table.name)
             draft.numbered = roles.axis.numbered
             report._inferred = roles.axis.inferred
+            draft.by_epoch = any(map(_is_epoch, [counter.key] if counter else table.step_keys[:1]))
+            if epoch and len((pick := picker.pick(epoch)).rows):
+                draft.epochs = Epochs(pick.steps, epoch.values[pick.at])
             draft.objection = judge.objection(span) if judge else ""
             yield draft
+
+    def _name_after_file(self, metrics: list[Column]) -> None:
+        """In `val_loss.csv` beside `train_loss.csv`, a bare `value` is the validation loss."""
+        for column in metrics:
+            if self.kin.metric and words.is_anonymous(column.key):
+                column.key = self.kin.metric
+            if not (column.split or words.split_word(column.key) or _is_epoch(column.key)):
+                column.split = self.kin.split
 
     def _without_points(self, table: Table) -> Draft:
         start = table.fact("start")
@@ -156,7 +169,8 @@ class Shaping:
             pick = picker.pick(column)
             report.dropped += pick.dropped
             report.superseded += pick.superseded
-            if not is_wanted(name, column.spelling, self.options):
+            own_key = column.key if self.kin.split else column.spelling
+            if not is_wanted((name, column.spelling, own_key), self.options):
                 report.excluded += len(pick.rows)
             elif len(pick.rows):
                 series = Series(pick.steps, column.values[pick.at], pick.times, key=column.spelling)
@@ -173,6 +187,10 @@ class Shaping:
                 "data sets, choose another --step-key, or `--step-key none` to number the rows"
             )
         return named
+
+
+def _is_epoch(key: str) -> bool:
+    return words.key_kind(key) == "epoch"
 
 
 def _tracks(metrics: list[Column]) -> list[order.Track]:

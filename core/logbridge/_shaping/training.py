@@ -14,6 +14,7 @@ from logbridge import _counting
 from logbridge import _vocabulary as words
 from logbridge._reading.table import Column, Table
 from logbridge._run import Floats
+from logbridge._run_names import is_generic
 from logbridge._shaping import labels
 from logbridge._shaping.axis import Axis
 from logbridge._shaping.draft import Draft
@@ -24,6 +25,8 @@ Curves = dict[str, Floats]
 _FEW = 8
 # Hardly any table has this many folds or models.
 _MANY = 20
+# Nor is a fixed policy evaluated on this many episodes.
+_HUNDREDS = 200
 _EPISODES = "it starts again and again with no loss, as an agent's trajectories do"
 _BY_ITEM = "its rows are of different models, folds or examples, and not of one training"
 _NO_PROGRESS = "nothing in it progresses as a training's results do"
@@ -39,6 +42,7 @@ class Judge:
         # A training may well learn nothing, so a file's name can speak for it.
         held_out = words.names_evaluation(file_name)
         self._called_a_log = words.names_a_log(file_name) and not held_out
+        self._is_generic = is_generic(file_name)
         self._called_a_history = words.names_a_history(file_name)
         self._called_a_training = self._called_a_log and (
             bool(words.split_word(file_name)) or words.is_loss(file_name)
@@ -58,21 +62,46 @@ class Judge:
         return _BY_ITEM if self._labels else _NO_PROGRESS
 
     def _by_counter(self, curves: Curves, size: int) -> bool:
-        results = _results(curves)
-        by_epoch = "epoc" in self._counter.lower() or self._table.in_any_order
+        results, counter = _results(curves), words.plain(self._counter)
+        if self._has_a_row_for_each_run(size) or (
+            counter in ("epochs", "steps") and self._repeats()
+        ):
+            return False
         if any(words.is_loss(key) or words.is_learning_rate(key) for key in curves):
             return True
+        by_epoch = "epoc" in counter or self._table.in_any_order
         if results and (by_epoch or any(map(words.split_word, results))):
             return True
         if self._labels:
             has_prose = any(column.free_text for column in self._labels)
             progresses = size >= _MANY and _progress(results) > 0
-            return not has_prose and (progresses or self._called_a_training)
-        if any(words.is_metric(key) and not words.is_reward(key) for key in results):
-            return True
-        # Any sensor or simulation has a step.
-        only_a_step = not results and words.plain(self._counter).rstrip("s").endswith("step")
-        return self._called_a_log or (not only_a_step and (size < _FEW or _progress(curves) > 0))
+            return progresses or (self._called_a_training and not has_prose)
+        # Any sensor, simulation or game has a step.
+        only_a_step = counter.rstrip("s").endswith("step")
+        if results:
+            is_reward = all(map(words.is_reward, results))
+            too_short_to_tell = size < _FEW and not (only_a_step and is_reward)
+            return (
+                self._called_a_log
+                or too_short_to_tell
+                or _progress(curves) > 0
+                or (is_reward and size >= _HUNDREDS)
+            )
+        if only_a_step:
+            return (
+                self._called_a_training
+                or self._is_generic
+                or any(map(_counting.settles, curves.values()))
+            )
+        return self._called_a_log or size < _FEW or _progress(curves) > 0
+
+    def _has_a_row_for_each_run(self, size: int) -> bool:
+        """As a table of each model's last epoch."""
+        names = (c for c in self._labels if words.names_a_run(c.key))
+        return size < _MANY and any(len(set(c.texts)) == len(c.texts) > 1 for c in names)
+
+    def _repeats(self) -> bool:
+        return not (np.diff(self._axis.steps) > 0).all() and len(np.unique(self._axis.steps)) < _FEW
 
     def _without_counter(self, curves: Curves, size: int) -> bool:
         results = _results(curves)
@@ -93,7 +122,8 @@ class Judge:
             return both_splits or _progress(losses) > 0 or (size < _FEW and self._called_a_log)
         if results:
             told = any(words.split_word(key) or words.is_reward(key) for key in results)
-            return (told or self._called_a_log) and _progress(results) >= 0.5
+            is_long = size >= _FEW and any(map(words.is_metric, results))
+            return (told or is_long or self._called_a_log) and _progress(results) >= 0.5
         return self._called_a_log and size >= _FEW and _progress(curves) >= 0.5
 
     def _is_a_sweep(self, curves: Curves, results: Curves, size: int) -> bool:
@@ -135,6 +165,8 @@ class Judge:
         if len(column.rows) > column.others["text"]:
             is_id = words.names_a_run(key) or words.names_an_example(key)
             return is_id and bool(np.ptp(column.values) > 0)
+        if any(map(words.checkpoint_step, column.texts[:3])):
+            return False
         varies = column.free_text or len(set(column.texts)) > 1
         on_most_rows = 2 * column.others["text"] > self._table.size
         return varies and on_most_rows and not labels.says_split_or_metric(column, self._table)
@@ -144,13 +176,15 @@ def objection_to(drafts: Sequence[Draft]) -> str:
     """Why a file with these runs is no log, or nothing. A few runs may pass by chance."""
     names = {name for draft in drafts for name in draft.run.metrics}
     sizes = sorted(max(map(len, draft.run.metrics.values()), default=0) for draft in drafts)
-    is_brief_or_nameless = sizes[len(sizes) // 2] < _MANY or not any(d.own_name for d in drafts)
+    if len(drafts) > 1 and sizes[-1] == 1:
+        return _BY_ITEM
+    is_brief_or_nameless = sizes[len(sizes) // 2] < _FEW or not any(d.own_name for d in drafts)
     by_step = all("step" in draft.report.steps_from.lower() for draft in drafts)
     trains = any(words.is_loss(name) or words.split_word(name) for name in names)
     if len(drafts) >= _FEW and by_step and is_brief_or_nameless and not trains:
         return _EPISODES
     passing = sum(draft.report.points for draft in drafts if not draft.objection)
-    if 3 * passing >= sum(draft.report.points for draft in drafts):
+    if 2 * passing >= sum(draft.report.points for draft in drafts):
         return ""
     return next(draft.objection for draft in drafts if draft.objection)
 

@@ -10,7 +10,7 @@ from logbridge._report import Doubt
 from logbridge._secrets import mask_text
 
 _EXAMPLES = 20
-_DOUBTS_OF_A_CODE = 5
+DOUBTS_OF_A_CODE = 5
 
 
 class Use(Enum):
@@ -65,7 +65,7 @@ class Remarks:
 
     def doubt(self, code: str, message: str, line: int = 0) -> None:
         earlier = [doubt.message for doubt in self.doubts if doubt.code == code]
-        if len(earlier) < _DOUBTS_OF_A_CODE and (message := mask_text(message)) not in earlier:
+        if len(earlier) < DOUBTS_OF_A_CODE and (message := mask_text(message)) not in earlier:
             self.doubts.append(Doubt(code=code, message=message, line=int(line) or None))
 
     def absorb(self, other: Remarks, label: str) -> None:

@@ -21,6 +21,8 @@ HEAD_BYTES = 128 * 1024
 _LONGEST_HEAD = 8 * 2**20
 _CHUNK_BYTES = 256 * 1024
 
+_ZEROED = bytes(1024)
+
 T = TypeVar("T")
 
 
@@ -75,7 +77,8 @@ class Source:
         with closing(self._byte_chunks(HEAD_BYTES)) as chunks:
             raw = bytearray()
             while (len(raw) < HEAD_BYTES or self._needs_more(raw)) and (chunk := next(chunks, b"")):
-                raw += chunk
+                # What a crash or a rotation zeroed says nothing of the format.
+                raw += chunk.lstrip(b"\0") if not raw and chunk.startswith(_ZEROED) else chunk
         text: str = webencodings.decode(bytes(raw), self._encoding, errors="replace")[0]
         self._shared["binary"] = _is_binary(text)
         return bytes(raw) if self._shared["binary"] else text.encode()

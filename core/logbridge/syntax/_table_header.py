@@ -87,6 +87,8 @@ def find_header(lines: Sequence[str]) -> Header | None:
             named = [name for name in names if name]
             if not named or 2 * sum(map(_is_number, named)) >= len(named) or is_units(named):
                 continue
+            if len(named) == 1 and re.match(r"\d[\d.]*[,;]", named[0]):
+                continue
             if numeric[at] and (
                 len(named) < 4 or not _is_number(named[-1]) or _is_number(names[0])
             ):

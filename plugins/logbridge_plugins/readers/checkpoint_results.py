@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from logbridge import Reader, Row, Source
 from logbridge.syntax import first_document, json_documents, key_kind
 
-_PATH = r"(?i)[/\\]checkpoint-(\d{1,18})[/\\]((?:[a-z]+_)?(?:results?|metrics|scores))\.json$"
+_SPLITS = ("train", "eval", "test")
+_PATH = r"(?i)[/\\]checkpoint[-_](\d{1,18})[/\\]((?:[a-z]+_)?(?:results?|metrics|scores))\.json$"
 
 
 class CheckpointResults(Reader):
@@ -26,12 +27,18 @@ class CheckpointResults(Reader):
 
     def read(self, source: Source) -> Iterator[Row]:
         path = re.search(_PATH, source.path)
-        split = key_kind(path[2].partition("_")[0]) if path else ""
+        holder = path[2].rpartition("_")[0] if path else ""
         for record in json_documents(source):
-            values = {}
-            for key, value in record.items():
-                own = key_kind(re.split("[_/]", key)[0])
-                needs_split = split in ("eval", "test") and own in ("", "metric")
-                if key_kind(key) != "step":
-                    values[f"{split}/{key}" if needs_split else key] = value
+            values = {_key(holder, k): v for k, v in record.items() if key_kind(k) != "step"}
             yield Row(int(path[1]) if path else None, values)
+
+
+def _key(holder: str, key: str) -> str:
+    """`accuracy` is `eval/accuracy`, and in `mmlu_results.json` it is `eval/mmlu/accuracy`."""
+    if key_kind(key) == "epoch":
+        return key
+    own, _, rest = key.replace("/", "_", 1).partition("_")
+    has_split = bool(rest) and key_kind(own) in _SPLITS
+    if key_kind(holder) in _SPLITS or holder.lower() in ("", "all"):
+        return key if has_split else f"{holder if key_kind(holder) in _SPLITS else 'eval'}/{key}"
+    return f"{own}/{holder}/{rest}" if has_split else f"eval/{holder}/{key}"

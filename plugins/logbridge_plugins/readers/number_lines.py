@@ -56,7 +56,9 @@ def _curves(text: str, *, strict: bool = True) -> list[tuple[str, list[float | N
         or len(curves) > longest
         or len(set(names)) < len(names)
     )
-    has_header = len(names) == 1 < len(curves)
+    has_header = len(names) == 1 < len(curves) or any(
+        number(n[:1]) is not None and "," in n for n in names
+    )
     return (
         None
         if strict and (is_table or has_header or len(text) - at > 3 * _LONGEST_NAME)

@@ -29,7 +29,9 @@ def paired_with_counters(blocks: list[Block]) -> list[Block]:
     for block in measures:
         holders = (block.path[:depth] for depth in reversed(range(len(block.path))))
         fitting = next(filter(None, (counters.get((path, len(block))) for path in holders)), None)
-        if fitting and not (block.counter or block.own_counter):
+        # An index such as 1, 2, 3 may only number the rows; other stated steps are meant.
+        is_stated = block.steps and block.steps[-1] - block.steps[0] >= len(block)
+        if fitting and not (block.counter or block.own_counter or is_stated):
             block.counters = sorted(fitting, key=lambda counter: _misfit(counter.path[-1], block))
             block.steps = None
     return measures

@@ -32,7 +32,7 @@ def read(block: Block, keys: list[str] | None, found: Findings, beside: frozense
     if narrow and tall and not (afresh and along > across + 0.5) and not of_batches:
         found.blocks.append(block)
         found.unnamed += [path] * (not path and width > 1)
-    elif not afresh and (block.counter or len(rows) in beside or across > 1.3):
+    elif not afresh and (block.counter or len(rows) in beside or across > 1.3 or _ends_meet(rows)):
         found.blocks.append(Block(path, list(chain.from_iterable(rows))))
     elif not path and not keys and len(rows) == 2:
         found.blocks += [Block((f"column_{at}",), row) for at, row in enumerate(rows, 1)]
@@ -100,6 +100,16 @@ def _progress(rows: Rows) -> tuple[float, float]:
     along = np.mean([numbers[:shortest] for numbers in sample], axis=0)
     across = np.array([numbers.mean() for numbers in sample])
     return abs(_counting.trend(along)), abs(_counting.trend(across))
+
+
+def _ends_meet(rows: Rows) -> bool:
+    """Whether the second list goes on from the first, in the same direction."""
+    both = [finite(row) for row in rows[:2]]
+    trends = [
+        abs(_counting.trend(each)) / max(len(each) - 1, 1) ** 0.5
+        for each in (np.concatenate(both), both[0])
+    ]
+    return len(both) == 2 and trends[0] >= max(0.9 * trends[1], 0.5)
 
 
 def _start_afresh(rows: Rows) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from logbridge.syntax._text.frames import LONGEST_TEXT, PlainLines, pieces
 
+_ZEROS = "\0" * 8
 _ESCAPES = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\(B)|\x00+"
 _COUNTS = r"(?P<done>[\d.]{1,18}[kMG]?)/(?P<total>[\d.]{1,18}[kMG]?) "
 # tqdm, with its bar or with none, and then the bars of YOLO, which have no brackets.
@@ -43,7 +44,7 @@ class Block:
 
 def blocks(
     chunks: Iterable[str],
-    too_long: Callable[[str, int], None],
+    skip: Callable[[str, int], None],
     *,
     every_frame: bool,
     cut_before: str = "",
@@ -71,11 +72,11 @@ def blocks(
 
     for piece in pieces(chunks, every_frame=every_frame):
         if piece.text is None:
-            too_long(
-                f"it is longer than the {LONGEST_TEXT >> 20} MiB read of console text", piece[0]
-            )
+            skip(f"it is longer than the {LONGEST_TEXT >> 20} MiB read of console text", piece[0])
             continue
         text = piece.text
+        if _ZEROS in text:
+            text = _without_torn_lines(text, piece[0], skip)
         if "\x1b" in text or "\0" in text:
             text = strip_escapes("", text)
         if not isinstance(piece, PlainLines):
@@ -109,3 +110,13 @@ def _seconds(elapsed: str | None) -> float:
     if elapsed is None:
         return 0.0
     return float(elapsed[:-6] or 0) * 3600 + float(elapsed[-5:-3]) * 60 + float(elapsed[-2:])
+
+
+def _without_torn_lines(text: str, first_line: int, skip: Callable[[str, int], None]) -> str:
+    """A crash leaves NUL bytes for what it lost, so the text on their two sides is not one line."""
+    lines = text.split("\n")
+    for at, line in enumerate(lines):
+        if line.partition(_ZEROS)[0].strip("\0 \r") and _ZEROS in line:
+            skip("a crash left this line unfinished", first_line + at)
+            lines[at] = ""
+    return "\n".join(lines)
