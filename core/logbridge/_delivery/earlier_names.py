@@ -41,8 +41,11 @@ class EarlierNames:
         united = [draft for draft in drafts if draft.parts]
         self._look_up([name for draft in united for name in (draft.run.name, *draft.parts)])
         for draft in united:
-            held = [name for name, source in draft.parts.items() if self._sources[name] == source]
-            held = [name for name in held if name not in draft.siblings]
+            held = [
+                name
+                for name, source in draft.parts.items()
+                if self._sources[name] in (source, draft.run.source) and name not in draft.siblings
+            ]
             if held and not self._sources[draft.run.name] and draft.run.name in draft.siblings:
                 name = draft.siblings[draft.siblings.index(draft.run.name)] = held.pop(0)
                 draft.run, draft.report.name = replace(draft.run, name=name), name

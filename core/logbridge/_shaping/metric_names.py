@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
+from logbridge._finding.jobs import Kin
 from logbridge._options import Options
 from logbridge._reader import Reader
 from logbridge._reading.table import Column
@@ -50,6 +51,19 @@ def name_metrics(
     in_order = {column: names[column] for column in sorted(columns, key=lambda c: c.rows[0])}
     # What --rename does not find in one file of a run may be in another.
     return _renamed(in_order, options, (lambda _: None) if is_a_part else warn)
+
+
+def name_after_file(columns: list[Column], kin: Kin) -> None:
+    """In `val_loss.csv` beside `train_loss.csv`, a bare `value` is the validation loss."""
+    own = {words.SPLITS.get(words.split_word(column.spelling).lower()) for column in columns}
+    # A `test.csv` with a `val_loss` in it is a trial training.
+    split = kin.split if own <= {None, words.SPLITS.get(kin.split.lower())} else ""
+    for column in columns:
+        if kin.metric and words.is_anonymous(column.key):
+            column.key = kin.metric
+        is_told = words.split_word(column.spelling) or words.key_kind(column.key) == "epoch"
+        if not is_told and (words.names_evaluation(split) or column.key.lower() not in _BARE):
+            column.split = column.split or split
 
 
 def is_wanted(spellings: Sequence[str], options: Options) -> bool:

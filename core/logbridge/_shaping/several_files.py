@@ -144,7 +144,9 @@ def _with_checkpoints(whole: Log | None, checkpoints: list[Log]) -> Log:
     draft = whole.drafts[-1]
     for log in checkpoints:
         other = log.drafts[0]
-        if alone and (other.report.last_step or 0) > (draft.report.last_step or 0):
+        if alone and (
+            other.numbered or (other.report.last_step or 0) > (draft.report.last_step or 0)
+        ):
             add_later_launch(draft, other, keep_first=False)
             draft.histories += other.histories
         else:
@@ -162,7 +164,7 @@ def _add(whole: Log, draft: Draft, log: Log, other: Draft) -> None:
     warning, doubt = add_alongside(draft, other)
     if warning:
         log.report.warnings.append(warning)
-    if doubt:
+    if doubt and all(each.code != "mixed-steps" for each in whole.report.doubts):
         log.report.doubts.append(Doubt(code="mixed-steps", message=doubt))
     if draft.report.superseded > superseded:
         message = f"{whole.report.path} has other values at some of its steps, and those are kept"

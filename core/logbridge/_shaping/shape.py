@@ -22,7 +22,7 @@ from logbridge._shaping.clock import Clock, make_clock
 from logbridge._shaping.counters import epoch_counter, find_column
 from logbridge._shaping.draft import Draft, Epochs, History
 from logbridge._shaping.lead import is_evaluation, lead_weight
-from logbridge._shaping.metric_names import is_wanted, name_metrics
+from logbridge._shaping.metric_names import is_wanted, name_after_file, name_metrics
 from logbridge._shaping.notes import describe_clock, describe_metrics, describe_returns
 from logbridge._shaping.points import Picker
 from logbridge._shaping.roles import Roles, assign_roles
@@ -72,7 +72,7 @@ class Shaping:
         )
         clock = make_clock(table, roles.reading, step_time or None, steps, returns)
         judge = self.judged_file and Judge(table, roles.metrics, roles.axis, self.judged_file)
-        self._name_after_file(roles.metrics)
+        name_after_file(roles.metrics, self.kin)
         names = name_metrics(
             roles.metrics,
             self.reader,
@@ -123,14 +123,6 @@ class Shaping:
                 draft.epochs = Epochs(pick.steps, epoch.values[pick.at])
             draft.objection = judge.objection(span) if judge else ""
             yield draft
-
-    def _name_after_file(self, metrics: list[Column]) -> None:
-        """In `val_loss.csv` beside `train_loss.csv`, a bare `value` is the validation loss."""
-        for column in metrics:
-            if self.kin.metric and words.is_anonymous(column.key):
-                column.key = self.kin.metric
-            if not (column.split or words.split_word(column.key) or _is_epoch(column.key)):
-                column.split = self.kin.split
 
     def _without_points(self, table: Table) -> Draft:
         start = table.fact("start")

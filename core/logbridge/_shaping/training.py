@@ -74,7 +74,8 @@ class Judge:
             return True
         if self._labels:
             has_prose = any(column.free_text for column in self._labels)
-            progresses = size >= _MANY and _progress(results) > 0
+            enough = _MANY if all(map(words.is_reward, results)) else _FEW
+            progresses = size >= enough and _progress(results) > 0
             return progresses or (self._called_a_training and not has_prose)
         # Any sensor, simulation or game has a step.
         only_a_step = counter.rstrip("s").endswith("step")
@@ -85,7 +86,7 @@ class Judge:
                 self._called_a_log
                 or too_short_to_tell
                 or _progress(curves) > 0
-                or (is_reward and size >= _HUNDREDS)
+                or (is_reward and size >= _HUNDREDS and not self._axis.inferred)
             )
         if only_a_step:
             return (
@@ -146,7 +147,7 @@ class Judge:
             if axis.column
             else []
         )
-        keys += [c.key for c in self._metrics if words.key_kind(c.key) in ("step", "epoch")]
+        keys += [c.key for c in self._metrics if words.plain(c.key) in ("step", "epoch")]
         # Among rows of different models, an "epochs" that is not the axis is a setting.
         is_a_setting = self._labels and table.size > 1 and (axis.numbered or not np.ptp(axis.steps))
         is_unix_time = int(axis.steps.min()) > 10**9

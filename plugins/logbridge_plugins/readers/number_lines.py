@@ -7,14 +7,23 @@ A line's name stands before its numbers, or on the line above. A printed dict of
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from logbridge import Item, Reader, Source
 from logbridge.syntax import holds_curves, nested_items, number
 
 _NUMBER = r"(?:[a-z]{2,5}\.?\w{0,7}\()?(?:-?\d[\d.]*(?:[eE][-+]?\d+)?|nan|-?inf)\)?"
-_CURVE = re.compile(rf"(?<![\w.])(?:{_NUMBER}(?:\"? ?[,;\t] ?\"?| )){{7,}}{_NUMBER}")
-_LONGEST_NAME = 80
+_CURVE = re.compile(rf'(?<![\w.])(?:{_NUMBER}(?:"? ?[,;\t] ?"?| )){{7,}}{_NUMBER}')
+_MARKS = " \t\r\n\xa0'\",;:=[]{}()#"
+_MOST_BETWEEN = 240
 _MOST_UNNAMED = 4
+
+
+class _Line(NamedTuple):
+    name: str
+    values: list[float | None]
+    before: str
+    """All the text between the last curve and this."""
 
 
 class NumberLines(Reader):
@@ -27,49 +36,45 @@ class NumberLines(Reader):
         text = source.head_text
         if not _CURVE.search(text, 0, 2000) or text.lstrip().startswith(('{"', "{\n", "[{", "[[")):
             return False
-        curves = _curves(text)
-        return curves is not None and holds_curves(_by_name(curves), source)
+        lines, rest = _lines(text)
+        if max(map(len, [rest, *(line.before for line in lines)])) > _MOST_BETWEEN:
+            return False
+        return not _are_a_table(lines) and holds_curves(_by_name(lines), source)
 
     def read(self, source: Source) -> Iterator[Item]:
-        curves = _curves("".join(source.chunks()), strict=False) or []
-        if len(curves) > 1 and not all(name for name, _ in curves):
-            source.doubt("unnamed", "some lines have no names; name them with --rename", line=1)
-        return nested_items(_by_name(curves), source)
+        lines, rest = _lines("".join(source.chunks()))
+        if lines and not rest.strip("eE+-") and "[" in lines[-1].before.rpartition("]")[2]:
+            source.skip("the file ends inside the last number", line=0)
+            lines[-1].values.pop()
+        for text in (rest, *(line.before.replace(line.name, "") for line in lines)):
+            if len(re.findall(_NUMBER, text)) > 1:
+                source.skip(f"too few numbers for a curve: {text.strip(_MARKS)[:40]}", line=0)
+        if len(lines) > 1 and not all(line.name for line in lines):
+            source.doubt("unnamed", "some lines have no names; see --rename", line=1)
+        return nested_items(_by_name(lines), source)
 
 
-def _curves(text: str, *, strict: bool = True) -> list[tuple[str, list[float | None]]] | None:
-    """With `strict`, None if the text holds much else, or its lines are the rows of a table."""
-    curves, at = [], 0
+def _lines(text: str) -> tuple[list[_Line], str]:
+    """The curves, and the text after the last."""
+    lines, at = [], 0
     for found in _CURVE.finditer(text):
-        between, at = text[at : found.start()], found.end()
-        lines = re.split(r"[\r\n]+", between.strip(" \t\r\n'\",;:=[]{}()"))
-        if strict and (len(between) > 3 * _LONGEST_NAME or len(re.split("[,;\t]", lines[-1])) > 3):
-            return None
-        cells = re.split(r'[",;\s]+', found[0])
-        curves.append(
-            (lines[-1].strip(" \t'\",;:=[]{}()#")[-_LONGEST_NAME:], list(map(number, cells)))
-        )
-    names = [name for name, _ in curves if name]
-    longest = max((len(values) for _, values in curves), default=0)
-    is_table = (
-        len(curves) - len(names) > _MOST_UNNAMED
-        or len(curves) > longest
-        or len(set(names)) < len(names)
-    )
-    has_header = len(names) == 1 < len(curves) or any(
-        number(n[:1]) is not None and "," in n for n in names
-    )
-    return (
-        None
-        if strict and (is_table or has_header or len(text) - at > 3 * _LONGEST_NAME)
-        else curves
-    )
+        before, at = text[at : found.start()], found.end()
+        name = re.split(r"[\r\n\]]", before.strip(_MARKS))[-1].strip(_MARKS)
+        lines.append(_Line(name, list(map(number, re.split(r'[",;\s]+', found[0]))), before))
+    return lines, text[at:]
 
 
-def _by_name(curves: list[tuple[str, list[float | None]]]) -> object:
-    if len(curves) == 1 and not curves[0][0]:
-        return curves[0][1]
+def _are_a_table(lines: list[_Line]) -> bool:
+    names = [line.name for line in lines if line.name]
+    has_header = len(names) == 1 < len(lines) or any(re.search("[,;\t]", name) for name in names)
+    has_many_rows = len(lines) - len(names) > _MOST_UNNAMED or len(lines) > len(lines[0].values)
+    return has_header or has_many_rows or len(set(names)) < len(names)
+
+
+def _by_name(lines: list[_Line]) -> object:
+    if len(lines) == 1 and not lines[0].name:
+        return lines[0].values
     named: dict[str, object] = {}
-    for at, (name, values) in enumerate(curves, 1):
-        named[f"{name or 'column'}_{at}" if not name or name in named else name] = values
+    for at, (name, values, _) in enumerate(lines, 1):
+        named[name if name and name not in named else f"{name or 'column'}_{at}"] = values
     return named

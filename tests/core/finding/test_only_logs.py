@@ -30,6 +30,12 @@ NEAR_MISSES = {
         for n in range(4)
     ],
     "moves.jsonl": [{"step": n, "reward": draw()} for _ in range(50) for n in range(30)],
+    "last_epochs.csv": table(
+        "model,epochs,val_loss", [(m, 10 * n, draw()) for n, m in enumerate("abcd", 1)]
+    ),
+    "games.jsonl": [
+        {"episode": e, "step": n, "reward": draw()} for e in range(50) for n in range(9)
+    ],
     "losses.txt": "".join(f"{1 / n}\n" for n in range(1, 9)),
 }
 LOGS = {
@@ -40,6 +46,7 @@ LOGS = {
     "ppo.csv": table(
         "episode,reward,outcome", [(n, n + 9 * draw(), "wl"[n % 2]) for n in range(50)]
     ),
+    "physics.csv": table("step,residual", [(n, 1 / n) for n in range(1, 30)]),
     "rewards.json": json.dumps([draw() for _ in range(200)]),
     "history.json": json.dumps({"ae": [1 / n for n in range(1, 20)]}),
 }
@@ -88,6 +95,7 @@ def test_report_names_near_misses_and_a_folder_of_them_fails():
         ("trainer_state.json", '{\n  "best_metric": null,\n  "log_history": [\n {"lo'),
         ("trainer_state.json", b"\0" * 9000),
         ("history.xlsx", b"PK\x03\x04\0xl/workbook.xml"),
+        ("metrics.jsonl", b"\0" * 9000),
         ("history.parquet", b"PAR1\0"),
     ],
 )

@@ -148,3 +148,93 @@ def test_trainings_that_share_their_first_steps_stay_two_runs():
         "".join(f"step {s} | loss {(1 if s < 25 else 0.5) / s:.6f}\n" for s in range(1, 41)),
     )
     assert len(logbridge.read("exp")) == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "lengths"),
+    [
+        (("mse.csv", "mae.csv"), (30, 12)),
+        (("unet.csv", "unet_dice.csv"), (9, 9)),
+        (("train.csv", "val.csv"), (10, 50)),
+    ],
+)
+def test_files_whose_names_or_lengths_do_not_agree_stay_two_runs(names, lengths):
+    for name, key, length in zip(names, ("mse", "dice_loss"), lengths, strict=True):
+        write(f"exp/{name}", table(range(1, length)).replace("loss", key))
+    assert len(logbridge.read("exp")) == 2
+
+
+@pytest.mark.parametrize(
+    ("epochs", "reported", "steps"),
+    [
+        ([0.5, 1, 1.5, 2], [1, 2], [20, 40]),
+        ([0, 0, 1, 1], [1, 2], [20, 40]),
+        ([1, 1, 2, 2], [0, 1, 2], [0, 20, 40]),
+        ([1, 1, 2, 2], [1, 2, 3], [20, 40]),
+    ],
+)
+def test_validation_finds_its_steps_however_epochs_are_counted(epochs, reported, steps):
+    write(
+        "exp/train.jsonl",
+        [{"step": 10 * n, "epoch": e, "loss": n} for n, e in enumerate(epochs, 1)],
+    )
+    write("exp/val.jsonl", [{"epoch": epoch, "loss": at} for at, epoch in enumerate(reported)])
+    found = only_run("exp", logbridge.Options(include=["*loss"], step_offset=5))["eval/loss"]
+    assert found == [(step and step + 5, at) for at, step in enumerate(steps)]
+    warnings = logbridge.inspect("exp").sources[0].warnings
+    assert any("1 point left out" in each for each in warnings) == (len(reported) > len(steps))
+
+
+def test_epochs_that_cannot_be_placed_among_steps_raise_a_doubt():
+    write("exp/train.csv", table([100, 200, 300], counter="step"))
+    write("exp/val.csv", table([1, 2]))
+    (source,) = logbridge.inspect("exp", logbridge.Options(only_certain=True)).sources
+    assert "mixed-steps" in source.error
+
+
+def test_run_loses_no_points_when_one_of_its_files_is_gone():
+    write("exp/train.csv", table([1, 2]))
+    validation = write("exp/val.csv", table([1, 2], 2))
+    logbridge.import_logs("exp", "tensorboard")
+    validation.unlink()
+    assert actions(logbridge.import_logs("exp", "tensorboard")) == ["refused"]
+    assert board()["exp"]["eval/loss"] == points([1, 2], 2)
+
+
+def test_run_keeps_its_name_when_the_training_file_comes_second():
+    write("exp/val_metrics.csv", table([1, 2], 2))
+    logbridge.import_logs("exp", "tensorboard")
+    write("exp/train_metrics.csv", table([1, 2]))
+    assert [actions(logbridge.import_logs("exp", "tensorboard")) for _ in "12"] == [
+        ["rewritten"],
+        ["unchanged"],
+    ]
+    assert board() == {
+        "val_metrics": {"train/loss": points([1, 2]), "eval/loss": points([1, 2], 2)}
+    }
+
+
+def test_run_that_a_file_had_on_its_own_is_named_as_superseded():
+    for name, scale in (("train_metrics", 1), ("val_metrics", 2)):
+        logbridge.import_logs(write(f"exp/{name}.csv", table([1, 2], scale)), "tensorboard")
+    assert "it supersedes val_metrics" in cli("import", "--to", "tensorboard", "exp").stdout
+
+
+def test_benchmarks_in_one_checkpoint_keep_their_names():
+    for step in (1, 2):
+        for name, value in (("mmlu", 0.5), ("gsm", 0.25)):
+            write(f"exp/checkpoint-{step}/{name}_results.json", json.dumps({"accuracy": value}))
+    assert only_run("exp") == {
+        "eval/mmlu/accuracy": [(1, 0.5), (2, 0.5)],
+        "eval/gsm/accuracy": [(1, 0.25), (2, 0.25)],
+    }
+
+
+def test_join_takes_validation_for_no_resume_and_a_results_table_for_no_launch():
+    write("exp/train.csv", table([1, 2, 4]))
+    write("exp/val.csv", table([2, 4], 2))
+    write("exp/zoo.csv", "model,loss\na,9\nb,8\n")
+    assert only_run("exp", JOIN) == {
+        "train/loss": points([1, 2, 4]),
+        "eval/loss": points([2, 4], 2),
+    }

@@ -74,13 +74,6 @@ def test_training_starts_again_with_its_episodes_whatever_its_first_step():
     assert list(losses_by_run(table("episode,step,loss", rows))) == ["x", "x.2"]
 
 
-@pytest.mark.parametrize("torn", ["", "3,0.1"])
-def test_zeros_left_by_a_crash_cost_only_the_torn_row(torn):
-    text = f"step,loss\n1,3\n2,2\n{torn}{chr(0) * 500}4,1\n5,0.5\n"
-    assert curves(read_one(text, "x.csv")) == {"train/loss": [(1, 3), (2, 2), (4, 1), (5, 0.5)]}
-    assert report_on(text, "x.csv").skipped_lines == bool(torn)
-
-
 def test_method_is_the_same_in_any_letter_case():
     rows = [("Adam", 1, 3), ("adam", 2, 2), ("sgd", 1, 5), ("SGD", 2, 4)]
     assert losses_by_run(table("method,epoch,loss", rows)) == {

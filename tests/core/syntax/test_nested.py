@@ -155,6 +155,14 @@ ONE_RUN = {
         {"batch_loss": [A, [1.0, 0.75, 0.5], [0.25] * 2]},
         {"batch_loss": at([*A, 1, 0.75, 0.5, 0.25, 0.25])},
     ),
+    "batches in two epochs": (
+        {"loss": [A, [1.0, 0.75, 0.5, 0.25]]},
+        {"train/loss": at([*A, 1, 0.75, 0.5, 0.25])},
+    ),
+    "stated steps beside a counter": (
+        {"epoch": [1, 2], "loss": [[10, 0.5], [20, 0.25]]},
+        {"train/loss": [(10, 0.5), (20, 0.25)]},
+    ),
     "a list for each epoch": (
         {"loss": A, "dice": [[n / 8, n / 4] for n in range(4)]},
         {
