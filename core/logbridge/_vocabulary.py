@@ -101,11 +101,11 @@ _WRAPPERS = frozenset(
 _NO_CURVE = (
     r"(?:^|_)(?:y(?:_true|_pred|_test|_val|_score)\w*|preds?|predictions?|predicted|labels?|targets"
     r"|true|truths?|actuals?|prob(?:s|as?|abilities)|logits|confusion|conf_mat\w*|cm|matrix|weights"
-    r"|biases|embeddings?|importances?|indices|ids|support|report|shape)(?:_\d+)?$|confusion"
+    r"|biases|embeddings?|importances?|indices|ids|support|report|shape|pr_curve|roc)(?:_\d+)?$|^confusion_mat"
 )
-_BY_ITEM = (
-    r"(?:^|_)(?:class(?:es|wise)?|per_(?!epoch|step|ep|iter|batch|round|sec|gen|update)[a-z]+"
-    r"|(?:fold|cv|final|seed)_(?!\d|hist|results|metrics|logs|curves|model|train(?:ing)?$)[a-z]+)(?:_|$)"
+_BY_CLASS = (
+    r"(?:^|_)(?:class(?:es|wise)?|per_(?!epoch|step|ep|iter|batch|round|sec|gen|update"
+    r"|fold|seed|run)[a-z]+)(?:_|$)"
 )
 _RUN = (
     r"(?:^|_)(?:run|fold|seed|trial|task|model|method|algo(?:rithm)?|variant|exp(?:eriment)?"
@@ -183,9 +183,11 @@ is_total = _has(_TOTAL)
 is_notice = _has(r"(?:^|_)(?:sav|load|resum|restor|checkpoint|ckpt)")
 says_best = _has(_BEST)
 names_a_history = _has(_HISTORY)
-is_by_item = _has(_BY_ITEM)
+is_by_class = _has(_BY_CLASS)
+is_by_fold = _has(r"(?:^|_)(?:folds?|cv|final|seeds?)(?:_[a-z]|$)")
 names_a_run = _has(_RUN)
 names_an_example = _has(r"(?:^|_)(?:id|label|target|class|pred|prediction|y_true|y_pred)$")
+names_a_data_set = _has(r"^d?(?:train|training|val|valid|validation|eval|test)_?\d*$")
 is_part_of_a_model = _has(_PART)
 is_anonymous = _has(r"^(?:values?|y|data|history)$")
 is_axis_of_a_plot = _has(r"^(?:fpr|tpr|thresholds?|bins|bin_edges)$")

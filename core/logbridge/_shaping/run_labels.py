@@ -83,12 +83,20 @@ def _guessed(table: Table, known: list[Column]) -> list[Column]:
         overlap = bool(counters) and finer.max() + 1 >= 1.1 * (places.max() + 1)
         in_blocks = np.count_nonzero(np.diff(codes)) < groups and size >= _ROWS_OF_A_CURVE * groups
         repeats = words.plain(column.key).partition("_")[0] in _REPEATS
+        if counters and words.names_a_run(column.key) and "task" not in column.key.lower():
+            overlap = overlap or _ranges_overlap(apart[0], codes)
         if overlap or (in_blocks and repeats and not (chosen or known)):
             chosen.append(column)
             places = finer
     # A field of no usual name must account for every repeated step.
     settled = 10 * (places.max() + 1) >= 9 * size
     return [column for column in chosen if settled or words.names_a_run(column.key)]
+
+
+def _ranges_overlap(steps: Ints, codes: Ints) -> bool:
+    """Seeds whose episodes differ in length go over the same steps, and share hardly any."""
+    ranges = [(steps[at].min(), steps[at].max()) for _, at in labels.grouped(codes)]
+    return bool(max(first for first, _ in ranges) < min(last for _, last in ranges))
 
 
 def _may_be_a_label(column: Column, table: Table) -> bool:

@@ -59,7 +59,7 @@ class Arrays(Reader):
             means = {
                 new: arrays[old].mean(axis=1) for old, new in _EVALUATIONS.items() if old in arrays
             }
-            yield Columns({"timesteps": arrays["timesteps"], **means})
+            yield Columns({"total_timesteps": arrays["timesteps"], **means})
         elif arrays:
             yield from nested_items(_plain(arrays, source), source)
 

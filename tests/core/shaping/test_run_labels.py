@@ -80,3 +80,8 @@ def test_method_is_the_same_in_any_letter_case():
         "x/Adam": [(1, 3), (2, 2)],
         "x/sgd": [(1, 5), (2, 4)],
     }
+
+
+def test_seeds_that_share_no_step_are_runs_all_the_same():
+    rows = [(seed, 100 * n + seed, n) for n in (1, 2, 3) for seed in (1, 2)]
+    assert losses_by_run(table("seed,step,loss", rows))["x/2"] == [(102, 1), (202, 2), (302, 3)]

@@ -62,6 +62,7 @@ def test_siblings_are_a_run_each(layout):
 def test_folds_inside_a_metric_are_a_run_each():
     data = {"loss": [A, B], "val_loss": [C, C], "fold_scores": [0.5, 0.75]}
     assert by_name(data) == {"x/0": expected(A), "x/1": expected(B)}
+    assert by_name({"fold_losses": [A, B]})["x/1"] == {"fold_losses": at(B)}
 
 
 def test_siblings_nest_and_keep_the_settings_beside_them():
@@ -320,3 +321,36 @@ def test_long_or_uneven_lists_in_rows_are_left_out_with_a_doubt(length):
 
 def test_null_in_a_list_keeps_its_position():
     assert by_name({"loss": [None, 2.0, None, 1.0]}) == {"x": {"train/loss": [(1, 2), (3, 1)]}}
+
+
+@pytest.mark.parametrize(
+    "sets", [("train", "holdout"), ("validation_0", "validation_1"), ("training", "valid_1")]
+)
+def test_results_by_data_set_are_one_run(sets):
+    (found,) = by_name({sets[0]: {"rmse": A}, sets[1]: {"rmse": B}}).values()
+    assert list(found.values()) == [at(A), at(B)]
+
+
+@pytest.mark.parametrize("beside", [{}, {"seed": 1}])
+def test_as_many_short_histories_as_epochs_are_not_turned_on_their_side(beside):
+    folds = [[value + shift for value in A] for shift in (0.5, 0, 0.75, 0.25, 1)]
+    for data in ([{"loss": fold, **beside} for fold in folds], {"loss": folds}):
+        assert [found["train/loss"] for found in by_name(data).values()] == list(map(at, folds))
+
+
+def test_history_that_is_appended_whole_after_each_epoch_is_one_run():
+    assert curves(read_one([{"epoch": n, "loss": A[:n]} for n in (1, 2, 3, 4)])) == {
+        "train/loss": at(A)
+    }
+
+
+def test_sibling_with_no_curves_lends_no_settings():
+    data = {"a": {"lr": 1, "loss": A}, "b": {"lr": 2, "error": "oom"}, "c": {"lr": 3, "loss": B}}
+    assert [run.config for run in runs_of(data)] == [{"lr": 1}, {"lr": 3}]
+
+
+def test_list_of_a_charts_series_is_one_run():
+    series = [{"name": name, "x": [1, 2, 3, 4], "y": own} for name, own in history(A).items()]
+    assert by_name(series) == {
+        "x": {"train/loss": at(A, 1, 2, 3, 4), "eval/loss": at(C, 1, 2, 3, 4)}
+    }

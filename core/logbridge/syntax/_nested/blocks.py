@@ -18,6 +18,7 @@ Path = tuple[str, ...]
 Record = dict[str, Any]
 
 SAMPLE = 50
+MOST_FOLDS = 10
 
 
 class Member(str):
@@ -94,9 +95,22 @@ class Block:
         """Predictions and the like. A loss further down is a curve all the same."""
         has_loss = any(map(words.is_loss, self.names))
         if words.is_no_curve(self.key):
-            return not (self.own_counter and has_loss)
+            is_a_mean = not self.is_records and re.search("(?i)mean|avg", self.key)
+            return not (is_a_mean or (self.own_counter and has_loss))
         keys = (key for key in self.path if not isinstance(key, Member))
         return any(map(words.is_no_curve, keys)) and not (has_loss or self.is_counted)
+
+    @property
+    def is_by_item(self) -> bool:
+        """Whether its keys say that it has a score for each class, or for each of a few folds."""
+        if any(map(words.is_by_class, self.path)):
+            return True
+        own_key = self.path[-1] if self.path and not self.is_records else ""
+        return (
+            len(self) <= MOST_FOLDS
+            and not isinstance(own_key, Member)
+            and words.is_by_fold(own_key)
+        )
 
     @property
     def is_counted(self) -> bool:
@@ -167,3 +181,7 @@ def is_counter(key: str, values: Sequence[Any]) -> bool:
     if len(known) == 1:
         return usual
     return ups > 0 and (2 * downs <= ups if usual else 10 * downs <= ups >= len(known) / 2)
+
+
+def all_are(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(item) is kind for item in value)

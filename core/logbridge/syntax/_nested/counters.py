@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 
@@ -20,21 +20,39 @@ def paired_with_counters(blocks: list[Block]) -> list[Block]:
     for block in blocks:
         if not block.is_records and block.path and is_counter(block.path[-1], block.items):
             counters[block.place].append(block)
-    neighbours = Counter(block.place for block in numeric)
+    measured = {block.place for block in numeric if type(block.items[-1]) is float}
     for block in numeric:
-        if neighbours[block.place] > 1 and not counters[block.place] and _counts_evenly(block):
+        if block.place in measured and not counters[block.place] and _counts_evenly(block):
             counters[block.place].append(block)
     counting = {counter for each in counters.values() for counter in each}
     measures = [block for block in numeric if block not in counting]
+    choices = {place: _Choice(each) for place, each in counters.items() if each}
     for block in measures:
-        holders = (block.path[:depth] for depth in reversed(range(len(block.path))))
-        fitting = next(filter(None, (counters.get((path, len(block))) for path in holders)), None)
+        holders = [block.path[:depth] for depth in reversed(range(len(block.path)))]
+        # An epoch may be listed before its results are.
+        places = [*((path, len(block)) for path in holders), (block.path[:-1], len(block) + 1)]
+        choice = next(filter(None, map(choices.get, places)), None)
         # An index such as 1, 2, 3 may only number the rows; other stated steps are meant.
         is_stated = block.steps and block.steps[-1] - block.steps[0] >= len(block)
-        if fitting and not (block.counter or block.own_counter or is_stated):
-            block.counters = sorted(fitting, key=lambda counter: _misfit(counter.path[-1], block))
-            block.steps = None
+        if choice and not (block.counter or block.own_counter or is_stated):
+            block.counters, block.steps = choice.for_block(block), None
     return measures
+
+
+class _Choice:
+    """The counters of one length in one mapping."""
+
+    def __init__(self, counters: list[Block]) -> None:
+        ranked = sorted(counters, key=lambda counter: words.counter_rank(counter.path[-1]))
+        self._plain = [counter for counter in ranked if not _qualifiers(counter.path[-1])]
+        self._first = (self._plain or ranked)[0]
+        self._by_word = {w: c for c in reversed(ranked) for w in _qualifiers(c.path[-1])}
+
+    def for_block(self, block: Block) -> list[Block]:
+        """`val_steps` counts `val_loss`, and counts `loss` only if nothing else does."""
+        own = (self._by_word.get(word) for word in _words("/".join(block.path)))
+        best = next(filter(None, own), None)
+        return [best] if best else self._plain or [self._first]
 
 
 def _counts_evenly(block: Block) -> bool:
@@ -48,16 +66,13 @@ def _counts_evenly(block: Block) -> bool:
     return bool((np.diff(steps) > 0).all()) and _counting.counts(steps, printed_first=False)
 
 
-def _misfit(counter: str, block: Block) -> tuple[int, int]:
-    """`val_steps` counts `val_loss`, and counts `loss` only if nothing else does."""
-    qualifiers = {
+def _qualifiers(counter: str) -> list[str]:
+    return [
         word
         for word in _words(counter)
         if word in words.SPLITS or not (words.counts_something(word) or words.is_wrapper(word))
-    }
-    is_its_own = qualifiers & _words("/".join(block.path))
-    return 0 if is_its_own else 2 if qualifiers else 1, words.counter_rank(counter)
+    ]
 
 
-def _words(text: str) -> set[str]:
-    return {words.SPLITS.get(word, word) for word in words.plain(text).split("_")}
+def _words(text: str) -> list[str]:
+    return [words.SPLITS.get(word, word) for word in words.plain(text).split("_")]

@@ -52,6 +52,7 @@ def nested_items(data: Any, source: Source) -> Iterator[Item]:
         raise NotALogError("it is not a training log: no list in it is a curve")
     taken = {block for blocks in runs.values() for block in blocks}
     settings = leftovers.sort_leftovers(found, grades, taken)
+    settings = leftovers.without_failed_runs(settings, siblings.starts, found)
     leftovers.report(found, taken, source)
     labels: dict[Path, list[Block]] = defaultdict(list)
     for block in found.blocks:
@@ -69,7 +70,7 @@ def nested_items(data: Any, source: Source) -> Iterator[Item]:
         names = name_curves({block: siblings.rest(block.path) for block in blocks}, name)
         beside = [text for parent in {b.path[:-1] for b in blocks} for text in labels[parent]]
         yield from run_items(names, beside, warnings)
-    for warning in warnings[:1]:
+    for warning in warnings[:3]:
         source.warn(warning)
 
 

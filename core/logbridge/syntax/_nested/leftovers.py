@@ -48,6 +48,34 @@ def sort_leftovers(found: Findings, grades: dict[Block, Grade], taken: set[Block
     return settings
 
 
+def without_failed_runs(
+    settings: list[Setting], starts: set[Path], found: Findings
+) -> list[Setting]:
+    """A sibling with settings like the runs' and no curves must not lend them its own."""
+    parents = {start[:-1] for start in starts}
+    of_runs = {
+        (path[:d], path[d + 1 :])
+        for path, _ in settings
+        for d in range(len(path) - 1)
+        if path[: d + 1] in starts
+    }
+    failed = {
+        path[: d + 1]
+        for path, _ in settings
+        for d in range(len(path) - 1)
+        if path[:d] in parents
+        and path[: d + 1] not in starts
+        and (path[:d], path[d + 1 :]) in of_runs
+    }
+    kept = []
+    for path, value in settings:
+        if sibling := next((path[:d] for d in range(len(path)) if path[:d] in failed), None):
+            found.unread.append((sibling, count_numbers(value), "no curve"))
+        else:
+            kept.append((path, value))
+    return kept
+
+
 def configs(settings: list[Setting], runs: dict[Path, list[Block]]) -> list[dict[str, Any]]:
     """A setting goes to the runs whose keys are on its path, and to all if none is."""
     labels = {label[:depth] for label in runs for depth in range(len(label) + 1)}

@@ -9,7 +9,15 @@ import numpy as np
 
 from logbridge import _counting, _limits
 from logbridge import _vocabulary as words
-from logbridge.syntax._nested.blocks import SAMPLE, Block, Findings, Member, finite, whole
+from logbridge.syntax._nested.blocks import (
+    MOST_FOLDS,
+    SAMPLE,
+    Block,
+    Findings,
+    Member,
+    finite,
+    whole,
+)
 
 Rows = list[list[Any]]
 
@@ -17,31 +25,45 @@ Rows = list[list[Any]]
 def read(block: Block, keys: list[str] | None, found: Findings, beside: frozenset[int]) -> None:
     """`beside` has the lengths of the plain lists around it."""
     rows, path = block.items, block.path
-    widths = set(map(len, rows))
-    width = max(widths)
-    narrow = len(widths) == 1 and width <= _limits.LIST_IN_A_ROW
-    if narrow and not keys and (at := _step_column(rows)) is not None:
+    per_step = bool(block.counter) or len(rows) in beside
+    if _is_narrow(rows) and not keys and (at := _step_column(rows)) is not None:
         _tuples(block, at, found)
-        return
-    along, across = _progress(rows)
-    afresh = not block.counter and _start_afresh(rows)
-    of_batches = any(map(words.leads_a_step, words.plain(block.key).split("_"))) and width > len(
-        rows
-    )
-    tall = len(rows) > width or len(rows) in beside or block.counter or across >= along
-    if narrow and tall and not (afresh and along > across + 0.5) and not of_batches:
+    elif are_rows(rows, len(rows), per_step=per_step) and not names_batches(block.key):
         found.blocks.append(block)
-        found.unnamed += [path] * (not path and width > 1)
-    elif not afresh and (block.counter or len(rows) in beside or across > 1.3 or _ends_meet(rows)):
+        found.unnamed += [path] * (not path and len(rows[0]) > 1)
+    elif block.counter or (not _start_afresh(rows) and (per_step or _go_on(rows))):
         found.blocks.append(Block(path, list(chain.from_iterable(rows))))
     elif not path and not keys and len(rows) == 2:
         found.blocks += [Block((f"column_{at}",), row) for at, row in enumerate(rows, 1)]
         found.unnamed.append(path)
     else:
-        names = keys or map(str, range(len(rows)))
-        found.blocks += [
-            Block((*path, Member(n)), r) for n, r in zip(names, rows, strict=True) if r
-        ]
+        named = zip(keys or map(str, range(len(rows))), rows, strict=True)
+        found.blocks += [Block((*path, Member(name)), row) for name, row in named if row]
+
+
+def are_rows(lists: Rows, count: int, *, per_step: bool = False) -> bool:
+    """Whether each list has the values of one step, such as a score for each class.
+
+    Otherwise each is a curve. `count` is how many there are, of which `lists` may be the first.
+    """
+    if not _is_narrow(lists):
+        return False
+    width = len(lists[0])
+    along, across = _progress(lists)
+    if per_step:
+        return not (_start_afresh(lists) and along > across + 0.5 and width > 3)
+    is_ordered = along >= 0.85 * (width - 1) ** 0.5
+    if is_ordered and count <= MOST_FOLDS and (width > 2 or count < 4) and _start_afresh(lists):
+        return False
+    return count > width or (across >= along and not (is_ordered and width > 2))
+
+
+def names_batches(key: str) -> bool:
+    return "batch" in words.plain(key).split("_")
+
+
+def _is_narrow(rows: Rows) -> bool:
+    return len(set(map(len, rows))) == 1 and len(rows[0]) <= _limits.LIST_IN_A_ROW
 
 
 def carried_on(lists: Rows) -> list[Any] | None:
@@ -102,14 +124,14 @@ def _progress(rows: Rows) -> tuple[float, float]:
     return abs(_counting.trend(along)), abs(_counting.trend(across))
 
 
-def _ends_meet(rows: Rows) -> bool:
-    """Whether the second list goes on from the first, in the same direction."""
-    both = [finite(row) for row in rows[:2]]
-    trends = [
+def _go_on(rows: Rows) -> bool:
+    """Whether the lists, laid end to end, move as steadily as the first does alone."""
+    numbers = [finite(row) for row in rows[:SAMPLE]]
+    joined, first = (
         abs(_counting.trend(each)) / max(len(each) - 1, 1) ** 0.5
-        for each in (np.concatenate(both), both[0])
-    ]
-    return len(both) == 2 and trends[0] >= max(0.9 * trends[1], 0.5)
+        for each in (np.concatenate(numbers), numbers[0])
+    )
+    return len(rows) > 1 and (joined >= max(0.9 * first, 0.5) or _progress(rows)[1] > 2)
 
 
 def _start_afresh(rows: Rows) -> bool:

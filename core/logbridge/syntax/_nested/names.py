@@ -64,7 +64,12 @@ def _shortened(block: Block, path: Path, common: int, file_name: str) -> str:
 
 def _in_a_name(key: str, block: Block, *, shared: bool) -> str:
     if not words.is_wrapper(key):
-        names_it = words.is_result(key) and not any(map(words.is_result, block.names))
+        # `loss/kl` is a term of the loss, like the `loss/total` beside it.
+        has_own_name = any(map(words.is_result, block.names))
+        is_a_term = words.plain(key) in ("loss", "losses") and not any(
+            map(words.is_loss, block.names)
+        )
+        names_it = words.is_result(key) and (is_a_term or not has_own_name)
         return key if names_it or not shared else ""
     # `training_history` may hold every split, and `val_history` holds one.
     if words.names_evaluation(key) or not (shared or any(map(words.names_evaluation, block.names))):

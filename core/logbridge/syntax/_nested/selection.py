@@ -38,7 +38,7 @@ def graded(found: Findings, file_name: str) -> dict[Block, Grade]:
     plots = {block.path[:-1] for block in measures if words.is_axis_of_a_plot(block.key)}
     # The values behind a mean and a deviation are samples, in no order.
     samples = {path[:-1] for path, _ in found.scalars if path and words.plain(path[-1]) == "std"}
-    epochs = {len(block) for block in measures if words.is_loss(block.key)}
+    epochs = {len(b) for b in measures if words.is_loss(b.key) or words.is_metric(b.key)}
 
     def is_data(block: Block) -> bool:
         if block.is_records or block.is_counted or not block.path:
@@ -95,7 +95,7 @@ def _grade(block: Block, file_name: str) -> Grade:
         return Grade.SURE
     if block.is_records and not looks_like_log(block.items[:SAMPLE], named=False):
         return Grade.UNKNOWN
-    if any(map(words.is_by_item, keys)) or (len(block) < 2 and not _has_loss(block)):
+    if block.is_by_item or (len(block) < 2 and not (_has_loss(block) or block.steps)):
         return Grade.UNKNOWN
     told = [*block.names, *keys]
     at_top = len([key for key in keys if not words.is_wrapper(key)]) <= 1
@@ -115,20 +115,23 @@ def _goes_along(block: Block, grade: Grade, beside: set[int] | None, everywhere:
         return len(block) in everywhere and not block.texts
     if beside and len(block) in beside:
         return True
-    if any(map(words.is_by_item, block.path)):
+    if block.is_by_item:
         return len(block) in everywhere and progresses(block)
     in_a_history = any(map(words.names_a_history, block.path))
-    if grade == Grade.LIKELY and (len(block) > 1 or block.steps):
+    if grade == Grade.LIKELY and (len(block) > 1 or block.steps or _has_loss(block)):
         return bool(beside or in_a_history or len(block) in everywhere or progresses(block))
+    if type(block.items[0]) is list:
+        return False
     return len(block) >= _LONG and bool(beside or len(block) in everywhere or progresses(block))
 
 
 def _may_be_a_curve(block: Block) -> bool:
-    if any(map(words.is_by_item, block.path)):
+    if block.is_by_item:
         return False
     if block.is_records:
         return looks_like_log(block.items[:SAMPLE], named=not block.path or len(block) >= _LONG)
-    return len(block) >= (3 if block.steps else _LONG) or not block.path
+    shortest = 3 if block.steps else 4 if type(block.items[-1]) is float else _LONG
+    return len(block) >= shortest or not block.path
 
 
 def _has_results(block: Block) -> bool:

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from logbridge import _vocabulary as words
 from logbridge.syntax._nested.blocks import Block, Member, Path
+
+_PLAIN_METRICS = ("loss", "losses", "acc", "accuracy")
 
 
 @dataclass
@@ -15,6 +18,13 @@ class _Node:
     children: dict[str, _Node] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
     """What is measured below it, other than by a list that it holds under no further name."""
+
+    @cached_property
+    def has_a_loss(self) -> bool:
+        return any(
+            words.is_loss(key) and not c.children and not c.names
+            for key, c in self.children.items()
+        )
 
 
 @dataclass
@@ -42,46 +52,60 @@ def find_siblings(curves: list[Block], file_name: str) -> Siblings:
             below = [key for key in path[depth:] if not isinstance(key, Member)]
             node.names.update(own or below[-1:])
     starts: set[Path] = set()
-    _mark_runs(root, None, (), file_name, starts)
+    _mark_runs(root, (), (), file_name, starts)
     return Siblings(starts)
 
 
-def _mark_runs(node: _Node, parent: _Node | None, path: Path, file: str, starts: set[Path]) -> None:
+def _mark_runs(
+    node: _Node, above: tuple[_Node, ...], path: Path, file: str, starts: set[Path]
+) -> None:
     keys: list[str] = [key for key in node.children if isinstance(key, Member)]
-    keys = keys or _histories(node) or _single_curves(node, parent, path, file)
+    keys = keys or _histories(node, above, path) or _single_curves(node, above, path, file)
     starts.update((*path, key) for key in keys)
     for key, child in node.children.items():
-        _mark_runs(child, node, (*path, key), file, starts)
+        _mark_runs(child, (*above, node), (*path, key), file, starts)
 
 
-def _histories(node: _Node) -> list[str]:
+def _histories(node: _Node, above: tuple[_Node, ...], path: Path) -> list[str]:
     """As in `{"adam": {"loss": [...]}, "sgd": {"loss": [...]}}`."""
     uses = Counter(name for child in node.children.values() for name in child.names)
+    # Inside a split, mappings with only a loss in common are the heads of one model.
+    in_a_split = any(words.is_wrapper(key) and words.split_word(key) for key in path)
+    losses = {name for name, count in uses.items() if count > 1 and words.is_loss(name)}
     keys = [
         key
         for key, child in node.children.items()
-        if child.names
-        and 2 * sum(uses[name] > 1 for name in child.names) >= min(len(child.names), 4)
+        if (child.names & losses and not in_a_split)
+        or 0 < min(len(child.names), 4) <= 2 * sum(uses[name] > 1 for name in child.names)
     ]
+    names = {name for key in keys for name in node.children[key].names}
     if len(keys) < 2 or _are_parts_of_one(keys):
         return []
-    measured = any(words.is_result(name) for key in keys for name in node.children[key].names)
-    return keys if measured or not any(map(_is_a_metric, keys)) else []
+    # Each data set's results, as XGBoost keeps them.
+    if any(map(words.names_a_data_set, keys)) and not any(map(words.split_word, names)):
+        return []
+    # Beside the one loss, these are its layers or its tasks.
+    if not any(map(words.is_loss, names)) and any(each.has_a_loss for each in (*above, node)):
+        return []
+    # `mse` and `mae` may be what two runs minimised; `loss` and `val_acc` are no runs.
+    if any(map(words.is_result, names)):
+        return [] if any(words.without_split(key) in _PLAIN_METRICS for key in keys) else keys
+    return [] if any(map(_is_a_metric, keys)) else keys
 
 
-def _single_curves(node: _Node, parent: _Node | None, path: Path, file: str) -> list[str]:
+def _single_curves(node: _Node, above: tuple[_Node, ...], path: Path, file: str) -> list[str]:
     """As in `{"loss": {"adam": [...], "sgd": [...]}}`, or such a mapping in `losses.json`."""
     keys = [key for key, child in node.children.items() if not child.names]
     if len(keys) > 1 and all(map(words.is_numbered_run, keys)):
         return keys
     named = [key for key in path if not isinstance(key, Member) and not words.is_wrapper(key)]
     of_a_metric = any(map(words.is_result, named)) if named else words.is_result(file)
-    if len(keys) < 2 or not of_a_metric or any(map(words.is_by_item, path)):
+    if len(keys) < 2 or not of_a_metric or any(map(words.is_by_class, path)):
         return []
     if _are_parts_of_one(keys) or any(_is_a_metric(key) or words.split_word(key) for key in keys):
         return []
     # Beside a plain loss, these are its terms or its classes.
-    uncles = parent.children.values() if parent else ()
+    uncles = above[-1].children.values() if above else ()
     return keys if all(uncle.children.keys() & keys for uncle in uncles) else []
 
 
@@ -99,7 +123,7 @@ def _are_parts_of_one(keys: Iterable[str]) -> bool:
         by_stem[words.without_split(key)].add(key)
     held_out = [key for each in by_stem.values() for key in each if words.names_evaluation(key)]
     return (
-        any(len(each) > 1 for each in by_stem.values())
+        any(len(set(map(words.split_word, each))) > 1 for each in by_stem.values())
         or any(map(words.is_wrapper, held_out))
         or all(map(words.is_wrapper, by_stem))
         or any(map(words.is_part_of_a_model, by_stem))

@@ -48,6 +48,12 @@ def run_items(names: dict[Block, str], labels: list[Block], warnings: list[str])
     uncounted = [table for table in tables if not table.counter and table.steps is None]
     if uncounted and len({table.size for table in tables}) > 1:
         warnings.append(_RAGGED)
+    for block, name in names.items():
+        if block.counters and len(block.counters[0]) > len(block):
+            counter = block.counters[0].path[-1]
+            warnings.append(
+                f'"{name}" and "{counter}" differ in length; the last step has no value'
+            )
     if len(tables) == 1 and tables[0].records and (uncounted or tables[0].has_usual_counter):
         yield from (Row(None, record) for record in tables[0].records)
     elif (len(uncounted) == len(tables) and _has_no_gap(tables)) or (
@@ -76,7 +82,7 @@ def _tables(names: dict[Block, str], labels: list[Block]) -> list[_Table]:
             rows = _renamed(block, name)
             if block.counters:
                 rows = [
-                    {counter: s} | r for s, r in zip(block.counters[0].items, rows, strict=True)
+                    {counter: s} | r for s, r in zip(block.counters[0].items, rows, strict=False)
                 ]
             tables[block] = _Table(len(block), counter, block.steps, records=rows)
             continue
@@ -84,7 +90,7 @@ def _tables(names: dict[Block, str], labels: list[Block]) -> list[_Table]:
         table = tables.setdefault((len(block), axis), _Table(len(block), counter, block.steps))
         usual = [c for c in block.counters if words.plain(c.path[-1]) in words.COUNTER_WORDS]
         for other in (*block.counters[:1], *usual, *texts.get(block.place, ())):
-            table.columns[other.path[-1]] = other.items
+            table.columns.setdefault(other.path[-1], other.items[: len(block)])
         is_clock = block.path and words.key_kind(block.path[-1]) == "clock"
         table.columns[
             block.path[-1] if is_clock and block.path[-1] not in table.columns else name

@@ -9,7 +9,7 @@ from typing import Any
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
-from logbridge.syntax._nested import matrices
+from logbridge.syntax._nested import matrices, members
 from logbridge.syntax._nested.blocks import (
     SAMPLE,
     Block,
@@ -18,16 +18,15 @@ from logbridge.syntax._nested.blocks import (
     Path,
     Record,
     Unnamed,
-    fields_of,
+    all_are,
     holds_number,
     is_counter,
     whole,
 )
 from logbridge.syntax._nested.rows import reshaped
 from logbridge.syntax._numbers import count_numbers
-from logbridge.syntax._times import parse_date
 
-_INDEX = re.compile(r"(?:([^\W\d]+?)[ _=:-]*)?(\d{1,18})(?:\.0)?")
+_INDEX = re.compile(r"(?:([^\W\d]+?)[ _=:-]*)?(\d{1,18})(?:\.0|/\d+)?")
 _HEADERS = ("columns", "header", "headers", "fields")
 _ROWS_TO_JUDGE = 8
 
@@ -40,32 +39,41 @@ def walk(data: Any) -> Findings:
 
 def holds_trainings(records: Sequence[Record]) -> bool:
     """Whether each record is a whole training with its history, and no row of one."""
-    sample = list(records[:_ROWS_TO_JUDGE])
-    histories = [found for record in sample if (found := _histories(record))]
+    sample = [(record, _histories(record)) for record in records[:_ROWS_TO_JUDGE]]
+    histories = [found for _, found in sample if found]
     if not histories or 2 * len(histories) < len(sample):
         return False
     rows = Block((), list(records[:SAMPLE]), is_records=True)
-    counter, lengths = rows.own_counter, {len(block) for each in histories for block in each}
+    label = members.label_keys(rows.fields, len(rows))
+    if any(map(words.names_a_run, label)) and len(rows) > 1:
+        return not any(map(words.checkpoint_step, map(str, rows.fields[label[0]])))
     # A training may state how many epochs it had.
-    if counter and not counter.endswith("s") and whole(rows.fields[counter][0]) not in lengths:
-        return False
-    if any(block.is_records or block.steps for each in histories for block in each):
+    if (counter := rows.own_counter) and not counter.endswith("s"):
+        stated = [
+            (whole(record.get(counter)) or 0, len(found[0])) for record, found in sample if found
+        ]
+        return len({size for _, size in stated}) > 1 and all(
+            0 <= size - n <= 1 for n, size in stated
+        )
+    lists = [found[0] for found in histories]
+    if label or any(block.is_records or block.steps for block in lists) or len(lists) < 2:
         return True
-    is_narrow = len(lengths) == 1 and max(lengths) <= min(_limits.LIST_IN_A_ROW, len(records) - 1)
-    return not is_narrow or bool(_label_key(rows.fields, len(rows)))
+    return not matrices.are_rows([block.items for block in lists], len(records))
 
 
 def _histories(record: Record) -> list[Block]:
     found = Findings()
     _mapping({k: v for k, v in record.items() if isinstance(v, dict | list)}, (), found)
+    has_settings = any(words.plain(key) in (*words.SETTINGS_WORDS, "params") for key in record)
     return [
         block
         for block in found.blocks
         if len(block) > 1 and not block.is_text and not block.is_data
         if block.is_counted
         or any(map(words.is_result, block.names))
-        or (not block.is_records and block.path and is_counter(block.path[-1], block.items))
         or any(map(words.names_a_history, block.path))
+        or (not block.is_records and block.path and is_counter(block.path[-1], block.items))
+        or (has_settings and len(block.path) == 1 and type(block.items[0]) is float)
     ]
 
 
@@ -101,11 +109,12 @@ def _mapping(node: Record, path: Path, found: Findings) -> None:
 
 
 def _index(key: str) -> tuple[str, int] | None:
-    """`epoch_3` as ("epoch", 3), and `3` as ("", 3)."""
+    """`epoch_3` and `Epoch 3/9` as ("epoch", 3), and `3` as ("", 3)."""
     match = _INDEX.fullmatch(key) if key[-1:].isdigit() else None
-    if match is None or (match[1] and not words.leads_a_step(match[1])):
-        return None
-    return match[1] or "", int(match[2])
+    if match and (not match[1] or words.leads_a_step(match[1])):
+        return match[1] or "", int(match[2])
+    step = words.checkpoint_step(key) if "/" in key or "." in key else None
+    return None if step is None else ("checkpoint", step)
 
 
 def _counter_in(key: str) -> str:
@@ -126,26 +135,22 @@ def _as_batches(item: Any) -> Any:
 
 def _with_header_applied(node: Record) -> Record:
     """pandas, for one, saves column names apart from the rows, and an index apart from both."""
-    header = next((key for key in _HEADERS if _all_are(node.get(key), str)), None)
+    header = next((key for key in _HEADERS if all_are(node.get(key), str)), None)
     for key, rows in node.items() if header or "schema" in node else ():
-        if header and _all_are(rows, list) and len(rows[0]) == len(node[header]):
+        if header and all_are(rows, list) and len(rows[0]) == len(node[header]):
             labels = node.get("index")
             rows = [dict(zip(node[header], row, strict=False)) for row in rows]
-        elif key == "data" and _all_are(rows, dict):
+        elif key == "data" and all_are(rows, dict):
             labels = [row.get("index") for row in rows]
             rows = [{k: v for k, v in row.items() if k != "index"} for row in rows]
         else:
             continue
-        indexed = _all_are(labels, int) and len(set(labels or ())) == len(rows)
+        indexed = all_are(labels, int) and len(set(labels or ())) == len(rows)
         rest = {k: v for k, v in node.items() if k not in (header, "index", "schema")}
         return rest | {
             key: dict(zip(map(str, labels or ()), rows, strict=False)) if indexed else rows
         }
     return node
-
-
-def _all_are(value: Any, kind: type) -> bool:
-    return isinstance(value, list) and bool(value) and all(type(item) is kind for item in value)
 
 
 def _sequence(
@@ -168,7 +173,7 @@ def _lists(block: Block, keys: list[str] | None, found: Findings, beside: frozen
     rows = [row or [] for row in block.items]
     if block.is_data or not any(rows):
         found.unread.append((block.path, count_numbers(rows), "no curve"))
-    elif _all_are(rows[0], str) and len(rows) > 1 and not holds_number(rows[0]):
+    elif all_are(rows[0], str) and len(rows) > 1 and not holds_number(rows[0]):
         block.items = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
         _records(block, None, found)
     elif all(len(row) == 2 and type(row[0]) is int and type(row[1]) is dict for row in rows):
@@ -209,8 +214,10 @@ def _with_batches_apart(block: Block) -> list[Block]:
     long = [
         key
         for key, values in block.fields.items()
-        if words.is_loss(key) and _all_are(values, list) and _all_are(values[0], float)
+        if words.is_loss(key) and all_are(values, list) and all_are(values[0], float)
         if len(values[0]) > _limits.LIST_IN_A_ROW
+        or len(set(map(len, values))) > 1
+        or matrices.names_batches(key)
     ]
     if not long:
         return [block]
@@ -225,38 +232,19 @@ def _with_batches_apart(block: Block) -> list[Block]:
 
 
 def _members(block: Block, keys: list[str] | None, found: Findings) -> None:
-    names: list[Member] = [Member(key) for key in keys or ()]
-    if not names:
-        fields = fields_of(block.items)
-        if label := _label_key(fields, len(block)):
-            parts = zip(*(fields[key] for key in label), strict=True)
-            names = [Member("/".join(map(str, part))) for part in parts]
+    items = block.items
+    names = list(map(Member, keys)) if keys else members.names(items)
+    for at, (name, item) in enumerate(zip(names, items, strict=True)):
+        if isinstance(name, Unnamed) and at + 1 < len(items) and _is_continued(item, items[at + 1]):
+            found.unread.append((block.path, count_numbers(item), "repeated further on"))
         else:
-            names = [Unnamed(position) for position in range(len(block))]
-    for name, item in zip(names, block.items, strict=True):
-        _visit(item, (*block.path, name), found)
+            _visit(item, (*block.path, name), found)
 
 
-def _label_key(fields: dict[str, list[Any]], count: int) -> list[str]:
-    """The fields that tell trainings apart: a name, or as many as it takes of model, fold, seed."""
-    usable = [
-        key
-        for key, values in fields.items()
-        if len(values) == count and (_all_are(values, str) or _all_are(values, int))
-        if words.names_a_run(key) or (type(values[0]) is str and _is_a_name(values[0]))
-    ]
-    label: list[str] = []
-    distinct = 1
-    for key in sorted(usable, key=lambda key: not words.names_a_run(key)):
-        if len(set(fields[key])) == count:
-            return [key]
-    for key in usable:
-        if (
-            now := len(set(zip(*(fields[each] for each in (*label, key)), strict=True)))
-        ) > distinct:
-            label, distinct = [*label, key], now
-    return label if distinct == count else []
-
-
-def _is_a_name(text: str) -> bool:
-    return len(text) <= 60 and not re.search(r"[/\\]", text) and not parse_date(text, False)
+def _is_continued(record: Record, following: Record) -> bool:
+    """A script may append its whole history so far after each epoch."""
+    found = Findings()
+    _mapping(record, (), found)
+    later = {block.path: block.items for block in _histories(following)}
+    pairs = [(block.items, later[block.path]) for block in found.blocks if block.path in later]
+    return bool(pairs) and all(len(a) < len(b) and a == b[: len(a)] for a, b in pairs)
