@@ -21,6 +21,7 @@ from logbridge._shaping.lead import overall_lead
 _REPEATS = ("fold", "seed", "trial", "run")
 _ROWS_OF_A_CURVE = 5
 _MOST_IN_TURN = 32
+_MOST_SEEDS = 10
 
 
 def by_run(table: Table, *, guess: bool) -> list[Table]:
@@ -83,7 +84,9 @@ def _guessed(table: Table, known: list[Column]) -> list[Column]:
         overlap = bool(counters) and finer.max() + 1 >= 1.1 * (places.max() + 1)
         in_blocks = np.count_nonzero(np.diff(codes)) < groups and size >= _ROWS_OF_A_CURVE * groups
         repeats = words.plain(column.key).partition("_")[0] in _REPEATS
-        if counters and words.names_a_run(column.key) and "task" not in column.key.lower():
+        # One training may draw a task, or the seed of a level, anew at each step.
+        is_drawn = groups > _MOST_SEEDS or re.search("task|_", words.plain(column.key))
+        if counters and words.names_a_run(column.key) and not is_drawn:
             overlap = overlap or _ranges_overlap(apart[0], codes)
         if overlap or (in_blocks and repeats and not (chosen or known)):
             chosen.append(column)

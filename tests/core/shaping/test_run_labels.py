@@ -85,3 +85,8 @@ def test_method_is_the_same_in_any_letter_case():
 def test_seeds_that_share_no_step_are_runs_all_the_same():
     rows = [(seed, 100 * n + seed, n) for n in (1, 2, 3) for seed in (1, 2)]
     assert losses_by_run(table("seed,step,loss", rows))["x/2"] == [(102, 1), (202, 2), (302, 3)]
+
+
+def test_seed_that_is_drawn_for_each_episode_cuts_nothing():
+    rows = [(n % 3, 100 * n, n) for n in range(1, 13)]
+    assert list(losses_by_run(table("level_seed,step,loss", rows))) == ["x"]

@@ -155,7 +155,7 @@ def holds_number(value: Any) -> bool:
 def finite(values: Sequence[Any]) -> Floats:
     """The numbers among the values, or an even sample of a long list."""
     numbers = np.array([as_number(value) for value in values[:: 1 + len(values) // 2000]], float)
-    kept: Floats = numbers[np.isfinite(numbers)]
+    kept: Floats = numbers[np.isfinite(numbers)].clip(-1e150, 1e150)
     return kept
 
 
