@@ -112,7 +112,8 @@ _RUN = (
     r"|optimizer|arch(?:itecture)?|repeat|rep)(?:_(?:name|id|idx|index|num|no|type))?$|^name$"
 )
 _CHECKPOINT = (
-    r"(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|epoch)[-_ =]?(\d{1,15})(?:\.[a-z]\w+|/)?$"
+    r"(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|epoch|model(?=_\d+\.))[-_ =]?(\d{1,15})"
+    r"(?:\.[a-z]\w+|/)?$"
 )
 _PART = (
     r"^(?:total|gen(?:erator)?|disc(?:riminator)?|g|d|actor|critic|policy|recon\w*|mean|std|avg)$"

@@ -354,3 +354,18 @@ def test_list_of_a_charts_series_is_one_run():
     assert by_name(series) == {
         "x": {"train/loss": at(A, 1, 2, 3, 4), "eval/loss": at(C, 1, 2, 3, 4)}
     }
+
+
+def test_sibling_with_one_point_so_far_is_a_run():
+    found = by_name({"a": history(A), "b": history(B[:1], C[:1])})
+    assert found == {"x/a": expected(A), "x/b": expected(B[:1], C[:1])}
+
+
+def test_batches_in_the_line_of_their_epoch_are_one_curve():
+    rows = [{"epoch": n, "batch_losses": own, "val_loss": n} for n, own in ((1, B), (2, A))]
+    assert curves(read_one(rows)) == {"batch_losses": at(B + A), "eval/loss": [(1, 1), (2, 2)]}
+
+
+def test_lists_of_a_loss_with_nothing_to_count_them_raise_a_doubt():
+    text = json.dumps({"loss": [[n / 2, value] for n, value in enumerate(A, 1)]})
+    assert [doubt.code for doubt in report_on(text, "x.json").doubts] == ["unnamed"]

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from logbridge.syntax._json import first_records, json_lines
-from logbridge.syntax._nested.blocks import Record
+from logbridge.syntax._nested.blocks import Record, fields_of
 from logbridge.syntax._nested.items import holds_curves
 from logbridge.syntax._nested.rows import reshaped, states_a_step
-from logbridge.syntax._nested.walk import holds_trainings
+from logbridge.syntax._nested.walk import holds_trainings, lists_of_batches
 
 if TYPE_CHECKING:
     from logbridge._source.source import Source
@@ -18,10 +18,15 @@ if TYPE_CHECKING:
 def flat_rows(source: Source, *, sample: bool = False) -> Iterable[Record]:
     """The rows of JSON Lines, with steps and rows that lie a level down brought up.
 
-    With `sample`, only the first, for `detect`; and none if each line is a whole history.
+    With `sample`, only the first, for `detect`; and none if the lines hold whole curves.
     """
     first = first_records(source)
     if not sample:
         return reshaped(json_lines(source), first)
     is_document = len(first) == 1 and not states_a_step(first[0]) and holds_curves(first[0], source)
-    return [] if is_document or holds_trainings(first) else reshaped(first, first)
+    # One such list may be a closing history.
+    fields = {
+        key: values for key, values in fields_of(first).items() if 2 * len(values) > len(first)
+    }
+    is_nest = is_document or holds_trainings(first) or lists_of_batches(fields)
+    return [] if is_nest else reshaped(first, first)

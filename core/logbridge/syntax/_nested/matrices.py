@@ -30,7 +30,9 @@ def read(block: Block, keys: list[str] | None, found: Findings, beside: frozense
         _tuples(block, at, found)
     elif are_rows(rows, len(rows), per_step=per_step) and not names_batches(block.key):
         found.blocks.append(block)
-        found.unnamed += [path] * (not path and len(rows[0]) > 1)
+        # With nothing to count them, the lists might as well be folds or tuples.
+        is_a_guess = not path or (words.is_loss(block.key) and not per_step)
+        found.unnamed += [path] * (is_a_guess and len(rows[0]) > 1)
     elif block.counter or (not _start_afresh(rows) and (per_step or _go_on(rows))):
         found.blocks.append(Block(path, list(chain.from_iterable(rows))))
     elif not path and not keys and len(rows) == 2:

@@ -63,6 +63,13 @@ def select(grades: dict[Block, Grade]) -> list[Block]:
     for block in leads:
         lengths[block.path[:-1]].add(len(block))
     everywhere, chosen = set(map(len, leads)), set(leads)
+    # A sibling may have only just begun.
+    begun = {block.path[:-2] + block.path[-1:] for block in leads if len(block.path) > 1}
+    chosen |= {
+        block
+        for block, grade in grades.items()
+        if len(block) == 1 and grade > Grade.DATA and block.path[:-2] + block.path[-1:] in begun
+    }
     return [
         block
         for block, grade in grades.items()

@@ -11,6 +11,7 @@ from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge.syntax._nested import matrices, members
 from logbridge.syntax._nested.blocks import (
+    MOST_FOLDS,
     SAMPLE,
     Block,
     Findings,
@@ -57,6 +58,8 @@ def holds_trainings(records: Sequence[Record]) -> bool:
         )
     lists = [found[0] for found in histories]
     if label or any(block.is_records or block.steps for block in lists) or len(lists) < 2:
+        return True
+    if len(records) <= MOST_FOLDS and words.is_loss(lists[0].key):
         return True
     return not matrices.are_rows([block.items for block in lists], len(records))
 
@@ -209,16 +212,20 @@ def _records(block: Block, keys: list[str] | None, found: Findings) -> None:
         found.blocks += _with_batches_apart(block)
 
 
-def _with_batches_apart(block: Block) -> list[Block]:
+def lists_of_batches(fields: dict[str, list[Any]]) -> list[str]:
     """Each epoch's row may hold the loss of all its batches, which are one curve of their own."""
-    long = [
+    return [
         key
-        for key, values in block.fields.items()
+        for key, values in fields.items()
         if words.is_loss(key) and all_are(values, list) and all_are(values[0], float)
         if len(values[0]) > _limits.LIST_IN_A_ROW
         or len(set(map(len, values))) > 1
         or matrices.names_batches(key)
     ]
+
+
+def _with_batches_apart(block: Block) -> list[Block]:
+    long = lists_of_batches(block.fields)
     if not long:
         return [block]
     rows = [{key: value for key, value in row.items() if key not in long} for row in block.items]
