@@ -17,7 +17,7 @@ def families(found: Sequence[Found]) -> dict[str, Kin]:
     """By the path of each file that has kin, such as `train_loss.npy` and `val_loss.npy`."""
     members: dict[str, dict[str, Kin]] = defaultdict(dict)
     for log in found:
-        if log.reader.generic and not log.reader.console and len(log.place.segments) > 1:
+        if _may_have_kin(log):
             kin = _kin(log.place)
             members[kin.family][log.place.shown] = kin
     result = {}
@@ -30,6 +30,14 @@ def families(found: Sequence[Found]) -> dict[str, Kin]:
         for path, kin in family.items() if len(family) > 1 else ():
             result[path] = replace(kin, split=kin.split * has_held_out)
     return result
+
+
+def split_in_name(log: Found) -> str:
+    return _kin(log.place).split if _may_have_kin(log) else ""
+
+
+def _may_have_kin(log: Found) -> bool:
+    return log.reader.generic and not log.reader.console and len(log.place.segments) > 1
 
 
 def _kin(place: Place) -> Kin:

@@ -10,7 +10,7 @@ from itertools import groupby
 from logbridge import _run_names as run_names
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
-from logbridge._finding.families import families
+from logbridge._finding.families import families, split_in_name
 from logbridge._finding.jobs import Input, Job, Kin
 from logbridge._finding.walk import Found
 from logbridge._options import Options
@@ -104,12 +104,14 @@ def _joined(found: Sequence[Found], options: Options) -> Job:
     path = run_names.run_path(first.segments, first.is_folder)
     name = run_names.names_for_file(first.segments, path, None, options.name, yields=False)[0]
     ranked = sorted((log.reader for log in logs), key=lambda reader: -reader.priority)
-    kin = families(logs)
+    splits = {log.place.shown: split_in_name(log) for log in logs}
+    kinds = set(map(words.names_evaluation, splits.values()))
 
     def how(log: Found) -> tuple[str, Kin]:
         reader = next(each for each in ranked if _can_read(each, log.reader))
-        own = kin.get(log.place.shown, Kin())
-        return reader.name, Kin("joined", own.split) if own.split else Kin()
+        split = splits[log.place.shown]
+        is_held_out = len(kinds) > 1 and words.names_evaluation(split)
+        return reader.name, Kin("joined", split) if is_held_out else Kin()
 
     # An evaluation's file is no later launch, so it comes when all launches are joined.
     logs.sort(key=lambda log: words.names_evaluation(how(log)[1].split))

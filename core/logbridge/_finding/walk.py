@@ -175,12 +175,12 @@ class Walker:
         reader = detect(source, readers, self.options, self.warn) if readers else None
         log = self.recognise(source, reader, root) if reader else None
         if log is None:
-            self.passed_over[kind or "no logs"] += 1
             # While following, the same files come by again and again.
             if self.remembered is None and (
                 why := near_miss(place, self.registry, self.options, unopened=bool(kind))
             ):
                 self.near_misses.append(PassedOver(path=place.shown, reason=why))
+            self.passed_over[kind or "no logs"] += 1
         if self.remembered is not None:
             self.remembered[place.shown] = state, log
         return log

@@ -14,6 +14,7 @@ import numpy as np
 
 from logbridge._errors import LogbridgeError, NotALogError
 from logbridge._reader import Columns
+from logbridge._report import plural
 from logbridge._run_names import stem
 from logbridge._vocabulary import is_result
 from logbridge.syntax import _table_header as headers
@@ -232,7 +233,7 @@ class _Table:
                 self._source.skip("a row of totals", line=self._line + 1)
             elif len(cells) < width or "".join(cells[width:]).strip():
                 self._source.skip(
-                    f"{len(cells)} cells under {width} column names", line=self._line + 1
+                    f"{plural(len(cells), 'cell')} under {width} column names", line=self._line + 1
                 )
             else:
                 rows.append(cells[:width])

@@ -338,10 +338,10 @@ def test_as_many_short_histories_as_epochs_are_not_turned_on_their_side(beside):
         assert [found["train/loss"] for found in by_name(data).values()] == list(map(at, folds))
 
 
-def test_history_that_is_appended_whole_after_each_epoch_is_one_run():
-    assert curves(read_one([{"epoch": n, "loss": A[:n]} for n in (1, 2, 3, 4)])) == {
-        "train/loss": at(A)
-    }
+@pytest.mark.parametrize("epochs", [2, 4])
+def test_history_that_is_appended_whole_after_each_epoch_is_one_run(epochs):
+    rows = [{"epoch": n, "loss": A[:n]} for n in range(1, epochs + 1)]
+    assert curves(read_one(rows)) == {"train/loss": at(A[:epochs])}
 
 
 def test_sibling_with_no_curves_lends_no_settings():

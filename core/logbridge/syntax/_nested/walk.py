@@ -53,9 +53,8 @@ def holds_trainings(records: Sequence[Record]) -> bool:
         stated = [
             (whole(record.get(counter)) or 0, len(found[0])) for record, found in sample if found
         ]
-        return len({size for _, size in stated}) > 1 and all(
-            0 <= size - n <= 1 for n, size in stated
-        )
+        grows = len({size for _, size in stated}) > 1 or len(stated) < len(sample)
+        return grows and all(0 <= size - n <= 1 for n, size in stated)
     lists = [found[0] for found in histories]
     if label or any(block.is_records or block.steps for block in lists) or len(lists) < 2:
         return True
