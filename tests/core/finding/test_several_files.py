@@ -232,7 +232,7 @@ def test_benchmarks_in_one_checkpoint_keep_their_names():
 
 def test_join_takes_validation_for_no_resume_and_a_results_table_for_no_launch():
     write("exp/part1.csv", table([1, 2]))
-    write("exp/part2.csv", table([4]))
+    write("exp/part2.csv", table([2, 4]))
     write("exp/val.csv", table([2, 4], 2))
     write("exp/zoo.csv", "model,loss\na,9\nb,8\n")
     assert only_run("exp", JOIN) == {
