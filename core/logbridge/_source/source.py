@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
 from functools import cached_property
+from itertools import chain
 from typing import IO, Any, TypeVar, cast
 
 import webencodings
@@ -106,10 +107,12 @@ class Source:
 
     def lines(self) -> Iterator[str]:
         """Each line without its line end, keeping `line` and `unfinished` current."""
+        for self.line, line in self._numbered_lines():  # noqa: B020
+            yield line
+
+    def _numbered_lines(self) -> Iterator[tuple[int, str]]:
         self.line, self._by_lines = 0, True
-        for block in self._line_blocks():
-            for self.line, line in enumerate(block, self.line + 1):  # noqa: B020
-                yield line
+        return enumerate(chain.from_iterable(self._line_blocks()), 1)
 
     def children(self) -> list[Source]:
         """What a folder holds, in natural order of names."""

@@ -40,10 +40,10 @@ def json_lines(source: Source) -> Iterator[Record]:
     """Each object of a JSON Lines log. A torn or foreign line is skipped and reported."""
     loads, source._keyed = orjson.loads, True
     nan_keys: list[str] = []
-    for line in source.lines():
+    for source.line, line in source._numbered_lines():  # noqa: B020
         try:
             if len(line) < _LONG_TEXT:
-                record = _with_nan(line, nan_keys) if nan_keys and "NaN" in line else loads(line)
+                record = _with_nan(line, nan_keys) if nan_keys else loads(line)
                 if type(record) is dict:
                     yield record
                     continue
@@ -59,9 +59,8 @@ def json_lines(source: Source) -> Iterator[Record]:
 
 def _with_nan(line: str, keys: list[str]) -> Record | None:
     """A run that diverged has NaN under the same keys on every line, and orjson refuses NaN."""
-    pieces = line.split("NaN")
-    # Inside a text, these quotes would make the line invalid.
-    record = orjson.loads('"NaN"'.join(pieces)) if len(pieces) == len(keys) + 1 else None
+    # Inside a text, these quotes make the line invalid, and so does any further NaN.
+    record = orjson.loads(line.replace("NaN", '"NaN"', len(keys)))
     if type(record) is not dict:
         return None
     for key in keys:

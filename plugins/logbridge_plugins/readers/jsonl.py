@@ -4,6 +4,7 @@ The host finds the step and the clock among the keys.
 """
 
 from collections.abc import Iterator
+from itertools import repeat
 
 from logbridge import Row, Source
 from logbridge.syntax import JsonLinesReader, flat_rows, looks_like_log
@@ -18,5 +19,4 @@ class JsonLines(JsonLinesReader):
         return looks_like_log(flat_rows(source, sample=True), named=source.named)
 
     def read(self, source: Source) -> Iterator[Row]:
-        for record in flat_rows(source):
-            yield Row(None, record)
+        return map(Row, repeat(None), flat_rows(source))
