@@ -45,23 +45,31 @@ class EventFiles(Reader):
         if not source.is_folder and not source.growing and (cause := why_unreadable(source)):
             raise LogbridgeError(cause)
         has_scalars, damage = False, ""
+        cut: list[tuple[Source, str]] = []
         for piece in source.shared(pieces_of) if source.is_folder else [Piece([source])]:
             for file in piece.files:
-                events, lost = _read(file)
+                events, lost, only_cut = _read(file)
                 curves = events.series()
                 for kind, count in events.left_out.items():
                     source.leave_out(kind, count)
                 yield from _items(piece, events, curves, first=file is piece.files[0])
                 has_scalars |= bool(curves)
-                if lost and not damage and is_named_event_file(file):
-                    damage = f"{file.name}: " * source.is_folder + lost
+                if lost and only_cut:
+                    cut.append((file, lost))
+                elif lost:
+                    file.skip(lost)
+                    if not damage and is_named_event_file(file):
+                        damage = f"{file.name}: " * source.is_folder + lost
+        # A training that was killed before its first scalar has logged nothing, and lost nothing.
+        for file, lost in cut:
+            (file.skip if has_scalars else file.warn)(lost)
         # Otherwise it would pass for a run that logged nothing.
         if damage and not has_scalars:
             raise LogbridgeError(f"no scalar of it can be read: {damage}")
 
 
-def _read(file: Source) -> tuple[Events, str]:
-    """The file's events, and its loss if that is more than an unfinished last record."""
+def _read(file: Source) -> tuple[Events, str, bool]:
+    """The file's events, its loss, and whether that is just an unfinished last record."""
     from logbridge_plugins.tensorboard.events import Events
     from logbridge_plugins.tensorboard.recovery import Recovery
 
@@ -73,10 +81,8 @@ def _read(file: Source) -> tuple[Events, str]:
         recovery.loss(with_tail=not file.growing),
         f"records that are no events: {events.undecodable:,}" * bool(events.undecodable),
     ]
-    if loss := "; ".join(filter(None, causes)):
-        file.skip(loss)
     only_cut = recovery.unfinished and not (recovery.gaps or events.undecodable)
-    return events, "" if only_cut else loss
+    return events, "; ".join(filter(None, causes)), only_cut
 
 
 def _items(piece: Piece, events: Events, curves: dict[str, Series], first: bool) -> Iterator[Item]:
