@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from logbridge import _limits
 from logbridge._errors import LogbridgeError
-from logbridge._vocabulary import key_kind
+from logbridge._vocabulary import is_result, key_kind
 from logbridge.syntax._numbers import ABSENT, number
 
 SAMPLE_LINES = 80
@@ -124,6 +124,14 @@ def without_header(lines: Sequence[str], given: str | None, file_name: str) -> H
     starts = (at for at in filled[:_TITLE_LINES] if re.match(r'[\s"]*[-+.]?\d', lines[at]))
     if (first := next(starts, None)) is None:
         return None
+    # Words set in columns are a printed table's header, which the console reader understands.
+    if any(re.search(r"\S {2,}\S", lines[at]) for at in filled if at < first):
+        return None
+    # A spreadsheet saves one column of decimal commas with no separator at all.
+    is_decimal = (re.fullmatch(r"-?\d+(?:,\d+)?", lines[at]) for at in filled if at >= first)
+    name = lines[first - 1].strip() if first else ""
+    if not given and is_result(name) and "," not in name and all(is_decimal):
+        return Header(";", [name], first - 1)
     for delimiter in (*(d for d in ("\t", ";", ",", " ") if d in lines[first].strip()), ","):
         rows = [_cells(lines[at], delimiter) for at in filled if at >= first]
         width = max(len(header_names(row)) for row in rows[:-1] or rows)

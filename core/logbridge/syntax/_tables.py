@@ -99,9 +99,11 @@ def _head_header(source: Source) -> Header | None:
 def _header(lines: Sequence[str], source: Source) -> Header | None:
     """Bare numbers may be anything, so they are a log only if the user named the file."""
     found = headers.find_header(lines)
-    if found or not source.named:
+    if not source.named or (found and len(found.names) > 1):
         return found
-    return headers.without_header(lines, source.options.get("columns"), stem(source.name))
+    bare = headers.without_header(lines, source.options.get("columns"), stem(source.name))
+    # One name above several numbers with spaces between them is a title.
+    return bare if bare and (not found or bare.delimiter == " ") else found
 
 
 def _as_lines(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:

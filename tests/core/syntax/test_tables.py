@@ -155,3 +155,17 @@ def test_table_with_no_header_under_a_title_and_with_gaps(above):
         "column_2": [(1, 3), (2, 2), (4, 1)],
         "column_3": [(2, 4), (3, 5), (4, 6)],
     }
+
+
+@pytest.mark.parametrize("title", ["Results", "Results of the second run"])
+def test_numbers_between_spaces_under_a_title(title):
+    run = read_one(f"{title}\n1 0.75 0.5\n2 0.5 0.25\n3 0.25 0.125\n", "x.txt")
+    assert curves(run) == {
+        "column_2": [(1, 0.75), (2, 0.5), (3, 0.25)],
+        "column_3": [(1, 0.5), (2, 0.25), (3, 0.125)],
+    }
+
+
+def test_one_column_of_decimal_commas_is_no_two_columns():
+    run = read_one("loss\r\n1\r\n0,75\r\n0,5\r\n0,25\r\n", "x.csv")
+    assert curves(run) == {"train/loss": [(0, 1), (1, 0.75), (2, 0.5), (3, 0.25)]}
