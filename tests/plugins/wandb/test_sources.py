@@ -70,8 +70,10 @@ def test_damage_costs_one_block_and_is_reported(sdk_runs):
 
 def test_a_file_cut_short_keeps_its_start_and_is_carried_on_later(sdk_runs):
     content = (sdk_runs["rich"] / "run-rich.wandb").read_bytes()
-    assert "cut short" in report_on(content[:65536], "run.wandb").warnings[0]
-    assert read_one(content[:65536], "run.wandb").status == "killed"
+    # A record may end with a block, but never within the chunk header that opens the next.
+    start = content[: 2 * 32768 + 6]
+    assert "cut short" in report_on(start, "run.wandb").warnings[0]
+    assert read_one(start, "run.wandb").status == "killed"
     assert actions(logbridge.import_logs("run.wandb", "wandb")) == ["created"]
     assert logbridge.import_logs(write("run.wandb", content), "wandb").ok
     assert logbridge.verify("run.wandb", "wandb").ok
