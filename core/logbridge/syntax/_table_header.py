@@ -127,13 +127,12 @@ def without_header(lines: Sequence[str], given: str | None, file_name: str) -> H
     # Words set in columns are a printed table's header, which the console reader understands.
     if any(re.search(r"\S {2,}\S", lines[at]) for at in filled if at < first):
         return None
-    # A spreadsheet saves one column of decimal commas with no separator at all.
-    is_decimal = (re.fullmatch(r"-?\d+(?:,\d+)?", lines[at]) for at in filled if at >= first)
-    name = lines[first - 1].strip() if first else ""
-    if not given and is_result(name) and "," not in name and all(is_decimal):
-        return Header(";", [name], first - 1)
+    body = [lines[at] for at in filled if at >= first]
+    above = lines[first - 1].strip() if first else ""
+    if not given and _is_column_of_decimal_commas(above, body):
+        return Header(";", [above], first - 1)
     for delimiter in (*(d for d in ("\t", ";", ",", " ") if d in lines[first].strip()), ","):
-        rows = [_cells(lines[at], delimiter) for at in filled if at >= first]
+        rows = [_cells(line, delimiter) for line in body]
         width = max(len(header_names(row)) for row in rows[:-1] or rows)
         fitting = [
             row
@@ -150,6 +149,13 @@ def without_header(lines: Sequence[str], given: str | None, file_name: str) -> H
                 raise LogbridgeError(f"columns={given} has {len(names)} names for {width} columns")
             return Header(delimiter, names, first - 1, made_up=True)
     return None
+
+
+def _is_column_of_decimal_commas(name: str, body: Sequence[str]) -> bool:
+    """A spreadsheet saves one such column with no separator at all, so it looks like two."""
+    if not is_result(name) or "," in name:
+        return False
+    return all(re.fullmatch(r"-?\d+(?:,\d+)?", line) for line in body)
 
 
 def is_another_header(cells: Sequence[str], names: Sequence[str]) -> bool:
