@@ -51,6 +51,11 @@ class Sink:
     """The destination in one spelling, with no password. `open` may set it."""
     paths: Sequence[str] = ()
     """Local files and folders that the sink writes, which a folder import passes over."""
+    lock_file: str = ""
+    """A real path at a local destination, which every import to it locks. `open` may set it.
+
+    The host makes the file and its folder, so a destination with no runs may hold just this.
+    """
 
     def open(self) -> None:
         """Resolve `target` and load the SDK. Create nothing: a dry run calls this too."""
@@ -62,6 +67,13 @@ class Sink:
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         """Look up runs as they are now, changing nothing. Absent and deleted runs are left out."""
         return {}
+
+    def all_runs(self) -> Sequence[Held]:
+        """Each run that logbridge made here and in this project, as `find` would give it.
+
+        Change nothing and read no points. A damaged run must not keep the others from the list.
+        """
+        return ()
 
     def can_append(self, tail: Run, held: Held) -> bool:
         """Whether `append` can take this tail. If not, the host replaces the run."""

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import math
 import os
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from logbridge._api import import_logs, verify
-from logbridge._options import Options
+from logbridge._options import Options, options_for
 from logbridge._plugins import load_registry
 from logbridge._report import Report
-from logbridge._sink import Sink
+from logbridge._sink import Sink, Target
 
 _AWKWARD_KEYS = [
     "val/acc@1",
@@ -40,11 +41,15 @@ def check_sink(to: str, options: Options | None = None, *, project: str | None =
     can = {method for method in vars(Sink) if getattr(kind, method) is not getattr(Sink, method)}
     with tempfile.TemporaryDirectory() as folder:
         trial = _Trial(to, options, project, Path(folder), can)
+        if "all_runs" in can:
+            _check_listing(trial, [])
         _check_first_import(trial)
         _check_awkward_input(trial)
         if "find" in can:
             _check_growth(trial)
             _check_changed_log(trial)
+        if "all_runs" in can:
+            _check_listing(trial, trial.created)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,15 @@ class _Trial:
     project: str | None
     folder: Path
     can: set[str]
+    created: list[str] = field(default_factory=list)
+
+    def opened_sink(self) -> Sink:
+        name, _, where = self.to.partition("=")
+        sink = copy.copy(load_registry(self.options.plugins).sink(name))
+        options = options_for(name, self.options)
+        sink.target = Target(where=where or None, project=self.project, options=options)
+        sink.open()
+        return sink
 
     def expect(self, rows: list[dict[str, Any]], name: str, actions: str, **how: Any) -> None:
         """Import the rows. The outcome must be one of `actions`, and what is stored must match."""
@@ -63,6 +77,8 @@ class _Trial:
         _require(report, actions, f'importing "{name}"')
         if report.ok and not how.get("dry_run"):
             self.expect_verdict(rows, name, "matches")
+            if actions == "created":
+                self.created.append(report.runs[0].name)
 
     def expect_verdict(self, rows: list[dict[str, Any]], name: str, verdict: str) -> None:
         if {"find", "read"} <= self.can:
@@ -94,6 +110,17 @@ def _require(report: Report, actions: str, doing: str) -> None:
 
 def _rows(steps: range, scale: float = 1.0) -> list[dict[str, Any]]:
     return [{"step": s, "loss": scale / (s + 1), "lr": 1e-4, "elapsed": s * 0.75} for s in steps]
+
+
+def _check_listing(trial: _Trial, names: list[str]) -> None:
+    sink = trial.opened_sink()
+    listed = [(held.name, held.mark, held.complete) for held in sink.all_runs()]
+    found = [(held.name, held.mark, held.complete) for held in sink.find(names).values()]
+    if len(listed) != len(found) or set(listed) != set(found):
+        raise AssertionError(
+            f"all_runs: expected {sorted(names)}, each once and with the mark that find gives, "
+            f"got: {sorted(name for name, _, _ in listed)}"
+        )
 
 
 def _check_first_import(trial: _Trial) -> None:

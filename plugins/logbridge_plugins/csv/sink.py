@@ -28,24 +28,22 @@ class CsvSink(Sink):
         self._pending: list[Run] = []
         self._obsolete: set[bytes] = set()
         self._index: tuple[object, dict[bytes, list[list[int]]]] = (None, {})
-        self.address, self.paths = str(self._table), [str(self._table), str(self._marks_file)]
+        self.address = str(self._table)
+        self.lock_file = str(self._table.with_name(f".{self._table.name}.lock"))
+        self.paths = [self.address, str(self._marks_file), self.lock_file]
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         self._pending, self._obsolete = [], set()
+        return self._held(names, self._marks())
+
+    def all_runs(self) -> Sequence[Held]:
         marks = self._marks()
-        # Only a table that is not as logbridge left it can hold strangers, or lack a marked run.
-        present = None if marks.get("size") == self._size() else self._spans()
-        held, rowless = {}, set(marks.get("rowless", ()))
-        for name in names:
-            entry = marks["runs"].get(self._prefix + name)
-            if present is None or self._prefix + name in rowless:
-                in_table = bool(entry)
-            else:
-                in_table = cells.encoded(self._prefix + name) in present
-            if in_table:
-                mark, complete = entry or (None, True)
-                held[name] = Held(name=name, mark=mark, complete=complete)
-        return held
+        names = [
+            name.removeprefix(self._prefix)
+            for name, entry in marks["runs"].items()
+            if name.startswith(self._prefix) and isinstance(entry, list) and len(entry) == 2
+        ]
+        return list(self._held(names, marks).values())
 
     def write(self, run: Run) -> None:
         self._pending.append(run)
@@ -101,6 +99,21 @@ class CsvSink(Sink):
 
     def view(self, metrics: Sequence[str]) -> str:
         return str(self._table)
+
+    def _held(self, names: Sequence[str], marks: dict[str, Any]) -> dict[str, Held]:
+        # Only a table that is not as logbridge left it can hold strangers, or lack a marked run.
+        present = None if marks.get("size") == self._size() else self._spans()
+        held, rowless = {}, set(marks.get("rowless", ()))
+        for name in names:
+            entry = marks["runs"].get(self._prefix + name)
+            if present is None or self._prefix + name in rowless:
+                in_table = bool(entry)
+            else:
+                in_table = cells.encoded(self._prefix + name) in present
+            if in_table:
+                mark, complete = entry or (None, True)
+                held[name] = Held(name=name, mark=mark, complete=complete)
+        return held
 
     def _size(self) -> int:
         return self._table.stat().st_size if self._table.exists() else 0

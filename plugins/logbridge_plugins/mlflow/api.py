@@ -29,6 +29,9 @@ class ApiStore(Store):
     def runs(self, experiment: str) -> Iterator[StoredRun]:
         return self.matching(experiment, "")
 
+    def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
+        return self.matching(experiment, f"tags.`{ID_TAG}` LIKE '%'")
+
     def matching(
         self, experiment: str, condition: str, count: int = _RUNS_A_PAGE
     ) -> Iterator[StoredRun]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
@@ -18,8 +17,8 @@ _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 
 
 class ClientStore(ApiStore):
-    def __init__(self, uri: str, address: str, *, is_folder: bool = False) -> None:
-        self._uri, self.address, self._is_folder = uri, address, is_folder
+    def __init__(self, uri: str, address: str) -> None:
+        self._uri, self.address = uri, address
         self._mlflow = sdk.load("mlflow")
 
     def experiment(self, name: str) -> StoredExperiment | None:
@@ -100,8 +99,6 @@ class ClientStore(ApiStore):
 
     def _exists(self) -> bool:
         """Making a client sets up a store that is not there, which a dry run must not."""
-        if self._is_folder:
-            return os.path.isdir(self._uri) and bool(os.listdir(self._uri))
         if "_client" in vars(self) or not self._uri.startswith(_DATABASES):
             return True
         sqlalchemy, schema = sdk.load("sqlalchemy"), sdk.load("mlflow.store.db.utils")

@@ -101,6 +101,10 @@ class DatabaseStore(Store):
     def runs(self, experiment: str) -> Iterator[StoredRun]:
         return iter(self._runs(_ACTIVE, experiment))
 
+    def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
+        tagged = f"SELECT run_uuid FROM tags WHERE key = '{ID_TAG}'"
+        return iter(self._runs(f"{_ACTIVE} AND run_uuid IN ({tagged})", experiment))
+
     def lookup(self, experiment: str, names: Mapping[str, str]) -> Collection[StoredRun]:
         tagged = f"SELECT run_uuid FROM tags WHERE key = '{ID_TAG}' AND value {_AMONG}"
         where = f"{_ACTIVE} AND (name {_AMONG} OR run_uuid IN ({tagged}))"

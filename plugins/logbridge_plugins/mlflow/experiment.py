@@ -20,7 +20,7 @@ from logbridge_plugins.mlflow.ledger import (
     peoples_tags,
 )
 from logbridge_plugins.mlflow.names import digest
-from logbridge_plugins.mlflow.store import ID_TAG, NOTES_TAG, Store, StoredRun
+from logbridge_plugins.mlflow.store import ID_TAG, NOTES_TAG, Store, StoredExperiment, StoredRun
 
 _EXPERIMENT_NAME_LENGTH = 256
 
@@ -37,9 +37,7 @@ class Experiment:
 
     def find(self, names: Sequence[str]) -> dict[str, Held]:
         """A handle is the runs that have the name's id, with the best of them last."""
-        if self._store.is_outdated():
-            self._store = self._connect(create=False)
-        found = self._store.experiment(self._name)
+        found = self._look_up()
         if found and found.deleted:
             raise LogbridgeError(
                 f'the experiment "{self._name}" is deleted at {self._store.address}. Restore it '
@@ -54,13 +52,21 @@ class Experiment:
             (ours[run.tags[ID_TAG]] if ID_TAG in run.tags else foreign[run.name]).append(run)
         held = {}
         for name in names:
-            if runs := sorted(ours[_id(name)], key=lambda run: (is_complete(run), run.id)):
-                whole = len(runs) == 1 and is_complete(runs[0])
-                mark = runs[-1].tags.get(MARK_TAG, "")
-                held[name] = Held(name=name, mark=mark, complete=whole, handle=runs)
+            if runs := ours[_id(name)]:
+                held[name] = _held(name, runs)
             elif runs := foreign[_shown(name)]:
                 held[name] = Held(name=name, mark=None, handle=runs)
         return held
+
+    def all_runs(self) -> list[Held]:
+        """A run that was renamed has its new name, since only a digest of the first is kept."""
+        found = self._look_up()
+        if not found or found.deleted:
+            return []
+        by_id: dict[str, list[StoredRun]] = defaultdict(list)
+        for run in self._store.imported_runs(found.id):
+            by_id[run.tags[ID_TAG]].append(run)
+        return [_held(runs[-1].name, runs) for runs in by_id.values()]
 
     def write(self, run: Run, replacing: Sequence[StoredRun]) -> None:
         if self.id is None:
@@ -115,10 +121,21 @@ class Experiment:
         stored = histories(self._store, run)
         return Run(name=name, metrics={key: encoding.as_series(each) for key, each in stored})
 
+    def _look_up(self) -> StoredExperiment | None:
+        if self._store.is_outdated():
+            self._store = self._connect(create=False)
+        return self._store.experiment(self._name)
+
     def _finish(self, run_id: str, run: Run, series: Mapping[str, Series]) -> None:
         self._store.add_points(run_id, {key: encoding.points(s) for key, s in series.items()})
         self._store.set_status(run_id, run.status.upper(), encoding.moment(run.end))
         self._store.set_tags(run_id, {MARK_TAG: run.mark, COMPLETE_TAG: "true"})
+
+
+def _held(name: str, runs: list[StoredRun]) -> Held:
+    runs = sorted(runs, key=lambda run: (is_complete(run), run.id))
+    whole = len(runs) == 1 and is_complete(runs[0])
+    return Held(name=name, mark=runs[-1].tags.get(MARK_TAG, ""), complete=whole, handle=runs)
 
 
 def _id(name: str) -> str:

@@ -13,6 +13,7 @@ from logbridge import LogbridgeError
 from logbridge_plugins.mlflow.bulk import BulkStore
 from logbridge_plugins.mlflow.client import ClientStore
 from logbridge_plugins.mlflow.creation import create_database, sqlite_uri
+from logbridge_plugins.mlflow.file_store import LOCK_FILE, FileStore
 from logbridge_plugins.mlflow.server import ServerStore
 from logbridge_plugins.mlflow.store import Store, local_path
 
@@ -58,19 +59,28 @@ class Location:
             return self.uri
         return re.sub(r"(?<=://).*@", "", self.uri).partition("?")[0]
 
+    @property
+    def lock_file(self) -> str:
+        if self.database:
+            folder, name = os.path.split(self.database)
+            return os.path.join(folder, f".{name}.lock")
+        return os.path.join(self.folder, LOCK_FILE) if self.folder else ""
+
     def outputs(self) -> list[str]:
         if not self.database:
             return [self.folder] if self.folder else []
         # MLflow keeps artifacts in ./mlruns, but a file store there is something to import.
         artifacts = [] if glob.glob("mlruns/*/meta.yaml") else [os.path.abspath("mlruns")]
-        return [self.database, f"{self.database}-journal", *artifacts]
+        return [self.database, f"{self.database}-journal", self.lock_file, *artifacts]
 
     def store(self, *, bulk: bool, create: bool) -> Store:
         """The store to import into. How to write to a database shows only once it exists."""
         if self.is_server:
             return ServerStore(self.uri, self.address)
+        if self.folder:
+            return FileStore(self.uri, self.address)
         if not self.database:
-            return ClientStore(self.uri, self.address, is_folder=bool(self.folder))
+            return ClientStore(self.uri, self.address)
         direct = BulkStore(self.database)
         if not direct.exists():
             if not create:

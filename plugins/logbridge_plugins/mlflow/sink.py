@@ -24,6 +24,7 @@ class MlflowSink(Sink):
             raise UsageError("-o mlflow.bulk must be on or off")
         self._location = Location.of(self.target.where)
         self.address, self.paths = self._location.address, self._location.outputs()
+        self.lock_file = self._location.lock_file
         sdk.require()
         connect = partial(self._location.store, bulk=bulk == "on")
         self._experiment = Experiment(connect, self.target.project or "logbridge")
@@ -31,6 +32,9 @@ class MlflowSink(Sink):
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         return self._experiment.find(names)
+
+    def all_runs(self) -> Sequence[Held]:
+        return self._experiment.all_runs()
 
     def write(self, run: Run) -> None:
         self._experiment.write(run, replacing=[])

@@ -63,6 +63,10 @@ class Store:
     def runs(self, experiment: str) -> Iterator[StoredRun]:
         raise NotImplementedError
 
+    def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
+        """The runs that have an id tag."""
+        raise NotImplementedError
+
     def lookup(self, experiment: str, names: Mapping[str, str]) -> Collection[StoredRun]:
         """At least the runs whose id tag is a key of `names`, or whose name is a value."""
         raise NotImplementedError

@@ -15,7 +15,15 @@ from urllib.parse import quote
 import numpy as np
 
 from logbridge import Held, LogbridgeError, Run, Series, Sink
-from logbridge_plugins.tensorboard.layout import OWN_FILE, PART_FILE, file_name, folder_for
+from logbridge_plugins.tensorboard.layout import (
+    LOCK_FILE,
+    OWN_FILE,
+    PART_FILE,
+    file_name,
+    folder_for,
+    name_for,
+    own_folders,
+)
 from logbridge_plugins.tensorboard.records import read_payloads
 from logbridge_plugins.tensorboard.scalars import as_float32, scalar_records
 from logbridge_plugins.tensorboard.seal import Seal, last_seal
@@ -42,9 +50,21 @@ class TensorBoardSink(Sink):
         project = folder_for(self.target.project) if self.target.project else ""
         self._root = self._logdir.resolve() / project
         self.address, self.paths = str(self._root), [str(self._logdir)]
+        self.lock_file = str(self._logdir.resolve() / LOCK_FILE)
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
-        return {name: held for name in names if (held := self._held(name))}
+        return {
+            name: held for name in names if (held := _held(name, self._root / folder_for(name)))
+        }
+
+    def all_runs(self) -> Sequence[Held]:
+        runs = []
+        for folder in sorted(own_folders(self._root)):
+            with suppress(OSError, ValueError):
+                held = _held(name_for(folder.relative_to(self._root)), folder)
+                if held and held.mark is not None:
+                    runs.append(held)
+        return runs
 
     def write(self, run: Run) -> None:
         folder = self._root / folder_for(run.name)
@@ -111,19 +131,6 @@ class TensorBoardSink(Sink):
             f"then open http://localhost:6006/?tagFilter={quote(pattern, safe='')}#timeseries"
         )
 
-    def _held(self, name: str) -> Held | None:
-        folder = self._root / folder_for(name)
-        files = _event_files(folder)
-        filled = [path for path in files if path.stat().st_size]
-        if not filled:
-            return None
-        own = [path for path in files if OWN_FILE.fullmatch(path.name)]
-        ours = [path for path in filled if path in own]
-        seal, complete = last_seal(ours[-1]) if ours else (None, False)
-        mark = seal.mark if seal else "" if ours else None
-        complete = (complete and ours == own[-1:]) or not ours
-        return Held(name=name, mark=mark, complete=complete, handle=_Files(folder, own, seal))
-
     def _store(self, run: Run, folder: Path, old: list[Path]) -> None:
         # A running TensorBoard notices only a name that sorts later.
         last = OWN_FILE.fullmatch(old[-1].name) if old else None
@@ -150,6 +157,19 @@ class TensorBoardSink(Sink):
             path.unlink()
         for path in old[-1:]:
             os.truncate(path, 0)
+
+
+def _held(name: str, folder: Path) -> Held | None:
+    files = _event_files(folder)
+    filled = [path for path in files if path.stat().st_size]
+    if not filled:
+        return None
+    own = [path for path in files if OWN_FILE.fullmatch(path.name)]
+    ours = [path for path in filled if path in own]
+    seal, complete = last_seal(ours[-1]) if ours else (None, False)
+    mark = seal.mark if seal else "" if ours else None
+    complete = (complete and ours == own[-1:]) or not ours
+    return Held(name=name, mark=mark, complete=complete, handle=_Files(folder, own, seal))
 
 
 def _event_files(folder: Path) -> list[Path]:

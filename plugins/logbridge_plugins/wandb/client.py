@@ -11,7 +11,7 @@ from typing import Any
 from logbridge import LogbridgeError
 from logbridge_plugins.wandb.history import History
 from logbridge_plugins.wandb.login import Login
-from logbridge_plugins.wandb.names import Project
+from logbridge_plugins.wandb.names import ID_PATTERN, Project
 
 # The SDK's own would wait for an absent server for twenty minutes.
 _RETRIES = {
@@ -66,6 +66,9 @@ class Client:
                 wanted = {field: {"$in": list(values[first : first + _FILTER_VALUES])}}
                 found |= {run.id: run for run in self._matching(wanted)}
         return list(found.values())
+
+    def imported_runs(self) -> list[Any]:
+        return self._matching({"name": {"$regex": ID_PATTERN}})
 
     def _matching(self, filters: dict[str, Any]) -> list[Any]:
         self._api.flush()

@@ -59,6 +59,15 @@ class Folder:
                 found[name] = Held(name=name, mark=None)
         return found
 
+    def all_runs(self) -> Sequence[Held]:
+        self._list()
+        runs = []
+        for stem in sorted(self._ours):
+            with suppress(OSError, LogbridgeError):
+                if (name := self._name_of(stem)) and (held := self._held(name)):
+                    runs.append(held)
+        return runs
+
     def store(self, run: Run, held: Held | None) -> None:
         known = self._ours.get(self._project.stem(run.name), ())
         # A folder that has lost its file may still have been synced under its id.
@@ -165,6 +174,19 @@ class Folder:
                     ours = run.project == self._project.name
                     self._titles[folder] = run.display_name if ours else ""
         return self._titles.get(folder)
+
+    def _name_of(self, stem: str) -> str | None:
+        """None for a run of another project, and for one too damaged to tell its name."""
+        for _, folder in sorted(self._ours[stem], reverse=True):
+            with suppress(OSError, LogbridgeError), open(self._file(folder), "rb") as file:
+                if closing := closing_ledger(file):
+                    ledger: Ledger | None = closing[0]
+                else:
+                    file.seek(0)
+                    ledger = opening_ledger(file)
+                if ledger:
+                    return ledger.name if self._project.stem(ledger.name) == stem else None
+        return None
 
     def _held(self, name: str) -> Held | None:
         known = sorted(self._ours.get(self._project.stem(name), ()))

@@ -13,6 +13,7 @@ LEDGER_KEY = "_logbridge"
 ROW_KEYS = ("_step", "_timestamp", "_runtime")
 _RESERVED = {*ROW_KEYS, "_wandb", "wandb_version", LEDGER_KEY, ""}
 _TAG_LENGTH = 64
+ID_PATTERN = "^lb[0-9a-f]{16}g[0-9]+$"
 _ID = re.compile(r"(lb[0-9a-f]{16})g(\d{1,18})")
 
 

@@ -24,7 +24,8 @@ from logbridge_plugins.wandb.names import (
 from logbridge_plugins.wandb.upload import Upload, carry_out, holds
 from logbridge_plugins.wandb.writing import Piece
 
-# Runs are found by name. One that somebody renamed is found by its id, if that is an early one.
+# Runs are found by name. One that somebody renamed is found by its id, if that is an early one
+# or `all_runs` has seen it.
 _GENERATIONS_ASKED = 5
 
 
@@ -42,9 +43,11 @@ class Server:
         self.address = f"{self._client.shown} (project {self._client.project})"
         self._uploads: list[Upload] = []
         self._page = ""
+        self._listed_ids: dict[str, list[str]] = {}
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         ids = [self._named.run_id(name, n) for name in names for n in range(_GENERATIONS_ASKED)]
+        ids += [run_id for name in names for run_id in self._listed_ids.get(name, ())]
         ours: dict[str, list[Any]] = {}
         others = set()
         by_stem = {self._named.stem(name): name for name in names}
@@ -60,6 +63,16 @@ class Server:
             for name in names
             if name in ours or display_name(name) in others
         }
+
+    def all_runs(self) -> Sequence[Held]:
+        ours: dict[str, list[Any]] = {}
+        for run in self._client.imported_runs():
+            if ledger := _ledger_of(run):
+                ours.setdefault(ledger.name, []).append(run)
+            elif self._named.stem(run.name) == split_id(run.id)[0]:
+                ours.setdefault(run.name, []).append(run)
+        self._listed_ids = {name: [run.id for run in runs] for name, runs in ours.items()}
+        return [_held(name, runs) for name, runs in ours.items()]
 
     def store(self, run: Run, held: Held | None) -> None:
         old = held.handle.runs if held else []

@@ -38,9 +38,13 @@ class WandbSink(Sink):
 
             self._store = Server(login, project, folder)
         self.address, self.paths = self._store.address, [str(root)]
+        self.lock_file = "" if login else str(root.resolve() / ".logbridge.lock")
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         return self._store.find(names)
+
+    def all_runs(self) -> Sequence[Held]:
+        return self._store.all_runs()
 
     def write(self, run: Run) -> None:
         self._store.store(run, None)

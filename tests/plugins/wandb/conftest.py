@@ -56,6 +56,10 @@ class StoredRun:
         return [(row["_step"], row[key]) for row in self.rows if key in row]
 
 
+def passes(value, test):
+    return re.search(test["$regex"], value) if "$regex" in test else value in test["$in"]
+
+
 class Refused(Exception):
     pass
 
@@ -142,7 +146,7 @@ class StandIn(ThreadingHTTPServer):
             return None
         wanted = json.loads(given["filters"])
         nodes = [run.node() for run in self.runs.values() if run.project == project]
-        nodes = [n for n in nodes if all(n[key] in test["$in"] for key, test in wanted.items())]
+        nodes = [n for n in nodes if all(passes(n[key], test) for key, test in wanted.items())]
         first = int(given.get("cursor") or 0)
         end = first + given["perPage"]
         edges = [{"node": n, "cursor": str(at)} for at, n in enumerate(nodes[first:end], first + 1)]

@@ -1,0 +1,52 @@
+"""A file store as a destination: MLflow's client, except where that would read too much."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from logbridge_plugins.mlflow import sdk
+from logbridge_plugins.mlflow.client import ClientStore
+from logbridge_plugins.mlflow.store import ID_TAG, NAME_TAG, StoredRun, listing
+
+LOCK_FILE = ".logbridge.lock"
+_DEFAULT_EXPERIMENT = "0"
+
+
+class FileStore(ClientStore):
+    def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
+        # The client's search reads every point of every run, again for each page.
+        for run_id in listing(os.path.join(self._uri, experiment)):
+            folder = Path(self._uri, experiment, run_id)
+            with suppress(OSError, ValueError):
+                if (folder / "tags" / ID_TAG).exists() and (run := _active_run(folder)):
+                    yield run
+
+    def create_experiment(self, name: str) -> str:
+        if not self._exists():
+            self._add_default_experiment()
+        return super().create_experiment(name)
+
+    def _exists(self) -> bool:
+        return bool(set(listing(self._uri)) - {LOCK_FILE})
+
+    def _add_default_experiment(self) -> None:
+        """MLflow adds it only to a folder that it makes, and the lock file has made this one."""
+        module = sdk.load("mlflow.store.tracking.file_store")
+        with self._explained(), tempfile.TemporaryDirectory() as scratch:
+            model = os.path.join(scratch, "store")
+            module.FileStore(model, Path(self._uri).as_uri())
+            shutil.copytree(Path(model, _DEFAULT_EXPERIMENT), Path(self._uri, _DEFAULT_EXPERIMENT))
+
+
+def _active_run(folder: Path) -> StoredRun | None:
+    """With its tags alone. Someone else's tag may lie in a subfolder, but none of ours does."""
+    if b"lifecycle_stage: active" not in (folder / "meta.yaml").read_bytes().splitlines():
+        return None
+    files = (path for path in (folder / "tags").iterdir() if path.is_file())
+    tags = {path.name: path.read_text(encoding="utf-8", errors="replace") for path in files}
+    return StoredRun(id=folder.name, name=tags.get(NAME_TAG, ""), tags=tags)
