@@ -163,6 +163,7 @@ class Loader:
         log.modified = max(_modified(source) for source in sources)
         shaping = Shaping(reader, self.options, remarks, log.modified, log.report.guesses)
         shaping.kin = log.input.kin
+        shaping.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
         if self._is_judged(log.input, reader) and not reader.console:
             name = stem(sources[0].name)
             # Beside `train_loss.csv`, the name of `val_loss.csv` speaks for it too.

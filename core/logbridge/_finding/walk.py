@@ -6,34 +6,23 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from logbridge._finding.archives import archive_kind, open_archive
 from logbridge._finding.detect import detect
+from logbridge._finding.kinds import kind_of
+from logbridge._finding.listings import Listings, State, state_of
 from logbridge._finding.near_misses import near_miss
 from logbridge._options import Options
-from logbridge._plugins import Registry
+from logbridge._plugins import Loaded, Registry
 from logbridge._reader import Reader
 from logbridge._report import PassedOver
-from logbridge._run_names import stem
 from logbridge._source.place import Place
 from logbridge._source.source import Source
-from logbridge._vocabulary import names_a_log
 
-# No built-in reader opens these.
-_NO_LOGS = {
-    "weights and pickles": "safetensors bin pt pth ckpt pkl pickle h5 hdf5 keras onnx gguf msgpack "
-    "joblib pb distcp model",
-    "data and media": "arrow tfrecord tfrecords png jpg jpeg gif webp bmp tif tiff svg pdf mp4 avi "
-    "wav mp3 flac",
-    "code and settings": "py pyc sh slurm sbatch c cc cpp cu h js html css yaml yml toml ini "
-    "cfg jinja lock so",
-}
-_KIND_OF_SUFFIX = {suffix: kind for kind, text in _NO_LOGS.items() for suffix in text.split()}
 _TOOL_FOLDERS = re.compile(r"\..*|__pycache__|__MACOSX|node_modules|site-packages", re.DOTALL)
 _ARCHIVE = re.compile(r".*\.(zip|tar|tgz|tar\.(gz|bz2|xz|zst))", re.IGNORECASE)
-_SMALL_NPZ = 2**19
 _LARGEST_TAR = 256 * 2**20
 
 
@@ -51,7 +40,30 @@ class Found:
     """The user named the file as well as its folder."""
 
 
-Verdicts = dict[str, tuple[object, Found | None]]
+@dataclass(frozen=True)
+class Verdict:
+    """What a file or folder turned out to be."""
+
+    place: Place
+    root: Place | None
+    state: State
+    """For a file in a folder, its state when it was judged."""
+    log: Found | None
+    failed: bool = False
+
+
+@dataclass
+class Memory:
+    """What `--follow` keeps from one search to the next."""
+
+    listings: Listings
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    """By path or URL, those of the latest search."""
+    earlier: dict[str, Verdict] = field(default_factory=dict)
+
+    def begin_search(self) -> None:
+        self.earlier, self.verdicts = self.verdicts, {}
+        self.listings.drop_unused()
 
 
 @dataclass
@@ -64,18 +76,22 @@ class Walker:
     warn: Callable[[str], None]
     fail: Callable[[Place, Exception], None]
     passed_over: Counter[str] = field(default_factory=Counter)
-    remembered: Verdicts | None = None
-    """While following: each file's verdict, kept for as long as the file does not change."""
+    remembered: Memory | None = None
     near_misses: list[PassedOver] = field(default_factory=list)
     named: set[str] = field(default_factory=set)
     """The real paths that the user gave."""
     _seen: set[str] = field(default_factory=set)
+    _real_folders: dict[str, str] = field(default_factory=dict)
+
+    def for_a_second_look(self) -> Walker:
+        """A walker that has visited nothing, and adds nothing to the report's counts or failures."""
+        return replace(self, fail=lambda *_: None, passed_over=Counter(), _seen=set())
 
     def recognise(self, source: Source, reader: Reader, root: Place | None) -> Found:
         parts = reader.parts(source)
         files = tuple(file._place for file in reader.files(source)) if source.is_folder else ()
         imported = root is not None and reader.made_by_logbridge(source)
-        return Found(
+        log = Found(
             source._place,
             reader,
             root,
@@ -84,8 +100,20 @@ class Walker:
             imported,
             source.named and not source.is_folder,
         )
+        if self.remembered:
+            self.remembered.verdicts[source.path] = Verdict(log.place, root, None, log)
+        return log
+
+    def judge(self, place: Place, root: Place) -> Found | None:
+        """What one file or folder below `root` is, whatever lies around it."""
+        source = self._source(place, root)
+        if place.is_folder:
+            return self._folder_log(source, root, set())
+        return self._file_log(source, root)
 
     def walk(self, root: Place) -> list[Found]:
+        if self.remembered and root.fs is None:
+            root = replace(root, lister=self.remembered.listings.children)
         logs = list(self._walk(root))
         found = [log for log in logs if log.parts != {}]
         self.passed_over["stores with no run to import"] += len(logs) - len(found)
@@ -95,7 +123,7 @@ class Walker:
         return originals or found
 
     def first_visit(self, place: Place) -> bool:
-        identity = os.path.realpath(place.path) if place.fs is None else place.shown
+        identity = self._real_path(place) if place.fs is None else place.shown
         seen = identity in self._seen
         self._seen.add(identity)
         return not seen
@@ -113,13 +141,11 @@ class Walker:
                 self.passed_over[reason] += 1
                 continue
             try:
-                source = Source(
-                    place, self.options.encoding, named=place is root or self._is_named(place)
-                )
+                source = self._source(place, root)
                 if place.is_folder:
                     if log := self._folder_log(source, root, claimed):
                         yield log
-                    for child in reversed([child._place for child in source.children()]):
+                    for child in reversed(self._children(source)):
                         is_link = child.fs is None and os.path.islink(child.path)
                         (links if is_link else pending).append(child)
                 elif _ARCHIVE.fullmatch(place.name):
@@ -129,8 +155,26 @@ class Walker:
             except Exception as error:
                 self.fail(place, error)
 
-    def _is_named(self, place: Place) -> bool:
-        return len(self.named) > 1 and os.path.realpath(place.path) in self.named
+    def _source(self, place: Place, root: Place) -> Source:
+        named = place is root or (len(self.named) > 1 and self._real_path(place) in self.named)
+        return Source(place, self.options.encoding, named=named)
+
+    def _children(self, folder: Source) -> list[Place]:
+        children = [child._place for child in folder.children()]
+        if not (self.remembered and folder._place.lister):
+            return children
+        counts, bulk = self.remembered.listings.bulk(folder._place)
+        self.passed_over.update(counts)
+        return [child for child in children if child.name not in bulk]
+
+    def _real_path(self, place: Place) -> str:
+        """`realpath` asks about every folder on the way, which need not be done for each file."""
+        folder, name = os.path.split(place.path)
+        if os.path.islink(place.path):
+            return os.path.realpath(place.path)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder)
+        return os.path.join(self._real_folders[folder], name)
 
     def _reason_to_pass(self, place: Place, root: Place) -> str | None:
         if place is not root:
@@ -140,7 +184,7 @@ class Walker:
                     return "matched by --skip"
             if _TOOL_FOLDERS.fullmatch(place.name) and (place.is_folder or place.name[:2] == "._"):
                 return "hidden or tool folders"
-            if place.fs is None and os.path.realpath(place.path) in self.outputs:
+            if place.fs is None and self._real_path(place) in self.outputs:
                 return "logbridge's own output"
         is_archive = place.is_folder and place.fs is not None and not place.path
         return None if is_archive or self.first_visit(place) else "seen by another path"
@@ -157,32 +201,38 @@ class Walker:
         return log
 
     def _file_log(self, source: Source, root: Place) -> Found | None:
-        place = source._place
-        state = None
-        if self.remembered is not None:
-            state = place.size(), place.modified()
-            known_state, known = self.remembered.get(place.shown, (None, None))
-            if known_state == state:
-                return known
-        kind = _KIND_OF_SUFFIX.get(place.name.rpartition(".")[2].lower())
-        kind = None if "tfevents" in place.name else kind
-        # A data set may be many thousands of arrays, so most are judged by name.
-        is_large_npz = place.name.endswith(".npz") and (place.size() or 0) > _SMALL_NPZ
-        if (place.name.endswith(".npy") or is_large_npz) and not names_a_log(stem(place.name)):
-            kind = "data and media"
-        kind = None if source.named else kind
+        place, memory = source._place, self.remembered
+        kind = None if source.named else kind_of(place)
         readers = [r for r in self.registry.readers if not kind or r.origin != "logbridge"]
-        reader = detect(source, readers, self.options, self.warn) if readers else None
-        log = self.recognise(source, reader, root) if reader else None
+        log = None
+        if readers and memory:
+            log = self._remembered_log(source, root, readers, memory)
+        elif readers and (reader := detect(source, readers, self.options, self.warn)):
+            log = self.recognise(source, reader, root)
         if log is None:
             # While following, the same files come by again and again.
-            if self.remembered is None and (
+            if memory is None and (
                 why := near_miss(place, self.registry, self.options, unopened=bool(kind))
             ):
                 self.near_misses.append(PassedOver(path=place.shown, reason=why))
             self.passed_over[kind or "no logs"] += 1
-        if self.remembered is not None:
-            self.remembered[place.shown] = state, log
+        return log
+
+    def _remembered_log(
+        self, source: Source, root: Place, readers: list[Loaded[Reader]], memory: Memory
+    ) -> Found | None:
+        """A verdict is kept for as long as the file does not change."""
+        place = source._place
+        state = state_of(place.path) if place.fs is None else (place.size(), place.modified())
+        known = memory.verdicts.get(source.path) or memory.earlier.get(source.path)
+        if known and replace(known, log=None) == Verdict(place, root, state, None):
+            log = known.log
+        else:
+            # If it fails, the file is still watched, but the next search must try it again.
+            memory.verdicts[source.path] = Verdict(place, root, state, None, failed=True)
+            reader = detect(source, readers, self.options, self.warn)
+            log = self.recognise(source, reader, root) if reader else None
+        memory.verdicts[source.path] = Verdict(place, root, state, log)
         return log
 
     def _archive(self, source: Source) -> list[Place]:

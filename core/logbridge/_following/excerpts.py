@@ -42,7 +42,7 @@ class Tail:
         self._numbered = draft.numbered
         self._origins = draft.report.steps_from, draft.report.times_from
         self._digest = hashlib.sha256()
-        self._size = 0
+        self._size = self._lines = 0
         size, rest = draft.histories[0].files[-1][1], b""
         with place.open() as file:
             while chunk := file.read(min(2**20, size - file.tell())):
@@ -66,7 +66,8 @@ class Tail:
             added = file.read()
         added = added[: added.rfind(b"\n") + 1]
         known = head[: head.rfind(b"\n") + 1] + context.partition(b"\n")[2]
-        before, after = self._read(known, read), self._read(known + added, read)
+        place = self._renumbered(head.count(b"\n"), self._lines - known.count(b"\n"))
+        before, after = self._read(place, known, read), self._read(place, known + added, read)
         if not before.drafts or len(before.drafts) != len(after.drafts):
             return None
         tail = self._difference(before.drafts[-1], after.drafts[-1])
@@ -86,12 +87,22 @@ class Tail:
     def _take(self, whole_lines: bytes) -> None:
         self._digest.update(whole_lines)
         self._size += len(whole_lines)
+        self._lines += whole_lines.count(b"\n")
 
-    def _read(self, content: bytes, read: Callable[[Place], Log]) -> Log:
+    def _renumbered(self, head_lines: int, left_out: int) -> Place:
+        """A pipe's lines must find their arrival times by the numbers that an excerpt gives them."""
+        arrivals = self._place.arrivals
+        if arrivals is None:
+            return self._place
+        return replace(
+            self._place, arrivals=lambda lines: arrivals(lines + left_out * (lines > head_lines))
+        )
+
+    def _read(self, place: Place, content: bytes, read: Callable[[Place], Log]) -> Log:
         with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as excerpt:
             excerpt.write(content)
         try:
-            return read(replace(self._place, copy=excerpt.name))
+            return read(replace(place, copy=excerpt.name))
         finally:
             os.unlink(excerpt.name)
 

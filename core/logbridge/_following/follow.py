@@ -1,22 +1,24 @@
-"""The loop of `--follow`: look for logs, poll each, and give absent trackers time."""
+"""The loop of `--follow`: look for changes, poll the logs that have some, and give absent trackers time."""
 
 from __future__ import annotations
 
-import os
-import tempfile
 import threading
 import time
 from collections.abc import Callable
 
 from logbridge._command import Command
 from logbridge._delivery.destination import Destination
-from logbridge._finding.walk import Verdicts
+from logbridge._finding.jobs import Job
+from logbridge._following.lookout import Lookout
 from logbridge._following.mirror import is_rotated_name
+from logbridge._following.pipe import spool_stdin
 from logbridge._following.watch import Watch
 from logbridge._report import Report
-from logbridge._source.place import Place
 
 _PAUSE = 0.5
+# Costly looks are made less often, but growth must still show within three seconds.
+_LONGEST_PAUSE = 2.0
+_SHARE_OF_A_CORE = 0.01
 _LONGEST_WAIT = 30.0
 
 
@@ -32,31 +34,38 @@ class Follower:
         self._command, self._stop, self._overwrite = command, stop, overwrite
         self._tell = tell
         self._told: set[str] = set()
-        self._paths = [self._spool_stdin() if path == "-" else path for path in command.paths]
+        paths = [spool_stdin(command.scratch, stop) if p == "-" else p for p in command.paths]
+        self._lookout = Lookout(command, paths)
         self._watches: dict[object, Watch] = {}
-        self._verdicts: Verdicts = {}
+        self._watches_by_path: dict[str, list[Watch]] = {}
         self._retry: dict[int, tuple[float, float]] = {}
         """For each destination that failed, when to try it again and how long that wait was."""
 
     def run(self) -> Report:
-        while True:
-            self._look()
-            ready = self._ready(force=False)
-            for watch in self._watches.values():
-                if not self._stop.is_set():
-                    self._poll(watch, [each for each in ready if not each.report.error])
-            self._note_failures(ready)
-            if self._stop.wait(_PAUSE):
-                return self._finish()
+        while not self._stop.wait(self.take_turn()):
+            pass
+        return self._finish()
 
-    def _look(self) -> None:
+    def take_turn(self) -> float:
+        """Pass on what has changed. Return the seconds to wait before the next turn."""
+        began = time.thread_time()
+        changed = self._lookout.changed_logs()
+        if changed is None:
+            self._take_in(self._lookout.plan())
+        pause = (time.thread_time() - began) / _SHARE_OF_A_CORE
+        due = {id(w) for path in changed or () for w in self._watches_by_path.get(path, ())}
+        ready = self._ready(force=False)
+        for watch in self._watches.values():
+            if (changed is None or watch.behind or id(watch) in due) and not self._stop.is_set():
+                self._poll(watch, [each for each in ready if not each.report.error])
+        self._note_failures(ready)
+        return min(max(pause, _PAUSE), _LONGEST_PAUSE)
+
+    def _take_in(self, jobs: list[Job]) -> None:
         command = self._command
-        command.report.sources.clear()
         mirrored = (watch for watch in self._watches.values() if watch.is_mirrored)
         originals = [watch.job.inputs[0].places[0].path for watch in mirrored]
-        walker = command.walker()
-        walker.remembered = self._verdicts
-        for job in command.plan(walker, self._paths):
+        for job in jobs:
             given = job.inputs[0]
             # A name may lengthen when a namesake turns up; a run that was begun keeps its own.
             key = (
@@ -70,6 +79,10 @@ class Follower:
                 watch.update(job)
             elif not any(is_rotated_name(given.places[0].path, path) for path in originals):
                 self._watches[key] = Watch(command, job, self._overwrite)
+        self._watches_by_path = {}
+        for watch in self._watches.values():
+            for place in (place for given in watch.job.inputs for place in given.places):
+                self._watches_by_path.setdefault(place.path, []).append(watch)
         for source in command.report.sources:
             self._once(f"{source.path}: {source.error}; waiting for it")
 
@@ -124,7 +137,7 @@ class Follower:
 
     def _finish(self) -> Report:
         command = self._command
-        self._look()
+        self._take_in(self._lookout.plan(afresh=True))
         followed = {
             place.shown for w in self._watches.values() for i in w.job.inputs for place in i.places
         }
@@ -143,19 +156,3 @@ class Follower:
         if (key or message) not in self._told:
             self._told.add(key or message)
             self._tell(message)
-
-    def _spool_stdin(self) -> Place:
-        """Drain the pipe at all times, so that a slow tracker never stalls the training."""
-        handle, path = tempfile.mkstemp(dir=self._command.scratch)
-
-        def drain() -> None:
-            try:
-                with open(handle, "wb") as spool:
-                    while data := os.read(0, 2**16):
-                        spool.write(data)
-                        spool.flush()
-            finally:
-                self._stop.set()
-
-        threading.Thread(target=drain, daemon=True).start()
-        return Place(path, "stdin", label="stdin")

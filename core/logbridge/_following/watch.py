@@ -59,6 +59,8 @@ class Watch:
 
     def poll(self, ready: list[Destination]) -> bool:
         """Pass any news on to the destinations that are `ready`. True if the log was read whole."""
+        if self._superfluous:
+            self.update(self.job)
         state = self._current_state()
         if state == self._state and not self.behind & set(map(id, ready)):
             return False

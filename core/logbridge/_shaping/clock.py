@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +51,34 @@ def make_clock(
         times = _on_every_row(step_time.rows, elapsed, table.size)
         return Clock(times, False, f'the time per step in "{step_time.key}"')
     return Clock(np.zeros(table.size), False, "")
+
+
+def with_arrivals(
+    clock: Clock,
+    table: Table,
+    reading: Reading | None,
+    arrivals: Callable[[Ints], Floats],
+    *,
+    from_zero: bool,
+) -> Clock:
+    """Times the rows of a followed pipe that have no clock. `from_zero` is for `--start-time`."""
+    if not table.lines.any():
+        return clock
+    # A row with no line of its own goes with the row before.
+    arrived = arrivals(np.where(table.lines > 0, table.lines, np.maximum.accumulate(table.lines)))
+    if not clock.origin:
+        times = arrived - arrived[0] if from_zero else arrived
+        return Clock(times, not from_zero, "the arrival of each line")
+    if reading is None:
+        return clock
+    # Counting on from the latest clock also suits a replayed log, and a writer in another zone.
+    rows = np.arange(table.size)
+    waited = arrived - arrived[reading.rows[latest_index(reading.rows, rows)]]
+    times = clock.times + waited.clip(0)
+    if clock.absolute:
+        # Rows that came before the first timestamp may have been written already.
+        times = np.where((rows < reading.rows[0]) & (waited < 0), arrived, times)
+    return replace(clock, times=times)
 
 
 def _without_restarts(reading: Reading, restarts: list[int]) -> Floats:

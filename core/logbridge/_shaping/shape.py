@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -16,9 +16,9 @@ from logbridge._reader import Reader
 from logbridge._reading.settings import flat_settings
 from logbridge._reading.table import Column, Table, latest_index
 from logbridge._report import RunReport, plural
-from logbridge._run import Ints, Series
+from logbridge._run import Floats, Ints, Series
 from logbridge._shaping import doubts, order
-from logbridge._shaping.clock import Clock, make_clock
+from logbridge._shaping.clock import Clock, make_clock, with_arrivals
 from logbridge._shaping.counters import epoch_counter, find_column
 from logbridge._shaping.draft import Draft, Epochs, History
 from logbridge._shaping.lead import is_evaluation, lead_weight
@@ -46,6 +46,8 @@ class Shaping:
     kin: Kin = field(default_factory=Kin)
     judged_file: str | None = None
     """The file's name, if it must show that it holds a training."""
+    arrivals: Callable[[Ints], Floats] | None = None
+    """For a followed pipe, when its lines arrived."""
 
     def drafts(self, table: Table, *, even_empty: bool = False) -> Iterator[Draft]:
         if even_empty and not any(len(column.rows) for column in table.columns):
@@ -71,6 +73,9 @@ class Shaping:
             roles.metrics, self.reader.step_time_key
         )
         clock = make_clock(table, roles.reading, step_time or None, steps, returns)
+        if self.arrivals:
+            from_zero = self.options.start_time is not None
+            clock = with_arrivals(clock, table, roles.reading, self.arrivals, from_zero=from_zero)
         judge = self.judged_file and Judge(table, roles.metrics, roles.axis, self.judged_file)
         name_after_file(roles.metrics, self.kin)
         names = name_metrics(

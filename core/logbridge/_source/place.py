@@ -6,12 +6,14 @@ import io
 import os
 import re
 import stat
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import IO, Any, cast
 
 from logbridge._errors import LogbridgeError
+from logbridge._run import Floats, Ints
 from logbridge._secrets import mask_text
 
 _BACK_ENDS = {
@@ -47,6 +49,10 @@ class Place:
     """A local file that stands in for its content."""
     content: bytes | None = None
     """Or the content itself, for a log inside another."""
+    lister: Callable[[Place], list[Place]] | None = field(default=None, compare=False, repr=False)
+    """In a followed folder: gives `children` from the listings that are kept."""
+    arrivals: Callable[[Ints], Floats] | None = field(default=None, compare=False, repr=False)
+    """For a followed pipe: the Unix times at which the lines of those numbers arrived."""
 
     @classmethod
     def at(cls, path: str) -> Place:
@@ -117,7 +123,8 @@ class Place:
             return f"{path.rstrip('/')}/{name}" if path else name
 
         label = self.label and joined(self.label)
-        return Place(joined(self.path), joined(self.shown), self.fs, is_folder, label)
+        path, shown = joined(self.path), joined(self.shown)
+        return Place(path, shown, self.fs, is_folder, label, lister=self.lister)
 
     def parent(self) -> Place:
         shown, label = os.path.dirname(self.shown.rstrip("/")), os.path.dirname(self.label or "")
@@ -133,9 +140,11 @@ class Place:
 
     def children(self) -> list[Place]:
         """Files and folders in natural order. Pipes, devices and broken links are left out."""
+        if self.lister:
+            return self.lister(self)
         if self.fs is None:
             with os.scandir(self.path) as listing:
-                found = [(e.name, os.path.isdir(e)) for e in listing if _is_ordinary(e)]
+                found = [(e.name, os.path.isdir(e)) for e in listing if is_ordinary(e)]
         else:
             found = [
                 (entry["name"].rstrip("/").rpartition("/")[2], entry["type"] == "directory")
@@ -149,7 +158,7 @@ class Place:
         return sorted(children, key=lambda child: natural(child.name))
 
 
-def _is_ordinary(entry: os.DirEntry[str]) -> bool:
+def is_ordinary(entry: os.DirEntry[str]) -> bool:
     try:
         return entry.is_dir() or entry.is_file()
     except OSError:

@@ -1,0 +1,35 @@
+"""The kinds of file that no built-in reader opens, told by name alone."""
+
+from __future__ import annotations
+
+from logbridge._run_names import stem
+from logbridge._source.place import Place
+from logbridge._vocabulary import names_a_log
+
+WEIGHTS = "weights and pickles"
+MEDIA = "data and media"
+
+_SUFFIXES = {
+    WEIGHTS: "safetensors bin pt pth ckpt pkl pickle h5 hdf5 keras onnx gguf msgpack joblib pb "
+    "distcp model",
+    MEDIA: "arrow tfrecord tfrecords png jpg jpeg gif webp bmp tif tiff svg pdf mp4 avi wav mp3 "
+    "flac",
+    "code and settings": "py pyc sh slurm sbatch c cc cpp cu h js html css yaml yml toml ini "
+    "cfg jinja lock so",
+}
+_KIND_OF_SUFFIX = {suffix: kind for kind, text in _SUFFIXES.items() for suffix in text.split()}
+_SMALL_NPZ = 2**19
+
+
+def kind_by_name(name: str) -> str | None:
+    # A data set may be many thousands of arrays, so most are judged by name.
+    if name.endswith(".npy"):
+        return None if names_a_log(stem(name)) else MEDIA
+    return None if "tfevents" in name else _KIND_OF_SUFFIX.get(name.rpartition(".")[2].lower())
+
+
+def kind_of(place: Place) -> str | None:
+    name = place.name
+    if name.endswith(".npz") and (place.size() or 0) > _SMALL_NPZ and not names_a_log(stem(name)):
+        return MEDIA
+    return kind_by_name(name)

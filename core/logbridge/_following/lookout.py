@@ -1,0 +1,160 @@
+"""Tells, from one `stat` of each log and folder, what has changed since the logs were found."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from logbridge._command import Command
+from logbridge._finding.detect import detect
+from logbridge._finding.discover import discover
+from logbridge._finding.jobs import Job
+from logbridge._finding.kinds import MEDIA, WEIGHTS, kind_by_name
+from logbridge._finding.listings import Listings, State, state_of
+from logbridge._finding.walk import Memory, Verdict
+from logbridge._following.patterns import Pattern
+from logbridge._source.place import Place, scheme_of
+from logbridge._source.source import Source
+
+# Of the files that are no log yet, each look checks the newest, and so many others in turn.
+_NEWEST = 200
+_IN_TURN = 300
+# A failure may pass with no change to any file, so the search is repeated, on this share of a core.
+_RETRY_SHARE = 0.005
+_SHORTEST_RETRY = 5.0
+
+
+@dataclass(slots=True, eq=False)
+class _File:
+    path: str
+    state: State
+    verdict: Verdict
+    """On the file itself, or on the folder whose log it is part of."""
+
+
+class Lookout:
+    def __init__(self, command: Command, paths: Sequence[str | Place]) -> None:
+        self._command, self._paths = command, paths
+        texts = [path for path in paths if isinstance(path, str)]
+        self._patterns = [Pattern(t) for t in texts if not scheme_of(t) or os.path.exists(t)]
+        self._has_urls = len(self._patterns) < len(texts)
+        self._outside_readers = [r for r in command.registry.readers if r.origin != "logbridge"]
+        self._memory = Memory(Listings(self._bulk_kind))
+        self._walker = command.walker()
+        self._named: set[str] = set()
+        self._always: list[_File] = []
+        self._newest: deque[_File] = deque(maxlen=_NEWEST)
+        self._in_turn: deque[_File] = deque()
+        self._plan_at = 0.0
+
+    def changed_logs(self) -> set[str] | None:
+        """The paths of the logs that were written to. None if the jobs must be planned anew."""
+        moved = [self._memory.listings.refresh(), *(each.refresh() for each in self._patterns)]
+        if any(moved) or self._has_urls or time.monotonic() >= self._plan_at:
+            return None
+        others = [*self._newest, *self._next_in_turn()]
+        changed: dict[str, Verdict] = {}
+        for file in (*self._always, *others):
+            if (state := state_of(file.path)) == file.state:
+                continue
+            # A reader of folders may have been waiting for an empty file's first bytes.
+            if not (state and file.state and file.state[1]):
+                return None
+            file.state = state
+            changed[file.verdict.place.path] = file.verdict
+            if not file.verdict.log and file not in self._newest:
+                self._newest.append(file)
+        return set(changed) if all(map(self._still_holds, changed.values())) else None
+
+    def plan(self, *, afresh: bool = False) -> list[Job]:
+        """`afresh` trusts no listing, and is for the last look."""
+        command, memory, began = self._command, self._memory, time.thread_time()
+        if afresh:
+            memory.listings.clear()
+        named = [
+            Verdict(place, None, state_of(place.path), None)
+            for place in self._named_places()
+            if not os.path.isdir(place.path)
+        ]
+        self._named = {verdict.place.path for verdict in named}
+        memory.begin_search()
+        command.report.sources.clear()
+        self._walker = command.walker()
+        self._walker.remembered = memory
+        jobs = command.plan(self._walker, self._paths)
+        self._track(named)
+        rest = max((time.thread_time() - began) / _RETRY_SHARE, _SHORTEST_RETRY)
+        self._plan_at = time.monotonic() + rest if command.report.sources else float("inf")
+        return jobs
+
+    def _named_places(self) -> Iterator[Place]:
+        yield from (path for path in self._paths if isinstance(path, Place))
+        for pattern in self._patterns:
+            yield from (Place(os.path.abspath(path), path) for path in pattern.matches)
+
+    def _track(self, named: list[Verdict]) -> None:
+        verdicts = {path: v for path, v in self._memory.verdicts.items() if v.place.fs is None}
+        self._always, others = [], []
+        for verdict in named:
+            found = verdicts.pop(verdict.place.path, verdict)
+            self._always.append(_File(verdict.place.path, verdict.state, found))
+        for verdict in verdicts.values():
+            if not verdict.place.is_folder:
+                file = _File(verdict.place.path, verdict.state, verdict)
+                (self._always if verdict.log else others).append(file)
+            elif verdict.log:
+                for place in _files_in(verdict.log.files or [verdict.place]):
+                    file = _File(place.path, state_of(place.path), verdict)
+                    is_bulk = kind_by_name(place.name) in (WEIGHTS, MEDIA)
+                    (others if is_bulk else self._always).append(file)
+        others.sort(key=lambda file: file.state[2] if file.state else 0)
+        self._newest.clear()
+        self._newest += others
+        # Searches may come so often that a turn which began anew would never reach the end.
+        next_path = self._in_turn[0].path if self._in_turn else ""
+        self._in_turn = deque(others if len(others) > _NEWEST else ())
+        self._in_turn.rotate(-next((n for n, f in enumerate(others) if f.path == next_path), 0))
+
+    def _next_in_turn(self) -> Iterator[_File]:
+        for _ in range(min(_IN_TURN, len(self._in_turn))):
+            yield self._in_turn[0]
+            self._in_turn.rotate(-1)
+
+    def _still_holds(self, verdict: Verdict) -> bool:
+        """More content may show a log, another dialect, or a further run in a store."""
+        walker = self._walker.for_a_second_look()
+        try:
+            if verdict.root is None:
+                found = discover([verdict.place], walker)
+                return found == ([verdict.log] if verdict.log else [])
+            return walker.judge(verdict.place, verdict.root) == verdict.log
+        except Exception:
+            return False
+
+    def _bulk_kind(self, folder: str, name: str) -> str | None:
+        kind = kind_by_name(name)
+        if kind not in (WEIGHTS, MEDIA) or (path := f"{folder}{os.sep}{name}") in self._named:
+            return None
+        if not self._outside_readers:
+            return kind
+        # A plugin may read any kind of file, and cannot tell while the file is empty.
+        command = self._command
+        with suppress(Exception):
+            source = Source(Place(path, path), command.options.encoding)
+            taken = detect(source, self._outside_readers, command.options, command.warn)
+            return kind if source.head and not taken else None
+        return None
+
+
+def _files_in(places: Sequence[Place]) -> Iterator[Place]:
+    for place in places:
+        if not place.is_folder:
+            yield place
+            continue
+        with suppress(OSError):
+            inner = [c for c in place.children() if not (c.is_folder and os.path.islink(c.path))]
+            yield from _files_in(inner)
