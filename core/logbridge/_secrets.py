@@ -1,23 +1,46 @@
-"""Masks credentials in settings and other text on its way to a tracker or a report."""
+"""Masks credentials in settings and other text on its way to a tracker or a report.
+
+The key says how much the value matters:
+
+    password, api_key, hf_token    any value is masked
+    slack_token, batch_token       any value but a count, a switch or a marker such as <think>
+    kaggle_key, sort_key           only a value that looks random
+"""
 
 from __future__ import annotations
 
 import re
+from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 MASK = "***"
 
+
+class _Masked(Enum):
+    ALWAYS = auto()
+    UNLESS_PLAIN = auto()
+    IF_RANDOM = auto()
+    NEVER = auto()
+
+
+# The first three are searched in a key's words, in lower case and joined by "_".
 _SECRET_KEY = (
     r"(?:^|_)(?:secrets?|pwd|credentials?|authorization|auth|cookie|webhook(?:_url)?|dsn"
-    r"|connection_string|(?:hf|auth|api|access)?token|(?:db|pg|mysql|redis|smtp|ftp|proxy|user)_pass"
+    r"|connection_string|(?:hf|auth|api|access)token|(?:db|pg|mysql|redis|smtp|ftp|proxy|user)_pass"
     r"|(?:access|private|account|license|signing|wandb|openai|comet|neptune)_?keys?(?:_id)?)$"
     r"|(?:^|_)(?:secret|api_?keys?|(?:hf|hub|auth|api|access)_token)(?:_|$)"
     r"|password|passwd|passphrase"
 )
-# Tokenizer settings end in "token" too, and are worth keeping.
+# Tokenizer settings and lengths end in "token" too, and are worth keeping.
 _VOCABULARY_KEY = (
     r"(?:^|_)(?:bos|eos|eot|pad|unk|sep|cls|mask|image|video|audio|start|end|stop|special|per"
-    r"|placeholder|instance|class|modifier|initializer)_token$"
+    r"|placeholder|instance|class|modifier|initializer|max|min|num)_token$"
+)
+# One more word may follow, as in KAGGLE_KEY_PROD, unless it says that the value only identifies.
+_POSSIBLE_KEY = (
+    r"(?:key|token|(?:^|_)(?:pat|pass|pw|cred|sas|jwt|bearer))s?\d{0,3}"
+    r"(?:_(?!id|hash|sha|md5|digest|name|file|path|dir)[a-z\d]{1,16})?$"
 )
 _SECRET_TEXT = (
     r"(?<=://)(?:[^\s/@:]{0,256}:(?!\d+/)\S{1,512}|[^\s/]{1,512})(?=@)"
@@ -32,42 +55,101 @@ _ASSIGNMENT = (
     r"""(?<![\w-])(--[\w-]{1,64} +|[\w-]{1,64}["']?(?: ?= ?|: ?))(["']?)"""
     r"""(?=((?<=")[^"]{1,512}|(?<=')[^']{1,512}|[^\s&;,"']{1,512}))"""
 )
+_REST_OF_VALUE = re.compile(r"""[^\s&;,"']*""")
+# More may follow a count in a path, as in batch_token=4k_seed1/log.txt.
+_PLAIN = (
+    r"(?i)\d{1,7}(?:e\d{1,2}|[kmb])?(?![a-z\d+]|-\d|:\S)"
+    r"|(?:true|false|none|null|<[^\s<>]{1,40}>|\[[a-z_]{1,20}\])(?:$|/)"
+)
+# Hex digits, a UUID, or a longer stretch in one case than a word is.
+_CODE = r"[\da-fA-F]{16}|[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}|[a-z\d]{21}|[A-Z\d]{21}"
+_CHANGE_OF_KIND = r"[a-z](?=[A-Z\d])|[A-Z](?=\d|[A-Z][a-z])|\d(?=[A-Za-z])"
+_URL = r"""(https?://[^\s/?"'<>,;]{1,300})/[^\s"'<>,;()]+"""
+_HOOK = r"(?i)[/.](?:(?:web)?hooks?|(?:ro)?bot|triggers?)(?![a-z])(.*)"
 
 
 def is_secret_key(key: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+", "_", key).strip("_").lower()
-    return bool(re.search(_SECRET_KEY, words)) and not re.search(_VOCABULARY_KEY, words)
-
-
-def mask_text(text: str) -> str:
-    """Mask known token formats, the login in a URL, and values assigned to a secret's name."""
-    text = text.encode("utf-8", "replace").decode()
-    if len(text) < 8:
-        return text
-    text = re.sub(_SECRET_TEXT, MASK, text)
-    pieces, done = [], 0
-    for match in re.finditer(_ASSIGNMENT, text):
-        signed = match[1].lower().endswith(("signature=", "sig="))
-        if match.start() >= done and (signed or is_secret_key(match[1])):
-            pieces += [text[done : match.end()], MASK]
-            done = match.end(3)
-    return "".join(pieces) + text[done:]
+    """Whether all text that is nested under this key is a secret."""
+    return _when_masked(key) in (_Masked.ALWAYS, _Masked.UNLESS_PLAIN)
 
 
 def mask(key: str, value: Any) -> Any:
     """A setting's value, fit to be stored. Switches and unset values give nothing away."""
     if value is None or isinstance(value, bool) or value == "":
         return value
-    is_count = isinstance(value, int | float) and key.lower().endswith("token")
-    if is_secret_key(key) and not is_count:
+    if isinstance(value, int | float):
+        return MASK if _when_masked(key) is _Masked.ALWAYS else value
+    if not isinstance(value, dict | list | tuple):
+        return MASK if _is_secret(_when_masked(key), str(value)) else mask_text(str(value))
+    if is_secret_key(key):
         return MASK
     if isinstance(value, dict):
         # As in a list of environment variables: {"name": "HF_TOKEN", "value": ...}.
-        if "value" in value and is_secret_key(str(value.get("name") or value.get("key"))):
-            value = value | {"value": MASK}
-        return {mask_text(str(name)): mask(str(name), inner) for name, inner in value.items()}
-    if isinstance(value, list | tuple):
-        # In an argument list, the item after `--token` is its value.
-        flags = [v if isinstance(v, str) and re.fullmatch(r"--[\w-]+", v) else "" for v in value]
-        return [mask(before, item) for before, item in zip(["", *flags], value, strict=False)]
-    return value if isinstance(value, int | float) else mask_text(str(value))
+        keys = {"value": str(value.get("name") or value.get("key") or key)}
+        return {
+            mask_text(str(name)): mask(keys.get(name, str(name)), inner)
+            for name, inner in value.items()
+        }
+    # In an argument list, the item after `--token` is its value.
+    flags = [v if isinstance(v, str) and re.fullmatch(r"--[\w-]+", v) else "" for v in value]
+    return [mask(flag or key, item) for flag, item in zip(["", *flags], value, strict=False)]
+
+
+def mask_text(text: str) -> str:
+    """Mask known token formats, webhooks, the login in a URL, and secrets assigned to a key."""
+    text = text.encode("utf-8", "replace").decode()
+    if len(text) < 8:
+        return text
+    text = re.sub(_URL, _without_webhook, re.sub(_SECRET_TEXT, MASK, text))
+    pieces, done = [], 0
+    for match in re.finditer(_ASSIGNMENT, text):
+        key, _, value = match.groups()
+        when = _Masked.ALWAYS if key.lower().endswith(("signature=", "sig=")) else _when_masked(key)
+        if match.start() < done or not _is_secret(when, value):
+            continue
+        pieces += [text[done : match.end()], MASK]
+        done = match.end(3)
+        # A hex key has no slash in it, so what follows one is the rest of a path.
+        if when is _Masked.IF_RANDOM and (hex_key := re.match(r"[\da-f-]{16,}(?=/)", value)):
+            done = match.end() + hex_key.end()
+        # Only the start of a long value was judged.
+        elif rest := _REST_OF_VALUE.match(text, done):
+            done = rest.end()
+    return "".join(pieces) + text[done:]
+
+
+@lru_cache(maxsize=1024)
+def _when_masked(key: str) -> _Masked:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+", "_", key).strip("_").lower()
+    if re.search(_VOCABULARY_KEY, words):
+        return _Masked.IF_RANDOM
+    if re.search(_SECRET_KEY, words):
+        return _Masked.ALWAYS
+    if re.search(r"(?:^|_)token$", words):
+        return _Masked.UNLESS_PLAIN
+    return _Masked.IF_RANDOM if re.search(_POSSIBLE_KEY, words) else _Masked.NEVER
+
+
+def _is_secret(when: _Masked, value: str) -> bool:
+    if when in (_Masked.ALWAYS, _Masked.NEVER):
+        return when is _Masked.ALWAYS
+    if when is _Masked.UNLESS_PLAIN and not re.match(_PLAIN, value):
+        return True
+    # What follows an "=" is another setting's value, as in sort_key=length_commit=<hash>.
+    return any(map(_is_random, value.partition("=")[0].split()))
+
+
+def _is_random(word: str) -> bool:
+    """Capitals, small letters and digits take turns in a key far more often than in a name."""
+    # A slash is part of base64, which is rich in capitals. Otherwise it starts another folder.
+    if 6 * sum(map(str.isupper, word)) < len(word):
+        word = word.partition("/")[0]
+    changes, breaks = len(re.findall(_CHANGE_OF_KIND, word)), len(re.findall(r"[^\w+/]|_", word))
+    return bool(re.search(_CODE, word)) or 16 <= len(word) <= 5 * (changes - breaks)
+
+
+def _without_webhook(url: re.Match[str]) -> str:
+    """Whoever has a webhook's address can post to it, so only its host is kept."""
+    hook = re.search(_HOOK, url[0])
+    has_key = hook and any(map(_is_random, re.split(r"[/?&=]", hook[1])))
+    return f"{url[1]}/{MASK}" if has_key or "//hooks." in url[1] else url[0]
