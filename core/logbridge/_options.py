@@ -26,7 +26,10 @@ _SHAPING = (
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Each field is the command-line flag of the same name."""
+    """Each field is the command-line flag of the same name.
+
+    For a sequence or a mapping, None means that it is not given.
+    """
 
     reader: str | None = None
     encoding: str = "utf-8"
@@ -58,7 +61,10 @@ class Options:
         for name in ("skip", "include", "exclude", "config", "plugins"):
             value = getattr(self, name)
             several = value if isinstance(value, list | tuple | set) else [value]
-            object.__setattr__(self, name, tuple(map(str, several)))
+            object.__setattr__(self, name, () if value is None else tuple(map(str, several)))
+        for name in ("rename", "tags", "plugin_options"):
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, {})
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 listed = ", ".join(filter(None, choices))
