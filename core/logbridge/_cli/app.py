@@ -158,6 +158,8 @@ def inspect(
                 print_log(log)
             if explain:
                 evidence.explain(log, options.encoding)
+            if terminal.stdout_error():
+                raise typer.Exit(1)
     report = command.report
     summary.print_problems(report, quiet=quiet)
     if as_json:
@@ -244,8 +246,17 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     terminal.prepare_streams()
+    status: int | str | None = 0
     try:
         app(prog_name="logbridge")
     except UsageError as error:
         terminal.fail(str(error))
-        sys.exit(2)
+        status = 2
+    except SystemExit as ending:
+        status = ending.code
+    if lost := terminal.stdout_error():
+        # A reader that closes the pipe, as `head` does, has all that it wants.
+        if not isinstance(lost, BrokenPipeError):
+            terminal.fail(f"cannot write to stdout: {lost.strerror}")
+        status = status or 1
+    sys.exit(status)

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
@@ -17,10 +17,47 @@ from logbridge._command import Progress
 _BAR_DELAY = 0.5
 
 
+class _Output(io.FileIO):
+    """Keeps a write's error instead of raising it, so that a full disk interrupts no import."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        if self.error is None:
+            try:
+                return super().write(data)
+            except OSError as error:
+                self.error = error
+        return len(data)
+
+
 def prepare_streams() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = _prepared(sys.stdout), _prepared(sys.stderr)
+
+
+def _prepared(stream: TextIO | None) -> TextIO:
+    if stream is None:
+        # It was closed, as by `>&-`. Writes to a read-only descriptor fail in the same way.
+        output = _Output(os.open(os.devnull, os.O_RDONLY), "w", closefd=False)
+        return io.TextIOWrapper(io.BufferedWriter(output), "utf-8", "backslashreplace")
+    if not isinstance(stream, io.TextIOWrapper):
+        return stream
+    stream.reconfigure(errors="backslashreplace")
+    if stream.isatty() or stream not in (sys.__stdout__, sys.__stderr__):
+        return stream
+    return io.TextIOWrapper(
+        io.BufferedWriter(_Output(stream.fileno(), "w", closefd=False)),
+        stream.encoding,
+        stream.errors,
+        line_buffering=stream.line_buffering or stream.write_through,
+    )
+
+
+def stdout_error() -> OSError | None:
+    """Why some of what was printed is lost, if any is."""
+    sys.stdout.flush()
+    output = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
+    return output.error if isinstance(output, _Output) else None
 
 
 def has_unicode() -> bool:
