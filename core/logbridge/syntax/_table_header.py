@@ -7,7 +7,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from logbridge import _limits
+from logbridge._counting import counts
 from logbridge._errors import LogbridgeError
 from logbridge._vocabulary import is_result, key_kind
 from logbridge.syntax._numbers import ABSENT, number
@@ -27,6 +30,8 @@ class Header:
     """Its position among the lines."""
     made_up: bool = False
     """The table has none, and `index` is that of the line above its rows."""
+    may_be_two_columns: bool = False
+    """It is one column of decimal commas, but what stands before them counts as steps do."""
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -130,7 +135,7 @@ def without_header(lines: Sequence[str], given: str | None, file_name: str) -> H
     body = [lines[at] for at in filled if at >= first]
     above = lines[first - 1].strip() if first else ""
     if not given and _is_column_of_decimal_commas(above, body):
-        return Header(";", [above], first - 1)
+        return Header(";", [above], first - 1, may_be_two_columns=_counts_before_comma(body))
     for delimiter in (*(d for d in ("\t", ";", ",", " ") if d in lines[first].strip()), ","):
         rows = [_cells(line, delimiter) for line in body]
         width = max(len(header_names(row)) for row in rows[:-1] or rows)
@@ -158,12 +163,18 @@ def _is_column_of_decimal_commas(name: str, body: Sequence[str]) -> bool:
     return all(re.fullmatch(r"-?\d+(?:,\d+)?", line) for line in body)
 
 
+def _counts_before_comma(body: Sequence[str]) -> bool:
+    before = [float(line.partition(",")[0][:18]) for line in body if "," in line]
+    # The last line may be cut short of its comma.
+    return len(before) >= len(body) - 1 and counts(np.array(before), printed_first=False)
+
+
 def is_another_header(cells: Sequence[str], names: Sequence[str]) -> bool:
     """Whether a row is the header of a relaunch, which may have other columns."""
     known = {name.lower() for name in names if name}
     given = {name.lower() for name in header_names(cells) if name}
-    counts = len(given) > 1 and any(key_kind(name) in ("step", "epoch") for name in given)
-    return not has_number(cells) and (counts or len(known & given) >= min(2, len(known)))
+    has_counter = len(given) > 1 and any(key_kind(name) in ("step", "epoch") for name in given)
+    return not has_number(cells) and (has_counter or len(known & given) >= min(2, len(known)))
 
 
 def _enough(fitting: list[int], below: list[int], rows: list[list[str]], delimiter: str) -> bool:

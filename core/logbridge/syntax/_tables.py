@@ -69,6 +69,14 @@ def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -
             f"name them with -o {source._reader}.columns=epoch,loss",
             line=1,
         )
+    if header.may_be_two_columns and not source.options.get("decimal"):
+        source.doubt(
+            "unnamed",
+            f'the commas under "{header.names[0]}" are read as decimal commas, but the numbers '
+            f"before them count up as steps do; settle it with -o {source._reader}.decimal=comma "
+            f"or -o {source._reader}.columns=step,{header.names[0]}",
+            line=header.index + 1,
+        )
     if any(
         headers.has_number(re.split("[,;\t]", line))
         for line in start[: header.index + header.made_up]

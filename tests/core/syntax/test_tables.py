@@ -169,3 +169,30 @@ def test_numbers_between_spaces_under_a_title(title):
 def test_one_column_of_decimal_commas_is_no_two_columns():
     run = read_one("loss\r\n1\r\n0,75\r\n0,5\r\n0,25\r\n", "x.csv")
     assert curves(run) == {"train/loss": [(0, 1), (1, 0.75), (2, 0.5), (3, 0.25)]}
+
+
+STEPS_OR_DECIMALS = "loss\n1,50\n2,40\n3,30\n4,20\n"
+
+
+@pytest.mark.parametrize("text", [STEPS_OR_DECIMALS, "loss\n0,9\n10,7\n20,4"])
+def test_decimal_commas_after_numbers_that_count_up_raise_a_doubt(text):
+    (doubt,) = report_on(text, "x.csv").doubts
+    assert (doubt.code, doubt.line) == ("unnamed", 1)
+    assert "-o csv.decimal=comma or -o csv.columns=step,loss" in doubt.message
+
+
+@pytest.mark.parametrize(
+    ("option", "points"),
+    [
+        ({"csv.decimal": "comma"}, [(0, 1.5), (1, 2.4), (2, 3.3), (3, 4.2)]),
+        ({"csv.columns": "step,loss"}, [(1, 50), (2, 40), (3, 30), (4, 20)]),
+    ],
+)
+def test_either_option_settles_the_doubt_about_decimal_commas(option, points):
+    run = read_one(STEPS_OR_DECIMALS, "x.csv", plugin_options=option, only_certain=True)
+    assert curves(run) == {"train/loss": points}
+
+
+@pytest.mark.parametrize("rows", ["4,2 3,3 2,4 1,5", "0,2 0,5 0,7 0,9", "12,5 40,1 71,3 80,2"])
+def test_decimal_commas_after_numbers_that_do_not_count_raise_no_doubt(rows):
+    assert not report_on("\n".join(["loss", *rows.split(), ""]), "x.csv").doubts
