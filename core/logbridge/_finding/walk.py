@@ -124,6 +124,9 @@ class Walker:
 
     def first_visit(self, place: Place) -> bool:
         identity = self._real_path(place) if place.fs is None else place.shown
+        if place.members and place.is_link:
+            archive = place.shown.removesuffix(place.path)
+            identity = f"{archive}{place.members.real_path(place.path)}"
         seen = identity in self._seen
         self._seen.add(identity)
         return not seen
@@ -146,8 +149,7 @@ class Walker:
                     if log := self._folder_log(source, root, claimed):
                         yield log
                     for child in reversed(self._children(source)):
-                        is_link = child.fs is None and os.path.islink(child.path)
-                        (links if is_link else pending).append(child)
+                        (links if child.is_link else pending).append(child)
                 elif _ARCHIVE.fullmatch(place.name):
                     pending += self._archive(source)
                 elif log := self._file_log(source, root):
@@ -182,7 +184,7 @@ class Walker:
             for glob in self.options.skip:
                 if any(fnmatchcase(text, glob.rstrip("/")) for text in (relative, place.name)):
                     return "matched by --skip"
-            if _TOOL_FOLDERS.fullmatch(place.name) and (place.is_folder or place.name[:2] == "._"):
+            if _is_hidden(place):
                 return "hidden or tool folders"
             if place.fs is None and self._real_path(place) in self.outputs:
                 return "logbridge's own output"
@@ -247,3 +249,9 @@ class Walker:
             self.passed_over["archives, which are read only when named"] += 1
             return []
         return [open_archive(place, kind, self.scratch)]
+
+
+def _is_hidden(place: Place) -> bool:
+    if not (_TOOL_FOLDERS.fullmatch(place.name) and (place.is_folder or place.name[:2] == "._")):
+        return False
+    return not (place.members and place.members.leads_to_all(place.path))

@@ -156,5 +156,5 @@ def _files_in(places: Sequence[Place]) -> Iterator[Place]:
             yield place
             continue
         with suppress(OSError):
-            inner = [c for c in place.children() if not (c.is_folder and os.path.islink(c.path))]
+            inner = [c for c in place.children() if not (c.is_folder and c.is_link)]
             yield from _files_in(inner)

@@ -15,6 +15,7 @@ from typing import IO, Any, cast
 from logbridge._errors import LogbridgeError
 from logbridge._run import Floats, Ints
 from logbridge._secrets import mask_text
+from logbridge._source.members import MemberTree
 
 _BACK_ENDS = {
     "s3": "s3fs",
@@ -41,7 +42,7 @@ class Place:
     shown: str
     """How messages name it: as the user typed it, less any password."""
     fs: Any = None
-    """An fsspec file system. Local paths have none, which spares importing fsspec."""
+    """An fsspec file system or an `Archive`. Local paths have none, which spares importing fsspec."""
     is_folder: bool = False
     label: str | None = None
     """The path that names runs, where `path` is a temporary copy or lies inside an archive."""
@@ -67,6 +68,17 @@ class Place:
     @property
     def is_web(self) -> bool:
         return scheme_of(self.path) in ("http", "https")
+
+    @property
+    def members(self) -> MemberTree | None:
+        """Of the archive that it lies in."""
+        return getattr(self.fs, "members", None)
+
+    @property
+    def is_link(self) -> bool:
+        if self.fs is None:
+            return os.path.islink(self.path)
+        return self.members is not None and self.members.is_link(self.path)
 
     @property
     def url(self) -> str:
@@ -152,7 +164,7 @@ class Place:
                 if entry["name"].strip("/") != self.path.strip("/")
             ]
         children = [self.child(*entry) for entry in found if entry[0] != "."]
-        # `tar -C folder .` stores its members under "./".
+        # Behind a `tar://` URL, the members of `tar -C folder .` lie under "./".
         if (".", True) in found:
             children += replace(self, path=self.child(".").path).children()
         return sorted(children, key=lambda child: natural(child.name))
