@@ -44,6 +44,21 @@ class Comparison:
 
 
 @dataclass(kw_only=True)
+class Difference:
+    """A setting, status, start or end that a tracker does not hold as the log has it."""
+
+    field: str
+    """Of the run: "config", "status", "start" or "end"."""
+    key: str | None = None
+    """Which setting."""
+    logged: Any = None
+    """In the form in which this tracker would hold it."""
+    stored: Any = None
+    missing: bool = False
+    """The tracker has no value at all, not even None."""
+
+
+@dataclass(kw_only=True)
 class Outcome:
     """What happened to one run at one destination."""
 
@@ -53,6 +68,7 @@ class Outcome:
     message: str = ""
     notes: list[str] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -152,10 +168,15 @@ class Report:
 
 
 def _json_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {
-        name: str(value) if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in fields
-    }
+    return {name: _json_value(value) for name, value in fields}
+
+
+def _json_value(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_json_value, value))
+    if isinstance(value, dict):
+        return {key: _json_value(inner) for key, inner in value.items()}
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def plural(count: int, noun: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +44,8 @@ class Sink:
     name: str
     options: Mapping[str, str] = {}
     """The keys that `-o NAME.KEY=VALUE` may set, each with a line of help."""
+    reads_back: Collection[str] = ()
+    """Which of "config", "status", "start" and "end" `read` gives, for `verify` to compare."""
 
     target: Target
     """Set by the host before `open`."""
@@ -99,7 +101,10 @@ class Sink:
         return {}
 
     def read(self, held: Held) -> Run:
-        """Read back every stored point, repeats included, under the names that the host gave."""
+        """Read back every stored point, repeats included, under the names that the host gave.
+
+        Also give the fields in `reads_back`. A start or end that the tracker has lost is NaN.
+        """
         raise NotImplementedError
 
     def as_stored(self, run: Run) -> Run:

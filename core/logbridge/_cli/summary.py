@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, timezone
 
 from logbridge._cli.terminal import fail, say, warn
-from logbridge._report import Outcome, Report, RunReport, SourceReport, plural
+from logbridge._report import Difference, Outcome, Report, RunReport, SourceReport, plural
 
 _RUNS_IN_FULL = 20
 _LISTED = 8
+_VALUE_LENGTH = 80
 _IMPORT_ACTIONS = ("created", "appended", "rewritten", "replaced", "unchanged", "refused", "failed")
 _VERIFY_ACTIONS = ("matches", "differs", "absent", "failed")
 
@@ -155,8 +158,43 @@ def _print_outcome(outcome: Outcome, dry_run: bool) -> None:
         if each.first_difference:
             counts = ", ".join(f"{getattr(each, kind):,} {kind}" for kind in kinds)
             say(f"    {each.metric}: {counts}; first at {each.first_difference}")
+    _print_differences(outcome.differences)
     for note in outcome.notes:
         say(f"    {note}")
+
+
+def _print_differences(differences: list[Difference]) -> None:
+    settings = [each for each in differences if each.field == "config"]
+    for each in settings[:_LISTED]:
+        say(f"    setting {each.key}: {_both_values(each)}")
+    if rest := [str(each.key) for each in settings[_LISTED:]]:
+        say(f"    more settings that differ: {_some(rest, _LISTED)}")
+    for each in differences:
+        if each.field != "config":
+            say(f"    {each.field}: {_both_values(each)}")
+
+
+def _both_values(difference: Difference) -> str:
+    texts = [_spelled(difference.field, v) for v in (difference.logged, difference.stored)]
+    # Long values are shown from just before where they part.
+    unlike = (at for at, (one, other) in enumerate(zip(*texts, strict=False)) if one != other)
+    shared = next(unlike, min(map(len, texts)))
+    first = max(shared - _VALUE_LENGTH // 2, 0)
+    logged, stored = (_excerpt(text, first) for text in texts)
+    return f"{logged} in the log, {'nothing' if difference.missing else stored} stored"
+
+
+def _spelled(field: str, value: object) -> str:
+    if field in ("start", "end") and isinstance(value, float):
+        with suppress(OverflowError, OSError, ValueError):
+            moment = datetime.fromtimestamp(round(value, 3), timezone.utc)
+            return f"{moment:%Y-%m-%d %H:%M:%S}.{moment.microsecond // 1000:03} UTC"
+    return json.dumps(value, ensure_ascii=False) if field == "config" else str(value)
+
+
+def _excerpt(text: str, first: int) -> str:
+    end = first + _VALUE_LENGTH
+    return "..." * bool(first) + text[first:end] + "..." * (len(text) > end)
 
 
 def _print_totals(report: Report, actions: tuple[str, ...]) -> None:

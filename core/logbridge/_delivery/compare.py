@@ -1,11 +1,12 @@
-"""Compares every point of a run with what a tracker gives back."""
+"""Compares a run, point by point, with what a tracker gives back."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from logbridge._delivery.compare_facts import compare_facts, stored_unmasked
 from logbridge._delivery.destination import Destination, held_mark
 from logbridge._delivery.stored_points import TIME_SLACK
 from logbridge._errors import LogbridgeError
@@ -42,13 +43,26 @@ def _verdict(destination: Destination, draft: Draft, held: Held | None) -> Outco
     run = draft.at(mark.anchor if mark and "--start-time" not in draft.flags else None)
     stored = sink.read(held) if held else Run(name=run.name, metrics={})
     outcome = destination.outcome("matches" if held else "absent")
-    outcome.comparisons = compare(sink.as_stored(run), stored)
+    expected = sink.as_stored(run)
+    outcome.comparisons = compare(expected, stored)
     outcome.notes = list(sink.losses(run))
-    if held and any(comparison.first_difference for comparison in outcome.comparisons):
+    # A run that the training itself logged has a start and settings of its own.
+    if held and held.complete and held.mark is not None:
+        outcome.differences = compare_facts(expected, stored, sink.reads_back)
+        if "config" in sink.reads_back:
+            outcome.notes += _settings_notes(outcome, stored_unmasked(expected, stored))
+    if held and (outcome.differences or any(c.first_difference for c in outcome.comparisons)):
         outcome.action = "differs"
     if held and not held.complete:
         outcome.action, outcome.message = "differs", "the import was cut off or is damaged"
     return outcome
+
+
+def _settings_notes(outcome: Outcome, unmasked: list[str]) -> Iterator[str]:
+    if any(difference.field == "config" for difference in outcome.differences):
+        yield "an import leaves stored settings as they are; --replace takes the log's"
+    if unmasked:
+        yield f"credentials are stored unmasked ({', '.join(unmasked[:8])}); --replace masks them"
 
 
 def compare(expected: Run, stored: Run) -> list[Comparison]:

@@ -29,6 +29,22 @@ _AWKWARD_KEYS = [
     "_step2",
 ]
 _AWKWARD_NAMES = ["a/b c", "../up", 'it\'s 100% "so"', "损失", "tfevents"]
+_AWKWARD_SETTINGS = {
+    "switch": True,
+    "unset": None,
+    "whole": 1.0,
+    "tiny": 1e-300,
+    "nan": math.nan,
+    "seed": 2**63 - 1,
+    "hash": 2**70 + 1,
+    "empty": "",
+    "lines": " two\r\nlines\n",
+    "long": "损x" * 4000,
+    "list": [1, "a", None, -math.inf, {"value": False}],
+    "top@k (%)": 5,
+    "_step": "reserved",
+    "nested": {"value": 0},
+}
 
 
 def check_sink(to: str, options: Options | None = None, *, project: str | None = None) -> None:
@@ -48,6 +64,8 @@ def check_sink(to: str, options: Options | None = None, *, project: str | None =
         if "find" in can:
             _check_growth(trial)
             _check_changed_log(trial)
+        if {"find", "read"} <= can and "config" in trial.opened_sink().reads_back:
+            _check_settings(trial)
         if "all_runs" in can:
             _check_listing(trial, trial.created)
 
@@ -105,6 +123,7 @@ def _require(report: Report, actions: str, doing: str) -> None:
             for c in o.comparisons
             if c.first_difference
         ]
+        details += [str(difference) for o in outcomes for difference in o.differences]
         raise AssertionError(f"{doing}: expected {actions}, got: {'; '.join(details)}")
 
 
@@ -162,6 +181,18 @@ def _check_growth(trial: _Trial) -> None:
     trial.expect(rows, "growing", rewritten)
     if "replace" in trial.can:
         trial.expect(rows, "growing", "unchanged")
+
+
+def _check_settings(trial: _Trial) -> None:
+    file, rows = trial.folder / "given.json", _rows(range(3))
+    trial = replace(trial, options=replace(trial.options, config=[str(file)]))
+    file.write_text(json.dumps(_AWKWARD_SETTINGS), encoding="utf-8")
+    trial.expect(rows, "settings", "created")
+    if trial.can & {"append", "replace"}:
+        rows += _rows(range(3, 5))
+        trial.expect(rows, "settings", "appended rewritten")
+    file.write_text(json.dumps(_AWKWARD_SETTINGS | {"switch": False}), encoding="utf-8")
+    trial.expect_verdict(rows, "settings", "differs")
 
 
 def _check_changed_log(trial: _Trial) -> None:

@@ -131,5 +131,8 @@ def _stored(run: Any) -> StoredRun:
         id=run.info.run_id,
         name=run.info.run_name or "",
         tags=run.data.tags,
+        status=run.info.status,
+        start=run.info.start_time,
+        end=run.info.end_time,
         artifact_uri=run.info.artifact_uri or "",
     )

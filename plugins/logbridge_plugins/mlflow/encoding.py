@@ -66,7 +66,14 @@ def as_stored(run: Run) -> Run:
     def stored(named: Mapping[str, Series]) -> dict[str, Series]:
         return {recorded(name): as_series(points(series)) for name, series in named.items()}
 
-    return replace(run, metrics=stored(run.metrics), summary=stored(run.summary))
+    return replace(
+        run,
+        metrics=stored(run.metrics),
+        summary=stored(run.summary),
+        config=_texts(run.config, list(map(recorded, run.config)), _PARAM_LENGTH),
+        start=moment(run.start) / 1000,
+        end=moment(run.end) / 1000,
+    )
 
 
 def as_series(stored: Points) -> Series:

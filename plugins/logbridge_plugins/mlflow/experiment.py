@@ -6,8 +6,10 @@ while all of it is stored, and an old run goes only once its successor is whole.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
 
 from logbridge import Held, LogbridgeError, Run, Series, UsageError
 from logbridge_plugins.mlflow import encoding
@@ -118,8 +120,18 @@ class Experiment:
         return added
 
     def read(self, name: str, run: StoredRun) -> Run:
-        stored = histories(self._store, run)
-        return Run(name=name, metrics={key: encoding.as_series(each) for key, each in stored})
+        # A listing may have left out the status and the times.
+        run = self._store.run(run.id)
+        params, names = self._store.params(run.id), Ledger.of(run.tags).params
+        return Run(
+            name=name,
+            metrics={key: encoding.as_series(each) for key, each in histories(self._store, run)},
+            config={key: text for key, text in params.items() if key not in names}
+            | {given: params[key] for key, given in names.items() if key in params},
+            status=cast(Any, str(run.status).lower()),
+            start=run.start / 1000 if run.start else math.nan,
+            end=run.end / 1000 if run.end else math.nan,
+        )
 
     def _look_up(self) -> StoredExperiment | None:
         if self._store.is_outdated():

@@ -13,6 +13,7 @@ class MlflowSink(Sink):
 
     name = "mlflow"
     options = {"bulk": "`off` writes to a local SQLite database through MLflow's client"}
+    reads_back = ("config", "status", "start", "end")
 
     def open(self) -> None:
         from logbridge_plugins.mlflow import encoding, sdk

@@ -36,6 +36,9 @@ class Events:
     """What one or more event files hold, in the order read."""
 
     hparams: dict[str, Any] = field(default_factory=dict)
+    shown_hparams: dict[str, Any] | None = None
+    """Those of the first session record, since the HParams tab ignores later ones."""
+    session_start: float | None = None
     seal: Seal | None = None
     left_out: Counter[str] = field(default_factory=Counter)
     start: float | None = None
@@ -128,13 +131,15 @@ class Events:
             self.undecodable += 1
 
     def _read_hparams(self, content: bytes) -> None:
-        for key, value in sorted(
-            HParamsPluginData.FromString(content).session_start_info.hparams.items()
-        ):
+        data = HParamsPluginData.FromString(content)
+        for key, value in sorted(data.session_start_info.hparams.items()):
             if (kind := value.WhichOneof("kind")) in ("number_value", "string_value", "bool_value"):
                 setting = getattr(value, kind)
                 whole = isinstance(setting, float) and setting.is_integer() and abs(setting) < 2**53
                 self.hparams[key] = int(setting) if whole else setting
+        if self.shown_hparams is None and data.HasField("session_start_info"):
+            self.shown_hparams = dict(self.hparams)
+            self.session_start = data.session_start_info.start_time_secs
 
 
 def _varints(columns: NDArray[np.uint8], present: NDArray[np.bool_]) -> tuple[Ints, Ints]:

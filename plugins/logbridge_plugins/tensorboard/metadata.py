@@ -52,15 +52,13 @@ def hparams(run: Run) -> bytes:
     data = HParamsPluginData()
     info = data.session_start_info
     info.start_time_secs = run.start
-    for key, setting in run.config.items():
+    for key, setting in stored_settings(run).items():
         if isinstance(setting, bool):
             info.hparams[key].bool_value = setting
-        elif isinstance(setting, int | float) and _fits_a_number(setting):
-            info.hparams[key].number_value = setting
+        elif isinstance(setting, str):
+            info.hparams[key].string_value = setting
         else:
-            info.hparams[key].string_value = (
-                setting if isinstance(setting, str) else json.dumps(setting)
-            )
+            info.hparams[key].number_value = setting
     info.SetInParent()
     event = Event(wall_time=run.start)
     plugin = event.summary.value.add(tag=HPARAMS_TAG).metadata.plugin_data
@@ -68,9 +66,17 @@ def hparams(run: Run) -> bytes:
     return record(event.SerializeToString())
 
 
-def _fits_a_number(value: float) -> bool:
+def stored_settings(run: Run) -> dict[str, bool | float | str]:
+    if HPARAMS_TAG in run.metrics:
+        return {}
+    return {key: value if _fits(value) else json.dumps(value) for key, value in run.config.items()}
+
+
+def _fits(value: object) -> bool:
     # The tab drops NaN and infinities, and a double would round a long seed.
-    return abs(value) <= 2**53 if isinstance(value, int) else math.isfinite(value)
+    if isinstance(value, int):
+        return abs(value) <= 2**53
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, str)
 
 
 def _free_tag(run: Run) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shlex
@@ -41,6 +42,7 @@ class TensorBoardSink(Sink):
     """Event files in a log directory (default tb_logs)."""
 
     name = "tensorboard"
+    reads_back = ("config", "status", "start", "end")
 
     def open(self) -> None:
         where = self.target.where or "tb_logs"
@@ -101,15 +103,32 @@ class TensorBoardSink(Sink):
             with path.open("rb") as stream:
                 # Points beyond damage must count as missing: TensorBoard does not show them.
                 events.read(read_payloads(stream))
-        return Run(name=held.name, metrics=events.series(), config=events.hparams)
+        # HParams could show a status and an end, but only the first, which an append outdates.
+        kept = held.handle.seal.kept if held.handle.seal else {}
+        start = events.session_start
+        return Run(
+            name=held.name,
+            metrics=events.series(),
+            config=events.shown_hparams or {},
+            status=kept.get("status", "finished"),
+            start=kept.get("start", math.nan) if start is None else start,
+            end=kept.get("end", math.nan),
+        )
 
     def as_stored(self, run: Run) -> Run:
+        from logbridge_plugins.tensorboard.metadata import stored_settings
+
         def rounded(named: Mapping[str, Series]) -> dict[str, Series]:
             return {
                 n: replace(s, values=as_float32(s.values).astype(float)) for n, s in named.items()
             }
 
-        return replace(run, metrics=rounded(run.metrics), summary=rounded(run.summary))
+        return replace(
+            run,
+            metrics=rounded(run.metrics),
+            summary=rounded(run.summary),
+            config=stored_settings(run),
+        )
 
     def losses(self, run: Run) -> Sequence[str]:
         """Rounding to seven digits touches every run, so only worse than that is named."""

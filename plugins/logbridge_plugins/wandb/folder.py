@@ -18,6 +18,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from logbridge import Held, LogbridgeError, Run
+from logbridge_plugins.wandb.facts import with_file_facts
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.names import Project, display_name, split_id
 from logbridge_plugins.wandb.readers import folder_id
@@ -41,6 +42,8 @@ class _Stored:
 
 
 class Folder:
+    reads_back = ("config", "status", "start", "end")
+
     def __init__(self, root: Path, project: Project) -> None:
         self._root, self._project = root, project
         self._path = str(root.resolve())
@@ -122,7 +125,8 @@ class Folder:
         ledger = held.handle.ledger
         if faults and held.complete and len(contents.history.steps) == ledger.rows:
             raise LogbridgeError(f"its run file cannot be synced: {faults[0]}. Use --replace")
-        return contents.history.as_run(held.name, ledger, contents.summary)
+        run = contents.history.as_run(held.name, ledger, contents.summary)
+        return with_file_facts(run, contents, ledger)
 
     def view(self) -> str:
         return f"wandb sync {shlex.quote(str(self._root))}"

@@ -17,7 +17,7 @@ from logbridge_plugins.wandb.history import NESTING, History
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.messages import Record
 from logbridge_plugins.wandb.names import LEDGER_KEY
-from logbridge_plugins.wandb.writing import OFFSET_DIGITS
+from logbridge_plugins.wandb.writing import EXIT_CODES, OFFSET_DIGITS
 
 Damaged = Callable[[str], None]
 
@@ -106,6 +106,15 @@ def closing_ledger(file: IO[bytes]) -> tuple[Ledger, int] | None:
 def ledger_in(changes: Any) -> Ledger | None:
     values = _values((item for item in changes.update if item.key == LEDGER_KEY), {}, _ignore)
     return Ledger.parse(values.get(LEDGER_KEY))
+
+
+def exit_status(ending: Any) -> Any:
+    """A file with no exit is that of a program that died, or that has yet to end."""
+    if ending is None:
+        return "killed"
+    if ending.not_complete:
+        return "running"
+    return {0: "finished", EXIT_CODES["killed"]: "killed"}.get(ending.exit_code, "failed")
 
 
 def _ignore(cause: str) -> None:

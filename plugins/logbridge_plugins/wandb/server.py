@@ -8,6 +8,7 @@ from typing import Any
 
 from logbridge import Held, Run
 from logbridge_plugins.wandb.client import Client, last_step, row_count
+from logbridge_plugins.wandb.facts import with_server_facts
 from logbridge_plugins.wandb.folder import SDK_FILES, Folder
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.login import Login
@@ -37,6 +38,9 @@ class _Stored:
 
 
 class Server:
+    # The service dates a run by its upload.
+    reads_back = ("config", "status")
+
     def __init__(self, login: Login, project: Project, folder: Folder) -> None:
         self._client = Client(login, project)
         self._named, self._folder = project, folder
@@ -108,7 +112,8 @@ class Server:
     def read(self, held: Held) -> Run:
         run, ledger = held.handle.runs[-1], held.handle.ledger
         history = self._client.history(run, ledger.first_step)
-        return history.as_run(held.name, ledger, run.summary_metrics)
+        points = history.as_run(held.name, ledger, run.summary_metrics)
+        return with_server_facts(points, run.config, run.state, ledger)
 
     def view(self) -> str:
         return self._page.rpartition("/runs/")[0]

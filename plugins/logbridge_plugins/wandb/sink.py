@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,7 @@ class WandbSink(Sink):
 
             self._store = Server(login, project, folder)
         self.address, self.paths = self._store.address, [str(root)]
+        self.reads_back = self._store.reads_back
         self.lock_file = "" if login else str(root.resolve() / ".logbridge.lock")
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
@@ -73,9 +75,10 @@ class WandbSink(Sink):
         return self._store.read(held)
 
     def as_stored(self, run: Run) -> Run:
+        from logbridge_plugins.wandb.facts import comparable
         from logbridge_plugins.wandb.rows import as_stored
 
-        return as_stored(run)
+        return replace(as_stored(run), config=comparable(run.config))
 
     def losses(self, run: Run) -> Sequence[str]:
         from logbridge_plugins.wandb.names import changes

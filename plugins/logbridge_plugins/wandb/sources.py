@@ -12,7 +12,7 @@ from logbridge_plugins.wandb.framing import CutShort
 from logbridge_plugins.wandb.history import NESTING, History, media_kind
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.names import LEDGER_KEY, ROW_KEYS, original_key, split_id, stored_key
-from logbridge_plugins.wandb.reading import Contents, first_run, ledger_in
+from logbridge_plugins.wandb.reading import Contents, exit_status, first_run, ledger_in
 from logbridge_plugins.wandb.writing import EXIT_CODES
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
@@ -51,7 +51,7 @@ def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
         grouping = {"group": run.run_group, "job_type": run.job_type}
         tags = dict.fromkeys(run.tags, "") | {key: text for key, text in grouping.items() if text}
         facts = replace(facts, tags=tags, notes=run.notes or None)
-    return _items(source, contents, replace(facts, status=_status(contents.exit)))
+    return _items(source, contents, replace(facts, status=exit_status(contents.exit)))
 
 
 def history_items(source: Source) -> Iterator[Item]:
@@ -125,15 +125,6 @@ def _leaves(values: Mapping[Any, Any], path: tuple[str, ...]) -> Iterator[tuple[
             yield from _leaves(value, (*path, str(key)))
         elif value is not None:
             yield (*path, str(key)), value
-
-
-def _status(ending: Any) -> Any:
-    """A file with no exit is that of a program that died, or that has yet to end."""
-    if ending is None:
-        return "killed"
-    if ending.not_complete:
-        return "running"
-    return {0: "finished", EXIT_CODES["killed"]: "killed"}.get(ending.exit_code, "failed")
 
 
 def _beside(source: Source, name: str) -> dict[Any, Any]:

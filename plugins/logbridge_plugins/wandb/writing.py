@@ -64,7 +64,15 @@ class Piece:
     @property
     def start(self) -> float:
         """`wandb sync` takes the files of one run in the order of their starts."""
-        return min(max(self.ledger.start, 0), _YEAR_9999) + self.sequel
+        return start_of(self.ledger) + self.sequel
+
+
+def start_of(ledger: Ledger) -> float:
+    return min(max(ledger.start, 0), _YEAR_9999)
+
+
+def runtime_of(ledger: Ledger) -> int:
+    return int(min(max(ledger.end - ledger.start, 0), 2**31 - 1))
 
 
 def write_file(file: IO[bytes], piece: Piece) -> None:
@@ -88,7 +96,7 @@ def _write_body(file: IO[bytes], piece: Piece) -> None:
     _write(file, [Record(summary=_changes(_summary(piece)) | {"remove": gone})])
     ending = {
         "exit_code": EXIT_CODES[ledger.status],
-        "runtime": int(min(max(ledger.end - ledger.start, 0), 2**31 - 1)),
+        "runtime": runtime_of(ledger),
         "not_complete": ledger.status == "running",
     }
     offset = f"{file.tell():0{OFFSET_DIGITS}x}"

@@ -14,6 +14,7 @@ import logbridge
 from helpers import LOGBRIDGE, actions, cli, losses, write
 from logbridge.testing import check_sink
 from logbridge_plugins.mlflow import bulk, names
+from logbridge_plugins.mlflow.sink import MlflowSink
 
 START = 1_700_000_000
 
@@ -290,3 +291,18 @@ def test_lookup_costs_follow_the_names_and_not_the_experiment(remote, proxy):
     assert proxy.seen == ["experiments/get-by-name", "runs/search"]
     assert actions(remote.imports(["all/run1.jsonl", "all/run41.jsonl"])) == ["unchanged"] * 2
     assert proxy.seen.count("runs/search") == 4
+
+
+def test_a_renamed_run_is_listed_and_a_deleted_or_live_one_is_not(tracker):
+    log = write("run.jsonl", losses([1, 2]))
+    tracker.imports(log)
+    tracker.client.delete_run(tracker.only().info.run_id)
+    tracker.imports(log)
+    tracker.client.update_run(tracker.only().info.run_id, name="best")
+    tracker.client.create_run(tracker.experiment, run_name="live")
+    sink = MlflowSink()
+    options = {key.partition(".")[2]: value for key, value in tracker.options.items()}
+    sink.target = logbridge.Target(where=tracker.uri, project=tracker.project, options=options)
+    sink.open()
+    (listed,) = sink.all_runs()
+    assert (listed.name, listed.mark) == ("best", sink.find(["run"])["run"].mark)

@@ -13,6 +13,7 @@ import pytest
 import logbridge
 from helpers import actions, cli, free_port, losses, write
 from logbridge import Options
+from logbridge_plugins.wandb.sink import WandbSink
 
 
 def importing(rows, options=None, **how):
@@ -218,3 +219,32 @@ def logbridge_readers():
         assert (run.state, server.named("b").state) == (status, "killed")
         assert {key: run.summary[key] for key in ("best", "eta") if key in run.summary} == results
     assert not server.deleted
+
+
+def test_verify_catches_an_edited_config_and_state_but_no_addition(server):
+    imported([{"lr": 0.1, "batch": 8}, *losses([1, 2])])
+    run = server.only_run()
+    run.config["reviewed"] = {"value": True}
+    assert verdict() == ["matches"]
+    run.config["lr"], run.state = {"value": 0.2}, "failed"
+    del run.config["batch"]
+    (outcome,) = logbridge.verify("run.jsonl", "wandb").runs[0].outcomes
+    assert [(d.key or d.field, d.logged, d.stored) for d in outcome.differences] == [
+        ("lr", 0.1, 0.2),
+        ("batch", 8, None),
+        ("status", "finished", "failed"),
+    ]
+
+
+def test_a_renamed_run_is_listed_under_its_first_name_and_then_found(server):
+    imported(losses([1, 2]))
+    run = server.runs.pop(next(iter(server.runs)))
+    run.name, run.id = "best", run.id.replace("g0", "g99")
+    server.runs[run.project, run.id] = run
+    server.upsert({"project": run.project, "name": "live"})
+    sink = WandbSink()
+    sink.target = logbridge.Target()
+    sink.open()
+    assert sink.lock_file == ""
+    (listed,) = sink.all_runs()
+    assert (listed.name, listed.mark) == ("run", sink.find(["run"])["run"].mark)

@@ -1,0 +1,95 @@
+"""Compares a run's settings, status, start and end with what a tracker gives back."""
+
+from __future__ import annotations
+
+import fnmatch
+import glob
+import math
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from logbridge._delivery.stored_points import TIME_SLACK
+from logbridge._report import Difference
+from logbridge._run import Run
+from logbridge._secrets import MASK, mask
+from logbridge._shaping.draft import all_series
+
+
+def compare_facts(expected: Run, stored: Run, fields: Collection[str]) -> list[Difference]:
+    """The differences in those fields of the two runs."""
+    differences = list(_settings(expected, stored)) if "config" in fields else []
+    if "status" in fields and expected.status != stored.status:
+        differences.append(Difference(field="status", logged=expected.status, stored=stored.status))
+    for field, possible in (("start", _possible_starts), ("end", _possible_ends)):
+        if field not in fields:
+            continue
+        (earliest, latest), found = possible(expected), float(getattr(stored, field))
+        if not earliest - TIME_SLACK <= found <= latest + TIME_SLACK:
+            missing = math.isnan(found)
+            differences.append(
+                Difference(
+                    field=field,
+                    logged=float(getattr(expected, field)),
+                    stored=None if missing else found,
+                    missing=missing,
+                )
+            )
+    return differences
+
+
+def stored_unmasked(expected: Run, stored: Run) -> list[str]:
+    """The settings in which an earlier release stored what this one takes for a credential."""
+    return [
+        key
+        for key, value in expected.config.items()
+        if key in stored.config and value != stored.config[key]
+        if _is_masked_form(value, of=stored.config[key])
+    ]
+
+
+def _settings(expected: Run, stored: Run) -> Iterator[Difference]:
+    """Further stored settings are no difference: people and trackers add their own."""
+    for key, value in expected.config.items():
+        if key not in stored.config:
+            yield Difference(field="config", key=key, logged=value, missing=True)
+            continue
+        found = stored.config[key]
+        # Releases differ in what they mask.
+        if _same(value, found) or _is_masked_form(value, found) or _is_masked_form(found, value):
+            continue
+        # A tracker may hold a credential in a spelling that masking does not know.
+        shown = MASK if MASK in str(value) else mask(key, found)
+        yield Difference(field="config", key=key, logged=value, stored=shown)
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Like `==`, except that NaN equals NaN, and True is not 1."""
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_same, one, other))
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, bool) != isinstance(other, bool):
+        return False
+    return bool(one == other or (one != one and other != other))
+
+
+def _is_masked_form(value: Any, of: Any) -> bool:
+    pieces = str(value).split(MASK)
+    return len(pieces) > 1 and fnmatch.fnmatchcase(str(of), "*".join(map(glob.escape, pieces)))
+
+
+def _possible_starts(run: Run) -> tuple[float, float]:
+    """An append keeps the start, even if its rows are dated earlier than the log's first ones."""
+    firsts = [
+        float(series.times[0])
+        for series in run.metrics.values()
+        if len(series) and series.times[0] > series.times.min()
+    ]
+    return run.start, max([run.start, *firsts])
+
+
+def _possible_ends(run: Run) -> tuple[float, float]:
+    """Lines with no metrics can move a log's end, and an import writes nothing for just those."""
+    lasts = [float(series.times.max()) for series in all_series(run).values() if len(series)]
+    last_point = max((time for time in lasts if not math.isnan(time)), default=run.start)
+    return min(last_point, run.end), run.end
