@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from logbridge._command import Command, Paths, Progress, batches
+from logbridge._command import Command, Paths, Progress
 from logbridge._delivery.compare import verify_at
-from logbridge._delivery.destination import Anchors
+from logbridge._delivery.importing import batches, deliver_all
 from logbridge._delivery.unchanged import split_unchanged
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._options import Options
@@ -75,11 +75,8 @@ def import_logs(
         if not (replace or command.options.strict or command.options.only_certain):
             jobs, unchanged = split_unchanged(jobs, command.destinations)
             command.report.sources += unchanged
-        for batch in batches(command.logs(jobs, executor, progress)):
-            command.earlier_names.keep_in_drafts(batch)
-            anchors: Anchors = {}
-            for destination in command.destinations:
-                destination.deliver(batch, anchors, overwrite=replace, dry_run=dry_run)
+        logs = command.logs(jobs, executor, progress)
+        deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run)
         for destination in command.destinations if not dry_run else ():
             destination.finish()
     return command.report
@@ -97,7 +94,6 @@ def verify(
     """Read the trackers back, and compare every point with the logs."""
     with Command(paths, options, require_sinks(to), project) as command:
         for batch in batches(command.logs(command.plan(), executor, progress)):
-            command.earlier_names.keep_in_drafts(batch)
             for destination in command.destinations:
                 verify_at(destination, batch)
     return command.report

@@ -11,7 +11,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from logbridge._delivery.destination import Destination
-from logbridge._delivery.earlier_names import EarlierNames
+from logbridge._delivery.mark import cited
+from logbridge._delivery.origins import Origin
+from logbridge._delivery.sameness import Surroundings
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
 from logbridge._finding.discover import discover
 from logbridge._finding.jobs import Input, Job
@@ -36,10 +38,6 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Progress = Callable[[float, int], None]
 """Called with how many logs are read, in fractions, and how many there are."""
 
-# Runs go to a sink in batches, since looking up and uploading cost much the same for one or many.
-_BATCH_RUNS = 200
-_BATCH_POINTS = 1_000_000
-
 
 class Command(ExitStack):
     def __init__(
@@ -60,8 +58,14 @@ class Command(ExitStack):
             raise UsageError("--name takes one log or folder; add --join if these are one run")
         self.registry = load_registry(options.plugins)
         self.registry.check(options)
+        outsiders = (each for each in self.registry.readers if each.origin != "logbridge")
+        self._around = Surroundings(
+            self._read_at,
+            mask_text(options.name or ""),
+            frozenset(each.plugin.name for each in outsiders),
+        )
         self.destinations = [
-            Destination.parse(text, project, self.registry, options)
+            Destination.parse(text, project, self.registry, options, self._around)
             for text in dict.fromkeys([to] if isinstance(to, str) else to)
         ]
         self.report = Report(warnings=list(self.registry.failures))
@@ -72,8 +76,6 @@ class Command(ExitStack):
         for destination in self.destinations:
             destination.open()
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
-        self.earlier_names = EarlierNames(self.destinations)
-        self._planned: set[str] = set()
         self._given: set[str] = set()
         self._no_logs: list[SourceReport] = []
 
@@ -107,8 +109,10 @@ class Command(ExitStack):
             return []
         if self.options.join and jobs:
             self._forgive_empty_launches()
-        jobs = self.earlier_names.keep_in_jobs(jobs)
-        self._planned = {given.name for job in jobs for given in job.inputs}
+        inputs = [given for job in jobs for given in job.inputs]
+        self._around.names = {given.name for given in inputs}
+        places = (place for given in inputs for place in given.places) if self.destinations else ()
+        self._around.homes = {Origin(cited(place.origin)).home for place in places}
         return jobs
 
     def warn(self, message: str) -> None:
@@ -159,8 +163,14 @@ class Command(ExitStack):
 
     def name(self, draft: Draft, planned: str) -> None:
         """Names that come from a log's content may collide with any other."""
-        draft.report.name = claim_from_content(draft.run.name, planned, self._planned, self._given)
+        reserved = self._around.names
+        draft.report.name = claim_from_content(draft.run.name, planned, reserved, self._given)
         draft.run = replace(draft.run, name=draft.report.name)
+
+    def _read_at(self, path: str, reader: str) -> list[Draft]:
+        place = Place(path, path, None, os.path.isdir(path))
+        logs = self.loader.load(Job((Input((place,), reader, named=True),)), self.registry)
+        return [draft for log in logs for draft in log.drafts]
 
     def _loaded(
         self, jobs: Sequence[Job], executor: Executor | None, progress: Progress | None
@@ -199,21 +209,6 @@ class Command(ExitStack):
         for source in self._no_logs:
             self.report.sources.remove(source)
             self.warn(f"{source.path} is not joined: {source.error}")
-
-
-def batches(logs: Iterable[Log]) -> Iterator[list[Draft]]:
-    batch: list[Draft] = []
-    points = 0
-    for log in logs:
-        batch += log.drafts
-        points += sum(draft.report.points for draft in log.drafts)
-        log.drafts, log.account = [], []
-        if len(batch) >= _BATCH_RUNS or points >= _BATCH_POINTS:
-            yield batch
-            batch.clear()
-            points = 0
-    if batch:
-        yield batch
 
 
 def _result(job: Job, future: Future[list[Log]]) -> list[Log]:

@@ -61,10 +61,17 @@ class Loader:
                     [],
                     f"--only-certain: there is a doubt about it ({codes})",
                 )
-        names = [draft.run.name for log in logs for draft in log.drafts]
+        drafts = [draft for log in logs for draft in log.drafts]
+        names = [draft.run.name for draft in drafts]
         whole = not any(log.report.error and not log.no_log for log in logs)
-        for draft in (draft for log in logs for draft in log.drafts):
+        for position, draft in enumerate(drafts):
             draft.stamp, draft.siblings = job.stamp if whole else "", names
+            draft.position = position
+        for log in logs:
+            for draft in log.drafts:
+                draft.is_first_of_its_log = draft is log.drafts[0]
+                draft.spellings = log.input.spellings
+                draft.is_one_of_many = log.input.is_one_of_many
         return logs
 
     def _log(self, given: Input, registry: Registry, on_read: Callable[[int], None] | None) -> Log:
@@ -146,9 +153,12 @@ class Loader:
                 source=place.origin + f" [{given.part}]" * bool(given.part),
                 status="running" if given.growing else draft.run.status,
             )
-            draft.histories = [replace(history, files=read) for history in draft.histories]
+            draft.histories = [
+                replace(history, files=read, source=draft.run.source) for history in draft.histories
+            ]
             draft.flags = shaping_flags(options, reader.name)
             draft.code, draft.doubted = registry.code_of(reader), bool(remarks.doubts)
+            draft.plugin = registry.plugin_of(reader)
 
     def _drafts(
         self, log: Log, reader: Reader, sources: list[Source], remarks: Remarks

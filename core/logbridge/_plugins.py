@@ -59,6 +59,11 @@ class Registry:
     def sink(self, name: str) -> Sink:
         return _named(self.sinks, name, "sink")
 
+    def plugin_of(self, reader: Reader) -> str:
+        """The file or package that gave the reader, unless it is built in."""
+        origin = next(entry.origin for entry in self.readers if entry.plugin is reader)
+        return "" if origin == "logbridge" else Path(origin).name
+
     def code_of(self, reader: Reader) -> str:
         """Changes with the source of logbridge or of that reader, whatever their versions say."""
         entry = next(entry for entry in self.readers if entry.plugin is reader)

@@ -105,6 +105,11 @@ def without_label(name: str, label: str) -> str:
     return name.removesuffix(f"/{label}")
 
 
+def is_under(name: str, chosen: str) -> bool:
+    """Whether `--name chosen` could have given the name. Without the flag, any name could be."""
+    return not chosen or bool(re.fullmatch(re.escape(chosen) + r"(?s:[.~]\d+|/.*)?", name))
+
+
 def moved(name: str, old_log_name: str, new_log_name: str) -> str:
     """The run's name once its log has taken over another's."""
     return new_log_name + name[len(old_log_name) :] if name.startswith(old_log_name) else name

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from logbridge._delivery.compare_facts import compare_facts, stored_unmasked
-from logbridge._delivery.destination import Destination, held_mark
+from logbridge._delivery.destination import Destination, report_name
+from logbridge._delivery.identity import Match
+from logbridge._delivery.mark import held_mark
 from logbridge._delivery.stored_points import TIME_SLACK
 from logbridge._errors import LogbridgeError
 from logbridge._report import Comparison, Outcome
@@ -21,21 +23,24 @@ _NOTHING = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
 def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
     """Add to each draft's report how the destination compares."""
     sink = destination.sink
-    held = {}
+    matches = [Match(draft) for draft in drafts]
     if not destination.report.error:
         with destination.guard():
             if type(sink).read is Sink.read:
                 raise LogbridgeError("this sink cannot read runs back, so they cannot be verified")
-            held = dict(sink.find([draft.run.name for draft in drafts]))
-    for draft in drafts:
+            matches = destination.identity.match(drafts)
+    for match in matches:
         try:
             if destination.report.error:
                 outcome = destination.outcome("failed")
+            elif match.error:
+                raise match.error
             else:
-                outcome = _verdict(destination, draft, held.get(draft.run.name))
+                outcome = _verdict(destination, match.draft, match.held)
         except Exception as error:
             outcome = destination.outcome("failed", destination.cause(error))
-        draft.report.outcomes.append(outcome)
+        report_name(match, outcome)
+        match.draft.report.outcomes.append(outcome)
 
 
 def _verdict(destination: Destination, draft: Draft, held: Held | None) -> Outcome:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+from logbridge._delivery.identity import Match
 from logbridge._delivery.mark import (
     Mark,
     changed_settings,
-    continues,
     has_lost_a_file,
+    held_mark,
     mark_for,
     only_adds_settings,
 )
-from logbridge._delivery.stored_points import can_read, first_lost, has_all_stored, loses_points
+from logbridge._delivery.origins import Origin
+from logbridge._delivery.sameness import Bond
+from logbridge._delivery.stored_points import can_read, first_lost, loses_points
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action
 from logbridge._run import Run
@@ -22,6 +26,7 @@ from logbridge._sink import Held, Sink
 _WAYS_OUT = "Use --name for a run of its own, or --replace to overwrite it"
 _READ_ANEW = "the log is the same, but a newer logbridge or plugin reads it differently"
 _GREW_AND_READ_ANEW = "the log has changed, and so has the logbridge or plugin that reads it"
+_MORE_SETTINGS = "it has settings that the earlier import did not find"
 _WAS_EMPTY = "it was imported before it had metrics, and has gained settings or times since"
 
 
@@ -38,15 +43,19 @@ class Decision:
 
 
 def decide(
-    draft: Draft,
-    sink: Sink,
-    held: Held | None,
-    anchor: float | None,
-    *,
-    overwrite: bool,
-    ours: bool,
+    match: Match, sink: Sink, anchor: float | None, *, overwrite: bool, readers: Collection[str]
 ) -> Decision:
-    """`anchor` is the moment kept with a related run. `ours` vouches that the log is the same."""
+    """`anchor` is the moment kept with a related run. `readers` are those that plugins gave."""
+    decision = _decide(match, sink, anchor, overwrite, readers)
+    if decision.action == "refused":
+        return decision
+    return replace(decision, notes=decision.notes + _leftovers(match))
+
+
+def _decide(
+    match: Match, sink: Sink, anchor: float | None, overwrite: bool, readers: Collection[str]
+) -> Decision:
+    draft, held = match.draft, match.held
     if held is None:
         return _whole("created", draft, anchor)
     if held.mark is None:
@@ -62,42 +71,46 @@ def decide(
 
     new = mark_for(draft, old.anchor)
     same_start = old.flags.get("--start-time") == new.flags.get("--start-time")
+    is_its_run = match.bond >= Bond.KIN
     # All runs with no metrics have the same points.
-    same = old.points == new.points and same_start and (not old.is_empty or continues(draft, old))
+    same = old.points == new.points and same_start and (is_its_run or not old.is_empty)
     if overwrite:
-        kept = old.anchor if same_start and (same or continues(draft, old)) else None
-        return _replacement("replaced", "", draft, sink, kept, _strays(draft, old))
+        kept = old.anchor if same_start and (same or is_its_run) else None
+        return _replacement("replaced", "", draft, sink, kept)
     if not same and old.flags != new.flags:
         return Decision("refused", f"{_other_options(old, new)}. {_WAYS_OUT}")
-    if not (same or ours or continues(draft, old) or _has_the_points(draft, sink, held, old, new)):
+    if not same and old.plugin and old.reader not in readers and match.bond > Bond.COPY:
+        cause = f'it was read by "{old.reader}" of the plugin {old.plugin}, which is not loaded'
+        return Decision("refused", f"{cause}. Load it as before, or use --replace")
+    if match.bond is Bond.LESSER or (same and not is_its_run and held.complete):
+        note = f"the run is that of {old.source}, which is still there; --name gives this its own"
+        return Decision("unchanged", mark=old, notes=[note])
+    if not (same or is_its_run):
         what = "when it held other rows" if old.source == new.source else "another log"
         return Decision("refused", f"it was imported from {old.source}, {what}. {_WAYS_OUT}")
     if not held.complete:
         return _rewrite("an earlier import was cut off", draft, sink, held, old)
+    return _update(match, sink, held, old, new, same)
 
+
+def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bool) -> Decision:
+    """For a whole run of the same training."""
+    draft = match.draft
     if old.is_empty and _needs_new_start(old, new) and _can_rewrite(sink, held):
-        return _replacement("rewritten", _WAS_EMPTY, draft, sink, None, _strays(draft, old))
-
-    notes = _settings_notes(draft, old, new) + _strays(draft, old)
-    if same and old.state == new.state:
-        return Decision("unchanged", mark=old, notes=notes)
-    tail = draft.since(draft.row_count if same else old.rows)
-    same_bytes = old.files == new.files and any(size for size, _ in old.files)
+        return _replacement("rewritten", _WAS_EMPTY, draft, sink, None)
+    same_bytes = old.files == new.files and old.was_text
     read_anew = not same and (
-        same_bytes
-        or (
-            old.code != new.code and not any(size for size, _ in old.files) and old.rows == new.rows
-        )
+        same_bytes or (old.code != new.code and not old.was_text and old.rows == new.rows)
     )
+    notes = _settings_notes(draft, old, new)
+    tail = draft.since(draft.row_count if same else old.rows)
     if tail is None or f"{(draft.digest() - points_digest(tail)) % 2**64:016x}" != old.points:
-        is_partial = has_lost_a_file(draft, old) and can_read(sink) and not ours
-        if is_partial and (name := first_lost(draft, sink, held)):
+        is_partial = has_lost_a_file(draft, old) and can_read(sink) and match.bond is Bond.SAME
+        if is_partial and (name := first_lost(draft, sink, sink.read(held))):
             gone = f"it was made of several files, and points of {name} are in none of these"
             return Decision("refused", f"{gone}. {_WAYS_OUT}")
         if old.code == new.code and not read_anew:
-            return _rewrite(
-                "a resume or a late row changed what was written", draft, sink, held, old
-            )
+            return _rewrite(_what_changed(old, new), draft, sink, held, old)
         if draft.doubted and (name := loses_points(draft, sink, held)):
             note = (
                 f"logbridge now reads this log with a doubt, and with fewer points of {name}, "
@@ -105,6 +118,10 @@ def decide(
             )
             return Decision("unchanged", mark=old, notes=notes, warning=note)
         return _rewrite(_READ_ANEW if read_anew else _GREW_AND_READ_ANEW, draft, sink, held, old)
+    if _has_better_settings(old, new) and _can_rewrite(sink, held):
+        return _replacement("rewritten", _MORE_SETTINGS, draft, sink, old.anchor)
+    if same and old.state == new.state:
+        return Decision("unchanged", mark=old, notes=notes)
     new = replace(new, settings=old.settings)
     tail = replace(shifted(tail, new.anchor), mark=new.text())
     if not sink.can_append(tail, held):
@@ -112,12 +129,20 @@ def decide(
     return Decision("appended", _READ_ANEW * read_anew, run=tail, mark=new, notes=notes)
 
 
-def _has_the_points(draft: Draft, sink: Sink, held: Held, old: Mark, new: Mark) -> bool:
-    """Another reader may now take a folder, and know its points by other names."""
-    if has_all_stored(draft, sink, held, old):
-        return True
-    read_anew = old.source == new.source and old.code != new.code and not old.is_empty
-    return read_anew and can_read(sink) and not first_lost(draft, sink, held, by_name=False)
+def _what_changed(old: Mark, new: Mark) -> str:
+    before, now = Origin.parse(old.source), Origin.parse(new.source)
+    if old.reader != new.reader and before.segments[-1] != now.segments[-1]:
+        return f"its training now has another log in place of {old.source}"
+    if before.in_checkpoint and now.in_checkpoint:
+        return "the training went back to an earlier checkpoint, or a resume changed its history"
+    return "a resume or a late row changed what was written"
+
+
+def _has_better_settings(old: Mark, new: Mark) -> bool:
+    """An append cannot add them. One that a person changed is not worth a rewrite."""
+    read_anew = old.code != new.code and old.files == new.files and old.was_text
+    is_other = old.settings != new.settings and len(new.settings) >= len(old.settings)
+    return only_adds_settings(old, new) or (read_anew and is_other)
 
 
 def _needs_new_start(old: Mark, new: Mark) -> bool:
@@ -140,22 +165,17 @@ def _rewrite(reason: str, draft: Draft, sink: Sink, held: Held, old: Mark) -> De
             "refused",
             f"{reason}, but others have added to the run ({', '.join(added[:5])}). {_WAYS_OUT}",
         )
-    return _replacement("rewritten", reason, draft, sink, old.anchor, _strays(draft, old))
+    return _replacement("rewritten", reason, draft, sink, old.anchor)
 
 
 def _replacement(
-    action: Action,
-    reason: str,
-    draft: Draft,
-    sink: Sink,
-    anchor: float | None,
-    notes: list[str] | None = None,
+    action: Action, reason: str, draft: Draft, sink: Sink, anchor: float | None
 ) -> Decision:
     if type(sink).replace is Sink.replace:
         return Decision(
             "refused", f"{sink.name} cannot replace a run. Delete it there, or use --name"
         )
-    return replace(_whole(action, draft, anchor), message=reason, notes=notes or [])
+    return replace(_whole(action, draft, anchor), message=reason)
 
 
 def _other_options(old: Mark, new: Mark) -> str:
@@ -176,8 +196,14 @@ def _settings_notes(draft: Draft, old: Mark, new: Mark) -> list[str]:
     ]
 
 
-def _strays(draft: Draft, old: Mark) -> list[str]:
-    strays = [name for name in old.siblings if name not in draft.siblings]
-    if not strays or draft.run.name != draft.siblings[0]:
-        return []
-    return [f"the earlier import also made {', '.join(strays)}, which stays as it is"]
+def _leftovers(match: Match) -> list[str]:
+    """Names the runs that the same files once gave, and give no longer."""
+    draft, old, notes = match.draft, held_mark(match.held), []
+    was_related = old and match.bond >= Bond.KIN and draft.position == 0
+    strays = [n for n in old.siblings if n not in draft.siblings] if old and was_related else []
+    if strays:
+        notes.append(f"the earlier import also made {', '.join(strays)}, which stays as it is")
+    if others := [name for name in match.superseded if name not in strays]:
+        listed = ", ".join(others[:20]) + f" and {len(others) - 20} more" * (len(others) > 20)
+        notes.append(f"it supersedes {listed}, which stays as it is until you delete it")
+    return notes

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
 from logbridge._delivery.decide import Decision, decide
-from logbridge._delivery.lock import locked
-from logbridge._delivery.mark import Mark
-from logbridge._errors import LogbridgeError, UsageError, describe
+from logbridge._delivery.identity import Identity, Match
+from logbridge._delivery.lock import lock_path, locked
+from logbridge._delivery.mark import Mark, held_mark
+from logbridge._delivery.sameness import Bond, Surroundings
+from logbridge._errors import UsageError, describe
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry
 from logbridge._report import Action, DestinationReport, Outcome
@@ -24,24 +26,39 @@ Anchors = dict[tuple[str, ...], float]
 """The moment kept for each log, by the names of its runs, in whichever destination had one."""
 
 
+@dataclass(frozen=True)
+class Written:
+    """A run as a destination now holds it."""
+
+    name: str
+    mark: Mark
+
+
 @dataclass
 class Destination:
     sink: Sink
     report: DestinationReport
+    identity: Identity
     loss_curves: dict[str, None] = field(default_factory=dict)
     holds_runs: bool = False
     opened: bool = False
 
     @classmethod
     def parse(
-        cls, text: str, project: str | None, registry: Registry, options: Options
+        cls,
+        text: str,
+        project: str | None,
+        registry: Registry,
+        options: Options,
+        around: Surroundings,
     ) -> Destination:
         name, _, where = text.partition("=")
         sink = copy.copy(registry.sink(name))
         sink.target = Target(
             where=where or None, project=project, options=options_for(name, options)
         )
-        return cls(sink, DestinationReport(sink=name, destination=mask_text(where)))
+        report = DestinationReport(sink=name, destination=mask_text(where))
+        return cls(sink, report, Identity(sink, around))
 
     def open(self) -> None:
         with self.guard():
@@ -66,9 +83,6 @@ class Destination:
         where = self.report.destination
         return Outcome(sink=self.sink.name, destination=where, action=action, message=message)
 
-    def lock(self) -> AbstractContextManager[None]:
-        return locked(f"{self.sink.name} {self.sink.address or self.sink.target.where}")
-
     def deliver(
         self,
         drafts: Sequence[Draft],
@@ -76,48 +90,59 @@ class Destination:
         *,
         overwrite: bool = False,
         dry_run: bool = False,
-        ours: Collection[str] = (),
-    ) -> dict[str, Mark]:
-        """Bring each run up to date and report its outcome. Return the marks now held."""
-        outcomes: dict[str, Outcome] = {}
-        marks: dict[str, Mark] = {}
-        flushed = False
+        ours: Mapping[str, str] = {},
+    ) -> dict[str, Written]:
+        """Bring each run up to date and report its outcome. The caller holds the lock.
+
+        `ours` gives the runs here, by their drafts' names, of logs that are known to be the same.
+        So does the result, for all that succeeded.
+        """
+        outcomes = {draft: self.outcome("failed") for draft in drafts}
+        written: dict[str, Written] = {}
         if not self.report.error:
-            with self.guard(), nullcontext() if dry_run else self.lock():
-                held = self.sink.find([draft.run.name for draft in drafts])
-                _note_anchors(drafts, held, anchors)
-                for draft in drafts:
-                    name, anchor = draft.run.name, anchors.get(_log_of(draft))
-                    try:
-                        decision = decide(
-                            draft,
-                            self.sink,
-                            held.get(name),
-                            anchor,
-                            overwrite=overwrite,
-                            ours=name in ours,
-                        )
-                        outcomes[name] = self._carry_out(decision, held.get(name), dry_run)
-                        if decision.warning:
-                            draft.warnings.append(f'{self.sink.name}, "{name}": {decision.warning}')
-                        marks |= {name: decision.mark} if decision.mark else {}
-                    except Exception as error:
-                        outcomes[name] = self.outcome("failed", self.cause(error))
-                for name, cause in ({} if dry_run else self.sink.flush()).items():
-                    outcomes[name] = self.outcome("failed", mask_text(cause))
-                    marks.pop(name, None)
-                flushed = True
-        for draft in drafts:
-            outcome = outcomes[draft.run.name] if flushed else self.outcome("failed")
+            with self.guard():
+                matches = self.identity.match(drafts, overwrite=overwrite, ours=ours)
+                outcomes, written = self._write(
+                    dict(zip(drafts, matches, strict=True)), anchors, overwrite, dry_run
+                )
+        for draft, outcome in outcomes.items():
             draft.report.outcomes.append(outcome)
             if outcome.action not in ("failed", "refused"):
                 self.holds_runs = True
                 self.loss_curves |= dict.fromkeys(_opening_curves(draft))
-        return marks if flushed else {}
+        return written
+
+    def _write(
+        self, matches: Mapping[Draft, Match], anchors: Anchors, overwrite: bool, dry_run: bool
+    ) -> tuple[dict[Draft, Outcome], dict[str, Written]]:
+        outcomes: dict[Draft, Outcome] = {}
+        written: dict[str, Written] = {}
+        _note_anchors(matches, anchors)
+        readers = self.identity.around.outside_readers
+        for draft, match in matches.items():
+            name, anchor = match.draft.run.name, anchors.get(_log_of(draft))
+            try:
+                if match.error:
+                    raise match.error
+                decision = decide(match, self.sink, anchor, overwrite=overwrite, readers=readers)
+                outcomes[draft] = self._carry_out(decision, match.held, dry_run)
+                if decision.warning:
+                    draft.warnings.append(f'{self.sink.name}, "{name}": {decision.warning}')
+                if decision.mark and (decision.run or match.bond >= Bond.KIN):
+                    written[draft.run.name] = Written(name, decision.mark)
+            except Exception as error:
+                outcomes[draft] = self.outcome("failed", self.cause(error))
+        failures = {} if dry_run else self.sink.flush()
+        for draft, match in matches.items():
+            if cause := failures.get(match.draft.run.name):
+                outcomes[draft] = self.outcome("failed", mask_text(cause))
+                written.pop(draft.run.name, None)
+            report_name(match, outcomes[draft])
+        return outcomes, written
 
     def extend(self, tail: Run, old: Mark, new: Mark) -> bool:
         """Append to a run that must still carry the mark `old`. False if that cannot be done."""
-        with self.guard(), self.lock():
+        with self.guard(), locked(self.sink):
             held = self.sink.find([tail.name]).get(tail.name)
             tail = replace(shifted(tail, new.anchor), mark=new.text())
             if (
@@ -155,21 +180,37 @@ class Destination:
                 self.report.view = mask_text(self.sink.view(list(self.loss_curves)))
 
 
-def held_mark(held: Held | None) -> Mark | None:
-    try:
-        return Mark.parse(held.mark) if held and held.mark else None
-    except LogbridgeError:
-        return None
+def report_name(match: Match, outcome: Outcome) -> None:
+    """A report goes by the first destination's name for the run."""
+    report, name = match.draft.report, match.draft.run.name
+    if not report.outcomes:
+        report.name = name
+    elif report.name != name:
+        outcome.notes.append(f"here the run is called {name}")
+
+
+@contextmanager
+def all_locked(destinations: Sequence[Destination]) -> Iterator[None]:
+    """In one order, so that two imports to the same destinations cannot wait for each other."""
+    with ExitStack() as stack:
+        by_path: dict[str, Destination] = {}
+        for destination in (each for each in destinations if not each.report.error):
+            with destination.guard():
+                by_path[lock_path(destination.sink)] = destination
+        for _, destination in sorted(by_path.items()):
+            with destination.guard():
+                stack.enter_context(locked(destination.sink))
+        yield
 
 
 def _log_of(draft: Draft) -> tuple[str, ...]:
     return draft.run.source, *draft.siblings[:1]
 
 
-def _note_anchors(drafts: Sequence[Draft], held: Mapping[str, Held], anchors: Anchors) -> None:
-    for draft in drafts:
-        mark = held_mark(held.get(draft.run.name))
-        if mark is None or mark.anchor is None or mark.source != draft.run.source:
+def _note_anchors(matches: Mapping[Draft, Match], anchors: Anchors) -> None:
+    for draft, match in matches.items():
+        mark = held_mark(match.held)
+        if mark is None or mark.anchor is None or match.bond < Bond.KIN:
             continue
         if mark.flags.get("--start-time") == draft.flags.get("--start-time"):
             anchors[_log_of(draft)] = mark.anchor

@@ -1,38 +1,51 @@
-"""Keeps two imports on one machine from writing to a destination at once."""
+"""Keeps two imports from writing to a destination at once."""
 
 from __future__ import annotations
 
 import os
-import sqlite3
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
-# Destinations share this many lock files, so that the files do not pile up.
-_LOCKS = 4096
+from logbridge._sink import Sink
+
+
+def lock_path(sink: Sink) -> str:
+    return sink.lock_file or _machine_wide(sink)
 
 
 @contextmanager
-def locked(address: str) -> Iterator[None]:
-    """SQLite's file lock works on every platform, and dies with its process."""
-    user = os.getuid() if hasattr(os, "getuid") else ""
-    folder = os.path.join(tempfile.gettempdir(), f"logbridge-locks{user}")
-    os.makedirs(folder, mode=0o700, exist_ok=True)
-    path = os.path.join(folder, str(zlib.crc32(address.encode("utf-8", "replace")) % _LOCKS))
-    with closing(sqlite3.connect(path, timeout=0.25, isolation_level=None)) as lock:
-        while not _acquired(lock):
-            pass
+def locked(sink: Sink) -> Iterator[None]:
+    """The lock lies at the destination if it can, where other users and machines see it too."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_locked_file(lock_path(sink)))
+        except OSError:
+            # A destination that cannot be written may still be up to date, or give a better error.
+            stack.enter_context(_locked_file(_machine_wide(sink)))
         yield
 
 
-def _acquired(lock: sqlite3.Connection) -> bool:
-    # Short waits leave Ctrl-C a chance.
-    try:
-        lock.execute("PRAGMA journal_mode = OFF")
-        lock.execute("BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError as error:
-        if "locked" not in str(error):
-            raise
-        return False
-    return True
+@contextmanager
+def _locked_file(path: str) -> Iterator[None]:
+    from filelock import FileLock
+
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with FileLock(path, mode=0o666):
+        try:
+            yield
+        finally:
+            # filelock tries again if the file that it has just locked was removed.
+            with suppress(OSError):
+                os.unlink(path)
+
+
+def _machine_wide(sink: Sink) -> str:
+    """Not under TMPDIR, which schedulers set for each job."""
+    is_shared = os.name == "posix" and os.access("/tmp", os.W_OK)
+    user = os.getuid() if hasattr(os, "getuid") else ""
+    folder = os.path.join("/tmp" if is_shared else tempfile.gettempdir(), f"logbridge-locks{user}")
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    address = f"{sink.name} {sink.address or sink.target.where}"
+    return os.path.join(folder, f"{zlib.crc32(address.encode('utf-8', 'replace')):08x}.lock")

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from logbridge._delivery.origins import Origin
 from logbridge._errors import LogbridgeError
 from logbridge._reading.fingerprints import text_hash
 from logbridge._run import Run
 from logbridge._shaping.draft import Draft, History
+from logbridge._sink import Held
 from logbridge._source.place import Place
 from logbridge._source.source import Source
 
@@ -19,6 +22,7 @@ VERSION = 1
 _LISTED_SETTINGS = 200
 _LISTED_FILES = 8
 _SOURCE_LENGTH = 500
+_NAME_LENGTH = 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +41,10 @@ class Mark:
     stamp: str = ""
     code: str = ""
     siblings: list[str] = field(default_factory=list)
+    name: str = ""
+    reader: str = ""
+    plugin: str = ""
+    folder: int = 0
 
     @classmethod
     def parse(cls, text: str) -> Mark:
@@ -46,6 +54,8 @@ class Mark:
             mark = cls(
                 **{spec.name: stored[spec.name] for spec in fields(cls) if spec.name in stored}
             )
+            if version <= VERSION:
+                mark._check()
         except (ValueError, KeyError, TypeError):
             raise LogbridgeError("its logbridge mark is damaged") from None
         if version > VERSION:
@@ -57,8 +67,33 @@ class Mark:
         """The run had no metrics."""
         return not self.rows and self.points == f"{0:016x}"
 
+    @property
+    def was_text(self) -> bool:
+        return any(size for size, _ in self.files)
+
+    def _check(self) -> None:
+        """Marks are compared with every log, so a damaged one must not get that far."""
+        blank = Mark()
+        for name in (spec.name for spec in fields(self) if spec.name != "anchor"):
+            if not isinstance(getattr(self, name), type(getattr(blank, name))):
+                raise TypeError(name)
+        if self.settled_rows and not re.fullmatch("[0-9a-f]{16}", self.rows_hash):
+            raise ValueError(self.rows_hash)
+
     def text(self) -> str:
         return json.dumps(asdict(self), separators=(",", ":"))
+
+
+def held_mark(held: Held | None) -> Mark | None:
+    try:
+        return Mark.parse(held.mark) if held and held.mark else None
+    except LogbridgeError:
+        return None
+
+
+def cited(source: str) -> str:
+    """As a mark gives it."""
+    return _clipped(source, _SOURCE_LENGTH)
 
 
 def mark_for(draft: Draft, anchor: float | None) -> Mark:
@@ -66,7 +101,7 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
     settled = max(len(own.hashes) - own.unsettled, 0)
     listable = len(draft.siblings) < 100 and len(json.dumps(draft.siblings)) < 600
     return Mark(
-        source=_clipped(draft.run.source, _SOURCE_LENGTH),
+        source=cited(draft.run.source),
         flags={flag: _clipped(value, 60) for flag, value in draft.flags.items()},
         anchor=draft.moment(anchor),
         points=f"{draft.digest():016x}",
@@ -79,6 +114,10 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         stamp=draft.stamp if listable else "",
         code=draft.code,
         siblings=draft.siblings if listable else [],
+        name=draft.run.name if len(json.dumps(draft.run.name)) <= _NAME_LENGTH else "",
+        reader=_clipped(draft.run.reader, 60),
+        plugin=_clipped(draft.plugin, 100),
+        folder=Origin(draft.run.source).folder_number(),
     )
 
 
@@ -104,6 +143,10 @@ def only_adds_settings(old: Mark, new: Mark) -> bool:
     return _setting_hashes(old) < _setting_hashes(new)
 
 
+def keeps_settings(draft: Draft, mark: Mark) -> bool:
+    return _setting_hashes(mark) <= _setting_hashes(Mark(settings=settings_of(draft.run.config)))
+
+
 def _setting_hashes(mark: Mark) -> set[str]:
     return {mark.settings[at : at + 6] for at in range(0, len(mark.settings), 6)}
 
@@ -112,12 +155,17 @@ def _setting_hash(key: str, value: Any) -> str:
     return f"{text_hash(json.dumps([key, value])):08x}"[:6]
 
 
+def has_points(draft: Draft, mark: Mark) -> bool:
+    """Whether the log gives exactly the imported points, and there are some."""
+    return not mark.is_empty and mark.points == f"{draft.digest():016x}"
+
+
 def continues(draft: Draft, mark: Mark) -> bool:
     """Whether what an earlier import read still begins this log, or another of its training."""
     if mark.is_empty:
         # With no rows to go by, the tracker's id tells, wherever its store now lies.
-        return _stored_id(mark.source) == _stored_id(_clipped(draft.run.source, _SOURCE_LENGTH))
-    return any(_begins_with_rows(h, mark) for h in draft.histories) or any(
+        return _stored_id(mark.source) == _stored_id(cited(draft.run.source))
+    return any(begins_with_rows(h, mark) for h in draft.histories) or any(
         _begins_with_bytes(h, mark) for h in draft.histories
     )
 
@@ -132,7 +180,7 @@ def has_lost_a_file(draft: Draft, mark: Mark) -> bool:
     return len(mark.files) > 1 and not any(_begins_with_bytes(h, mark) for h in draft.histories)
 
 
-def _begins_with_rows(history: History, mark: Mark) -> bool:
+def begins_with_rows(history: History, mark: Mark) -> bool:
     rows = mark.settled_rows
     return 0 < rows <= len(history.hashes) and f"{history.hashes[rows - 1]:016x}" == mark.rows_hash
 
@@ -140,7 +188,7 @@ def _begins_with_rows(history: History, mark: Mark) -> bool:
 def _begins_with_bytes(history: History, mark: Mark) -> bool:
     """Later lines can change how earlier ones are read, as when a torn line is completed."""
     later_files = iter(history.files)
-    return any(size for size, _ in mark.files) and all(
+    return mark.was_text and all(
         any(
             digest == (whole if size == read else size < read and prefix_digest(place, size))
             for place, read, whole in later_files

@@ -2,14 +2,54 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
+
 import numpy as np
 
-from logbridge._delivery.mark import Mark
-from logbridge._run import Series
+from logbridge._run import Run, Series
 from logbridge._shaping.draft import Draft, all_series
+from logbridge._shaping.merge import lead_name
 from logbridge._sink import Held, Sink
 
 TIME_SLACK = 0.0015
+
+
+class Shared(IntEnum):
+    """How far a log and a stored run go together."""
+
+    NOTHING = 0
+    BEGINNING = 1
+    ALL_OF_THE_LOG = 2
+    ALL_OF_THE_STORED = 3
+
+
+def shared_beginning(given: Run, stored: Run, *, exact: bool) -> Shared:
+    """Logs by one writer must agree in every metric. Others round, and count steps otherwise."""
+    lead = lead_name(given)
+    if lead not in stored.metrics:
+        return Shared.NOTHING
+    ours, theirs = given.metrics[lead], stored.metrics[lead]
+    length = _common_length(ours, theirs, exact)
+    for name in given.metrics.keys() & stored.metrics.keys() if exact else ():
+        one, other = given.metrics[name], stored.metrics[name]
+        if (common := _common_length(one, other, exact)) < min(len(one), len(other)):
+            parting = min(one.steps[common], other.steps[common])
+            length = min(length, int(np.searchsorted(ours.steps, parting)))
+    # All trainings with one seed agree on their first step.
+    if not length or ours.steps[length - 1] <= 1:
+        return Shared.NOTHING
+    if length == len(theirs):
+        return Shared.ALL_OF_THE_STORED
+    return Shared.ALL_OF_THE_LOG if length == len(ours) else Shared.BEGINNING
+
+
+def _common_length(one: Series, other: Series, exact: bool) -> int:
+    end = min(len(one), len(other))
+    slack = 1e-6 if exact else 1e-3
+    same = np.isclose(one.values[:end], other.values[:end], rtol=slack, atol=0, equal_nan=True)
+    if exact:
+        same &= one.steps[:end] == other.steps[:end]
+    return end if same.all() else int(same.argmin())
 
 
 def loses_points(draft: Draft, sink: Sink, held: Held) -> str | None:
@@ -25,16 +65,13 @@ def loses_points(draft: Draft, sink: Sink, held: Held) -> str | None:
     return next(fewer, None)
 
 
-def has_all_stored(draft: Draft, sink: Sink, held: Held, old: Mark) -> bool:
+def has_all_stored(draft: Draft, sink: Sink, held: Run) -> bool:
     """Whether a tracker's log has every stored value, and the time of the earliest.
 
     Its mark may have no rows to go by: a lone row can still gain values, and a metric that was
     logged without steps gets new ones when its second value comes.
     """
-    read_as_text = any(size for size, _ in old.files)
-    if read_as_text or old.is_empty or draft.anchor is not None or not can_read(sink):
-        return False
-    stored, given = all_series(sink.read(held)), all_series(sink.as_stored(draft.run))
+    stored, given = all_series(held), all_series(sink.as_stored(draft.run))
     for name, series in stored.items():
         if name not in given or len(given[name]) < len(series):
             return False
@@ -49,10 +86,10 @@ def has_all_stored(draft: Draft, sink: Sink, held: Held, old: Mark) -> bool:
     return any((np.abs(each - earliest) <= TIME_SLACK).any() for each in times)
 
 
-def first_lost(draft: Draft, sink: Sink, held: Held, *, by_name: bool = True) -> str | None:
+def first_lost(draft: Draft, sink: Sink, held: Run, *, by_name: bool = True) -> str | None:
     """A stored metric with a point that the run lacks; without `by_name`, under any name."""
     given = all_series(sink.as_stored(draft.run))
-    for name, series in sink.read(held).metrics.items():
+    for name, series in held.metrics.items():
         rivals = ([given[name]] if name in given else []) if by_name else given.values()
         if not any(_includes(rival, series) for rival in rivals):
             return name

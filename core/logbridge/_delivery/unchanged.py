@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
-from logbridge._delivery.destination import Destination, held_mark
+from logbridge._delivery.destination import Destination
+from logbridge._delivery.held_runs import HeldRuns, Known
+from logbridge._delivery.mark import cited
+from logbridge._delivery.origins import Origin
 from logbridge._finding.jobs import Job
 from logbridge._report import RunReport, SourceReport
 
@@ -13,15 +17,18 @@ def split_unchanged(
     jobs: Sequence[Job], destinations: Sequence[Destination]
 ) -> tuple[list[Job], list[SourceReport]]:
     """Return the jobs to read, and a report for each of the others."""
-    runs = {job: [job.inputs[0].name] for job in jobs if job.stamp}
+    stamps = Counter(job.stamp for job in jobs)
+    unchanged = [job for job in jobs if job.stamp]
+    held: list[dict[Job, list[str]]] = []
     for destination in destinations:
-        if runs and not destination.report.error:
+        held.append({})
+        if unchanged and not destination.report.error:
             with destination.guard():
-                runs = _still_held(destination, runs)
-        if destination.report.error:
-            runs = {}
-    for destination in destinations:
-        destination.holds_runs |= bool(runs)
+                held[-1] = _still_held(destination.identity.runs, unchanged, stamps)
+        unchanged = list(held[-1])
+    for destination, runs in zip(destinations, held, strict=True):
+        destination.holds_runs |= bool(unchanged)
+        destination.identity.claimed.update(name for job in unchanged for name in runs[job])
     reports = [
         SourceReport(
             path=job.inputs[0].shown,
@@ -29,28 +36,37 @@ def split_unchanged(
             read=False,
             runs=[
                 RunReport(name=name, outcomes=[each.outcome("unchanged") for each in destinations])
-                for name in names
+                for name in held[0][job]
             ],
         )
-        for job, names in runs.items()
+        for job in unchanged
     ]
-    return [job for job in jobs if job not in runs], reports
+    return [job for job in jobs if job not in held[-1]], reports
 
 
-def _still_held(destination: Destination, runs: dict[Job, list[str]]) -> dict[Job, list[str]]:
+def _still_held(runs: HeldRuns, jobs: list[Job], stamps: Counter[str]) -> dict[Job, list[str]]:
     """The jobs all of whose runs are whole there and carry the job's present stamp."""
-    held = dict(destination.sink.find([names[0] for names in runs.values()]))
-    marks = {name: held_mark(run) for name, run in held.items() if run.complete}
-    runs = {
-        job: mark.siblings
-        for job, names in runs.items()
-        if (mark := marks.get(names[0])) and mark.stamp == job.stamp and mark.siblings
-    }
-    if more := [name for names in runs.values() for name in names if name not in held]:
-        found = destination.sink.find(more)
-        marks |= {name: held_mark(run) for name, run in found.items() if run.complete}
+    runs.find(job.inputs[0].name for job in jobs)
+    names: dict[Job, list[str]] = {}
+    for job in jobs:
+        known = runs.named(job.inputs[0].name)
+        if not (known and _is_from(known, job, may_have_moved=known.mark.stamp == job.stamp)):
+            runs.list_all()
+            # Files of one size that were written at one moment have one stamp.
+            is_unique = stamps[job.stamp] == 1
+            stamped = runs.stamped(job.stamp)
+            known = next((k for k in stamped if _is_from(k, job, may_have_moved=is_unique)), None)
+        if known and known.mark.stamp == job.stamp and known.mark.siblings:
+            names[job] = known.mark.siblings
+    runs.find(name for job, each in names.items() for name in each if name != job.inputs[0].name)
     return {
-        job: names
-        for job, names in runs.items()
-        if all((mark := marks.get(name)) and mark.stamp == job.stamp for name in names)
+        job: each
+        for job, each in names.items()
+        if all(k and k.held.complete and k.mark.stamp == job.stamp for k in map(runs.named, each))
     }
+
+
+def _is_from(known: Known, job: Job, *, may_have_moved: bool) -> bool:
+    origins = (Origin(cited(place.origin)) for given in job.inputs for place in given.places)
+    is_at_home = any(origin.home == known.origin.home for origin in origins)
+    return is_at_home or (may_have_moved and not known.origin.remains())

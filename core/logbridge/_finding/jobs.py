@@ -28,6 +28,9 @@ class Input:
     part: str | None = None
     growing: bool = False
     kin: Kin = field(default_factory=Kin)
+    spellings: tuple[str, ...] = ()
+    """What it could be called, shortest first."""
+    is_one_of_many: bool = False
 
     @property
     def shown(self) -> str:

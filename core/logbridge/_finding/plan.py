@@ -46,6 +46,12 @@ class _Candidate:
         place = self.found.place
         return not place.is_folder and run_names.is_generic(place.name)
 
+    @property
+    def is_one_of_many(self) -> bool:
+        found = self.found
+        is_below = found.root is not None and len(self.path) > len(found.root.segments)
+        return is_below or len(found.parts or ()) > 1
+
 
 def plan_jobs(
     found: Sequence[Found], options: Options, stamp: Callable[[Sequence[Found]], str]
@@ -71,7 +77,7 @@ def plan_jobs(
         for group in groups
         for position, candidate in enumerate(group)
     ]
-    names = iter(run_names.distinct_names(spellings))
+    names, choices = iter(run_names.distinct_names(spellings)), iter(spellings)
     return [
         Job(
             tuple(
@@ -82,6 +88,8 @@ def plan_jobs(
                     next(names),
                     c.part,
                     kin=c.kin,
+                    spellings=tuple(next(choices)),
+                    is_one_of_many=c.is_one_of_many,
                 )
                 for c in group
             ),

@@ -66,25 +66,37 @@ class Follower:
         mirrored = (watch for watch in self._watches.values() if watch.is_mirrored)
         originals = [watch.job.inputs[0].places[0].path for watch in mirrored]
         for job in jobs:
-            given = job.inputs[0]
-            # A name may lengthen when a namesake turns up; a run that was begun keeps its own.
-            key = (
-                "joined"
-                if command.options.join
-                else (given.places[0].shown, given.part)
-                if given.named
-                else given.name
-            )
+            given, key = job.inputs[0], self._key(job)
             if watch := self._watches.get(key):
                 watch.update(job)
             elif not any(is_rotated_name(given.places[0].path, path) for path in originals):
                 self._watches[key] = Watch(command, job, self._overwrite)
+        self._drop_absorbed(jobs)
+        for destination in command.destinations:
+            destination.identity.runs.forget()
         self._watches_by_path = {}
         for watch in self._watches.values():
             for place in (place for given in watch.job.inputs for place in given.places):
                 self._watches_by_path.setdefault(place.path, []).append(watch)
         for source in command.report.sources:
             self._once(f"{source.path}: {source.error}; waiting for it")
+
+    def _drop_absorbed(self, jobs: list[Job]) -> None:
+        """A log that was followed alone may now be part of a training with a better log."""
+        inputs = (given for job in jobs for given in job.inputs)
+        planned = {(place.shown, given.part) for given in inputs for place in given.places}
+        keys = set(map(self._key, jobs))
+        for key, watch in list(self._watches.items()):
+            first = watch.job.inputs[0]
+            if key not in keys and (first.places[0].shown, first.part) in planned:
+                del self._watches[key]
+
+    def _key(self, job: Job) -> object:
+        given = job.inputs[0]
+        if self._command.options.join:
+            return "joined"
+        # A named log's name may lengthen when a namesake turns up.
+        return (given.places[0].shown, given.part) if given.named else given.name
 
     def _poll(self, watch: Watch, ready: list[Destination]) -> None:
         try:

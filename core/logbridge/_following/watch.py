@@ -6,8 +6,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from logbridge._command import Command
-from logbridge._delivery.destination import Anchors, Destination
-from logbridge._delivery.mark import Mark
+from logbridge._delivery.destination import Anchors, Destination, Written, all_locked
 from logbridge._finding.jobs import Job
 from logbridge._finding.stamps import file_states
 from logbridge._following.excerpts import Tail
@@ -31,7 +30,7 @@ class Watch:
     """The destinations, by `id`, that lack something."""
     news: list[str] = field(default_factory=list)
     _state: object = None
-    _marks: dict[int, dict[str, Mark]] = field(default_factory=dict)
+    _written: dict[int, dict[str, Written]] = field(default_factory=dict)
     _mirror: Mirror | None = None
     _tail: Tail | None = None
     _superfluous: list[tuple[Place, ...]] = field(default_factory=list)
@@ -149,9 +148,10 @@ class Watch:
         self.news += growth.warnings
         name, added = growth.tail.name, points_digest(growth.tail)
         for destination in self.command.destinations if growth.tail.metrics else ():
-            old = self._marks.get(id(destination), {}).get(name)
-            if old is None:
+            written = self._written.get(id(destination), {}).get(name)
+            if written is None:
                 continue
+            old = written.mark
             new = replace(
                 old,
                 points=f"{(int(old.points, 16) + added) % 2**64:016x}",
@@ -160,8 +160,8 @@ class Watch:
                 files=[*old.files[:-1], [growth.size, growth.sha256]],
             )
             in_step = id(destination) not in self.behind and destination in ready
-            if in_step and destination.extend(growth.tail, old, new):
-                self._marks[id(destination)][name] = new
+            if in_step and destination.extend(replace(growth.tail, name=written.name), old, new):
+                self._written[id(destination)][name] = Written(written.name, new)
             else:
                 self.behind.add(id(destination))
         self._idle_rows = 0 if growth.tail.metrics else self._idle_rows + growth.rows
@@ -187,18 +187,18 @@ class Watch:
         ):
             return False  # caught in the middle of being written
         drafts = [draft for log in logs for draft in log.drafts]
-        command.earlier_names.keep_in_drafts(drafts)
         for draft in drafts:
             draft.report.name = draft.run.name
         resumed = self._resumed(logs)
         anchors: Anchors = {}
         self.behind = set(map(id, command.destinations)) - set(map(id, ready))
         for destination in ready if drafts else ():
-            marks = self._marks.setdefault(id(destination), {})
-            fresh = self.overwrite and not marks
-            marks |= destination.deliver(
-                drafts, anchors, overwrite=fresh, ours=resumed & marks.keys()
-            )
+            written = self._written.setdefault(id(destination), {})
+            ours = {name: written[name].name for name in resumed & written.keys()}
+            fresh = self.overwrite and not written
+            with all_locked([destination]):
+                destination.identity.start_again([run.name for run in written.values()])
+                written |= destination.deliver(drafts, anchors, overwrite=fresh, ours=ours)
             if any(draft.report.outcomes[-1].action == "failed" for draft in drafts):
                 self.behind.add(id(destination))
         if growing and drafts and self._line_log() and Tail.suits(drafts[-1]):

@@ -24,6 +24,7 @@ class History:
     unsettled: int = 0
     files: tuple[tuple[Place, int, str], ...] = ()
     """Each file with the count and the SHA-256 of the bytes that were read as text."""
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,20 @@ class Draft:
     stamp: str = ""
     code: str = ""
     """Identifies the code that read it."""
+    plugin: str = ""
+    """The file or package of its reader, unless that is built in."""
     doubted: bool = False
     warnings: list[str] = field(default_factory=list)
     """Those of its source's report, to which a destination may add."""
     siblings: list[str] = field(default_factory=list)
     """The names of all runs that the same files gave."""
+    position: int = 0
+    """Among `siblings`."""
+    is_first_of_its_log: bool = True
+    spellings: tuple[str, ...] = ()
+    """Names for its log, shortest first."""
+    is_one_of_many: bool = False
+    """It was found in a folder or a store, so the user did not choose its name."""
     by_epoch: bool = False
     """Its steps count epochs."""
     epochs: Epochs | None = None

@@ -1,0 +1,188 @@
+"""The one place that tells which run of a destination a log's training is, and so its name."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, groupby
+
+from logbridge._delivery.held_runs import HeldRuns, last_segment
+from logbridge._delivery.mark import has_points
+from logbridge._delivery.sameness import Bond, Judge, Pair, Surroundings, origins_of
+from logbridge._run_names import after_file, is_under, without_label
+from logbridge._shaping.draft import Draft
+from logbridge._sink import Held, Sink
+
+
+@dataclass(eq=False)
+class Match:
+    draft: Draft
+    """Under the name that this destination knows it by."""
+    held: Held | None = None
+    bond: Bond = Bond.NONE
+    """With `held`, which may be no more than a namesake."""
+    superseded: list[str] = field(default_factory=list)
+    error: Exception | None = None
+    """Why a run that may be its own could not be read."""
+
+
+class Identity:
+    def __init__(self, sink: Sink, around: Surroundings) -> None:
+        self.runs = HeldRuns(sink)
+        self.around = around
+        self.claimed: set[str] = set()
+        """The runs that logs of this command have shown to be theirs."""
+        self.contested: set[str] = set()
+        """Those whose names a log wanted, and could not show to be its own."""
+        self._sink = sink
+        self._changed: list[str] = []
+
+    def start_again(self, written: list[str]) -> None:
+        """For a log that is delivered time after time, and has `written` those runs."""
+        self.claimed.clear()
+        self._changed = written
+
+    def match(
+        self, drafts: Sequence[Draft], *, overwrite: bool = False, ours: Mapping[str, str] = {}
+    ) -> list[Match]:
+        """`ours` names the runs, by their drafts' names, of logs that are known to be the same."""
+        judge = Judge(self._sink, self.around)
+        held = self.runs.find([*(draft.run.name for draft in drafts), *self._changed])
+        pairs = {draft: pair for draft in drafts if (pair := self._as_before(judge, draft, ours))}
+        self.claimed.update(pair.known.name for pair in pairs.values())
+        if rest := [draft for draft in drafts if draft not in pairs]:
+            self.runs.list_all()
+            # For a sink that cannot list its runs.
+            self.runs.find(name for draft in rest for name in _earlier_names(draft))
+            pairs |= self._paired(judge, rest)
+        matches = [
+            Match(_called(draft, pair.known.name), pair.known.held, pair.bond)
+            if (pair := pairs.get(draft))
+            else self._unpaired(judge, draft, held.get(draft.run.name), overwrite)
+            for draft in drafts
+        ]
+        for draft, match in zip(drafts, matches, strict=True):
+            match.error = None if draft in pairs else judge.errors.get(draft)
+        self._name_siblings(drafts, matches)
+        self._note_superseded(matches)
+        return matches
+
+    def _as_before(self, judge: Judge, draft: Draft, ours: Mapping[str, str]) -> Pair | None:
+        """The usual case, which needs no list of all runs: same name, same log, same code."""
+        known = self.runs.named(ours.get(draft.run.name, draft.run.name))
+        if not known or known.name in self.claimed:
+            return None
+        pair = Pair(judge, draft, known)
+        if draft.run.name in ours:
+            pair.bond = Bond.KIN
+            return pair
+        is_usual = known.mark.code == draft.code and not draft.parts and pair.is_at_home
+        return pair if is_usual and pair.likeness[0] and pair.bond is Bond.SAME else None
+
+    def _paired(self, judge: Judge, drafts: list[Draft]) -> dict[Draft, Pair]:
+        offers = [pair for draft in drafts for pair in self._offers(judge, draft)]
+        # A list may be out of date, and a run that it names may have been moved or deleted.
+        self.runs.find(pair.known.name for pair in offers if pair.known.name != pair.draft.run.name)
+        if any(self.runs.named(pair.known.name) is not pair.known for pair in offers):
+            return self._paired(judge, drafts)
+        pairs: dict[Draft, Pair] = {}
+        for pair in sorted(offers, key=lambda pair: pair.rank, reverse=True):
+            name = pair.known.name
+            if name not in self.claimed and pair.draft not in pairs:
+                pairs[pair.draft] = pair
+                self.claimed.add(name)
+        return pairs
+
+    def _offers(self, judge: Judge, draft: Draft) -> Iterator[Pair]:
+        origins = origins_of(draft)
+        for known in self.runs.candidates(draft, origins):
+            if known.name in self.claimed or not is_under(known.name, self.around.prefix):
+                continue
+            # A log may be imported once more on purpose, with other flags and another name.
+            is_namesake = last_segment(known.name) == last_segment(draft.run.name)
+            if is_namesake or known.mark.flags == draft.flags or has_points(draft, known.mark):
+                pair = Pair(judge, draft, known, origins)
+                if pair.bond > Bond.COPY and any(pair.likeness):
+                    yield pair
+
+    def _unpaired(self, judge: Judge, draft: Draft, held: Held | None, overwrite: bool) -> Match:
+        name, known = draft.run.name, self.runs.named(draft.run.name)
+        if name not in self.claimed:
+            if not known:
+                self.claimed.add(name)
+                return Match(draft, held)
+            pair = Pair(judge, draft, known)
+            if overwrite or not self._leaves_the_name(pair):
+                (self.claimed if overwrite else self.contested).add(name)
+                return Match(draft, held, min(pair.bond, Bond.COPY))
+        name = next(filter(self._is_free, self._other_names(draft)))
+        self.claimed.add(name)
+        return Match(_called(draft, name))
+
+    def _leaves_the_name(self, pair: Pair) -> bool:
+        """Whether the log gets a run of its own, when another log's run has its name.
+
+        A log that was named by itself is refused instead: it may be meant as that run.
+        """
+        draft, theirs = pair.draft, pair.known.origin
+        if pair.is_at_home:
+            return False
+        if theirs.home in self.around.homes:
+            return True
+        if pair.bond is Bond.COPY:
+            return not (has_points(draft, pair.known.mark) or draft.run.name == self.around.prefix)
+        return draft.is_one_of_many
+
+    def _other_names(self, draft: Draft) -> Iterator[str]:
+        name, known = draft.run.name, self.runs.named(draft.run.name)
+        own = origins_of(draft)[0]
+        is_beside = known and known.origin.segments[:-1] == own.segments[:-1]
+        if known and is_beside and known.origin.segments != own.segments and draft.spellings:
+            yield after_file(name, own.segments[-1])
+        if name in draft.spellings:
+            yield from draft.spellings[draft.spellings.index(name) + 1 :][:1]
+        yield from (f"{name}~{copy}" for copy in count(2))
+
+    def _is_free(self, name: str) -> bool:
+        is_taken = name in self.claimed or name in self.around.names or self.runs.named(name)
+        return not (is_taken or self.runs.find([name]))
+
+    @staticmethod
+    def _name_siblings(drafts: Sequence[Draft], matches: list[Match]) -> None:
+        for _, job in groupby(zip(drafts, matches, strict=True), lambda p: id(p[0].siblings)):
+            members = list(job)
+            names = list(members[0][0].siblings)
+            for _, match in members:
+                names[match.draft.position] = match.draft.run.name
+            if names != members[0][0].siblings:
+                for _, match in members:
+                    match.draft = replace(match.draft, siblings=names)
+
+    def _note_superseded(self, matches: list[Match]) -> None:
+        """Runs that the same logs once gave, and that no log now claims."""
+        told: set[object] = set()
+        for match in matches:
+            draft = match.draft
+            if match.held and match.bond < Bond.KIN:
+                continue
+            for origin in (origin for origin in origins_of(draft) if origin not in told):
+                told.add(origin)
+                match.superseded += [
+                    known.name
+                    for known in self.runs.from_log(origin)
+                    if known.name not in self.claimed
+                    and known.mark.flags == draft.flags
+                    and is_under(known.name, self.around.prefix)
+                ]
+
+
+def _earlier_names(draft: Draft) -> list[str]:
+    """What it may have been called before namesakes, labels or further files turned up."""
+    name = draft.run.name
+    shorter = draft.spellings[: draft.spellings.index(name)] if name in draft.spellings else ()
+    unlabelled = [without_label(name, draft.own_name)] if draft.own_name else []
+    return [*shorter[:1], *unlabelled, *draft.parts]
+
+
+def _called(draft: Draft, name: str) -> Draft:
+    return draft if name == draft.run.name else replace(draft, run=replace(draft.run, name=name))

@@ -1,0 +1,75 @@
+"""Takes the runs of one import to its destinations, batch by batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+
+from logbridge._delivery.destination import Anchors, Destination, all_locked
+from logbridge._shaping.draft import Draft, Log
+
+# Runs go to a sink in batches, since looking up and uploading cost much the same for one or many.
+_BATCH_RUNS = 200
+_BATCH_POINTS = 1_000_000
+
+
+def deliver_all(
+    logs: Iterable[Log], destinations: Sequence[Destination], *, overwrite: bool, dry_run: bool
+) -> None:
+    turned_away: list[Draft] = []
+    with ExitStack() as stack:
+        for number, batch in enumerate(batches(logs)):
+            # Held to the end, so that the list of a destination's runs is read once and stays true.
+            if not (number or dry_run):
+                stack.enter_context(all_locked(destinations))
+                for destination in destinations:
+                    destination.identity.runs.forget()
+            anchors: Anchors = {}
+            for destination in destinations:
+                destination.deliver(batch, anchors, overwrite=overwrite, dry_run=dry_run)
+            if not _is_full(turned_away):
+                turned_away += [draft for draft in batch if _was_refused(draft)]
+        for position, destination in enumerate(destinations):
+            _try_again(turned_away, destination, position, dry_run)
+
+
+def batches(logs: Iterable[Log]) -> Iterator[list[Draft]]:
+    """The runs of a job stay together, since they compete for the same earlier runs."""
+    batch: list[Draft] = []
+    points = 0
+    for log in logs:
+        batch += log.drafts
+        points += sum(draft.report.points for draft in log.drafts)
+        log.drafts, log.account = [], []
+        ends_its_job = batch[-1].position == len(batch[-1].siblings) - 1
+        if ends_its_job and (len(batch) >= _BATCH_RUNS or points >= _BATCH_POINTS):
+            yield batch
+            batch.clear()
+            points = 0
+    if batch:
+        yield batch
+
+
+def _try_again(drafts: list[Draft], destination: Destination, position: int, dry_run: bool) -> None:
+    """A new log where an imported one lay is refused, unless a later batch finds the old one."""
+    settled = destination.identity.contested & destination.identity.claimed
+    again = [
+        draft
+        for draft in drafts
+        if draft.run.name in settled and draft.report.outcomes[position].action == "refused"
+    ]
+    later = [draft.report.outcomes[position + 1 :] for draft in again]
+    for draft in again:
+        del draft.report.outcomes[position:]
+    if again:
+        destination.deliver(again, {}, dry_run=dry_run)
+    for draft, outcomes in zip(again, later, strict=True):
+        draft.report.outcomes += outcomes
+
+
+def _was_refused(draft: Draft) -> bool:
+    return any(outcome.action == "refused" for outcome in draft.report.outcomes)
+
+
+def _is_full(drafts: list[Draft]) -> bool:
+    return sum(draft.report.points for draft in drafts) >= _BATCH_POINTS
