@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 
-from logbridge._delivery.held_runs import HeldRuns, last_segment
+from logbridge._delivery.held_runs import HeldRuns, Known, last_segment
 from logbridge._delivery.mark import has_points
 from logbridge._delivery.sameness import Bond, Judge, Pair, Surroundings, origins_of
 from logbridge._run_names import after_file, is_under, without_label
@@ -96,7 +96,7 @@ class Identity:
     def _offers(self, judge: Judge, draft: Draft) -> Iterator[Pair]:
         origins = origins_of(draft)
         for known in self.runs.candidates(draft, origins):
-            if known.name in self.claimed or not is_under(known.name, self.around.prefix):
+            if not self._may_take(draft, known):
                 continue
             # A log may be imported once more on purpose, with other flags and another name.
             is_namesake = last_segment(known.name) == last_segment(draft.run.name)
@@ -104,6 +104,13 @@ class Identity:
                 pair = Pair(judge, draft, known, origins)
                 if pair.bond > Bond.COPY and any(pair.likeness):
                     yield pair
+
+    def _may_take(self, draft: Draft, known: Known) -> bool:
+        """`--name` asks for that very run, or for runs below it."""
+        chosen = self.around.prefix
+        if draft.run.name == chosen != known.name and len(known.mark.siblings) == 1:
+            return False
+        return known.name not in self.claimed and is_under(known.name, chosen)
 
     def _unpaired(self, judge: Judge, draft: Draft, held: Held | None, overwrite: bool) -> Match:
         name, known = draft.run.name, self.runs.named(draft.run.name)
@@ -170,9 +177,7 @@ class Identity:
                 match.superseded += [
                     known.name
                     for known in self.runs.from_log(origin)
-                    if known.name not in self.claimed
-                    and known.mark.flags == draft.flags
-                    and is_under(known.name, self.around.prefix)
+                    if self._may_take(draft, known) and known.mark.flags == draft.flags
                 ]
 
 

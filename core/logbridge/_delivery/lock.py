@@ -7,6 +7,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from logbridge._sink import Sink
 
@@ -31,14 +32,22 @@ def locked(sink: Sink) -> Iterator[None]:
 def _locked_file(path: str) -> Iterator[None]:
     from filelock import FileLock
 
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with FileLock(path, mode=0o666):
-        try:
-            yield
-        finally:
-            # filelock tries again if the file that it has just locked was removed.
-            with suppress(OSError):
-                os.unlink(path)
+    absent = [folder for folder in Path(path).parents if not folder.exists()]
+    lock = FileLock(path, mode=0o666)
+    try:
+        lock.acquire()
+    except FileNotFoundError:
+        # An import that wrote nothing has just removed the folder.
+        lock.acquire()
+    try:
+        yield
+    finally:
+        # filelock tries again if the file that it has just locked was removed.
+        with suppress(OSError):
+            os.unlink(path)
+            for folder in absent:
+                folder.rmdir()
+        lock.release()
 
 
 def _machine_wide(sink: Sink) -> str:
