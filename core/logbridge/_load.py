@@ -79,7 +79,7 @@ class Loader:
         remarks = Remarks()
         try:
             reader = registry.reader(given.reader)
-            log.console, log.generic = reader.console, reader.generic
+            log.console, log.generic, log.rewrites = reader.console, reader.generic, reader.rewrites
             with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
                 self._read(log, reader, registry, remarks, on_read)
             log.report.doubts = remarks.doubts

@@ -116,6 +116,7 @@ class Log:
     """Its error is a bug in the reader, and no fault of the input."""
     console: bool = False
     generic: bool = False
+    rewrites: bool = False
     modified: float = 0.0
     account: list[Tally] = field(default_factory=list)
     repeats: int = 0

@@ -11,6 +11,7 @@ from logbridge._reading.table import latest_index
 from logbridge._run import Floats, Ints, Series
 from logbridge._run_names import CHECKPOINT, moved, run_path
 from logbridge._shaping.draft import Draft, Log, all_series
+from logbridge._shaping.launches import launches_among
 from logbridge._vocabulary import is_loss
 
 # Two trainings with one schedule agree on these.
@@ -24,13 +25,19 @@ def keep_best_logs(logs: Iterable[Log]) -> list[Log]:
     if len(logs) < 2:
         return logs
     trainings: list[list[Log]] = []
-    for log in _without_stale_checkpoints([log for log in logs if log.drafts]):
+    current = _without_stale_checkpoints([log for log in logs if log.drafts])
+    launches = launches_among(current)
+    for log in (log for log in current if log not in launches.logs):
         same = next((t for t in trainings if _same_training(log, t[0])), None)
         if same is None:
             trainings.append([log])
         else:
             same.append(log)
-    return [*map(_best_of, trainings), *(log for log in logs if not log.drafts)]
+    for training in (each for each in trainings if launches.history in each):
+        training[:] = [log for log in current if log in training or log in launches.logs]
+    partial = launches.logs if launches.was_resumed else []
+    best = [_best_of(training, partial) for training in trainings]
+    return best + [log for log in logs if not log.drafts]
 
 
 def _without_stale_checkpoints(logs: list[Log]) -> list[Log]:
@@ -160,8 +167,8 @@ def _richness(log: Log) -> tuple[bool, int, int]:
     return not log.console, telling, len(metrics)
 
 
-def _best_of(logs: list[Log]) -> Log:
-    best = max(logs, key=_richness)
+def _best_of(logs: list[Log], partial: list[Log]) -> Log:
+    best = max((log for log in logs if log not in partial), key=_richness)
     others = [log for log in logs if log is not best]
     borrowed = not best.drafts[-1].timed and _borrow_times(best.drafts[-1], others)
     best.superfluous = [log.input.places for log in others if log.console and not borrowed]
