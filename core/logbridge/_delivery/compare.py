@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -50,22 +51,36 @@ def _verdict(destination: Destination, draft: Draft, held: Held | None) -> Outco
     outcome = destination.outcome("matches" if held else "absent")
     expected = sink.as_stored(run)
     outcome.comparisons = compare(expected, stored)
+    if _differ(outcome.comparisons) and (earlier := _with_figures_as_points(run, stored)):
+        again = compare(sink.as_stored(earlier), stored)
+        outcome.comparisons = outcome.comparisons if _differ(again) else again
     outcome.notes = list(sink.losses(run))
     # A run that the training itself logged has a start and settings of its own.
     if held and held.complete and held.mark is not None:
         outcome.differences = compare_facts(expected, stored, sink.reads_back)
         if "config" in sink.reads_back:
             outcome.notes += _settings_notes(outcome, stored_unmasked(expected, stored))
-    if held and (outcome.differences or any(c.first_difference for c in outcome.comparisons)):
+    if held and (outcome.differences or _differ(outcome.comparisons)):
         outcome.action = "differs"
     if held and not held.complete:
         outcome.action, outcome.message = "differs", "the import was cut off or is damaged"
     return outcome
 
 
+def _differ(comparisons: list[Comparison]) -> bool:
+    return any(each.first_difference for each in comparisons)
+
+
+def _with_figures_as_points(run: Run, stored: Run) -> Run | None:
+    """An earlier release may have taken a closing figure for a point, which W&B keeps elsewhere."""
+    points = {name: series for name, series in run.summary.items() if name in stored.metrics}
+    figures = {name: series for name, series in run.summary.items() if name not in points}
+    return replace(run, metrics={**run.metrics, **points}, summary=figures) if points else None
+
+
 def _settings_notes(outcome: Outcome, unmasked: list[str]) -> Iterator[str]:
-    if any(difference.field == "config" for difference in outcome.differences):
-        yield "an import leaves stored settings as they are; --replace takes the log's"
+    if any(each.field == "config" and not each.missing for each in outcome.differences):
+        yield "an import leaves a stored setting as it is; --replace takes the log's"
     if unmasked:
         yield f"credentials are stored unmasked ({', '.join(unmasked[:8])}); --replace masks them"
 

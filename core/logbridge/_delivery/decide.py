@@ -16,7 +16,7 @@ from logbridge._delivery.mark import (
 )
 from logbridge._delivery.origins import Origin
 from logbridge._delivery.sameness import Bond
-from logbridge._delivery.stored_points import can_read, first_lost, loses_points
+from logbridge._delivery.stored_points import beyond_stored, can_read, first_lost, loses_points
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action
 from logbridge._run import Run
@@ -103,8 +103,8 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
         same_bytes or (old.code != new.code and not old.was_text and old.rows == new.rows)
     )
     notes = _settings_notes(draft, old, new)
-    tail = draft.since(draft.row_count if same else old.rows)
-    if tail is None or f"{(draft.digest() - points_digest(tail)) % 2**64:016x}" != old.points:
+    tail = _growth(draft, sink, held, old, draft.row_count if same else old.rows)
+    if tail is None:
         is_partial = has_lost_a_file(draft, old) and can_read(sink) and match.bond is Bond.SAME
         if is_partial and (name := first_lost(draft, sink, sink.read(held))):
             gone = f"it was made of several files, and points of {name} are in none of these"
@@ -127,6 +127,21 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
     if not sink.can_append(tail, held):
         return _rewrite(f"{sink.name} cannot append these rows", draft, sink, held, old)
     return Decision("appended", _READ_ANEW * read_anew, run=tail, mark=new, notes=notes)
+
+
+def _growth(draft: Draft, sink: Sink, held: Held, old: Mark, rows: int) -> Run | None:
+    """The points that the run lacks, if the log still gives those that it has."""
+
+    def adds_up(tail: Run | None) -> bool:
+        rest = tail and (draft.digest() - points_digest(tail)) % 2**64
+        return tail is not None and f"{rest:016x}" == old.points
+
+    if adds_up(tail := draft.since(rows)):
+        return tail
+    # The last row may have been cut between two of its values.
+    if tail is None or not old.was_text or not can_read(sink) or draft.since(rows - 1) is None:
+        return None
+    return tail if adds_up(tail := beyond_stored(draft, sink.read(held), rows - 1)) else None
 
 
 def _what_changed(old: Mark, new: Mark) -> str:

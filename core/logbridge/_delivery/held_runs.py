@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +18,7 @@ from logbridge._sink import Held, Sink
 
 # Of the runs that share one key, such as a log's thousand labelled runs, so many are compared.
 _CANDIDATES = 32
+YOUNG_ROWS = 100
 
 
 @dataclass(eq=False)
@@ -49,7 +50,6 @@ class HeldRuns:
         self._names: dict[object, dict[str, None]] = defaultdict(dict)
         self._is_listed = False
         self.__dict__.pop("_beginnings", None)
-        self.__dict__.pop("_rowless_strays", None)
 
     def find(self, names: Iterable[str]) -> dict[str, Held]:
         """As they are now."""
@@ -96,7 +96,12 @@ class HeldRuns:
         keys += [("points", f"{draft.digest():016x}"), ("called", own.home[-1])]
         found = [known for key in dict.fromkeys(keys) for known in self._first(self._with(key))]
         found += self._first(self._begun_alike(draft))
-        return list(dict.fromkeys(found + self._rowless_strays))
+        return list(dict.fromkeys(found))
+
+    def strays(self, may_have_moved: Callable[[Known], bool]) -> list[Known]:
+        """Runs that their rows may not lead to: a log's first rows read otherwise as it grows."""
+        young = (k for k in self._known.values() if k.mark.settled_rows <= YOUNG_ROWS)
+        return self._first(k for k in young if not k.origin.id and may_have_moved(k))
 
     def _add(self, known: Known) -> None:
         mark, origin = known.mark, known.origin
@@ -136,12 +141,6 @@ class HeldRuns:
         rows = np.array([known.mark.settled_rows for known in runs], np.int64)
         hashes = np.array([int(known.mark.rows_hash, 16) for known in runs], np.uint64)
         return [known.name for known in runs], rows, hashes
-
-    @cached_property
-    def _rowless_strays(self) -> list[Known]:
-        """Runs with no rows to look them up by, whose logs are no longer where they were."""
-        rowless = (k for k in self._known.values() if not (k.mark.settled_rows or k.origin.id))
-        return self._first(known for known in rowless if known.origin.remains() == [])
 
 
 def last_segment(name: str) -> str:

@@ -80,7 +80,8 @@ class Identity:
         return pair if is_usual and pair.likeness[0] and pair.bond is Bond.SAME else None
 
     def _paired(self, judge: Judge, drafts: list[Draft]) -> dict[Draft, Pair]:
-        offers = [pair for draft in drafts for pair in self._offers(judge, draft)]
+        strays = self.runs.strays(self._may_have_moved)
+        offers = [pair for draft in drafts for pair in self._offers(judge, draft, strays)]
         # A list may be out of date, and a run that it names may have been moved or deleted.
         self.runs.find(pair.known.name for pair in offers if pair.known.name != pair.draft.run.name)
         if any(self.runs.named(pair.known.name) is not pair.known for pair in offers):
@@ -93,9 +94,14 @@ class Identity:
                 self.claimed.add(name)
         return pairs
 
-    def _offers(self, judge: Judge, draft: Draft) -> Iterator[Pair]:
+    def _may_have_moved(self, known: Known) -> bool:
+        if known.name in self.claimed:
+            return False
+        return known.origin.home in self.around.homes or known.origin.remains() == []
+
+    def _offers(self, judge: Judge, draft: Draft, strays: list[Known]) -> Iterator[Pair]:
         origins = origins_of(draft)
-        for known in self.runs.candidates(draft, origins):
+        for known in dict.fromkeys(self.runs.candidates(draft, origins) + strays):
             if not self._may_take(draft, known):
                 continue
             # A log may be imported once more on purpose, with other flags and another name.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
-from logbridge._delivery.held_runs import Known, last_segment
+from logbridge._delivery.held_runs import YOUNG_ROWS, Known, last_segment
 from logbridge._delivery.mark import begins_with_rows, cited, continues, has_points, keeps_settings
 from logbridge._delivery.origins import Origin
 from logbridge._delivery.stored_points import (
@@ -24,7 +24,6 @@ from logbridge._sink import Sink
 
 # A shorter id, such as a sheet's name or a serial number, is unique only in its store.
 _GLOBAL_ID_LENGTH = 16
-_SMALL_RUN_ROWS = 100
 
 
 class Bond(IntEnum):
@@ -63,7 +62,7 @@ class Judge:
 
     def stored(self, known: Known) -> Run:
         run = self._small.get(known) or self.sink.read(known.held)
-        if known.mark.rows <= _SMALL_RUN_ROWS:
+        if known.mark.rows <= YOUNG_ROWS:
             self._small[known] = run
         return run
 

@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from logbridge._run import Run, Series
-from logbridge._shaping.draft import Draft, all_series
+from logbridge._shaping.draft import Draft, all_series, sliced
 from logbridge._shaping.merge import lead_name
 from logbridge._sink import Held, Sink
 
@@ -94,6 +94,18 @@ def first_lost(draft: Draft, sink: Sink, held: Run, *, by_name: bool = True) -> 
         if not any(_includes(rival, series) for rival in rivals):
             return name
     return None
+
+
+def beyond_stored(draft: Draft, held: Run, row: int) -> Run:
+    """The points from that row on, less those of that very row which are stored."""
+    stored = all_series(held)
+
+    def part(name: str) -> slice:
+        rows = draft.rows[name]
+        before, through = int((rows < row).sum()), int((rows <= row).sum())
+        return slice(max(before, min(len(stored.get(name, ())), through)), None)
+
+    return sliced(draft.run, part)
 
 
 def can_read(sink: Sink) -> bool:

@@ -40,8 +40,8 @@ def launches_among(logs: list[Log]) -> Launches:
         for at, log in enumerate(launches):
             if not resumes[at]:
                 is_ours = _begins_alike(log.drafts[0], whole)
-            is_last = not any(resumes[at + 1 : at + 2])
-            if is_ours and not _ends_otherwise(log.drafts[-1], whole, is_last):
+            is_alone = not any(resumes[at : at + 2]) and len(log.drafts) == 1
+            if is_ours and not _ends_otherwise(log.drafts[-1], whole, is_alone):
                 found.logs.append(log)
                 found.was_resumed |= resumes[at]
     return found
@@ -88,14 +88,14 @@ def _begins_alike(launch: Draft, whole: Draft) -> bool:
     return all(_same(a[: len(b)], b[: len(a)]) for a, b in pairs)
 
 
-def _ends_otherwise(launch: Draft, whole: Draft, is_last: bool) -> bool:
+def _ends_otherwise(launch: Draft, whole: Draft, is_alone: bool) -> bool:
     """It came to an end of its own, so it is another training with the same beginning."""
     if not (leads := _leads(launch, whole)):
         return False
     own, lead = leads
     is_finished = bool(launch.run.summary)
     ends_with_it = len(own) == len(lead) if launch.numbered else own.steps[-1] == lead.steps[-1]
-    if not (is_finished or (is_last and ends_with_it)):
+    if not (is_finished or (is_alone and ends_with_it)):
         return False
     return not np.isclose(own.values, lead.values[-1], _PRINTED, atol=0, equal_nan=True).any()
 
