@@ -29,6 +29,7 @@ TESTED_REVISIONS = {
     "b7e4c1a90f23": "3.14.0",
     "b7e2c1a4d9f3": "3.16.0",
     "f4a9b2c7d1e6": "3.18.2",
+    "a8f7c2d654e9": "3.19.0",
 }
 """Each with a release of MLflow that has it."""
 
