@@ -58,7 +58,9 @@ class WandbSink(Sink):
         # A stored row cannot be added to, and W&B would renumber a second one at its step.
         last = held.handle.ledger.last_step
         beyond = not any(((s.steps >= 0) & (s.steps <= last)).any() for s in tail.metrics.values())
-        return beyond and self._store.can_append(held)
+        # A closing figure has no row, so a curve that goes on from it would lack its first point.
+        was_closing = tail.metrics.keys() & held.handle.ledger.summary
+        return beyond and not was_closing and self._store.can_append(held)
 
     def append(self, tail: Run, held: Held) -> None:
         self._store.append(tail, held)

@@ -219,3 +219,15 @@ def test_a_file_that_someone_added_stops_an_unasked_rewrite():
     imported(losses(range(5)))
     write(run_files()[0].parent / "files" / "plot.png", b"png")
     assert imported(losses(range(5)) + losses(range(3, 7), 2)) == ["refused"]
+
+
+def test_a_closing_figure_that_grows_into_a_curve_keeps_its_first_point():
+    lines = [f"step {step} | loss {1 / step:.3f}\n" for step in range(1, 10)]
+    for at in (2, 5, 8):
+        lines[at] += f"test accuracy 0.{at}\n"
+    logbridge.import_logs(write("run.log", "".join(lines[:3])), "wandb")
+    assert [list(run.summary) for run in logbridge.read("run.log")] == [["test/accuracy"]]
+    assert actions(logbridge.import_logs(write("run.log", "".join(lines)), "wandb")) == [
+        "rewritten"
+    ]
+    assert actions(logbridge.verify("run.log", "wandb")) == ["matches"]
