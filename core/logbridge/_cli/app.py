@@ -118,7 +118,7 @@ def verify(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Read the trackers back and compare every point with the logs."""
+    """Read the trackers back and compare points, settings, status and times with the logs."""
     with _workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
         report = logbridge.verify(
             paths, to, options, project=project, executor=executor, progress=progress

@@ -1,4 +1,4 @@
-"""`verify` on all that is no point: settings, status, start and end."""
+"""`verify` on a run's settings, status, start and end."""
 
 import json
 import os
@@ -116,7 +116,7 @@ def test_text_and_json_name_what_differs():
         "    setting seed: 1 in the log, nothing stored",
         "    status: failed in the log, finished stored",
         "    start: 2023-11-14 22:13:19.000 UTC in the log, 2023-11-14 22:13:20.000 UTC stored",
-        "    an import leaves stored settings as they are; --replace takes the log's",
+        "    an import leaves a stored setting as it is; --replace takes the log's",
     ]
     (outcome,) = json.loads(cli(*command, "--json").stdout)["sources"][0]["runs"][0]["outcomes"]
     missing = {"field": "config", "key": "seed", "logged": 1, "stored": None, "missing": True}
@@ -144,3 +144,14 @@ def test_nan_inside_a_setting_is_valid_json():
     source = SourceReport(path="run.jsonl", runs=[RunReport(name="run", outcomes=[outcome])])
     report = logbridge.Report(sources=[source])
     assert '[{"clip": "nan"}]' in json.dumps(report.to_dict(), allow_nan=False)
+
+
+def test_a_closing_figure_that_was_imported_as_a_point_matches():
+    rows = [{"step": step, "loss": 0.5, "time": START + step} for step in (0, 1)]
+    write("stated.py", READER.replace('"loss": row["loss"]', '"loss": row["loss"], **row["more"]'))
+    write("run.stated", [{}, rows[0] | {"more": {}}, rows[1] | {"more": {"test/acc": 0.75}}])
+    assert logbridge.import_logs("run.stated", SINKS, Options(plugins=["stated.py"])).ok
+    last = "        yield logbridge.Facts(summary={'test/acc': 0.75})\n@logbridge.hookimpl"
+    later = Options(plugins=[str(write("later.py", READER.replace("@logbridge.hookimpl", last)))])
+    assert [list(run.summary) for run in logbridge.read("run.stated", later)] == [["test/acc"]]
+    assert actions(logbridge.verify("run.stated", SINKS, later)) == ["matches"] * 2
