@@ -77,6 +77,7 @@ def import_logs(
             command.report.sources += unchanged
         logs = command.logs(jobs, executor, progress)
         deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run)
+        command.mention_former_logs()
         for destination in command.destinations if not dry_run else ():
             destination.finish()
     return command.report

@@ -25,7 +25,7 @@ from logbridge._options import Options
 from logbridge._plugins import load_registry
 from logbridge._reader import holds_logs
 from logbridge._reading.settings import given_settings
-from logbridge._report import PassedOver, Report, SourceReport
+from logbridge._report import PassedOver, Report, SourceReport, listed
 from logbridge._run_names import claim_from_content
 from logbridge._secrets import mask_text
 from logbridge._shaping.draft import Draft, Log
@@ -160,6 +160,16 @@ class Command(ExitStack):
             self.name(draft, log.input.name)
         log.report.runs = [draft.report for draft in log.drafts]
         return bool(log.drafts)
+
+    def mention_former_logs(self) -> None:
+        """An earlier release may have imported a file that is now passed over."""
+        for file in self.report.passed_over_files:
+            for destination in self.destinations:
+                if names := destination.identity.made_from(os.path.abspath(file.path)):
+                    self.warn(
+                        f"{file.path} is no longer taken for a log; {destination.sink.name} "
+                        f"keeps {listed(names)} until you delete it"
+                    )
 
     def name(self, draft: Draft, planned: str) -> None:
         """Names that come from a log's content may collide with any other."""

@@ -18,7 +18,7 @@ from logbridge._delivery.origins import Origin
 from logbridge._delivery.sameness import Bond
 from logbridge._delivery.stored_points import beyond_stored, can_read, first_lost, loses_points
 from logbridge._errors import LogbridgeError
-from logbridge._report import Action
+from logbridge._report import Action, listed
 from logbridge._run import Run
 from logbridge._shaping.draft import Draft, points_digest, shifted
 from logbridge._sink import Held, Sink
@@ -219,6 +219,5 @@ def _leftovers(match: Match) -> list[str]:
     if strays:
         notes.append(f"the earlier import also made {', '.join(strays)}, which stays as it is")
     if others := [name for name in match.superseded if name not in strays]:
-        listed = ", ".join(others[:20]) + f" and {len(others) - 20} more" * (len(others) > 20)
-        notes.append(f"it supersedes {listed}, which stays as it is until you delete it")
+        notes.append(f"it supersedes {listed(others)}, which stays as it is until you delete it")
     return notes

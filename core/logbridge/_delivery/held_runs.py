@@ -83,17 +83,19 @@ class HeldRuns:
         return [known for known in self._with(("stamp", stamp)) if known.mark.stamp == stamp]
 
     def from_log(self, origin: Origin) -> list[Known]:
-        return list(self._with(("log", origin.segments, origin.id)))
+        """For a log that is a folder, also from the files in it."""
+        inside = () if origin.id else self._with(("within", origin.segments))
+        return [*self._with(("log", origin.segments, origin.id)), *inside]
 
     def candidates(self, draft: Draft, origins: list[Origin]) -> list[Known]:
         own, tail = origins[0], last_segment(draft.run.name)
         keys: list[object] = [("name", draft.run.name)]
         for origin in origins:
             keys += [("id", origin.id), ("at", origin.home, origin.id, tail)]
-            keys += [("at", origin.home, origin.id)]
-        keys += [("within", own.home), ("folder", own.folder_number())]
+            keys += [("at", origin.home, origin.id), ("folder", origin.folder_number())]
+            keys += [("called", origin.home[-1])]
+        keys += [("within", own.home), ("points", f"{draft.digest():016x}")]
         keys += [("at", own.segments[:-depth], "") for depth in range(1, 5)]
-        keys += [("points", f"{draft.digest():016x}"), ("called", own.home[-1])]
         found = [known for key in dict.fromkeys(keys) for known in self._first(self._with(key))]
         found += self._first(self._begun_alike(draft))
         return list(dict.fromkeys(found))

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 
 from logbridge._delivery.held_runs import HeldRuns, Known, last_segment
-from logbridge._delivery.mark import has_points
+from logbridge._delivery.mark import cited, has_points
+from logbridge._delivery.origins import Origin
 from logbridge._delivery.sameness import Bond, Judge, Pair, Surroundings, origins_of
 from logbridge._run_names import after_file, is_under, without_label
 from logbridge._shaping.draft import Draft
@@ -66,6 +67,11 @@ class Identity:
         self._name_siblings(drafts, matches)
         self._note_superseded(matches)
         return matches
+
+    def made_from(self, path: str) -> list[str]:
+        """Of the runs that have come to notice, those of a file that gives none now."""
+        runs = self.runs.from_log(Origin(cited(path)))
+        return [known.name for known in runs if known.name not in self.claimed]
 
     def _as_before(self, judge: Judge, draft: Draft, ours: Mapping[str, str]) -> Pair | None:
         """The usual case, which needs no list of all runs: same name, same log, same code."""
@@ -184,6 +190,7 @@ class Identity:
                     known.name
                     for known in self.runs.from_log(origin)
                     if self._may_take(draft, known) and known.mark.flags == draft.flags
+                    if known.origin == origin or known.origin.home not in self.around.homes
                 ]
 
 

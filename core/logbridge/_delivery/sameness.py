@@ -124,7 +124,7 @@ class Pair:
             if there or (there is None and not self._has_its_name):
                 return Bond.COPY
             # Trainings with one seed begin alike, so one that is called otherwise must show more.
-            alike = self._has_its_name or self._is_called_alike or self._keeps_settings
+            alike = self._has_its_name or self._is_its_folder or self._keeps_settings
             return Bond.SAME if alike else Bond.NONE
         return Bond.KIN if self._was_moved_and_resumed() else Bond.NONE
 
@@ -200,15 +200,8 @@ class Pair:
 
     def _was_moved_and_resumed(self) -> bool:
         """A fine-tuning that starts from another's checkpoint has the same history, too."""
-        is_its_folder = self._is_called_alike or (
-            self._mark.folder and self._mark.folder == self._ours[0].folder_number()
-        )
-        return bool(
-            is_its_folder
-            and self._keeps_settings
-            and self.branches
-            and self._is_still_there is False
-        )
+        is_alike = self._is_its_folder and self._keeps_settings
+        return is_alike and self.branches and self._is_still_there is False
 
     @property
     def _is_near(self) -> bool:
@@ -220,8 +213,10 @@ class Pair:
         return is_nested and theirs.home not in self._judge.around.homes
 
     @property
-    def _is_called_alike(self) -> bool:
-        return any(ours.home[-1] == self._theirs.home[-1] for ours in self._ours)
+    def _is_its_folder(self) -> bool:
+        """By its name, or by the inode that a rename keeps."""
+        name, number = self._theirs.home[-1], self._mark.folder or None
+        return any(ours.home[-1] == name or ours.folder_number() == number for ours in self._ours)
 
     @property
     def _keeps_settings(self) -> bool:

@@ -11,7 +11,7 @@ from logbridge._reading.table import latest_index
 from logbridge._run import Floats, Ints, Series
 from logbridge._run_names import CHECKPOINT, moved, run_path
 from logbridge._shaping.draft import Draft, Log, all_series
-from logbridge._shaping.launches import launches_among
+from logbridge._shaping.launches import Launches, launches_among
 from logbridge._vocabulary import is_loss
 
 # Two trainings with one schedule agree on these.
@@ -35,8 +35,7 @@ def keep_best_logs(logs: Iterable[Log]) -> list[Log]:
             same.append(log)
     for training in (each for each in trainings if launches.history in each):
         training[:] = [log for log in current if log in training or log in launches.logs]
-    partial = launches.logs if launches.was_resumed else []
-    best = [_best_of(training, partial) for training in trainings]
+    best = [_best_of(training, launches) for training in trainings]
     return best + [log for log in logs if not log.drafts]
 
 
@@ -167,8 +166,13 @@ def _richness(log: Log) -> tuple[bool, int, int]:
     return not log.console, telling, len(metrics)
 
 
-def _best_of(logs: list[Log], partial: list[Log]) -> Log:
+def _best_of(logs: list[Log], launches: Launches) -> Log:
+    partial = launches.logs if launches.was_resumed else []
     best = max((log for log in logs if log not in partial), key=_richness)
+    if launches.history and best in launches.logs:
+        # The run keeps its settings while an event file is ahead of the newest checkpoint.
+        draft, config = best.drafts[-1], launches.history.drafts[0].run.config
+        draft.run = replace(draft.run, config={**config, **draft.run.config})
     others = [log for log in logs if log is not best]
     borrowed = not best.drafts[-1].timed and _borrow_times(best.drafts[-1], others)
     best.superfluous = [log.input.places for log in others if log.console and not borrowed]

@@ -48,7 +48,9 @@ def launches_among(logs: list[Log]) -> Launches:
 
 
 def _keeps_history(log: Log) -> bool:
-    return log.rewrites and not (log.generic or log.console) and is_generic(log.input.places[0].name)
+    return (
+        log.rewrites and not (log.generic or log.console) and is_generic(log.input.places[0].name)
+    )
 
 
 def _began(log: Log) -> float:
