@@ -11,10 +11,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
+from logbridge._finding.kinds import MEDIA
 from logbridge._source.place import Place, is_ordinary, natural
 
+T = TypeVar("T")
 State = tuple[Any, ...] | None
 BulkKind = Callable[[str, str], str | None]
 """For a folder and a file's name in it: its kind, if it is weights or media and so no log."""
@@ -26,12 +28,14 @@ _TRUSTED_SECONDS = 60.0
 _SHARE_OF_A_CORE = 0.01
 # Fewer may be no media at all: MLflow keeps the setting "base.model" in a file of that name.
 _CROWD = 100
+# A data set may have a folder for each sample, so a refresh checks only this many of those.
+_IN_TURN = 500
 
 
 def state_of(path: str) -> State:
     """Changes when a file is written or replaced, or a folder gains or loses a name.
 
-    It is the inode, the size, and the times of modification and of change; None if nothing is there.
+    It is the inode, the size, and the times of modification and change. None if nothing is there.
     """
     try:
         status = os.stat(path)
@@ -51,10 +55,10 @@ class Schedule:
         now = time.monotonic()
         return now >= self._affordable_at and (state != self._state or now >= self._due_at)
 
-    def run(self, search: Callable[[], None], state: object) -> None:
+    def run(self, search: Callable[[], T], state: object) -> T:
         """`state` must have been taken before the search."""
         now, began = time.monotonic(), time.thread_time()
-        search()
+        found = search()
         rest = (time.thread_time() - began) / _SHARE_OF_A_CORE
         self._affordable_at = now + rest
         if state != self._state:
@@ -62,6 +66,7 @@ class Schedule:
             self._state, self._due_at = state, now + _LONGEST_TICK
         else:
             self._due_at = now + max(_TRUSTED_SECONDS, 10 * rest)
+        return found
 
 
 @dataclass
@@ -74,12 +79,11 @@ class _Listing:
     bulk: dict[str, str] = field(default_factory=dict)
     children: tuple[Place, list[Place]] | None = None
 
-    def scan(self) -> None:
+    def scan(self, state: State) -> None:
         self.children = None
-        try:
-            with os.scandir(self.path) as listing:
-                found = {entry.name: entry for entry in listing}
-        except OSError:
+        # Sorting out the bulk is slow only the first time, so it must not put off the next scan.
+        found = self.schedule.run(self._list, state)
+        if found is None:
             self.entries, self.bulk = None, {}
             return
         self.entries = {}
@@ -94,9 +98,20 @@ class _Listing:
                 else:
                     self.entries[name] = is_folder
 
+    def _list(self) -> dict[str, os.DirEntry[str]] | None:
+        try:
+            with os.scandir(self.path) as listing:
+                return {entry.name: entry for entry in listing}
+        except OSError:
+            return None
+
     @property
     def is_crowded(self) -> bool:
         return len(self.bulk) > _CROWD
+
+    @property
+    def holds_only_media(self) -> bool:
+        return not self.entries and set(self.bulk.values()) == {MEDIA}
 
 
 class Listings:
@@ -106,6 +121,9 @@ class Listings:
         self._bulk_kind = bulk_kind
         self._current: dict[str, _Listing] = {}
         self._earlier: dict[str, _Listing] = {}
+        self._turns: tuple[list[_Listing], list[_Listing]] | None = None
+        """The folders to check at each refresh, and those to check in turn."""
+        self._next = 0
 
     def children(self, folder: Place) -> list[Place]:
         listing = self._listing(folder.path)
@@ -126,25 +144,35 @@ class Listings:
 
     def refresh(self) -> bool:
         """Whether any folder has gained or lost something other than bulk."""
+        if self._turns is None:
+            listings = self._current.values()
+            self._turns = (
+                [each for each in listings if not each.holds_only_media],
+                [each for each in listings if each.holds_only_media],
+            )
+        always, in_turn = self._turns
+        start = self._next if self._next < len(in_turn) else 0
+        self._next = start + _IN_TURN
         changed = False
-        for listing in self._current.values():
+        for listing in (*always, *in_turn[start : self._next]):
             if listing.schedule.is_due(state := state_of(listing.path)):
                 before = listing.entries
-                listing.schedule.run(listing.scan, state)
+                listing.scan(state)
                 changed |= listing.entries != before
         return changed
 
     def drop_unused(self) -> None:
         """From now on, only the folders that are asked for again are refreshed."""
-        self._earlier, self._current = self._current, {}
+        self._earlier, self._current, self._turns = self._current, {}, None
 
     def clear(self) -> None:
-        self._earlier, self._current = {}, {}
+        self._earlier, self._current, self._turns = {}, {}, None
 
     def _listing(self, path: str) -> _Listing:
         listing = self._current.get(path) or self._earlier.get(path)
         if listing is None:
             listing = _Listing(path, self._bulk_kind)
-            listing.schedule.run(listing.scan, state_of(path))
-        self._current[path] = listing
+            listing.scan(state_of(path))
+        if path not in self._current:
+            self._current[path], self._turns = listing, None
         return listing

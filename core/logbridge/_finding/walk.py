@@ -84,7 +84,7 @@ class Walker:
     _real_folders: dict[str, str] = field(default_factory=dict)
 
     def for_a_second_look(self) -> Walker:
-        """A walker that has visited nothing, and adds nothing to the report's counts or failures."""
+        """A walker that has visited nothing, and adds no counts or failures to the report."""
         return replace(self, fail=lambda *_: None, passed_over=Counter(), _seen=set())
 
     def recognise(self, source: Source, reader: Reader, root: Place | None) -> Found:

@@ -90,7 +90,7 @@ class Tail:
         self._lines += whole_lines.count(b"\n")
 
     def _renumbered(self, head_lines: int, left_out: int) -> Place:
-        """A pipe's lines must find their arrival times by the numbers that an excerpt gives them."""
+        """An excerpt numbers a pipe's lines anew, and they must still find their arrival times."""
         arrivals = self._place.arrivals
         if arrivals is None:
             return self._place

@@ -1,4 +1,4 @@
-"""The loop of `--follow`: look for changes, poll the logs that have some, and give absent trackers time."""
+"""The loop of `--follow`: poll the logs that have changed, and give absent trackers time."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from logbridge._delivery.destination import Destination
 from logbridge._finding.jobs import Job
 from logbridge._following.lookout import Lookout
 from logbridge._following.mirror import is_rotated_name
-from logbridge._following.pipe import spool_stdin
+from logbridge._following.pipe import spool_pipes
 from logbridge._following.watch import Watch
 from logbridge._report import Report
 
@@ -34,8 +34,8 @@ class Follower:
         self._command, self._stop, self._overwrite = command, stop, overwrite
         self._tell = tell
         self._told: set[str] = set()
-        paths = [spool_stdin(command.scratch, stop) if p == "-" else p for p in command.paths]
-        self._lookout = Lookout(command, paths)
+        self._lookout = Lookout(command, spool_pipes(command.paths, command.scratch, stop))
+        self._last_cost = 0.0
         self._watches: dict[object, Watch] = {}
         self._watches_by_path: dict[str, list[Watch]] = {}
         self._retry: dict[int, tuple[float, float]] = {}
@@ -52,14 +52,21 @@ class Follower:
         changed = self._lookout.changed_logs()
         if changed is None:
             self._take_in(self._lookout.plan())
-        pause = (time.thread_time() - began) / _SHARE_OF_A_CORE
+        pause = self._pause_after(time.thread_time() - began)
         due = {id(w) for path in changed or () for w in self._watches_by_path.get(path, ())}
         ready = self._ready(force=False)
+        ready_ids = set(map(id, ready))
         for watch in self._watches.values():
-            if (changed is None or watch.behind or id(watch) in due) and not self._stop.is_set():
+            has_news = changed is None or id(watch) in due or not ready_ids.isdisjoint(watch.behind)
+            if has_news and not self._stop.is_set():
                 self._poll(watch, [each for each in ready if not each.report.error])
         self._note_failures(ready)
-        return min(max(pause, _PAUSE), _LONGEST_PAUSE)
+        return pause
+
+    def _pause_after(self, cost: float) -> float:
+        # One costly look, such as a search after a new checkpoint, is no reason to slow down.
+        usual, self._last_cost = min(cost, self._last_cost), cost
+        return max(min(usual / _SHARE_OF_A_CORE, _LONGEST_PAUSE - cost), _PAUSE)
 
     def _take_in(self, jobs: list[Job]) -> None:
         command = self._command

@@ -98,7 +98,8 @@ class Lookout:
 
     def _track(self, named: list[Verdict]) -> None:
         verdicts = {path: v for path, v in self._memory.verdicts.items() if v.place.fs is None}
-        self._always, others = [], []
+        self._always = []
+        others: list[_File] = []
         for verdict in named:
             found = verdicts.pop(verdict.place.path, verdict)
             self._always.append(_File(verdict.place.path, verdict.state, found))

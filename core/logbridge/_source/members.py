@@ -42,7 +42,7 @@ class MemberTree:
                 self.folders.setdefault(path, set()).add(name)
 
     def children(self, folder: str) -> list[str]:
-        """Broken links are left out, and so are links to folders, which have a path of their own."""
+        """Less broken links, and links to folders, which are reached by their own paths."""
         real = self.real_path(folder)
         names = () if real is None else self.folders.get(real, ())
         paths = (posixpath.join(folder, name) for name in names)

@@ -42,7 +42,7 @@ class Place:
     shown: str
     """How messages name it: as the user typed it, less any password."""
     fs: Any = None
-    """An fsspec file system or an `Archive`. Local paths have none, which spares importing fsspec."""
+    """An fsspec file system or an `Archive`. A local path has none, and so needs no fsspec."""
     is_folder: bool = False
     label: str | None = None
     """The path that names runs, where `path` is a temporary copy or lies inside an archive."""
