@@ -17,7 +17,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-dev
-	for name in $(or $(ONLY),jsonl tables documents console events archive follow to_mlflow to_wandb); do \
+	for name in $(or $(ONLY),jsonl tables documents console events archive packed follow at_rest to_mlflow to_wandb); do \
 		$(BIN)/python benchmarks/$$name.py || exit 1; \
 	done
 

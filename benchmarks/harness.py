@@ -23,6 +23,7 @@ QUIET_SDKS = {
 class Cost:
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def python(code: str, *arguments: object) -> list[object]:
@@ -30,7 +31,7 @@ def python(code: str, *arguments: object) -> list[object]:
 
 
 def measure(command: list[object], fresh: Path | None = None) -> Cost:
-    """Wall time and peak memory of one run, after emptying the folder `fresh`."""
+    """Wall time, peak memory and CPU time of one run, after emptying the folder `fresh`."""
     if fresh:
         shutil.rmtree(fresh, ignore_errors=True)
         fresh.mkdir(parents=True)
@@ -46,14 +47,19 @@ def measure(command: list[object], fresh: Path | None = None) -> Cost:
     seconds = time.perf_counter() - began
     if status:
         raise SystemExit(f"failed: {command}")
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return Cost(seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
 def race(*commands: list[object], fresh: Path | None = None, rounds: int = 3) -> list[Cost]:
     """The median cost of each command, run in turn for several rounds."""
     costs = [[measure(command, fresh) for command in commands] for _ in range(rounds)]
     return [
-        Cost(statistics.median(c.seconds for c in own), max(c.megabytes for c in own))
+        Cost(
+            statistics.median(c.seconds for c in own),
+            max(c.megabytes for c in own),
+            statistics.median(c.cpu_seconds for c in own),
+        )
         for own in zip(*costs, strict=True)
     ]
 
