@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge._delivery.compare_facts import compare_facts, stored_unmasked
+from logbridge._delivery.compare_facts import compare_facts, starts_of_logs, stored_unmasked
 from logbridge._delivery.destination import Destination, report_name
 from logbridge._delivery.identity import Match
 from logbridge._delivery.mark import held_mark
@@ -30,6 +30,7 @@ def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
             if type(sink).read is Sink.read:
                 raise LogbridgeError("this sink cannot read runs back, so they cannot be verified")
             matches = destination.identity.match(drafts)
+    log_starts = starts_of_logs(drafts)
     for match in matches:
         try:
             if destination.report.error:
@@ -37,14 +38,17 @@ def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
             elif match.error:
                 raise match.error
             else:
-                outcome = _verdict(destination, match.draft, match.held)
+                log_start = log_starts.get(match.draft.run.source)
+                outcome = _verdict(destination, match.draft, match.held, log_start)
         except Exception as error:
             outcome = destination.outcome("failed", destination.cause(error))
         report_name(match, outcome)
         match.draft.report.outcomes.append(outcome)
 
 
-def _verdict(destination: Destination, draft: Draft, held: Held | None) -> Outcome:
+def _verdict(
+    destination: Destination, draft: Draft, held: Held | None, log_start: float | None
+) -> Outcome:
     sink, mark = destination.sink, held_mark(held)
     run = draft.at(mark.anchor if mark and "--start-time" not in draft.flags else None)
     stored = sink.read(held) if held else Run(name=run.name, metrics={})
@@ -57,7 +61,7 @@ def _verdict(destination: Destination, draft: Draft, held: Held | None) -> Outco
     outcome.notes = list(sink.losses(run))
     # A run that the training itself logged has a start and settings of its own.
     if held and held.complete and held.mark is not None:
-        outcome.differences = compare_facts(expected, stored, sink.reads_back)
+        outcome.differences = compare_facts(expected, stored, sink.reads_back, log_start)
         if "config" in sink.reads_back:
             outcome.notes += _settings_notes(outcome, stored_unmasked(expected, stored))
     if held and (outcome.differences or _differ(outcome.comparisons)):

@@ -5,25 +5,36 @@ from __future__ import annotations
 import fnmatch
 import glob
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from logbridge._delivery.stored_points import TIME_SLACK
 from logbridge._report import Difference
 from logbridge._run import Run
 from logbridge._secrets import MASK, mask
-from logbridge._shaping.draft import all_series
+from logbridge._shaping.draft import Draft, all_series
 
 
-def compare_facts(expected: Run, stored: Run, fields: Collection[str]) -> list[Difference]:
+def starts_of_logs(drafts: Iterable[Draft]) -> dict[str, float]:
+    """By source, the start of the first run in each log that states dates."""
+    starts: dict[str, float] = {}
+    for run in (draft.run for draft in drafts if draft.anchor is None):
+        starts[run.source] = min(run.start, starts.get(run.source, math.inf))
+    return starts
+
+
+def compare_facts(
+    expected: Run, stored: Run, fields: Collection[str], log_start: float | None
+) -> list[Difference]:
     """The differences in those fields of the two runs."""
     differences = list(_settings(expected, stored)) if "config" in fields else []
     if "status" in fields and expected.status != stored.status:
         differences.append(Difference(field="status", logged=expected.status, stored=stored.status))
-    for field, possible in (("start", _possible_starts), ("end", _possible_ends)):
+    spans = {"start": _possible_starts(expected, log_start), "end": _possible_ends(expected)}
+    for field, (earliest, latest) in spans.items():
         if field not in fields:
             continue
-        (earliest, latest), found = possible(expected), float(getattr(stored, field))
+        found = float(getattr(stored, field))
         if not earliest - TIME_SLACK <= found <= latest + TIME_SLACK:
             missing = math.isnan(found)
             differences.append(
@@ -78,14 +89,16 @@ def _is_masked_form(value: Any, of: Any) -> bool:
     return len(pieces) > 1 and fnmatch.fnmatchcase(str(of), "*".join(map(glob.escape, pieces)))
 
 
-def _possible_starts(run: Run) -> tuple[float, float]:
-    """An append keeps the start, even if its rows are dated earlier than the log's first ones."""
+def _possible_starts(run: Run, log_start: float | None) -> tuple[float, float]:
+    # Releases differ on which of a log's runs the lines between two of them belong to.
+    earliest = run.start if log_start is None else min(log_start, run.start)
+    # An append keeps the start, even if its rows are dated earlier than the log's first ones.
     firsts = [
         float(series.times[0])
         for series in run.metrics.values()
         if len(series) and series.times[0] > series.times.min()
     ]
-    return run.start, max([run.start, *firsts])
+    return earliest, max([run.start, *firsts])
 
 
 def _possible_ends(run: Run) -> tuple[float, float]:

@@ -155,3 +155,16 @@ def test_a_closing_figure_that_was_imported_as_a_point_matches():
     later = Options(plugins=[str(write("later.py", READER.replace("@logbridge.hookimpl", last)))])
     assert [list(run.summary) for run in logbridge.read("run.stated", later)] == [["test/acc"]]
     assert actions(logbridge.verify("run.stated", SINKS, later)) == ["matches"] * 2
+
+
+@pytest.mark.parametrize(("stored", "action"), [(START + 50, "matches"), (START - 50, "differs")])
+def test_a_later_run_of_a_log_may_be_stored_with_a_start_since_the_first_run(stored, action):
+    def two_runs(second_start):
+        rows = [{"step": n % 30, "loss": 1 / (n % 30 + 1), "time": START + n} for n in range(60)]
+        for row in rows[30:]:
+            row["time"] += 100
+        opening = [{"step": 0, "time": second_start}] if second_start else []
+        return write("run.jsonl", rows[:30] + opening + rows[30:])
+
+    assert actions(logbridge.import_logs(two_runs(stored), "tensorboard")) == ["created"] * 2
+    assert actions(logbridge.verify(two_runs(None), "tensorboard")) == ["matches", action]
