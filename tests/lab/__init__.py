@@ -1,0 +1,1 @@
+"""A simulated lab, whose folder changes as real trainings change it."""
