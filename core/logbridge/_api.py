@@ -92,7 +92,7 @@ def verify(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Read the trackers back, and compare every point with the logs."""
+    """Read the trackers back, and compare points, settings, status and times with the logs."""
     with Command(paths, options, require_sinks(to), project) as command:
         for batch in batches(command.logs(command.plan(), executor, progress)):
             for destination in command.destinations:

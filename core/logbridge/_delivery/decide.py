@@ -9,6 +9,7 @@ from logbridge._delivery.identity import Match
 from logbridge._delivery.mark import (
     Mark,
     changed_settings,
+    completes,
     has_lost_a_file,
     held_mark,
     mark_for,
@@ -20,7 +21,7 @@ from logbridge._delivery.stored_points import beyond_stored, can_read, first_los
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action, listed
 from logbridge._run import Run
-from logbridge._shaping.draft import Draft, points_digest, shifted
+from logbridge._shaping.draft import Draft, shifted
 from logbridge._sink import Held, Sink
 
 _WAYS_OUT = "Use --name for a run of its own, or --replace to overwrite it"
@@ -131,17 +132,13 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
 
 def _growth(draft: Draft, sink: Sink, held: Held, old: Mark, rows: int) -> Run | None:
     """The points that the run lacks, if the log still gives those that it has."""
-
-    def adds_up(tail: Run | None) -> bool:
-        rest = tail and (draft.digest() - points_digest(tail)) % 2**64
-        return tail is not None and f"{rest:016x}" == old.points
-
-    if adds_up(tail := draft.since(rows)):
+    if completes(tail := draft.since(rows), draft, old):
         return tail
     # The last row may have been cut between two of its values.
     if tail is None or not old.was_text or not can_read(sink) or draft.since(rows - 1) is None:
         return None
-    return tail if adds_up(tail := beyond_stored(draft, sink.read(held), rows - 1)) else None
+    tail = beyond_stored(draft, sink.read(held), rows - 1)
+    return tail if completes(tail, draft, old) else None
 
 
 def _what_changed(old: Mark, new: Mark) -> str:

@@ -83,7 +83,9 @@ class Identity:
             pair.bond = Bond.KIN
             return pair
         is_usual = known.mark.code == draft.code and not draft.parts and pair.is_at_home
-        return pair if is_usual and pair.likeness[0] and pair.bond is Bond.SAME else None
+        has_no_rival = len(draft.siblings) == len(known.mark.siblings) == 1
+        is_settled = is_usual and (has_no_rival or pair.has_only_grown)
+        return pair if is_settled and pair.bond is Bond.SAME else None
 
     def _paired(self, judge: Judge, drafts: list[Draft]) -> dict[Draft, Pair]:
         strays = self.runs.strays(self._may_have_moved)

@@ -13,7 +13,7 @@ from logbridge._delivery.origins import Origin
 from logbridge._errors import LogbridgeError
 from logbridge._reading.fingerprints import text_hash
 from logbridge._run import Run
-from logbridge._shaping.draft import Draft, History
+from logbridge._shaping.draft import Draft, History, points_digest
 from logbridge._sink import Held
 from logbridge._source.place import Place
 from logbridge._source.source import Source
@@ -158,6 +158,13 @@ def _setting_hash(key: str, value: Any) -> str:
 def has_points(draft: Draft, mark: Mark) -> bool:
     """Whether the log gives exactly the imported points, and there are some."""
     return not mark.is_empty and mark.points == f"{draft.digest():016x}"
+
+
+def completes(tail: Run | None, draft: Draft, mark: Mark) -> bool:
+    """Whether the imported points and the tail together are the log's."""
+    if tail is None:
+        return False
+    return mark.points == f"{(draft.digest() - points_digest(tail)) % 2**64:016x}"
 
 
 def continues(draft: Draft, mark: Mark) -> bool:

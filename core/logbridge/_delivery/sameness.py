@@ -8,7 +8,14 @@ from enum import IntEnum
 from functools import cached_property
 
 from logbridge._delivery.held_runs import YOUNG_ROWS, Known, last_segment
-from logbridge._delivery.mark import begins_with_rows, cited, continues, has_points, keeps_settings
+from logbridge._delivery.mark import (
+    begins_with_rows,
+    cited,
+    completes,
+    continues,
+    has_points,
+    keeps_settings,
+)
 from logbridge._delivery.origins import Origin
 from logbridge._delivery.stored_points import (
     Shared,
@@ -135,15 +142,22 @@ class Pair:
 
     @cached_property
     def likeness(self) -> tuple[bool, ...]:
-        """What tells the runs of one file apart, since its bytes continue them all."""
+        """What tells the runs of one file apart, since its bytes and rows may continue them all."""
         draft, mark = self.draft, self._mark
         return (
-            has_points(draft, mark) or any(begins_with_rows(h, mark) for h in draft.histories),
+            self.has_only_grown,
+            any(begins_with_rows(history, mark) for history in draft.histories),
+            mark.code == draft.code and mark.siblings[draft.position :][:1] == [self.known.name],
             self._has_its_name,
             last_segment(self.known.name) == last_segment(draft.run.name),
             self.known.is_first and draft.position == 0,
             len(mark.siblings) == 1 and draft.is_first_of_its_log,
         )
+
+    @cached_property
+    def has_only_grown(self) -> bool:
+        draft, mark = self.draft, self._mark
+        return has_points(draft, mark) or completes(draft.since(mark.rows), draft, mark)
 
     @cached_property
     def is_at_home(self) -> bool:

@@ -248,3 +248,32 @@ def test_a_damaged_mark_of_another_run_stops_nothing():
     write("points.csv.marks.json", json.dumps(marks))
     write("b.jsonl", losses(range(3), 2))
     assert actions(logbridge.import_logs("b.jsonl", "csv=points.csv")) == ["created"]
+
+
+def test_restarts_keep_their_runs_when_a_newer_reader_finds_one_more_before_them():
+    reader = """
+import json, logbridge
+
+class Restarts(logbridge.Reader):
+    name, priority = "restarts", 100
+    def detect(self, source):
+        return source.name.endswith(".jsonl")
+    def read(self, source):
+        for row in list(map(json.loads, source.lines()))[{}:]:
+            yield logbridge.Row(row["step"], dict(loss=row["loss"]))
+
+@logbridge.hookimpl
+def logbridge_readers():
+    return [Restarts()]
+"""
+    rows = [row for scale in (1, 2, 3) for row in losses(range(4), scale)]
+    write("run.jsonl", rows)
+    write("restarts.py", reader.format(4))
+    assert list(bring("run.jsonl", plugins=["restarts.py"])) == ["run", "run.2"]
+    write("restarts.py", reader.format(0) + "#")
+    after = {"run~2": "created", "run": "unchanged", "run.2": "unchanged"}
+    assert bring("run.jsonl", plugins=["restarts.py"]) == after
+    assert bring("run.jsonl", plugins=["restarts.py"]) == dict.fromkeys(after, "unchanged")
+    write("run.jsonl", rows + losses([4], 3))
+    bring("run.jsonl", plugins=["restarts.py"])
+    assert {name: len(run) for name, run in held().items()} == {"run~2": 4, "run": 4, "run.2": 5}
