@@ -37,7 +37,7 @@ class Sink:
     """Writes runs to one kind of tracker.
 
     The host works on a copy of the registered object for each destination, so a sink may keep
-    state on `self`. It holds a machine-wide lock on `address` from `find` until `flush` returns.
+    state on `self`. It holds a lock on `lock_file`, or else on `address`, while it writes.
     Raise `LogbridgeError` for a failure that the user can act on.
     """
 

@@ -184,8 +184,10 @@ class Printed(Loop):
 class Keras(Loop):
     def log(self, step):
         values = f"accuracy: {self.accuracy():.4f} - loss: {self.loss(step):.4f}"
-        text = f"Epoch {step}/30\n50/50 - 2s - 40ms/step - {values} - val_loss: {self.accuracy():.4f}\n"
-        yield from self.append("output.log", text)
+        values += f" - val_loss: {self.accuracy():.4f}"
+        yield from self.append(
+            "output.log", f"Epoch {step}/30\n50/50 - 2s - 40ms/step - {values}\n"
+        )
 
 
 class Events(Loop):

@@ -16,8 +16,14 @@ from logbridge._delivery.mark import (
     only_adds_settings,
 )
 from logbridge._delivery.origins import Origin
-from logbridge._delivery.sameness import Bond
-from logbridge._delivery.stored_points import beyond_stored, can_read, first_lost, loses_points
+from logbridge._delivery.sameness import Bond, origins_of
+from logbridge._delivery.stored_points import (
+    after_pruning,
+    beyond_stored,
+    can_read,
+    first_lost,
+    loses_points,
+)
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action, listed
 from logbridge._run import Run
@@ -28,6 +34,7 @@ _WAYS_OUT = "Use --name for a run of its own, or --replace to overwrite it"
 _READ_ANEW = "the log is the same, but a newer logbridge or plugin reads it differently"
 _GREW_AND_READ_ANEW = "the log has changed, and so has the logbridge or plugin that reads it"
 _MORE_SETTINGS = "it has settings that the earlier import did not find"
+_KEEPS_PRUNED = "the run keeps the results of checkpoints that are gone"
 _WAS_EMPTY = "it was imported before it had metrics, and has gained settings or times since"
 
 
@@ -105,6 +112,11 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
     )
     notes = _settings_notes(draft, old, new)
     tail = _growth(draft, sink, held, old, draft.row_count if same else old.rows)
+    if tail is None and _may_be_pruned(draft, old) and can_read(sink):
+        later = after_pruning(draft, sink, sink.read(held))
+        decision = later and _append(later, sink, held, old, new)
+        if decision:
+            return replace(decision, notes=[*notes, _KEEPS_PRUNED])
     if tail is None:
         is_partial = has_lost_a_file(draft, old) and can_read(sink) and match.bond is Bond.SAME
         if is_partial and (name := first_lost(draft, sink, sink.read(held))):
@@ -123,11 +135,15 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
         return _replacement("rewritten", _MORE_SETTINGS, draft, sink, old.anchor)
     if same and old.state == new.state:
         return Decision("unchanged", mark=old, notes=notes)
+    if decision := _append(tail, sink, held, old, new):
+        return replace(decision, message=_READ_ANEW * read_anew, notes=notes)
+    return _rewrite(f"{sink.name} cannot append these rows", draft, sink, held, old)
+
+
+def _append(tail: Run, sink: Sink, held: Held, old: Mark, new: Mark) -> Decision | None:
     new = replace(new, settings=old.settings)
     tail = replace(shifted(tail, new.anchor), mark=new.text())
-    if not sink.can_append(tail, held):
-        return _rewrite(f"{sink.name} cannot append these rows", draft, sink, held, old)
-    return Decision("appended", _READ_ANEW * read_anew, run=tail, mark=new, notes=notes)
+    return Decision("appended", run=tail, mark=new) if sink.can_append(tail, held) else None
 
 
 def _growth(draft: Draft, sink: Sink, held: Held, old: Mark, rows: int) -> Run | None:
@@ -139,6 +155,12 @@ def _growth(draft: Draft, sink: Sink, held: Held, old: Mark, rows: int) -> Run |
         return None
     tail = beyond_stored(draft, sink.read(held), rows - 1)
     return tail if completes(tail, draft, old) else None
+
+
+def _may_be_pruned(draft: Draft, old: Mark) -> bool:
+    """Each checkpoint may hold results of its own, which are deleted with it."""
+    was_several = len(old.files) > 1 or Origin.parse(old.source).is_result_of_checkpoint
+    return was_several and any(origin.in_checkpoint for origin in origins_of(draft))
 
 
 def _what_changed(old: Mark, new: Mark) -> str:

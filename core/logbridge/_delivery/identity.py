@@ -160,7 +160,7 @@ class Identity:
         is_beside = known and known.origin.segments[:-1] == own.segments[:-1]
         if known and is_beside and known.origin.segments != own.segments and draft.spellings:
             yield after_file(name, own.segments[-1])
-        if name in draft.spellings:
+        if name in draft.spellings and known and known.origin.home != own.home:
             yield from draft.spellings[draft.spellings.index(name) + 1 :][:1]
         yield from (f"{name}~{copy}" for copy in count(2))
 

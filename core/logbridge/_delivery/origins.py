@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from logbridge._run_names import CHECKPOINT, Segments, run_path
+from logbridge._run_names import CHECKPOINT, Segments, is_checkpoint_result, run_path
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class Origin:
     @property
     def in_checkpoint(self) -> bool:
         return len(self.segments) > 1 and bool(CHECKPOINT.fullmatch(self.segments[-2]))
+
+    @property
+    def is_result_of_checkpoint(self) -> bool:
+        return is_checkpoint_result(self.segments)
 
     def is_within(self, other: Origin) -> bool:
         """Whether it lies in the other's run folder."""

@@ -19,6 +19,7 @@ from logbridge._delivery.mark import (
 from logbridge._delivery.origins import Origin
 from logbridge._delivery.stored_points import (
     Shared,
+    after_pruning,
     can_read,
     first_lost,
     has_all_stored,
@@ -152,6 +153,7 @@ class Pair:
             last_segment(self.known.name) == last_segment(draft.run.name),
             self.known.is_first and draft.position == 0,
             len(mark.siblings) == 1 and draft.is_first_of_its_log,
+            mark.siblings[1:][-1:] == [self.known.name] and draft.is_last_of_several,
         )
 
     @cached_property
@@ -204,6 +206,8 @@ class Pair:
         is_gone = not theirs.is_file_at(theirs.path) and theirs.remains() is not None
         if theirs.in_checkpoint and own.in_checkpoint and not self.is_at_home:
             return Bond.NONE
+        if is_gone and self.is_at_home and self._was_pruned:
+            return Bond.KIN
         if is_gone and (self.is_at_home or not self._is_still_there):
             is_another_log = theirs.segments[-1] != own.segments[-1]
             is_whole = is_another_log and self._shared is Shared.ALL_OF_THE_STORED
@@ -216,6 +220,15 @@ class Pair:
         """A fine-tuning that starts from another's checkpoint has the same history, too."""
         is_alike = self._is_its_folder and self._keeps_settings
         return is_alike and self.branches and self._is_still_there is False
+
+    @property
+    def _was_pruned(self) -> bool:
+        """Results of checkpoints, the earliest of which went with their checkpoints."""
+        sink, own = self._judge.sink, self._ours[0]
+        are_results = self._theirs.is_result_of_checkpoint and own.is_result_of_checkpoint
+        return (
+            are_results and can_read(sink) and bool(after_pruning(self.draft, sink, self._stored))
+        )
 
     @property
     def _is_near(self) -> bool:

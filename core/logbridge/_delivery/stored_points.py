@@ -108,6 +108,24 @@ def beyond_stored(draft: Draft, held: Run, row: int) -> Run:
     return sliced(draft.run, part)
 
 
+def after_pruning(draft: Draft, sink: Sink, held: Run) -> Run | None:
+    """The points past the stored ones, if the log differs only by having lost early points."""
+    stored, given = all_series(held), all_series(sink.as_stored(draft.run))
+    ends = {name: series.steps.max() for name, series in stored.items() if len(series)}
+    for name in given.keys() & ends.keys():
+        kept = given[name].steps <= ends[name]
+        known = Series(given[name].steps[kept], given[name].values[kept], given[name].times[kept])
+        still_logged = int((stored[name].steps >= given[name].steps[0]).sum())
+        if still_logged != len(known) or not _includes(stored[name], known):
+            return None
+    own = all_series(draft.run)
+
+    def part(name: str) -> slice:
+        return slice(int((own[name].steps <= ends[name]).sum()) if name in ends else 0, None)
+
+    return sliced(draft.run, part)
+
+
 def can_read(sink: Sink) -> bool:
     return type(sink).read is not Sink.read
 

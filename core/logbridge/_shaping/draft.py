@@ -78,6 +78,10 @@ class Draft:
     """Why it looks like no training, if that was asked."""
     _digest: int | None = None
 
+    @property
+    def is_last_of_several(self) -> bool:
+        return 0 < self.position == len(self.siblings) - 1
+
     def at(self, anchor: float | None) -> Run:
         """The run with Unix times."""
         return shifted(self.run, self.moment(anchor))

@@ -179,8 +179,9 @@ def test_a_new_training_in_the_place_of_a_moved_one_gets_its_own_run(batch, monk
     bring()
     write("lab/old/train.jsonl", losses(range(4)))
     write("lab/exp/train.jsonl", losses(range(3), 2))
-    assert bring() == {"exp": "appended", "lab/exp": "created"}
-    assert bring() == {"exp": "unchanged", "lab/exp": "unchanged"}
+    first = bring()
+    assert (first.pop("exp"), *first.values()) == ("appended", "created")
+    assert bring() == dict.fromkeys(["exp", *first], "unchanged")
 
 
 def test_one_log_may_be_imported_under_two_names_on_purpose():
@@ -277,3 +278,17 @@ def logbridge_readers():
     write("run.jsonl", rows + losses([4], 3))
     bring("run.jsonl", plugins=["restarts.py"])
     assert {name: len(run) for name, run in held().items()} == {"run~2": 4, "run": 4, "run.2": 5}
+
+
+@pytest.mark.parametrize("has_history", [True, False])
+@pytest.mark.parametrize("limit", [1, 2])
+def test_results_of_pruned_checkpoints_stay_in_the_run(has_history, limit):
+    seen = []
+    for at in range(1, 6):
+        if has_history:
+            checkpoint("lab/exp", [4, 3, 2, 1, 0.5][:at])
+        write(f"lab/exp/checkpoint-{50 * at}/eval_results.json", json.dumps({"eval_loss": 8 - at}))
+        shutil.rmtree(f"lab/exp/checkpoint-{50 * (at - limit)}", ignore_errors=True)
+        seen += bring().values()
+    assert seen == ["created", *["appended"] * 4]
+    assert board()["exp"]["eval/loss"] == [(50 * at, 8 - at) for at in range(1, 6)]
