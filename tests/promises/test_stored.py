@@ -34,6 +34,21 @@ def test_stored_runs_verify_and_grow(stored, to):
     assert actions(logbridge.verify(LOGS, to)) == ["matches"] * 2
 
 
+@pytest.mark.parametrize("to", SINKS)
+@pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored").iterdir()), ids=lambda p: p.name)
+def test_stored_runs_are_carried_on_by_logs_that_are_now_called_otherwise(stored, to):
+    shutil.copytree(stored, ".", dirs_exist_ok=True)
+    if to.startswith("mlflow"):
+        restore_mlflow_store()
+    Path("lab").mkdir()
+    shutil.move("logs", "lab/2024")
+    with open("lab/2024/run.jsonl", "a") as log:
+        log.write('{"step": 40, "loss": 0.125, "val/acc@1": 0.75, "elapsed": 9}\n')
+    report = logbridge.import_logs("lab", to)
+    done = dict(zip((run.name for run in report.runs), actions(report), strict=True))
+    assert done == {"bert": "unchanged", "run": "appended"}
+
+
 def restore_mlflow_store():
     """Put the stored runs into a store of the installed MLflow, whose schema is its own affair."""
     from mlflow import MlflowClient

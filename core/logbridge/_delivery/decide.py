@@ -107,6 +107,8 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
     if old.is_empty and _needs_new_start(old, new) and _can_rewrite(sink, held):
         return _replacement("rewritten", _WAS_EMPTY, draft, sink, None)
     same_bytes = old.files == new.files and old.was_text
+    if same_bytes and not same and _is_piped_again(draft, old, new):
+        return Decision("unchanged", mark=old)
     read_anew = not same and (
         same_bytes or (old.code != new.code and not old.was_text and old.rows == new.rows)
     )
@@ -155,6 +157,13 @@ def _growth(draft: Draft, sink: Sink, held: Held, old: Mark, rows: int) -> Run |
         return None
     tail = beyond_stored(draft, sink.read(held), rows - 1)
     return tail if completes(tail, draft, old) else None
+
+
+def _is_piped_again(draft: Draft, old: Mark, new: Mark) -> bool:
+    """The lines took their times from their first arrival."""
+    is_piped = all(place.fs is None and place.label for place, _, _ in draft.histories[0].files)
+    is_no_ending = old.state == new.state or draft.run.status == "running"
+    return is_piped and old.code == new.code and is_no_ending
 
 
 def _may_be_pruned(draft: Draft, old: Mark) -> bool:

@@ -152,7 +152,7 @@ class Identity:
             return True
         if pair.bond is Bond.COPY:
             return not (has_points(draft, pair.known.mark) or draft.run.name == self.around.prefix)
-        return draft.is_one_of_many
+        return draft.is_one_of_many and draft.run.name != self.around.prefix
 
     def _other_names(self, draft: Draft) -> Iterator[str]:
         name, known = draft.run.name, self.runs.named(draft.run.name)

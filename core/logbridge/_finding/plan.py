@@ -50,7 +50,7 @@ class _Candidate:
     def is_one_of_many(self) -> bool:
         found = self.found
         is_below = found.root is not None and len(self.path) > len(found.root.segments)
-        return is_below or len(found.parts or ()) > 1
+        return is_below or self.part is not None
 
 
 def plan_jobs(

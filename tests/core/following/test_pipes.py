@@ -101,3 +101,12 @@ def test_frames_of_an_opening_progress_bar_do_not_use_up_the_times_of_later_line
         send(pipe, "\n", 9)
         earliest, latest = send(pipe, frame(10) + "\n", 10)
     assert earliest <= times()[10] <= latest
+
+
+def test_the_same_text_piped_again_keeps_its_first_arrival_times():
+    text = b"step,loss\n1,0.5\n2,0.25\n"
+    subprocess.run([*LOGBRIDGE, *FOLLOW, "-"], input=text, check=True)
+    first = times()
+    for command in (FOLLOW, [word for word in FOLLOW if word != "--follow"]):
+        subprocess.run([*LOGBRIDGE, *command, "-"], input=text, check=True)
+        assert times() == first != {}

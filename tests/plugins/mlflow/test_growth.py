@@ -102,7 +102,8 @@ def test_run_without_metrics_is_known_by_its_id_and_not_by_its_name(live):
     assert imported(moved) == ["unchanged"] * 3
     (meta,) = Path(moved).glob("*/*/meta.yaml")
     write(meta, meta.read_text().replace(live.id, "f" * 32))
-    assert actions(logbridge.import_logs(moved, SINKS)) == ["refused"] * 3
+    report = logbridge.import_logs(moved, SINKS)
+    assert (report.runs[0].name, actions(report)) == ("parent-" + "f" * 32, ["created"] * 3)
     assert actions(logbridge.import_logs(write("parent.jsonl", losses([1, 2])), SINKS)) == (
         ["refused"] * 3
     )
