@@ -112,7 +112,9 @@ class Command(ExitStack):
         inputs = [given for job in jobs for given in job.inputs]
         self._around.names = {given.name for given in inputs}
         places = (place for given in inputs for place in given.places) if self.destinations else ()
-        self._around.homes = {Origin(cited(place.origin)).home for place in places}
+        origins = [Origin(cited(place.origin)) for place in places]
+        self._around.homes = {origin.home for origin in origins}
+        self._around.folders = {n: each.home for each in origins if (n := each.folder_number())}
         return jobs
 
     def warn(self, message: str) -> None:

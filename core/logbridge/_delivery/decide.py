@@ -11,6 +11,7 @@ from logbridge._delivery.mark import (
     changed_settings,
     completes,
     has_lost_a_file,
+    has_points,
     held_mark,
     mark_for,
     only_adds_settings,
@@ -84,14 +85,15 @@ def _decide(
     same = old.points == new.points and same_start and (is_its_run or not old.is_empty)
     if overwrite:
         kept = old.anchor if same_start and (same or is_its_run) else None
-        return _replacement("replaced", "", draft, sink, kept)
+        whose = f"it held another log, {old.source}" * (not is_its_run and old.source != new.source)
+        return _replacement("replaced", whose, draft, sink, kept)
     if not same and old.flags != new.flags:
         return Decision("refused", f"{_other_options(old, new)}. {_WAYS_OUT}")
     if not same and old.plugin and old.reader not in readers and match.bond > Bond.COPY:
         cause = f'it was read by "{old.reader}" of the plugin {old.plugin}, which is not loaded'
         return Decision("refused", f"{cause}. Load it as before, or use --replace")
     if match.bond is Bond.LESSER or (same and not is_its_run and held.complete):
-        note = f"the run is that of {old.source}, which is still there; --name gives this its own"
+        note = f"the run from {old.source} stands for this log; --name gives it a run of its own"
         return Decision("unchanged", mark=old, notes=[note])
     if not (same or is_its_run):
         what = "when it held other rows" if old.source == new.source else "another log"
@@ -239,6 +241,13 @@ def _settings_notes(draft: Draft, old: Mark, new: Mark) -> list[str]:
     ]
 
 
+def _is_called_otherwise(draft: Draft, old: Mark) -> bool:
+    """The log lies elsewhere under another name, so only its content ties it to the run."""
+    before = Origin.parse(old.source)
+    is_alike = any(origin.common_ending(before) for origin in origins_of(draft))
+    return not (is_alike or has_points(draft, old)) and before.remains() == []
+
+
 def _leftovers(match: Match) -> list[str]:
     """Names the runs that the same files once gave, and give no longer."""
     draft, old, notes = match.draft, held_mark(match.held), []
@@ -246,6 +255,8 @@ def _leftovers(match: Match) -> list[str]:
     strays = [n for n in old.siblings if n not in draft.siblings] if old and was_related else []
     if strays:
         notes.append(f"the earlier import also made {', '.join(strays)}, which stays as it is")
+    if match.bond >= Bond.KIN and old and _is_called_otherwise(draft, old):
+        notes.append(f"it carries on the run of {old.source}, which is no longer there")
     if others := [name for name in match.superseded if name not in strays]:
         notes.append(f"it supersedes {listed(others)}, which stays as it is until you delete it")
     return notes

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from logbridge._sink import Held, Sink
 # Of the runs that share one key, such as a log's thousand labelled runs, so many are compared.
 _CANDIDATES = 32
 YOUNG_ROWS = 100
+# A moved log keeps the end of its path. These many segments of it are looked up, in turn.
+_ENDINGS = (4, 3, 2, 1)
+FULL_REACH = len(_ENDINGS) + 1
 
 
 @dataclass(eq=False)
@@ -87,18 +91,24 @@ class HeldRuns:
         inside = () if origin.id else self._with(("within", origin.segments))
         return [*self._with(("log", origin.segments, origin.id)), *inside]
 
-    def candidates(self, draft: Draft, origins: list[Origin]) -> list[Known]:
+    def candidates(
+        self, draft: Draft, origins: list[Origin], reach: int, claimed: Container[str]
+    ) -> list[Known]:
+        """The runs that may be the draft's. A higher `reach` adds less likely ones."""
         own, tail = origins[0], last_segment(draft.run.name)
-        keys: list[object] = [("name", draft.run.name)]
+        keys: list[object] = []
         for origin in origins:
             keys += [("id", origin.id), ("at", origin.home, origin.id, tail)]
             keys += [("at", origin.home, origin.id), ("folder", origin.folder_number())]
-            keys += [("called", origin.home[-1])]
-        keys += [("within", own.home), ("points", f"{draft.digest():016x}")]
-        keys += [("at", own.segments[:-depth], "") for depth in range(1, 5)]
-        found = [known for key in dict.fromkeys(keys) for known in self._first(self._with(key))]
-        found += self._first(self._begun_alike(draft))
-        return list(dict.fromkeys(found))
+            keys += [("ending", origin.home[-length:]) for length in _ENDINGS[:reach]]
+        groups = [self._with(key) for key in dict.fromkeys(keys)]
+        if reach == FULL_REACH:
+            keys = [("name", draft.run.name), ("within", own.home)]
+            keys += [("at", own.segments[:-depth], "") for depth in range(1, 5)]
+            keys += [("points", f"{draft.digest():016x}")]
+            groups += [*map(self._with, keys), self._begun_alike(draft)]
+        free = ((known for known in group if known.name not in claimed) for group in groups)
+        return list(dict.fromkeys(known for group in free for known in self._first(group)))
 
     def strays(self, may_have_moved: Callable[[Known], bool]) -> list[Known]:
         """Runs that their rows may not lead to: a log's first rows read otherwise as it grows."""
@@ -114,11 +124,10 @@ class HeldRuns:
             ("at", origin.home, origin.id),
             ("at", origin.home, origin.id, last_segment(known.name)),
             *(("within", origin.segments[:-depth]) for depth in range(1, 5)),
+            *(("ending", origin.home[-length:]) for length in _ENDINGS),
         ]
         optional = {"id": origin.id, "folder": mark.folder, "stamp": mark.stamp}
         optional["points"] = "" if mark.is_empty else mark.points
-        # A moved folder keeps its name, and a checkpoint's rows may not begin the next.
-        optional["called"] = origin.home[-1] if origin.in_checkpoint else ""
         for key in (*keys, *(item for item in optional.items() if item[1])):
             self._names[key][known.name] = None
 
@@ -127,7 +136,7 @@ class HeldRuns:
 
     @staticmethod
     def _first(runs: Iterable[Known]) -> list[Known]:
-        return [known for known, _ in zip(runs, range(_CANDIDATES), strict=False)]
+        return list(islice(runs, _CANDIDATES))
 
     def _begun_alike(self, draft: Draft) -> Iterator[Known]:
         names, rows, hashes = self._beginnings

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 
-from logbridge._delivery.held_runs import HeldRuns, Known, last_segment
+from logbridge._delivery.held_runs import FULL_REACH, HeldRuns, Known, last_segment
 from logbridge._delivery.mark import cited, has_points
 from logbridge._delivery.origins import Origin
 from logbridge._delivery.sameness import Bond, Judge, Pair, Surroundings, origins_of
@@ -37,11 +38,21 @@ class Identity:
         """Those whose names a log wanted, and could not show to be its own."""
         self._sink = sink
         self._changed: list[str] = []
+        self._claims: dict[object, list[str]] = defaultdict(list)
+        self._owner: object = None
 
-    def start_again(self, written: list[str]) -> None:
-        """For a log that is delivered time after time, and has `written` those runs."""
-        self.claimed.clear()
-        self._changed = written
+    def claim(self, name: str) -> None:
+        self.claimed.add(name)
+        self._claims[self._owner].append(name)
+
+    def release(self, owner: object) -> list[str]:
+        names = self._claims.pop(owner, [])
+        self.claimed.difference_update(names)
+        return names
+
+    def start_again(self, owner: object) -> None:
+        """For a followed log, whose runs are matched anew at each delivery."""
+        self._owner, self._changed = owner, self.release(owner)
 
     def match(
         self, drafts: Sequence[Draft], *, overwrite: bool = False, ours: Mapping[str, str] = {}
@@ -50,12 +61,13 @@ class Identity:
         judge = Judge(self._sink, self.around)
         held = self.runs.find([*(draft.run.name for draft in drafts), *self._changed])
         pairs = {draft: pair for draft in drafts if (pair := self._as_before(judge, draft, ours))}
-        self.claimed.update(pair.known.name for pair in pairs.values())
+        for pair in pairs.values():
+            self.claim(pair.known.name)
         if rest := [draft for draft in drafts if draft not in pairs]:
             self.runs.list_all()
             # For a sink that cannot list its runs.
             self.runs.find(name for draft in rest for name in _earlier_names(draft))
-            pairs |= self._paired(judge, rest)
+            pairs |= self._paired(judge, rest, overwrite)
         matches = [
             Match(_called(draft, pair.known.name), pair.known.held, pair.bond)
             if (pair := pairs.get(draft))
@@ -65,7 +77,7 @@ class Identity:
         for draft, match in zip(drafts, matches, strict=True):
             match.error = None if draft in pairs else judge.errors.get(draft)
         self._name_siblings(drafts, matches)
-        self._note_superseded(matches)
+        self._note_superseded(judge, drafts, matches)
         return matches
 
     def made_from(self, path: str) -> list[str]:
@@ -78,7 +90,7 @@ class Identity:
         known = self.runs.named(ours.get(draft.run.name, draft.run.name))
         if not known or known.name in self.claimed:
             return None
-        pair = Pair(judge, draft, known)
+        pair = judge.pair(draft, known)
         if draft.run.name in ours:
             pair.bond = Bond.KIN
             return pair
@@ -87,19 +99,29 @@ class Identity:
         is_settled = is_usual and (has_no_rival or pair.has_only_grown)
         return pair if is_settled and pair.bond is Bond.SAME else None
 
-    def _paired(self, judge: Judge, drafts: list[Draft]) -> dict[Draft, Pair]:
-        strays = self.runs.strays(self._may_have_moved)
-        offers = [pair for draft in drafts for pair in self._offers(judge, draft, strays)]
-        # A list may be out of date, and a run that it names may have been moved or deleted.
-        self.runs.find(pair.known.name for pair in offers if pair.known.name != pair.draft.run.name)
-        if any(self.runs.named(pair.known.name) is not pair.known for pair in offers):
-            return self._paired(judge, drafts)
+    def _paired(self, judge: Judge, drafts: list[Draft], overwrite: bool) -> dict[Draft, Pair]:
+        """The likeliest runs are given out first, which spares comparing all with all."""
         pairs: dict[Draft, Pair] = {}
-        for pair in sorted(offers, key=lambda pair: pair.rank, reverse=True):
-            name = pair.known.name
-            if name not in self.claimed and pair.draft not in pairs:
-                pairs[pair.draft] = pair
-                self.claimed.add(name)
+        reach = 0
+        while drafts := [draft for draft in drafts if draft not in pairs]:
+            is_last = reach == FULL_REACH
+            strays = self.runs.strays(self._may_have_moved) if is_last else []
+            offers = [
+                pair for draft in drafts for pair in self._offers(judge, draft, reach, strays)
+            ]
+            offers = [pair for pair in offers if is_last or pair.bond is Bond.SAME]
+            # A list may be out of date, and a run that it names may have been moved or deleted.
+            self.runs.find(p.known.name for p in offers if p.known.name != p.draft.run.name)
+            if any(self.runs.named(pair.known.name) is not pair.known for pair in offers):
+                continue
+            if is_last and not offers:
+                break
+            for pair in sorted(offers, key=lambda pair: pair.rank, reverse=True):
+                if pair.known.name not in self.claimed and pair.draft not in pairs:
+                    pairs[pair.draft] = pair
+                    if overwrite or pair.bond is not Bond.LESSER:
+                        self.claim(pair.known.name)
+            reach += not is_last
         return pairs
 
     def _may_have_moved(self, known: Known) -> bool:
@@ -107,16 +129,18 @@ class Identity:
             return False
         return known.origin.home in self.around.homes or known.origin.remains() == []
 
-    def _offers(self, judge: Judge, draft: Draft, strays: list[Known]) -> Iterator[Pair]:
-        origins = origins_of(draft)
-        for known in dict.fromkeys(self.runs.candidates(draft, origins) + strays):
+    def _offers(
+        self, judge: Judge, draft: Draft, reach: int, strays: list[Known]
+    ) -> Iterator[Pair]:
+        near = self.runs.candidates(draft, judge.origins(draft), reach, self.claimed)
+        for known in dict.fromkeys(near + strays):
             if not self._may_take(draft, known):
                 continue
             # A log may be imported once more on purpose, with other flags and another name.
             is_namesake = last_segment(known.name) == last_segment(draft.run.name)
             if is_namesake or known.mark.flags == draft.flags or has_points(draft, known.mark):
-                pair = Pair(judge, draft, known, origins)
-                if pair.bond > Bond.COPY and any(pair.likeness):
+                pair = judge.pair(draft, known)
+                if pair.bond is Bond.LESSER or (pair.bond > Bond.COPY and any(pair.likeness)):
                     yield pair
 
     def _may_take(self, draft: Draft, known: Known) -> bool:
@@ -130,14 +154,14 @@ class Identity:
         name, known = draft.run.name, self.runs.named(draft.run.name)
         if name not in self.claimed:
             if not known:
-                self.claimed.add(name)
+                self.claim(name)
                 return Match(draft, held)
-            pair = Pair(judge, draft, known)
+            pair = judge.pair(draft, known)
             if overwrite or not self._leaves_the_name(pair):
-                (self.claimed if overwrite else self.contested).add(name)
+                (self.claim if overwrite else self.contested.add)(name)
                 return Match(draft, held, min(pair.bond, Bond.COPY))
         name = next(filter(self._is_free, self._other_names(draft)))
-        self.claimed.add(name)
+        self.claim(name)
         return Match(_called(draft, name))
 
     def _leaves_the_name(self, pair: Pair) -> bool:
@@ -146,9 +170,10 @@ class Identity:
         A log that was named by itself is refused instead: it may be meant as that run.
         """
         draft, theirs = pair.draft, pair.known.origin
-        if pair.is_at_home:
+        is_reused_folder = theirs.in_checkpoint or origins_of(draft)[0].in_checkpoint
+        if pair.is_at_home and not (is_reused_folder and pair.bond is Bond.NONE):
             return False
-        if theirs.home in self.around.homes:
+        if theirs.home in self.around.homes and not pair.is_at_home:
             return True
         if pair.bond is Bond.COPY:
             return not (has_points(draft, pair.known.mark) or draft.run.name == self.around.prefix)
@@ -179,21 +204,26 @@ class Identity:
                 for _, match in members:
                     match.draft = replace(match.draft, siblings=names)
 
-    def _note_superseded(self, matches: list[Match]) -> None:
+    def _note_superseded(self, judge: Judge, drafts: Sequence[Draft], matches: list[Match]) -> None:
         """Runs that the same logs once gave, and that no log now claims."""
-        told: set[object] = set()
-        for match in matches:
-            draft = match.draft
+        told: set[Origin] = set()
+        for draft, match in zip(drafts, matches, strict=True):
             if match.held and match.bond < Bond.KIN:
                 continue
-            for origin in (origin for origin in origins_of(draft) if origin not in told):
+            for origin in (origin for origin in judge.origins(draft) if origin not in told):
                 told.add(origin)
                 match.superseded += [
                     known.name
                     for known in self.runs.from_log(origin)
                     if self._may_take(draft, known) and known.mark.flags == draft.flags
-                    if known.origin == origin or known.origin.home not in self.around.homes
+                    if self._was_given_by(origin, judge.pair(draft, known))
                 ]
+
+    def _was_given_by(self, origin: Origin, pair: Pair) -> bool:
+        if pair.known.origin != origin:
+            return pair.known.origin.home not in self.around.homes
+        # Another training's log may have lain at that path.
+        return pair.bond > Bond.COPY
 
 
 def _earlier_names(draft: Draft) -> list[str]:

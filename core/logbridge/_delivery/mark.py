@@ -45,6 +45,7 @@ class Mark:
     reader: str = ""
     plugin: str = ""
     folder: int = 0
+    ended: bool = True
 
     @classmethod
     def parse(cls, text: str) -> Mark:
@@ -117,7 +118,8 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         name=draft.run.name if len(json.dumps(draft.run.name)) <= _NAME_LENGTH else "",
         reader=_clipped(draft.run.reader, 60),
         plugin=_clipped(draft.plugin, 100),
-        folder=Origin(draft.run.source).folder_number(),
+        folder=next(filter(None, (Origin(h.source).folder_number() for h in draft.histories)), 0),
+        ended=bool(draft.run.summary),
     )
 
 

@@ -7,6 +7,8 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 
 from logbridge._run_names import CHECKPOINT, Segments, is_checkpoint_result, run_path
 
@@ -46,6 +48,10 @@ class Origin:
     def is_within(self, other: Origin) -> bool:
         """Whether it lies in the other's run folder."""
         return self.segments[: len(other.home)] == other.home
+
+    def common_ending(self, other: Origin) -> int:
+        """How many last segments their homes share."""
+        return sum(takewhile(bool, map(eq, reversed(self.home), reversed(other.home))))
 
     def is_file_at(self, path: str) -> bool:
         with suppress(OSError, ValueError):

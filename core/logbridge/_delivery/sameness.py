@@ -23,6 +23,7 @@ from logbridge._delivery.stored_points import (
     can_read,
     first_lost,
     has_all_stored,
+    lies_within,
     shared_beginning,
 )
 from logbridge._run import Run
@@ -39,7 +40,7 @@ class Bond(IntEnum):
     COPY = 1
     """It begins with what was imported, from a log that is still in another place."""
     LESSER = 2
-    """An older checkpoint or a side log of the training, whose imported log is still there."""
+    """An older checkpoint or a side log of the training, with less than the run has."""
     KIN = 3
     """The training, after it went back to a checkpoint or changed to another log."""
     SAME = 4
@@ -56,7 +57,8 @@ class Surroundings:
     outside_readers: frozenset[str] = frozenset()
     names: set[str] = field(default_factory=set)
     homes: set[Segments] = field(default_factory=set)
-    """With `names`, those of all logs that the command found."""
+    folders: dict[int, Segments] = field(default_factory=dict)
+    """With `names` and `homes`, of all logs that the command found. These are homes by inode."""
 
 
 class Judge:
@@ -65,8 +67,20 @@ class Judge:
     def __init__(self, sink: Sink, around: Surroundings) -> None:
         self.sink, self.around = sink, around
         self.errors: dict[Draft, Exception] = {}
+        self._pairs: dict[tuple[Draft, Known], Pair] = {}
+        self._origins: dict[Draft, list[Origin]] = {}
         self._small: dict[Known, Run] = {}
         self._there: dict[tuple[Known, str], bool | None] = {}
+
+    def origins(self, draft: Draft) -> list[Origin]:
+        if draft not in self._origins:
+            self._origins[draft] = origins_of(draft)
+        return self._origins[draft]
+
+    def pair(self, draft: Draft, known: Known) -> Pair:
+        if (draft, known) not in self._pairs:
+            self._pairs[draft, known] = Pair(self, draft, known, self.origins(draft))
+        return self._pairs[draft, known]
 
     def stored(self, known: Known) -> Run:
         run = self._small.get(known) or self.sink.read(known.held)
@@ -85,9 +99,10 @@ class Judge:
         if paths is None or (paths and known.origin.id):
             return None
         for path in paths:
-            pairs = [Pair(self, draft, known) for draft in self.around.read_at(path, reader)]
+            drafts = self.around.read_at(path, reader)
+            pairs = [Pair(self, draft, known, origins_of(draft)) for draft in drafts]
             # What cannot be read now may still be that log.
-            if not pairs or any(pair.continues or pair.branches for pair in pairs):
+            if not pairs or any(pair.continues or pair.went_back for pair in pairs):
                 return True
         return False
 
@@ -101,12 +116,10 @@ def origins_of(draft: Draft) -> list[Origin]:
 
 
 class Pair:
-    def __init__(
-        self, judge: Judge, draft: Draft, known: Known, origins: list[Origin] | None = None
-    ) -> None:
+    def __init__(self, judge: Judge, draft: Draft, known: Known, origins: list[Origin]) -> None:
         self.draft, self.known = draft, known
         self._judge, self._mark, self._theirs = judge, known.mark, known.origin
-        self._ours = origins or origins_of(draft)
+        self._ours = origins
         self._has_its_name = known.name == draft.run.name
 
     @cached_property
@@ -131,15 +144,15 @@ class Pair:
             there = self._is_still_there
             if there or (there is None and not self._has_its_name):
                 return Bond.COPY
-            # Trainings with one seed begin alike, so one that is called otherwise must show more.
-            alike = self._has_its_name or self._is_its_folder or self._keeps_settings
-            return Bond.SAME if alike else Bond.NONE
+            return Bond.SAME if self._was_moved() else Bond.NONE
         return Bond.KIN if self._was_moved_and_resumed() else Bond.NONE
 
     @property
     def rank(self) -> tuple[int, ...]:
         """Of the pairs that compete for a run or a log, the highest wins."""
-        return self.bond, self.is_at_home, *self.likeness, self._mark.rows
+        has_all = self.bond is Bond.KIN and self._shared is Shared.ALL_OF_THE_STORED
+        ending = max(ours.common_ending(self._theirs) for ours in self._ours)
+        return self.bond, has_all, self.is_at_home, ending, *self.likeness, self._mark.rows
 
     @cached_property
     def likeness(self) -> tuple[bool, ...]:
@@ -185,10 +198,20 @@ class Pair:
         return read_anew and not first_lost(draft, sink, self._stored, by_name=False)
 
     @property
-    def branches(self) -> bool:
-        """A checkpoint's history, which parts from the imported one after a common beginning."""
-        has_checkpoints = any(each.in_checkpoint for each in (self._theirs, *self._ours))
-        return has_checkpoints and self._shared >= Shared.BEGINNING
+    def went_back(self) -> bool:
+        """A checkpoint's history, which parts from the imported one after a common beginning.
+
+        So does another training with that seed, which shows by its settings or by its folder.
+        """
+        mark, around = self._mark, self._judge.around
+        if not any(ours.in_checkpoint for ours in self._ours):
+            return False
+        lies_now = around.folders.get(mark.folder)
+        if lies_now and self._theirs.home != lies_now and not self._has_its_inode:
+            return False
+        if self._shared is Shared.BEGINNING and mark.ended and not self._keeps_settings:
+            return False
+        return self._shared >= Shared.BEGINNING
 
     def _by_id(self) -> Bond:
         if self.continues:
@@ -202,24 +225,37 @@ class Pair:
     def _within_the_run_folder(self) -> Bond:
         theirs, own = self._theirs, self._ours[0]
         if any(ours.segments == theirs.segments for ours in self._ours):
-            return Bond.KIN if self.branches else Bond.NONE
-        is_gone = not theirs.is_file_at(theirs.path) and theirs.remains() is not None
+            return Bond.KIN if self.went_back else Bond.NONE
         if theirs.in_checkpoint and own.in_checkpoint and not self.is_at_home:
             return Bond.NONE
-        if is_gone and self.is_at_home and self._was_pruned:
-            return Bond.KIN
+        is_another_log = theirs.segments[-1] != own.segments[-1]
+        takes_over = is_another_log and self._shared is Shared.ALL_OF_THE_STORED
+        if not self.is_at_home and theirs.home in self._judge.around.homes:
+            # This command reads the folder's own log apart, so that may be another training now.
+            return Bond.KIN if takes_over and self._is_still_there is False else Bond.NONE
+        is_gone = not theirs.is_file_at(theirs.path) and theirs.remains() is not None
         if is_gone and (self.is_at_home or not self._is_still_there):
-            is_another_log = theirs.segments[-1] != own.segments[-1]
-            is_whole = is_another_log and self._shared is Shared.ALL_OF_THE_STORED
-            return Bond.KIN if self.branches or is_whole else Bond.NONE
-        if not (self.branches and self._shared > Shared.BEGINNING):
-            return Bond.NONE
-        return Bond.LESSER if theirs.in_checkpoint else Bond.KIN
+            if self.went_back or takes_over or (self.is_at_home and self._was_pruned):
+                return Bond.KIN
+        elif self.went_back and self._shared > Shared.BEGINNING:
+            return Bond.LESSER if theirs.in_checkpoint else Bond.KIN
+        return Bond.LESSER if is_another_log and self._is_a_side_log else Bond.NONE
+
+    def _was_moved(self) -> bool:
+        """Trainings with one seed begin alike, so one that is called otherwise must show more."""
+        if self._has_its_name or self._is_its_folder or has_points(self.draft, self._mark):
+            return True
+        # A fine-tuning begins with the history of a training whose folder has stayed.
+        if self._mark.folder and self._mark.folder == self._theirs.folder_number():
+            return False
+        draft, rows = self.draft, self._mark.rows
+        steps = (s.steps[draft.rows[name] < rows] for name, s in draft.run.metrics.items())
+        return self._keeps_settings and any(each.any() for each in steps)
 
     def _was_moved_and_resumed(self) -> bool:
         """A fine-tuning that starts from another's checkpoint has the same history, too."""
         is_alike = self._is_its_folder and self._keeps_settings
-        return is_alike and self.branches and self._is_still_there is False
+        return is_alike and self.went_back and self._is_still_there is False
 
     @property
     def _was_pruned(self) -> bool:
@@ -231,19 +267,26 @@ class Pair:
         )
 
     @property
+    def _is_a_side_log(self) -> bool:
+        sink, theirs = self._judge.sink, self._theirs
+        is_history = theirs.in_checkpoint or self._mark.folder
+        if not (is_history and can_read(sink) and self._ours[0].is_within(theirs)):
+            return False
+        is_shorter = self._shared is Shared.ALL_OF_THE_LOG
+        return is_shorter or lies_within(sink.as_stored(self.draft.run), self._stored)
+
+    @property
     def _is_near(self) -> bool:
-        """In one run folder, and no log that this command reads apart from the one in hand."""
         theirs, own = self._theirs, self._ours[0]
-        if self.is_at_home:
-            return True
-        is_nested = theirs.is_within(own) or own.is_within(theirs)
-        return is_nested and theirs.home not in self._judge.around.homes
+        return self.is_at_home or theirs.is_within(own) or own.is_within(theirs)
 
     @property
     def _is_its_folder(self) -> bool:
-        """By its name, or by the inode that a rename keeps."""
-        name, number = self._theirs.home[-1], self._mark.folder or None
-        return any(ours.home[-1] == name or ours.folder_number() == number for ours in self._ours)
+        return self._has_its_inode or any(ours.common_ending(self._theirs) for ours in self._ours)
+
+    @property
+    def _has_its_inode(self) -> bool:
+        return any(0 != ours.folder_number() == self._mark.folder for ours in self._ours)
 
     @property
     def _keeps_settings(self) -> bool:

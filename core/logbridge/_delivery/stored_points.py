@@ -12,6 +12,7 @@ from logbridge._shaping.merge import lead_name
 from logbridge._sink import Held, Sink
 
 TIME_SLACK = 0.0015
+_ROUNDED = 1e-3
 
 
 class Shared(IntEnum):
@@ -43,9 +44,21 @@ def shared_beginning(given: Run, stored: Run, *, exact: bool) -> Shared:
     return Shared.ALL_OF_THE_LOG if length == len(ours) else Shared.BEGINNING
 
 
+def lies_within(given: Run, stored: Run) -> bool:
+    """Whether a log, such as one launch's, begins on a stored point and ends before the run does."""
+    lead = lead_name(given)
+    if lead not in stored.metrics:
+        return False
+    ours, theirs = given.metrics[lead], stored.metrics[lead]
+    first = int(np.searchsorted(ours.steps, 1, "right").clip(max=len(ours) - 1))
+    there = theirs.values[theirs.steps == ours.steps[first]]
+    is_on_it = np.isclose(there, ours.values[first], rtol=_ROUNDED, atol=0).any()
+    return bool(is_on_it and ours.steps[-1] <= theirs.steps[-1])
+
+
 def _common_length(one: Series, other: Series, exact: bool) -> int:
     end = min(len(one), len(other))
-    slack = 1e-6 if exact else 1e-3
+    slack = 1e-6 if exact else _ROUNDED
     same = np.isclose(one.values[:end], other.values[:end], rtol=slack, atol=0, equal_nan=True)
     if exact:
         same &= one.steps[:end] == other.steps[:end]

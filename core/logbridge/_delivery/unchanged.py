@@ -69,4 +69,6 @@ def _still_held(runs: HeldRuns, jobs: list[Job], stamps: Counter[str]) -> dict[J
 def _is_from(known: Known, job: Job, *, may_have_moved: bool) -> bool:
     origins = (Origin(cited(place.origin)) for given in job.inputs for place in given.places)
     is_at_home = any(origin.home == known.origin.home for origin in origins)
-    return is_at_home or (may_have_moved and not known.origin.remains())
+    # An archive keeps too little of a file's times to tell it from another of its size.
+    is_local = all(place.fs is None for given in job.inputs for place in given.places)
+    return is_at_home or (may_have_moved and is_local and known.origin.remains() == [])

@@ -37,6 +37,7 @@ class Follower:
         self._lookout = Lookout(command, spool_pipes(command.paths, command.scratch, stop))
         self._last_cost = 0.0
         self._watches: dict[object, Watch] = {}
+        self._missing: dict[object, Watch] = {}
         self._watches_by_path: dict[str, list[Watch]] = {}
         self._retry: dict[int, tuple[float, float]] = {}
         """For each destination that failed, when to try it again and how long that wait was."""
@@ -60,6 +61,7 @@ class Follower:
             has_news = changed is None or id(watch) in due or not ready_ids.isdisjoint(watch.behind)
             if has_news and not self._stop.is_set():
                 self._poll(watch, [each for each in ready if not each.report.error])
+        self._drop_moved()
         self._note_failures(ready)
         return pause
 
@@ -93,10 +95,21 @@ class Follower:
         inputs = (given for job in jobs for given in job.inputs)
         planned = {(place.shown, given.part) for given in inputs for place in given.places}
         keys = set(map(self._key, jobs))
-        for key, watch in list(self._watches.items()):
+        self._missing = {key: watch for key, watch in self._watches.items() if key not in keys}
+        for key, watch in self._missing.items():
+            for destination in self._command.destinations:
+                destination.identity.release(id(watch))
             first = watch.job.inputs[0]
-            if key not in keys and (first.places[0].shown, first.part) in planned:
+            if (first.places[0].shown, first.part) in planned:
                 del self._watches[key]
+
+    def _drop_moved(self) -> None:
+        """A missing log is waited for, unless its run has gone on from another place."""
+        for key, watch in self._missing.items():
+            for destination in self._command.destinations:
+                destination.identity.release(id(watch))
+                if watch.holds(destination) & destination.identity.claimed:
+                    self._watches.pop(key, None)
 
     def _key(self, job: Job) -> object:
         given = job.inputs[0]

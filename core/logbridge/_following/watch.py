@@ -44,6 +44,9 @@ class Watch:
     def is_mirrored(self) -> bool:
         return self._mirror is not None
 
+    def holds(self, destination: Destination) -> set[str]:
+        return {run.name for run in self._written.get(id(destination), {}).values()}
+
     def update(self, job: Job) -> None:
         """Take in the job's files as they are now. A run that was begun keeps its name."""
         first, *rest = [
@@ -197,7 +200,7 @@ class Watch:
             ours = {name: written[name].name for name in resumed & written.keys()}
             fresh = self.overwrite and not written
             with all_locked([destination]):
-                destination.identity.start_again([run.name for run in written.values()])
+                destination.identity.start_again(id(self))
                 written |= destination.deliver(drafts, anchors, overwrite=fresh, ours=ours)
             if any(draft.report.outcomes[-1].action == "failed" for draft in drafts):
                 self.behind.add(id(destination))

@@ -28,7 +28,10 @@ def keep_best_logs(logs: Iterable[Log]) -> list[Log]:
     current = _without_stale_checkpoints([log for log in logs if log.drafts])
     launches = launches_among(current)
     for log in (log for log in current if log not in launches.logs):
-        same = next((t for t in trainings if _same_training(log, t[0])), None)
+        open_to_it = (
+            t for t in trainings if not (log in launches.earlier and launches.history in t)
+        )
+        same = next((t for t in open_to_it if _same_training(log, t[0])), None)
         if same is None:
             trainings.append([log])
         else:

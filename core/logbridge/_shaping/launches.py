@@ -23,6 +23,8 @@ _PRINTED = 1e-3
 class Launches:
     history: Log | None = None
     logs: list[Log] = field(default_factory=list)
+    earlier: list[Log] = field(default_factory=list)
+    """Those of a training that had the folder before, however alike it began."""
     was_resumed: bool = False
     """Then only `history` holds the whole training, and nothing that was abandoned."""
 
@@ -36,10 +38,15 @@ def launches_among(logs: list[Log]) -> Launches:
     for console in (True, False):
         launches = sorted((log for log in sides if log.console == console), key=_began)
         resumes = [_begins_midway(log.drafts[0], whole) for log in launches]
-        is_ours = True
+        is_ours, is_earlier = True, False
         for at, log in enumerate(launches):
             if not resumes[at]:
-                is_ours = _begins_alike(log.drafts[0], whole)
+                # Only a resume excuses other values, and a later start from scratch is none.
+                starts_again = not all(resumes[at + 1 :])
+                is_alike = _begins_alike(log.drafts[0], whole)
+                is_earlier = is_alike and starts_again and _parts_from(log.drafts[0], whole)
+                is_ours = is_alike and not is_earlier
+            found.earlier += [log] * is_earlier
             is_alone = not any(resumes[at : at + 2]) and len(log.drafts) == 1
             if is_ours and not _ends_otherwise(log.drafts[-1], whole, is_alone):
                 found.logs.append(log)
@@ -88,6 +95,11 @@ def _begins_alike(launch: Draft, whole: Draft) -> bool:
         if name in launch.run.metrics and series.steps[0] == leads[1].steps[0]
     )
     return all(_same(a[: len(b)], b[: len(a)]) for a, b in pairs)
+
+
+def _parts_from(launch: Draft, whole: Draft) -> bool:
+    own, lead = (series.values for series in _leads(launch, whole) or ())
+    return not _same(lead[: len(own)], own[: len(lead)])
 
 
 def _ends_otherwise(launch: Draft, whole: Draft, is_alone: bool) -> bool:

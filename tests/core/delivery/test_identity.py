@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -37,9 +38,9 @@ def checkpoint(folder, values, rate=0.5):
     return write(f"{folder}/checkpoint-{step}/trainer_state.json", Trainer.state(step, rows))
 
 
-def events(folder, values, first=1):
+def events(folder, values, first=1, launch=""):
     training = Training(Path(folder), random.Random(0), CLOCK)
-    name = training.begin_events(f"runs/launch{first}")
+    name = training.begin_events(f"runs/launch{first}{launch}")
     for at, value in enumerate(values, first):
         list(training.scalars(name, 50 * at, {"train/loss": value, "train/epoch": at / 4}))
 
@@ -104,12 +105,13 @@ def test_a_training_that_goes_back_to_a_checkpoint_is_rewritten(path):
 
 
 @pytest.mark.parametrize(("values", "rate"), [([5, 3, 2, 1], 0.5), ([4, 3, 2.5, 2], 0.25)])
-def test_another_training_that_overwrites_the_checkpoints_is_refused(values, rate):
+def test_another_training_that_overwrites_the_checkpoints_leaves_the_run(values, rate):
     checkpoint("lab/exp", [4, 3, 2, 1])
     bring()
     checkpoint("lab/exp", values, rate)
-    assert bring() == {"exp": "refused"}
-    assert held() == {"exp": [4, 3, 2, 1]}
+    assert bring("lab/exp") == {"exp": "refused"}
+    assert bring() == {"exp~2": "created"}
+    assert held() == {"exp": [4, 3, 2, 1], "exp~2": values}
 
 
 def test_an_older_checkpoint_or_a_side_log_alone_does_not_shorten_the_run():
@@ -292,3 +294,81 @@ def test_results_of_pruned_checkpoints_stay_in_the_run(has_history, limit):
         seen += bring().values()
     assert seen == ["created", *["appended"] * 4]
     assert board()["exp"]["eval/loss"] == [(50 * at, 8 - at) for at in range(1, 6)]
+
+
+def test_a_finished_training_is_not_overwritten_by_one_with_its_seed_and_other_settings():
+    state = json.loads(checkpoint("lab/exp", [4, 3, 2, 1]).read_text())
+    state["log_history"].append({"step": 200, "train_loss": 2.5, "train_runtime": 9})
+    write("lab/exp/trainer_state.json", json.dumps(state | {"max_steps": 200}))
+    bring()
+    shutil.rmtree("lab/exp")
+    checkpoint("lab/exp", [4, 3, 2.5])
+    assert bring() == {"exp~2": "created"}
+
+
+@pytest.mark.parametrize("later", [[4, 3, 2.5], [9, 8, 7]])
+def test_events_keep_their_run_when_another_training_takes_the_folder(later):
+    events("lab/exp", [4, 3, 2, 1])
+    first = checkpoint("lab/exp", [4, 3, 2, 1])
+    bring()
+    shutil.rmtree(first.parent)
+    events("lab/exp", later, launch="b")
+    checkpoint("lab/exp", later)
+    bring()
+    assert held() == {"exp": [4, 3, 2, 1], "exp~2": later}
+
+
+def test_a_moved_training_keeps_its_run_when_one_with_its_seed_takes_its_place():
+    checkpoint("lab/exp", [4, 3, 2, 1])
+    bring()
+    os.rename("lab/exp", "lab/first")
+    checkpoint("lab/exp", [4, 3, 2.5])
+    bring()
+    assert held() == {"exp": [4, 3, 2, 1], "exp~2": [4, 3, 2.5]}
+    (run,) = logbridge.import_logs("lab/exp", "tensorboard", logbridge.Options(strict=True)).runs
+    assert (run.name, run.outcomes[0].notes) == ("exp~2", [])
+
+
+@pytest.mark.parametrize("path", ["lab", "lab/exp/runs"])
+def test_the_launches_of_a_resumed_training_neither_shorten_nor_repeat_its_run(path):
+    events("lab/exp", [4, 3, 2.5])
+    events("lab/exp", [2, 1], first=3)
+    newest = checkpoint("lab/exp", [4, 3, 2, 1])
+    bring()
+    if path == "lab":
+        shutil.rmtree(newest.parent)
+    assert bring(path) == {"exp": "unchanged"}
+    assert held() == {"exp": [4, 3, 2, 1]}
+
+
+def test_what_any_training_begins_with_does_not_give_it_a_deleted_ones_run():
+    write("lab/a.jsonl", losses([0]))
+    base = checkpoint("lab/base", [4, 3])
+    bring(step_key="step")
+    write("lab/b.jsonl", losses([0, 1, 2]))
+    checkpoint("lab/tuned", [4, 3, 2])
+    os.remove("lab/a.jsonl")
+    shutil.rmtree(base.parent)
+    assert bring(step_key="step") == {"b": "created", "tuned": "created"}
+
+
+def test_many_trainings_that_began_alike_each_keep_their_run_through_a_move():
+    folders = [f"{optimizer}/seed{seed}" for optimizer in ("adam", "sgd") for seed in range(40)]
+    for folder in folders:
+        write(f"lab/now/{folder}/train.jsonl", losses(range(3)))
+    bring()
+    os.rename("lab/now", "lab/old")
+    for at, folder in enumerate(folders):
+        write(f"lab/old/{folder}/train.jsonl", [*losses(range(3)), {"step": 3, "loss": at}])
+    bring("lab/old/sgd")
+    bring()
+    lasts = {name: values[-1] for name, values in held().items()}
+    assert lasts == {f"now/{folder}": at for at, folder in enumerate(folders)}
+
+
+def test_logs_of_one_size_and_time_in_two_archives_are_both_imported():
+    for job in (1, 2):
+        os.utime(write(f"exp{job}/train.csv", f"step,loss\n1,0.{job}\n2,0.0{job}\n"), (9, 9))
+        with tarfile.open(f"job{job}.tar", "w") as archive:
+            archive.add(f"exp{job}")
+        assert bring(f"job{job}.tar") == {f"exp{job}": "created"}
