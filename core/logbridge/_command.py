@@ -11,9 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from logbridge._delivery.destination import Destination
-from logbridge._delivery.mark import cited
-from logbridge._delivery.origins import Origin
-from logbridge._delivery.sameness import Surroundings
+from logbridge._delivery.surroundings import Surroundings
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
 from logbridge._finding.discover import discover
 from logbridge._finding.jobs import Input, Job
@@ -111,10 +109,7 @@ class Command(ExitStack):
             self._forgive_empty_launches()
         inputs = [given for job in jobs for given in job.inputs]
         self._around.names = {given.name for given in inputs}
-        places = (place for given in inputs for place in given.places) if self.destinations else ()
-        origins = [Origin(cited(place.origin)) for place in places]
-        self._around.homes = {origin.home for origin in origins}
-        self._around.folders = {n: each.home for each in origins if (n := each.folder_number())}
+        self._around.note_places(inputs if self.destinations else ())
         return jobs
 
     def warn(self, message: str) -> None:

@@ -17,7 +17,7 @@ from logbridge._delivery.mark import (
     only_adds_settings,
 )
 from logbridge._delivery.origins import Origin
-from logbridge._delivery.sameness import Bond, origins_of
+from logbridge._delivery.sameness import Bond
 from logbridge._delivery.stored_points import (
     after_pruning,
     beyond_stored,
@@ -25,6 +25,7 @@ from logbridge._delivery.stored_points import (
     first_lost,
     loses_points,
 )
+from logbridge._delivery.surroundings import origins_of
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action, listed
 from logbridge._run import Run

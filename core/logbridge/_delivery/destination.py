@@ -11,7 +11,8 @@ from logbridge._delivery.decide import Decision, decide
 from logbridge._delivery.identity import Identity, Match
 from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
-from logbridge._delivery.sameness import Bond, Surroundings
+from logbridge._delivery.sameness import Bond
+from logbridge._delivery.surroundings import Surroundings
 from logbridge._errors import UsageError, describe
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry

@@ -10,7 +10,8 @@ from itertools import count, groupby
 from logbridge._delivery.held_runs import FULL_REACH, HeldRuns, Known, last_segment
 from logbridge._delivery.mark import cited, has_points
 from logbridge._delivery.origins import Origin
-from logbridge._delivery.sameness import Bond, Judge, Pair, Surroundings, origins_of
+from logbridge._delivery.sameness import Bond, Judge, Pair
+from logbridge._delivery.surroundings import Surroundings, origins_of
 from logbridge._run_names import after_file, is_under, without_label
 from logbridge._shaping.draft import Draft
 from logbridge._sink import Held, Sink

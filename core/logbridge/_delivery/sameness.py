@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
 from logbridge._delivery.held_runs import YOUNG_ROWS, Known, last_segment
 from logbridge._delivery.mark import (
     begins_with_rows,
-    cited,
     completes,
     continues,
     has_points,
@@ -26,8 +23,8 @@ from logbridge._delivery.stored_points import (
     lies_within,
     shared_beginning,
 )
+from logbridge._delivery.surroundings import Surroundings, origins_of
 from logbridge._run import Run
-from logbridge._run_names import Segments
 from logbridge._shaping.draft import Draft
 from logbridge._sink import Sink
 
@@ -46,21 +43,6 @@ class Bond(IntEnum):
     SAME = 4
 
 
-@dataclass
-class Surroundings:
-    """What a command knows beyond the log in hand."""
-
-    read_at: Callable[[str, str], list[Draft]]
-    """The runs in the log at a local path, by the reader of that name."""
-    prefix: str = ""
-    """`--name`, outside which no run is taken."""
-    outside_readers: frozenset[str] = frozenset()
-    names: set[str] = field(default_factory=set)
-    homes: set[Segments] = field(default_factory=set)
-    folders: dict[int, Segments] = field(default_factory=dict)
-    """With `names` and `homes`, of all logs that the command found. These are homes by inode."""
-
-
 class Judge:
     """Keeps what was costly to learn about a destination's runs."""
 
@@ -70,7 +52,7 @@ class Judge:
         self._pairs: dict[tuple[Draft, Known], Pair] = {}
         self._origins: dict[Draft, list[Origin]] = {}
         self._small: dict[Known, Run] = {}
-        self._there: dict[tuple[Known, str], bool | None] = {}
+        self._there: dict[tuple[Known, str], Bond | None] = {}
 
     def origins(self, draft: Draft) -> list[Origin]:
         if draft not in self._origins:
@@ -88,31 +70,26 @@ class Judge:
             self._small[known] = run
         return run
 
-    def is_still_there(self, known: Known, reader: str) -> bool | None:
-        """Whether the run's log is where it was, and not another in its stead. None if unknown."""
+    def old_place(self, known: Known, reader: str) -> Bond | None:
+        """How the run is tied to what lies now where its log lay. None if that is unknown."""
         if (known, reader) not in self._there:
             self._there[known, reader] = self._look(known, reader)
         return self._there[known, reader]
 
-    def _look(self, known: Known, reader: str) -> bool | None:
+    def _look(self, known: Known, reader: str) -> Bond | None:
         paths = known.origin.remains()
         if paths is None or (paths and known.origin.id):
             return None
+        bond = Bond.NONE
         for path in paths:
             drafts = self.around.read_at(path, reader)
             pairs = [Pair(self, draft, known, origins_of(draft)) for draft in drafts]
             # What cannot be read now may still be that log.
-            if not pairs or any(pair.continues or pair.went_back for pair in pairs):
-                return True
-        return False
-
-
-def origins_of(draft: Draft) -> list[Origin]:
-    """Its own log's first."""
-    sources = [draft.run.source, *(h.source for h in draft.histories), *draft.parts.values()]
-    places = (place for history in draft.histories for place, _, _ in history.files)
-    sources += [place.origin for place in places if not sources[0].startswith(place.origin)]
-    return [Origin.parse(cited(source)) for source in dict.fromkeys(sources) if source]
+            if not pairs or any(pair.continues for pair in pairs):
+                return Bond.SAME
+            if not bond and any(pair.went_back for pair in pairs):
+                bond = Bond.KIN
+        return bond
 
 
 class Pair:
@@ -141,7 +118,7 @@ class Pair:
         if self._is_near and (bond := self._within_the_run_folder()):
             return bond
         if self.continues:
-            there = self._is_still_there
+            there = self._old_place
             if there or (there is None and not self._has_its_name):
                 return Bond.COPY
             return Bond.SAME if self._was_moved() else Bond.NONE
@@ -232,9 +209,11 @@ class Pair:
         takes_over = is_another_log and self._shared is Shared.ALL_OF_THE_STORED
         if not self.is_at_home and theirs.home in self._judge.around.homes:
             # This command reads the folder's own log apart, so that may be another training now.
-            return Bond.KIN if takes_over and self._is_still_there is False else Bond.NONE
+            return (
+                Bond.KIN if takes_over and self._old_place in (Bond.NONE, Bond.KIN) else Bond.NONE
+            )
         is_gone = not theirs.is_file_at(theirs.path) and theirs.remains() is not None
-        if is_gone and (self.is_at_home or not self._is_still_there):
+        if is_gone and (self.is_at_home or not self._old_place):
             if self.went_back or takes_over or (self.is_at_home and self._was_pruned):
                 return Bond.KIN
         elif self.went_back and self._shared > Shared.BEGINNING:
@@ -255,7 +234,7 @@ class Pair:
     def _was_moved_and_resumed(self) -> bool:
         """A fine-tuning that starts from another's checkpoint has the same history, too."""
         is_alike = self._is_its_folder and self._keeps_settings
-        return is_alike and self.went_back and self._is_still_there is False
+        return is_alike and self.went_back and self._old_place is Bond.NONE
 
     @property
     def _was_pruned(self) -> bool:
@@ -293,8 +272,8 @@ class Pair:
         return keeps_settings(self.draft, self._mark)
 
     @property
-    def _is_still_there(self) -> bool | None:
-        return self._judge.is_still_there(self.known, self._mark.reader or self.draft.run.reader)
+    def _old_place(self) -> Bond | None:
+        return self._judge.old_place(self.known, self._mark.reader or self.draft.run.reader)
 
     @property
     def _stored(self) -> Run:

@@ -45,7 +45,7 @@ def shared_beginning(given: Run, stored: Run, *, exact: bool) -> Shared:
 
 
 def lies_within(given: Run, stored: Run) -> bool:
-    """Whether a log, such as one launch's, begins on a stored point and ends before the run does."""
+    """Whether a launch's log begins on a stored point, and ends no later than the run."""
     lead = lead_name(given)
     if lead not in stored.metrics:
         return False

@@ -126,3 +126,22 @@ def test_new_log_is_found_where_the_times_of_folders_never_change(follow, monkey
         write(f"out/{name}/log.jsonl", losses([3, ord(name)]))
         wait_for(lambda name=name: follower.take_turn() and name in steps())
     assert steps() == {"a": [1, 2], "b": [3, 98], "c": [3, 99]}
+
+
+def test_moved_log_keeps_its_run_and_a_new_one_in_its_place_gets_its_own(follow):
+    write("out/a/log.jsonl", losses([1, 2]))
+    follower = follow("out")
+    os.rename("out/a", "out/b")
+    add("out/b/log.jsonl", losses([3]))
+    reaches(follower, {"a": [1, 2, 3]})
+    write("out/a/log.jsonl", losses([7, 8], scale=5))
+    reaches(follower, {"a": [1, 2, 3], "out/a": [7, 8]})
+
+
+def test_first_checkpoint_takes_over_the_run_of_a_followed_capture(follow):
+    rows = [{"loss": 4.5 - n, "learning_rate": 0.5, "epoch": n / 4} for n in (1, 2, 3)]
+    write("out/exp/slurm-7.out", "".join(f"{row}\n" for row in rows[:2]))
+    follower = follow("out")
+    history = [row | {"step": 10 * n} for n, row in enumerate(rows, 1)]
+    write("out/exp/checkpoint-30/trainer_state.json", json.dumps({"log_history": history}))
+    reaches(follower, {"exp/slurm-7": [10, 20, 30]})
