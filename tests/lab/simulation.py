@@ -29,6 +29,7 @@ class Lab:
 
     def run(self):
         chance, waiting = self.chance, self.chance.randint(4, 7)
+        since_import = 0
         while waiting or self.lives:
             if waiting and (not self.lives or chance.random() < 0.02):
                 waiting -= 1
@@ -38,7 +39,9 @@ class Lab:
                 del self.lives[training]
             if chance.random() < 0.012:
                 self.move(chance.choice(self.trainings))
-            if chance.random() < 0.07:
+            since_import += 1
+            if chance.random() < 0.07 or since_import > 25:
+                since_import = 0
                 self.bring_in(chance.choice(["lab", "lab", "lab/ann", "lab/bob", "lab/*/*"]))
         self.bring_in("lab")
         self.check_the_end()
@@ -79,6 +82,8 @@ class Lab:
         for outcome in run.outcomes:
             self.actions.append(outcome.action)
             is_needless = outcome.action == "rewritten" and has_only_grown
+            # W&B cannot add a value to a step that it has stored.
+            is_needless &= outcome.message != "wandb cannot append these rows"
             if outcome.action in ("refused", "failed") or is_needless:
                 self.faults.append(f"import {path}: {source.path}: {outcome}")
 
