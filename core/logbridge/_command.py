@@ -174,9 +174,11 @@ class Command(ExitStack):
         draft.report.name = claim_from_content(draft.run.name, planned, reserved, self._given)
         draft.run = replace(draft.run, name=draft.report.name)
 
-    def _read_at(self, path: str, reader: str) -> list[Draft]:
+    def _read_at(self, path: str, reader: str) -> list[Draft] | None:
         place = Place(path, path, None, os.path.isdir(path))
         logs = self.loader.load(Job((Input((place,), reader, named=True),)), self.registry)
+        if any(log.report.error and not log.no_log for log in logs):
+            return None
         return [draft for log in logs for draft in log.drafts]
 
     def _loaded(

@@ -14,4 +14,4 @@ def test_each_training_ends_as_one_run_equal_to_one_import(seed):
     # MLflow and W&B take ten times as long.
     lab = Lab(seed, SINKS if seed % 8 == 0 else ["tensorboard", "csv"]).run()
     assert lab.faults == []
-    assert "appended" in lab.actions
+    assert lab.actions.count("created") == len(lab.trainings) * len(lab.sinks)

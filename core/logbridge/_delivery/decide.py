@@ -110,7 +110,7 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
     if old.is_empty and _needs_new_start(old, new) and _can_rewrite(sink, held):
         return _replacement("rewritten", _WAS_EMPTY, draft, sink, None)
     same_bytes = old.files == new.files and old.was_text
-    if same_bytes and not same and _is_piped_again(draft, old, new):
+    if not same and (_is_piped_again(draft, old, new) if same_bytes else _is_torn(match, old, new)):
         return Decision("unchanged", mark=old)
     read_anew = not same and (
         same_bytes or (old.code != new.code and not old.was_text and old.rows == new.rows)
@@ -167,6 +167,13 @@ def _is_piped_again(draft: Draft, old: Mark, new: Mark) -> bool:
     is_piped = all(place.fs is None and place.label for place, _, _ in draft.histories[0].files)
     is_no_ending = old.state == new.state or draft.run.status == "running"
     return is_piped and old.code == new.code and is_no_ending
+
+
+def _is_torn(match: Match, old: Mark, new: Mark) -> bool:
+    """A last row that looked whole has grown since, and is held back until it ends."""
+    has_grown = len(old.files) == len(new.files) == 1 and new.files[0][0] > old.files[0][0] > 0
+    is_same_log = match.bond is Bond.SAME and (old.source, old.code) == (new.source, new.code)
+    return has_grown and is_same_log and new.rows == old.rows - 1
 
 
 def _may_be_pruned(draft: Draft, old: Mark) -> bool:

@@ -171,7 +171,8 @@ class Identity:
         A log that was named by itself is refused instead: it may be meant as that run.
         """
         draft, theirs = pair.draft, pair.known.origin
-        is_reused_folder = theirs.in_checkpoint or origins_of(draft)[0].in_checkpoint
+        has_checkpoints = theirs.in_checkpoint or origins_of(draft)[0].in_checkpoint
+        is_reused_folder = has_checkpoints or theirs.remains() == []
         if pair.is_at_home and not (is_reused_folder and pair.bond is Bond.NONE):
             return False
         if theirs.home in self.around.homes and not pair.is_at_home:
@@ -184,7 +185,7 @@ class Identity:
         name, known = draft.run.name, self.runs.named(draft.run.name)
         own = origins_of(draft)[0]
         is_beside = known and known.origin.segments[:-1] == own.segments[:-1]
-        if known and is_beside and known.origin.segments != own.segments and draft.spellings:
+        if known and is_beside and known.origin.segments != own.segments and known.origin.remains():
             yield after_file(name, own.segments[-1])
         if name in draft.spellings and known and known.origin.home != own.home:
             yield from draft.spellings[draft.spellings.index(name) + 1 :][:1]

@@ -83,9 +83,9 @@ class Judge:
         bond = Bond.NONE
         for path in paths:
             drafts = self.around.read_at(path, reader)
-            pairs = [Pair(self, draft, known, origins_of(draft)) for draft in drafts]
+            pairs = [Pair(self, draft, known, origins_of(draft)) for draft in drafts or ()]
             # What cannot be read now may still be that log.
-            if not pairs or any(pair.continues for pair in pairs):
+            if drafts is None or any(pair.continues for pair in pairs):
                 return Bond.SAME
             if not bond and any(pair.went_back for pair in pairs):
                 bond = Bond.KIN

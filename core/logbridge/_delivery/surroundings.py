@@ -16,8 +16,8 @@ from logbridge._shaping.draft import Draft
 class Surroundings:
     """What a command knows beyond the log in hand."""
 
-    read_at: Callable[[str, str], list[Draft]]
-    """The runs in the log at a local path, by the reader of that name."""
+    read_at: Callable[[str, str], list[Draft] | None]
+    """The runs at a local path, by the reader of that name. None if it fails."""
     prefix: str = ""
     """`--name`, outside which no run is taken."""
     outside_readers: frozenset[str] = frozenset()

@@ -372,3 +372,20 @@ def test_logs_of_one_size_and_time_in_two_archives_are_both_imported():
         with tarfile.open(f"job{job}.tar", "w") as archive:
             archive.add(f"exp{job}")
         assert bring(f"job{job}.tar") == {f"exp{job}": "created"}
+
+
+def test_a_moved_log_keeps_its_run_when_its_successor_has_only_a_header():
+    write("lab/a/metrics.csv", "step,loss\n1,0.5\n2,0.4\n")
+    bring()
+    os.rename("lab/a", "lab/b")
+    write("lab/a/metrics.csv", "step,loss\n")
+    assert bring() == {"a": "unchanged"}
+
+
+def test_a_row_that_turns_out_to_be_torn_waits_for_its_end():
+    text = "step,acc,loss\n1,0.25,0.5001\n2,0.35,0.4001\n3,0.45,0.3001\n"
+    seen = []
+    for rest in ("0.3001\n", "001\n", ""):
+        write("run.csv", text.removesuffix(rest))
+        seen += bring("run.csv").values()
+    assert seen == ["created", "unchanged", "appended"]
