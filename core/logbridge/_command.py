@@ -56,11 +56,10 @@ class Command(ExitStack):
             raise UsageError("--name takes one log or folder; add --join if these are one run")
         self.registry = load_registry(options.plugins)
         self.registry.check(options)
-        outsiders = (each for each in self.registry.readers if each.origin != "logbridge")
         self._around = Surroundings(
             self._read_at,
             mask_text(options.name or ""),
-            frozenset(each.plugin.name for each in outsiders),
+            frozenset(each.plugin.name for each in self.registry.outside_readers),
         )
         self.destinations = [
             Destination.parse(text, project, self.registry, options, self._around)

@@ -59,10 +59,13 @@ class Registry:
     def sink(self, name: str) -> Sink:
         return _named(self.sinks, name, "sink")
 
+    @property
+    def outside_readers(self) -> list[Loaded[Reader]]:
+        return [entry for entry in self.readers if entry.origin != "logbridge"]
+
     def plugin_of(self, reader: Reader) -> str:
         """The file or package that gave the reader, unless it is built in."""
-        origin = next(entry.origin for entry in self.readers if entry.plugin is reader)
-        return "" if origin == "logbridge" else Path(origin).name
+        return next((Path(e.origin).name for e in self.outside_readers if e.plugin is reader), "")
 
     def code_of(self, reader: Reader) -> str:
         """Changes with the source of logbridge or of that reader, whatever their versions say."""

@@ -36,6 +36,10 @@ def is_passed_over(folder_name: str) -> bool:
     return folder_name == "vis_data" or bool(CHECKPOINT.fullmatch(folder_name))
 
 
+def is_in_checkpoint(segments: Segments) -> bool:
+    return len(segments) > 1 and bool(CHECKPOINT.fullmatch(segments[-2]))
+
+
 def is_checkpoint_result(segments: Segments) -> bool:
     """As `checkpoint-200/eval_results.json`."""
     in_checkpoint = len(segments) > 1 and CHECKPOINT.fullmatch(segments[-2].replace("_", "-"))

@@ -16,12 +16,19 @@ SINKS = ["tensorboard=tb_logs", "csv=points.csv", "wandb=.", "mlflow=sqlite:///m
 LOGS = ["logs/run.jsonl", "logs/bert/trainer_state.json"]
 
 
-@pytest.mark.parametrize("to", SINKS)
-@pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored").iterdir()), ids=lambda p: p.name)
-def test_stored_runs_verify_and_grow(stored, to):
-    shutil.copytree(stored, ".", dirs_exist_ok=True)
-    if to.startswith("mlflow"):
+@pytest.fixture(params=sorted((ROOT / "tests/stored").iterdir()), ids=lambda path: path.name)
+def stored(request):
+    shutil.copytree(request.param, ".", dirs_exist_ok=True)
+
+
+@pytest.fixture(params=SINKS)
+def to(request, stored):
+    if request.param.startswith("mlflow"):
         restore_mlflow_store()
+    return request.param
+
+
+def test_stored_runs_verify_and_grow(to):
     assert actions(logbridge.verify(LOGS, to)) == ["matches"] * 2
     assert actions(logbridge.import_logs(LOGS, to)) == ["unchanged"] * 2
 
@@ -34,12 +41,7 @@ def test_stored_runs_verify_and_grow(stored, to):
     assert actions(logbridge.verify(LOGS, to)) == ["matches"] * 2
 
 
-@pytest.mark.parametrize("to", SINKS)
-@pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored").iterdir()), ids=lambda p: p.name)
-def test_stored_runs_are_carried_on_by_logs_that_are_now_called_otherwise(stored, to):
-    shutil.copytree(stored, ".", dirs_exist_ok=True)
-    if to.startswith("mlflow"):
-        restore_mlflow_store()
+def test_stored_runs_are_carried_on_by_logs_that_are_now_called_otherwise(to):
     Path("lab").mkdir()
     shutil.move("logs", "lab/2024")
     with open("lab/2024/run.jsonl", "a") as log:

@@ -11,7 +11,7 @@ from logbridge._delivery.held_runs import FULL_REACH, HeldRuns, Known, last_segm
 from logbridge._delivery.mark import cited, has_points
 from logbridge._delivery.origins import Origin
 from logbridge._delivery.sameness import Bond, Judge, Pair
-from logbridge._delivery.surroundings import Surroundings, origins_of
+from logbridge._delivery.surroundings import Surroundings
 from logbridge._run_names import after_file, is_under, without_label
 from logbridge._shaping.draft import Draft
 from logbridge._sink import Held, Sink
@@ -153,25 +153,26 @@ class Identity:
 
     def _unpaired(self, judge: Judge, draft: Draft, held: Held | None, overwrite: bool) -> Match:
         name, known = draft.run.name, self.runs.named(draft.run.name)
+        own = judge.origins(draft)[0]
         if name not in self.claimed:
             if not known:
                 self.claim(name)
                 return Match(draft, held)
             pair = judge.pair(draft, known)
-            if overwrite or not self._leaves_the_name(pair):
+            if overwrite or not self._leaves_the_name(pair, own):
                 (self.claim if overwrite else self.contested.add)(name)
                 return Match(draft, held, min(pair.bond, Bond.COPY))
-        name = next(filter(self._is_free, self._other_names(draft)))
+        name = next(filter(self._is_free, self._other_names(draft, own, known)))
         self.claim(name)
         return Match(_called(draft, name))
 
-    def _leaves_the_name(self, pair: Pair) -> bool:
+    def _leaves_the_name(self, pair: Pair, own: Origin) -> bool:
         """Whether the log gets a run of its own, when another log's run has its name.
 
         A log that was named by itself is refused instead: it may be meant as that run.
         """
         draft, theirs = pair.draft, pair.known.origin
-        has_checkpoints = theirs.in_checkpoint or origins_of(draft)[0].in_checkpoint
+        has_checkpoints = theirs.in_checkpoint or own.in_checkpoint
         is_reused_folder = has_checkpoints or theirs.remains() == []
         if pair.is_at_home and not (is_reused_folder and pair.bond is Bond.NONE):
             return False
@@ -181,9 +182,9 @@ class Identity:
             return not (has_points(draft, pair.known.mark) or draft.run.name == self.around.prefix)
         return draft.is_one_of_many and draft.run.name != self.around.prefix
 
-    def _other_names(self, draft: Draft) -> Iterator[str]:
-        name, known = draft.run.name, self.runs.named(draft.run.name)
-        own = origins_of(draft)[0]
+    @staticmethod
+    def _other_names(draft: Draft, own: Origin, known: Known | None) -> Iterator[str]:
+        name = draft.run.name
         is_beside = known and known.origin.segments[:-1] == own.segments[:-1]
         if known and is_beside and known.origin.segments != own.segments and known.origin.remains():
             yield after_file(name, own.segments[-1])

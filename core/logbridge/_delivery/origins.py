@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import takewhile
 from operator import eq
 
-from logbridge._run_names import CHECKPOINT, Segments, is_checkpoint_result, run_path
+from logbridge._run_names import Segments, is_checkpoint_result, is_in_checkpoint, run_path
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Origin:
 
     @property
     def in_checkpoint(self) -> bool:
-        return len(self.segments) > 1 and bool(CHECKPOINT.fullmatch(self.segments[-2]))
+        return is_in_checkpoint(self.segments)
 
     @property
     def is_result_of_checkpoint(self) -> bool:

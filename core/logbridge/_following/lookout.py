@@ -42,7 +42,7 @@ class Lookout:
         texts = [path for path in paths if isinstance(path, str)]
         self._patterns = [Pattern(t) for t in texts if not scheme_of(t) or os.path.exists(t)]
         self._has_urls = len(self._patterns) < len(texts)
-        self._outside_readers = [r for r in command.registry.readers if r.origin != "logbridge"]
+        self._outside_readers = command.registry.outside_readers
         self._memory = Memory(Listings(self._bulk_kind))
         self._walker = command.walker()
         self._named: set[str] = set()

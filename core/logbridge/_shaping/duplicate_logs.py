@@ -9,7 +9,7 @@ import numpy as np
 
 from logbridge._reading.table import latest_index
 from logbridge._run import Floats, Ints, Series
-from logbridge._run_names import CHECKPOINT, moved, run_path
+from logbridge._run_names import is_in_checkpoint, moved, run_path
 from logbridge._shaping.draft import Draft, Log, all_series
 from logbridge._shaping.launches import Launches, launches_among
 from logbridge._vocabulary import is_loss
@@ -84,7 +84,7 @@ def _begins(longer: Log, shorter: Log) -> bool:
 
 
 def _in_checkpoint(log: Log) -> bool:
-    return bool(CHECKPOINT.fullmatch(log.input.places[0].parent().name))
+    return is_in_checkpoint(log.input.places[0].segments)
 
 
 def _same_training(one: Log, other: Log) -> bool:
