@@ -31,6 +31,8 @@ class Held:
     """False if a write, append or replacement was cut off. The host then replaces the run."""
     handle: Any = None
     """The sink's own note of where the run is."""
+    pending: str = ""
+    """Says why, if a write was accepted but does not show yet. Only `--replace` then writes."""
 
 
 class Sink:

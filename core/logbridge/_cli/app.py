@@ -86,6 +86,8 @@ def import_(
     quiet: Quiet = False,
 ) -> None:
     """Replay logs into trackers. Running it again is safe."""
+    if quiet:
+        terminal.silence_notices()
     if follow:
         if dry_run:
             raise UsageError("--follow and --dry-run do not go together")
@@ -119,6 +121,8 @@ def verify(
     quiet: Quiet = False,
 ) -> None:
     """Read the trackers back and compare points, settings, status and times with the logs."""
+    if quiet:
+        terminal.silence_notices()
     with _workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
         report = logbridge.verify(
             paths, to, options, project=project, executor=executor, progress=progress

@@ -88,6 +88,13 @@ def fail(text: str) -> None:
     say(text, label="error: ", colour="red", err=True)
 
 
+def silence_notices() -> None:
+    """Sinks tell the `logbridge` logger when they wait, and Python prints that on stderr."""
+    import logging
+
+    logging.getLogger("logbridge").setLevel(logging.ERROR)
+
+
 @contextmanager
 def progress_bar(quiet: bool) -> Iterator[Progress | None]:
     """A bar on a terminal, once the work has proved long."""

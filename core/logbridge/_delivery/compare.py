@@ -37,6 +37,8 @@ def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
                 outcome = destination.outcome("failed")
             elif match.error:
                 raise match.error
+            elif match.held and match.held.pending:
+                outcome = destination.outcome("failed", match.held.pending)
             else:
                 log_start = log_starts.get(match.draft.run.source)
                 outcome = _verdict(destination, match.draft, match.held, log_start)

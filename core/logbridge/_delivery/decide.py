@@ -57,7 +57,7 @@ def decide(
 ) -> Decision:
     """`anchor` is the moment kept with a related run. `readers` are those that plugins gave."""
     decision = _decide(match, sink, anchor, overwrite, readers)
-    if decision.action == "refused":
+    if decision.action in ("refused", "failed"):
         return decision
     return replace(decision, notes=decision.notes + _leftovers(match))
 
@@ -68,6 +68,8 @@ def _decide(
     draft, held = match.draft, match.held
     if held is None:
         return _whole("created", draft, anchor)
+    if held.pending and not overwrite:
+        return Decision("failed", held.pending)
     if held.mark is None:
         return Decision(
             "refused", "a run of this name is there that logbridge did not make. Use --name"

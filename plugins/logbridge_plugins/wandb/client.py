@@ -1,26 +1,35 @@
-"""What logbridge asks of a W&B server, all through the SDK's public `wandb.Api`."""
+"""What logbridge asks of a W&B server, through the SDK's public `wandb.Api`."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
 from logbridge import LogbridgeError
+from logbridge_plugins.rate_limit import RateLimit
+from logbridge_plugins.wandb import sdk
 from logbridge_plugins.wandb.history import History
 from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.names import ID_PATTERN, Project
 
-# The SDK's own would wait for an absent server for twenty minutes.
+T = TypeVar("T")
+
+# The SDK's own would wait in silence for twenty minutes, for an absent server too.
 _RETRIES = {
-    "x_graphql_retry_max": 4,
+    "x_graphql_retry_max": 1,
     "x_graphql_retry_wait_min_seconds": 1.0,
     "x_graphql_retry_wait_max_seconds": 1.0,
 }
+_ATTEMPTS = 3
 _GREETING_SECONDS = 8
 _QUERY_SECONDS = 120
+_HEADER_SECONDS = 3
+_SILENCE_SECONDS = 10
 _FILTER_VALUES = 1000
 _PAGE_ROWS = 5000
 _MOST_EMPTY_PAGES = 2000
@@ -28,22 +37,152 @@ _MOST_EMPTY_PAGES = 2000
 
 class Client:
     def __init__(self, login: Login, project: Project) -> None:
-        os.environ["WANDB_ERROR_REPORTING"] = "false"
-        try:
-            import wandb
-        except ImportError as error:
-            raise LogbridgeError(f"W&B's SDK does not load ({error}): pip install wandb") from None
-        self.base_url: str = login.base_url or wandb.Settings().base_url
+        self.base_url, self.api_key = login.base_url, login.api_key
         self.shown = re.sub(r"(?<=://)[^/]*@", "", self.base_url)
-        self.api_key = login.api_key
-        with self._explained():
-            self._api = self._connect(wandb)
-            entity = project.entity or login.entity or self._api.default_entity
+        self.rate_limit = RateLimit(self.shown)
+        self._api: Any = None
+        self._silence, self._silent_until = "", 0.0
+        entity = self._ask(lambda api: project.entity or login.entity or api.default_entity)
         if not entity:
             raise LogbridgeError("your W&B account has no default entity; use --project TEAM/NAME")
         self.project = Project(project.name, entity)
+        self.address = f"{self.shown} (project {self.project})"
 
-    def _connect(self, wandb: Any) -> Any:
+    def run(self, run_id: str) -> Any:
+        """The run as it is now, or None. The list of runs may be hours behind this."""
+
+        def fetch(api: Any) -> Any:
+            api.flush()
+            try:
+                return api.run(self._path(run_id))
+            except Exception as error:
+                if "Could not find run" not in str(error):
+                    raise
+                return None
+
+        try:
+            return self._ask(fetch)
+        finally:
+            # The SDK makes a folder for each id that it is asked about.
+            with suppress(OSError):
+                scratch = os.environ.get("WANDB_DIR") or tempfile.gettempdir()
+                os.rmdir(os.path.join(scratch, self._path(run_id)))
+
+    def listed(self, ids: Sequence[str], titles: Sequence[str] = ()) -> list[Any]:
+        """The runs with one of those ids or display names, as the list of runs has them."""
+        found: dict[str, Any] = {}
+        for field, values in (("name", ids), ("displayName", titles)):
+            for first in range(0, len(values), _FILTER_VALUES):
+                wanted = {field: {"$in": list(values[first : first + _FILTER_VALUES])}}
+                found |= {run.id: run for run in self._matching(wanted)}
+        return list(found.values())
+
+    def listed_imports(self) -> list[Any]:
+        return self._matching({"name": {"$regex": ID_PATTERN}})
+
+    def history(self, run: Any, first_step: int) -> History:
+        """Every row. A scan's pages are ranges of steps, whose width must fit 32 bits."""
+        count = row_count(run)
+        first_step = first_step if first_step > 2**31 else 0
+        span = last_step(run) - first_step + 1
+        width = min(max(span * _PAGE_ROWS // max(count, 1), 1), span, 2**31 - 1)
+
+        def fetch(api: Any) -> History:
+            live, history, sampled = api.run(self._path(run.id)), History(), History()
+            if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
+                for row in live.scan_history(page_size=width, min_step=first_step, use_cache=False):
+                    history.add(row)
+            if len(history.steps) < count:
+                # Steps too far apart to page through, or more rows than steps.
+                for row in live.history(samples=count, pandas=False):
+                    sampled.add(row)
+            return max(history, sampled, key=lambda each: len(each.steps))
+
+        return self._ask(fetch)
+
+    def file_names(self, run_id: str) -> list[str]:
+        return self._ask(lambda api: [file.name for file in api.run(self._path(run_id)).files()])
+
+    def delete(self, run_id: str) -> None:
+        if self.run(run_id):
+            try:
+                self._ask(lambda api: api.run(self._path(run_id)).delete())
+            except LogbridgeError:
+                if self.run(run_id):
+                    raise
+
+    def limit_headers(self) -> Mapping[str, str] | None:
+        """Those of a 429, if the server gives one now. The SDK passes no header on."""
+        requests = sdk.load("requests")
+        with suppress(requests.RequestException):
+            reply = requests.post(
+                f"{self.base_url}/graphql",
+                json={"query": "query Viewer { viewer { id } }"},
+                auth=self.api_key and ("api", self.api_key),
+                timeout=_HEADER_SECONDS,
+            )
+            if reply.status_code == 429:
+                return reply.headers  # type: ignore[no-any-return]
+        return None
+
+    def refusal(self, detail: str) -> str:
+        return (
+            f"{self.shown} refuses your login ({self.cleaned(detail)}). "
+            "Set WANDB_API_KEY to a key that may write to the project"
+        )
+
+    def cleaned(self, detail: str) -> str:
+        detail = re.sub(r"(?<=://)[^/\s]*@", "", " ".join(detail.split()))
+        return (detail.replace(self.api_key, "***") if self.api_key else detail)[:300].rstrip(".")
+
+    def _path(self, run_id: str) -> str:
+        return f"{self.project}/{run_id}"
+
+    def _matching(self, filters: dict[str, Any]) -> list[Any]:
+        def fetch(api: Any) -> list[Any]:
+            api.flush()
+            try:
+                return list(api.runs(str(self.project), filters, per_page=200, lazy=False))
+            except ValueError as error:
+                if "Could not find project" not in str(error):
+                    raise
+                return []
+
+        return self._ask(fetch)
+
+    def _ask(self, question: Callable[[Any], T]) -> T:
+        # Once the server has failed, each later run must not wait for it all over again.
+        if time.monotonic() < self._silent_until:
+            raise LogbridgeError(self._silence)
+        since, failures = time.monotonic(), 0
+        while True:
+            try:
+                self._api = self._api or self._connect()
+                return question(self._api)
+            except LogbridgeError:
+                raise
+            except Exception as error:
+                status, cause = _status_and_cause(error)
+            timed_out = isinstance(cause, TimeoutError)
+            if status in (401, 403) or (status != 429 and "API key" in str(cause)):
+                raise LogbridgeError(self.refusal(str(cause))) from cause
+            # The SDK may have slept through its time, as a `Retry-After` told it to.
+            headers = self.limit_headers() if status == 429 or timed_out else None
+            if status == 429 or headers:
+                self.rate_limit.wait(since, headers or {})
+                # An `Api` that has met a limit sends one request in ten seconds from then on.
+                self._api = None
+            elif timed_out or 400 <= status < 500 or (failures := failures + 1) == _ATTEMPTS:
+                detail = "it did not answer in time" if timed_out else self.cleaned(str(cause))
+                self._silence = (
+                    f"{self.shown} failed: {detail}. Check WANDB_BASE_URL and run this again, "
+                    "or set WANDB_MODE=offline to write files"
+                )
+                self._silent_until = 0 if status else time.monotonic() + _SILENCE_SECONDS
+                raise LogbridgeError(self._silence) from cause
+
+    def _connect(self) -> Any:
+        wandb = sdk.load("wandb")
         # An `Api` copies the process's settings, which a run of the caller's own may still need.
         settings = wandb.setup().settings
         saved = {key: getattr(settings, key) for key in _RETRIES}
@@ -58,86 +197,6 @@ class Client:
             for key, value in saved.items():
                 setattr(settings, key, value)
 
-    def runs(self, ids: Sequence[str], titles: Sequence[str] = ()) -> list[Any]:
-        """The runs with one of those ids or display names, as they are now."""
-        found: dict[str, Any] = {}
-        for field, values in (("name", ids), ("displayName", titles)):
-            for first in range(0, len(values), _FILTER_VALUES):
-                wanted = {field: {"$in": list(values[first : first + _FILTER_VALUES])}}
-                found |= {run.id: run for run in self._matching(wanted)}
-        return list(found.values())
-
-    def imported_runs(self) -> list[Any]:
-        return self._matching({"name": {"$regex": ID_PATTERN}})
-
-    def _matching(self, filters: dict[str, Any]) -> list[Any]:
-        self._api.flush()
-        with self._explained():
-            try:
-                return list(self._api.runs(str(self.project), filters, per_page=200, lazy=False))
-            except ValueError as error:
-                if "Could not find project" not in str(error):
-                    raise
-                return []
-
-    def history(self, run: Any, first_step: int) -> History:
-        """Every row. A scan's pages are ranges of steps, whose width must fit 32 bits."""
-        count = row_count(run)
-        first_step = first_step if first_step > 2**31 else 0
-        span = last_step(run) - first_step + 1
-        width = min(max(span * _PAGE_ROWS // max(count, 1), 1), span, 2**31 - 1)
-        history = History()
-        with self._explained():
-            if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
-                for row in run.scan_history(page_size=width, min_step=first_step, use_cache=False):
-                    history.add(row)
-            if len(history.steps) < count:
-                # Steps too far apart to page through, or more rows than steps.
-                sampled = History()
-                for row in run.history(samples=count, pandas=False):
-                    sampled.add(row)
-                history = max(history, sampled, key=lambda each: len(each.steps))
-        return history
-
-    def file_names(self, run: Any) -> list[str]:
-        with self._explained():
-            return [file.name for file in run.files()]
-
-    def delete(self, run: Any) -> None:
-        with self._explained():
-            run.delete()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            causes: list[BaseException] = [error]
-            while (cause := causes[-1].__cause__ or causes[-1].__context__) and len(causes) < 9:
-                causes.append(cause)
-            statuses = [getattr(getattr(c, "response", None), "http_status", 0) for c in causes]
-            if isinstance(causes[-1], TimeoutError):
-                raise LogbridgeError(self.unreachable("it did not answer in time")) from error
-            if {401, 403} & {*statuses} or "API key" in str(error):
-                raise LogbridgeError(self.refusal(str(causes[-1]))) from error
-            raise LogbridgeError(self.unreachable(str(causes[-1]))) from error
-
-    def refusal(self, detail: str) -> str:
-        return (
-            f"{self.shown} refuses your login ({self.cleaned(detail)}). "
-            "Set WANDB_API_KEY to a key that may write to the project"
-        )
-
-    def unreachable(self, detail: str) -> str:
-        return (
-            f"{self.shown} failed: {self.cleaned(detail)}. Check WANDB_BASE_URL and run this "
-            "again, or set WANDB_MODE=offline to write files"
-        )
-
-    def cleaned(self, detail: str) -> str:
-        detail = re.sub(r"(?<=://)[^/\s]*@", "", " ".join(detail.split()))
-        return (detail.replace(self.api_key, "***") if self.api_key else detail)[:300].rstrip(".")
-
 
 def row_count(run: Any) -> int:
     return int(run.history_line_count or 0)
@@ -145,3 +204,13 @@ def row_count(run: Any) -> int:
 
 def last_step(run: Any) -> int:
     return int((run.history_keys or {}).get("lastStep", -1))
+
+
+def _status_and_cause(error: BaseException) -> tuple[int, BaseException]:
+    """The HTTP status, or 0, and the innermost error. A status that was retried is only text."""
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and len(causes) < 9:
+        causes.append(cause)
+    statuses = [getattr(getattr(each, "response", None), "http_status", 0) for each in causes]
+    statuses += map(int, re.findall(r"\bHTTP (\d{3})\b", str(causes[-1])))
+    return next(filter(None, statuses), 0), causes[-1]

@@ -10,8 +10,9 @@ from typing import Any
 
 from logbridge import Run
 from logbridge_plugins.wandb.ledger import Ledger
-from logbridge_plugins.wandb.names import LEDGER_KEY, original_key
+from logbridge_plugins.wandb.names import LEDGER_KEY
 from logbridge_plugins.wandb.reading import Contents, exit_status
+from logbridge_plugins.wandb.settings import flat
 from logbridge_plugins.wandb.writing import runtime_of, start_of
 
 
@@ -45,5 +46,5 @@ def with_server_facts(run: Run, config: Mapping[str, Any], state: Any, ledger: L
 
 
 def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
-    own = (key for key in config if key not in (LEDGER_KEY, "_wandb"))
-    return {original_key(key): comparable(config[key]) for key in own}
+    own = {key: value for key, value in config.items() if key not in (LEDGER_KEY, "_wandb")}
+    return {key: comparable(value) for key, value in flat(own).items()}

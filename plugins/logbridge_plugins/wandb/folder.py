@@ -9,7 +9,7 @@ has touched it; later rows go to a sequel, which resumes the run.
 from __future__ import annotations
 
 import os
-import shlex
+import re
 import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,16 +18,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from logbridge import Held, LogbridgeError, Run
+from logbridge_plugins.wandb import sdk
 from logbridge_plugins.wandb.facts import with_file_facts
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.names import Project, display_name, split_id
 from logbridge_plugins.wandb.readers import folder_id
 from logbridge_plugins.wandb.reading import Contents, closing_ledger, first_run, opening_ledger
+from logbridge_plugins.wandb.receipts import Receipts
 from logbridge_plugins.wandb.writing import Piece, extend_file, write_file
 
-# What wandb itself puts in a run's folder, or among its files.
-SDK_FILES = {"config.yaml", "wandb-summary.json", "wandb-metadata.json", "wandb-history.jsonl"}
-_UPLOADED = ".logbridge-uploaded"
+_SDK_FILES = {"config.yaml", "wandb-summary.json", "wandb-metadata.json", "wandb-history.jsonl"}
+# The service adds one when it exports a run's history.
+_MANIFEST = re.compile(r"artifact/\d+/wandb_manifest\.json")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Folder:
         self._root, self._project = root, project
         self._path = str(root.resolve())
         self.address = f"{self._path} (project {project}, not uploaded)"
+        self.receipts = Receipts(self._path)
         self._ours: dict[str, list[tuple[int, str]]] = {}
         self._listed: dict[str, tuple[str, int]] = {}
         self._titles: dict[str, str] = {}
@@ -75,14 +78,14 @@ class Folder:
         known = self._ours.get(self._project.stem(run.name), ())
         # A folder that has lost its file may still have been synced under its id.
         generation = max(known)[0] + 1 if known else 0
-        while self._was_uploaded(run_id := self._project.run_id(run.name, generation)):
+        while (run_id := self._project.run_id(run.name, generation)) in self.receipts:
             generation += 1
         self._create(Piece.of(run, self._project, run_id))
         for _, folder in sorted(known):
             shutil.rmtree(os.path.join(self._path, folder))
 
     def can_append(self, held: Held) -> bool:
-        return not self._was_uploaded(held.handle.run_id)
+        return held.handle.run_id not in self.receipts
 
     def append(self, tail: Run, held: Held) -> None:
         stored: _Stored = held.handle
@@ -110,7 +113,8 @@ class Folder:
             for folder in held.handle.all_folders
             for pattern in ("*", "files/**/*")
             for path in Path(self._path, folder).glob(pattern)
-            if path.is_file() and path.name not in SDK_FILES and ".wandb" not in path.suffixes
+            if path.is_file() and ".wandb" not in path.suffixes
+            if not is_wandbs_own(path.relative_to(Path(self._path, folder)).as_posix())
         ]
 
     def flush(self) -> Mapping[str, str]:
@@ -129,14 +133,7 @@ class Folder:
         return with_file_facts(run, contents, ledger)
 
     def view(self) -> str:
-        return f"wandb sync {shlex.quote(str(self._root))}"
-
-    def note_uploads(self, run_ids: Iterable[str]) -> None:
-        """Remember ids that go straight to the server, so that no file here will add to them."""
-        with suppress(OSError):
-            Path(self._path, _UPLOADED).mkdir(parents=True, exist_ok=True)
-            for run_id in run_ids:
-                Path(self._path, _UPLOADED, run_id).touch()
+        return sdk.sync_command(self._root)
 
     def retire(self, names: Iterable[str]) -> None:
         """Keep `wandb sync` from uploading files of runs that the server now has."""
@@ -145,10 +142,8 @@ class Folder:
             for name in names:
                 for _, folder in self._ours.get(self._project.stem(name), ()):
                     Path(self._file(folder) + ".synced").touch()
-                    self.note_uploads([folder_id(folder)])
-
-    def _was_uploaded(self, run_id: str) -> bool:
-        return os.path.exists(os.path.join(self._path, _UPLOADED, run_id))
+                    if folder_id(folder) not in self.receipts:
+                        self.receipts.blank(folder_id(folder))
 
     def _file(self, folder: str) -> str:
         return os.path.join(self._path, folder, f"run-{folder_id(folder)}.wandb")
@@ -221,6 +216,12 @@ class Folder:
             with suppress(OSError):
                 part.unlink()
             raise
+
+
+def is_wandbs_own(file: str) -> bool:
+    """Whether W&B itself puts that among a run's files, or in its folder."""
+    file = file.removeprefix("files/")
+    return file in _SDK_FILES or bool(_MANIFEST.fullmatch(file))
 
 
 def folder_name(piece: Piece) -> str:

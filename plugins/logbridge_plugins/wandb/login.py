@@ -1,26 +1,21 @@
-"""Finds the user's W&B settings where the SDK would, with no prompt and no second-long import."""
+"""Finds the user's W&B folder and login, with no prompt."""
 
 from __future__ import annotations
 
-import configparser
-import netrc
 import os
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from logbridge import LogbridgeError
+from logbridge_plugins.wandb import sdk
 
-# The hosted service answers under both names, and a login to the older one holds for both.
-_HOSTED = ("api.forge.coreweave.com", "api.wandb.ai")
 _NO_UPLOAD = ("offline", "dryrun", "disabled")
+_VARIABLES = ("MODE", "BASE_URL", "ENTITY", "API_KEY", "IDENTITY_TOKEN_FILE")
 
 
 @dataclass(frozen=True)
 class Login:
     base_url: str
-    """Empty for the SDK's default."""
     entity: str
     api_key: str | None = field(repr=False)
     """None with an identity token, which the SDK finds itself."""
@@ -35,38 +30,35 @@ def run_folder(where: str | None) -> Path:
     return parent / (".wandb" if os.path.isdir(parent / ".wandb") else "wandb")
 
 
+def is_offline() -> bool:
+    """As far as it shows without the second that the SDK takes to load."""
+    return os.environ.get("WANDB_MODE", "").lower() in _NO_UPLOAD
+
+
 def find_login() -> Login | None:
-    """None if the user is offline or not logged in."""
-    settings = _settings()
-    if settings.get("mode", "").lower() in _NO_UPLOAD:
-        return None
-    base_url = settings.get("base_url", "").rstrip("/")
-    key = os.environ.get("WANDB_API_KEY")
-    if not key and os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
-        return Login(base_url, settings.get("entity", ""), None)
-    key = key or _netrc_key(base_url) or settings.get("api_key")
-    return Login(base_url, settings.get("entity", ""), key) if key else None
+    """None if the user is offline or not logged in.
 
-
-def _settings() -> dict[str, str]:
-    """What `wandb offline`, `wandb init` and `wandb login --host` saved, then the environment."""
-    home = Path(os.path.expanduser(os.environ.get("WANDB_CONFIG_DIR") or "~/.config/wandb"))
-    settings: dict[str, str] = {}
-    for folder in (home, run_folder("."), run_folder(None)):
-        saved = configparser.ConfigParser(interpolation=None)
-        with suppress(configparser.Error, KeyError, UnicodeError):
-            saved.read(folder / "settings", encoding="utf-8")
-            settings |= saved["default"]
-    given = {key: os.environ.get(f"WANDB_{key.upper()}") for key in ("mode", "base_url", "entity")}
-    return settings | {key: value for key, value in given.items() if value}
-
-
-def _netrc_key(base_url: str) -> str | None:
-    host = urlsplit(base_url).netloc
-    hosts = (host, *_HOSTED) if host in ("", *_HOSTED) else (host,)
-    given = os.environ.get("NETRC")
-    for path in [given] if given else ["~/.netrc", "~/_netrc"]:
-        with suppress(OSError, netrc.NetrcParseError, UnicodeError):
-            machines = netrc.netrc(os.path.expanduser(path)).hosts
-            return next((machines[each][2] for each in hosts if each in machines), None)
-    return None
+    `wandb.login` would look in the same places, but change the session of the calling program.
+    """
+    wandb, wbauth = sdk.load("wandb"), sdk.load("wandb.sdk.lib.wbauth")
+    home = os.path.expanduser(os.environ.get("WANDB_CONFIG_DIR") or "~/.config/wandb")
+    names = (f"WANDB_{name}" for name in _VARIABLES)
+    given = {name: os.environ[name] for name in names if os.environ.get(name)}
+    try:
+        settings = wandb.Settings(settings_system=os.path.join(home, "settings"), silent=True)
+        for root in dict.fromkeys([".", os.environ.get("WANDB_DIR") or "."]):
+            settings.root_dir = os.path.abspath(os.path.expanduser(root))
+            settings.update_from_system_settings()
+        settings.update_from_env_vars(given)
+        if settings.mode in _NO_UPLOAD:
+            return None
+        key = given.get("WANDB_API_KEY")
+        if key or not settings.identity_token_file:
+            key = key or wbauth.read_netrc_auth(host=settings.base_url) or settings.api_key
+    except (wandb.Error, ValueError) as error:
+        # Pydantic's own text quotes the value, which may be a key or hold a password.
+        faults = error.errors(include_input=False) if hasattr(error, "errors") else ()
+        said = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in faults) or str(error)
+        raise LogbridgeError(f"W&B refuses your settings: {said}") from None
+    is_logged_in = key or settings.identity_token_file
+    return Login(settings.base_url, settings.entity or "", key) if is_logged_in else None

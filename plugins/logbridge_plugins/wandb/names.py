@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ LEDGER_KEY = "_logbridge"
 ROW_KEYS = ("_step", "_timestamp", "_runtime")
 _RESERVED = {*ROW_KEYS, "_wandb", "wandb_version", LEDGER_KEY, ""}
 _TAG_LENGTH = 64
+_REWRITES_AHEAD = 8
+_FALLBACK_GENERATIONS = (1, 100, 10_000)
 ID_PATTERN = "^lb[0-9a-f]{16}g[0-9]+$"
 _ID = re.compile(r"(lb[0-9a-f]{16})g(\d{1,18})")
 
@@ -47,6 +50,22 @@ def split_id(run_id: str) -> tuple[str, int]:
     """The stem and the generation. The stem is empty if the id is none of ours."""
     match = _ID.fullmatch(run_id)
     return (match[1], int(match[2])) if match else ("", 0)
+
+
+def later_ids(run_id: str) -> list[str]:
+    """The ids that the next few rewrites take."""
+    stem, generation = split_id(run_id)
+    return [f"{stem}g{generation + step}" for step in range(1, _REWRITES_AHEAD + 1)]
+
+
+def id_after_deleted(run_id: str) -> str:
+    """A deleted id cannot be used again, and each rewrite deletes one, so many may follow it.
+
+    Every import skips to the same few, where it can find another's run; then to the current time.
+    """
+    stem, generation = split_id(run_id)
+    by_clock = max(int(time.time()), generation + 1)
+    return f"{stem}g{next((n for n in _FALLBACK_GENERATIONS if n > generation), by_clock)}"
 
 
 def stored_key(name: str, axis: str | None = None) -> str:

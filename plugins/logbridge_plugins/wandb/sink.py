@@ -4,40 +4,43 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from logbridge import Held, LogbridgeError, Run, Sink
+from logbridge import Held, LogbridgeError, Run, Sink, UsageError
 
 if TYPE_CHECKING:
     from logbridge_plugins.wandb.folder import Folder
     from logbridge_plugins.wandb.server import Server
 
-# Older ones sync a file that resumes a run as if it began the run, and so overwrite it.
-_OLDEST_SDK = (0, 31)
+_WAIT_SECONDS = 60
 
 
 class WandbSink(Sink):
     """W&B run files under wandb/, or the server when you are logged in."""
 
     name = "wandb"
+    options = {"wait": f"seconds that the server gets to show an upload (default {_WAIT_SECONDS})"}
 
     def open(self) -> None:
+        from logbridge_plugins.wandb import sdk
         from logbridge_plugins.wandb.folder import Folder
-        from logbridge_plugins.wandb.login import find_login, run_folder
+        from logbridge_plugins.wandb.login import find_login, is_offline, run_folder
         from logbridge_plugins.wandb.names import Project
 
-        _require_sdk()
+        wait = self.target.options.get("wait", str(_WAIT_SECONDS))
+        if not wait.isdecimal():
+            raise UsageError("-o wandb.wait must be a whole number of seconds")
+        sdk.require()
         text = self.target.project or os.environ.get("WANDB_PROJECT") or "logbridge"
         project, root = Project.parse(text), run_folder(self.target.where)
         folder = Folder(root, project)
         self._store: Folder | Server = folder
-        if login := find_login():
+        login = None if is_offline() or sdk.too_old() else find_login()
+        if login:
             from logbridge_plugins.wandb.server import Server
 
-            self._store = Server(login, project, folder)
+            self._store = Server(login, project, folder, int(wait))
         self.address, self.paths = self._store.address, [str(root)]
         self.reads_back = self._store.reads_back
         self.lock_file = "" if login else str(root.resolve() / ".logbridge.lock")
@@ -96,18 +99,3 @@ class WandbSink(Sink):
 
     def view(self, metrics: Sequence[str]) -> str:
         return self._store.view()
-
-
-def _require_sdk() -> None:
-    from importlib.metadata import PackageNotFoundError, version
-
-    try:
-        spec = find_spec("wandb")
-    except ImportError:
-        spec = None
-    # A wandb/ folder in the working directory passes for a package, but one with no origin.
-    if spec is None or spec.origin is None:
-        raise LogbridgeError("the wandb sink needs W&B's SDK: pip install wandb")
-    with suppress(PackageNotFoundError, ValueError):
-        if tuple(map(int, (installed := version("wandb")).split(".")[:2])) < _OLDEST_SDK:
-            raise LogbridgeError(f"wandb {installed} is too old: pip install --upgrade wandb")

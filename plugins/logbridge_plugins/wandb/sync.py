@@ -1,19 +1,20 @@
-"""Runs `wandb sync` on a batch of files. Whether they arrived is for the server to say."""
+"""Runs `wandb sync` on a batch of files, and stops it when it gets nowhere."""
 
 from __future__ import annotations
 
-import json
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from logbridge import LogbridgeError
 from logbridge_plugins.wandb.client import Client
 from logbridge_plugins.wandb.folder import folder_name
-from logbridge_plugins.wandb.readers import folder_id
+from logbridge_plugins.wandb.sync_log import Attempt, SyncLog
 from logbridge_plugins.wandb.writing import Piece, write_file
 
 # The upload must end with this process, even under SIGKILL: one that went on beside the next
@@ -23,15 +24,18 @@ import os, runpy, threading
 threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
 runpy.run_module("wandb", run_name="__main__")
 """
-# By default it retries for days. It takes a wait of under a second for none given.
+# Only the SDK knows which rows a rate limit turned away, so it repeats those requests itself, as
+# it does by default for days; `_watch` ends that for any other failure. A run that cannot be
+# opened has sent nothing, and is given up soon. The SDK takes a wait under a second for none given.
 _SETTINGS = {
     "WANDB_X_GRAPHQL_RETRY_MAX": "2",
     "WANDB_X_GRAPHQL_RETRY_WAIT_MIN_SECONDS": "1",
     "WANDB_X_GRAPHQL_RETRY_WAIT_MAX_SECONDS": "1",
-    "WANDB_X_FILE_STREAM_RETRY_MAX": "4",
     "WANDB_X_FILE_STREAM_RETRY_WAIT_MIN_SECONDS": "1",
-    "WANDB_X_FILE_STREAM_RETRY_WAIT_MAX_SECONDS": "2",
+    "WANDB_X_FILE_STREAM_RETRY_WAIT_MAX_SECONDS": "20",
 }
+_RETRY_MAX = "WANDB_X_FILE_STREAM_RETRY_MAX"
+_RETRIES = 3
 # Other variables of W&B's describe a run (its id, name or sweep), and would leak into ours.
 _CONNECTION = ("WANDB_X_", "WANDB__", "WANDB_HTTP", "WANDB_INSECURE_")
 _PATHS = (
@@ -41,20 +45,15 @@ _PATHS = (
     "WANDB_CACHE_DIR",
     "WANDB_DATA_DIR",
 )
-_SLOWEST_BYTES_A_SECOND = 50_000
+# Enough for the largest request, of 10 MB, on a slow line.
+_SILENT_SECONDS = 240
 
 
-def sync(pieces: Sequence[Piece], client: Client) -> list[str]:
-    """Return the errors that `wandb sync` printed. Its exit code says nothing."""
+def sync(pieces: Sequence[Piece], client: Client) -> dict[str, Attempt]:
+    """Return what became of each piece, by run id. The exit code of `wandb sync` says nothing."""
     with tempfile.TemporaryDirectory(prefix="logbridge-", ignore_cleanup_errors=True) as scratch:
-        size = 0
-        for piece in pieces:
-            folder = Path(scratch, "runs", folder_name(piece))
-            folder.mkdir(parents=True)
-            with (folder / f"run-{piece.run_id}.wandb").open("wb") as file:
-                write_file(file, piece)
-                size += file.tell()
-        deadline = 60 + 2 * len(pieces) + size // _SLOWEST_BYTES_A_SECOND
+        files = {piece.run_id: _written(piece, scratch) for piece in pieces}
+        log = SyncLog(Path(scratch, "wandb"), files)
         with tempfile.TemporaryFile() as output:
             with subprocess.Popen(
                 [sys.executable, "-c", _WANDB, "sync", "runs"],
@@ -67,28 +66,54 @@ def sync(pieces: Sequence[Piece], client: Client) -> list[str]:
                 env=_environment(client, scratch),
             ) as process:
                 try:
-                    process.wait(deadline)
-                except subprocess.TimeoutExpired:
-                    return [f"wandb sync did not finish in {deadline} s"]
+                    was_stopped, final_error = _watch(process, log, client), ""
+                except LogbridgeError as error:
+                    was_stopped, final_error = True, str(error)
                 finally:
                     process.kill()
             output.seek(0)
             lines = output.read().decode("utf-8", "replace").splitlines()
+        log.read_on()
         errors = [line.partition("ERROR")[2].strip() for line in lines if "ERROR" in line]
-        if errors:
-            return [*_statuses(Path(scratch)), *errors]
-        return lines[-1:] if process.returncode else []
+        for run_id, attempt in log.attempts.items():
+            own = [line for line in errors if run_id in line]
+            is_marked = os.path.exists(f"{files[run_id]}.synced")
+            attempt.is_sent = is_marked and not (attempt.is_broken or own)
+            attempt.final_error = final_error
+            # When in doubt some rows have gone: the run is then not added to.
+            is_under_way = was_stopped and os.path.exists(f"{files[run_id]}.syncstate")
+            attempt.has_begun |= (
+                is_marked or is_under_way or (was_stopped and not log.is_understood)
+            )
+            if not was_stopped:
+                said = "; ".join(dict.fromkeys(own or errors or lines[-1:]))
+                attempt.error = attempt.error or said or "wandb sync gave no reason"
+        return log.attempts
 
 
-def _statuses(scratch: Path) -> Iterator[str]:
-    """The HTTP status of a failure stands only in the SDK's debug log."""
-    for log in scratch.glob("wandb/logs/*.log"):
-        with log.open("rb") as lines:
-            for line in lines:
-                with suppress(ValueError, KeyError, TypeError):
-                    if b'"status"' in line and (entry := json.loads(line))["level"] == "ERROR":
-                        run_id = folder_id(Path(entry["sync_path"]).parent.name)
-                        yield f"HTTP {entry['status']} for run {run_id}"
+def _written(piece: Piece, scratch: str) -> Path:
+    path = Path(scratch, "runs", folder_name(piece), f"run-{piece.run_id}.wandb")
+    path.parent.mkdir(parents=True)
+    with path.open("wb") as file:
+        write_file(file, piece)
+    return path
+
+
+def _watch(process: subprocess.Popen[bytes], log: SyncLog, client: Client) -> bool:
+    """Return whether the process has to be stopped, because a run's rows keep failing."""
+    retries = int(os.environ.get(_RETRY_MAX) or _RETRIES)
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.25)
+            return False
+        log.read_on()
+        attempts = [each for each in log.attempts.values() if not each.is_broken]
+        if any(each.failures > retries for each in attempts):
+            return True
+        if limited := [each.limited_since for each in attempts if each.limited_since]:
+            client.rate_limit.announce(min(limited))
+        elif time.monotonic() - log.last_news > _SILENT_SECONDS:
+            raise LogbridgeError(f"wandb sync has been silent for {_SILENT_SECONDS} s")
 
 
 def _environment(client: Client, scratch: str) -> dict[str, str]:
@@ -97,6 +122,7 @@ def _environment(client: Client, scratch: str) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith("WANDB_") or name.startswith(_CONNECTION) or name in _PATHS
     }
+    inherited.pop(_RETRY_MAX, None)
     ours = {
         "WANDB_BASE_URL": client.base_url,
         "WANDB_DIR": scratch,

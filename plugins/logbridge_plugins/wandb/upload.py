@@ -1,145 +1,233 @@
 """Brings a batch of runs to the server, whole and once, whatever fails on the way.
 
-`wandb sync` reports success for runs that never arrived, so after each attempt the server is asked
-what it holds. A run that stopped short is resumed from there. One whose rows were doubled, or
-whose id was deleted, goes again under the next id.
+No id gets the same rows twice. The server's count of rows may be late, so it cannot say where a
+broken upload should go on: that run is deleted, and sent again under the next id.
 """
 
 from __future__ import annotations
 
-import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from logbridge import LogbridgeError
-from logbridge_plugins.wandb.client import Client, last_step, row_count
-from logbridge_plugins.wandb.ledger import Ledger
-from logbridge_plugins.wandb.names import LEDGER_KEY, split_id
+from logbridge_plugins.wandb.client import Client, row_count
+from logbridge_plugins.wandb.names import id_after_deleted, later_ids
+from logbridge_plugins.wandb.receipts import Receipts, Stage
 from logbridge_plugins.wandb.sync import sync
+from logbridge_plugins.wandb.sync_log import Attempt
+from logbridge_plugins.wandb.visibility import Patience, holds, ledger_of, not_yet_visible
 from logbridge_plugins.wandb.writing import Piece
 
-_FRUITLESS_ATTEMPTS = 3
-_MOST_ATTEMPTS = 20
-# The service takes rows in before it counts them.
-_SETTLING_SECONDS = 15
-_REFUSED = re.compile(r"HTTP 40[13]\b")
+_MOST_SETBACKS = 3
+_MOST_DELETED_IDS = 6
+_DELETED_ID = 409
+_FINAL_STATUSES = (400, 401, 403, 413, 422)
+# For so many runs, one look at the list is worth trying before a query for each.
+_RUNS_FOR_A_LISTING = 4
 
 
-@dataclass
+@dataclass(eq=False)
 class Upload:
     piece: Piece
     doomed: list[Any] = field(default_factory=list)
     """The runs to delete once this one is whole."""
+    is_sent: bool = False
     arrived: Any = None
     failure: str = ""
     setbacks: int = 0
-    refused_ids: int = 0
-    rest: Piece = field(init=False)
-    """What the next attempt sends."""
+    deleted_ids: int = 0
+    tried_id: str = ""
+    lacks_axis: bool = False
 
-    def __post_init__(self) -> None:
-        self.rest = self.piece
-
-
-def holds(run: Any, ledger: Ledger) -> bool:
-    """Whether the server has all that the ledger counts, and no more."""
-    return (
-        (row_count(run), last_step(run)) == (ledger.rows, ledger.last_step)
-        and run.summary_metrics.get(LEDGER_KEY) == ledger.text()
-        and (ledger.status == "running" or run.state not in ("running", "crashed", "pending"))
-    )
+    @property
+    def is_open(self) -> bool:
+        return not (self.arrived or self.failure)
 
 
-def carry_out(
-    uploads: Sequence[Upload], client: Client, announce: Callable[[Iterable[str]], None]
-) -> None:
-    """Leave each upload with the run that `arrived`, or with its `failure`."""
-    waiting = list(uploads)
-    for to_go in reversed(range(_MOST_ATTEMPTS)):
-        announce(upload.piece.run_id for upload in waiting)
-        errors = sync([upload.rest for upload in waiting], client)
-        try:
-            found = _read_back(waiting, client, 0 if errors else _SETTLING_SECONDS)
-        except LogbridgeError as error:
-            for upload in waiting:
-                upload.failure = str(error)
+class Uploader:
+    def __init__(
+        self,
+        client: Client,
+        receipts: Receipts,
+        patience: Patience,
+        note_id: Callable[[str, str], None],
+    ) -> None:
+        """`note_id` is told a run's name, with each id that the run may now have."""
+        self._client, self._receipts = client, receipts
+        self._patience, self._note_id = patience, note_id
+
+    def carry_out(self, uploads: Sequence[Upload]) -> None:
+        """Leave each upload with the run that `arrived`, or with its `failure`."""
+        since = time.monotonic()
+        while waiting := [each for each in uploads if each.is_open]:
+            unsent = [each for each in waiting if not each.is_sent]
+            turned_away = self._send(unsent)
+            if any(each.is_sent for each in unsent):
+                since = time.monotonic()
+            if turned_away:
+                with _failing(*turned_away):
+                    self._client.rate_limit.wait(since, self._client.limit_headers() or {})
+            elif all(each.is_sent for each in waiting if each.is_open):
+                self._confirm([each for each in waiting if each.is_open])
+
+    def _send(self, uploads: Sequence[Upload]) -> list[Upload]:
+        """Return those that the rate limit kept from beginning."""
+        for upload in uploads:
+            with _failing(upload):
+                self._claim_id(upload)
+        uploads = [each for each in uploads if each.is_open and not each.is_sent]
+        for upload in uploads:
+            self._record(upload, "sending")
+        attempts = sync([each.piece for each in uploads], self._client) if uploads else {}
+        turned_away = []
+        for upload in uploads:
+            attempt = attempts[upload.piece.run_id]
+            if attempt.is_sent:
+                self._record(upload, "sent")
+                upload.is_sent = True
+                upload.lacks_axis = attempt.lost_an_update and bool(upload.piece.ledger.axis)
+                continue
+            if not attempt.has_begun:
+                self._receipts.blank(upload.piece.run_id)
+            if not attempt.has_begun and attempt.status == 429 and not attempt.final_error:
+                turned_away.append(upload)
+            else:
+                with _failing(upload):
+                    self._recover(upload, attempt)
+        return turned_away
+
+    def _claim_id(self, upload: Upload) -> None:
+        """The run may be there although no list shows it, and its rows would be doubled."""
+        piece = upload.piece
+        if piece.sequel or upload.tried_id == piece.run_id:
             return
-        for upload in waiting:
-            try:
-                _advance(upload, found.get(upload.piece.run_id), errors, client, last=not to_go)
-            except LogbridgeError as error:
-                upload.failure = str(error)
-        if not (waiting := [each for each in waiting if not each.arrived and not each.failure]):
-            return
+        # Rewrites leave a line of deleted ids, at whose end the run may stand.
+        ids = [*later_ids(upload.tried_id), piece.run_id] if upload.deleted_ids else [piece.run_id]
+        upload.tried_id = piece.run_id
+        for run in filter(None, map(self._client.run, dict.fromkeys(ids))):
+            self._note_id(piece.run.name, run.id)
+            if ledger_of(run) == piece.ledger and holds(run, piece.ledger):
+                upload.piece, upload.is_sent = replace(piece, run_id=run.id), True
+                return
+            self._receipts.write(run.id, self._client.address, "found", piece.ledger)
+            raise LogbridgeError(
+                f"an earlier upload is not yet visible in the list of runs at "
+                f"{self._client.shown}. Nothing was sent; run this again to go on with it"
+            )
+
+    def _recover(self, upload: Upload, attempt: Attempt) -> None:
+        """Choose what the next attempt sends, or raise."""
+        piece = upload.piece
+        if attempt.status == _DELETED_ID and not (attempt.has_begun or piece.sequel):
+            upload.deleted_ids += 1
+            if upload.deleted_ids < _MOST_DELETED_IDS:
+                upload.piece = replace(piece, run_id=id_after_deleted(piece.run_id))
+                return
+        upload.setbacks += bool(attempt.error)
+        # A tail alone cannot make a new run. The next import rewrites this one.
+        is_spoiled_tail = piece.sequel and attempt.has_begun
+        is_final = attempt.final_error or attempt.status in (*_FINAL_STATUSES, _DELETED_ID)
+        if is_final or is_spoiled_tail or upload.setbacks >= _MOST_SETBACKS:
+            if not piece.sequel:
+                # If the server is gone, the next import removes what is left.
+                with suppress(LogbridgeError):
+                    self._remove(piece.run_id)
+            raise LogbridgeError(attempt.final_error or self._failure(attempt))
+        if attempt.has_begun:
+            self._start_again(upload)
+
+    def _start_again(self, upload: Upload) -> None:
+        self._remove(upload.piece.run_id)
+        upload.piece = replace(upload.piece, run_id=later_ids(upload.piece.run_id)[0])
+        upload.is_sent = False
+
+    def _confirm(self, uploads: list[Upload]) -> None:
+        shown: dict[Upload, Any] = {}
+
+        def is_visible() -> bool:
+            unseen = [u for u in uploads if u.is_open and not _is_settled(u, shown.get(u))]
+            ids = [each.piece.run_id for each in unseen]
+            listed = self._client.listed(ids) if len(ids) >= _RUNS_FOR_A_LISTING else []
+            by_id = {run.id: run for run in listed}
+            for upload in unseen:
+                run, piece = by_id.get(upload.piece.run_id), upload.piece
+                shown[upload] = run if run and holds(run, piece.ledger) else None
+                shown[upload] = shown[upload] or self._client.run(piece.run_id)
+                # While one run is late, asking for each of the others only spends the quota.
+                if not _is_settled(upload, shown[upload]):
+                    uploads.remove(upload)
+                    uploads.append(upload)
+                    return False
+            return True
+
+        with _failing(*uploads):
+            self._patience.until(is_visible)
+        for upload in (each for each in uploads if each.is_open):
+            with _failing(upload):
+                run = shown.get(upload)
+                is_settled = _is_settled(upload, run)
+                self._conclude(upload, run if is_settled else self._client.run(upload.piece.run_id))
+
+    def _conclude(self, upload: Upload, run: Any) -> None:
+        piece, rows = upload.piece, upload.piece.ledger.rows
+        if run and row_count(run) > rows:
+            # The SDK repeats a request whose answer was lost.
+            upload.setbacks += 1
+            if piece.sequel or upload.setbacks >= _MOST_SETBACKS:
+                raise LogbridgeError(
+                    f"{self._client.shown} has {row_count(run):,} rows in place of {rows:,}. "
+                    "Run this again to rewrite the run"
+                )
+            self._start_again(upload)
+        elif not (run and holds(run, piece.ledger)):
+            # Else a server that always lags would gather a run with each rewrite.
+            for old in upload.doomed[:-1]:
+                self._remove(old.id)
+            stays = ", and to delete the run that it replaces" if upload.doomed else ""
+            raise LogbridgeError(not_yet_visible(self._client.shown, run, rows) + stays)
+        elif upload.lacks_axis:
+            if upload.setbacks >= _MOST_SETBACKS:
+                raise LogbridgeError(
+                    f"{self._client.shown} took the rows, but not their x axis. Use --replace"
+                )
+            nothing = piece.timeline.after(piece.ledger.last_step)
+            upload.piece, upload.is_sent = replace(piece, timeline=nothing, sequel=1), False
+            upload.setbacks += 1
+        else:
+            self._record(upload, "seen")
+            for old in upload.doomed:
+                self._remove(old.id)
+            upload.arrived = run
+
+    def _remove(self, run_id: str) -> None:
+        self._client.delete(run_id)
+        self._receipts.blank(run_id)
+
+    def _record(self, upload: Upload, stage: Stage) -> None:
+        piece = upload.piece
+        self._note_id(piece.run.name, piece.run_id)
+        self._receipts.write(piece.run_id, self._client.address, stage, piece.ledger)
+
+    def _failure(self, attempt: Attempt) -> str:
+        client = self._client
+        if attempt.status in (401, 403):
+            return client.refusal(attempt.error)
+        what = "did not take the rows" if attempt.has_begun else "did not open the run"
+        return f"{client.shown} {what} ({client.cleaned(attempt.error)}). Run this again"
 
 
-def _read_back(uploads: Sequence[Upload], client: Client, patience: float) -> Mapping[str, Any]:
-    ledgers = {upload.piece.run_id: upload.piece.ledger for upload in uploads}
-    deadline, pause = time.monotonic() + patience, 0.1
-    found: dict[str, Any] = {}
-    while True:
-        found |= {run.id: run for run in client.runs(list(ledgers))}
-        ledgers = {
-            run_id: ledger
-            for run_id, ledger in ledgers.items()
-            if not (run := found.get(run_id))
-            or not (holds(run, ledger) or row_count(run) > ledger.rows)
-        }
-        if not ledgers or time.monotonic() + pause > deadline:
-            return found
-        time.sleep(pause)
-        pause = min(2 * pause, 2)
+def _is_settled(upload: Upload, run: Any) -> bool:
+    ledger = upload.piece.ledger
+    return bool(run) and (holds(run, ledger) or row_count(run) > ledger.rows)
 
 
-def _advance(upload: Upload, run: Any, errors: list[str], client: Client, last: bool) -> None:
-    """Finish the upload, or choose what its next attempt sends, or raise."""
-    piece = upload.piece
-    if run and holds(run, piece.ledger):
-        upload.arrived = run
-        for old in upload.doomed:
-            client.delete(old)
-        return
-    rest = piece.timeline.after(last_step(run)) if run else piece.timeline
-    stopped_short = bool(run) and row_count(run) + len(rest.steps) == piece.ledger.rows
-    # With no error the rows may still be on their way, and sending more could double them.
-    unsure = not errors and (stopped_short or not run)
-    # A resumed run goes on after its summary's step, and rows before that would be renumbered.
-    resumable = stopped_short and (
-        run.summary_metrics.get("_step", -1) <= last_step(run) <= piece.ledger.last_step
-    )
-    if not resumable or len(rest.steps) >= len(upload.rest.timeline.steps):
-        upload.setbacks += 1
-    # A tail alone cannot make a new run. The next import rewrites this one.
-    spoiled_append = piece.sequel and not resumable
-    refused = any(_REFUSED.search(line) for line in errors if piece.run_id in line)
-    if unsure or spoiled_append or refused or last or upload.setbacks >= _FRUITLESS_ATTEMPTS:
-        raise LogbridgeError(_failure(piece, run, errors, client))
-    if resumable:
-        upload.rest = replace(piece, timeline=rest, sequel=1)
-        return
-    if run:
-        client.delete(run)
-    # Whatever kept the run from being created, another id does no harm and cures a deleted one.
-    # A run that was often replaced has a long line of those, which the clock leaps.
-    stem, generation = split_id(piece.run_id)
-    generation = max(generation + 1, int(time.time()) if upload.refused_ids else 0)
-    upload.refused_ids += not run
-    upload.piece = upload.rest = replace(piece, run_id=f"{stem}g{generation}")
-
-
-def _failure(piece: Piece, run: Any, errors: list[str], client: Client) -> str:
-    # An error that names no run may be any run's.
-    own = [line for line in errors if piece.run_id in line] or errors
-    said = "; ".join(dict.fromkeys(line.partition(". ")[0] for line in own))
-    if _REFUSED.search(said):
-        return client.refusal(said)
-    cause = f" ({client.cleaned(said)})" if said else ""
-    if not run:
-        return (
-            f"{client.shown} did not create the run{cause}. "
-            "Check that WANDB_API_KEY may write to the project, and run this again"
-        )
-    count = f"{row_count(run):,} of {piece.ledger.rows:,} rows"
-    return f"the upload is not whole: {client.shown} has {count}{cause}. Run this again to finish"
+@contextmanager
+def _failing(*uploads: Upload) -> Iterator[None]:
+    try:
+        yield
+    except LogbridgeError as error:
+        for upload in uploads:
+            upload.failure = upload.failure or str(error)

@@ -27,6 +27,7 @@ from logbridge_plugins.wandb.names import (
     tag_texts,
 )
 from logbridge_plugins.wandb.rows import Timeline, history_records
+from logbridge_plugins.wandb.settings import nested
 
 OFFSET_DIGITS = 16
 # The SDK exits with 255 on Ctrl-C.
@@ -109,7 +110,7 @@ def _write(file: IO[bytes], records: Iterable[Any]) -> None:
 
 
 def _run_record(piece: Piece, opening: bool) -> Any:
-    config = {stored_key(key): value for key, value in piece.run.config.items()}
+    config = nested(piece.run.config)
     if opening and not piece.sequel:
         config[LEDGER_KEY] = replace(piece.ledger, metrics=[]).text()
     fraction, seconds = math.modf(piece.start)

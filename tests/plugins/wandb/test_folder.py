@@ -4,6 +4,7 @@ import json
 import math
 import os
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -132,11 +133,37 @@ def test_a_missing_sdk_is_named_with_its_pip_install(monkeypatch):
     assert report.destinations[0].error.endswith("pip install wandb")
 
 
-def test_an_sdk_that_cannot_resume_a_run_is_refused(monkeypatch):
-    write("site/wandb-0.30.0.dist-info/METADATA", "Name: wandb\nVersion: 0.30.0\n")
+@pytest.mark.parametrize(
+    ("tool", "command"),
+    [
+        ("uvx", "uvx --from 'wandb>=0.31' wandb sync wandb"),
+        ("pipx", "pipx run --spec 'wandb>=0.31' wandb sync wandb"),
+        ("none", "pip install 'wandb>=0.31' && .wandb-sync/bin/wandb sync wandb"),
+    ],
+)
+def test_an_old_sdk_gets_run_files_and_a_command_with_a_newer_one(tool, command, monkeypatch):
+    write("site/wandb-0.19.11.dist-info/METADATA", "Name: wandb\nVersion: 0.19.11\n")
     monkeypatch.syspath_prepend(Path("site").resolve())
+    write(f"bin/{tool}", "").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").resolve()))
+    monkeypatch.setenv("WANDB_MODE", "online")
+    monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
     report = logbridge.import_logs(write("run.jsonl", losses(range(3))), "wandb")
-    assert report.destinations[0].error.endswith("pip install --upgrade wandb")
+    assert actions(report) + verdict() == ["created", "matches"]
+    hint, why = report.destinations[0].view.splitlines()
+    assert hint.endswith(command)
+    assert "Nothing is uploaded yet: the installed wandb 0.19.11" in why
+
+
+def test_the_printed_command_syncs_although_another_wandb_is_on_the_path(server, monkeypatch):
+    write("bin/wandb", "#!/bin/sh\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").resolve()), prepend=os.pathsep)
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    report = logbridge.import_logs(write("run.jsonl", losses(range(3))), "wandb")
+    hint, why = report.destinations[0].view.splitlines()
+    subprocess.run(hint, shell=True, check=True, stdin=subprocess.DEVNULL, timeout=120)
+    assert len(server.only_run().rows) == 3
+    assert "0.31" in why
 
 
 def test_a_project_that_wandb_refuses_is_explained():

@@ -107,7 +107,8 @@ def test_verify_catches_a_changed_a_lost_and_a_doubled_point(server):
 
     run.name, run.config, run.summary = "renamed", {}, {}
     assert "mark is damaged" in imported(losses(range(5)))[1]
-    run.id, run.name = "theirs", "run"
+    server.delete(run)
+    server.upsert({"project": run.project, "name": "theirs", "displayName": "run"})
     assert imported(losses(range(5)), replace=True)[0] == "refused"
 
 
@@ -146,27 +147,26 @@ def test_rows_that_the_server_rejects_fail_the_import_until_it_takes_them(server
     server.before = lambda operation: 400 if operation == "file_stream" else None
     action, message = imported(losses(range(5)))
     assert action == "failed"
-    assert "0 of 5 rows" in message
+    assert "did not take the rows (HTTP 400)" in message
+    assert not server.runs
     server.before = lambda operation: None
-    assert imported(losses(range(5))) + verdict() == ["rewritten", "matches"]
+    assert imported(losses(range(5))) + verdict() == ["created", "matches"]
     assert len(server.runs) == 1
 
 
-@pytest.mark.parametrize("summary_ahead", [False, True])
-def test_an_upload_that_stops_halfway_is_finished(summary_ahead, server, monkeypatch):
+def test_an_upload_that_stops_halfway_begins_again_under_another_id(server, monkeypatch):
     monkeypatch.setenv("WANDB_X_FILE_STREAM_RETRY_MAX", "1")
 
     def full_at_400_rows(operation):
-        if operation != "file_stream" or server.deleted or "RunResumeStatus" in server.requests:
+        if operation != "file_stream" or server.deleted:
             return None
         run = server.only_run()
-        run.rows, run.summary = run.rows[:400], run.summary if summary_ahead else {}
+        run.rows = run.rows[:400]
         return 503 if len(run.rows) == 400 else None
 
     server.before = server.after = full_at_400_rows
     assert imported(losses(range(1000))) + verdict() == ["created", "matches"]
-    assert len(server.runs) == 1
-    assert len(server.deleted) == summary_ahead
+    assert (len(server.runs), len(server.deleted)) == (1, 1)
 
 
 def test_requests_that_fail_at_random_double_neither_rows_nor_runs(server):

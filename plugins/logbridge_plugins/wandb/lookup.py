@@ -1,0 +1,185 @@
+"""Finds a name's runs on a server whose list of runs may be hours behind.
+
+The list, the receipts and the order of ids only say which ids to ask for. The run's own page says
+what is there.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from logbridge import Held
+from logbridge_plugins.wandb.client import Client, last_step
+from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.names import (
+    LEDGER_KEY,
+    ROW_KEYS,
+    Project,
+    display_name,
+    later_ids,
+    split_id,
+    stored_key,
+)
+from logbridge_plugins.wandb.receipts import Receipt, Receipts
+from logbridge_plugins.wandb.visibility import (
+    Patience,
+    closing_ledger_of,
+    holds,
+    is_ahead,
+    is_recent,
+    ledger_of,
+    not_yet_visible,
+    rows_awaited,
+)
+
+# Runs are found by name. One that somebody renamed is found by its id, if that is an early one
+# or `all_runs` has seen it.
+_GENERATIONS_ASKED = 5
+# One import looks a name up several times.
+_ABSENT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Stored:
+    ledger: Ledger
+    runs: list[Any]
+    """Oldest generation first. There are several only if a replacement is unfinished."""
+    newest_id: str
+    """That of the last run, or of an upload that the server does not show at all."""
+
+
+class Lookup:
+    def __init__(
+        self, client: Client, project: Project, receipts: Receipts, patience: Patience
+    ) -> None:
+        self._client, self._project = client, project
+        self._receipts, self._patience = receipts, patience
+        self._known_ids: dict[str, set[str]] = defaultdict(set)
+        self._absent_until: dict[str, float] = {}
+
+    def find(self, names: Sequence[str]) -> dict[str, Held]:
+        ids = [self._project.run_id(name, n) for name in names for n in range(_GENERATIONS_ASKED)]
+        ids += [run_id for name in names for run_id in self._known_ids.get(name, ())]
+        listed = self._client.listed(ids, [display_name(name) for name in names])
+        ours, others = self._by_name(listed, names)
+        sent: dict[str, list[str]] = defaultdict(list)
+        for run_id in self._receipts.filled():
+            sent[split_id(run_id)[0]].append(run_id)
+        found: dict[str, Held] = {}
+
+        def look(names: Iterable[str]) -> None:
+            for name in names:
+                found.pop(name, None)
+                if held := self._held(name, ours[name], sent[self._project.stem(name)]):
+                    found[name] = held
+
+        def is_visible() -> bool:
+            look([name for name, held in found.items() if held.pending])
+            return not any(held.pending for held in found.values())
+
+        look(names)
+        self._patience.until(is_visible)
+        taken = (name for name in names if name not in found and display_name(name) in others)
+        return found | {name: Held(name=name, mark=None) for name in taken}
+
+    def all_runs(self) -> list[Held]:
+        runs = {run.id: run for run in self._client.listed_imports()}
+        unlisted = {
+            each: self._receipt(each) for each in self._receipts.filled() if each not in runs
+        }
+        recent = (run_id for run_id, receipt in unlisted.items() if receipt and is_recent(receipt))
+        present = [*runs.values(), *self._present(recent)]
+        ours, _ = self._by_name(present, [run.name for run in present])
+        for name, its_runs in ours.items():
+            self._known_ids[name].update(run.id for run in its_runs)
+        return [self._judged(name, its_runs) for name, its_runs in ours.items()]
+
+    def note(self, name: str, run_id: str) -> None:
+        """For an id that may be in use from now on."""
+        self._known_ids[name].add(run_id)
+
+    def _by_name(
+        self, runs: Iterable[Any], names: Iterable[str]
+    ) -> tuple[dict[str, list[Any]], set[str]]:
+        """Our runs by the names that they were given, and the display names of all others."""
+        by_stem = {self._project.stem(name): name for name in names}
+        ours: dict[str, list[Any]] = defaultdict(list)
+        others = set()
+        for run in runs:
+            ledger = ledger_of(run)
+            if name := ledger.name if ledger else by_stem.get(split_id(run.id)[0]):
+                ours[name].append(run)
+            else:
+                others.add(run.name)
+        return ours, others
+
+    def _held(self, name: str, listed: list[Any], sent_ids: list[str]) -> Held | None:
+        receipts = {run_id: self._receipt(run_id) for run_id in sent_ids}
+        ids = {run.id for run in listed} | self._known_ids.get(name, set())
+        ids |= {run_id for run_id, receipt in receipts.items() if receipt and is_recent(receipt)}
+        if len(ids) == len(listed) == 1 and _agree(listed[0], receipts.get(listed[0].id)):
+            # This spares an archive a query a run. A write asks again first.
+            return self._judged(name, listed)
+        if not ids:
+            run = self._first_run(name)
+            return run and self._judged(name, [run])
+        newest, runs = max(ids, key=split_id), self._present(ids)
+        rows = rows_awaited(None, receipts.get(newest))
+        if rows is not None and newest not in [run.id for run in runs]:
+            pending = not_yet_visible(self._client.shown, None, rows)
+            stored = Stored(Ledger(), runs, newest)
+            return Held(name=name, mark="", complete=False, pending=pending, handle=stored)
+        # A rewrite elsewhere may have deleted them all, and its run is not listed yet.
+        runs = runs or self._present(later_ids(newest))
+        return self._judged(name, runs) if runs else None
+
+    def _judged(self, name: str, runs: list[Any]) -> Held:
+        runs = sorted(runs, key=lambda run: split_id(run.id)[1])
+        run, ledger = runs[-1], ledger_of(runs[-1]) or Ledger()
+        receipt = self._receipt(run.id)
+        is_continued = last_step(run) > ledger.last_step and bool(foreign_keys(run))
+        is_whole = (holds(run, ledger) or is_continued) and not is_ahead(receipt, run)
+        rows = None if is_whole else rows_awaited(run, receipt)
+        return Held(
+            name=name,
+            mark=ledger.mark,
+            complete=is_whole and len(runs) == 1,
+            pending="" if rows is None else not_yet_visible(self._client.shown, run, rows),
+            handle=Stored(ledger, runs, run.id),
+        )
+
+    def _present(self, ids: Iterable[str]) -> list[Any]:
+        return list(filter(None, map(self._client.run, sorted(ids, key=split_id))))
+
+    def _first_run(self, name: str) -> Any:
+        if time.monotonic() < self._absent_until.get(name, 0):
+            return None
+        run = self._client.run(self._project.run_id(name, 0))
+        self._absent_until[name] = 0 if run else time.monotonic() + _ABSENT_SECONDS
+        return run
+
+    def _receipt(self, run_id: str) -> Receipt | None:
+        return self._receipts.read(run_id, self._client.address)
+
+
+def foreign_keys(run: Any) -> list[str]:
+    """What others logged to the run. The ledger comes with the summary that it describes."""
+    ledger = closing_ledger_of(run)
+    if ledger is None:
+        return []
+    own = {stored_key(name, ledger.axis) for name in (*ledger.metrics, *ledger.summary)}
+    own |= {stored_key(name, ledger.axis) for name in ledger.results}
+    own |= {*ROW_KEYS, ledger.axis, LEDGER_KEY, "_wandb"}
+    return [key for key in run.summary_metrics if key not in own]
+
+
+def _agree(run: Any, receipt: Receipt | None) -> bool:
+    """Whether the list shows the run whole, and as it was last seen from here."""
+    ledger = closing_ledger_of(run)
+    if ledger is None or receipt is None:
+        return False
+    return receipt.stage == "seen" and receipt.is_for(ledger) and holds(run, ledger)

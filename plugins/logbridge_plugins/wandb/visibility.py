@@ -1,0 +1,104 @@
+"""Tells a run that is whole from one that was cut off, and from one that the server shows late."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timezone
+from typing import Any
+
+from logbridge_plugins.rate_limit import say_waiting
+from logbridge_plugins.wandb.client import last_step, row_count
+from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.names import LEDGER_KEY, split_id
+from logbridge_plugins.wandb.receipts import Receipt
+
+LONGEST_LAG = 6 * 3600
+"""Rows that have not shown after so many seconds count as lost."""
+_OPEN_STATES = ("running", "crashed", "pending")
+_QUIET_SECONDS = 2
+
+
+def ledger_of(run: Any) -> Ledger | None:
+    """None for a run that logbridge did not make, though its config may be a copy of ours."""
+    if not split_id(run.id)[0]:
+        return None
+    return closing_ledger_of(run) or Ledger.parse(run.config.get(LEDGER_KEY))
+
+
+def closing_ledger_of(run: Any) -> Ledger | None:
+    return Ledger.parse(run.summary_metrics.get(LEDGER_KEY))
+
+
+def holds(run: Any, ledger: Ledger) -> bool:
+    """Whether the server shows all that the ledger counts, and no more."""
+    return (
+        (row_count(run), last_step(run)) == (ledger.rows, ledger.last_step)
+        and run.summary_metrics.get(LEDGER_KEY) == ledger.text()
+        and (ledger.status == "running" or run.state not in _OPEN_STATES)
+    )
+
+
+def is_recent(receipt: Receipt) -> bool:
+    return time.time() - receipt.written < LONGEST_LAG
+
+
+def is_ahead(receipt: Receipt | None, run: Any) -> bool:
+    """Whether rows were sent lately, some or all, that the run's ledger does not count."""
+    if receipt is None or receipt.stage not in ("sending", "sent") or not is_recent(receipt):
+        return False
+    ledger = run and closing_ledger_of(run)
+    return not ledger or ledger.rows < receipt.rows
+
+
+def rows_awaited(run: Any, receipt: Receipt | None) -> int | None:
+    """How many rows the run should soon show, if they were all sent and it does not yet."""
+    ledger = run and closing_ledger_of(run)
+    if receipt and is_ahead(receipt, run):
+        is_awaited = receipt.stage == "sent" and not (run and row_count(run) > receipt.rows)
+        return receipt.rows if is_awaited else None
+    if not ledger or holds(run, ledger) or row_count(run) > ledger.rows:
+        return None
+    if receipt and receipt.is_for(ledger) and receipt.stage in ("sent", "seen"):
+        return ledger.rows if receipt.stage == "sent" and is_recent(receipt) else None
+    # The request that closes a run is the last, so the server has taken all the others.
+    is_closed = ledger.status == "running" or run.state not in _OPEN_STATES
+    return ledger.rows if is_closed and _seconds_idle(run) < LONGEST_LAG else None
+
+
+def not_yet_visible(server: str, run: Any, rows: int) -> str:
+    return (
+        f"the upload is not yet visible: {server} took it, but shows "
+        f"{row_count(run) if run else 0:,} of {rows:,} rows so far. It is not sent again; "
+        "run this again later to confirm it"
+    )
+
+
+class Patience:
+    """How long to wait for uploads to show. Once that has not been enough, it is not repeated."""
+
+    def __init__(self, server: str, seconds: float) -> None:
+        self._server, self._seconds = server, seconds
+
+    def until(self, is_visible: Callable[[], bool]) -> None:
+        began, pause, has_said = time.monotonic(), 0.1, False
+        while not is_visible():
+            waited = time.monotonic() - began
+            if waited >= self._seconds:
+                self._seconds = min(self._seconds, _QUIET_SECONDS)
+                return
+            if waited > _QUIET_SECONDS and not has_said:
+                say_waiting(
+                    f"waiting up to {self._seconds:g} s for {self._server} to show an upload"
+                )
+                has_said = True
+            time.sleep(min(pause, self._seconds - waited))
+            pause = min(2 * pause, 5)
+
+
+def _seconds_idle(run: Any) -> float:
+    with suppress(AttributeError, TypeError, ValueError):
+        heard = datetime.fromisoformat(run.heartbeat_at[:19]).replace(tzinfo=timezone.utc)
+        return time.time() - heard.timestamp()
+    return 0

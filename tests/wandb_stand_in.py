@@ -1,0 +1,316 @@
+"""A stand-in for W&B's server at its worst, which the real SDK talks to on loopback.
+
+It checks the key, refuses queries that it does not know, gives short pages, serves the history of
+a closed run as Parquet and adds the export's manifest to the run's files. Every history line that
+arrives is appended, whatever its offset, so that nothing sent twice goes unnoticed. A test can
+also make its list of runs or its row counts lag, and have it limit the rate.
+"""
+
+import base64
+import gzip
+import io
+import json
+import math
+import re
+import threading
+import time
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+ENTITY = "team"
+KEY = "k" * 40
+LOGIN = "Basic " + base64.b64encode(f"api:{KEY}".encode()).decode()
+LONGEST_PAGE = 5
+MANIFEST = "artifact/4711/wandb_manifest.json"
+
+
+@dataclass
+class StoredRun:
+    id: str
+    project: str
+    name: str = ""
+    notes: str = ""
+    tags: list = field(default_factory=list)
+    config: dict = field(default_factory=dict)
+    summary: dict = field(default_factory=dict)
+    rows: list = field(default_factory=list)
+    files: set = field(default_factory=set)
+    host: str = ""
+    state: str = "running"
+    heartbeat: float = field(default_factory=time.time)
+
+    def node(self, counted=None):
+        rows = self.rows[:counted]
+        last = {"lastStep": max(row["_step"] for row in rows)} if rows else {}
+        heartbeat = datetime.fromtimestamp(self.heartbeat, timezone.utc)
+        return {
+            "id": f"{self.project}:{self.id}",
+            "projectId": "1",
+            "name": self.id,
+            "displayName": self.name or self.id,
+            "notes": self.notes,
+            "tags": list(self.tags),
+            "state": self.state,
+            "heartbeatAt": heartbeat.strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "config": json.dumps(self.config),
+            "summaryMetrics": json.dumps(self.summary),
+            "systemMetrics": "{}",
+            "sweepName": None,
+            "historyLineCount": len(rows),
+            "historyKeys": {"keys": {key: {} for key in set().union(*rows)}, **last},
+            "project": {"id": "1", "name": self.project, "entity": {"id": "1", "name": ENTITY}},
+        }
+
+    def curve(self, key):
+        return [(row["_step"], row[key]) for row in self.rows if key in row]
+
+    def exported(self):
+        """The last row stays live, as rows do that came after the service's last export."""
+        return [] if self.state == "running" else self.rows[:-1]
+
+    def parquet(self):
+        import pyarrow
+        import pyarrow.parquet
+
+        rows, file = self.exported(), io.BytesIO()
+        kinds = dict.fromkeys(set().union(*rows), pyarrow.float64()) | {"_step": pyarrow.int64()}
+        numbers = [{k: v if k == "_step" else float(v) for k, v in row.items()} for row in rows]
+        table = pyarrow.Table.from_pylist(numbers, pyarrow.schema(kinds))
+        pyarrow.parquet.write_table(table, file)
+        return file.getvalue()
+
+
+def passes(value, test):
+    return re.search(test["$regex"], value) if "$regex" in test else value in test["$in"]
+
+
+def page_of(nodes, cursor, size):
+    first = int(cursor or 0)
+    end = first + min(size or LONGEST_PAGE, LONGEST_PAGE)
+    edges = [{"node": n, "cursor": str(at)} for at, n in enumerate(nodes[first:end], first + 1)]
+    return {"edges": edges, "pageInfo": {"endCursor": str(end), "hasNextPage": end < len(nodes)}}
+
+
+class Refused(Exception):
+    pass
+
+
+class StandIn(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.runs, self.deleted, self.requests, self.bodies = {}, set(), [], []
+        self.rows_received, self.turned_away = 0, []
+        self.lock = threading.RLock()
+        # Each gets an operation's name and may return a status to answer with.
+        self.before = self.after = lambda operation: None
+        self.limit_rate(0)
+        self.catch_up()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *error):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients get killed here."""
+
+    def freeze_listing(self):
+        self.old_listing = [self.node(run) for run in self.runs.values()]
+
+    def freeze_counts(self):
+        self.old_counts = {key: len(run.rows) for key, run in self.runs.items()}
+
+    def catch_up(self):
+        self.old_listing = self.old_counts = None
+
+    def limit_rate(self, seconds, *, starting_at=None, only=None, header="RateLimit-Reset"):
+        """Answer 429 for that long, from now or from the first request of an operation."""
+        self.window, self.trigger, self.limited, self.header = seconds, starting_at, only, header
+        self.reset = 0 if starting_at else time.monotonic() + seconds
+
+    def rate_limit_headers(self, operation):
+        """None while there is quota left."""
+        if operation == self.trigger:
+            self.trigger, self.reset = None, time.monotonic() + self.window
+        left = math.ceil(self.reset - time.monotonic())
+        if left <= 0 or (self.limited and operation not in self.limited):
+            return None
+        self.turned_away.append(operation)
+        return {"RateLimit-Limit": 1000, "RateLimit-Remaining": 0, self.header: left}
+
+    def only_run(self):
+        (run,) = self.runs.values()
+        return run
+
+    def named(self, name):
+        (run,) = (run for run in self.runs.values() if run.name == name)
+        return run
+
+    def delete(self, run):
+        self.deleted.add((run.project, run.id))
+        del self.runs[run.project, run.id]
+
+    def node(self, run):
+        lags = self.old_counts is not None
+        return run.node(self.old_counts.get((run.project, run.id), 0) if lags else None)
+
+    def file_stream(self, project, run_id, body):
+        run = self.runs.get((project, run_id))
+        if run is None:
+            raise Refused(404, "run not found")
+        files = body.get("files") or {}
+        lines = files.get("wandb-history.jsonl", {}).get("content", ())
+        run.rows += map(json.loads, lines)
+        run.heartbeat = time.time()
+        self.rows_received += len(lines)
+        for line in files.get("wandb-summary.json", {}).get("content", ()):
+            run.summary = json.loads(line)
+        run.files |= files.keys() - {"wandb-history.jsonl", "wandb-summary.json"}
+        if body.get("complete"):
+            run.state = {0: "finished", 255: "killed"}.get(body.get("exitcode", 0), "failed")
+        return {"exitcode": None, "limits": {}}
+
+    def graphql(self, operation, given):
+        if operation == "UpsertBucket":
+            return {"upsertBucket": {"bucket": self.node(self.upsert(given)), "inserted": True}}
+        if operation == "DeleteRun":
+            if run := self.runs.get(tuple(given["id"].split(":"))):
+                self.delete(run)
+            return {"deleteRun": {"clientMutationId": None}}
+        if operation in ("Viewer", "GetViewer", "GetDefaultEntity"):
+            viewer = {"id": "1", "entity": ENTITY, "username": "me", "name": "me", "email": ""}
+            viewer |= {"flags": "{}", "admin": False, "deletedAt": None}
+            return {"viewer": viewer | {"teams": {"edges": []}, "apiKeys": {"edges": []}}}
+        if operation in ("ServerInfo", "ServerFeaturesQuery"):
+            return {"serverInfo": {"features": [], "cliVersionInfo": {"max_cli_version": "1"}}}
+        project = given.get("project")
+        if operation == "Runs":
+            return {"project": self.listing(project, given)}
+        if operation not in ABOUT_A_RUN:
+            raise Refused(400, f"the stand-in does not know the query {operation}")
+        run_id = next(given[key] for key in ("name", "run", "runName", "runId") if key in given)
+        run = self.runs.get((project, run_id))
+        if operation == "CreateRunFiles":
+            run.files |= set(given["files"])
+            files = [{"name": name, "uploadUrl": f"{self.url}/put"} for name in given["files"]]
+            return {"createRunFiles": {"runID": run_id, "uploadHeaders": [], "files": files}}
+        node = run and self.node(run) | self.details(run, operation, given)
+        if operation == "RunResumeStatus":
+            entity = {"id": "1", "name": ENTITY}
+            return {"model": {"id": "1", "name": project, "entity": entity, "bucket": node}}
+        return {"project": {"run": node}}
+
+    def upsert(self, given):
+        key = (given.get("project"), given.get("name"))
+        key = tuple(given["id"].split(":")) if given.get("id") else key
+        if key in self.deleted:
+            raise Refused(409, f"run {key[1]} was previously created and deleted; try a new id")
+        run = self.runs.setdefault(key, StoredRun(key[1], key[0]))
+        for attribute in ("displayName", "notes", "tags", "host"):
+            if given.get(attribute) is not None:
+                setattr(run, attribute.replace("displayName", "name"), given[attribute])
+        run.config = json.loads(given["config"]) if given.get("config") else run.config
+        return run
+
+    def listing(self, project, given):
+        if not any(key[0] == project for key in (*self.runs, *self.deleted)):
+            return None
+        nodes = map(self.node, self.runs.values()) if self.old_listing is None else self.old_listing
+        wanted = json.loads(given["filters"]).items()
+        nodes = [n for n in nodes if n["project"]["name"] == project]
+        nodes = [n for n in nodes if all(passes(n[key], test) for key, test in wanted)]
+        page = page_of(nodes, given.get("cursor"), given["perPage"])
+        return {"runCount": len(nodes), "runs": page}
+
+    def details(self, run, operation, given):
+        exported = run.exported()
+        if operation == "RunResumeStatus":
+            tail = json.dumps([json.dumps(row) for row in run.rows[-1:]])
+            counts = {"logLineCount": 0, "eventsLineCount": 0, "wandbConfig": '{"t": 1}'}
+            return counts | {"historyTail": tail, "eventsTail": "[]"}
+        if operation == "RunFiles":
+            files = [{"name": name} for name in sorted(run.files) + [MANIFEST] * bool(exported)]
+            page = page_of(files, given.get("fileCursor"), given.get("fileLimit"))
+            return {"fileCount": len(files), "files": page}
+        if operation == "RunParquetHistory":
+            urls = [f"{self.url}/export/{run.project}/{run.id}"] * bool(exported)
+            live = [{"_step": row["_step"]} for row in run.rows[len(exported) :]]
+            return {"parquetHistory": {"parquetUrls": urls, "liveData": live}}
+        size = given.get("pageSize", given.get("samples"))
+        if size is None:
+            return {}
+        if size >= 2**31:
+            raise Refused(400, "Int cannot represent a value of more than 32 bits")
+        low, high = given.get("minStep", 0), given.get("maxStep", 2**63)
+        rows = [row for row in run.rows if low <= row["_step"] < high]
+        return {"history": [json.dumps(row) for row in rows[:size]]}
+
+
+ABOUT_A_RUN = {
+    "CreateRunFiles",
+    "HistoryPage",
+    "Run",
+    "RunFiles",
+    "RunFullHistory",
+    "RunHistoryKeys",
+    "RunParquetHistory",
+    "RunResumeStatus",
+    "RunStoppedStatus",
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append("export")
+        self.answer(200, self.server.runs[tuple(self.path.split("/")[-2:])].parquet())
+
+    def do_PUT(self):
+        self.server.bodies.append(self.body())
+        self.answer(200, {})
+
+    def do_POST(self):
+        server, raw = self.server, self.body()
+        body = json.loads(raw)
+        named = re.search(r"(?:query|mutation)\s+(\w+)", body.get("query", ""))
+        operation = named[1] if named else self.path.rpartition("/")[2]
+        server.requests.append(operation)
+        server.bodies.append(raw)
+        headers = None
+        try:
+            if self.headers["Authorization"] != LOGIN:
+                raise Refused(401, "user is not logged in")
+            if status := server.before(operation):
+                raise Refused(status, "refused by the test")
+            with server.lock:
+                if headers := server.rate_limit_headers(operation):
+                    raise Refused(429, "rate limit exceeded")
+                if operation == "file_stream":
+                    reply = server.file_stream(*self.path.split("/")[-3:-1], body)
+                else:
+                    reply = {"data": server.graphql(operation, body.get("variables") or {})}
+            if status := server.after(operation):
+                raise Refused(status, "lost by the test")
+            self.answer(200, reply)
+        except Refused as refusal:
+            self.answer(refusal.args[0], {"errors": [{"message": refusal.args[1]}]}, headers)
+
+    def body(self):
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        return gzip.decompress(raw) if self.headers.get("Content-Encoding") == "gzip" else raw
+
+    def answer(self, status, reply, headers=None):
+        raw = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+        self.send_response(status)
+        usual = {"Content-Type": "application/json", "Content-Length": len(raw)}
+        for name, value in (usual | (headers or {})).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(raw)
+
+    def log_message(self, *arguments):
+        pass
