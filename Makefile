@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-oldest lint bench
 
 demo: .venv/installed
 	$(BIN)/logbridge import --to tensorboard examples/logs
@@ -9,6 +9,10 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
+
+test-oldest: .venv-oldest/installed .venv-oldest-wandb/installed
+	.venv-oldest/bin/pytest -q -n auto tests/core tests/plugins tests/promises tests/remote
+	.venv-oldest-wandb/bin/pytest -q -n auto tests/plugins/wandb
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -31,3 +35,14 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch .venv/installed $@
+
+.venv-oldest/installed: pyproject.toml tests/oldest.txt
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet --requirement tests/oldest.txt --editable '.[all]'
+	touch $@
+
+# The oldest wandb that uploads needs a newer protobuf than the other floors do.
+.venv-oldest-wandb/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest-wandb
+	.venv-oldest-wandb/bin/python -m pip install --quiet wandb==0.31.0 pyarrow pytest-xdist --editable .
+	touch $@

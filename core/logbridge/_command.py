@@ -27,7 +27,7 @@ from logbridge._report import PassedOver, Report, SourceReport, listed
 from logbridge._run_names import claim_from_content
 from logbridge._secrets import mask_text
 from logbridge._shaping.draft import Draft, Log
-from logbridge._source.place import Place
+from logbridge._source.place import Place, remote_key, scheme_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -62,7 +62,7 @@ class Command(ExitStack):
             frozenset(each.plugin.name for each in self.registry.outside_readers),
         )
         self.destinations = [
-            Destination.parse(text, project, self.registry, options, self._around)
+            Destination.parse(text, project, self.registry, options, self._around, self.paths)
             for text in dict.fromkeys([to] if isinstance(to, str) else to)
         ]
         self.report = Report(warnings=list(self.registry.failures))
@@ -77,7 +77,8 @@ class Command(ExitStack):
         self._no_logs: list[SourceReport] = []
 
     def walker(self) -> Walker:
-        outputs = {os.path.realpath(p) for each in self.destinations for p in each.sink.paths}
+        paths = (path for each in self.destinations for path in each.sink.paths)
+        outputs = {remote_key(p) if scheme_of(p) else os.path.realpath(p) for p in paths}
         return Walker(self.registry, self.options, self.scratch, outputs, self.warn, self.fail)
 
     def plan(

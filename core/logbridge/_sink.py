@@ -18,6 +18,8 @@ class Target:
     project: str | None = None
     options: Mapping[str, str] = field(default_factory=dict)
     """The user's `-o SINK.KEY=VALUE` options."""
+    sources: Sequence[str] = ()
+    """The paths that are being imported, which a sink's default place should not be among."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +56,7 @@ class Sink:
     address: str = ""
     """The destination in one spelling, with no password. `open` may set it."""
     paths: Sequence[str] = ()
-    """Local files and folders that the sink writes, which a folder import passes over."""
+    """The files, folders and URLs that the sink writes, which a folder import passes over."""
     lock_file: str = ""
     """A real path at a local destination, which every import to it locks. `open` may set it.
 
@@ -114,7 +116,10 @@ class Sink:
         return run
 
     def losses(self, run: Run) -> Sequence[str]:
-        """A line for each thing in `run` that the tracker cannot hold exactly, or renames."""
+        """A line for each thing in `run` that the tracker cannot hold exactly, or renames.
+
+        This and `as_stored` follow the run's write or `read`, and may use what that has shown.
+        """
         return ()
 
     def view(self, metrics: Sequence[str]) -> str:

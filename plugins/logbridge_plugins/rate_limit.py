@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,7 +13,7 @@ from email.utils import parsedate_to_datetime
 from logbridge import LogbridgeError
 
 _PATIENCE_SECONDS = 600
-_LONGEST_BACKOFF = 60
+_SHORTEST_BACKOFF, _LONGEST_BACKOFF = 1.0, 60.0
 _SECONDS_BETWEEN_NOTICES = 15
 # Some gateways give the moment of the reset instead of the seconds until it.
 _UNIX_TIME = 10**9
@@ -24,14 +25,17 @@ class RateLimit:
     def __init__(self, server: str) -> None:
         self._server = server
         self._next_notice = self._given_up_until = -math.inf
+        self.stop = threading.Event()
+        """Ends the waits of other threads."""
 
     def wait(self, since: float, headers: Mapping[str, str]) -> None:
         """Sleep for as long as the server asks, else for as long again as has passed."""
-        backoff = min(max(time.monotonic() - since, 1), _LONGEST_BACKOFF)
+        backoff = min(max(time.monotonic() - since, _SHORTEST_BACKOFF), _LONGEST_BACKOFF)
         # A server that keeps asking for a second is asked less and less often.
         pause = max(asked, backoff / 4) if (asked := seconds_asked(headers)) else backoff
         self.announce(since, pause)
-        time.sleep(pause)
+        if self.stop.wait(pause):
+            raise LogbridgeError(f"stopped while waiting for {self._server}")
 
     def announce(self, since: float, pause: float = 0) -> None:
         """Raise if the wait is too long. Later requests then fail without waiting again."""

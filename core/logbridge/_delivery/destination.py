@@ -52,11 +52,15 @@ class Destination:
         registry: Registry,
         options: Options,
         around: Surroundings,
+        sources: Sequence[str],
     ) -> Destination:
         name, _, where = text.partition("=")
         sink = copy.copy(registry.sink(name))
         sink.target = Target(
-            where=where or None, project=project, options=options_for(name, options)
+            where=where or None,
+            project=project,
+            options=options_for(name, options),
+            sources=sources,
         )
         report = DestinationReport(sink=name, destination=mask_text(where))
         return cls(sink, report, Identity(sink, around))
@@ -162,18 +166,20 @@ class Destination:
         run = decision.run
         if run is None:
             return outcome
+        if not dry_run:
+            self._store(run, held, decision.action)
         outcome.notes += self.sink.losses(run)
         if type(self.sink).find is Sink.find:
             outcome.notes.append("this sink cannot look runs up, so each import writes them again")
-        if dry_run:
-            return outcome
+        return outcome
+
+    def _store(self, run: Run, held: Held | None, action: Action) -> None:
         if held is None:
             self.sink.write(run)
-        elif decision.action == "appended":
+        elif action == "appended":
             self.sink.append(run, held)
         else:
             self.sink.replace(run, held)
-        return outcome
 
     def finish(self) -> None:
         if self.holds_runs and not self.report.error:

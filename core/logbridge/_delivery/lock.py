@@ -11,6 +11,9 @@ from pathlib import Path
 
 from logbridge._sink import Sink
 
+# Only a path that can never be made, such as a broken link, vanishes so often.
+_MOST_VANISHINGS = 1000
+
 
 def lock_path(sink: Sink) -> str:
     return sink.lock_file or _machine_wide(sink)
@@ -33,21 +36,30 @@ def _locked_file(path: str) -> Iterator[None]:
     from filelock import FileLock
 
     absent = [folder for folder in Path(path).parents if not folder.exists()]
-    lock = FileLock(path, mode=0o666)
-    try:
-        lock.acquire()
-    except FileNotFoundError:
-        # An import that wrote nothing has just removed the folder.
-        lock.acquire()
-    try:
-        yield
-    finally:
-        # filelock tries again if the file that it has just locked was removed.
-        with suppress(OSError):
-            os.unlink(path)
-            for folder in absent:
-                folder.rmdir()
-        lock.release()
+    vanished = 0
+    while True:
+        with ExitStack() as stack:
+            # The import before removes the file as it ends, and a lock on that would keep no one
+            # out. Older releases of filelock do not notice.
+            try:
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+                before = os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)
+                stack.callback(os.close, before)
+                stack.enter_context(FileLock(path, mode=0o666))
+                if not os.path.samestat(os.fstat(before), os.stat(path)):
+                    continue
+            except FileNotFoundError:
+                if (vanished := vanished + 1) == _MOST_VANISHINGS:
+                    raise
+                continue
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    os.unlink(path)
+                    for folder in absent:
+                        folder.rmdir()
+            return
 
 
 def _machine_wide(sink: Sink) -> str:

@@ -44,7 +44,9 @@ def _expanded(pattern: str, walker: Walker) -> list[str]:
     try:
         if scheme:
             fs, inner = file_system(pattern)
-            matches = [fs.unstrip_protocol(match) for match in fs.glob(inner)]
+            # The paths of some back ends lack the host and the login.
+            server = pattern.removesuffix(inner) if pattern.endswith(inner) else ""
+            matches = [server + m if server else fs.unstrip_protocol(m) for m in fs.glob(inner)]
         else:
             matches = sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
         if not matches:

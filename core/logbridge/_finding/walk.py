@@ -18,7 +18,7 @@ from logbridge._options import Options
 from logbridge._plugins import Loaded, Registry
 from logbridge._reader import Reader
 from logbridge._report import PassedOver
-from logbridge._source.place import Place
+from logbridge._source.place import Place, remote_key
 from logbridge._source.source import Source
 
 _TOOL_FOLDERS = re.compile(r"\..*|__pycache__|__MACOSX|node_modules|site-packages", re.DOTALL)
@@ -127,6 +127,8 @@ class Walker:
         if place.members and place.is_link:
             archive = place.shown.removesuffix(place.path)
             identity = f"{archive}{place.members.real_path(place.path)}"
+        elif place.target:
+            identity = place.shown.removesuffix(place.path) + place.target
         seen = identity in self._seen
         self._seen.add(identity)
         return not seen
@@ -186,7 +188,8 @@ class Walker:
                     return "matched by --skip"
             if _is_hidden(place):
                 return "hidden or tool folders"
-            if place.fs is None and self._real_path(place) in self.outputs:
+            where = self._real_path(place) if place.fs is None else remote_key(place.shown)
+            if where in self.outputs:
                 return "logbridge's own output"
         is_archive = place.is_folder and place.fs is not None and not place.path
         return None if is_archive or self.first_visit(place) else "seen by another path"

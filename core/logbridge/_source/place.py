@@ -36,6 +36,11 @@ def scheme_of(path: str) -> str:
     return match[1] if match else ""
 
 
+def remote_key(url: str) -> str:
+    """The same for two spellings of a URL that differ in the login or a closing slash."""
+    return re.sub(r"(?<=://)[^/]*@", "", url).rstrip("/")
+
+
 @dataclass(frozen=True)
 class Place:
     path: str
@@ -50,6 +55,8 @@ class Place:
     """A local file that stands in for its content."""
     content: bytes | None = None
     """Or the content itself, for a log inside another."""
+    target: str | None = None
+    """On an SSH server, the real path of a link or of what lies below one."""
     lister: Callable[[Place], list[Place]] | None = field(default=None, compare=False, repr=False)
     """In a followed folder: gives `children` from the listings that are kept."""
     arrivals: Callable[[Ints], Floats] | None = field(default=None, compare=False, repr=False)
@@ -78,7 +85,7 @@ class Place:
     def is_link(self) -> bool:
         if self.fs is None:
             return os.path.islink(self.path)
-        return self.members is not None and self.members.is_link(self.path)
+        return bool(self.target or (self.members and self.members.is_link(self.path)))
 
     @property
     def url(self) -> str:
@@ -136,7 +143,8 @@ class Place:
 
         label = self.label and joined(self.label)
         path, shown = joined(self.path), joined(self.shown)
-        return Place(path, shown, self.fs, is_folder, label, lister=self.lister)
+        target = self.target and joined(self.target)
+        return Place(path, shown, self.fs, is_folder, label, target=target, lister=self.lister)
 
     def parent(self) -> Place:
         shown, label = os.path.dirname(self.shown.rstrip("/")), os.path.dirname(self.label or "")
@@ -154,20 +162,35 @@ class Place:
         """Files and folders in natural order. Pipes, devices and broken links are left out."""
         if self.lister:
             return self.lister(self)
+        links: list[str] = []
         if self.fs is None:
             with os.scandir(self.path) as listing:
                 found = [(e.name, os.path.isdir(e)) for e in listing if is_ordinary(e)]
         else:
-            found = [
-                (entry["name"].rstrip("/").rpartition("/")[2], entry["type"] == "directory")
+            kinds = {
+                entry["name"].rstrip("/").rpartition("/")[2]: entry["type"]
                 for entry in self.fs.ls(self.path, detail=True)
                 if entry["name"].strip("/") != self.path.strip("/")
+            }
+            if hasattr(getattr(self.fs, "ftp", None), "normalize"):
+                links = [name for name, kind in kinds.items() if kind == "link"]
+            found = [
+                (name, kind == "directory") for name, kind in kinds.items() if name not in links
             ]
         children = [self.child(*entry) for entry in found if entry[0] != "."]
+        children += filter(None, map(self._ssh_link, links))
         # Behind a `tar://` URL, the members of `tar -C folder .` lie under "./".
         if (".", True) in found:
             children += replace(self, path=self.child(".").path).children()
         return sorted(children, key=lambda child: natural(child.name))
+
+    def _ssh_link(self, name: str) -> Place | None:
+        link = self.child(name)
+        try:
+            is_folder = self.fs.info(link.path)["type"] == "directory"
+            return replace(link, is_folder=is_folder, target=self.fs.ftp.normalize(link.path))
+        except OSError:
+            return None
 
 
 def is_ordinary(entry: os.DirEntry[str]) -> bool:
@@ -181,13 +204,22 @@ def file_system(url: str) -> tuple[Any, str]:
     from fsspec.core import url_to_fs
 
     try:
-        return cast(tuple[Any, str], url_to_fs(url, use_listings_cache=False))
+        fs, inner = url_to_fs(url)
     except ImportError as error:
         scheme = scheme_of(url.rpartition("::")[2])
         fix = f"run `pip install {_BACK_ENDS[scheme]}`" if scheme in _BACK_ENDS else str(error)
         raise LogbridgeError(f"{scheme}:// needs a back end: {fix}") from None
     except ValueError as error:
         raise LogbridgeError(mask_text(str(error))) from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise
+        # Back ends that connect at once, as SSH does, raise errors of their own.
+        raise LogbridgeError(mask_text(f"it cannot be opened: {error}")) from None
+    # As a keyword, this would be handed on to back ends that do not know it.
+    fs.dircache.use_listings_cache = False
+    fs.dircache.clear()
+    return fs, inner
 
 
 def natural(text: str) -> list[tuple[int, str]]:

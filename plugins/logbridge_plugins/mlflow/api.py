@@ -1,24 +1,37 @@
-"""What the two ways to MLflow's public API share: searching, and the size of a request."""
+"""What the two ways to MLflow's public API share: searching, and logging in batches."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from itertools import islice
+from typing import Literal
 
-from logbridge_plugins.mlflow.store import ID_TAG, Points, Store, StoredRun
+from logbridge_plugins.mlflow.ledger import PREFIX
+from logbridge_plugins.mlflow.limits import Pairs, PointRow, PointSender, TextSender
+from logbridge_plugins.mlflow.store import ID_TAG, Points, Shortened, Store, StoredRun
 
-PointRow = tuple[str, int, float, int]
-"""Key, step, value and timestamp."""
+Kind = Literal["params", "tags"]
 
-_POINTS_A_REQUEST = 1000
-_TEXTS_A_REQUEST = 100
+# Some servers cut a longer value without a word.
+_SAFE_LENGTH = 250
 _RUNS_A_PAGE = 1000
 # Listing about this many runs costs as much as searching for one.
 _RUNS_A_SEARCH = 20
 
 
 class ApiStore(Store):
-    _known_size = 0
+    def __init__(self, address: str) -> None:
+        self.address, self._known_size = address, 0
+        self._points = PointSender()
+        self._texts = {"params": TextSender(), "tags": TextSender()}
+
+    def log_texts(self, run_id: str, kind: Kind, batch: Pairs) -> None:
+        """One request. This and `log_points` raise `TooLargeError`."""
+        raise NotImplementedError
+
+    def log_points(self, run_id: str, batch: list[PointRow]) -> None:
+        raise NotImplementedError
 
     def search(
         self, experiment: str, condition: str, count: int, token: str | None
@@ -60,25 +73,30 @@ class ApiStore(Store):
         )
         return {run.id: run for runs in found for run in runs}.values()
 
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> Shortened:
+        return self._send_texts(run_id, "tags", tags, lambda: self.run(run_id).tags)
 
-def point_batches(metrics: Mapping[str, Points]) -> Iterator[list[PointRow]]:
-    """Key by key, since a server's work grows with the keys in a request."""
-    rows = (
-        (key, step, value, time)
-        for key, points in metrics.items()
-        for at in range(0, len(points.steps), _POINTS_A_REQUEST)
-        for step, value, time in zip(
-            *(c[at : at + _POINTS_A_REQUEST].tolist() for c in points), strict=True
-        )
-    )
-    while batch := list(islice(rows, _POINTS_A_REQUEST)):
-        yield batch
+    def add_params(self, run_id: str, params: Mapping[str, str]) -> Shortened:
+        return self._send_texts(run_id, "params", params, lambda: self.params(run_id))
 
+    def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
+        for batch in self._points.batches(metrics):
+            self._points.send(batch, partial(self.log_points, run_id))
 
-def text_batches(texts: Mapping[str, str]) -> Iterator[list[tuple[str, str]]]:
-    pairs = iter(texts.items())
-    while batch := list(islice(pairs, _TEXTS_A_REQUEST)):
-        yield batch
+    def _send_texts(
+        self,
+        run_id: str,
+        kind: Kind,
+        texts: Mapping[str, str],
+        read_back: Callable[[], Mapping[str, str]],
+    ) -> Shortened:
+        shortened = self._texts[kind].send(texts, partial(self.log_texts, run_id, kind))
+        long = [
+            k for k, text in texts.items() if len(text) > _SAFE_LENGTH and not k.startswith(PREFIX)
+        ]
+        stored = read_back() if long else {}
+        lengths = {key: len(stored[key]) for key in long if key in stored}
+        return shortened | {key: n for key, n in lengths.items() if n < len(texts[key])}
 
 
 def _named(name: str) -> str:

@@ -19,7 +19,7 @@ import numpy as np
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow.creation import artifact_root
 from logbridge_plugins.mlflow.database import DatabaseStore
-from logbridge_plugins.mlflow.store import NAME_TAG, Points
+from logbridge_plugins.mlflow.store import NAME_TAG, Points, Shortened
 
 TESTED_REVISIONS = {
     "6953534de441": "3.1.0",
@@ -53,10 +53,13 @@ class BulkStore(DatabaseStore):
         self._chosen = self.is_tested()
 
     def is_tested(self) -> bool:
-        if "alembic_version" not in self.tables():
-            return False
-        revisions = self.rows("SELECT version_num FROM alembic_version")
-        return len(revisions) == 1 and revisions[0][0] in TESTED_REVISIONS
+        return self._revision() in TESTED_REVISIONS
+
+    def is_older_than(self, release: tuple[int, ...]) -> bool:
+        """Whether a tested schema came after this one, up to that release."""
+        releases = [tuple(map(int, each.split(".")[:2])) for each in TESTED_REVISIONS.values()]
+        own = dict(zip(TESTED_REVISIONS, releases, strict=True)).get(self._revision(), release)
+        return any(own < each <= release for each in releases)
 
     def is_outdated(self) -> bool:
         # Not there when it was chosen, or replaced or migrated since.
@@ -114,11 +117,13 @@ class BulkStore(DatabaseStore):
         self.set_tags(run_id, {**tags, NAME_TAG: name})
         return run_id
 
-    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> Shortened:
         self._set("tags", run_id, tags)
+        return {}
 
-    def add_params(self, run_id: str, params: Mapping[str, str]) -> None:
+    def add_params(self, run_id: str, params: Mapping[str, str]) -> Shortened:
         self._set("params", run_id, params)
+        return {}
 
     def delete_tag(self, run_id: str, key: str) -> None:
         self.rows("DELETE FROM tags WHERE run_uuid = ? AND key = ?", run_id, key)
@@ -144,6 +149,12 @@ class BulkStore(DatabaseStore):
     def delete_run(self, run_id: str) -> None:
         query = "UPDATE runs SET lifecycle_stage = 'deleted', deleted_time = ? WHERE run_uuid = ?"
         self.rows(query, _now(), run_id)
+
+    def _revision(self) -> str:
+        if "alembic_version" not in self.tables():
+            return ""
+        revisions = self.rows("SELECT version_num FROM alembic_version")
+        return str(revisions[0][0]) if len(revisions) == 1 else ""
 
     def _insert(self, table: str, **row: object) -> None:
         marks = ", ".join("?" * len(row))

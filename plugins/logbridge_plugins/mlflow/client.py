@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
@@ -10,15 +12,21 @@ from typing import Any
 
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
-from logbridge_plugins.mlflow.api import ApiStore, point_batches, text_batches
-from logbridge_plugins.mlflow.store import Points, StoredExperiment, StoredRun
+from logbridge_plugins.mlflow.api import ApiStore, Kind
+from logbridge_plugins.mlflow.limits import Pairs, PointRow, TooLargeError, is_about_size
+from logbridge_plugins.mlflow.store import Points, StoredExperiment, StoredRun, UnlistedError
+from logbridge_plugins.rate_limit import RateLimit
 
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+# By default the client waits in silence for four minutes, for a server that is not there too.
+_FEW_RETRIES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
+_RATE_LIMIT = re.compile(r"(?i)too many (?:429|requests)|code\W{1,3}429\b|REQUEST_LIMIT_EXCEEDED")
 
 
 class ClientStore(ApiStore):
     def __init__(self, uri: str, address: str) -> None:
-        self._uri, self.address = uri, address
+        super().__init__(address)
+        self._uri, self._rate_limit = uri, RateLimit(f"MLflow at {address}")
         self._mlflow = sdk.load("mlflow")
 
     def experiment(self, name: str) -> StoredExperiment | None:
@@ -59,7 +67,11 @@ class ClientStore(ApiStore):
         # Only the server that proxies these can list them.
         if run.artifact_uri.startswith("mlflow-artifacts:"):
             return []
-        return [file.path for file in self._call("list_artifacts", run.id)]
+        try:
+            return [file.path for file in self._call("list_artifacts", run.id)]
+        except LogbridgeError as error:
+            self.run(run.id)
+            raise UnlistedError(str(error)) from None
 
     def create_experiment(self, name: str) -> str:
         return str(self._call("create_experiment", name))
@@ -69,21 +81,16 @@ class ClientStore(ApiStore):
     ) -> str:
         return str(self._call("create_run", experiment, start, dict(tags), name).info.run_id)
 
-    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
-        for batch in text_batches(tags):
-            self._log(run_id, tags=[self._mlflow.entities.RunTag(*pair) for pair in batch])
+    def log_texts(self, run_id: str, kind: Kind, batch: Pairs) -> None:
+        entity = self._mlflow.entities.RunTag if kind == "tags" else self._mlflow.entities.Param
+        self._log(run_id, **{kind: [entity(*pair) for pair in batch]})
+
+    def log_points(self, run_id: str, batch: list[PointRow]) -> None:
+        metric = self._mlflow.entities.Metric
+        self._log(run_id, metrics=[metric(k, value, at, step) for k, step, value, at in batch])
 
     def delete_tag(self, run_id: str, key: str) -> None:
         self._call("delete_tag", run_id, key)
-
-    def add_params(self, run_id: str, params: Mapping[str, str]) -> None:
-        for batch in text_batches(params):
-            self._log(run_id, params=[self._mlflow.entities.Param(*pair) for pair in batch])
-
-    def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
-        metric = self._mlflow.entities.Metric
-        for batch in point_batches(metrics):
-            self._log(run_id, metrics=[metric(k, value, at, step) for k, step, value, at in batch])
 
     def set_status(self, run_id: str, status: str, end: int) -> None:
         # For a remote store this prints links, which would spoil `--json`.
@@ -106,24 +113,43 @@ class ClientStore(ApiStore):
             engine = sqlalchemy.create_engine(self._uri, poolclass=sqlalchemy.NullPool)
             if not sqlalchemy.inspect(engine).has_table("runs"):
                 return False
-            # The client would migrate an older schema unasked, locking out the MLflow that uses it.
-            schema._verify_schema(engine)
+            found, needed = schema._get_schema_version(engine), schema._get_latest_schema_revision()
+        # The client would migrate an older schema unasked.
+        if found != needed:
+            raise LogbridgeError(
+                f"{self.address} belongs to another release of MLflow than the installed "
+                f"{self._mlflow.__version__} (schema {found}, not {needed}). Import through its "
+                "server, or install that release beside logbridge. `mlflow db upgrade` would lock "
+                "an older MLflow out of it"
+            )
         return True
 
     def _log(self, run_id: str, **entities: list[Any]) -> None:
         self._call("log_batch", run_id, synchronous=True, **entities)
 
     def _call(self, method: str, *arguments: object, **keywords: object) -> Any:
-        with self._explained():
-            return getattr(self._client, method)(*arguments, **keywords)
+        since = time.monotonic()
+        while True:
+            try:
+                with self._explained(), sdk.variables(_FEW_RETRIES):
+                    return getattr(self._client, method)(*arguments, **keywords)
+            except LogbridgeError as error:
+                if not _RATE_LIMIT.search(str(error)):
+                    raise
+            # The client has obeyed any `Retry-After`, and passes no header on.
+            self._rate_limit.wait(since, {})
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
-            cause = " ".join(str(error).replace(self._uri, self.address).split())
-            raise LogbridgeError(f"MLflow at {self.address}: {cause[:700]}") from error
+            said = " ".join(str(error).replace(self._uri, self.address).split())
+            message = f"MLflow at {self.address}: {said[:700]}"
+            status = getattr(error, "get_http_status_code", lambda: 0)()
+            if is_about_size(status, said) or "error code 413" in said:
+                raise TooLargeError(message, said) from error
+            raise LogbridgeError(message) from error
 
 
 def _stored(run: Any) -> StoredRun:

@@ -13,7 +13,7 @@ import numpy as np
 from logbridge import Run, Series
 from logbridge_plugins.mlflow.ledger import NOTES_DIGEST_TAG, Ledger, is_reserved, notes_digest
 from logbridge_plugins.mlflow.names import assign, is_valid, recorded
-from logbridge_plugins.mlflow.store import NOTES_TAG, Points
+from logbridge_plugins.mlflow.store import NOTES_TAG, Points, Shortened
 
 LARGEST = sys.float_info.max
 """What MLflow's databases store for infinity. It is sent as such, so that all stores agree."""
@@ -37,7 +37,7 @@ def encode(run: Run, before: Ledger | None = None) -> Encoded:
     tags = ledger.pages()
     tags |= _texts(run.tags, ledger.tags, _TAG_LENGTH)
     tags |= _texts(run.results, ledger.results, _TAG_LENGTH)
-    if notes := run.notes[:_TAG_LENGTH]:
+    if notes := storable(run.notes)[:_TAG_LENGTH]:
         tags |= {NOTES_DIGEST_TAG: notes_digest(notes), NOTES_TAG: notes}
     return Encoded(
         {key_of[recorded(name)]: series for name, series in _all_series(run).items()},
@@ -62,15 +62,24 @@ def moment(seconds: float) -> int:
     return max(round(seconds * 1000), 1)
 
 
-def as_stored(run: Run) -> Run:
+def storable(text: str) -> str:
+    """PostgreSQL refuses NUL, and a server does not say what it runs on."""
+    return text.replace("\0", "\\x00")
+
+
+def as_stored(run: Run, shortened: Shortened) -> Run:
+    """`shortened` goes by the settings' names."""
+
     def stored(named: Mapping[str, Series]) -> dict[str, Series]:
         return {recorded(name): as_series(points(series)) for name, series in named.items()}
 
+    config = _texts(run.config, list(map(recorded, run.config)), _PARAM_LENGTH)
+    lengths = {name: shortened.get(name, _PARAM_LENGTH) for name in config}
     return replace(
         run,
         metrics=stored(run.metrics),
         summary=stored(run.summary),
-        config=_texts(run.config, list(map(recorded, run.config)), _PARAM_LENGTH),
+        config={name: config[name][:n] for name, n in lengths.items() if n is not None},
         start=moment(run.start) / 1000,
         end=moment(run.end) / 1000,
     )
@@ -80,7 +89,7 @@ def as_series(stored: Points) -> Series:
     return Series(stored.steps.astype(np.int64), stored.values, stored.milliseconds / 1000)
 
 
-def losses(run: Run) -> list[str]:
+def losses(run: Run, shortened: Shortened) -> list[str]:
     ledger, series = _ledger(run, None), _all_series(run)
     kinds = ledger.series, ledger.params, ledger.tags, ledger.results
     renamed = [f"{name} as {key}" for kind in kinds for key, name in kind.items() if key != name]
@@ -99,6 +108,17 @@ def losses(run: Run) -> list[str]:
         ],
         "values too long for MLflow are cut: {}": [
             key for named, limit in texts for key, text in named.items() if len(str(text)) > limit
+        ],
+        "MLflow holds no NUL, so it is spelled \\x00 in {}": [
+            key for named, _ in texts for key, text in named.items() if "\0" in str(text)
+        ],
+        "values too long for this server are cut: {}": [
+            f"{name} to {length:,} characters"
+            for name, length in shortened.items()
+            if length is not None
+        ],
+        "this server takes no more settings or tags, so these are left out: {}": [
+            name for name, length in shortened.items() if length is None
         ],
     }
     notes = [sentence.format(_some(names)) for sentence, names in found.items() if names]
@@ -126,7 +146,7 @@ def _ledger(run: Run, before: Ledger | None) -> Ledger:
     tags = _by_key(assign(run.tags, reserved=is_reserved))
     results = _by_key(assign(run.results, tags, is_reserved))
     params = before.params if before else _by_key(assign(run.config))
-    return Ledger(metrics, summary, params, tags, results)
+    return Ledger(metrics, summary, params, tags, results, before.shortened if before else {})
 
 
 def _by_key(keys: Mapping[str, str]) -> dict[str, str]:
@@ -135,7 +155,9 @@ def _by_key(keys: Mapping[str, str]) -> dict[str, str]:
 
 def _texts(named: Mapping[str, Any], keys: Collection[str], limit: int) -> dict[str, str]:
     # `str` is what MLflow's own `log_param` applies, so live runs' params read the same.
-    return {key: str(value)[:limit] for key, value in zip(keys, named.values(), strict=True)}
+    return {
+        key: storable(str(value))[:limit] for key, value in zip(keys, named.values(), strict=True)
+    }
 
 
 def _some(names: Collection[str]) -> str:

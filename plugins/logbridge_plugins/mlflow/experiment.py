@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 from logbridge import Held, LogbridgeError, Run, Series, UsageError
@@ -19,10 +20,19 @@ from logbridge_plugins.mlflow.ledger import (
     MARK_TAG,
     NOTES_DIGEST_TAG,
     Ledger,
+    notes_digest,
     peoples_tags,
 )
 from logbridge_plugins.mlflow.names import digest
-from logbridge_plugins.mlflow.store import ID_TAG, NOTES_TAG, Store, StoredExperiment, StoredRun
+from logbridge_plugins.mlflow.store import (
+    ID_TAG,
+    NOTES_TAG,
+    Shortened,
+    Store,
+    StoredExperiment,
+    StoredRun,
+    UnlistedError,
+)
 
 _EXPERIMENT_NAME_LENGTH = 256
 
@@ -36,6 +46,10 @@ class Experiment:
         self._store = connect(create=False)
         self.id: str | None = None
         """As of the last `find` or `write`."""
+        self.shortened: dict[str, Shortened] = defaultdict(dict)
+        """By run, what the server did not take whole, as of the last write or `read`."""
+        self.unlisted: dict[str, str] = {}
+        """By run id, why nothing is known of its artifacts."""
 
     def find(self, names: Sequence[str]) -> dict[str, Held]:
         """A handle is the runs that have the name's id, with the best of them last."""
@@ -88,9 +102,13 @@ class Experiment:
             opening = {ID_TAG: _id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
             start, twins = encoding.moment(run.start), [old.id for old in old_runs]
             run_id = store.create_run(self.id, name, start, opening, twins)
-            store.set_tags(run_id, tags)
-            store.add_params(run_id, params)
-            self._finish(run_id, run, encoded.series)
+            try:
+                self._set_tags(run_id, run.name, tags)
+                self._add_params(run_id, run.name, params, Ledger.of(tags))
+                self._finish(run_id, run, encoded.series)
+            except BaseException:
+                self._abandon(run_id, run, keep=not old_runs)
+                raise
             for old in old_runs:
                 store.delete_run(old.id)
 
@@ -108,7 +126,7 @@ class Experiment:
             for key in earlier:
                 if key in old.tags and key not in tags:
                     store.delete_tag(old.id, key)
-            store.set_tags(old.id, changed)
+            self._set_tags(old.id, tail.name, changed)
             self._finish(old.id, tail, encoded.series)
 
     def added_by_others(self, runs: Sequence[StoredRun]) -> list[str]:
@@ -116,13 +134,23 @@ class Experiment:
         for run in runs:
             own = Ledger.of(run.tags).series
             added += [f"metric {key}" for key in self._store.metric_keys(run.id) if key not in own]
-            added += [f"artifact {name}" for name in self._store.artifacts(run)]
+            try:
+                added += [f"artifact {name}" for name in self._store.artifacts(run)]
+            except UnlistedError as error:
+                # A deleted run keeps its artifacts, so none is lost by going ahead.
+                self.unlisted[run.id] = str(error)
         return added
 
     def read(self, name: str, run: StoredRun) -> Run:
         # A listing may have left out the status and the times.
         run = self._store.run(run.id)
-        params, names = self._store.params(run.id), Ledger.of(run.tags).params
+        ledger = Ledger.of(run.tags)
+        params = {key: encoding.storable(text) for key, text in self._store.params(run.id).items()}
+        names = ledger.params
+        self.shortened[name] = {
+            names.get(key, key): int(length) if length.isdecimal() else None
+            for key, length in ledger.shortened.items()
+        }
         return Run(
             name=name,
             metrics={key: encoding.as_series(each) for key, each in histories(self._store, run)},
@@ -137,6 +165,28 @@ class Experiment:
         if self._store.is_outdated():
             self._store = self._connect(create=False)
         return self._store.experiment(self._name)
+
+    def _set_tags(self, run_id: str, name: str, tags: Mapping[str, str]) -> None:
+        shortened = self._store.set_tags(run_id, tags)
+        notes, length = tags.get(NOTES_TAG, ""), shortened.get(NOTES_TAG)
+        if length and notes_digest(notes) == tags.get(NOTES_DIGEST_TAG):
+            # Else the cut would pass for someone's edit.
+            self._store.set_tags(run_id, {NOTES_DIGEST_TAG: notes_digest(notes[:length])})
+        self.shortened[name] = {f"the tag {key}": length for key, length in shortened.items()}
+
+    def _add_params(self, run_id: str, name: str, params: Mapping[str, str], own: Ledger) -> None:
+        shortened = self._store.add_params(run_id, params)
+        lengths = {key: "" if n is None else str(n) for key, n in shortened.items()}
+        self._store.set_tags(run_id, Ledger(shortened=lengths).pages())
+        self.shortened[name] |= {own.params.get(key, key): n for key, n in shortened.items()}
+
+    def _abandon(self, run_id: str, run: Run, keep: bool) -> None:
+        """Leave it neither running nor beside an older copy, if the store still answers."""
+        with suppress(LogbridgeError):
+            self._store.set_status(run_id, "FAILED", encoding.moment(run.end))
+        with suppress(LogbridgeError):
+            if not keep:
+                self._store.delete_run(run_id)
 
     def _finish(self, run_id: str, run: Run, series: Mapping[str, Series]) -> None:
         self._store.add_points(run_id, {key: encoding.points(s) for key, s in series.items()})
@@ -156,7 +206,7 @@ def _id(name: str) -> str:
 
 
 def _shown(name: str) -> str:
-    return name[: encoding.NAME_LENGTH]
+    return encoding.storable(name)[: encoding.NAME_LENGTH]
 
 
 def _with_peoples(tags: dict[str, str], old: StoredRun) -> dict[str, str]:

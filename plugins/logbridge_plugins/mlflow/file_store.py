@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from logbridge_plugins.mlflow import sdk
 from logbridge_plugins.mlflow.client import ClientStore
 from logbridge_plugins.mlflow.store import ID_TAG, NAME_TAG, StoredRun, listing
 
 LOCK_FILE = ".logbridge.lock"
+ALLOW_FOLDER = "MLFLOW_ALLOW_FILE_STORE"
 _DEFAULT_EXPERIMENT = "0"
 
 
@@ -31,6 +35,12 @@ class FileStore(ClientStore):
             self._add_default_experiment()
         return super().create_experiment(name)
 
+    @cached_property
+    def _client(self) -> Any:
+        # Recent releases want to be asked for a folder. One that is in use is answer enough.
+        with sdk.variables({ALLOW_FOLDER: "true"} if holds_experiments(self._uri) else {}):
+            return self._mlflow.MlflowClient(self._uri)
+
     def _exists(self) -> bool:
         return bool(set(listing(self._uri)) - {LOCK_FILE})
 
@@ -41,6 +51,10 @@ class FileStore(ClientStore):
             model = os.path.join(scratch, "store")
             module.FileStore(model, Path(self._uri).as_uri())
             shutil.copytree(Path(model, _DEFAULT_EXPERIMENT), Path(self._uri, _DEFAULT_EXPERIMENT))
+
+
+def holds_experiments(folder: str) -> bool:
+    return bool(glob.glob(os.path.join(glob.escape(folder), "[0-9]*", "meta.yaml")))
 
 
 def _active_run(folder: Path) -> StoredRun | None:

@@ -27,6 +27,8 @@ class Ledger:
     params: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     results: dict[str, str] = field(default_factory=dict)
+    shortened: dict[str, str] = field(default_factory=dict)
+    """Here a param's key maps to the length that the server took, or to "" if it took none."""
 
     @classmethod
     def of(cls, tags: Mapping[str, str]) -> Ledger:

@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import shlex
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import unquote
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from logbridge import LogbridgeError
+from logbridge_plugins.mlflow import sdk
 from logbridge_plugins.mlflow.bulk import BulkStore
 from logbridge_plugins.mlflow.client import ClientStore
 from logbridge_plugins.mlflow.creation import create_database, sqlite_uri
-from logbridge_plugins.mlflow.file_store import LOCK_FILE, FileStore
+from logbridge_plugins.mlflow.file_store import (
+    ALLOW_FOLDER,
+    LOCK_FILE,
+    FileStore,
+    holds_experiments,
+)
 from logbridge_plugins.mlflow.server import ServerStore
-from logbridge_plugins.mlflow.store import Store, local_path
+from logbridge_plugins.mlflow.store import ID_TAG, Store, local_path
+from logbridge_plugins.programs import program
+
+_FIRST_WITH_DEFAULT_DATABASE = (3, 7)
 
 
 @dataclass(frozen=True)
@@ -26,8 +37,7 @@ class Location:
     """A file store."""
 
     @classmethod
-    def of(cls, where: str | None) -> Location:
-        uri = where or os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
+    def of(cls, uri: str) -> Location:
         if uri.startswith("sqlite:"):
             if not (match := re.fullmatch(r"sqlite:///(?!:memory:)([^?]+)(?:\?.*)?", uri)):
                 raise LogbridgeError(f"{uri} names no file; write it like sqlite:///mlflow.db")
@@ -54,6 +64,12 @@ class Location:
         return self.uri.startswith(("http://", "https://"))
 
     @property
+    def is_databricks(self) -> bool:
+        host = urlsplit(self.uri).hostname or ""
+        is_workspace = host.endswith((".databricks.com", ".azuredatabricks.net"))
+        return self.uri.startswith("databricks") or is_workspace
+
+    @property
     def address(self) -> str:
         if self.database or self.folder:
             return self.uri
@@ -70,7 +86,7 @@ class Location:
         if not self.database:
             return [self.folder] if self.folder else []
         # MLflow keeps artifacts in ./mlruns, but a file store there is something to import.
-        artifacts = [] if glob.glob("mlruns/*/meta.yaml") else [os.path.abspath("mlruns")]
+        artifacts = [] if holds_experiments("mlruns") else [os.path.abspath("mlruns")]
         return [self.database, f"{self.database}-journal", self.lock_file, *artifacts]
 
     def store(self, *, bulk: bool, create: bool) -> Store:
@@ -96,7 +112,28 @@ class Location:
             return self.address + page
         if self.uri.startswith("databricks"):
             return f"/ml/experiments/{experiment} in the Databricks workspace"
+        # A database opens only in the release that has its schema, which may not be this one.
+        is_ours = self.database and not BulkStore(self.database).is_older_than(sdk.release())
+        command = program("mlflow", any_release=not is_ours)
+        if self.folder and sdk.release() >= _FIRST_WITH_DEFAULT_DATABASE:
+            command = f"{ALLOW_FOLDER}=true {command}"
         return (
-            f"mlflow ui --backend-store-uri {shlex.quote(self.address)}\n"
+            f"{command} ui --backend-store-uri {shlex.quote(self.address)}\n"
             f"then open http://localhost:5000{page}"
         )
+
+
+def default_uri(sources: Sequence[str]) -> str:
+    """MLflow's own, but never `mlruns` as it is being imported, nor in place of earlier imports."""
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        return uri
+    is_old = () < sdk.release() < _FIRST_WITH_DEFAULT_DATABASE
+    if not (is_old or holds_experiments("mlruns")):
+        return "sqlite:///mlflow.db"
+    folder = os.path.realpath("mlruns")
+    if any(Path(os.path.realpath(source)).is_relative_to(folder) for source in sources):
+        return "sqlite:///mlflow.db"
+    with suppress(LogbridgeError):
+        if BulkStore("mlflow.db").rows("SELECT 1 FROM tags WHERE key = ? LIMIT 1", ID_TAG):
+            return "sqlite:///mlflow.db"
+    return "mlruns"

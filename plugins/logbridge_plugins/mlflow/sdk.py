@@ -5,6 +5,10 @@ from __future__ import annotations
 import importlib.util
 import logging
 import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from logbridge import LogbridgeError
@@ -31,7 +35,30 @@ def load(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise LogbridgeError(f"MLflow cannot be loaded ({error}): {_FIX}, or upgrade it") from None
+        # Older releases of MLflow admit SQLAlchemy 2.1, but do not work with it.
+        is_sqlalchemys = (error.name or "").startswith("sqlalchemy.")
+        fix = "run `pip install 'sqlalchemy<2.1'`" if is_sqlalchemys else f"{_FIX}, or upgrade it"
+        raise LogbridgeError(f"MLflow cannot be loaded ({error}): {fix}") from None
+
+
+def release() -> tuple[int, ...]:
+    """Major and minor, without loading the SDK. Empty if it does not say."""
+    for name in ("mlflow", "mlflow-skinny"):
+        with suppress(PackageNotFoundError):
+            return tuple(map(int, re.findall(r"\d+", version(name))[:2]))
+    return ()
+
+
+@contextmanager
+def variables(defaults: Mapping[str, str]) -> Iterator[None]:
+    """Some of the SDK's behaviour is set only by the environment, where the user's choice wins."""
+    added = {name: value for name, value in defaults.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def _is_warning(record: logging.LogRecord) -> bool:

@@ -5,21 +5,24 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from logbridge_plugins.mlflow.api import ApiStore, point_batches, text_batches
+from logbridge_plugins.mlflow.api import ApiStore, Kind
+from logbridge_plugins.mlflow.limits import Pairs, PointRow
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NAME_TAG,
     Points,
     StoredExperiment,
     StoredRun,
+    UnlistedError,
     listing,
     local_path,
 )
-from logbridge_plugins.mlflow.transport import RefusedError, Reply, Transport
+from logbridge_plugins.mlflow.transport import PassingError, RefusedError, Reply, Transport
 
 _ABSENT = "RESOURCE_DOES_NOT_EXIST"
 _POINTS_A_PAGE = 25_000
@@ -30,7 +33,9 @@ _POINTS_FOR_LANES = 5000
 
 class ServerStore(ApiStore):
     def __init__(self, uri: str, address: str) -> None:
-        self.address, self._http = address, Transport(uri, address)
+        super().__init__(address)
+        self._http = Transport(uri, address)
+        self._unlisted: dict[str, str] = {}
 
     def experiment(self, name: str) -> StoredExperiment | None:
         try:
@@ -67,7 +72,18 @@ class ServerStore(ApiStore):
         return {key: self._history(run_id, key) for key in self.metric_keys(run_id)}
 
     def artifacts(self, run: StoredRun) -> list[str]:
-        files = _paged(partial(self._http.get, "artifacts/list", run_id=run.id), "files")
+        # A server that lacks the library or the login for one bucket will lack it for each run.
+        place = "/".join(run.artifact_uri.split("/")[:3])
+        if place in self._unlisted:
+            raise UnlistedError(self._unlisted[place])
+        try:
+            files = list(_paged(partial(self._http.get, "artifacts/list", run_id=run.id), "files"))
+        except PassingError as error:
+            if error.status != 500:
+                raise
+            self._get(run.id)
+            self._unlisted[place] = f"the server cannot list {place} ({error.said})"
+            raise UnlistedError(self._unlisted[place]) from None
         # Where the location is a plain path, clients write there themselves.
         return [file["path"] for file in files] or listing(local_path(run.artifact_uri))
 
@@ -90,9 +106,17 @@ class ServerStore(ApiStore):
         body |= {"user_id": "unknown", "tags": _pairs(list(tags.items()))}
         return str(self._http.post("runs/create", body, created)["run"]["info"]["run_id"])
 
-    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
-        for batch in text_batches(tags):
-            self._http.post("runs/log-batch", {"run_id": run_id, "tags": _pairs(batch)})
+    def log_texts(self, run_id: str, kind: Kind, batch: Pairs) -> None:
+        self._http.post("runs/log-batch", {"run_id": run_id, kind: _pairs(batch)})
+
+    def log_points(self, run_id: str, batch: list[PointRow]) -> None:
+        points = [
+            {"key": key, "step": step, "value": v if v == v else "NaN", "timestamp": at}
+            for key, step, v, at in batch
+        ]
+        # A server on a file store would keep both copies of a batch that is sent again.
+        arrived = partial(self._arrived, run_id, *batch[-1][:2])
+        self._http.post("runs/log-batch", {"run_id": run_id, "metrics": points}, arrived)
 
     def delete_tag(self, run_id: str, key: str) -> None:
         try:
@@ -101,24 +125,20 @@ class ServerStore(ApiStore):
             if error.code != _ABSENT:
                 raise
 
-    def add_params(self, run_id: str, params: Mapping[str, str]) -> None:
-        for batch in text_batches(params):
-            self._http.post("runs/log-batch", {"run_id": run_id, "params": _pairs(batch)})
-
     def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
-        stop = threading.Event()
         if sum(len(points.steps) for points in metrics.values()) < _POINTS_FOR_LANES:
-            self._send(run_id, metrics, stop)
+            super().add_points(run_id, metrics)
             return
         # A key stays in one lane, so that its points arrive in order.
         by_size = sorted(metrics.items(), key=lambda item: -len(item[1].steps))
-        with ThreadPoolExecutor(_LANES) as pool:
-            try:
-                shares = (dict(by_size[lane::_LANES]) for lane in range(_LANES))
-                for lane in as_completed(pool.submit(self._send, run_id, s, stop) for s in shares):
-                    lane.result()
-            finally:
-                stop.set()
+        stop = self._http.rate_limit.stop
+        with ExitStack() as stack:
+            stack.callback(stop.clear)
+            pool = stack.enter_context(ThreadPoolExecutor(_LANES))
+            stack.callback(stop.set)
+            shares = (dict(by_size[lane::_LANES]) for lane in range(_LANES))
+            for lane in as_completed(pool.submit(self._send, run_id, s, stop) for s in shares):
+                lane.result()
 
     def set_status(self, run_id: str, status: str, end: int) -> None:
         self._http.post("runs/update", {"run_id": run_id, "status": status, "end_time": end})
@@ -127,14 +147,8 @@ class ServerStore(ApiStore):
         self._http.post("runs/delete", {"run_id": run_id})
 
     def _send(self, run_id: str, metrics: Mapping[str, Points], stop: threading.Event) -> None:
-        for batch in takewhile(lambda _: not stop.is_set(), point_batches(metrics)):
-            points = [
-                {"key": key, "step": step, "value": v if v == v else "NaN", "timestamp": at}
-                for key, step, v, at in batch
-            ]
-            # A server on a file store would keep both copies of a batch that is sent again.
-            arrived = partial(self._arrived, run_id, *batch[-1][:2])
-            self._http.post("runs/log-batch", {"run_id": run_id, "metrics": points}, arrived)
+        for batch in takewhile(lambda _: not stop.is_set(), self._points.batches(metrics)):
+            self._points.send(batch, partial(self.log_points, run_id))
 
     def _get(self, run_id: str) -> Any:
         return self._http.get("runs/get", run_id=run_id)["run"]
@@ -162,7 +176,7 @@ def _paged(get: Callable[..., Reply], field: str) -> Iterator[Any]:
         yield from reply.get(field, ())
 
 
-def _pairs(texts: list[tuple[str, str]]) -> list[dict[str, str]]:
+def _pairs(texts: Pairs) -> list[dict[str, str]]:
     return [{"key": key, "value": text} for key, text in texts]
 
 

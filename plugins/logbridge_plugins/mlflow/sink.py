@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from logbridge import Held, Run, Sink, UsageError
+from logbridge import Held, LogbridgeError, Run, Sink, UsageError
 
 
 class MlflowSink(Sink):
-    """An MLflow tracking URI (default MLFLOW_TRACKING_URI, else sqlite:///mlflow.db)."""
+    """An MLflow tracking URI (default MLFLOW_TRACKING_URI, else MLflow's own default)."""
 
     name = "mlflow"
     options = {"bulk": "`off` writes to a local SQLite database through MLflow's client"}
@@ -18,18 +18,25 @@ class MlflowSink(Sink):
     def open(self) -> None:
         from logbridge_plugins.mlflow import encoding, sdk
         from logbridge_plugins.mlflow.experiment import Experiment
-        from logbridge_plugins.mlflow.location import Location
+        from logbridge_plugins.mlflow.location import Location, default_uri
 
         bulk = self.target.options.get("bulk", "on")
         if bulk not in ("on", "off"):
             raise UsageError("-o mlflow.bulk must be on or off")
-        self._location = Location.of(self.target.where)
+        self._location = Location.of(self.target.where or default_uri(self.target.sources))
         self.address, self.paths = self._location.address, self._location.outputs()
         self.lock_file = self._location.lock_file
         sdk.require()
+        project = self.target.project or "logbridge"
+        if self._location.is_databricks and not project.startswith("/"):
+            raise LogbridgeError(
+                "Databricks names an experiment by its path in the workspace: add "
+                f"--project /Users/YOUR_LOGIN/{project}, or --project /Shared/{project}"
+            )
         connect = partial(self._location.store, bulk=bulk == "on")
-        self._experiment = Experiment(connect, self.target.project or "logbridge")
+        self._experiment = Experiment(connect, project)
         self._encoding = encoding
+        self._replaced: dict[str, list[str]] = {}
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         return self._experiment.find(names)
@@ -42,6 +49,7 @@ class MlflowSink(Sink):
 
     def replace(self, run: Run, held: Held) -> None:
         self._experiment.write(run, replacing=held.handle)
+        self._replaced = {run.name: [old.id for old in held.handle]}
 
     def can_append(self, tail: Run, held: Held) -> bool:
         return self._experiment.can_append(tail, held.handle[-1])
@@ -56,10 +64,15 @@ class MlflowSink(Sink):
         return self._experiment.read(held.name, held.handle[-1])
 
     def as_stored(self, run: Run) -> Run:
-        return self._encoding.as_stored(run)
+        return self._encoding.as_stored(run, self._experiment.shortened[run.name])
 
     def losses(self, run: Run) -> Sequence[str]:
-        return self._encoding.losses(run)
+        unlisted = self._experiment.unlisted
+        return self._encoding.losses(run, self._experiment.shortened[run.name]) + [
+            f"any artifacts stay with the deleted run {old}, unchecked: {unlisted[old]}"
+            for old in self._replaced.pop(run.name, ())
+            if old in unlisted
+        ]
 
     def view(self, metrics: Sequence[str]) -> str:
         return self._location.view(self._experiment.id)

@@ -12,9 +12,14 @@ from urllib.parse import urlsplit
 import numpy as np
 from numpy.typing import NDArray
 
+from logbridge import LogbridgeError
+
 ID_TAG = "logbridge.id"
 NAME_TAG = "mlflow.runName"
 NOTES_TAG = "mlflow.note.content"
+
+Shortened = dict[str, int | None]
+"""For each text that a store did not take whole, its stored length, or None if it is absent."""
 
 
 class Points(NamedTuple):
@@ -38,6 +43,10 @@ class StoredRun:
     start: int | None = None
     end: int | None = None
     artifact_uri: str = ""
+
+
+class UnlistedError(LogbridgeError):
+    """The store works, but the place where it keeps artifacts cannot be listed."""
 
 
 class StoredExperiment(NamedTuple):
@@ -85,7 +94,7 @@ class Store:
         raise NotImplementedError
 
     def artifacts(self, run: StoredRun) -> list[str]:
-        """The top level of the run's artifacts."""
+        """The top level of the run's artifacts. Raises `UnlistedError` if they are out of reach."""
         raise NotImplementedError
 
     def transaction(self) -> AbstractContextManager[object]:
@@ -101,14 +110,14 @@ class Store:
         """`twins` are the runs that already have the same id tag."""
         raise NotImplementedError
 
-    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> Shortened:
         """In the order given."""
         raise NotImplementedError
 
     def delete_tag(self, run_id: str, key: str) -> None:
         raise NotImplementedError
 
-    def add_params(self, run_id: str, params: Mapping[str, str]) -> None:
+    def add_params(self, run_id: str, params: Mapping[str, str]) -> Shortened:
         raise NotImplementedError
 
     def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:

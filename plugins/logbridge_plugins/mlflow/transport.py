@@ -6,20 +6,20 @@ The SDK's retries take four minutes to give up on a closed port, and repeat requ
 from __future__ import annotations
 
 import os
-import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
+from logbridge_plugins.mlflow.limits import TooLargeError, is_about_size
+from logbridge_plugins.rate_limit import RateLimit, seconds_asked
 
 Reply = dict[str, Any]
 
 _PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
-_PASSING = (408, 429, 500, 502, 503, 504)
-_LONGEST_RETRY_AFTER = 10
+_PASSING = (408, 500, 502, 503, 504)
 _CONNECT_SECONDS = 6
 _FIRST_REPLY_SECONDS = 8
 _REPLY_SECONDS = 60
@@ -35,10 +35,17 @@ class RefusedError(LogbridgeError):
         self.code = code
 
 
-class _PassingError(LogbridgeError):
+class PassingError(LogbridgeError):
     """Another attempt may succeed."""
 
-    retry_after = 0.0
+    def __init__(self, message: str, status: int = 0, said: str = "") -> None:
+        super().__init__(message)
+        self.status, self.said = status, said
+
+
+class _LimitedError(Exception):
+    def __init__(self, headers: Mapping[str, str]) -> None:
+        self.headers = headers
 
 
 class Transport:
@@ -46,6 +53,7 @@ class Transport:
         self._server = f"the MLflow server at {address}"
         self._send = sdk.load("mlflow.utils.rest_utils").http_request
         self._login = partial(sdk.load("mlflow.utils.credentials").get_default_host_creds, uri)
+        self.rate_limit = RateLimit(self._server)
         self._answered = False
         # Once the server has failed, each later run must not wait for it all over again.
         self._failing = False
@@ -63,15 +71,18 @@ class Transport:
     def _retried(
         self, attempt: Callable[[], Reply], done: Callable[[], Reply | None] | None = None
     ) -> Reply:
-        pauses = list(() if self._failing else _PAUSES)
+        pauses, since = list(() if self._failing else _PAUSES), time.monotonic()
         while True:
             try:
                 reply = attempt()
-            except _PassingError as error:
-                if not pauses:
+            except (PassingError, _LimitedError) as error:
+                if isinstance(error, _LimitedError):
+                    self.rate_limit.wait(since, error.headers)
+                elif pauses:
+                    time.sleep(pauses.pop(0))
+                else:
                     self._failing = True
                     raise
-                time.sleep(max(pauses.pop(0), error.retry_after))
                 if done is None or (earlier := done()) is None:
                     continue
                 reply = earlier
@@ -110,7 +121,7 @@ class Transport:
             self._silence = f"{message}; MLFLOW_HTTP_REQUEST_TIMEOUT allows it longer"
             self._silent_until, self._answered = time.monotonic() + _SILENCE_SECONDS, False
             return LogbridgeError(self._silence)
-        return _PassingError(f"{message}; check that it is running, then run this again")
+        return PassingError(f"{message}; check that it is running, then run this again")
 
     def _reply(self, response: Any) -> Reply:
         status = response.status_code
@@ -121,16 +132,22 @@ class Transport:
         if status == 200 and isinstance(reply, dict):
             return reply
         reply = reply if isinstance(reply, dict) else {}
-        said = " ".join(str(reply.get("message", response.reason)).split())[:300]
-        message = f"{self._server} answered {status} ({said})"
+        # Azure ML wraps its message.
+        wrapped = reply.get("error") or reply.get("Error")
+        inner = (
+            wrapped.get("message") or wrapped.get("Message") if isinstance(wrapped, dict) else ""
+        )
+        said = " ".join(str(reply.get("message") or inner or response.reason).split())
+        message = f"{self._server} answered {status} ({said[:300]})"
         if status in (401, 403):
             raise LogbridgeError(f"{message}: {_LOGIN}, for an account with access")
+        if status == 429 or (status == 503 and seconds_asked(response.headers)):
+            raise _LimitedError(response.headers)
         if status in _PASSING:
-            error = _PassingError(f"{message}; run this again when it has recovered")
-            asked = response.headers.get("Retry-After", "")
-            if status == 429 and re.fullmatch("[0-9]{1,9}", asked):
-                error.retry_after = min(int(asked), _LONGEST_RETRY_AFTER)
-            raise error
+            message += "; run this again when it has recovered"
+            raise PassingError(message, status, said[:300])
+        if is_about_size(status, said):
+            raise TooLargeError(message, said)
         if "error_code" not in reply:
             raise LogbridgeError(f"{message}, but not as MLflow does; check the address")
         raise RefusedError(message, str(reply["error_code"]))

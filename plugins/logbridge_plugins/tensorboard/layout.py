@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import re
-from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
+from pathlib import PurePosixPath
 
-OWN_FILE = re.compile(r"events\.out\.tfevents\.(\d{10})\.logbridge\.(\d{6,})")
+OWN_FILE = re.compile(r"events\.out\.tfevents\.(\d{10})\.logbridge\.(\d{6,})(?:\.(\d{6,}))?")
 # Any name with "tfevents" in it would be loaded, however temporary it looked.
 PART_FILE = ".logbridge.part"
 LOCK_FILE = ".logbridge.lock"
@@ -23,41 +19,46 @@ _ESCAPE = re.compile(r"%([0-9A-F]{2})")
 _LONGEST_NAME = 200
 
 
-def folder_for(name: str) -> Path:
+def folder_for(name: str) -> PurePosixPath:
     """A relative path that stays below the log directory on any system. No two names share one."""
-    return Path(*map(_folder_name, name.split("/")))
+    return PurePosixPath(*map(_folder_name, name.split("/")))
 
 
-def name_for(folder: Path) -> str:
+def name_for(folder: PurePosixPath) -> str:
     """The inverse of `folder_for`. A shortened name stays short, and leads to the same folder."""
     return "/".join("" if part == "%" else _ESCAPE.sub(_unescaped, part) for part in folder.parts)
-
-
-def own_folders(root: Path) -> Iterator[Path]:
-    """Each folder below `root` with an event file of ours, once even if links lead to it."""
-    pending, seen = deque([root]), set(root.parents)
-    while pending:
-        folder = pending.popleft()
-        if (real := Path(os.path.realpath(folder))) in seen:
-            continue
-        seen.add(real)
-        is_ours = False
-        with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                is_ours = is_ours or bool(OWN_FILE.fullmatch(entry.name))
-                if entry.is_dir(follow_symlinks=False):
-                    pending.appendleft(folder / entry.name)
-                elif entry.is_symlink() and os.path.isdir(entry):
-                    # Links wait, so that `latest -> bert` does not give that run its name.
-                    pending.append(folder / entry.name)
-        if is_ours and folder != root:
-            yield folder
 
 
 def file_name(seconds: float, generation: int) -> str:
     return (
         f"events.out.tfevents.{min(max(int(seconds), 0), 10**10 - 1):010}.logbridge.{generation:06}"
     )
+
+
+def replacement_of(name: str, start: float) -> str:
+    """A running TensorBoard notices only a name that sorts later."""
+    seconds, generation, _ = _numbers(name)
+    return file_name(max(start, seconds), generation + 1)
+
+
+def sequel_to(name: str) -> str:
+    """For points that go on from a file that cannot be extended."""
+    seconds, generation, sequel = _numbers(name)
+    return f"{file_name(seconds, generation)}.{sequel + 1:06}"
+
+
+def are_one_copy(name: str, other: str) -> bool:
+    """Whether the two files hold parts of one copy of the run."""
+    return _numbers(name)[:2] == _numbers(other)[:2]
+
+
+def sequel_number(name: str) -> int:
+    return _numbers(name)[2]
+
+
+def _numbers(name: str) -> list[int]:
+    match = OWN_FILE.fullmatch(name)
+    return [int(number or 0) for number in match.groups()] if match else []
 
 
 def _unescaped(escape: re.Match[str]) -> str:

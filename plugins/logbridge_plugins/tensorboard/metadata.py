@@ -19,12 +19,15 @@ CARD_TAG = "logbridge"
 HPARAMS_TAG = "_hparams_/session_start_info"
 
 
+def version(run: Run) -> bytes:
+    # Without it the Python loader discards points whenever a step goes back.
+    return record(Event(wall_time=run.start, file_version="brain.Event:2").SerializeToString())
+
+
 def opening(run: Run) -> bytes:
-    # Without this version the Python loader discards points whenever a step goes back. The START
-    # makes a running TensorBoard forget the file that this one replaces.
-    version = Event(wall_time=run.start, file_version="brain.Event:2")
+    # The START makes a running TensorBoard forget the files that this one replaces.
     start = Event(wall_time=run.start, session_log=SessionLog(status=SessionLog.START))
-    return record(version.SerializeToString()) + record(start.SerializeToString())
+    return version(run) + record(start.SerializeToString())
 
 
 def card_text(run: Run) -> str:

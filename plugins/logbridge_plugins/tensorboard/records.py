@@ -45,7 +45,7 @@ def record(payload: bytes) -> bytes:
     return header(len(payload)) + payload + struct.pack("<I", checksum(payload))
 
 
-def payload_at(data: mmap, start: int) -> bytes | None:
+def payload_at(data: bytes | mmap, start: int) -> bytes | None:
     """The payload of the record that starts there, if it is whole and sound."""
     length = int.from_bytes(data[start : start + 8], "little")
     if start < 0 or length > len(data) - start:

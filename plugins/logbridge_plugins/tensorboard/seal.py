@@ -7,10 +7,10 @@ it ends with a seal, so a cut-off append shows.
 from __future__ import annotations
 
 import json
-import mmap
 import struct
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from mmap import mmap
 from typing import Any
 
 from logbridge_plugins.tensorboard.records import FOOTER, HEADER, payload_at, record
@@ -51,9 +51,9 @@ class Seal:
             return None
 
 
-def last_seal(path: Path) -> tuple[Seal | None, bool]:
-    """The file's last sound seal, and whether it completes the file."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+def last_seal(endings: Iterable[bytes | mmap]) -> tuple[Seal | None, bool]:
+    """A file's last sound seal, and whether it completes the file, from ever longer ends of it."""
+    for data in endings:
         at = len(data)
         while (at := data.rfind(PREFIX.encode(), 0, at)) >= 0:
             for start in (at - lead_in for lead_in in _LEAD_IN):

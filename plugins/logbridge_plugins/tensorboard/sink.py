@@ -1,106 +1,96 @@
-"""Standard TensorBoard event files, one a run."""
+"""Standard TensorBoard event files, in a folder a run."""
 
 from __future__ import annotations
 
 import math
-import os
 import re
 import shlex
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import PurePosixPath
 from urllib.parse import quote
 
 import numpy as np
 
-from logbridge import Held, LogbridgeError, Run, Series, Sink
+from logbridge import Held, Run, Series, Sink
 from logbridge_plugins.tensorboard.layout import (
-    LOCK_FILE,
     OWN_FILE,
-    PART_FILE,
+    are_one_copy,
     file_name,
     folder_for,
     name_for,
-    own_folders,
+    replacement_of,
+    sequel_number,
+    sequel_to,
 )
 from logbridge_plugins.tensorboard.records import read_payloads
 from logbridge_plugins.tensorboard.scalars import as_float32, scalar_records
 from logbridge_plugins.tensorboard.seal import Seal, last_seal
+from logbridge_plugins.tensorboard.storage import Sizes, storage_at
 
 
 @dataclass(frozen=True)
 class _Files:
-    folder: Path
-    own: list[Path]
-    """Oldest first. All but the last are empty, unless a replacement was cut off."""
+    folder: PurePosixPath
+    own: Sizes
+    """Oldest first. Those of replaced copies are empty, unless the replacement was cut off."""
     seal: Seal | None
 
 
 class TensorBoardSink(Sink):
-    """Event files in a log directory (default tb_logs)."""
+    """Event files in a log directory (default tb_logs), or at a URL such as s3://bucket/tb."""
 
     name = "tensorboard"
     reads_back = ("config", "status", "start", "end")
 
     def open(self) -> None:
-        where = self.target.where or "tb_logs"
-        if "://" in where:
-            raise LogbridgeError(f"{where} is no local folder; import locally, then copy it there")
-        self._logdir = Path(where).expanduser()
-        project = folder_for(self.target.project) if self.target.project else ""
-        self._root = self._logdir.resolve() / project
-        self.address, self.paths = str(self._root), [str(self._logdir)]
-        self.lock_file = str(self._logdir.resolve() / LOCK_FILE)
+        self._storage = storage = storage_at(self.target.where or "tb_logs")
+        self._root = folder_for(self.target.project) if self.target.project else PurePosixPath()
+        self.address = "/".join([storage.address, *self._root.parts])
+        self.paths, self.lock_file = [storage.shown], storage.lock_file
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
-        return {
-            name: held for name in names if (held := _held(name, self._root / folder_for(name)))
-        }
+        folders = {name: self._root / folder_for(name) for name in names}
+        found = (self._held(name, at, self._storage.files(at)) for name, at in folders.items())
+        return {held.name: held for held in found if held}
 
     def all_runs(self) -> Sequence[Held]:
         runs = []
-        for folder in sorted(own_folders(self._root)):
+        for folder, files in sorted(self._storage.own_folders(self._root)):
             with suppress(OSError, ValueError):
-                held = _held(name_for(folder.relative_to(self._root)), folder)
+                held = self._held(name_for(folder.relative_to(self._root)), folder, files)
                 if held and held.mark is not None:
                     runs.append(held)
         return runs
 
     def write(self, run: Run) -> None:
         folder = self._root / folder_for(run.name)
-        emptied = _own_files(folder)
-        self._store(run, folder, emptied)
+        emptied = _own(self._storage.files(folder))
+        self._store(run, folder, list(emptied))
 
     def replace(self, run: Run, held: Held) -> None:
-        self._store(run, held.handle.folder, held.handle.own)
+        self._store(run, held.handle.folder, list(held.handle.own))
 
     def append(self, tail: Run, held: Held) -> None:
-        with held.handle.own[-1].open("r+b", buffering=0) as file:
-            size = file.seek(0, os.SEEK_END)
-            try:
-                for records in _body(tail, held.handle.seal):
-                    view = memoryview(records)
-                    while view:
-                        view = view[file.write(view) :]
-            except BaseException:
-                file.truncate(size)
-                raise
+        files: _Files = held.handle
+        last, size = list(files.own.items())[-1]
+        if self._storage.can_extend(size):
+            self._storage.extend(files.folder / last, size, _body(tail, files.seal))
+        else:
+            self._storage.create(files.folder / sequel_to(last), _sequel(tail, files.seal))
 
     def added_by_others(self, held: Held) -> Sequence[str]:
-        return [
-            path.name
-            for path in sorted(held.handle.folder.iterdir())
-            if path.is_file() and path not in held.handle.own and not path.name.startswith(".")
-        ]
+        names = sorted(self._storage.files(held.handle.folder))
+        return [name for name in names if name not in held.handle.own and not name.startswith(".")]
 
     def read(self, held: Held) -> Run:
         from logbridge_plugins.tensorboard.events import Events
 
-        events = Events()
-        for path in _event_files(held.handle.folder):
-            with path.open("rb") as stream:
+        events, folder = Events(), held.handle.folder
+        for name in _filled_event_files(self._storage.files(folder)):
+            with self._storage.open(folder / name) as stream:
                 # Points beyond damage must count as missing: TensorBoard does not show them.
                 events.read(read_payloads(stream))
         # HParams could show a status and an end, but only the first, which an append outdates.
@@ -143,64 +133,44 @@ class TensorBoardSink(Sink):
         return notes
 
     def view(self, metrics: Sequence[str]) -> str:
+        from logbridge_plugins.programs import program
+
+        command = program("tensorboard", any_release=True)
         others = [re.escape(name) for name in metrics if "loss" not in name.lower()]
         pattern = "|".join(["loss", *others[:6]])
         return (
-            f"tensorboard --logdir {shlex.quote(str(self._logdir))}\n"
+            f"{command} --logdir {shlex.quote(self._storage.shown)}\n"
             f"then open http://localhost:6006/?tagFilter={quote(pattern, safe='')}#timeseries"
         )
 
-    def _store(self, run: Run, folder: Path, old: list[Path]) -> None:
-        # A running TensorBoard notices only a name that sorts later.
-        last = OWN_FILE.fullmatch(old[-1].name) if old else None
-        name = (
-            file_name(max(run.start, int(last[1])), int(last[2]) + 1)
-            if last
-            else file_name(run.start, 0)
-        )
-        made = [path for path in (folder, *folder.parents) if not path.exists()]
-        part = folder / PART_FILE
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with part.open("wb") as file:
-                file.writelines(_whole_file(run))
-            part.replace(folder / name)
-        except BaseException:
-            with suppress(OSError):
-                part.unlink(missing_ok=True)
-                for path in made:
-                    path.rmdir()
-            raise
+    def _held(self, name: str, folder: PurePosixPath, files: Sizes) -> Held | None:
+        filled, own = _filled_event_files(files), _own(files)
+        ours = [file for file in filled if file in own]
+        if not ours:
+            return Held(name=name, mark=None, handle=_Files(folder, own, None)) if filled else None
+        last = ours[-1]
+        seal, is_sealed = last_seal(self._storage.endings(folder / last, own[last]))
+        is_one_copy = are_one_copy(ours[0], last) and len(ours) == sequel_number(last) + 1
+        complete = is_sealed and is_one_copy and last == list(own)[-1]
+        mark = seal.mark if seal else ""
+        return Held(name=name, mark=mark, complete=complete, handle=_Files(folder, own, seal))
+
+    def _store(self, run: Run, folder: PurePosixPath, old: list[str]) -> None:
+        name = replacement_of(old[-1], run.start) if old else file_name(run.start, 0)
+        self._storage.create(folder / name, _whole_file(run))
         # Its Python loader goes stale if the file it is reading vanishes, but not if it empties.
-        for path in old[:-1]:
-            path.unlink()
-        for path in old[-1:]:
-            os.truncate(path, 0)
+        for name in old[:-1]:
+            self._storage.remove(folder / name)
+        for name in old[-1:]:
+            self._storage.empty(folder / name)
 
 
-def _held(name: str, folder: Path) -> Held | None:
-    files = _event_files(folder)
-    filled = [path for path in files if path.stat().st_size]
-    if not filled:
-        return None
-    own = [path for path in files if OWN_FILE.fullmatch(path.name)]
-    ours = [path for path in filled if path in own]
-    seal, complete = last_seal(ours[-1]) if ours else (None, False)
-    mark = seal.mark if seal else "" if ours else None
-    complete = (complete and ours == own[-1:]) or not ours
-    return Held(name=name, mark=mark, complete=complete, handle=_Files(folder, own, seal))
+def _filled_event_files(files: Sizes) -> list[str]:
+    return sorted(name for name, size in files.items() if size and "tfevents" in name)
 
 
-def _event_files(folder: Path) -> list[Path]:
-    try:
-        names = sorted(name for name in os.listdir(folder) if "tfevents" in name)
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    return [folder / name for name in names if (folder / name).is_file()]
-
-
-def _own_files(folder: Path) -> list[Path]:
-    return [path for path in _event_files(folder) if OWN_FILE.fullmatch(path.name)]
+def _own(files: Sizes) -> Sizes:
+    return {name: files[name] for name in sorted(files) if OWN_FILE.fullmatch(name)}
 
 
 def _whole_file(run: Run) -> Iterator[bytes]:
@@ -211,6 +181,14 @@ def _whole_file(run: Run) -> Iterator[bytes]:
     yield Seal(run.mark, complete=False).record(run.start)
     yield metadata.hparams(run)
     yield from _body(run, None)
+
+
+def _sequel(tail: Run, before: Seal | None) -> Iterator[bytes]:
+    from logbridge_plugins.tensorboard import metadata
+
+    yield metadata.version(tail)
+    yield Seal(tail.mark, complete=False).record(tail.start)
+    yield from _body(tail, before)
 
 
 def _body(run: Run, before: Seal | None) -> Iterator[bytes]:

@@ -9,12 +9,12 @@ import re
 import shlex
 import shutil
 import sys
-import sysconfig
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from logbridge import LogbridgeError
+from logbridge_plugins.programs import program
 
 # Older ones sync a file that resumes a run as if it began the run, and so overwrite it.
 NEEDED = "0.31"
@@ -48,21 +48,18 @@ def load(module: str) -> Any:
 
 
 def sync_command(folder: Path) -> str:
-    """The `wandb` on PATH may be another environment's, and older."""
-    sync, needed = f"wandb sync {shlex.quote(str(folder))}", f"'wandb>={NEEDED}'"
+    sync, needed = f"sync {shlex.quote(str(folder))}", f"'wandb>={NEEDED}'"
     if not (old := too_old()):
-        found = shutil.which("wandb")
-        is_ours = found and os.path.dirname(found) == sysconfig.get_path("scripts")
-        command = sync if is_ours else f"{shlex.quote(sys.executable)} -m {sync}"
+        command = f"{program('wandb', any_release=False)} {sync}"
         return f"{command}\nThis needs wandb {NEEDED} or later; an older one loses or doubles rows."
     if shutil.which("uvx"):
-        command = f"uvx --from {needed} {sync}"
+        command = f"uvx --from {needed} wandb {sync}"
     elif shutil.which("pipx"):
-        command = f"pipx run --spec {needed} {sync}"
+        command = f"pipx run --spec {needed} wandb {sync}"
     else:
         scripts = os.path.join(".wandb-sync", "Scripts" if os.name == "nt" else "bin", "")
         command = f"{shlex.quote(sys.executable)} -m venv .wandb-sync"
-        command += f" && {scripts}pip install {needed} && {scripts}{sync}"
+        command += f" && {scripts}pip install {needed} && {scripts}wandb {sync}"
     return (
         f"{command}\nNothing is uploaded yet: the installed wandb {old} would lose or double rows. "
         "This command uses a newer one, and leaves yours as it is."

@@ -130,7 +130,8 @@ def server_port(empty_database, tmp_path_factory):
 
 class Relay(BaseHTTPRequestHandler):
     """`server.fault(endpoint, headers)` gives None, or a status (0 hangs up) and whether the
-    request reaches MLflow first."""
+    request reaches MLflow first. `server.refusal(endpoint, body)` gives None, or a status, a reply
+    and headers to answer with."""
 
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -138,7 +139,10 @@ class Relay(BaseHTTPRequestHandler):
         self.server.seen.append(endpoint)
         status, delivered = self.server.fault(endpoint, self.headers) or (None, True)
         reply = b'{"message": "injected"}'
-        if delivered:
+        headers = {}
+        if refusal := self.server.refusal(endpoint, json.loads(body or "{}")):
+            status, reply, headers = refusal[0], json.dumps(refusal[1]).encode(), refusal[2]
+        elif delivered:
             with closing(http.client.HTTPConnection("127.0.0.1", self.server.upstream)) as upstream:
                 upstream.request(
                     self.command, self.path, body, {"Content-Type": "application/json"}
@@ -149,7 +153,8 @@ class Relay(BaseHTTPRequestHandler):
         if status:
             with suppress(OSError):
                 self.send_response(status)
-                self.send_header("Content-Length", str(len(reply)))
+                for name, value in (headers | {"Content-Length": len(reply)}).items():
+                    self.send_header(name, str(value))
                 self.end_headers()
                 self.wfile.write(reply)
 
@@ -164,6 +169,7 @@ def proxy(server_port):
     """It takes one request at a time, so none from a killed import overtakes the next one's."""
     with HTTPServer(("127.0.0.1", 0), Relay) as relay:
         relay.upstream, relay.seen, relay.fault = server_port, [], lambda *request: None
+        relay.refusal = relay.fault
         threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
         yield relay
         relay.shutdown()

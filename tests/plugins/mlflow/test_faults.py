@@ -16,6 +16,7 @@ import pytest
 
 import logbridge
 from helpers import LOGBRIDGE, actions, free_port, losses, wait_for, write
+from logbridge_plugins import rate_limit
 from logbridge_plugins.mlflow import transport
 
 KILLS = int(os.environ.get("LOGBRIDGE_KILLS", 2))
@@ -36,6 +37,7 @@ def start(tracker, log):
 @pytest.fixture
 def no_pauses(monkeypatch):
     monkeypatch.setattr(transport, "_PAUSES", (0,) * len(transport._PAUSES))
+    monkeypatch.setattr(rate_limit, "_SHORTEST_BACKOFF", 0.01)
 
 
 def test_server_that_is_down_is_named_without_its_password():
@@ -89,7 +91,10 @@ def test_other_web_server_is_not_taken_for_an_empty_mlflow(remote, proxy):
 
 
 @pytest.mark.parametrize("status", [0, 429, 503])
-def test_server_that_dies_mid_batch_is_retried_for_one_run_only(remote, proxy, no_pauses, status):
+def test_server_that_dies_mid_batch_is_retried_for_one_run_only(
+    remote, proxy, no_pauses, status, monkeypatch
+):
+    monkeypatch.setattr(rate_limit, "_PATIENCE_SECONDS", 0.2)
     for number in range(6):
         write(f"all/run{number}.jsonl", losses(range(3)))
     proxy.fault = lambda *request: proxy.seen.count("runs/update") >= 2 and (status, False)
@@ -235,5 +240,6 @@ def test_large_run_sent_in_lanes_is_whole_or_not_complete(remote, proxy):
     proxy.fault = lambda *request: proxy.seen.count("runs/log-batch") == 3 and (403, False)
     assert actions(remote.imports(log)) == ["failed"]
     assert remote.only().data.tags["logbridge.complete"] == "false"
+    assert remote.only().info.status == "FAILED"
     proxy.fault = lambda *request: None
     assert actions(remote.imports(log)) + actions(remote.verifies(log)) == ["rewritten", "matches"]

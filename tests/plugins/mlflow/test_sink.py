@@ -86,7 +86,7 @@ def test_schema_of_another_mlflow_is_refused_and_never_migrated(database, revisi
     os.rename(database.path, "other.db")
     before = Path("other.db").read_bytes()
     report = logbridge.import_logs(write("run.jsonl", losses(range(3))), "mlflow=other.db")
-    assert "mlflow db upgrade" in report.destinations[0].error
+    assert "`mlflow db upgrade` would lock an older MLflow out" in report.destinations[0].error
     assert Path("other.db").read_bytes() == before
 
 

@@ -1,0 +1,151 @@
+"""The few things that the sink does to a log directory, on this machine or behind a URL.
+
+Paths are relative to the directory.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path, PurePosixPath
+from typing import IO, Protocol
+
+from logbridge_plugins.tensorboard.layout import LOCK_FILE, OWN_FILE, PART_FILE
+
+Sizes = dict[str, int]
+"""The files of a folder, by name."""
+
+
+class Storage(Protocol):
+    shown: str
+    """As the user gave it, less any password."""
+    address: str
+    lock_file: str
+
+    def files(self, folder: PurePosixPath) -> Sizes: ...
+
+    def own_folders(self, root: PurePosixPath) -> Iterable[tuple[PurePosixPath, Sizes]]:
+        """Each folder below `root` that has an event file of ours."""
+
+    def open(self, file: PurePosixPath) -> AbstractContextManager[IO[bytes]]: ...
+
+    def endings(self, file: PurePosixPath, size: int) -> Iterator[bytes | mmap.mmap]:
+        """Ever longer ends of the file. The last is all of it."""
+
+    def create(self, file: PurePosixPath, records: Iterable[bytes]) -> None:
+        """The file appears whole or not at all."""
+
+    def can_extend(self, size: int) -> bool: ...
+
+    def extend(self, file: PurePosixPath, size: int, records: Iterable[bytes]) -> None: ...
+
+    def empty(self, file: PurePosixPath) -> None: ...
+
+    def remove(self, file: PurePosixPath) -> None: ...
+
+
+def storage_at(where: str) -> Storage:
+    if where.startswith("file://"):
+        return LocalStorage(where.removeprefix("file://"))
+    if re.match(r"[a-z][\w+.-]+(://|::)", where):
+        from logbridge_plugins.tensorboard.remote import RemoteStorage
+
+        return RemoteStorage(where)
+    return LocalStorage(where)
+
+
+class LocalStorage:
+    def __init__(self, where: str) -> None:
+        self.shown = str(Path(where).expanduser())
+        self._root = Path(self.shown).resolve()
+        self.address, self.lock_file = str(self._root), str(self._root / LOCK_FILE)
+
+    def files(self, folder: PurePosixPath) -> Sizes:
+        try:
+            with os.scandir(self._root / folder) as entries:
+                files = [entry for entry in entries if entry.is_file()]
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+        sizes = {}
+        for entry in files:
+            with suppress(FileNotFoundError):
+                sizes[entry.name] = entry.stat().st_size
+        return sizes
+
+    def own_folders(self, root: PurePosixPath) -> Iterator[tuple[PurePosixPath, Sizes]]:
+        for path in _own_folders(self._root / root):
+            folder = PurePosixPath(*path.relative_to(self._root).parts)
+            with suppress(OSError):
+                yield folder, self.files(folder)
+
+    def open(self, file: PurePosixPath) -> IO[bytes]:
+        return (self._root / file).open("rb")
+
+    def endings(self, file: PurePosixPath, size: int) -> Iterator[mmap.mmap]:
+        with (
+            self.open(file) as stream,
+            mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            yield data
+
+    def create(self, file: PurePosixPath, records: Iterable[bytes]) -> None:
+        folder = self._root / file.parent
+        made = [path for path in (folder, *folder.parents) if not path.exists()]
+        part = folder / PART_FILE
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with part.open("wb") as stream:
+                stream.writelines(records)
+            part.replace(self._root / file)
+        except BaseException:
+            with suppress(OSError):
+                part.unlink(missing_ok=True)
+                for path in made:
+                    path.rmdir()
+            raise
+
+    def can_extend(self, size: int) -> bool:
+        return True
+
+    def extend(self, file: PurePosixPath, size: int, records: Iterable[bytes]) -> None:
+        with (self._root / file).open("r+b", buffering=0) as stream:
+            size = stream.seek(0, os.SEEK_END)
+            try:
+                for chunk in records:
+                    view = memoryview(chunk)
+                    while view:
+                        view = view[stream.write(view) :]
+            except BaseException:
+                stream.truncate(size)
+                raise
+
+    def empty(self, file: PurePosixPath) -> None:
+        os.truncate(self._root / file, 0)
+
+    def remove(self, file: PurePosixPath) -> None:
+        (self._root / file).unlink()
+
+
+def _own_folders(root: Path) -> Iterator[Path]:
+    """Each folder once, even if links lead to it."""
+    pending, seen = deque([root]), set(root.parents)
+    while pending:
+        folder = pending.popleft()
+        if (real := Path(os.path.realpath(folder))) in seen:
+            continue
+        seen.add(real)
+        is_ours = False
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                is_ours = is_ours or bool(OWN_FILE.fullmatch(entry.name))
+                if entry.is_dir(follow_symlinks=False):
+                    pending.appendleft(folder / entry.name)
+                elif entry.is_symlink() and os.path.isdir(entry):
+                    # Links wait, so that `latest -> bert` does not give that run its name.
+                    pending.append(folder / entry.name)
+        if is_ours and folder != root:
+            yield folder

@@ -1,0 +1,53 @@
+"""`--to mlflow` with no URI goes where the installed MLflow itself would log."""
+
+import os
+import subprocess
+import sys
+
+import logbridge
+from helpers import actions, losses, write
+
+LIVE = """
+import sys, mlflow
+if len(sys.argv) > 1:
+    mlflow.set_tracking_uri(sys.argv[1])
+with mlflow.start_run(run_name="live"):
+    mlflow.log_metric("loss", 1.0, step=3)
+"""
+NAMES = """
+import mlflow
+print(*sorted(run.info.run_name for run in mlflow.search_runs(
+    search_all_experiments=True, output_format="list")))
+"""
+
+
+def with_mlflow(script, *arguments):
+    env = os.environ | {"MLFLOW_ALLOW_FILE_STORE": "true"}
+    command = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def imported(source="run.jsonl", to="mlflow"):
+    write("run.jsonl", losses(range(3)))
+    return actions(logbridge.import_logs(source, to))
+
+
+def test_mlflow_finds_an_import_into_an_empty_folder():
+    assert imported() == ["created"]
+    assert with_mlflow(NAMES).split() == ["run"]
+
+
+def test_an_mlruns_folder_is_the_default_unless_it_is_the_source():
+    with_mlflow(LIVE, "mlruns")
+    assert imported() + imported(".") == ["created", "unchanged"]
+    assert with_mlflow(NAMES).split() == ["live", "run"]
+    assert not os.path.exists("mlflow.db")
+    assert imported("mlruns") + imported("mlruns") == ["created", "unchanged"]
+    assert os.path.exists("mlflow.db")
+
+
+def test_a_database_with_earlier_imports_stays_the_default(empty_database):
+    write("mlflow.db", empty_database.read_bytes())
+    assert imported(to="mlflow=mlflow.db") == ["created"]
+    with_mlflow(LIVE, "mlruns")
+    assert imported() == ["unchanged"]
