@@ -1,10 +1,14 @@
-"""JSON Lines into W&B run files: speed, and the cost of finding nothing new."""
+"""JSON Lines into W&B run files and a stand-in server: speed, and the cost of nothing new."""
 
+import sys
 import tempfile
 from pathlib import Path
 
 from data import write_archive, write_jsonl
 from harness import LOGBRIDGE, measure, python, race, show
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from wandb_stand_in import KEY, StandIn
 
 ROWS = 100_000
 RUNS = 1_000
@@ -31,6 +35,20 @@ def again_over_first(path: Path, out: Path) -> str:
     return f"{again / first:.2f}x ({again:.1f} s, {first:.1f} s)"
 
 
+def upload_ratio(log: Path, out: Path) -> str:
+    with StandIn() as server:
+        online = [
+            "env",
+            "WANDB_MODE=online",
+            f"WANDB_BASE_URL={server.url}",
+            f"WANDB_API_KEY={KEY}",
+        ]
+        commands = python(RUN_LOG_LOOP, log), importing(log, out)
+        loop, ours = race(*([*online, *command] for command in commands), fresh=out, rounds=1)
+    assert [len(run.rows) for run in server.runs.values()] == [ROWS, ROWS]
+    return f"{loop.seconds / ours.seconds:.1f}x ({loop.seconds:.1f} s, {ours.seconds:.1f} s)"
+
+
 def main(folder: Path) -> None:
     out = folder / "out"
     log = write_jsonl(folder / "run.jsonl", ROWS)
@@ -40,6 +58,7 @@ def main(folder: Path) -> None:
     show("nothing new / first import", again_over_first(log, out), "<= 1.0x")
     archive = write_archive(folder / "archive", RUNS, 1_000)
     show("second pass / first, 1,000 runs of 1,000 rows", again_over_first(archive, out), "<= 0.5x")
+    show("run.log loop / upload to a stand-in, 1,000,000 points", upload_ratio(log, out), ">= 3x")
 
 
 if __name__ == "__main__":

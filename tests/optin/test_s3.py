@@ -20,17 +20,18 @@ pytestmark = pytest.mark.optin
 
 
 @pytest.fixture
-def s3(monkeypatch):
+def s3(monkeypatch, request):
     """It serves the folder `store`, whose subfolders are its buckets."""
     port = free_port()
     Path("store/runs").mkdir(parents=True)
-    command = (
-        f"rclone serve s3 store --addr 127.0.0.1:{port} --auth-key key,secret --dir-cache-time 0s"
-    )
+    command = f"rclone serve s3 store --addr 127.0.0.1:{port} --auth-key key,secret"
+    command += getattr(request, "param", "")
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "key")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+    # rclone gives the checksum of the whole object with a part of it.
+    monkeypatch.setenv("AWS_RESPONSE_CHECKSUM_VALIDATION", "when_required")
     with subprocess.Popen(command.split(), env={"PATH": os.environ["PATH"], "HOME": "."}) as server:
         try:
             wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
@@ -45,6 +46,8 @@ def counts(url, to="tensorboard"):
     return json.loads(done.stdout)["counts"]
 
 
+# Only this test changes the folder behind rclone's back. With no cache, deep listings can hang.
+@pytest.mark.parametrize("s3", [" --dir-cache-time 0s"], indirect=True, ids=["uncached"])
 def test_bucket_is_imported_like_a_folder(s3):
     write("store/runs/a/log.jsonl.gz", gzip.compress(write("plain", losses([1, 3])).read_bytes()))
     write("store/runs/a/args.json", '{"lr": 3}')

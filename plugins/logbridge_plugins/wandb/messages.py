@@ -32,6 +32,9 @@ _MESSAGES = {
 }
 _ONE_OF = {"Cell": range(3, 9), "Record": (2, 3, 4, 5, 7, 8, 12, 13, 17, 18)}
 
+# In protobuf 4 a class does not keep its pool alive, and crashes without it.
+_POOL = descriptor_pool.DescriptorPool()
+
 
 def _record_class() -> Any:
     spec = descriptor_pb2.FieldDescriptorProto
@@ -51,9 +54,8 @@ def _record_class() -> Any:
                 field.type = getattr(spec, f"TYPE_{kind.upper()}")
             if field.number in _ONE_OF.get(name, ()):
                 field.oneof_index = 0
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Record"))
+    _POOL.Add(file)
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Record"))
 
 
 Record = _record_class()
