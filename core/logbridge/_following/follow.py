@@ -161,7 +161,8 @@ class Follower:
                 self._retry[id(destination)] = time.monotonic() + wait, wait
             else:
                 self._retry.pop(id(destination), None)
-                destination.finish()
+                if not destination.report.view:
+                    destination.finish()
                 if destination.report.view:
                     self._once(
                         f"{destination.sink.name}: {' '.join(destination.report.view.splitlines())}"

@@ -22,7 +22,15 @@ from logbridge_plugins.mlflow.database import DatabaseStore
 from logbridge_plugins.mlflow.store import NAME_TAG, Points, Shortened
 
 TESTED_REVISIONS = {
+    "acf3f17fdcc7": "2.12.2",
+    "5b0e9adcef9c": "2.14.3",
+    "f5a4f2784254": "2.17.2",
+    "0584bdc529eb": "2.22.5",
     "6953534de441": "3.1.0",
+    "1a0cddfcaa16": "3.3.2",
+    "71994744cf8e": "3.4.0",
+    "bf29a5ff90ea": "3.6.0",
+    "1bd49d398cd23": "3.8.1",
     "d3e4f5a6b7c8": "3.9.0",
     "1b5f0d9ad7c1": "3.10.0",
     "7d34483879f0": "3.12.0",

@@ -32,11 +32,8 @@ _MESSAGES = {
 }
 _ONE_OF = {"Cell": range(3, 9), "Record": (2, 3, 4, 5, 7, 8, 12, 13, 17, 18)}
 
-# In protobuf 4 a class does not keep its pool alive, and crashes without it.
-_POOL = descriptor_pool.DescriptorPool()
 
-
-def _record_class() -> Any:
+def _classes() -> dict[str, Any]:
     spec = descriptor_pb2.FieldDescriptorProto
     file = descriptor_pb2.FileDescriptorProto(name="run.proto", syntax="proto3")
     for name, fields in _MESSAGES.items():
@@ -54,8 +51,9 @@ def _record_class() -> Any:
                 field.type = getattr(spec, f"TYPE_{kind.upper()}")
             if field.number in _ONE_OF.get(name, ()):
                 field.oneof_index = 0
-    _POOL.Add(file)
-    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Record"))
+    return dict(message_factory.GetMessages([file], descriptor_pool.DescriptorPool()))
 
 
-Record = _record_class()
+# Protobuf 4 crashes unless the classes of the inner messages are made too, and kept.
+_CLASSES = _classes()
+Record = _CLASSES["Record"]

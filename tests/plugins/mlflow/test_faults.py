@@ -225,13 +225,13 @@ def leave_journal_of_a_deleted_database(path):
 
 def test_import_killed_while_making_the_database_leaves_none():
     log = write("run.jsonl", losses(range(3)))
-    process = subprocess.Popen([*LOGBRIDGE, "import", "--to", "mlflow", log])
+    process = subprocess.Popen([*LOGBRIDGE, "import", "--to", "mlflow=mlflow.db", log])
     wait_for(lambda: any(os.path.getsize(part) for part in glob.glob(".mlflow.db.*/part.db")))
     process.kill()
     process.wait()
     assert not os.path.exists("mlflow.db")
     leave_journal_of_a_deleted_database("mlflow.db")
-    assert actions(logbridge.import_logs(log, "mlflow")) == ["created"]
+    assert actions(logbridge.import_logs(log, "mlflow=mlflow.db")) == ["created"]
     assert not glob.glob(".mlflow.db*")
 
 

@@ -79,10 +79,10 @@ def test_untested_schema_is_written_through_the_client(database, monkeypatch):
     assert len(database.history(database.only(), "train/loss")) == 3
 
 
-@pytest.mark.parametrize("revision", ["ffffffffffff", "acf3f17fdcc7"], ids=["newer", "older"])
+@pytest.mark.parametrize("revision", ["ffffffffffff", "7f2a7d5fae7d"], ids=["newer", "older"])
 def test_schema_of_another_mlflow_is_refused_and_never_migrated(database, revision):
     change(database.path, f"UPDATE alembic_version SET version_num = '{revision}'")
-    change(database.path, "DROP TABLE trace_tags")
+    change(database.path, "DROP TABLE IF EXISTS trace_tags")
     os.rename(database.path, "other.db")
     before = Path("other.db").read_bytes()
     report = logbridge.import_logs(write("run.jsonl", losses(range(3))), "mlflow=other.db")
