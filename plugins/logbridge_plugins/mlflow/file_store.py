@@ -6,7 +6,7 @@ import glob
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +34,28 @@ class FileStore(ClientStore):
         if not self._exists():
             self._add_default_experiment()
         return super().create_experiment(name)
+
+    def create_run(
+        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+    ) -> str:
+        run_id = super().create_run(experiment, name, start, tags, twins)
+        self._keep_readable(run_id)
+        return run_id
+
+    def set_status(self, run_id: str, status: str, end: int) -> None:
+        super().set_status(run_id, status, end)
+        self._keep_readable(run_id)
+
+    def delete_run(self, run_id: str) -> None:
+        super().delete_run(run_id)
+        self._keep_readable(run_id)
+
+    def _keep_readable(self, run_id: str) -> None:
+        """MLflow 3 drops `run_uuid`, without which MLflow 2 lists none of the store's runs."""
+        for meta in Path(self._uri).glob(f"*/{run_id}/meta.yaml"):
+            if b"\nrun_uuid:" not in meta.read_bytes():
+                with meta.open("a", encoding="utf-8") as file:
+                    file.write(f"run_uuid: '{run_id}'\n")
 
     @cached_property
     def _client(self) -> Any:

@@ -129,6 +129,10 @@ class RemoteStorage:
             yield
         except LogbridgeError:
             raise
+        except ImportError as error:
+            missing = getattr(error.__cause__, "name", None) or error.name
+            fix = f"run `pip install {missing.partition('.')[0]}`" if missing else str(error)
+            raise LogbridgeError(f"{self.shown} needs a back end: {fix}") from None
         except NotImplementedError:
             raise LogbridgeError(f"{self.shown} cannot be written to") from None
         except Exception as error:

@@ -3,6 +3,9 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
+
+import yaml
 
 import logbridge
 from helpers import actions, losses, write
@@ -51,3 +54,11 @@ def test_a_database_with_earlier_imports_stays_the_default(empty_database):
     assert imported(to="mlflow=mlflow.db") == ["created"]
     with_mlflow(LIVE, "mlruns")
     assert imported() == ["unchanged"]
+
+
+def test_runs_in_a_folder_keep_the_field_that_mlflow_2_needs(monkeypatch):
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    imported(to="mlflow=mlruns")
+    assert logbridge.import_logs("run.jsonl", "mlflow=mlruns", replace=True).ok
+    metas = [yaml.safe_load(path.read_bytes()) for path in Path("mlruns").glob("*/*/meta.yaml")]
+    assert [meta["run_uuid"] == meta["run_id"] for meta in metas] == [True, True]
