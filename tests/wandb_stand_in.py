@@ -20,7 +20,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 ENTITY = "team"
 KEY = "k" * 40
-LOGIN = "Basic " + base64.b64encode(f"api:{KEY}".encode()).decode()
+IDENTITY = "signed.identity.token"
+LOGINS = ("Basic " + base64.b64encode(f"api:{KEY}".encode()).decode(), "Bearer access")
 LONGEST_PAGE = 5
 MANIFEST = "artifact/4711/wandb_manifest.json"
 
@@ -275,6 +276,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server, raw = self.server, self.body()
+        if self.path == "/oidc/token":
+            status = 200 if IDENTITY.encode() in raw else 401
+            self.answer(status, {"access_token": "access", "expires_in": 3600})
+            return
         body = json.loads(raw)
         named = re.search(r"(?:query|mutation)\s+(\w+)", body.get("query", ""))
         operation = named[1] if named else self.path.rpartition("/")[2]
@@ -282,7 +287,7 @@ class Handler(BaseHTTPRequestHandler):
         server.bodies.append(raw)
         headers = None
         try:
-            if self.headers["Authorization"] != LOGIN:
+            if self.headers["Authorization"] not in LOGINS:
                 raise Refused(401, "user is not logged in")
             if status := server.before(operation):
                 raise Refused(status, "refused by the test")

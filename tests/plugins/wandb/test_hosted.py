@@ -12,7 +12,8 @@ import pytest
 import logbridge
 from helpers import actions, cli, losses, write
 from logbridge import Options
-from wandb_stand_in import KEY
+from logbridge_plugins.wandb.login import find_login
+from wandb_stand_in import IDENTITY, KEY
 
 FIRST, GROWN = losses(range(5)), losses(range(9))
 RESUMED = [*GROWN, *losses(range(6, 12), 2)]
@@ -190,13 +191,27 @@ def test_a_wrong_key_is_refused(server, monkeypatch):
     assert "refuses your login" in report.destinations[0].error
 
 
-@pytest.mark.parametrize(("entry", "path"), [("default", ""), ("machine {host}", "/wandb")])
-def test_a_netrc_login_is_found_where_the_sdk_finds_it(server, monkeypatch, entry, path):
+def test_a_netrc_default_entry_is_a_login(server, monkeypatch):
     monkeypatch.delenv("WANDB_API_KEY")
-    monkeypatch.setenv("WANDB_BASE_URL", server.url + path)
-    entry = entry.format(host=server.url.removeprefix("http://"))
-    monkeypatch.setenv("NETRC", str(write("netrc", f"{entry} login user password {KEY}\n")))
+    monkeypatch.setenv("NETRC", str(write("netrc", f"default login user password {KEY}\n")))
     assert imported(FIRST) == "created"
+    assert steps(server) == list(range(5))
+
+
+@pytest.mark.usefixtures("server")
+def test_a_login_to_the_service_holds_for_its_address_with_a_path(monkeypatch):
+    """Only the look-up, which contacts no one."""
+    monkeypatch.delenv("WANDB_API_KEY")
+    monkeypatch.setenv("WANDB_BASE_URL", "https://forge.coreweave.com/api/wandb")
+    monkeypatch.setenv("NETRC", str(write("netrc", f"machine api.wandb.ai password {KEY}\n")))
+    assert find_login().api_key == KEY
+
+
+def test_an_identity_token_is_a_login(server, monkeypatch):
+    monkeypatch.delenv("WANDB_API_KEY")
+    monkeypatch.setenv("WANDB_IDENTITY_TOKEN_FILE", str(write("token", IDENTITY).resolve()))
+    monkeypatch.setenv("WANDB_CREDENTIALS_FILE", str(Path("credentials.json").resolve()))
+    assert cli("import", "--to", "wandb", write("run.jsonl", FIRST)).returncode == 0
     assert steps(server) == list(range(5))
 
 
