@@ -27,7 +27,7 @@ from logbridge._report import PassedOver, Report, SourceReport, listed
 from logbridge._run_names import claim_from_content
 from logbridge._secrets import mask_text
 from logbridge._shaping.draft import Draft, Log
-from logbridge._source.place import Place, remote_key, scheme_of
+from logbridge._source.place import Place, check_password, remote_key, scheme_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -51,6 +51,9 @@ class Command(ExitStack):
         self.paths = [
             os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)
         ]
+        to = [to] if isinstance(to, str) else to
+        for text in (*self.paths, *to):
+            check_password(text)
         self.options = options = options or Options()
         if options.name and len(self.paths) > 1 and not options.join:
             raise UsageError("--name takes one log or folder; add --join if these are one run")
@@ -63,7 +66,7 @@ class Command(ExitStack):
         )
         self.destinations = [
             Destination.parse(text, project, self.registry, options, self._around, self.paths)
-            for text in dict.fromkeys([to] if isinstance(to, str) else to)
+            for text in dict.fromkeys(to)
         ]
         self.report = Report(warnings=list(self.registry.failures))
         self.report.destinations = [destination.report for destination in self.destinations]

@@ -6,8 +6,8 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 
 from logbridge import LogbridgeError
@@ -26,16 +26,25 @@ class RateLimit:
         self._server = server
         self._next_notice = self._given_up_until = -math.inf
         self.stop = threading.Event()
-        """Ends the waits of other threads."""
 
     def wait(self, since: float, headers: Mapping[str, str]) -> None:
         """Sleep for as long as the server asks, else for as long again as has passed."""
         backoff = min(max(time.monotonic() - since, _SHORTEST_BACKOFF), _LONGEST_BACKOFF)
         # A server that keeps asking for a second is asked less and less often.
         pause = max(asked, backoff / 4) if (asked := seconds_asked(headers)) else backoff
-        self.announce(since, pause)
+        if not self.stop.is_set():
+            self.announce(since, pause)
         if self.stop.wait(pause):
             raise LogbridgeError(f"stopped while waiting for {self._server}")
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """Ends the waits of other threads, and allows none inside."""
+        self.stop.set()
+        try:
+            yield
+        finally:
+            self.stop.clear()
 
     def announce(self, since: float, pause: float = 0) -> None:
         """Raise if the wait is too long. Later requests then fail without waiting again."""

@@ -1,6 +1,7 @@
 import gzip
 import os
 
+import fsspec
 import pytest
 
 import logbridge
@@ -49,3 +50,18 @@ def test_a_wrong_password_a_closed_port_and_a_missing_file_are_named(sftp):
     assert "Authentication failed" in error(sftp.replace("hunter2", "wrong"))
     assert "Unable to connect" in error(f"sftp://127.0.0.1:{free_port()}/runs")
     assert "such file" in error(f"{sftp}/absent.jsonl")
+
+
+def test_a_lost_connection_is_made_again(sftp):
+    assert len(logbridge.read(f"{sftp}/runs")) == 2
+    fsspec.core.url_to_fs(sftp)[0].client.close()
+    assert len(logbridge.read(f"{sftp}/runs")) == 2
+
+
+@pytest.mark.parametrize("character", "/#?")
+def test_a_password_that_breaks_its_url_is_refused_and_not_shown(character):
+    url = f"sftp://ann:hunter{character}two@127.0.0.1:{free_port()}/runs"
+    for arguments in (["csv", url], [f"tensorboard={url}", "runs"]):
+        done = cli("import", "--to", *arguments)
+        assert (done.returncode, "hunter" in done.stdout + done.stderr) == (2, False)
+        assert "password holds" in done.stderr

@@ -1,8 +1,9 @@
 """TensorBoard's log directory behind a URL. The server's folder is read by TensorBoard's loader."""
 
 import uuid
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+import fsspec
 import pytest
 
 import logbridge
@@ -14,6 +15,7 @@ from logbridge_plugins.tensorboard import remote
 @pytest.fixture
 def every_append_is_a_file(monkeypatch):
     monkeypatch.setattr(remote, "_LARGEST_RESENT", 0)
+    monkeypatch.setattr(remote, "_APPENDING", set())
 
 
 def imported(rows, to):
@@ -36,12 +38,35 @@ def test_a_store_of_objects_keeps_the_contract(every_append_is_a_file):
     check_sink(f"tensorboard=memory://{uuid.uuid4().hex}/tb [1]")
 
 
-def test_a_small_run_stays_one_file(sftp):
+def test_over_ssh_a_file_grows_in_place_since_tensorboard_holds_it_open(sftp):
     done = cli("import", "--to", f"tensorboard={sftp}/tb", write("run.jsonl", losses(range(3))))
     assert (done.returncode, "hunter2" in done.stdout + done.stderr) == (0, False)
     assert imported(losses(range(3)), f"{sftp}/tb") == ["unchanged"]
-    assert imported(losses(range(6)), f"{sftp}/tb") == ["appended"]
-    assert (shown_steps(), len(filled_files())) == (list(range(6)), 1)
+    (file,) = filled_files()
+    with file.open("rb") as held_open:
+        assert imported(losses(range(6)), f"{sftp}/tb") == ["appended"]
+        assert held_open.read() == file.read_bytes()
+    assert (shown_steps(), filled_files()) == (list(range(6)), [file])
+
+    file.write_bytes(file.read_bytes()[:-9])
+    assert imported(losses(range(8)), f"{sftp}/tb") == ["rewritten"]
+    assert shown_steps() == list(range(8))
+
+
+def test_a_small_object_is_sent_again_with_its_new_points():
+    url = f"memory://{uuid.uuid4().hex}"
+    assert [imported(losses(range(n)), url) for n in (3, 6)] == [["created"], ["appended"]]
+    assert len(fsspec.filesystem("memory").find(url)) == 1
+    assert len(logbridge.read(url)[0].metrics["train/loss"]) == 6
+
+
+def test_a_lost_connection_is_made_again(sftp):
+    storage = remote.RemoteStorage(sftp)
+    write("tb/file", "abc")
+    storage._fs.client.close()
+    with pytest.raises(logbridge.LogbridgeError):
+        storage.files(PurePosixPath("tb"))
+    assert storage.files(PurePosixPath("tb")) == {"file": 3}
 
 
 def test_a_large_run_grows_by_files_which_also_serve_as_a_local_copy(sftp, every_append_is_a_file):

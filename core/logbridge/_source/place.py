@@ -12,7 +12,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import IO, Any, cast
 
-from logbridge._errors import LogbridgeError
+from logbridge._errors import LogbridgeError, UsageError
 from logbridge._run import Floats, Ints
 from logbridge._secrets import mask_text
 from logbridge._source.members import MemberTree
@@ -34,6 +34,15 @@ _BACK_ENDS = {
 def scheme_of(path: str) -> str:
     match = re.match(r"([a-z][a-z0-9+.-]+):(?://|:)", path)
     return match[1] if match else ""
+
+
+def check_password(text: str) -> None:
+    """Parsers end a URL's host at such a character, and then quote the password as its port."""
+    if re.search(r"(?:https?|s?ftp|ssh)://[^/:@\[]*:(?!\d*[/#?])[^@/#?]*[/#?][^@]*@", text):
+        raise UsageError(
+            "a URL's password holds / # or ?. Over HTTP, write those as %2F, %23 and %3F; "
+            "over SSH, log in with a key"
+        )
 
 
 def remote_key(url: str) -> str:
@@ -172,7 +181,7 @@ class Place:
                 for entry in self.fs.ls(self.path, detail=True)
                 if entry["name"].strip("/") != self.path.strip("/")
             }
-            if hasattr(getattr(self.fs, "ftp", None), "normalize"):
+            if _is_ssh(self.fs):
                 links = [name for name, kind in kinds.items() if kind == "link"]
             found = [
                 (name, kind == "directory") for name, kind in kinds.items() if name not in links
@@ -200,11 +209,18 @@ def is_ordinary(entry: os.DirEntry[str]) -> bool:
         return False
 
 
+def _is_ssh(fs: Any) -> bool:
+    return hasattr(getattr(fs, "ftp", None), "normalize")
+
+
 def file_system(url: str) -> tuple[Any, str]:
     from fsspec.core import url_to_fs
 
     try:
         fs, inner = url_to_fs(url)
+        if _is_ssh(fs) and fs.ftp.sock.closed:
+            # fsspec hands out the same instance again, and followed logs hold on to it.
+            fs._connect()
     except ImportError as error:
         scheme = scheme_of(url.rpartition("::")[2])
         fix = f"run `pip install {_BACK_ENDS[scheme]}`" if scheme in _BACK_ENDS else str(error)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cached_property
 from io import StringIO
 from typing import Any
@@ -72,6 +72,9 @@ class ClientStore(ApiStore):
         except LogbridgeError as error:
             self.run(run.id)
             raise UnlistedError(str(error)) from None
+
+    def without_waiting(self) -> AbstractContextManager[object]:
+        return self._rate_limit.stopped()
 
     def create_experiment(self, name: str) -> str:
         return str(self._call("create_experiment", name))

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 from logbridge import Held, LogbridgeError, Run, Series, UsageError
@@ -102,13 +102,10 @@ class Experiment:
             opening = {ID_TAG: _id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
             start, twins = encoding.moment(run.start), [old.id for old in old_runs]
             run_id = store.create_run(self.id, name, start, opening, twins)
-            try:
+            with self._failed_on_error(run_id, run, delete=bool(old_runs)):
                 self._set_tags(run_id, run.name, tags)
                 self._add_params(run_id, run.name, params, Ledger.of(tags))
                 self._finish(run_id, run, encoded.series)
-            except BaseException:
-                self._abandon(run_id, run, keep=not old_runs)
-                raise
             for old in old_runs:
                 store.delete_run(old.id)
 
@@ -123,11 +120,12 @@ class Experiment:
         changed = {key: text for key, text in tags.items() if old.tags.get(key) != text}
         with store.transaction():
             store.set_tags(old.id, {COMPLETE_TAG: "false"})
-            for key in earlier:
-                if key in old.tags and key not in tags:
-                    store.delete_tag(old.id, key)
-            self._set_tags(old.id, tail.name, changed)
-            self._finish(old.id, tail, encoded.series)
+            with self._failed_on_error(old.id, tail, delete=False):
+                for key in earlier:
+                    if key in old.tags and key not in tags:
+                        store.delete_tag(old.id, key)
+                self._set_tags(old.id, tail.name, changed)
+                self._finish(old.id, tail, encoded.series)
 
     def added_by_others(self, runs: Sequence[StoredRun]) -> list[str]:
         added = []
@@ -180,13 +178,19 @@ class Experiment:
         self._store.set_tags(run_id, Ledger(shortened=lengths).pages())
         self.shortened[name] |= {own.params.get(key, key): n for key, n in shortened.items()}
 
-    def _abandon(self, run_id: str, run: Run, keep: bool) -> None:
-        """Leave it neither running nor beside an older copy, if the store still answers."""
-        with suppress(LogbridgeError):
-            self._store.set_status(run_id, "FAILED", encoding.moment(run.end))
-        with suppress(LogbridgeError):
-            if not keep:
-                self._store.delete_run(run_id)
+    @contextmanager
+    def _failed_on_error(self, run_id: str, run: Run, delete: bool) -> Iterator[None]:
+        """Half a run must not pass for a running or a finished one, if the store still answers."""
+        try:
+            yield
+        except BaseException:
+            with self._store.without_waiting():
+                with suppress(LogbridgeError):
+                    self._store.set_status(run_id, "FAILED", encoding.moment(run.end))
+                with suppress(LogbridgeError):
+                    if delete:
+                        self._store.delete_run(run_id)
+            raise
 
     def _finish(self, run_id: str, run: Run, series: Mapping[str, Series]) -> None:
         self._store.add_points(run_id, {key: encoding.points(s) for key, s in series.items()})

@@ -24,8 +24,8 @@ _TEXTS_A_REQUEST = 100
 _SHORT = 32
 _REFUSALS_OF_A_FULL_RUN = 3
 # A wrong value and a large one get the same error code, so only the words tell them apart.
-_ABOUT_SIZE = re.compile(r"(?i)limit|exceed|at most|too (?:large|long|many)")
-_LIMIT = re.compile(r"(?i)(?:limit|maximum length|at most|varying)\D{1,5}(\d{1,9})")
+_ABOUT_SIZE = re.compile(r"(?i)\b(?:limit|exceed|at most|too (?:large|long|many))")
+_LIMIT = re.compile(r"(?i)\b(?:limit|maximum length|at most|varying)\D{1,5}(\d{1,9})")
 
 
 class TooLargeError(LogbridgeError):
@@ -78,6 +78,7 @@ class TextSender:
 
     def __init__(self) -> None:
         self._longest: int | None = None
+        self._longest_key = 0
 
     def send(self, texts: Mapping[str, str], log: Callable[[Pairs], None]) -> Shortened:
         pairs, shortened, refusals = list(texts.items()), Shortened(), 0
@@ -98,8 +99,11 @@ class TextSender:
                     continue
                 ((key, text),) = batch
                 shortened[key] = self._send_cut(key, text, error, log)
-                refusals = refusals + 1 if shortened[key] is None else 0
+                # A key that is longer than any taken so far may itself be the cause.
+                is_full = shortened[key] is None and len(key) <= self._longest_key
+                refusals = refusals + 1 if is_full else 0
             else:
+                self._longest_key = max([self._longest_key, *(len(key) for key, _ in batch)])
                 shortened |= {key: len(text) for key, text in batch if text != texts[key]}
         return shortened
 

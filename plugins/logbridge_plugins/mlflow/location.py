@@ -22,8 +22,9 @@ from logbridge_plugins.mlflow.file_store import (
     FileStore,
     holds_experiments,
 )
+from logbridge_plugins.mlflow.ledger import MARK_TAG
 from logbridge_plugins.mlflow.server import ServerStore
-from logbridge_plugins.mlflow.store import ID_TAG, Store, local_path
+from logbridge_plugins.mlflow.store import Store, local_path
 from logbridge_plugins.programs import program
 
 _FIRST_WITH_DEFAULT_DATABASE = (3, 7)
@@ -131,9 +132,12 @@ def default_uri(sources: Sequence[str]) -> str:
     if not (is_old or holds_experiments("mlruns")):
         return "sqlite:///mlflow.db"
     folder = os.path.realpath("mlruns")
-    if any(Path(os.path.realpath(source)).is_relative_to(folder) for source in sources):
+    paths = filter(None, map(local_path, sources))
+    if any(Path(os.path.realpath(path)).is_relative_to(folder) for path in paths):
         return "sqlite:///mlflow.db"
+    # Copies of the folder's own runs say nothing of where other logs should go.
+    earlier = "SELECT 1 FROM tags WHERE key = ? AND value NOT LIKE '%/mlruns/%' LIMIT 1"
     with suppress(LogbridgeError):
-        if BulkStore("mlflow.db").rows("SELECT 1 FROM tags WHERE key = ? LIMIT 1", ID_TAG):
+        if BulkStore("mlflow.db").rows(earlier, MARK_TAG):
             return "sqlite:///mlflow.db"
     return "mlruns"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -87,6 +87,9 @@ class ServerStore(ApiStore):
         # Where the location is a plain path, clients write there themselves.
         return [file["path"] for file in files] or listing(local_path(run.artifact_uri))
 
+    def without_waiting(self) -> AbstractContextManager[object]:
+        return self._http.rate_limit.stopped()
+
     def create_experiment(self, name: str) -> str:
         try:
             return str(self._http.post("experiments/create", {"name": name})["experiment_id"])
@@ -131,14 +134,16 @@ class ServerStore(ApiStore):
             return
         # A key stays in one lane, so that its points arrive in order.
         by_size = sorted(metrics.items(), key=lambda item: -len(item[1].steps))
-        stop = self._http.rate_limit.stop
-        with ExitStack() as stack:
-            stack.callback(stop.clear)
-            pool = stack.enter_context(ThreadPoolExecutor(_LANES))
-            stack.callback(stop.set)
+        pool, limit = ThreadPoolExecutor(_LANES), self._http.rate_limit
+        try:
             shares = (dict(by_size[lane::_LANES]) for lane in range(_LANES))
-            for lane in as_completed(pool.submit(self._send, run_id, s, stop) for s in shares):
+            for lane in as_completed(
+                pool.submit(self._send, run_id, s, limit.stop) for s in shares
+            ):
                 lane.result()
+        finally:
+            with limit.stopped():
+                pool.shutdown()
 
     def set_status(self, run_id: str, status: str, end: int) -> None:
         self._http.post("runs/update", {"run_id": run_id, "status": status, "end_time": end})

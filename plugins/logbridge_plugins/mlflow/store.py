@@ -101,6 +101,10 @@ class Store:
         """Makes the writes inside one step, where the store can."""
         return nullcontext()
 
+    def without_waiting(self) -> AbstractContextManager[object]:
+        """Makes a request inside fail where it would wait for a rate limit."""
+        return nullcontext()
+
     def create_experiment(self, name: str) -> str:
         raise NotImplementedError
 

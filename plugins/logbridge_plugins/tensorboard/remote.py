@@ -1,4 +1,4 @@
-"""A log directory in any fsspec file system. Objects cannot be appended to, only replaced."""
+"""A log directory in any fsspec file system. Most cannot append to a file."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
@@ -24,7 +24,8 @@ from logbridge_plugins.tensorboard.storage import Sizes
 _LARGEST_RESENT = 2**20
 _ENDING = 2**16
 # These have no folders to make, and show an object only once all of it has arrived.
-_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "az", "abfs"}
+_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "az", "abfs", "memory"}
+_APPENDING = {"sftp", "ssh"}
 
 
 class RemoteStorage:
@@ -32,12 +33,12 @@ class RemoteStorage:
 
     def __init__(self, url: str) -> None:
         self.shown = self.address = re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", url).rstrip("/")
-        with self._explained():
-            # An instance of our own, since what a shared one remembers of a folder may be old.
-            self._fs, root = url_to_fs(url, skip_instance_cache=True)
-        self._fs.dircache.use_listings_cache = False
-        self._root = root.rstrip("/")
+        self._url = url
+        self._connection: Any = None
         self._holds_objects = url.partition(":")[0] in _OBJECT_STORES
+        self._appends = url.partition(":")[0] in _APPENDING
+        with self._explained():
+            self._root = self._connect().rstrip("/")
 
     def files(self, folder: PurePosixPath) -> Sizes:
         path = self._path(folder)
@@ -87,14 +88,20 @@ class RemoteStorage:
                     self._put_and_rename(local, file)
 
     def can_extend(self, size: int) -> bool:
-        return size < _LARGEST_RESENT
+        # Where files are real, TensorBoard keeps one open, and would not see it replaced.
+        return self._appends or (self._holds_objects and size < _LARGEST_RESENT)
 
     def extend(self, file: PurePosixPath, size: int, records: Iterable[bytes]) -> None:
+        path = self._path(file)
         with self._explained():
-            content = self._fs.cat_file(self._path(file))
-        if len(content) != size:
-            raise LogbridgeError("another import has just added to the run; run this again")
-        self.create(file, chain([content], records))
+            content = b"" if self._appends else self._fs.cat_file(path)
+            if size != (self._fs.size(path) if self._appends else len(content)):
+                raise LogbridgeError("another import has just added to the run; run this again")
+            if self._appends:
+                with self._fs.open(path, "ab") as stream:
+                    stream.writelines(records)
+            else:
+                self.create(file, chain([content], records))
 
     def empty(self, file: PurePosixPath) -> None:
         with self._explained():
@@ -103,6 +110,19 @@ class RemoteStorage:
     def remove(self, file: PurePosixPath) -> None:
         with self._explained():
             self._fs.rm_file(self._path(file))
+
+    @property
+    def _fs(self) -> Any:
+        if self._connection is None:
+            self._connect()
+        return self._connection
+
+    def _connect(self) -> str:
+        # An instance of our own, since what a shared one remembers of a folder may be old.
+        fs, root = url_to_fs(self._url, skip_instance_cache=True)
+        fs.dircache.use_listings_cache = False
+        self._connection = fs
+        return str(root)
 
     def _put_and_rename(self, local: str, file: PurePosixPath) -> None:
         left_over = [name for name in self.files(file.parent) if name.startswith(PART_FILE)]
@@ -136,6 +156,7 @@ class RemoteStorage:
         except NotImplementedError:
             raise LogbridgeError(f"{self.shown} cannot be written to") from None
         except Exception as error:
-            # Each back end raises errors of its own.
+            # Each back end raises errors of its own. One may be that the connection is gone.
+            self._connection = None
             cause = " ".join(str(error).split()) or type(error).__name__
             raise LogbridgeError(f"{self.shown} failed: {cause[:300]}") from error

@@ -87,10 +87,14 @@ class Client:
         span = last_step(run) - first_step + 1
         width = min(max(span * _PAGE_ROWS // max(count, 1), 1), span, 2**31 - 1)
 
+        history = History()
+
         def fetch(api: Any) -> History:
-            live, history, sampled = api.run(self._path(run.id)), History(), History()
+            live, sampled = api.run(self._path(run.id)), History()
+            # After a wait, this goes on from the pages that it has.
+            start = history.steps[-1] + 1 if history.steps else first_step
             if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
-                for row in live.scan_history(page_size=width, min_step=first_step, use_cache=False):
+                for row in live.scan_history(page_size=width, min_step=start, use_cache=False):
                     history.add(row)
             if len(history.steps) < count:
                 # Steps too far apart to page through, or more rows than steps.
@@ -139,10 +143,16 @@ class Client:
         return f"{self.project}/{run_id}"
 
     def _matching(self, filters: dict[str, Any]) -> list[Any]:
+        pages: Any = None
+
         def fetch(api: Any) -> list[Any]:
+            # After a wait, this goes on from the pages that it has.
+            nonlocal pages
             api.flush()
             try:
-                return list(api.runs(str(self.project), filters, per_page=200, lazy=False))
+                if pages is None:
+                    pages = api.runs(str(self.project), filters, per_page=200, lazy=False)
+                return [*iter(pages)]
             except ValueError as error:
                 if "Could not find project" not in str(error):
                     raise

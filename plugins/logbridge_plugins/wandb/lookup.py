@@ -41,6 +41,8 @@ from logbridge_plugins.wandb.visibility import (
 _GENERATIONS_ASKED = 5
 # One import looks a name up several times.
 _ABSENT_SECONDS = 60
+# With more names than this, a query for each would soon meet the rate limit.
+_MOST_NAMES_ASKED = 25
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Lookup:
         self._client, self._project = client, project
         self._receipts, self._patience = receipts, patience
         self._known_ids: dict[str, set[str]] = defaultdict(set)
+        self._deleted: set[str] = set()
         self._absent_until: dict[str, float] = {}
 
     def find(self, names: Sequence[str]) -> dict[str, Held]:
@@ -70,11 +73,13 @@ class Lookup:
         for run_id in self._receipts.filled():
             sent[split_id(run_id)[0]].append(run_id)
         found: dict[str, Held] = {}
+        is_archive = len(names) > _MOST_NAMES_ASKED
 
         def look(names: Iterable[str]) -> None:
             for name in names:
                 found.pop(name, None)
-                if held := self._held(name, ours[name], sent[self._project.stem(name)]):
+                sent_ids = sent[self._project.stem(name)]
+                if held := self._held(name, ours[name], sent_ids, is_archive):
                     found[name] = held
 
         def is_visible() -> bool:
@@ -87,7 +92,8 @@ class Lookup:
         return found | {name: Held(name=name, mark=None) for name in taken}
 
     def all_runs(self) -> list[Held]:
-        runs = {run.id: run for run in self._client.listed_imports()}
+        listed = self._client.listed_imports()
+        runs = {run.id: run for run in listed if run.id not in self._deleted}
         unlisted = {
             each: self._receipt(each) for each in self._receipts.filled() if each not in runs
         }
@@ -101,6 +107,7 @@ class Lookup:
     def note(self, name: str, run_id: str) -> None:
         """For an id that may be in use from now on."""
         self._known_ids[name].add(run_id)
+        self._deleted.discard(run_id)
 
     def _by_name(
         self, runs: Iterable[Any], names: Iterable[str]
@@ -117,12 +124,15 @@ class Lookup:
                 others.add(run.name)
         return ours, others
 
-    def _held(self, name: str, listed: list[Any], sent_ids: list[str]) -> Held | None:
+    def _held(
+        self, name: str, listed: list[Any], sent_ids: list[str], is_archive: bool
+    ) -> Held | None:
         receipts = {run_id: self._receipt(run_id) for run_id in sent_ids}
         ids = {run.id for run in listed} | self._known_ids.get(name, set())
         ids |= {run_id for run_id, receipt in receipts.items() if receipt and is_recent(receipt)}
-        if len(ids) == len(listed) == 1 and _agree(listed[0], receipts.get(listed[0].id)):
-            # This spares an archive a query a run. A write asks again first.
+        is_sole = len(ids) == len(listed) == 1
+        if is_archive and is_sole and _agree(listed[0], receipts.get(listed[0].id)):
+            # The list's word can only spare a write. Any write asks again first.
             return self._judged(name, listed)
         if not ids:
             run = self._first_run(name)
@@ -153,7 +163,9 @@ class Lookup:
         )
 
     def _present(self, ids: Iterable[str]) -> list[Any]:
-        return list(filter(None, map(self._client.run, sorted(ids, key=split_id))))
+        runs = {run_id: self._client.run(run_id) for run_id in sorted(ids, key=split_id)}
+        self._deleted.update(run_id for run_id, run in runs.items() if not run)
+        return list(filter(None, runs.values()))
 
     def _first_run(self, name: str) -> Any:
         if time.monotonic() < self._absent_until.get(name, 0):

@@ -50,8 +50,12 @@ class Server:
             # An earlier import sent this very replacement, and did not live to see it.
             *old, new = old
             self._uploads.append(Upload(replace(piece, run_id=new.id), old, is_sent=True))
-        else:
-            self._uploads.append(Upload(_with_additions(piece, old), old))
+            return
+        # Only one stays until its successor is whole, so that failed rewrites cannot pile up.
+        kept = [each for each in old if holds(each, ledger_of(each) or Ledger())][-1:] or old[:1]
+        for surplus in (each for each in old if each not in kept):
+            self._uploader.remove(surplus.id)
+        self._uploads.append(Upload(_with_additions(piece, old), kept))
 
     def can_append(self, held: Held) -> bool:
         return row_count(held.handle.runs[-1]) == int(held.handle.ledger.rows)

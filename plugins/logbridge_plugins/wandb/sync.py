@@ -108,7 +108,9 @@ def _watch(process: subprocess.Popen[bytes], log: SyncLog, client: Client) -> bo
             return False
         log.read_on()
         attempts = [each for each in log.attempts.values() if not each.is_broken]
-        if any(each.failures > retries for each in attempts):
+        failing = [each for each in attempts if each.failures > retries]
+        # Runs that are getting through may finish first.
+        if failing and not any(each.is_under_way and each.failures <= retries for each in attempts):
             return True
         if limited := [each.limited_since for each in attempts if each.limited_since]:
             client.rate_limit.announce(min(limited))

@@ -22,6 +22,7 @@ class Attempt:
     has_begun: bool = False
     """The server may have some of its rows."""
     is_broken: bool = False
+    is_under_way: bool = False
     lost_an_update: bool = False
     """The run's x axes go in a request of their own, whose failure `wandb sync` does not print."""
     status: int = 0
@@ -59,6 +60,8 @@ class SyncLog:
 
 def _note(attempt: Attempt, entry: dict[str, Any]) -> None:
     message, status = entry["msg"], entry.get("status")
+    if message in ("sender: started", "sender: closed"):
+        attempt.is_under_way = message == "sender: started"
     if not attempt.are_rows_limited:
         attempt.limited_since = None
     if message.startswith("filestream:"):

@@ -40,7 +40,7 @@ class Upload:
     setbacks: int = 0
     deleted_ids: int = 0
     tried_id: str = ""
-    lacks_axis: bool = False
+    is_axis_due: bool = False
 
     @property
     def is_open(self) -> bool:
@@ -72,6 +72,18 @@ class Uploader:
                     self._client.rate_limit.wait(since, self._client.limit_headers() or {})
             elif all(each.is_sent for each in waiting if each.is_open):
                 self._confirm([each for each in waiting if each.is_open])
+        for upload in uploads:
+            if upload.is_axis_due and not upload.is_sent:
+                upload.failure = (
+                    f"the rows were sent, but not their x axis ({upload.failure}); use --replace"
+                )
+
+    def remove(self, run_id: str) -> None:
+        try:
+            self._client.delete(run_id)
+        except LogbridgeError as error:
+            raise LogbridgeError(f"its earlier copy {run_id} cannot be deleted: {error}") from None
+        self._receipts.blank(run_id)
 
     def _send(self, uploads: Sequence[Upload]) -> list[Upload]:
         """Return those that the rate limit kept from beginning."""
@@ -88,7 +100,8 @@ class Uploader:
             if attempt.is_sent:
                 self._record(upload, "sent")
                 upload.is_sent = True
-                upload.lacks_axis = attempt.lost_an_update and bool(upload.piece.ledger.axis)
+                if attempt.lost_an_update and upload.piece.ledger.axis:
+                    _resend_axis(upload)
                 continue
             if not attempt.has_begun:
                 self._receipts.blank(upload.piece.run_id)
@@ -134,13 +147,13 @@ class Uploader:
             if not piece.sequel:
                 # If the server is gone, the next import removes what is left.
                 with suppress(LogbridgeError):
-                    self._remove(piece.run_id)
+                    self.remove(piece.run_id)
             raise LogbridgeError(attempt.final_error or self._failure(attempt))
         if attempt.has_begun:
             self._start_again(upload)
 
     def _start_again(self, upload: Upload) -> None:
-        self._remove(upload.piece.run_id)
+        self.remove(upload.piece.run_id)
         upload.piece = replace(upload.piece, run_id=later_ids(upload.piece.run_id)[0])
         upload.is_sent = False
 
@@ -183,28 +196,13 @@ class Uploader:
                 )
             self._start_again(upload)
         elif not (run and holds(run, piece.ledger)):
-            # Else a server that always lags would gather a run with each rewrite.
-            for old in upload.doomed[:-1]:
-                self._remove(old.id)
-            stays = ", and to delete the run that it replaces" if upload.doomed else ""
+            stays = ", which also deletes the run that it replaces" if upload.doomed else ""
             raise LogbridgeError(not_yet_visible(self._client.shown, run, rows) + stays)
-        elif upload.lacks_axis:
-            if upload.setbacks >= _MOST_SETBACKS:
-                raise LogbridgeError(
-                    f"{self._client.shown} took the rows, but not their x axis. Use --replace"
-                )
-            nothing = piece.timeline.after(piece.ledger.last_step)
-            upload.piece, upload.is_sent = replace(piece, timeline=nothing, sequel=1), False
-            upload.setbacks += 1
         else:
             self._record(upload, "seen")
             for old in upload.doomed:
-                self._remove(old.id)
+                self.remove(old.id)
             upload.arrived = run
-
-    def _remove(self, run_id: str) -> None:
-        self._client.delete(run_id)
-        self._receipts.blank(run_id)
 
     def _record(self, upload: Upload, stage: Stage) -> None:
         piece = upload.piece
@@ -216,7 +214,18 @@ class Uploader:
         if attempt.status in (401, 403):
             return client.refusal(attempt.error)
         what = "did not take the rows" if attempt.has_begun else "did not open the run"
-        return f"{client.shown} {what} ({client.cleaned(attempt.error)}). Run this again"
+        cause = client.cleaned(attempt.error) or "it was stopped"
+        return f"{client.shown} {what} ({cause}). Run this again"
+
+
+def _resend_axis(upload: Upload) -> None:
+    """In a file with no rows, which resumes the run."""
+    piece = upload.piece
+    nothing = piece.timeline.after(piece.ledger.last_step)
+    upload.piece, upload.is_sent = replace(piece, timeline=nothing, sequel=1), False
+    upload.setbacks, upload.is_axis_due = upload.setbacks + 1, True
+    if upload.setbacks > _MOST_SETBACKS:
+        upload.failure = "it was turned away each time"
 
 
 def _is_settled(upload: Upload, run: Any) -> bool:

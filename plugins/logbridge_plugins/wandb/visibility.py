@@ -70,8 +70,8 @@ def rows_awaited(run: Any, receipt: Receipt | None) -> int | None:
 def not_yet_visible(server: str, run: Any, rows: int) -> str:
     return (
         f"the upload is not yet visible: {server} took it, but shows "
-        f"{row_count(run) if run else 0:,} of {rows:,} rows so far. It is not sent again; "
-        "run this again later to confirm it"
+        f"{row_count(run) if run else 0:,} of {rows:,} rows so far. Nothing more is sent "
+        "until it shows (or with --replace); run this again later"
     )
 
 

@@ -45,8 +45,9 @@ def test_an_mlruns_folder_is_the_default_unless_it_is_the_source():
     assert imported() + imported(".") == ["created", "unchanged"]
     assert with_mlflow(NAMES).split() == ["live", "run"]
     assert not os.path.exists("mlflow.db")
-    assert imported("mlruns") + imported("mlruns") == ["created", "unchanged"]
+    assert imported(Path("mlruns").resolve().as_uri()) == ["created"]
     assert os.path.exists("mlflow.db")
+    assert imported("mlruns") + imported() == ["unchanged", "unchanged"]
 
 
 def test_a_database_with_earlier_imports_stays_the_default(empty_database):

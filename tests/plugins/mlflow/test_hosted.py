@@ -143,6 +143,23 @@ def test_imports_that_fail_leave_no_running_run_and_no_pile(remote, proxy):
     assert {run.info.status for run in remote.runs(deleted_too=True)} == {"FAILED"}
 
 
+def test_an_append_that_fails_does_not_pass_for_finished(remote, proxy):
+    remote.imports(write("run.jsonl", losses(range(3))))
+    proxy.refusal = lambda _, body: "metrics" in body and invalid("wrong delimiter")
+    assert actions(remote.imports(write("run.jsonl", losses(range(900))))) == ["failed"]
+    assert remote.only().info.status == "FAILED"
+    assert proxy.seen.count("runs/log-batch") < 10
+
+
+def test_keys_that_are_too_long_cost_no_other_setting(remote, proxy):
+    proxy.refusal = lambda _, body: (
+        any(len(param["key"]) > 50 for param in body.get("params", ())) and invalid("key too long")
+    )
+    given = settings({"a": 1} | {"k" * 60 + str(n): n for n in range(5)} | {"z": 2})
+    assert "left out: kkk" in notes(remote.imports(write("run.jsonl", losses(range(3))), **given))
+    assert remote.only().data.params == {"a": "1", "z": "2"}
+
+
 def test_a_server_that_cannot_list_artifacts_still_takes_a_rewrite(remote, proxy):
     remote.imports(write("run.jsonl", RESUMED[:9]))
     old = remote.only().info.run_id

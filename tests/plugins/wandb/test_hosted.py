@@ -12,12 +12,18 @@ import pytest
 import logbridge
 from helpers import actions, cli, losses, write
 from logbridge import Options
+from logbridge_plugins.wandb import lookup
 from logbridge_plugins.wandb.login import find_login
 from wandb_stand_in import IDENTITY, KEY
 
 FIRST, GROWN = losses(range(5)), losses(range(9))
 RESUMED = [*GROWN, *losses(range(6, 12), 2)]
 TRAINER = json.dumps({"log_history": losses(range(1, 6))})
+
+
+@pytest.fixture
+def any_import_is_an_archive(monkeypatch):
+    monkeypatch.setattr(lookup, "_MOST_NAMES_ASKED", 0)
 
 
 def outcome_of(call, rows, **how):
@@ -76,6 +82,7 @@ def test_a_rewritten_run_that_was_never_listed_is_found_from_elsewhere(server):
     assert steps(server) == list(range(13))
 
 
+@pytest.mark.usefixtures("any_import_is_an_archive")
 def test_rows_added_from_elsewhere_are_not_sent_again_on_the_lists_word(server):
     imported(FIRST)
     server.freeze_listing()
@@ -85,6 +92,29 @@ def test_rows_added_from_elsewhere_are_not_sent_again_on_the_lists_word(server):
     os.rename("kept", "wandb")
     assert [imported(GROWN), imported(GROWN)] == ["failed", "unchanged"]
     assert server.rows_received == 9
+
+
+def test_a_deleted_run_that_is_still_listed_is_imported_again(server):
+    imported(FIRST)
+    server.freeze_listing()
+    server.delete(server.only_run())
+    assert [imported(FIRST), imported(FIRST)] == ["created", "unchanged"]
+    assert steps(server) == list(range(5))
+
+
+def test_rewrites_that_never_show_keep_the_last_whole_run_and_one_more(server):
+    imported(GROWN)
+    whole = server.only_run()
+    server.freeze_counts()
+    assert [imported(RESUMED, replace=True) for _ in range(3)] == ["pending"] * 3
+    assert (whole in server.runs.values(), len(server.runs)) == (True, 2)
+
+
+def test_a_login_that_may_not_delete_piles_up_no_copies(server):
+    imported(GROWN)
+    server.before = lambda operation: 403 if operation == "DeleteRun" else None
+    assert [imported([*GROWN, *losses(range(6, 12), n)]) for n in (2, 3, 4)] == ["failed"] * 3
+    assert len(server.runs) == 2
 
 
 def test_a_log_that_moves_keeps_a_run_that_is_not_listed_yet(server):
@@ -167,15 +197,37 @@ def test_a_rate_limit_is_waited_out_and_shown(server, operation, header):
     assert 0 < len(server.turned_away) < 12
 
 
-def test_an_axis_that_the_limit_turned_away_is_sent_afterwards(server):
+@pytest.mark.parametrize("counts_lag", [False, True])
+def test_an_axis_that_the_limit_turned_away_is_sent_afterwards(server, counts_lag):
     def only_the_first_upsert(operation):
         is_later = operation == "UpsertBucket" and server.runs
         return 429 if is_later and "RunResumeStatus" not in server.requests else None
 
     server.before = only_the_first_upsert
-    assert logbridge.import_logs(write("run/trainer_state.json", TRAINER), "wandb").ok
+    if counts_lag:
+        server.freeze_counts()
+    options = Options(plugin_options={"wandb.wait": "0"})
+    report = logbridge.import_logs(write("run/trainer_state.json", TRAINER), "wandb", options)
+    assert report.ok != counts_lag
     assert server.only_run().config["_wandb"]["value"]["m"]
     assert server.rows_received == 5
+
+
+def test_a_list_longer_than_the_quota_goes_on_after_the_wait(server):
+    for number in range(7):
+        write(f"logs/{number}.jsonl", losses(range(3), number + 1))
+    logbridge.import_logs("logs", "wandb")
+    asked = []
+
+    def limit_at_the_second_page(operation):
+        if operation == "Runs":
+            asked.append(json.loads(server.bodies[-1])["variables"].get("cursor"))
+            if asked == [None, "5"]:
+                server.limit_rate(3)
+
+    server.before = limit_at_the_second_page
+    assert actions(logbridge.import_logs("logs", "wandb")) == ["unchanged"] * 7
+    assert asked[:4] == [None, "5", "5", "5"]
 
 
 def test_a_limit_of_hours_is_named_at_once(server):
@@ -224,6 +276,7 @@ def test_nested_settings_arrive_nested_and_verify(server):
     assert logbridge.verify("run.jsonl", "wandb", options).ok
 
 
+@pytest.mark.usefixtures("any_import_is_an_archive")
 def test_an_archive_of_several_pages_costs_no_query_a_run_the_second_time(server):
     for number in range(7):
         write(f"logs/{number}.jsonl", losses(range(3), number + 1))
