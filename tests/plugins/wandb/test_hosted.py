@@ -113,7 +113,10 @@ def test_rewrites_that_never_show_keep_the_last_whole_run_and_one_more(server):
 def test_a_login_that_may_not_delete_piles_up_no_copies(server):
     imported(GROWN)
     server.before = lambda operation: 403 if operation == "DeleteRun" else None
-    assert [imported([*GROWN, *losses(range(6, 12), n)]) for n in (2, 3, 4)] == ["failed"] * 3
+    rows = GROWN
+    for attempt in (2, 3, 4):
+        rows = [*rows, *losses(range(6, 12), attempt)]
+        assert imported(rows) == "failed"
     assert len(server.runs) == 2
 
 
