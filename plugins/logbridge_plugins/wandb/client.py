@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import tempfile
@@ -95,7 +96,9 @@ class Client:
             start = history.steps[-1] + 1 if history.steps else first_step
             if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
                 for row in live.scan_history(page_size=width, min_step=start, use_cache=False):
-                    history.add(row)
+                    # wandb 0.31 repeats the exported rows of a page that also has newer ones.
+                    if not history.steps or row.get("_step", math.inf) > history.steps[-1]:
+                        history.add(row)
             if len(history.steps) < count:
                 # Steps too far apart to page through, or more rows than steps.
                 for row in live.history(samples=count, pandas=False):
