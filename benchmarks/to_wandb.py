@@ -1,5 +1,6 @@
 """JSON Lines into W&B run files and a stand-in server: speed, and the cost of nothing new."""
 
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -35,30 +36,36 @@ def again_over_first(path: Path, out: Path) -> str:
     return f"{again / first:.2f}x ({again:.1f} s, {first:.1f} s)"
 
 
-def upload_ratio(log: Path, out: Path) -> str:
+def upload_seconds(command: list[object], out: Path) -> float:
+    """To a server of its own: the stand-in counts every stored row for each listing."""
     with StandIn() as server:
-        online = [
-            "env",
-            "WANDB_MODE=online",
-            f"WANDB_BASE_URL={server.url}",
-            f"WANDB_API_KEY={KEY}",
-        ]
-        commands = python(RUN_LOG_LOOP, log), importing(log, out)
-        loop, ours = race(*([*online, *command] for command in commands), fresh=out, rounds=1)
-    assert [len(run.rows) for run in server.runs.values()] == [ROWS, ROWS]
-    return f"{loop.seconds / ours.seconds:.1f}x ({loop.seconds:.1f} s, {ours.seconds:.1f} s)"
+        login = [f"WANDB_BASE_URL={server.url}", f"WANDB_API_KEY={KEY}"]
+        seconds = measure(["env", "WANDB_MODE=online", *login, *command], out).seconds
+    assert len(server.only_run().rows) == ROWS
+    return seconds
+
+
+def upload_ratios(log: Path, out: Path) -> list[str]:
+    """The loop over logbridge, and over logbridge with every row left to `wandb sync`."""
+    ours = importing(log, out)
+    commands = python(RUN_LOG_LOOP, log), ours, ["WANDB_X_FILE_STREAM_RETRY_MAX=3", *ours]
+    rounds = [[upload_seconds(command, out) for command in commands] for _ in range(3)]
+    loop, *others = map(statistics.median, zip(*rounds, strict=True))
+    return [f"{loop / each:.1f}x ({loop:.1f} s, {each:.1f} s)" for each in others]
 
 
 def main(folder: Path) -> None:
     out = folder / "out"
     log = write_jsonl(folder / "run.jsonl", ROWS)
-    loop, ours = race(python(RUN_LOG_LOOP, log), importing(log, out), fresh=out, rounds=1)
+    loop, ours = race(python(RUN_LOG_LOOP, log), importing(log, out), fresh=out)
     figure = f"{loop.seconds / ours.seconds:.0f}x ({loop.seconds:.1f} s, {ours.seconds:.1f} s)"
     show("run.log loop / W&B run file, 1,000,000 points", figure, ">= 10x")
     show("nothing new / first import", again_over_first(log, out), "<= 1.0x")
     archive = write_archive(folder / "archive", RUNS, 1_000)
     show("second pass / first, 1,000 runs of 1,000 rows", again_over_first(archive, out), "<= 0.5x")
-    show("run.log loop / upload to a stand-in, 1,000,000 points", upload_ratio(log, out), ">= 3x")
+    posted, synced = upload_ratios(log, out)
+    show("run.log loop / upload to a stand-in, 1,000,000 points", posted, ">= 3x")
+    show("the same, with the rows sent by wandb sync", synced)
 
 
 if __name__ == "__main__":

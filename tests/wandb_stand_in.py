@@ -17,6 +17,7 @@ import time
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 ENTITY = "team"
 KEY = "k" * 40
@@ -295,7 +296,7 @@ class Handler(BaseHTTPRequestHandler):
                 if headers := server.rate_limit_headers(operation):
                     raise Refused(429, "rate limit exceeded")
                 if operation == "file_stream":
-                    reply = server.file_stream(*self.path.split("/")[-3:-1], body)
+                    reply = server.file_stream(*unquote(self.path).split("/")[-3:-1], body)
                 else:
                     reply = {"data": server.graphql(operation, body.get("variables") or {})}
             if status := server.after(operation):

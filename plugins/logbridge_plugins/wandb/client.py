@@ -1,4 +1,4 @@
-"""What logbridge asks of a W&B server, through the SDK's public `wandb.Api`."""
+"""What logbridge asks of a W&B server, through the SDK's public `wandb.Api` where that can."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
+from urllib.parse import quote
+
+import orjson
 
 from logbridge import LogbridgeError
 from logbridge_plugins.rate_limit import RateLimit
@@ -120,17 +123,23 @@ class Client:
 
     def limit_headers(self) -> Mapping[str, str] | None:
         """Those of a 429, if the server gives one now. The SDK passes no header on."""
-        requests = sdk.load("requests")
-        with suppress(requests.RequestException):
-            reply = requests.post(
-                f"{self.base_url}/graphql",
-                json={"query": "query Viewer { viewer { id } }"},
-                auth=self.api_key and ("api", self.api_key),
-                timeout=_HEADER_SECONDS,
-            )
-            if reply.status_code == 429:
-                return reply.headers  # type: ignore[no-any-return]
-        return None
+        reply = self._greeting()
+        return reply.headers if reply is not None and reply.status_code == 429 else None
+
+    def answers_directly(self) -> bool:
+        """Whether requests that the SDK does not make get through too."""
+        reply = self._greeting() if self.api_key else None
+        return reply is not None and reply.status_code == 200
+
+    def post_to_run(self, run_id: str, body: Mapping[str, Any]) -> str:
+        """Return what went wrong, if anything. Waits out a rate limit, or raises."""
+        path, since = f"files/{quote(self._path(run_id))}/file_stream", time.monotonic()
+        try:
+            while (reply := self._post(path, body, _QUERY_SECONDS)).status_code == 429:
+                self.rate_limit.wait(since, reply.headers)
+        except OSError as error:
+            return str(error) or type(error).__name__
+        return "" if reply.status_code == 200 else f"HTTP {reply.status_code} {reply.text}"
 
     def refusal(self, detail: str) -> str:
         return (
@@ -141,6 +150,23 @@ class Client:
     def cleaned(self, detail: str) -> str:
         detail = re.sub(r"(?<=://)[^/\s]*@", "", " ".join(detail.split()))
         return (detail.replace(self.api_key, "***") if self.api_key else detail)[:300].rstrip(".")
+
+    def _greeting(self) -> Any:
+        with suppress(OSError):
+            query = {"query": "query Viewer { viewer { id } }"}
+            return self._post("graphql", query, _HEADER_SECONDS)
+        return None
+
+    def _post(self, path: str, body: Mapping[str, Any], seconds: float) -> Any:
+        """Every error of `requests` is an `OSError`."""
+        return sdk.load("requests").post(
+            f"{self.base_url}/{path}",
+            data=orjson.dumps(body),
+            headers={"Content-Type": "application/json"},
+            auth=self.api_key and ("api", self.api_key),
+            timeout=seconds,
+            allow_redirects=False,
+        )
 
     def _path(self, run_id: str) -> str:
         return f"{self.project}/{run_id}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -80,6 +80,26 @@ def moved_and_dropped(run: Run) -> tuple[int, int]:
 def history_records(run: Run, timeline: Timeline, start: float, axis: str) -> Iterator[list[bytes]]:
     """A serialized `Record` for each step, in batches. Protobuf objects would take ten times as
     long, so whole columns are spelled at once and their bytes joined."""
+    for steps, items in _spelled_rows(run, timeline, start, axis, _items):
+        numbers = [b"\x08" + _varint(step) for step in steps.tolist()]
+        rows = list(map(b"".join, zip(items, _heads(b"\x12", numbers), numbers, strict=True)))
+        yield list(map(bytes.__add__, _heads(b"\x12", rows), rows))
+
+
+def history_lines(run: Run, timeline: Timeline, start: float, axis: str) -> Iterator[str]:
+    """The JSON object that the server takes for each step."""
+    for _, rows in _spelled_rows(run, timeline, start, axis, _members):
+        yield from ("{" + row[1:].decode() + "}" for row in rows)
+
+
+def _spelled_rows(
+    run: Run,
+    timeline: Timeline,
+    start: float,
+    axis: str,
+    spell: Callable[[Mapping[str, NDArray[Any]]], list[bytes]],
+) -> Iterator[tuple[NDArray[np.int64], list[bytes]]]:
+    """Windows of steps, each step with all its values."""
     groups = [
         {stored_key(name, axis): series for name, series in group.items()} for group in run.groups()
     ]
@@ -89,9 +109,10 @@ def history_records(run: Run, timeline: Timeline, start: float, axis: str) -> It
         (_WINDOW_POINTS + 50 * len(run.metrics)) * len(timeline.steps) // max(points, 1), 1
     )
     for first in range(0, len(timeline.steps), window):
-        steps, times = (each[first : first + window] for each in (timeline.steps, timeline.times))
+        steps = timeline.steps[first : first + window]
+        times = timeline.times[first : first + window]
         own = {"_step": steps, "_timestamp": times, "_runtime": np.round(times - start, 6)}
-        rows = _items(own | {axis: steps} if axis else own)
+        rows = spell(own | {axis: steps} if axis else own)
         sparse: dict[int, list[bytes]] = {}
         dense = [rows]
         for group in groups:
@@ -101,17 +122,24 @@ def history_records(run: Run, timeline: Timeline, start: float, axis: str) -> It
             )
             if part.start == part.stop:
                 continue
-            items = _items({key: series.values[part] for key, series in group.items()})
+            items = spell({key: series.values[part] for key, series in group.items()})
             if len(items) == len(rows):
                 dense.append(items)
                 continue
             for at, item in zip(steps.searchsorted(its_steps[part]).tolist(), items, strict=True):
                 sparse.setdefault(at, []).append(item)
-        numbers = [b"\x08" + _varint(step) for step in steps.tolist()]
-        rows = list(map(b"".join, zip(*dense, _heads(b"\x12", numbers), numbers, strict=True)))
+        rows = list(map(b"".join, zip(*dense, strict=True)))
         for at, items in sparse.items():
             rows[at] = b"".join([rows[at], *items])
-        yield list(map(bytes.__add__, _heads(b"\x12", rows), rows))
+        yield steps, rows
+
+
+def _members(columns: Mapping[str, NDArray[Any]]) -> list[bytes]:
+    """For each row, its members of a JSON object, each after a comma."""
+    pieces: list[Any] = []
+    for key, values in columns.items():
+        pieces += [b"," + orjson.dumps(key) + b":"] * len(values), _json_texts(values)
+    return list(map(b"".join, zip(*pieces, strict=True)))
 
 
 def _items(columns: Mapping[str, NDArray[Any]]) -> list[bytes]:

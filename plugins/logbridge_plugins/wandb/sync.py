@@ -7,9 +7,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from logbridge import LogbridgeError
 from logbridge_plugins.wandb.client import Client
@@ -17,10 +18,12 @@ from logbridge_plugins.wandb.folder import folder_name
 from logbridge_plugins.wandb.sync_log import Attempt, SyncLog
 from logbridge_plugins.wandb.writing import Piece, write_file
 
+# The SDK loads while the pieces are made and written; a byte on stdin says that they are ready.
 # The upload must end with this process, even under SIGKILL: one that went on beside the next
-# import would double rows. Nothing is ever sent on stdin; it closes when we are gone.
+# import would double rows. So it ends when stdin closes.
 _WANDB = """
-import os, runpy, threading
+import os, runpy, threading, wandb
+os.read(0, 1) or os._exit(1)
 threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
 runpy.run_module("wandb", run_name="__main__")
 """
@@ -33,6 +36,8 @@ _SETTINGS = {
     "WANDB_X_GRAPHQL_RETRY_WAIT_MAX_SECONDS": "1",
     "WANDB_X_FILE_STREAM_RETRY_WAIT_MIN_SECONDS": "1",
     "WANDB_X_FILE_STREAM_RETRY_WAIT_MAX_SECONDS": "20",
+    # Each row costs it time in proportion to the rows that wait, so few should wait.
+    "WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL": "1",
 }
 _RETRY_MAX = "WANDB_X_FILE_STREAM_RETRY_MAX"
 _RETRIES = 3
@@ -49,28 +54,23 @@ _PATHS = (
 _SILENT_SECONDS = 240
 
 
-def sync(pieces: Sequence[Piece], client: Client) -> dict[str, Attempt]:
+def is_connection_customised() -> bool:
+    return any(name.startswith(_CONNECTION) for name in os.environ)
+
+
+def sync(pieces: Iterable[Piece], client: Client) -> dict[str, Attempt]:
     """Return what became of each piece, by run id. The exit code of `wandb sync` says nothing."""
     with tempfile.TemporaryDirectory(prefix="logbridge-", ignore_cleanup_errors=True) as scratch:
-        files = {piece.run_id: _written(piece, scratch) for piece in pieces}
-        log = SyncLog(Path(scratch, "wandb"), files)
         with tempfile.TemporaryFile() as output:
-            with subprocess.Popen(
-                [sys.executable, "-c", _WANDB, "sync", "runs"],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                cwd=scratch,
-                # Ctrl-C is for logbridge, which may want this upload to finish.
-                start_new_session=True,
-                env=_environment(client, scratch),
-            ) as process:
+            with _started(client, scratch, output) as process:
+                files = {piece.run_id: _written(piece, scratch) for piece in pieces}
+                if not files:
+                    return {}
+                log = SyncLog(Path(scratch, "wandb"), files)
                 try:
                     was_stopped, final_error = _watch(process, log, client), ""
                 except LogbridgeError as error:
                     was_stopped, final_error = True, str(error)
-                finally:
-                    process.kill()
             output.seek(0)
             lines = output.read().decode("utf-8", "replace").splitlines()
         log.read_on()
@@ -91,6 +91,25 @@ def sync(pieces: Sequence[Piece], client: Client) -> dict[str, Attempt]:
         return log.attempts
 
 
+@contextmanager
+def _started(client: Client, scratch: str, output: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(
+        [sys.executable, "-c", _WANDB, "sync", "runs"],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        cwd=scratch,
+        # Ctrl-C is for logbridge, which may want this upload to finish.
+        start_new_session=True,
+        env=_environment(client, scratch),
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
 def _written(piece: Piece, scratch: str) -> Path:
     path = Path(scratch, "runs", folder_name(piece), f"run-{piece.run_id}.wandb")
     path.parent.mkdir(parents=True)
@@ -100,7 +119,11 @@ def _written(piece: Piece, scratch: str) -> Path:
 
 
 def _watch(process: subprocess.Popen[bytes], log: SyncLog, client: Client) -> bool:
-    """Return whether the process has to be stopped, because a run's rows keep failing."""
+    """Let it begin. Return whether it has to be stopped, because a run's rows keep failing."""
+    assert process.stdin
+    # If it has died already, its output says why.
+    with suppress(OSError):
+        process.stdin.write(b"\n")
     retries = int(os.environ.get(_RETRY_MAX) or _RETRIES)
     while True:
         with suppress(subprocess.TimeoutExpired):

@@ -36,6 +36,11 @@ class Attempt:
     """Since when the SDK has been waiting for the rate limit."""
     are_rows_limited: bool = False
 
+    @property
+    def is_turned_away(self) -> bool:
+        """The rate limit kept it from beginning."""
+        return self.status == 429 and not (self.is_sent or self.has_begun or self.final_error)
+
 
 class SyncLog:
     def __init__(self, wandb_folder: Path, run_ids: Iterable[str]) -> None:

@@ -15,8 +15,8 @@ from typing import Any
 from logbridge import LogbridgeError
 from logbridge_plugins.wandb.client import Client, row_count
 from logbridge_plugins.wandb.names import id_after_deleted, later_ids
+from logbridge_plugins.wandb.posting import is_worth_posting, send
 from logbridge_plugins.wandb.receipts import Receipts, Stage
-from logbridge_plugins.wandb.sync import sync
 from logbridge_plugins.wandb.sync_log import Attempt
 from logbridge_plugins.wandb.visibility import Patience, holds, ledger_of, not_yet_visible
 from logbridge_plugins.wandb.writing import Piece
@@ -93,7 +93,10 @@ class Uploader:
         uploads = [each for each in uploads if each.is_open and not each.is_sent]
         for upload in uploads:
             self._record(upload, "sending")
-        attempts = sync([each.piece for each in uploads], self._client) if uploads else {}
+        # After a setback the SDK sends everything, since it knows more ways to get through.
+        long = [each for each in uploads if is_worth_posting(each.piece) and not each.setbacks]
+        plain = [each.piece for each in uploads if each not in long]
+        attempts = send(plain, [each.piece for each in long], self._client) if uploads else {}
         turned_away = []
         for upload in uploads:
             attempt = attempts[upload.piece.run_id]
@@ -105,7 +108,7 @@ class Uploader:
                 continue
             if not attempt.has_begun:
                 self._receipts.blank(upload.piece.run_id)
-            if not attempt.has_begun and attempt.status == 429 and not attempt.final_error:
+            if attempt.is_turned_away:
                 turned_away.append(upload)
             else:
                 with _failing(upload):

@@ -12,7 +12,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from logbridge import Run
 from logbridge_plugins.wandb import framing
@@ -50,6 +50,8 @@ class Piece:
     sequel: int = 0
     """How many files of this run come before. A later one resumes the run."""
     former_results: Sequence[str] = ()
+    part: Literal["whole", "opening", "closing"] = "whole"
+    """The last two have no rows. An opening has no closing ledger, so it never passes for whole."""
 
     @classmethod
     def of(cls, run: Run, project: Project, run_id: str, before: Ledger | None = None) -> Piece:
@@ -79,7 +81,10 @@ def runtime_of(ledger: Ledger) -> int:
 def write_file(file: IO[bytes], piece: Piece) -> None:
     file.write(framing.HEADER)
     _write(file, [_run_record(piece, opening=True), *_axis_records(piece.ledger.axis)])
-    _write_body(file, piece)
+    if piece.part == "opening":
+        _write(file, [Record(exit={"not_complete": True}, control={"mailbox_slot": "exit"})])
+    else:
+        _write_body(file, piece)
 
 
 def extend_file(file: IO[bytes], piece: Piece, before: Ledger) -> None:
@@ -91,8 +96,9 @@ def extend_file(file: IO[bytes], piece: Piece, before: Ledger) -> None:
 
 def _write_body(file: IO[bytes], piece: Piece) -> None:
     ledger = piece.ledger
-    for batch in history_records(piece.run, piece.timeline, ledger.start, ledger.axis):
-        file.write(framing.framed(batch, file.tell()))
+    if piece.part == "whole":
+        for batch in history_records(piece.run, piece.timeline, ledger.start, ledger.axis):
+            file.write(framing.framed(batch, file.tell()))
     gone = [{"key": stored_key(name, ledger.axis)} for name in piece.former_results]
     _write(file, [Record(summary=_changes(_summary(piece)) | {"remove": gone})])
     ending = {
