@@ -23,7 +23,13 @@ from logbridge_plugins.wandb.facts import with_file_facts
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.names import Project, display_name, split_id
 from logbridge_plugins.wandb.readers import folder_id
-from logbridge_plugins.wandb.reading import Contents, closing_ledger, first_run, opening_ledger
+from logbridge_plugins.wandb.reading import (
+    Contents,
+    closing_ledger,
+    first_run,
+    opening_ledger,
+    summary_of,
+)
 from logbridge_plugins.wandb.receipts import Receipts
 from logbridge_plugins.wandb.writing import Piece, extend_file, write_file
 
@@ -92,7 +98,9 @@ class Folder:
         piece = Piece.of(tail, self._project, stored.run_id, stored.ledger)
         path = self._file(stored.folders[-1])
         if any(os.path.exists(path + marker) for marker in (".synced", ".syncstate")):
-            self._create(replace(piece, sequel=len(stored.folders)))
+            with open(path, "rb") as file:
+                summary = summary_of(file)
+            self._create(replace(piece, sequel=len(stored.folders), earlier_summary=summary))
             return
         with open(path, "rb") as file:
             file.seek(stored.offset)

@@ -38,7 +38,7 @@ def send(plain: Sequence[Piece], long: Sequence[Piece], client: Client) -> dict[
             if attempts[piece.run_id].is_sent:
                 attempts[piece.run_id] = attempt = _post_rows(piece, client)
                 if attempt.is_sent:
-                    yield _closing(piece)
+                    yield piece.closing()
 
     closed, since = sync(filled(), client), time.monotonic()
     while late := [p for p in long if p.run_id in closed and closed[p.run_id].is_turned_away]:
@@ -47,12 +47,8 @@ def send(plain: Sequence[Piece], long: Sequence[Piece], client: Client) -> dict[
         except LogbridgeError as error:
             closed |= {piece.run_id: Attempt(final_error=str(error)) for piece in late}
         else:
-            closed |= sync(map(_closing, late), client)
+            closed |= sync(map(Piece.closing, late), client)
     return attempts | {run_id: replace(each, has_begun=True) for run_id, each in closed.items()}
-
-
-def _closing(piece: Piece) -> Piece:
-    return replace(piece, part="closing", sequel=1)
 
 
 def _post_rows(piece: Piece, client: Client) -> Attempt:

@@ -81,6 +81,14 @@ def first_run(stream: IO[bytes]) -> Any:
     return next((record.run for record in opening if record.HasField("run")), None)
 
 
+def summary_of(stream: IO[bytes]) -> dict[str, Any]:
+    summary: dict[str, Any] = {}
+    for record in _records(stream, _ignore):
+        if record.HasField("summary"):
+            _apply(record.summary, summary, _ignore)
+    return summary
+
+
 def opening_ledger(stream: IO[bytes]) -> Ledger | None:
     run = first_run(stream)
     return ledger_in(run.config) if run else None

@@ -64,7 +64,7 @@ class Server:
         (run,) = self._as_they_are(held)
         piece = Piece.of(tail, self._client.project, run.id, held.handle.ledger)
         piece = replace(_with_additions(piece, [run]), title=run.name, sequel=1)
-        self._uploads.append(Upload(piece))
+        self._uploads.append(Upload(replace(piece, earlier_summary=dict(run.summary_metrics))))
 
     def added_by_others(self, held: Held) -> Sequence[str]:
         added: list[str] = []

@@ -222,10 +222,7 @@ class Uploader:
 
 
 def _resend_axis(upload: Upload) -> None:
-    """In a file with no rows, which resumes the run."""
-    piece = upload.piece
-    nothing = piece.timeline.after(piece.ledger.last_step)
-    upload.piece, upload.is_sent = replace(piece, timeline=nothing, sequel=1), False
+    upload.piece, upload.is_sent = upload.piece.closing(), False
     upload.setbacks, upload.is_axis_due = upload.setbacks + 1, True
     if upload.setbacks > _MOST_SETBACKS:
         upload.failure = "it was turned away each time"

@@ -11,7 +11,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import IO, Any, Literal
 
 from logbridge import Run
@@ -50,6 +50,8 @@ class Piece:
     sequel: int = 0
     """How many files of this run come before. A later one resumes the run."""
     former_results: Sequence[str] = ()
+    earlier_summary: Mapping[str, Any] = field(default_factory=dict)
+    """`wandb sync` sends a whole summary, which for a resumed run holds only what the file says."""
     part: Literal["whole", "opening", "closing"] = "whole"
     """The last two have no rows. An opening has no closing ledger, so it never passes for whole."""
 
@@ -63,6 +65,10 @@ class Piece:
             return piece
         former = sorted(before.results.keys() - {*run.results, *ledger.metrics, *ledger.summary})
         return replace(piece, run=replace(run, config={}), former_results=former)
+
+    def closing(self) -> Piece:
+        """Resumes the run, for everything but the rows."""
+        return replace(self, part="closing", sequel=1)
 
     @property
     def start(self) -> float:
@@ -149,7 +155,9 @@ def _summary(piece: Piece) -> dict[str, Any]:
     values = {name: value for name, value in run.results.items() if name not in taken}
     values |= {name: float(s.values[-1]) for name, s in run.metrics.items() if s.steps[-1] >= 0}
     values |= {name: float(s.values[-1]) for name, s in run.summary.items()}
-    summary = {stored_key(name, ledger.axis): value for name, value in values.items()}
+    gone = {"_wandb", LEDGER_KEY, *(stored_key(n, ledger.axis) for n in piece.former_results)}
+    summary = {key: value for key, value in piece.earlier_summary.items() if key not in gone}
+    summary |= {stored_key(name, ledger.axis): value for name, value in values.items()}
     if len(timeline.steps):
         time = float(timeline.times[-1])
         summary |= {"_step": ledger.last_step, "_timestamp": time}

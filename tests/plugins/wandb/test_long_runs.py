@@ -59,7 +59,8 @@ def test_a_posted_run_equals_the_one_that_the_sdk_sends(server, monkeypatch):
         assert "_logbridge" in run.config
         rows = [{key: repr(float(value)) for key, value in row.items()} for row in run.rows]
         config = {key: value for key, value in run.config.items() if key[0] != "_"}
-        summary = {key: value for key, value in run.summary.items() if key != "_logbridge"}
+        # The SDK puts a step in the summary only when it sends rows.
+        summary = {k: v for k, v in run.summary.items() if k not in ("_logbridge", "_step")}
         return rows, config, summary, run.config["_wandb"]["value"]["m"], run.tags, run.state
 
     posted = stored("posted é")

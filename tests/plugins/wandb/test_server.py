@@ -248,3 +248,19 @@ def test_a_renamed_run_is_listed_under_its_first_name_and_then_found(server):
     assert sink.lock_file == ""
     (listed,) = sink.all_runs()
     assert (listed.name, listed.mark) == ("run", sink.find(["run"])["run"].mark)
+
+
+@pytest.mark.parametrize("mode", ["online", "offline"])
+def test_an_append_keeps_the_summary_of_metrics_that_it_lacks(
+    server, wandb_sync, monkeypatch, mode
+):
+    monkeypatch.setenv("WANDB_MODE", mode)
+    for end, action in ((3, "created"), (5, "appended"), (8, "appended")):
+        assert imported([{"step": 0, "val_loss": 7}, *losses(range(1, end))]) == [action]
+        if mode == "offline":
+            wandb_sync("wandb")
+        summary = server.only_run().summary
+        assert (summary["eval/loss"], summary["train/loss"]) == (7, 1 / end)
+        if mode == "online":
+            assert summary.get("mine") == (None if end == 3 else {"a": 1})
+            summary["mine"] = {"a": 1}
