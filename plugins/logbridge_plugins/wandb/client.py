@@ -30,6 +30,7 @@ _RETRIES = {
     "x_graphql_retry_wait_max_seconds": 1.0,
 }
 _ATTEMPTS = 3
+ROW_RETRIES = 3
 _GREETING_SECONDS = 8
 _QUERY_SECONDS = 120
 _HEADER_SECONDS = 3
@@ -132,14 +133,26 @@ class Client:
         return reply is not None and reply.status_code == 200
 
     def post_to_run(self, run_id: str, body: Mapping[str, Any]) -> str:
-        """Return what went wrong, if anything. Waits out a rate limit, or raises."""
-        path, since = f"files/{quote(self._path(run_id))}/file_stream", time.monotonic()
-        try:
-            while (reply := self._post(path, body, _QUERY_SECONDS)).status_code == 429:
+        """Return what went wrong, if anything. Waits out a rate limit, or raises.
+
+        Like the SDK, this repeats a request that may have arrived; the row count shows if it had.
+        """
+        path = f"files/{quote(self._path(run_id))}/file_stream"
+        since, failures = time.monotonic(), 0
+        while True:
+            try:
+                reply = self._post(path, body, _QUERY_SECONDS)
+                status, detail = reply.status_code, f"HTTP {reply.status_code} {reply.text}"
+            except OSError as error:
+                status, detail = 0, str(error) or type(error).__name__
+            if status == 200:
+                return ""
+            if status == 429:
                 self.rate_limit.wait(since, reply.headers)
-        except OSError as error:
-            return str(error) or type(error).__name__
-        return "" if reply.status_code == 200 else f"HTTP {reply.status_code} {reply.text}"
+            elif 0 < status < 500 or (failures := failures + 1) > ROW_RETRIES:
+                return detail
+            else:
+                time.sleep(failures)
 
     def refusal(self, detail: str) -> str:
         return (

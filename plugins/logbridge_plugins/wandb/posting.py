@@ -19,8 +19,10 @@ from logbridge_plugins.wandb.writing import Piece
 
 # Below this, starting the SDK a second time costs more than it saves.
 _FEWEST_ROWS = 25_000
-# The SDK's own requests hold up to 10 MB.
-_REQUEST_BYTES = 8_000_000
+# Escaped, this stays under the 10 MB of the SDK's own requests.
+_REQUEST_BYTES = 5_000_000
+# An interruption spoils the runs that are open. `wandb sync` has as many under way.
+_RUNS_AT_ONCE = 5
 
 
 def is_worth_posting(piece: Piece) -> bool:
@@ -31,6 +33,15 @@ def send(plain: Sequence[Piece], long: Sequence[Piece], client: Client) -> dict[
     """Return what became of each piece, by run id."""
     if not long or is_connection_customised() or not client.answers_directly():
         return sync([*plain, *long], client)
+    attempts: dict[str, Attempt] = {}
+    for first in range(0, len(long), _RUNS_AT_ONCE):
+        attempts |= _send_group(() if first else plain, long[first : first + _RUNS_AT_ONCE], client)
+    return attempts
+
+
+def _send_group(
+    plain: Sequence[Piece], long: Sequence[Piece], client: Client
+) -> dict[str, Attempt]:
     attempts = sync([*plain, *(replace(piece, part="opening") for piece in long)], client)
 
     def filled() -> Iterator[Piece]:
@@ -52,7 +63,6 @@ def send(plain: Sequence[Piece], long: Sequence[Piece], client: Client) -> dict[
 
 
 def _post_rows(piece: Piece, client: Client) -> Attempt:
-    """Only a request that the rate limit turned away is repeated: another may have arrived."""
     offset = 0
     for lines in _batches(piece):
         body = {"files": {"wandb-history.jsonl": {"offset": offset, "content": lines}}}
@@ -70,9 +80,10 @@ def _batches(piece: Piece) -> Iterator[list[str]]:
     batch: list[str] = []
     size = 0
     for line in history_lines(piece.run, piece.timeline, piece.ledger.start, piece.ledger.axis):
-        if batch and size + len(line) > _REQUEST_BYTES:
+        length = len(line.encode())
+        if batch and size + length > _REQUEST_BYTES:
             yield batch
             batch, size = [], 0
         batch.append(line)
-        size += len(line)
+        size += length
     yield batch

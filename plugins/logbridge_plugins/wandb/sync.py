@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from logbridge import LogbridgeError
-from logbridge_plugins.wandb.client import Client
+from logbridge_plugins.wandb.client import ROW_RETRIES, Client
 from logbridge_plugins.wandb.folder import folder_name
 from logbridge_plugins.wandb.sync_log import Attempt, SyncLog
 from logbridge_plugins.wandb.writing import Piece, write_file
@@ -40,7 +40,6 @@ _SETTINGS = {
     "WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL": "1",
 }
 _RETRY_MAX = "WANDB_X_FILE_STREAM_RETRY_MAX"
-_RETRIES = 3
 # Other variables of W&B's describe a run (its id, name or sweep), and would leak into ours.
 _CONNECTION = ("WANDB_X_", "WANDB__", "WANDB_HTTP", "WANDB_INSECURE_")
 _PATHS = (
@@ -124,7 +123,7 @@ def _watch(process: subprocess.Popen[bytes], log: SyncLog, client: Client) -> bo
     # If it has died already, its output says why.
     with suppress(OSError):
         process.stdin.write(b"\n")
-    retries = int(os.environ.get(_RETRY_MAX) or _RETRIES)
+    retries = int(os.environ.get(_RETRY_MAX) or ROW_RETRIES)
     while True:
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.25)

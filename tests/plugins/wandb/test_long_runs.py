@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 
 import pytest
 
@@ -84,11 +85,15 @@ def test_long_and_short_runs_arrive_together_and_can_grow(server):
     assert server.rows_received == 23
 
 
-@pytest.mark.parametrize("hook", ["before", "after"], ids=["refused", "answer lost"])
-def test_after_a_failed_request_the_sdk_sends_the_run_anew(server, hook):
-    setattr(server, hook, at_second_batch(server, lambda: 502))
+@pytest.mark.parametrize(
+    ("hook", "status", "restarts"),
+    [("before", 502, 0), ("before", 413, 1), ("after", 502, 1)],
+    ids=["passing", "refused", "answer lost"],
+)
+def test_a_failed_request_is_repeated_or_the_run_is_sent_anew(server, hook, status, restarts):
+    setattr(server, hook, at_second_batch(server, lambda: status))
     assert imported() == ["created"]
-    assert (len(server.deleted), closings(server)) == (1, 0)
+    assert len(server.deleted) == restarts
     assert_whole(server)
 
 
@@ -115,9 +120,24 @@ def test_a_rate_limit_at_the_closing_sends_no_row_again(server):
     assert_whole(server)
 
 
-def test_a_rate_limit_that_outlasts_the_patience_leaves_no_run(server):
+def test_a_limit_on_rows_that_outlasts_the_patience_leaves_no_run(server):
     server.before = at_second_batch(server, lambda: server.limit_rate(9999, only={"file_stream"}))
     assert (imported(), server.runs) == (["failed"], {})
+
+
+def test_an_interruption_spoils_only_the_runs_under_way(server, monkeypatch):
+    logs = [write(f"logs/{n}.jsonl", losses(range(9), n + 1)) for n in range(3)]
+    post_rows = posting._post_rows
+
+    def die_at_the_second(*arguments):
+        return sys.exit() if server.rows_received else post_rows(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(posting, "_RUNS_AT_ONCE", 1)
+        patch.setattr(posting, "_post_rows", die_at_the_second)
+        logbridge.import_logs(logs, "wandb")
+    assert actions(logbridge.import_logs(logs, "wandb")) == ["unchanged", "rewritten", "created"]
+    assert [len(run.rows) for run in server.runs.values()] == [9, 9, 9]
 
 
 def test_a_run_that_was_only_opened_does_not_pass_for_whole(server, monkeypatch, tmp_path):
