@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
@@ -134,15 +133,13 @@ class ServerStore(ApiStore):
             return
         # A key stays in one lane, so that its points arrive in order.
         by_size = sorted(metrics.items(), key=lambda item: -len(item[1].steps))
-        pool, limit = ThreadPoolExecutor(_LANES), self._http.rate_limit
+        pool = ThreadPoolExecutor(_LANES)
         try:
             shares = (dict(by_size[lane::_LANES]) for lane in range(_LANES))
-            for lane in as_completed(
-                pool.submit(self._send, run_id, s, limit.stop) for s in shares
-            ):
+            for lane in as_completed(pool.submit(self._send, run_id, share) for share in shares):
                 lane.result()
         finally:
-            with limit.stopped():
+            with self._http.rate_limit.stopped():
                 pool.shutdown()
 
     def set_status(self, run_id: str, status: str, end: int) -> None:
@@ -151,7 +148,8 @@ class ServerStore(ApiStore):
     def delete_run(self, run_id: str) -> None:
         self._http.post("runs/delete", {"run_id": run_id})
 
-    def _send(self, run_id: str, metrics: Mapping[str, Points], stop: threading.Event) -> None:
+    def _send(self, run_id: str, metrics: Mapping[str, Points]) -> None:
+        stop = self._http.rate_limit.stop
         for batch in takewhile(lambda _: not stop.is_set(), self._points.batches(metrics)):
             self._points.send(batch, partial(self.log_points, run_id))
 

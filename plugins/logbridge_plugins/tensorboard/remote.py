@@ -94,13 +94,13 @@ class RemoteStorage:
     def extend(self, file: PurePosixPath, size: int, records: Iterable[bytes]) -> None:
         path = self._path(file)
         with self._explained():
-            content = b"" if self._appends else self._fs.cat_file(path)
-            if size != (self._fs.size(path) if self._appends else len(content)):
-                raise LogbridgeError("another import has just added to the run; run this again")
             if self._appends:
+                _check_size(self._fs.size(path), size)
                 with self._fs.open(path, "ab") as stream:
                     stream.writelines(records)
             else:
+                content = self._fs.cat_file(path)
+                _check_size(len(content), size)
                 self.create(file, chain([content], records))
 
     def empty(self, file: PurePosixPath) -> None:
@@ -160,3 +160,8 @@ class RemoteStorage:
             self._connection = None
             cause = " ".join(str(error).split()) or type(error).__name__
             raise LogbridgeError(f"{self.shown} failed: {cause[:300]}") from error
+
+
+def _check_size(found: int, expected: int) -> None:
+    if found != expected:
+        raise LogbridgeError("another import has just added to the run; run this again")

@@ -122,10 +122,9 @@ class Client:
                 if self.run(run_id):
                     raise
 
-    def limit_headers(self) -> Mapping[str, str] | None:
-        """Those of a 429, if the server gives one now. The SDK passes no header on."""
-        reply = self._greeting()
-        return reply.headers if reply is not None and reply.status_code == 429 else None
+    def wait_for_rate_limit(self, since: float) -> None:
+        """After the server has turned `wandb sync` away. Raises if the wait is too long."""
+        self.rate_limit.wait(since, self._limit_headers() or {})
 
     def answers_directly(self) -> bool:
         """Whether requests that the SDK does not make get through too."""
@@ -163,6 +162,11 @@ class Client:
     def cleaned(self, detail: str) -> str:
         detail = re.sub(r"(?<=://)[^/\s]*@", "", " ".join(detail.split()))
         return (detail.replace(self.api_key, "***") if self.api_key else detail)[:300].rstrip(".")
+
+    def _limit_headers(self) -> Mapping[str, str] | None:
+        """Those of a 429, if the server gives one now. The SDK passes no header on."""
+        reply = self._greeting()
+        return reply.headers if reply is not None and reply.status_code == 429 else None
 
     def _greeting(self) -> Any:
         with suppress(OSError):
@@ -219,7 +223,7 @@ class Client:
             if status in (401, 403) or (status != 429 and "API key" in str(cause)):
                 raise LogbridgeError(self.refusal(str(cause))) from cause
             # The SDK may have slept through its time, as a `Retry-After` told it to.
-            headers = self.limit_headers() if status == 429 or timed_out else None
+            headers = self._limit_headers() if status == 429 or timed_out else None
             if status == 429 or headers:
                 self.rate_limit.wait(since, headers or {})
                 # An `Api` that has met a limit sends one request in ten seconds from then on.

@@ -54,7 +54,7 @@ def _send_group(
     closed, since = sync(filled(), client), time.monotonic()
     while late := [p for p in long if p.run_id in closed and closed[p.run_id].is_turned_away]:
         try:
-            client.rate_limit.wait(since, client.limit_headers() or {})
+            client.wait_for_rate_limit(since)
         except LogbridgeError as error:
             closed |= {piece.run_id: Attempt(final_error=str(error)) for piece in late}
         else:

@@ -32,11 +32,8 @@ class Timeline:
             order = np.lexsort((times, steps))
             steps, firsts = np.unique(steps[order], return_index=True)
             times = times[order[firsts]]
-        return cls(steps, times).after(-1)
-
-    def after(self, step: int) -> Timeline:
-        first = np.searchsorted(self.steps, step, side="right")
-        return Timeline(self.steps[first:], self.times[first:])
+        first = np.searchsorted(steps, 0)
+        return cls(steps[first:], times[first:])
 
     def times_at(self, steps: NDArray[np.int64]) -> NDArray[np.float64]:
         return self.times[np.searchsorted(self.steps, steps)]

@@ -69,7 +69,7 @@ class Uploader:
                 since = time.monotonic()
             if turned_away:
                 with _failing(*turned_away):
-                    self._client.rate_limit.wait(since, self._client.limit_headers() or {})
+                    self._client.wait_for_rate_limit(since)
             elif all(each.is_sent for each in waiting if each.is_open):
                 self._confirm([each for each in waiting if each.is_open])
         for upload in uploads:
