@@ -1,4 +1,4 @@
-"""Reading event files, against TensorBoard's own EventAccumulator."""
+"""Reading event files, against TensorBoard's own EventAccumulator and against tbparse."""
 
 import struct
 import tempfile
@@ -15,6 +15,14 @@ ACCUMULATOR = """
 import sys
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 EventAccumulator(sys.argv[1], size_guidance={"scalars": 0}).Reload()
+"""
+TBPARSE = """
+import sys, tbparse
+assert len(tbparse.SummaryReader(sys.argv[1], extra_columns={"wall_time"}).scalars) == 2_000_000
+"""
+TO_FRAME = """
+import sys, logbridge
+assert len(logbridge.to_frame(logbridge.read(sys.argv[1]))) == 2_000_000
 """
 
 
@@ -48,6 +56,9 @@ def main(folder: Path) -> None:
         )
         figure = f"{theirs.seconds / ours.seconds:.1f}x ({ours.seconds:.1f} s)"
         show(f"EventAccumulator / logbridge, 2,000,000 points, {whose}", figure, ">= 7x")
+        theirs, ours = race(python(TBPARSE, run), python(TO_FRAME, run))
+        figure = f"{theirs.seconds / ours.seconds:.1f}x ({ours.seconds:.1f} s)"
+        show(f"tbparse / to_frame, 2,000,000 points, {whose}", figure, ">= 10x")
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ class StoredRun:
     rows: list = field(default_factory=list)
     files: set = field(default_factory=set)
     host: str = ""
+    group: str = ""
     state: str = "running"
     heartbeat: float = field(default_factory=time.time)
 
@@ -213,9 +214,10 @@ class StandIn(ThreadingHTTPServer):
         if key in self.deleted:
             raise Refused(409, f"run {key[1]} was previously created and deleted; try a new id")
         run = self.runs.setdefault(key, StoredRun(key[1], key[0]))
-        for attribute in ("displayName", "notes", "tags", "host"):
+        fields = {"displayName": "name", "groupName": "group"}
+        for attribute in (*fields, "notes", "tags", "host"):
             if given.get(attribute) is not None:
-                setattr(run, attribute.replace("displayName", "name"), given[attribute])
+                setattr(run, fields.get(attribute, attribute), given[attribute])
         run.config = json.loads(given["config"]) if given.get("config") else run.config
         return run
 

@@ -4,33 +4,63 @@ These names, with `logbridge.syntax` and `logbridge.testing`, are the whole publ
 """
 
 from logbridge._api import import_logs, inspect, read, verify
+from logbridge._command import Paths, Progress
+from logbridge._data import Log
 from logbridge._errors import LogbridgeError, UsageError
+from logbridge._frames import to_frame
 from logbridge._options import Options
 from logbridge._plugins import hookimpl
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
-from logbridge._report import Report
-from logbridge._run import Run, Series
-from logbridge._sink import Held, Sink, Target
+from logbridge._report import (
+    Action,
+    Comparison,
+    DestinationReport,
+    Difference,
+    Doubt,
+    MetricReport,
+    Outcome,
+    PassedOver,
+    Report,
+    RunReport,
+    SourceReport,
+)
+from logbridge._run import Run, Series, Status
+from logbridge._sink import Existing, Held, Sink, Target
 from logbridge._source.source import Source
 from logbridge._version import __version__
 
 __all__ = [
+    "Action",
     "Columns",
+    "Comparison",
     "Curve",
+    "DestinationReport",
+    "Difference",
+    "Doubt",
+    "Existing",
     "Facts",
     "Held",
     "Item",
+    "Log",
     "LogbridgeError",
+    "MetricReport",
     "NewRun",
     "Options",
+    "Outcome",
+    "PassedOver",
+    "Paths",
+    "Progress",
     "Reader",
     "Report",
     "Restart",
     "Row",
     "Run",
+    "RunReport",
     "Series",
     "Sink",
     "Source",
+    "SourceReport",
+    "Status",
     "Target",
     "UsageError",
     "__version__",
@@ -38,5 +68,6 @@ __all__ = [
     "import_logs",
     "inspect",
     "read",
+    "to_frame",
     "verify",
 ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from logbridge._command import Command, Paths, Progress
 from logbridge._delivery.compare import verify_at
 from logbridge._delivery.importing import batches, deliver_all
+from logbridge._delivery.into import into_all
 from logbridge._delivery.unchanged import split_unchanged
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._options import Options
@@ -61,22 +62,29 @@ def import_logs(
     project: str | None = None,
     dry_run: bool = False,
     replace: bool = False,
+    into: str | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Replay logs into trackers, each given as `SINK[=WHERE]`.
 
     Logs are read on the executor, if there is one, and written by this process. A failing source
-    or sink goes to the report; only wrong usage raises.
+    or sink goes to the report; only wrong usage raises. `into` names a run that exists, to which
+    the logs' metrics are added.
     """
+    if into is not None and replace:
+        raise UsageError("--into never overwrites, so it does not go with --replace")
     with Command(paths, options, require_sinks(to), project) as command:
         command.report.dry_run = dry_run
         jobs = command.plan()
-        if not (replace or command.options.strict or command.options.only_certain):
+        if into is None and not replace:
             jobs, unchanged = split_unchanged(jobs, command.destinations)
             command.report.sources += unchanged
         logs = command.logs(jobs, executor, progress)
-        deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run)
+        if into is None:
+            deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run)
+        else:
+            into_all(logs, command.destinations, into, dry_run=dry_run)
         command.mention_former_logs()
         for destination in command.destinations if not dry_run else ():
             destination.finish()
@@ -89,12 +97,17 @@ def verify(
     options: Options | None = None,
     *,
     project: str | None = None,
+    into: str | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Report:
     """Read the trackers back, and compare points, settings, status and times with the logs."""
     with Command(paths, options, require_sinks(to), project) as command:
-        for batch in batches(command.logs(command.plan(), executor, progress)):
+        logs = command.logs(command.plan(), executor, progress)
+        if into is not None:
+            into_all(logs, command.destinations, into, verifying=True)
+            return command.report
+        for batch in batches(logs):
             for destination in command.destinations:
                 verify_at(destination, batch)
     return command.report

@@ -5,34 +5,38 @@ from __future__ import annotations
 import os
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from logbridge._data import Log
 from logbridge._delivery.destination import Destination
 from logbridge._delivery.surroundings import Surroundings
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
 from logbridge._finding.discover import discover
+from logbridge._finding.in_memory import job_for, place_of
 from logbridge._finding.jobs import Input, Job
 from logbridge._finding.plan import plan_jobs
 from logbridge._finding.stamps import stamp
 from logbridge._finding.walk import Found, Walker
-from logbridge._load import Loader
+from logbridge._load import Loader, given_config
 from logbridge._options import Options
 from logbridge._plugins import load_registry
 from logbridge._reader import holds_logs
-from logbridge._reading.settings import given_settings
 from logbridge._report import PassedOver, Report, SourceReport, listed
+from logbridge._rules.choice import Rules
+from logbridge._run import Run
 from logbridge._run_names import claim_from_content
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import Draft, Log
+from logbridge._shaping.draft import Draft, ParsedLog
 from logbridge._source.place import Place, check_password, remote_key, scheme_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Paths = str | os.PathLike[str] | Log | Run | Iterable[str | os.PathLike[str] | Log | Run]
+"""What names logs: a path, a glob or a URL, a `Log`, a `Run`, or several of these."""
 Progress = Callable[[float, int], None]
 """Called with how many logs are read, in fractions, and how many there are."""
 
@@ -48,17 +52,21 @@ class Command(ExitStack):
         explained: bool = False,
     ) -> None:
         super().__init__()
-        self.paths = [
-            os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-        ]
+        given = _listed(paths)
+        self.paths = [os.fspath(each) for each in given if not isinstance(each, Log | Run)]
+        self._in_memory = [place_of(each) for each in given if isinstance(each, Log | Run)]
         to = [to] if isinstance(to, str) else to
         for text in (*self.paths, *to):
             check_password(text)
-        self.options = options = options or Options()
+        self.rules = Rules(options or Options())
+        self.options = options = self.rules.of_the_command
+        if options.join and self._in_memory:
+            raise UsageError("join takes files; make one table of the data instead")
         if options.name and len(self.paths) > 1 and not options.join:
             raise UsageError("--name takes one log or folder; add --join if these are one run")
         self.registry = load_registry(options.plugins)
         self.registry.check(options)
+        self.rules.use(self.registry)
         self._around = Surroundings(
             self._read_at,
             mask_text(options.name or ""),
@@ -70,9 +78,10 @@ class Command(ExitStack):
         ]
         self.report = Report(warnings=list(self.registry.failures))
         self.report.destinations = [destination.report for destination in self.destinations]
-        for_workers = replace(options, plugins=[os.path.abspath(file) for file in options.plugins])
-        config = given_settings(options.config, options.encoding)
-        self.loader = Loader(for_workers, config, os.urandom(8).hex(), explained)
+        plugins = [os.path.abspath(file) for file in options.plugins]
+        self.loader = Loader(plugins, os.urandom(8).hex(), explained)
+        self._contexts: dict[int, str] = {}
+        self._config(options)
         for destination in self.destinations:
             destination.open()
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
@@ -82,7 +91,7 @@ class Command(ExitStack):
     def walker(self) -> Walker:
         paths = (path for each in self.destinations for path in each.sink.paths)
         outputs = {remote_key(p) if scheme_of(p) else os.path.realpath(p) for p in paths}
-        return Walker(self.registry, self.options, self.scratch, outputs, self.warn, self.fail)
+        return Walker(self.registry, self.rules, self.scratch, outputs, self.warn, self.fail)
 
     def plan(
         self, walker: Walker | None = None, paths: Sequence[str | Place] | None = None
@@ -99,17 +108,15 @@ class Command(ExitStack):
             found = [log for log in found if not self._is_a_near_miss(log, walker)]
         self.report.passed_over = dict(+walker.passed_over)
         self.report.passed_over_files = list(walker.near_misses)
-        code = sorted({self.registry.code_of(entry.plugin) for entry in self.registry.readers})
-        context = ascii(
-            (replace(self.options, skip=(), only_certain=False), self.loader.config, code)
-        )
         try:
-            jobs = plan_jobs(found, self.options, lambda logs: stamp(logs, context))
+            jobs = plan_jobs(found, self.options, lambda logs: stamp(logs, self._context))
         except LogbridgeError as error:
             walker.fail(found[0].place, error)
             return []
         if self.options.join and jobs:
             self._forgive_empty_launches()
+        alone = len(self._in_memory) == 1 and not jobs
+        jobs += [job_for(p, self.rules.options_at(p), alone=alone) for p in self._in_memory]
         inputs = [given for job in jobs for given in job.inputs]
         self._around.names = {given.name for given in inputs}
         self._around.note_places(inputs if self.destinations else ())
@@ -132,7 +139,7 @@ class Command(ExitStack):
         progress: Progress | None = None,
         *,
         refused: bool = False,
-    ) -> Iterator[Log]:
+    ) -> Iterator[ParsedLog]:
         """Read the jobs in order, and enter each log in the report under names of its own.
 
         `refused` asks also for the named logs that gave no run.
@@ -144,7 +151,7 @@ class Command(ExitStack):
             if progress:
                 progress(done, len(jobs))
 
-    def enter(self, log: Log) -> bool:
+    def enter(self, log: ParsedLog) -> bool:
         passed_over = self.report.passed_over
         reasons = {"other logs of the same runs": log.repeats}
         reasons["no logs"] = int(log.no_log and not log.input.named)
@@ -177,16 +184,33 @@ class Command(ExitStack):
         draft.report.name = claim_from_content(draft.run.name, planned, reserved, self._given)
         draft.run = replace(draft.run, name=draft.report.name)
 
+    def _config(self, options: Options) -> Mapping[str, Any]:
+        return given_config(tuple(options.config), options.encoding, self.loader.command)
+
+    def _context(self, options: Options) -> str:
+        """All that shapes a log's runs besides its files: its options, and the code."""
+        if id(options) not in self._contexts:
+            readers = self.registry.readers
+            code = sorted({self.registry.code_of(entry.plugin) for entry in readers})
+            unused = ("skip", "only_certain", "rules", "no_rules")
+            chosen = [getattr(options, key) for key in vars(Options()) if key not in unused]
+            self._contexts[id(options)] = ascii((chosen, self._config(options), code))
+        return self._contexts[id(options)]
+
     def _read_at(self, path: str, reader: str) -> list[Draft] | None:
         place = Place(path, path, None, os.path.isdir(path))
-        logs = self.loader.load(Job((Input((place,), reader, named=True),)), self.registry)
+        try:
+            given = Input((place,), reader, named=True, options=self.rules.options_at(place))
+        except LogbridgeError:
+            return None
+        logs = self.loader.load(Job((given,)), self.registry)
         if any(log.report.error and not log.no_log for log in logs):
             return None
         return [draft for log in logs for draft in log.drafts]
 
     def _loaded(
         self, jobs: Sequence[Job], executor: Executor | None, progress: Progress | None
-    ) -> Iterator[list[Log]]:
+    ) -> Iterator[list[ParsedLog]]:
         if executor is None:
             for done, job in enumerate(jobs):
                 on_read = _byte_progress(job, done, len(jobs), progress) if progress else None
@@ -194,7 +218,7 @@ class Command(ExitStack):
             return
         # Few results wait at a time, so memory follows the largest runs and not the archive.
         ahead = 2 * (getattr(executor, "_max_workers", None) or 16)
-        waiting: deque[tuple[Job, Future[list[Log]]]] = deque()
+        waiting: deque[tuple[Job, Future[list[ParsedLog]]]] = deque()
         try:
             for job in jobs:
                 waiting.append((job, executor.submit(self.loader.in_worker, job)))
@@ -210,7 +234,7 @@ class Command(ExitStack):
         """Joined files are read as one, so each is first judged alone."""
         if not found.root or found.named or not found.reader.generic or found.reader.console:
             return False
-        given = Input((found.place,), found.reader.name, named=False)
+        given = Input((found.place,), found.reader.name, named=False, options=found.options)
         (log,) = self.loader.load(Job((given,)), self.registry)
         if log.near_miss:
             walker.passed_over["no logs"] += 1
@@ -223,12 +247,26 @@ class Command(ExitStack):
             self.warn(f"{source.path} is not joined: {source.error}")
 
 
-def _result(job: Job, future: Future[list[Log]]) -> list[Log]:
+def _listed(paths: Paths) -> list[str | os.PathLike[str] | Log | Run]:
+    # A table or a dict would pass for the list of its keys.
+    is_one = isinstance(paths, str) or hasattr(paths, "keys") or hasattr(paths, "schema")
+    given: list[Any] = list(paths) if isinstance(paths, Iterable) and not is_one else [paths]
+    for each in given:
+        if not isinstance(each, str | os.PathLike | Log | Run):
+            raise UsageError(
+                f"a {type(each).__name__} is no path; wrap data in logbridge.Log(name, data)"
+            )
+    return given
+
+
+def _result(job: Job, future: Future[list[ParsedLog]]) -> list[ParsedLog]:
     try:
         return future.result()
     except Exception as error:
         given = job.inputs[0]
-        return [Log(given, SourceReport(path=given.shown, error=describe(error, "its worker")))]
+        return [
+            ParsedLog(given, SourceReport(path=given.shown, error=describe(error, "its worker")))
+        ]
 
 
 def _byte_progress(job: Job, done: int, total: int, progress: Progress) -> Callable[[int], None]:

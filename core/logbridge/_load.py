@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -13,22 +13,27 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError, NotALogError, describe
 from logbridge._finding.detect import unrecognised
+from logbridge._finding.in_memory import DataReader
 from logbridge._finding.jobs import Input, Job
 from logbridge._finding.near_misses import NAME_IT
-from logbridge._options import Options, options_for, shaping_flags
+from logbridge._options import Options, Sourced, options_for, shaping_flags
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader
 from logbridge._reading.collect import Collector
-from logbridge._reading.settings import sidecar_settings
+from logbridge._reading.settings import given_settings
 from logbridge._report import SourceReport, plural
-from logbridge._run_names import names_within_log, stem
+from logbridge._run import Run
+from logbridge._run_names import group_of, names_within_log, stem
 from logbridge._secrets import mask_text
 from logbridge._shaping import doubts
 from logbridge._shaping.account import settle_account, tallies_by_key
 from logbridge._shaping.checkpoint_steps import sort_checkpoints, with_checkpoint_steps
-from logbridge._shaping.draft import Draft, Log
+from logbridge._shaping.draft import Draft, ParsedLog
+from logbridge._shaping.given_runs import draft_of
 from logbridge._shaping.inner_logs import inner_logs, read_inner_logs
+from logbridge._shaping.margins import read_margins
 from logbridge._shaping.run_labels import by_run
+from logbridge._shaping.settings import Around, settle_settings
 from logbridge._shaping.several_files import join_launches, runs_of_a_folder
 from logbridge._shaping.shape import Shaping
 from logbridge._shaping.training import objection_to, objection_to_text
@@ -38,24 +43,24 @@ from logbridge._source.source import Source
 
 @dataclass(frozen=True)
 class Loader:
-    options: Options
-    config: Mapping[str, Any] = field(default_factory=dict)
-    """What `--config` gave."""
+    plugins: Sequence[str]
     command: str = ""
     """Tells commands apart, so that a long-lived worker loads each one's plugins afresh."""
     explained: bool = False
     """Keep the account of every number, which only `inspect --explain` prints."""
+    gleans: bool = True
+    """Take settings and an ending from around what the reader reads, as from a log's path."""
 
-    def in_worker(self, job: Job) -> list[Log]:
-        return self.load(job, _worker_registry(self.options.plugins, self.command))
+    def in_worker(self, job: Job) -> list[ParsedLog]:
+        return self.load(job, _worker_registry(tuple(self.plugins), self.command))
 
     def load(
         self, job: Job, registry: Registry, on_read: Callable[[int], None] | None = None
-    ) -> list[Log]:
+    ) -> list[ParsedLog]:
         logs = [self._log(each, registry, on_read) for each in job.inputs]
-        logs = join_launches(logs, self.options) if job.joined else runs_of_a_folder(logs)
+        logs = join_launches(logs, job.inputs[0].options) if job.joined else runs_of_a_folder(logs)
         for log in logs:
-            if self.options.only_certain and log.drafts and log.report.doubts:
+            if log.input.options.only_certain and log.drafts and log.report.doubts:
                 codes = ", ".join(dict.fromkeys(doubt.code for doubt in log.report.doubts))
                 log.drafts, log.report.error = (
                     [],
@@ -72,18 +77,30 @@ class Loader:
                 draft.is_first_of_its_log = draft is log.drafts[0]
                 draft.spellings = log.input.spellings
                 draft.is_one_of_many = log.input.is_one_of_many
+                run = draft.run
+                draft.run = run = replace(
+                    run, group=run.group or group_of(run.name, log.input.group)
+                )
+                report = draft.report
+                report.config, report.status = dict(run.config), run.status
+                report.group = run.group or None
         return logs
 
-    def _log(self, given: Input, registry: Registry, on_read: Callable[[int], None] | None) -> Log:
-        log = Log(given, SourceReport(path=given.shown, reader=given.reader))
+    def _log(
+        self, given: Input, registry: Registry, on_read: Callable[[int], None] | None
+    ) -> ParsedLog:
+        log = ParsedLog(given, SourceReport(path=given.shown, reader=given.reader))
+        log.report.rules = list(
+            given.options.sections if isinstance(given.options, Sourced) else ()
+        )
         remarks = Remarks()
         try:
-            reader = registry.reader(given.reader)
+            reader = registry.reader(given.reader) if given.places[0].data is None else DataReader()
             log.console, log.generic, log.rewrites = reader.console, reader.generic, reader.rewrites
             with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
                 self._read(log, reader, registry, remarks, on_read)
             log.report.doubts = remarks.doubts
-            if self.options.strict and remarks.skipped_count:
+            if given.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")
                 raise LogbridgeError(f"--strict: {count} skipped, first {remarks.skipped[0]}")
         except Exception as error:
@@ -108,19 +125,21 @@ class Loader:
 
     def _read(
         self,
-        log: Log,
+        log: ParsedLog,
         reader: Reader,
         registry: Registry,
         remarks: Remarks,
         on_read: Callable[[int], None] | None,
     ) -> None:
-        given, options = log.input, self.options
+        given, options, place = log.input, log.input.options, log.input.places[0]
         sources = list(self._sources(given, reader, remarks, on_read))
-        if reader.generic and not options.reader:
+        if reader.generic and not options.reader and place.data is None:
             log.report.guesses.append(
                 f"the reader is {reader.name}: no named dialect matches; --reader overrides"
             )
-        if (texts := inner_logs(reader, sources)) is None:
+        if isinstance(place.data, Run):
+            log.drafts = [draft_of(place.data, options)]
+        elif (texts := inner_logs(reader, sources)) is None:
             log.drafts = self._drafts(log, reader, sources, remarks)
         else:
             log.drafts = read_inner_logs(
@@ -138,20 +157,21 @@ class Loader:
             log.near_miss = objection + NAME_IT
             raise NotALogError(objection)
 
-        place = given.places[0]
-        beside = sidecar_settings(place, reader.sidecars, options.encoding, remarks.warn)
+        config = given_config(tuple(options.config), options.encoding, self.command)
+        around = Around.of(place, reader, options, config, remarks.warn, gleans=self.gleans)
         read = tuple((s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
         names = names_within_log(
             (given.name if options.name else draft.run.name or given.name, draft.own_name)
             for draft in log.drafts
         )
         for draft, name in zip(log.drafts, names, strict=True):
+            settle_settings(draft, around)
+            is_running = given.growing and not draft.has_ending
             draft.run = replace(
                 draft.run,
                 name=name,
-                config={**beside, **draft.run.config, **self.config},
                 source=place.origin + f" [{given.part}]" * bool(given.part),
-                status="running" if given.growing else draft.run.status,
+                status="running" if is_running else draft.run.status,
             )
             draft.histories = [
                 replace(history, files=read, source=draft.run.source) for history in draft.histories
@@ -161,17 +181,18 @@ class Loader:
             draft.plugin = registry.plugin_of(reader)
 
     def _drafts(
-        self, log: Log, reader: Reader, sources: list[Source], remarks: Remarks
+        self, log: ParsedLog, reader: Reader, sources: list[Source], remarks: Remarks
     ) -> list[Draft]:
-        collector = Collector(reader, self.options)
+        options = log.input.options
+        collector = Collector(reader, options)
         for source in sources:
             collector.read(source, joined=len(sources) > 1)
         # A tracker's run is one without metrics too, such as the parent of a sweep.
-        is_stored_run = bool(sources[0].part) and not (self.options.include or sources[0].growing)
+        is_stored_run = bool(sources[0].part) and not (options.include or sources[0].growing)
         tables = collector.finish(even_empty=is_stored_run)
         del collector
         log.modified = max(_modified(source) for source in sources)
-        shaping = Shaping(reader, self.options, remarks, log.modified, log.report.guesses)
+        shaping = Shaping(reader, options, remarks, log.modified, log.report.guesses)
         shaping.kin = log.input.kin
         shaping.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
         if self._is_judged(log.input, reader) and not reader.console:
@@ -190,25 +211,35 @@ class Loader:
                 remarks.account += tallies_by_key(table) if by_key else []
         remarks.account += remarks.outside_rows
         settle_account(remarks.account, shaping.uses)
-        if drafts and not (self.options.include or self.options.exclude):
+        if drafts and not (options.include or options.exclude):
             metrics = [metric for draft in drafts for metric in draft.report.metrics]
             doubts.about_yield(metrics, max(lines, sources[-1].line) * reader.console, remarks)
+        # Rows of JSON on stdout may have a program's other output around them.
+        if self.gleans and (reader.console or (remarks.skipped_count and sources[0]._by_lines)):
+            read_margins(drafts, sources)
         return drafts
 
     def _is_judged(self, given: Input, reader: Reader) -> bool:
-        return reader.generic and not (given.named or self.options.reader or self.options.step_key)
+        options = given.options
+        return reader.generic and not (given.named or options.reader or options.step_key)
 
     def _sources(
         self, given: Input, reader: Reader, remarks: Remarks, on_read: Callable[[int], None] | None
     ) -> Iterator[Source]:
         for place in given.places:
-            source = Source(place, self.options.encoding, named=given.named)
-            source.options, source.part = options_for(reader.name, self.options), given.part
+            source = Source(place, given.options.encoding, named=given.named)
+            source.options, source.part = options_for(reader.name, given.options), given.part
             source.growing = given.growing and place is given.places[-1]
             source._remarks, source._on_read, source._reader = remarks, on_read, reader.name
             source._prefix = f"{place.name} " * (len(given.places) > 1)
-            source._chosen, source._explained = bool(self.options.reader), self.explained
+            source._chosen, source._explained = bool(given.options.reader), self.explained
             yield source
+
+
+@lru_cache(maxsize=64)
+def given_config(files: tuple[str, ...], encoding: str, command: str) -> Mapping[str, Any]:
+    """Each command reads the files afresh, and once."""
+    return given_settings(files, encoding)
 
 
 @lru_cache(maxsize=1)

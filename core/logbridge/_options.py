@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime, timezone, tzinfo
 from typing import Literal
@@ -10,6 +10,7 @@ from typing import Literal
 import webencodings
 
 from logbridge._errors import UsageError
+from logbridge._name_pattern import compiled
 from logbridge.syntax._numbers import number
 from logbridge.syntax._times import timestamp
 
@@ -56,6 +57,10 @@ class Options:
     """Python files to load as plugins."""
     plugin_options: Mapping[str, str] = field(default_factory=dict)
     """`{"PLUGIN.KEY": "VALUE"}`."""
+    name_pattern: str | None = None
+    rules: str | None = None
+    """A file to take in place of each log's nearest `logbridge.toml`."""
+    no_rules: bool = False
 
     def __post_init__(self) -> None:
         for name in ("skip", "include", "exclude", "config", "plugins"):
@@ -79,8 +84,64 @@ class Options:
             raise UsageError("--name is empty")
         if not all(self.rename.values()):
             raise UsageError("--rename needs a new name after the =")
+        for old, new in self.rename.items():
+            if "*" in old and new.count("*") > old.count("*"):
+                raise UsageError(f"--rename {old}={new}: the new name has more * than the old")
+        if self.name_pattern is not None:
+            compiled(self.name_pattern)
+        if self.rules is not None:
+            object.__setattr__(self, "rules", str(self.rules))
+        if self.rules and self.no_rules:
+            raise UsageError("--rules and --no-rules do not go together")
         zone(self)
         start_moment(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sourced(Options):
+    """Options that know where they came from."""
+
+    typed: frozenset[str] = frozenset()
+    """The fields that flags gave, even at their defaults."""
+    sections: tuple[str, ...] = ()
+    """Those of a rules file that applied."""
+    roots: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each field that a section gave, the folder or file that its path names."""
+
+
+def given_fields(options: Options) -> frozenset[str]:
+    changed = (key for key, default in vars(Options()).items() if getattr(options, key) != default)
+    return frozenset(changed).union(options.typed if isinstance(options, Sourced) else ())
+
+
+def rule_root(options: Options, key: str) -> tuple[str, ...] | None:
+    """None unless a rules file chose that field."""
+    return options.roots.get(key) if isinstance(options, Sourced) else None
+
+
+def renamed(spellings: Iterable[str], rename: Mapping[str, str]) -> str | None:
+    """A rename of the very name wins over wildcards, and of those the last wins."""
+    spellings = list(spellings)
+    if exact := next((rename[each] for each in spellings if each in rename), None):
+        return exact
+    for old, new in reversed(list(rename.items())):
+        for parts in (_wildcard_parts(old, each) for each in spellings if "*" in old):
+            if parts is not None:
+                return "".join(map(str.__add__, ["", *parts], new.split("*")))
+    return None
+
+
+def _wildcard_parts(pattern: str, name: str) -> list[str] | None:
+    """What each * stands for. All but the last take as little as they can."""
+    first, *middle, last = pattern.split("*")
+    if not (name.startswith(first) and name[len(first) :].endswith(last)):
+        return None
+    rest, parts = name[len(first) : len(name) - len(last)], list[str]()
+    for text in middle:
+        if (at := rest.find(text)) < 0:
+            return None
+        parts, rest = [*parts, rest[:at]], rest[at + len(text) :]
+    return [*parts, rest]
 
 
 def flag(field_name: str) -> str:
@@ -130,7 +191,7 @@ def options_for(plugin: str, options: Options) -> dict[str, str]:
 def shaping_flags(options: Options, reader: str) -> dict[str, str]:
     """The choices, other than defaults, that decide which points a log gives."""
     flags = {}
-    for spec in fields(options):
+    for spec in fields(Options):
         value = getattr(options, spec.name)
         if spec.name in _SHAPING.split() and value not in (spec.default, {}):
             if isinstance(value, Mapping):

@@ -69,8 +69,8 @@ class Registry:
 
     def code_of(self, reader: Reader) -> str:
         """Changes with the source of logbridge or of that reader, whatever their versions say."""
-        entry = next(entry for entry in self.readers if entry.plugin is reader)
-        if entry.origin == "logbridge":
+        entry = next((entry for entry in self.outside_readers if entry.plugin is reader), None)
+        if entry is None:
             return _built_in_code()
         module = getattr(sys.modules.get(type(reader).__module__), "__file__", None)
         in_package = module and (Path(module).parent / "__init__.py").exists()

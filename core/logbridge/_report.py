@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from logbridge._run import Status
+
 SCHEMA = 1
 
 Action = Literal[
@@ -88,6 +90,10 @@ class RunReport:
     """Points of metrics that --include or --exclude left out."""
     notes: list[str] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
+    config: dict[str, Any] = field(default_factory=dict)
+    status: Status | None = None
+    """None, and no settings or group either, if the log was not read."""
+    group: str | None = None
 
     _inferred = False
     """The log does not state these steps. This is no field, so that `--json` leaves it out."""
@@ -117,6 +123,8 @@ class SourceReport:
     """How many values of each key or kind are no metric points."""
     runs: list[RunReport] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)
+    """The sections of a rules file that applied."""
 
 
 @dataclass(kw_only=True)

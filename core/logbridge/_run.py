@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from logbridge._errors import LogbridgeError
+
+if TYPE_CHECKING:
+    import pandas
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -28,6 +33,10 @@ class Series:
 
     def __len__(self) -> int:
         return len(self.steps)
+
+    def __repr__(self) -> str:
+        steps = f", steps {self.steps[0]} to {self.steps[-1]}" if len(self) else ""
+        return f"<Series of {len(self):,} points{steps}>"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,6 +64,29 @@ class Run:
     """The name under which the framework's live W&B runs log their step, if they do."""
     mark: str = ""
     """ASCII text of under 5,000 characters. A sink stores it with the run and gives it back."""
+    group: str = ""
+    """What it has in common with the other runs of a sweep: by default, its parent folder."""
+    anchor: float | None = None
+    """If the log states no dates: the guessed moment from which its times count."""
+
+    def __repr__(self) -> str:
+        name = self.name if len(self.name) <= 60 else f"...{self.name[-57:]}"
+        points = sum(map(len, [*self.metrics.values(), *self.summary.values()]))
+        count = len(self.metrics) + len(self.summary)
+        size = f"{count:,} metric{'s' * (count != 1)}, {points:,} point{'s' * (points != 1)}"
+        return f"<Run {name!r}: {size}, {self.status}>"
+
+    def to_frame(self) -> pandas.DataFrame:
+        """A pandas frame with a column for each metric, indexed by step. Gaps are NaN."""
+        named = {**self.metrics, **self.summary}
+        steps = np.unique(
+            np.concatenate([np.empty(0, np.int64), *(s.steps for s in named.values())])
+        )
+        values = np.full((len(named), len(steps)), np.nan)
+        for column, series in zip(values, named.values(), strict=True):
+            column[steps.searchsorted(series.steps)] = series.values
+        pandas = load_pandas()
+        return pandas.DataFrame(values.T, pandas.Index(steps, name="step"), list(named))
 
     def groups(self) -> list[dict[str, Series]]:
         """The metrics, grouped so that those of a group have the same steps and times."""
@@ -62,3 +94,11 @@ class Run:
         for name, series in self.metrics.items():
             groups.setdefault((id(series.steps), id(series.times)), {})[name] = series
         return list(groups.values())
+
+
+def load_pandas() -> Any:
+    try:
+        import pandas
+    except ImportError:
+        raise LogbridgeError("to_frame needs pandas: run `pip install pandas`") from None
+    return pandas

@@ -105,6 +105,14 @@ def names_within_log(runs: Iterable[tuple[str, str | None]]) -> list[str]:
     return names
 
 
+def parent_folder(path: Segments) -> str:
+    return mask_text(path[-2]) if len(path) > 1 else ""
+
+
+def group_of(name: str, otherwise: str) -> str:
+    return name.rpartition("/")[0] or otherwise
+
+
 def without_label(name: str, label: str) -> str:
     return name.removesuffix(f"/{label}")
 

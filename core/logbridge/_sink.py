@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from logbridge._run import Run
+from logbridge._run import Run, Series
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +37,18 @@ class Held:
     """Says why, if a write was accepted but does not show yet. Only `--replace` then writes."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Existing:
+    """The run that `--into` names, whoever made it, as far as some metrics go."""
+
+    name: str
+    taken: Collection[str] = ()
+    """Those that it has from anywhere but `add_metrics`."""
+    added: Mapping[str, Series] = field(default_factory=dict)
+    """Every point that `add_metrics` stored of the others, as `read` would give it."""
+    handle: Any = None
+
+
 class Sink:
     """Writes runs to one kind of tracker.
 
@@ -50,6 +62,12 @@ class Sink:
     """The keys that `-o NAME.KEY=VALUE` may set, each with a line of help."""
     reads_back: Collection[str] = ()
     """Which of "config", "status", "start" and "end" `read` gives, for `verify` to compare."""
+
+    adds_later: Collection[str] = ()
+    """Which of "config" and "group" `append` gives to a run that was imported without them.
+
+    With "config", a tail has settings only if some are new, and then no stored one has changed.
+    """
 
     target: Target
     """Set by the host before `open`."""
@@ -98,6 +116,21 @@ class Sink:
 
     def added_by_others(self, held: Held) -> Sequence[str]:
         """Name the metrics and files in the run that logbridge did not write."""
+        return ()
+
+    def existing(self, run: str, metrics: Sequence[str]) -> Existing | None:
+        """For `--into`: the run of that name or id, if there is one. Change nothing."""
+        raise NotImplementedError
+
+    def add_metrics(self, points: Run, existing: Existing) -> None:
+        """Store points at steps that their metrics lack, and change nothing else of the run.
+
+        `replace` must carry them over, while `read` and `added_by_others` leave them out.
+        """
+        raise NotImplementedError
+
+    def added_metrics(self, held: Held) -> Collection[str]:
+        """The names that `add_metrics` gave this run, which its own log may then not use."""
         return ()
 
     def flush(self) -> Mapping[str, str]:

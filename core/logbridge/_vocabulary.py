@@ -76,6 +76,10 @@ _LOOSE_RESULT = (
     r"|(?:^|_)(?:err|error|cost|return|prec|bp[bcd]|cer|rouge|ndcg|hr|mrr|fid|auroc)(?![a-z])"
 )
 _RATE = r"(?:^|_)(?:l_?r\d*|learning_?rate)(?:_|$)"
+_USUAL_SETTING = (
+    r"lr\d?|learning_?rate|batch_?size|bs|n?epochs|max_(?:epoch|steps|iters?)|weight_decay|wd"
+    r"|momentum|dropout|seed"
+)
 _DATA = (
     r"(?:^|_)(?:text|prompt|messages|conversations|instruction|question|answer|completion|response"
     r"|input|output|sentence\d?|labels?|target|id|ids|idx|tokens|image|caption|file_?name|class)$"
@@ -115,6 +119,14 @@ _CHECKPOINT = (
     r"(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|epoch|model(?=_\d+\.))[-_ =]?(\d{1,15})"
     r"(?:\.[a-z]\w+|/)?$"
 )
+_LOWER = (
+    r"loss|^(?:err(?:or)?s?\d*|ppl|perplexity|[wc]er|r?ms[el]e?|map?e|nll|fid|bp[bcd]|cost|lpips)$"
+)
+_HIGHER = (
+    r"accura|score|reward|precision|recall|^(?:acc\d*|f1|aucs?|auroc|bleu\d*|rouge\w*|m?iou|m?ap\d*"
+    r"|dice|psnr|ssim|ndcg|mrr|returns?|r2|success)$"
+)
+_WEIGHS = r"(?:^|_)(?:lambda|weight|w|alpha|beta|coef|target|max|min|init|tol|thresh\w*)_"
 _PART = (
     r"^(?:total|gen(?:erator)?|disc(?:riminator)?|g|d|actor|critic|policy|recon\w*|mean|std|avg)$"
     r"|^column_\d+$"
@@ -132,6 +144,12 @@ OF_A_TRAINING_JOB = r"train|epoch|torch|cuda|tensorflow|jax|%\|"
 BEFORE_A_WINDOW = "last|past|top|first"
 TIME_LEFT = ("eta", "remaining", "remain", "left")
 OF_THE_WHOLE_RUN = r"(?i)lr\b|learning.?rate|best|grad|mem|elapsed"
+TRAINING_IS_DONE = (
+    r"(?i)\btraining (?:has |is )?(?:complete|finish|done|ended)|\b(?:finished|completed) training"
+)
+COUNTING_LINE = r"(?i)\W{0,9}(?:epoch|step|iter|iteration|episode)\W{1,3}\d+ ?(?:[/|,:\]]|\w.*\d)"
+# These begin a message, and look like the key of a pair.
+NO_SETTING = frozenset(_words("warning error info note hint usage wandb http https file"))
 RESUMED = r"(?i)\b(?:resum|restor)(?:ed|ing)\b|\bresume (?:from|training)|\bloaded checkpoint"
 
 
@@ -194,6 +212,12 @@ is_anonymous = _has(r"^(?:values?|y|data|history)$")
 is_axis_of_a_plot = _has(r"^(?:fpr|tpr|thresholds?|bins|bin_edges)$")
 is_numbered_run = _has(r"^(?:run|fold|seed|trial|task|model|split|exp|experiment)_?\d+$")
 is_no_curve = _has(_NO_CURVE)
+is_usual_setting = _has(f"^(?:{_USUAL_SETTING})$")
+is_hyperparameter = _has(f"(?:^|_)(?:{_USUAL_SETTING})$|^lr_[a-z]$")
+announces_settings = _has(
+    r"(?:^|_)(?:namespace|arguments?|args|configs?|configuration|cfg|options|opts?|settings|flags"
+    r"|h?params|(?:hyper_?)?parameters|hyperparams|hyp)(?:_|$)"
+)
 _is_loose_result = _has(_LOOSE_RESULT)
 
 
@@ -206,6 +230,20 @@ def is_result(key: str) -> bool:
         or is_loss(key)
     )
     return known and not (is_learning_rate(key) or is_time(key))
+
+
+def ends_in_a_result(key: str) -> bool:
+    """As `val_loss` and `acc@1` do, and `loss_weight` does not."""
+    last = [word for word in plain(key).split("_") if not word.isdecimal()][-1:]
+    return bool(last) and is_result(last[0]) and not re.search(_WEIGHS, plain(key))
+
+
+def lower_is_better(key: str) -> bool | None:
+    """By the last word that tells: `reward_loss` is a loss, and `error_f1` a score."""
+    for word in reversed(plain(key).split("_")):
+        if re.search(_LOWER, word) or re.search(_HIGHER, word):
+            return bool(re.search(_LOWER, word))
+    return None
 
 
 def tells_of_training(key: str) -> bool:

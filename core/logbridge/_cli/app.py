@@ -11,8 +11,9 @@ from typing import Annotated, Any
 import typer
 
 import logbridge
-from logbridge._cli import summary, terminal
+from logbridge._cli import archive_report, help, summary, terminal
 from logbridge._cli.flags import DOING, RUNS, PluginFiles, flag, with_options
+from logbridge._cli.repeats import Hints
 from logbridge._command import Command
 from logbridge._errors import UsageError
 from logbridge._options import Options
@@ -21,6 +22,12 @@ from logbridge._report import SCHEMA, Report
 
 app = typer.Typer(
     help="Replay training logs into TensorBoard, MLflow and Weights & Biases.",
+    cls=help.Group,
+    epilog=help.examples(
+        "inspect train.log",
+        "import --to tensorboard outputs/",
+        "inspect --table --sort eval/loss outputs/",
+    ),
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -40,6 +47,9 @@ To = Annotated[
     ),
 ]
 Project = Annotated[str | None, flag(RUNS, "The folder, experiment or project.", metavar="NAME")]
+Into = Annotated[
+    str | None, flag(RUNS, "Add the metrics to this run, by name or id.", metavar="RUN")
+]
 Jobs = Annotated[
     int, flag(DOING, "Read this many logs at once; 0 for one a core.", "--jobs", "-j", metavar="N")
 ]
@@ -65,13 +75,23 @@ def _root(
     pass
 
 
-@app.command("import")
+@app.command(
+    "import",
+    cls=help.Command,
+    epilog=help.examples(
+        "import --to tensorboard run.jsonl",
+        "import --to mlflow --project sweep outputs/",
+        "import --to wandb --follow train.log",
+        "import --to mlflow --into baseline eval.csv",
+    ),
+)
 @with_options
 def import_(
     paths: Paths,
     to: To,
     options: Options,
     project: Project = None,
+    into: Into = None,
     dry_run: Annotated[
         bool, flag(DOING, "Say what would happen; write nothing.", "--dry-run")
     ] = False,
@@ -89,8 +109,10 @@ def import_(
     if quiet:
         terminal.silence_notices()
     if follow:
-        if dry_run:
-            raise UsageError("--follow and --dry-run do not go together")
+        if dry_run or into is not None:
+            raise UsageError(
+                f"--follow and {'--dry-run' if dry_run else '--into'} do not go together"
+            )
         from logbridge._cli.following import follow_until_signal
 
         report = follow_until_signal(paths, to, options, project, replace=replace, quiet=quiet)
@@ -103,19 +125,26 @@ def import_(
                 project=project,
                 dry_run=dry_run,
                 replace=replace,
+                into=into,
                 executor=executor,
                 progress=progress,
             )
     _conclude(report, as_json, quiet)
 
 
-@app.command()
+@app.command(
+    cls=help.Command,
+    epilog=help.examples(
+        "verify --to mlflow outputs/", "verify --to mlflow --into baseline eval.csv"
+    ),
+)
 @with_options
 def verify(
     paths: Paths,
     to: To,
     options: Options,
     project: Project = None,
+    into: Into = None,
     jobs: Jobs = 1,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -125,12 +154,19 @@ def verify(
         terminal.silence_notices()
     with _workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
         report = logbridge.verify(
-            paths, to, options, project=project, executor=executor, progress=progress
+            paths, to, options, project=project, into=into, executor=executor, progress=progress
         )
     _conclude(report, as_json, quiet, verifying=True)
 
 
-@app.command()
+@app.command(
+    cls=help.Command,
+    epilog=help.examples(
+        "inspect --plot train/loss run.jsonl",
+        "inspect --explain slurm-1234.out",
+        "inspect --table --sort eval/loss outputs/",
+    ),
+)
 @with_options
 def inspect(
     paths: Paths,
@@ -139,6 +175,15 @@ def inspect(
     explain: Annotated[
         bool, flag(DOING, "Account for every number in the log.", "--explain")
     ] = False,
+    table: Annotated[bool, flag(DOING, "Compare the runs, a row each.", "--table")] = False,
+    sort: Annotated[
+        str | None,
+        flag(
+            DOING,
+            "Rank the table by its best value; add :min or :max to say which.",
+            metavar="METRIC",
+        ),
+    ] = None,
     jobs: Jobs = 1,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -147,37 +192,46 @@ def inspect(
     from logbridge._cli import explain as evidence
     from logbridge._cli.inspection import print_log, print_plots
 
-    drawn = False
+    drawn, table, hints = False, table or sort is not None, Hints()
+    if table and (plot or explain):
+        raise UsageError(f"--table and {'--plot' if plot else '--explain'} do not go together")
     with (
         Command(paths, options, explained=explain) as command,
         _workers(jobs) as executor,
         terminal.progress_bar(quiet) as progress,
     ):
         for log in command.logs(command.plan(), executor, progress, refused=explain):
-            if as_json or quiet:
+            if as_json or quiet or table:
                 continue
             if plot:
                 drawn |= print_plots(log, plot)
             else:
-                print_log(log)
+                print_log(log, hints)
             if explain:
-                evidence.explain(log, options.encoding)
+                evidence.explain(log)
             if terminal.stdout_error():
                 raise typer.Exit(1)
     report = command.report
-    summary.print_problems(report, quiet=quiet)
+    is_archive = _print_problems(report, quiet)
     if as_json:
         summary.print_json(report.to_dict())
     elif not quiet:
+        if table and report.runs:
+            from logbridge._cli.comparison import print_table
+
+            print_table(report.runs, sort, all_metrics=bool(options.include))
+        elif is_archive and not plot:
+            terminal.say(f"{len(report.runs):,} runs; --table compares them, a row each")
         summary.print_passed_over(report)
         if plot and report.runs and not drawn:
             names = ", ".join(metric.name for metric in report.runs[0].metrics[:20])
             raise UsageError(f'--plot: there is no metric "{plot}"; choose from {names}')
-    summary.print_doubts(report, quiet=quiet)
+    if not is_archive:
+        summary.print_doubts(report, quiet=quiet)
     raise typer.Exit(0 if report.ok else 1)
 
 
-@app.command()
+@app.command(cls=help.Command, epilog=help.examples("plugins", "plugins --plugin my_reader.py"))
 def plugins(files: PluginFiles = None, as_json: Json = False) -> None:
     """List readers and sinks, with their origin and options."""
     registry = load_registry(files or ())
@@ -195,8 +249,8 @@ def plugins(files: PluginFiles = None, as_json: Json = False) -> None:
             terminal.say(
                 "  {name:{0}}  {origin} {version}  {about}".format(width, **about).rstrip()
             )
-            for key, help in about["options"].items():
-                terminal.say(f"  {'':{width}}    -o {about['name']}.{key}=...  {help}")
+            for key, text in about["options"].items():
+                terminal.say(f"  {'':{width}}    -o {about['name']}.{key}=...  {text}")
     for failure in registry.failures:
         terminal.warn(failure)
 
@@ -234,13 +288,24 @@ def _workers(jobs: int) -> Iterator[Any]:
         yield executor
 
 
-def _conclude(report: Report, as_json: bool, quiet: bool, verifying: bool = False) -> None:
+def _print_problems(report: Report, quiet: bool) -> bool:
+    """Return whether they were those of an archive, whose doubts are among them."""
+    if archive_report.is_archive(report) and not quiet:
+        archive_report.print_problems(report)
+        return True
     summary.print_problems(report, quiet=quiet)
+    return False
+
+
+def _conclude(report: Report, as_json: bool, quiet: bool, verifying: bool = False) -> None:
+    has_told_doubts = _print_problems(report, quiet)
     if as_json:
         summary.print_json(report.to_dict())
     elif not quiet or (verifying and not report.ok):
-        summary.print_results(report, verifying=verifying)
-    summary.print_doubts(report, quiet=quiet)
+        layout = archive_report if archive_report.is_archive(report) else summary
+        layout.print_results(report, verifying=verifying)
+    if not has_told_doubts:
+        summary.print_doubts(report, quiet=quiet)
     raise typer.Exit(0 if report.ok else 1)
 
 

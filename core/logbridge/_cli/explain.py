@@ -9,7 +9,7 @@ import numpy as np
 from logbridge._cli.terminal import say
 from logbridge._report import plural
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import Log, all_series
+from logbridge._shaping.draft import ParsedLog, all_series
 from logbridge._source.remarks import Tally, Use
 from logbridge._source.source import Source
 
@@ -22,12 +22,13 @@ _CONTEXT = 48
 _LISTED = 30
 
 
-def explain(log: Log, encoding: str) -> None:
-    _print_first_points(log, encoding)
+def explain(log: ParsedLog) -> None:
+    _print_first_points(log, log.input.options.encoding)
+    _print_settings(log)
     _print_account(log)
 
 
-def _print_first_points(log: Log, encoding: str) -> None:
+def _print_first_points(log: ParsedLog, encoding: str) -> None:
     place = log.input.places[0]
     metrics = [(draft, metric) for draft in log.drafts for metric in draft.report.metrics]
     in_parts = len(log.input.places) > 1 or any(tally.place for tally in log.account)
@@ -48,7 +49,15 @@ def _print_first_points(log: Log, encoding: str) -> None:
             say(f"    line {metric.line}: {mask_text(marked)}")
 
 
-def _print_account(log: Log) -> None:
+def _print_settings(log: ParsedLog) -> None:
+    for draft in (draft for draft in log.drafts if draft.run.config):
+        say(label=f"  {plural(len(draft.run.config), 'setting')} of {draft.run.name}:")
+        for key, value in draft.run.config.items():
+            origin = draft.setting_origins.get(key, "in the log")
+            say(f"    {key} = {repr(value)[: 2 * _CONTEXT]}  ({origin})")
+
+
+def _print_account(log: ParsedLog) -> None:
     if not log.account:
         return
     whole = _sum(log.account)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from logbridge._errors import UsageError
-from logbridge._options import Options
+from logbridge._options import Options, Sourced
 
 READING, METRICS, RUNS, DOING = "Reading", "Metrics", "Runs", "Doing"
 
@@ -29,13 +29,15 @@ def _options(
         Text, flag(READING, "Use this reader; see `logbridge plugins`.", metavar="NAME")
     ] = None,
     encoding: Annotated[
-        str, flag(READING, "Of text with no byte-order mark.", metavar="NAME")
-    ] = "utf-8",
+        Text, flag(READING, "Of text with no byte-order mark; else UTF-8.", metavar="NAME")
+    ] = None,
     step_key: Annotated[
         Text, flag(READING, "The field that counts steps, or `none`.", metavar="KEY")
     ] = None,
-    step_scale: Annotated[float, flag(READING, "Multiply steps by this.", metavar="N")] = 1,
-    step_offset: Annotated[int, flag(READING, "Then add this.", metavar="N")] = 0,
+    step_scale: Annotated[
+        float | None, flag(READING, "Multiply steps by this.", metavar="N")
+    ] = None,
+    step_offset: Annotated[int | None, flag(READING, "Then add this.", metavar="N")] = None,
     time_key: Annotated[
         Text, flag(READING, "The field that holds the clock, or `none`.", metavar="KEY")
     ] = None,
@@ -45,25 +47,38 @@ def _options(
     tz: Annotated[Text, flag(READING, "The zone of times that state none.", metavar="ZONE")] = None,
     date_order: Annotated[Text, flag(READING, "How to read 01/02/2024.", metavar="dmy|mdy")] = None,
     on_restart: Annotated[
-        str, flag(READING, "When steps go back: auto, split, resume or first.", metavar="RULE")
-    ] = "auto",
+        Text,
+        flag(
+            READING, "When steps go back: auto (default), split, resume or first.", metavar="RULE"
+        ),
+    ] = None,
     skip: Annotated[Texts, flag(READING, "Pass over these in folders.", metavar="GLOB")] = None,
+    rules: Annotated[
+        Text, flag(READING, "Use this in place of the nearest logbridge.toml.", metavar="FILE")
+    ] = None,
+    no_rules: Annotated[bool, flag(READING, "Use no logbridge.toml.", "--no-rules")] = False,
     names: Annotated[
-        str, flag(METRICS, "normalized, or original to keep the log's keys.", metavar="STYLE")
-    ] = "normalized",
+        Text,
+        flag(METRICS, "normalized (default), or original for the log's keys.", metavar="STYLE"),
+    ] = None,
     include: Annotated[
         Texts, flag(METRICS, "Keep only these, by name or key.", metavar="GLOB")
     ] = None,
     exclude: Annotated[
         Texts, flag(METRICS, "Leave these out, by name or key.", metavar="GLOB")
     ] = None,
-    rename: Annotated[Texts, flag(METRICS, "Rename a metric.", metavar="OLD=NEW")] = None,
+    rename: Annotated[
+        Texts, flag(METRICS, "Rename a metric, or many with *.", metavar="OLD=NEW")
+    ] = None,
     name: Annotated[
         Text, flag(RUNS, "Name the run; for a folder, a prefix.", "--name", metavar="NAME")
     ] = None,
     join: Annotated[bool, flag(RUNS, "Read all the logs as one run.", "--join")] = False,
     tags: Annotated[Texts, flag(RUNS, "Tag the runs.", "--tag", metavar="K=V")] = None,
     config: Annotated[Texts, flag(RUNS, "Add settings from JSON or YAML.", metavar="FILE")] = None,
+    name_pattern: Annotated[
+        Text, flag(RUNS, "Settings from the path, as 'lr{lr}_bs{batch_size}'.", metavar="TEXT")
+    ] = None,
     strict: Annotated[bool, flag(DOING, "Fail a log that has skipped lines.", "--strict")] = False,
     only_certain: Annotated[
         bool, flag(DOING, "Fail a log about which there is a doubt.", "--only-certain")
@@ -73,10 +88,12 @@ def _options(
         Texts, flag(DOING, "Set a plugin's option.", "-o", "--option", metavar="PLUGIN.KEY=VALUE")
     ] = None,
 ) -> Options:
-    given: dict[str, Any] = {key: value for key, value in locals().items() if value is not None}
+    # A flag that was typed wins over a rules file even at its default, so these default to None.
+    given: dict[str, Any] = {k: v for k, v in locals().items() if v is not None and v is not False}
+    typed = frozenset(key for key, value in given.items() if value not in ([], ()))
     for key, spelled in (("rename", "--rename"), ("tags", "--tag"), ("plugin_options", "-o")):
         given[key] = _pairs(given.get(key, []), spelled)
-    return Options(**given)
+    return Sourced(**given, typed=typed)
 
 
 def _pairs(texts: list[str], spelled: str) -> dict[str, str]:

@@ -5,22 +5,27 @@ from __future__ import annotations
 import shutil
 
 from logbridge._cli.charts import plot, sparkline
+from logbridge._cli.repeats import Hints
 from logbridge._cli.summary import print_run
 from logbridge._cli.terminal import has_unicode, printable, say
-from logbridge._shaping.draft import Draft, Log, all_series
+from logbridge._shaping.draft import Draft, ParsedLog, all_series
+from logbridge._vocabulary import is_hyperparameter
 
 _SPARKLINE = 16
 _PLOT_HEIGHT = 14
 _SETTINGS_SHOWN = 6
 
 
-def print_log(log: Log) -> None:
+def print_log(log: ParsedLog, hints: Hints) -> None:
     for draft in log.drafts:
-        print_run(log.report, draft.report)
+        print_run(log.report, draft.report, hints)
         for guess in log.report.guesses if draft is log.drafts[0] else ():
-            say(f"  guess: {guess}")
+            say(f"  guess: {hints.once(guess)}")
+        for section in log.report.rules if draft is log.drafts[0] else ():
+            say(f"  rules: {section}")
         for title, facts in (("settings", draft.run.config), ("results", draft.run.results)):
-            shown = [f"{key}={value}"[:40] for key, value in list(facts.items())[:_SETTINGS_SHOWN]]
+            keys = sorted(facts, key=is_hyperparameter, reverse=True)[:_SETTINGS_SHOWN]
+            shown = [f"{key}={facts[key]}"[:40] for key in keys]
             if shown:
                 more = len(facts) - len(shown)
                 say(f"  {title}: {', '.join(shown)}" + f" and {more:,} more" * bool(more))
@@ -29,7 +34,7 @@ def print_log(log: Log) -> None:
         say()
 
 
-def print_plots(log: Log, metric: str) -> bool:
+def print_plots(log: ParsedLog, metric: str) -> bool:
     """Draw the metric, given by name or key, for each run that has it."""
     drawn = False
     for draft in log.drafts:

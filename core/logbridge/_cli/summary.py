@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timezone
 
+from logbridge._cli.repeats import Hints
 from logbridge._cli.terminal import fail, say, warn
-from logbridge._report import Difference, Outcome, Report, RunReport, SourceReport, plural
+from logbridge._report import Difference, Doubt, Outcome, Report, RunReport, SourceReport, plural
 
-_RUNS_IN_FULL = 20
 _LISTED = 8
 _VALUE_LENGTH = 80
 _IMPORT_ACTIONS = ("created", "appended", "rewritten", "replaced", "unchanged", "refused", "failed")
@@ -23,50 +23,62 @@ def print_json(data: object) -> None:
 
 def print_problems(report: Report, *, quiet: bool) -> None:
     """Errors and warnings, on stderr."""
-    for warning in report.warnings if not quiet else ():
-        warn(warning)
+    hints = Hints()
+    told = [*report.warnings, *(f"{path}: {text}" for path, text in warnings(report))]
+    for warning in told if not quiet else ():
+        warn(hints.once(warning))
+    for error in errors(report):
+        fail(hints.once(error))
+
+
+def warnings(report: Report) -> Iterator[tuple[str, str]]:
+    """Each with the path of its source."""
     for source in report.sources:
         doubts = {doubt.message for doubt in source.doubts}
-        for warning in source.warnings if not quiet else ():
-            if warning not in doubts:
-                warn(f"{source.path}: {warning}")
+        yield from ((source.path, text) for text in source.warnings if text not in doubts)
+
+
+def errors(report: Report) -> Iterator[str]:
+    for source in report.sources:
         if source.error:
-            fail(f"{source.path}: {source.error}")
+            yield f"{source.path}: {source.error}"
         for run in source.runs:
             for outcome in run.outcomes:
                 if outcome.action in ("refused", "failed") and outcome.message:
                     what = f'{outcome.sink} {outcome.action} "{run.name}"'
-                    fail(f"{source.path}: {what}: {outcome.message}")
+                    yield f"{source.path}: {what}: {outcome.message}"
     for destination in report.destinations:
         if destination.error:
-            fail(f"{destination.sink}: {destination.error}")
+            yield f"{destination.sink}: {destination.error}"
     if not report.sources:
-        fail("no training logs were found")
+        yield "no training logs were found"
 
 
 def print_doubts(report: Report, *, quiet: bool) -> None:
     """Last, where they are seen. With `quiet`, only those that failed a source."""
+    hints = Hints()
     for source in report.sources:
         for doubt in source.doubts if source.error or not quiet else ():
-            where = source.path + f", line {doubt.line}" * bool(doubt.line)
-            say(
-                f"{where}: {doubt.message}",
-                label=f"doubt ({doubt.code}): ",
-                colour="yellow",
-                err=True,
-            )
+            print_doubt(source, doubt, hints)
+
+
+def print_doubt(source: SourceReport, doubt: Doubt, hints: Hints) -> None:
+    where = source.path + f", line {doubt.line}" * bool(doubt.line)
+    label = f"doubt ({doubt.code}): "
+    say(f"{where}: {hints.once(doubt.message)}", label=label, colour="yellow", err=True)
 
 
 def print_results(report: Report, *, verifying: bool = False) -> None:
-    in_full = len(report.runs) <= _RUNS_IN_FULL
-    for source in report.sources:
+    hints = Hints()
+    for source in (source for source in report.sources if source.read):
         for run in source.runs:
-            if in_full and source.read:
-                print_run(source, run)
-                for outcome in run.outcomes:
-                    _print_outcome(outcome, report.dry_run)
-            else:
-                _print_briefly(source, run)
+            print_run(source, run, hints)
+            for outcome in run.outcomes:
+                print_outcome(outcome, report.dry_run, hints)
+    print_ending(report, verifying=verifying)
+
+
+def print_ending(report: Report, *, verifying: bool) -> None:
     print_passed_over(report)
     if len(report.runs) > 1 or report.passed_over:
         _print_totals(report, _VERIFY_ACTIONS if verifying else _IMPORT_ACTIONS)
@@ -80,7 +92,7 @@ def print_results(report: Report, *, verifying: bool = False) -> None:
                 say(f"{'':{len(destination.sink)}}  {line}")
 
 
-def print_run(source: SourceReport, run: RunReport) -> None:
+def print_run(source: SourceReport, run: RunReport, hints: Hints) -> None:
     say(f"  ({source.path}, read as {source.reader})", label=run.name)
     say(f"  {_extent(run)}")
     if run.metrics:
@@ -88,8 +100,11 @@ def print_run(source: SourceReport, run: RunReport) -> None:
     renamed = [f"{m.key} -> {m.name}" for m in run.metrics if m.key != m.name]
     if renamed:
         say(f"  renamed: {_some(renamed, 3)}")
-    for line in _losses(source, run):
-        say(f"  {line}")
+    for line in losses(source, run):
+        say(f"  {hints.once(line)}")
+    if source.left_out and run is source.runs[0]:
+        listed = (f"{what} x{count:,}" for what, count in source.left_out.items())
+        say(f"  left out: {_some(listed, _LISTED)}")
 
 
 def print_passed_over(report: Report) -> None:
@@ -109,38 +124,20 @@ def _extent(run: RunReport) -> str:
     return f"{plural(len(run.metrics), 'metric')}, {plural(run.points, 'point')}, {steps}"
 
 
-def _losses(source: SourceReport, run: RunReport) -> list[str]:
+def losses(source: SourceReport, run: RunReport) -> list[str]:
     counts = [
         f"{plural(run.superseded, 'point')} superseded at a repeated step" * bool(run.superseded),
         f"{plural(run.dropped, 'point')} dropped" * bool(run.dropped),
         f"{plural(run.excluded, 'point')} excluded" * bool(run.excluded),
     ]
-    lines = list(run.notes)
     if run is source.runs[0]:
         counts.append(
             f"{plural(source.skipped_lines, 'line')} skipped" * bool(source.skipped_lines)
         )
-        if source.left_out:
-            listed = (f"{what} x{count:,}" for what, count in source.left_out.items())
-            lines.append(f"left out: {_some(listed, _LISTED)}")
-    return list(filter(None, [", ".join(filter(None, counts)), *lines]))
+    return list(filter(None, [", ".join(filter(None, counts)), *run.notes]))
 
 
-def _print_briefly(source: SourceReport, run: RunReport) -> None:
-    """Among many runs, an import that changed nothing has nothing to tell."""
-    if all(o.action in ("unchanged", "matches") and not o.notes for o in run.outcomes):
-        return
-    actions = ", ".join(dict.fromkeys(outcome.action for outcome in run.outcomes))
-    say(f"  {actions}: {source.reader}, {_extent(run)}", label=run.name)
-    inferred = [f"steps: {run.steps_from}"] * run._inferred
-    for line in [*inferred, *_losses(source, run)]:
-        say(f"  {line}")
-    for outcome in run.outcomes:
-        if outcome.notes or outcome.action in ("rewritten", "differs"):
-            _print_outcome(outcome, False)
-
-
-def _print_outcome(outcome: Outcome, dry_run: bool) -> None:
+def print_outcome(outcome: Outcome, dry_run: bool, hints: Hints) -> None:
     good = outcome.action not in ("refused", "failed", "differs", "absent")
     action = f"would be {outcome.action}" if dry_run else outcome.action
     reason = f" ({outcome.message})" * (
@@ -160,7 +157,7 @@ def _print_outcome(outcome: Outcome, dry_run: bool) -> None:
             say(f"    {each.metric}: {counts}; first at {each.first_difference}")
     _print_differences(outcome.differences)
     for note in outcome.notes:
-        say(f"    {note}")
+        say(f"    {hints.once(note)}")
 
 
 def _print_differences(differences: list[Difference]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from logbridge._delivery.identity import Match
+from logbridge._delivery.identity import Match, group_for
 from logbridge._delivery.mark import (
     Mark,
     changed_settings,
@@ -29,7 +29,7 @@ from logbridge._delivery.surroundings import origins_of
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action, listed
 from logbridge._run import Run
-from logbridge._shaping.draft import Draft, shifted
+from logbridge._shaping.draft import Draft, all_series, shifted
 from logbridge._sink import Held, Sink
 
 _WAYS_OUT = "Use --name for a run of its own, or --replace to overwrite it"
@@ -56,7 +56,15 @@ def decide(
     match: Match, sink: Sink, anchor: float | None, *, overwrite: bool, readers: Collection[str]
 ) -> Decision:
     """`anchor` is the moment kept with a related run. `readers` are those that plugins gave."""
+    if (group := group_for(match)) != match.draft.run.group:
+        match = replace(
+            match, draft=replace(match.draft, run=replace(match.draft.run, group=group))
+        )
     decision = _decide(match, sink, anchor, overwrite, readers)
+    added = sink.added_metrics(match.held) if match.held and decision.run else ()
+    if clash := [name for name in all_series(match.draft.run) if name in added]:
+        cause = f"--into gave the run {listed(clash, 5)}, and now its log has that too"
+        return Decision("refused", f"{cause}. Use --rename or --exclude")
     if decision.action in ("refused", "failed"):
         return decision
     return replace(decision, notes=decision.notes + _leftovers(match))
@@ -90,7 +98,9 @@ def _decide(
         kept = old.anchor if same_start and (same or is_its_run) else None
         whose = f"it held another log, {old.source}" * (not is_its_run and old.source != new.source)
         return _replacement("replaced", whose, draft, sink, kept)
-    if not same and old.flags != new.flags:
+    # A rule is for many logs, and may make no difference to the rows of this one.
+    is_unaffected = same_start and is_its_run and completes(draft.since(old.rows), draft, old)
+    if not same and old.flags != new.flags and not is_unaffected:
         return Decision("refused", f"{_other_options(old, new)}. {_WAYS_OUT}")
     if not same and old.plugin and old.reader not in readers and match.bond > Bond.COPY:
         cause = f'it was read by "{old.reader}" of the plugin {old.plugin}, which is not loaded'
@@ -138,19 +148,38 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
             )
             return Decision("unchanged", mark=old, notes=notes, warning=note)
         return _rewrite(_READ_ANEW if read_anew else _GREW_AND_READ_ANEW, draft, sink, held, old)
-    if _has_better_settings(old, new) and _can_rewrite(sink, held):
+    gains_settings = _gains_settings(sink, old, new)
+    gains_group = "group" in sink.adds_later and old.group != new.group
+    if _has_better_settings(old, new) and not gains_settings and _can_rewrite(sink, held):
         return _replacement("rewritten", _MORE_SETTINGS, draft, sink, old.anchor)
-    if same and old.state == new.state:
+    if same and old.state == new.state and not (gains_settings or gains_group):
         return Decision("unchanged", mark=old, notes=notes)
     if decision := _append(tail, sink, held, old, new):
-        return replace(decision, message=_READ_ANEW * read_anew, notes=notes)
+        reason = _READ_ANEW if read_anew else _MORE_SETTINGS * gains_settings
+        return replace(decision, message=reason, notes=[] if gains_settings else notes)
     return _rewrite(f"{sink.name} cannot append these rows", draft, sink, held, old)
 
 
 def _append(tail: Run, sink: Sink, held: Held, old: Mark, new: Mark) -> Decision | None:
-    new = replace(new, settings=old.settings)
-    tail = replace(shifted(tail, new.anchor), mark=new.text())
+    gains_settings = _gains_settings(sink, old, new)
+    new = new if gains_settings else replace(new, settings=old.settings)
+    tail = as_tail(tail, new, sink, with_settings=gains_settings)
     return Decision("appended", run=tail, mark=new) if sink.can_append(tail, held) else None
+
+
+def as_tail(points: Run, mark: Mark, sink: Sink, *, with_settings: bool = False) -> Run:
+    config = points.config if with_settings or "config" not in sink.adds_later else {}
+    return replace(
+        shifted(points, mark.anchor),
+        config=config,
+        group=mark.group or points.group,
+        anchor=mark.anchor,
+        mark=mark.text(),
+    )
+
+
+def _gains_settings(sink: Sink, old: Mark, new: Mark) -> bool:
+    return "config" in sink.adds_later and only_adds_settings(old, new)
 
 
 def _growth(draft: Draft, sink: Sink, held: Held, old: Mark, rows: int) -> Run | None:
@@ -194,7 +223,7 @@ def _what_changed(old: Mark, new: Mark) -> str:
 
 
 def _has_better_settings(old: Mark, new: Mark) -> bool:
-    """An append cannot add them. One that a person changed is not worth a rewrite."""
+    """One that a person changed is not worth a rewrite."""
     read_anew = old.code != new.code and old.files == new.files and old.was_text
     is_other = old.settings != new.settings and len(new.settings) >= len(old.settings)
     return only_adds_settings(old, new) or (read_anew and is_other)
@@ -242,7 +271,8 @@ def _other_options(old: Mark, new: Mark) -> str:
 
 
 def _settings_notes(draft: Draft, old: Mark, new: Mark) -> list[str]:
-    if old.settings == new.settings:
+    # Some came from a log beside this one, which this command does not read.
+    if old.settings == new.settings or only_adds_settings(new, old):
         return []
     keys = ", ".join(changed_settings(draft.run.config, old)[:8])
     return [

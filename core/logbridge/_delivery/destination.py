@@ -5,10 +5,10 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from logbridge._delivery.decide import Decision, decide
-from logbridge._delivery.identity import Identity, Match
+from logbridge._delivery.decide import Decision, as_tail, decide
+from logbridge._delivery.identity import Identity, Match, group_for
 from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
 from logbridge._delivery.sameness import Bond
@@ -19,7 +19,7 @@ from logbridge._plugins import Registry
 from logbridge._report import Action, DestinationReport, Outcome
 from logbridge._run import Run
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import Draft, shifted
+from logbridge._shaping.draft import Draft
 from logbridge._sink import Held, Sink, Target
 from logbridge._vocabulary import is_loss
 
@@ -113,9 +113,13 @@ class Destination:
         for draft, outcome in outcomes.items():
             draft.report.outcomes.append(outcome)
             if outcome.action not in ("failed", "refused"):
-                self.holds_runs = True
-                self.loss_curves |= dict.fromkeys(_opening_curves(draft))
+                self.note_curves(draft)
         return written
+
+    def note_curves(self, draft: Draft) -> None:
+        """For `finish`, which says how to see them."""
+        self.holds_runs = True
+        self.loss_curves |= dict.fromkeys(_opening_curves(draft))
 
     def _write(
         self, matches: Mapping[Draft, Match], anchors: Anchors, overwrite: bool, dry_run: bool
@@ -149,7 +153,7 @@ class Destination:
         """Append to a run that must still carry the mark `old`. False if that cannot be done."""
         with self.guard(), locked(self.sink):
             held = self.sink.find([tail.name]).get(tail.name)
-            tail = replace(shifted(tail, new.anchor), mark=new.text())
+            tail = as_tail(tail, new, self.sink)
             if (
                 held
                 and held.complete
@@ -191,7 +195,7 @@ def report_name(match: Match, outcome: Outcome) -> None:
     """A report goes by the first destination's name for the run."""
     report, name = match.draft.report, match.draft.run.name
     if not report.outcomes:
-        report.name = name
+        report.name, report.group = name, group_for(match) or None
     elif report.name != name:
         outcome.notes.append(f"here the run is called {name}")
 

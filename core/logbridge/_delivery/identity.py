@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 
 from logbridge._delivery.held_runs import FULL_REACH, HeldRuns, Known, last_segment
-from logbridge._delivery.mark import cited, has_points
+from logbridge._delivery.mark import cited, has_points, held_mark
 from logbridge._delivery.origins import Origin
 from logbridge._delivery.sameness import Bond, Judge, Pair
 from logbridge._delivery.surroundings import Surroundings
-from logbridge._run_names import after_file, is_under, without_label
+from logbridge._run_names import after_file, group_of, is_under, without_label
 from logbridge._shaping.draft import Draft
 from logbridge._sink import Held, Sink
 
@@ -229,6 +229,12 @@ class Identity:
         return pair.bond > Bond.COPY
 
 
+def group_for(match: Match) -> str:
+    """A run keeps its group as it does its name, by whatever path its log is reached."""
+    old = held_mark(match.held) if match.bond >= Bond.KIN else None
+    return (old and old.group) or match.draft.run.group
+
+
 def _earlier_names(draft: Draft) -> list[str]:
     """What it may have been called before namesakes, labels or further files turned up."""
     name = draft.run.name
@@ -238,4 +244,7 @@ def _earlier_names(draft: Draft) -> list[str]:
 
 
 def _called(draft: Draft, name: str) -> Draft:
-    return draft if name == draft.run.name else replace(draft, run=replace(draft.run, name=name))
+    if name == draft.run.name:
+        return draft
+    group = group_of(name, "" if "/" in draft.run.name else draft.run.group)
+    return replace(draft, run=replace(draft.run, name=name, group=group))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
 from logbridge._delivery.destination import Anchors, Destination, all_locked
-from logbridge._shaping.draft import Draft, Log
+from logbridge._shaping.draft import Draft, ParsedLog
 
 # Runs go to a sink in batches, since looking up and uploading cost much the same for one or many.
 _BATCH_RUNS = 200
@@ -14,7 +14,11 @@ _BATCH_POINTS = 1_000_000
 
 
 def deliver_all(
-    logs: Iterable[Log], destinations: Sequence[Destination], *, overwrite: bool, dry_run: bool
+    logs: Iterable[ParsedLog],
+    destinations: Sequence[Destination],
+    *,
+    overwrite: bool,
+    dry_run: bool,
 ) -> None:
     turned_away: list[Draft] = []
     with ExitStack() as stack:
@@ -33,7 +37,7 @@ def deliver_all(
             _try_again(turned_away, destination, position, dry_run)
 
 
-def batches(logs: Iterable[Log]) -> Iterator[list[Draft]]:
+def batches(logs: Iterable[ParsedLog]) -> Iterator[list[Draft]]:
     """The runs of a job stay together, since they compete for the same earlier runs."""
     batch: list[Draft] = []
     points = 0

@@ -23,6 +23,7 @@ _LISTED_SETTINGS = 200
 _LISTED_FILES = 8
 _SOURCE_LENGTH = 500
 _NAME_LENGTH = 400
+_GROUP_LENGTH = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +47,7 @@ class Mark:
     plugin: str = ""
     folder: int = 0
     ended: bool = True
+    group: str = ""
 
     @classmethod
     def parse(cls, text: str) -> Mark:
@@ -120,6 +122,7 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         plugin=_clipped(draft.plugin, 100),
         folder=next(filter(None, (Origin(h.source).folder_number() for h in draft.histories)), 0),
         ended=bool(draft.run.summary),
+        group=draft.run.group if len(json.dumps(draft.run.group)) <= _GROUP_LENGTH else "",
     )
 
 

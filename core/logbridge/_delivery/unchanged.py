@@ -18,7 +18,7 @@ def split_unchanged(
 ) -> tuple[list[Job], list[SourceReport]]:
     """Return the jobs to read, and a report for each of the others."""
     stamps = Counter(job.stamp for job in jobs)
-    unchanged = [job for job in jobs if job.stamp]
+    unchanged = [job for job in jobs if job.stamp and not _may_now_fail(job)]
     held: list[dict[Job, list[str]]] = []
     for destination in destinations:
         held.append({})
@@ -42,6 +42,10 @@ def split_unchanged(
         for job in unchanged
     ]
     return [job for job in jobs if job not in held[-1]], reports
+
+
+def _may_now_fail(job: Job) -> bool:
+    return any(given.options.strict or given.options.only_certain for given in job.inputs)
 
 
 def _still_held(runs: HeldRuns, jobs: list[Job], stamps: Counter[str]) -> dict[Job, list[str]]:

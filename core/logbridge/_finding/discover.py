@@ -62,14 +62,17 @@ def _unopened(path: str) -> Place:
 
 
 def _logs_at(path: str | Place, walker: Walker) -> list[Found]:
-    registry, options = walker.registry, walker.options
+    registry = walker.registry
     if isinstance(path, str) and scheme_of(path):
         for entry in registry.readers:
             if entry.plugin.opens(path):
                 source = Source(_unopened(path), named=True)
-                source.options = options_for(entry.plugin.name, options)
+                source.options = options_for(
+                    entry.plugin.name, walker.rules.options_at(source._place)
+                )
                 return [walker.recognise(source, entry.plugin, None)]
     place = path if isinstance(path, Place) else _place(path, walker.scratch)
+    options = walker.rules.options_at(place)
     source = Source(place, options.encoding, named=True)
     if place.is_folder:
         return _logs_inside(place, walker)

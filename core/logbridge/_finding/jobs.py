@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from logbridge._options import Options
 from logbridge._source.place import Place
 
 
@@ -31,6 +32,10 @@ class Input:
     spellings: tuple[str, ...] = ()
     """What it could be called, shortest first."""
     is_one_of_many: bool = False
+    options: Options = field(default_factory=Options, compare=False)
+    """The flags, with the rules for its path."""
+    group: str = ""
+    """For a run whose name has no folder in it."""
 
     @property
     def shown(self) -> str:

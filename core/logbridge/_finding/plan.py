@@ -13,7 +13,7 @@ from logbridge._errors import LogbridgeError
 from logbridge._finding.families import families, split_in_name
 from logbridge._finding.jobs import Input, Job, Kin
 from logbridge._finding.walk import Found
-from logbridge._options import Options
+from logbridge._options import Options, rule_root
 from logbridge._reader import Reader, holds_logs
 from logbridge._run_names import Segments
 from logbridge._source.place import natural
@@ -52,12 +52,29 @@ class _Candidate:
         is_below = found.root is not None and len(self.path) > len(found.root.segments)
         return is_below or self.part is not None
 
+    @property
+    def group(self) -> str:
+        """The folder of a log that was named by itself is just where it lies."""
+        return run_names.parent_folder(self.path) if self.is_one_of_many and not self.part else ""
+
 
 def plan_jobs(
     found: Sequence[Found], options: Options, stamp: Callable[[Sequence[Found]], str]
 ) -> list[Job]:
     if options.join and found:
-        return [_joined(found, options)]
+        return [_joined(found)]
+    joined: dict[object, list[Found]] = defaultdict(list)
+    for log in found:
+        if log.options.join and log.parts is None and not holds_logs(log.reader):
+            # A rule joins the logs of each folder, or all that it gives one name.
+            name = log.options.name if rule_root(log.options, "name") else None
+            joined[name or log.place.segments[:-1], rule_root(log.options, "join")].append(log)
+    taken = {id(log) for logs in joined.values() for log in logs}
+    apart = [log for log in found if id(log) not in taken]
+    return _apart(apart, stamp) + [_joined(logs, by_rule=True) for logs in joined.values()]
+
+
+def _apart(found: Sequence[Found], stamp: Callable[[Sequence[Found]], str]) -> list[Job]:
     kin = families(found)
     candidates = [
         _Candidate(
@@ -71,9 +88,7 @@ def plan_jobs(
     ]
     groups = _with_kin(_grouped(candidates))
     spellings = [
-        _spellings(
-            candidate, options, yields=any(candidate.path == c.path for c in group[:position])
-        )
+        _spellings(candidate, yields=any(candidate.path == c.path for c in group[:position]))
         for group in groups
         for position, candidate in enumerate(group)
     ]
@@ -90,6 +105,8 @@ def plan_jobs(
                     kin=c.kin,
                     spellings=tuple(next(choices)),
                     is_one_of_many=c.is_one_of_many,
+                    options=c.found.options,
+                    group=c.group,
                 )
                 for c in group
             ),
@@ -101,7 +118,7 @@ def plan_jobs(
     ]
 
 
-def _joined(found: Sequence[Found], options: Options) -> Job:
+def _joined(found: Sequence[Found], *, by_rule: bool = False) -> Job:
     """Neighbours in one syntax are read as one log."""
     logs = sorted(found, key=lambda log: natural(log.place.shown))
     if store := next((log for log in logs if log.parts is not None), None):
@@ -110,7 +127,11 @@ def _joined(found: Sequence[Found], options: Options) -> Job:
         )
     first = logs[0].place
     path = run_names.run_path(first.segments, first.is_folder)
-    name = run_names.names_for_file(first.segments, path, None, options.name, yields=False)[0]
+    options = logs[0].options
+    if by_rule and rule_root(options, "name") is None:
+        name = _spellings(_Candidate(logs[0], None, path, Kin()), yields=False)[0]
+    else:
+        name = run_names.names_for_file(first.segments, path, None, options.name, yields=False)[0]
     ranked = sorted((log.reader for log in logs), key=lambda reader: -reader.priority)
     splits = {log.place.shown: split_in_name(log) for log in logs}
     kinds = set(map(words.names_evaluation, splits.values()))
@@ -124,7 +145,7 @@ def _joined(found: Sequence[Found], options: Options) -> Job:
     # An evaluation's file is no later launch, so it comes when all launches are joined.
     logs.sort(key=lambda log: words.names_evaluation(how(log)[1].split))
     inputs = [
-        Input(tuple(log.place for log in group), reader, True, name, kin=its_kin)
+        Input(tuple(log.place for log in group), reader, True, name, kin=its_kin, options=options)
         for (reader, its_kin), group in groupby(logs, how)
     ]
     return Job(tuple(inputs), joined=len(inputs) > 1)
@@ -213,12 +234,13 @@ def _owner(candidate: _Candidate, groups: dict[object, list[_Candidate]]) -> Seg
     return None
 
 
-def _spellings(candidate: _Candidate, options: Options, yields: bool) -> list[str]:
-    found, part = candidate.found, candidate.part
+def _spellings(candidate: _Candidate, yields: bool) -> list[str]:
+    found, part, options = candidate.found, candidate.part, candidate.found.options
     if found.parts is not None and part is not None:
         alone = len(found.parts) == 1 and not found.root
         return run_names.names_for_stored_run(found.parts[part], part, options.name, alone=alone)
-    root = found.root.segments if found.root else None
+    # A rule's name stands for its path, as that of --name does for the path that was given.
+    root = rule_root(options, "name") or (found.root.segments if found.root else None)
     return run_names.names_for_file(
         found.place.segments, candidate.path, root, options.name, yields=yields
     )

@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 
 from logbridge._run_names import is_passed_over
-from logbridge._source.place import Place, scheme_of
+from logbridge._source.place import Place
+
+# As far as `0/tensorboard/default/version_0/` lies below the folder of a Hydra job.
+_HYDRA_DEPTH = 4
 
 
 def find_sidecars(log: Place, names: Sequence[str]) -> Iterator[Place]:
-    # A web server would be asked for a dozen addresses that the user never named.
-    if scheme_of(log.path) or (log.label and log.fs is None):
-        return
-    folder = log if log.is_folder else log.parent()
-    for holder in [folder, folder.parent()] if is_passed_over(folder.name) else [folder]:
+    for holder in islice(log.folders_above(), 2):
         for name in names:
             if (found := holder.find(name)) and not found.is_folder and found.name != log.name:
                 yield found
+        if not is_passed_over(holder.name):
+            return
+
+
+def find_hydra_files(log: Place) -> list[Place]:
+    """The overrides and then the config, of the Hydra job in whose folder the log lies."""
+    for folder in islice(log.folders_above(), _HYDRA_DEPTH):
+        # Above what the user named, a bucket may refuse to be asked.
+        with suppress(OSError):
+            if hydra := folder.find(".hydra"):
+                return list(filter(None, map(hydra.find, ("overrides.yaml", "config.yaml"))))
+    return []

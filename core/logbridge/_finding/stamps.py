@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from logbridge._finding.sidecars import find_sidecars
+from logbridge._finding.sidecars import find_hydra_files, find_sidecars
 from logbridge._finding.walk import Found
+from logbridge._options import Options
 from logbridge._source.place import Place
 
 
-def stamp(logs: Sequence[Found], context: str) -> str:
-    """`context` is all else that shapes a run: options, and the code that reads it."""
+def stamp(logs: Sequence[Found], context: Callable[[Options], str]) -> str:
+    """`context` gives all else that shapes a run: options, and the code that reads it."""
     try:
+        contexts = list(dict.fromkeys(context(log.options) for log in logs))
         states = [
             state
             for log in logs
             for place in (
                 *(log.files or [log.place]),
                 *find_sidecars(log.place, log.reader.sidecars),
+                *find_hydra_files(log.place),
             )
             for state in file_states(place)
         ]
@@ -28,7 +31,7 @@ def stamp(logs: Sequence[Found], context: str) -> str:
         return ""
     if any(modified is None for _, _, modified in states):
         return ""
-    return hashlib.sha256(ascii((states, context)).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii((states, contexts)).encode()).hexdigest()[:16]
 
 
 def file_states(place: Place) -> Iterator[tuple[str, object, object]]:

@@ -18,6 +18,8 @@ from logbridge._options import Options
 from logbridge._plugins import Loaded, Registry
 from logbridge._reader import Reader
 from logbridge._report import PassedOver
+from logbridge._rules.choice import Rules
+from logbridge._rules.file import NAME as RULES_FILE
 from logbridge._source.place import Place, remote_key
 from logbridge._source.source import Source
 
@@ -38,6 +40,7 @@ class Found:
     imported: bool = False
     named: bool = False
     """The user named the file as well as its folder."""
+    options: Options = field(default_factory=Options, compare=False)
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Memory:
 @dataclass
 class Walker:
     registry: Registry
-    options: Options
+    rules: Rules
     scratch: str
     outputs: set[str]
     """Real paths of this command's destinations."""
@@ -99,6 +102,7 @@ class Walker:
             files,
             imported,
             source.named and not source.is_folder,
+            self.rules.options_at(source._place),
         )
         if self.remembered:
             self.remembered.verdicts[source.path] = Verdict(log.place, root, None, log)
@@ -142,10 +146,10 @@ class Walker:
             place = pending.pop() if pending else links.popleft()
             if place.shown in claimed:
                 continue
-            if reason := self._reason_to_pass(place, root):
-                self.passed_over[reason] += 1
-                continue
             try:
+                if reason := self._reason_to_pass(place, root):
+                    self.passed_over[reason] += 1
+                    continue
                 source = self._source(place, root)
                 if place.is_folder:
                     if log := self._folder_log(source, root, claimed):
@@ -161,7 +165,10 @@ class Walker:
 
     def _source(self, place: Place, root: Place) -> Source:
         named = place is root or (len(self.named) > 1 and self._real_path(place) in self.named)
-        return Source(place, self.options.encoding, named=named)
+        return Source(place, self.rules.options_at(place).encoding, named=named)
+
+    def _detect(self, source: Source, readers: list[Loaded[Reader]]) -> Reader | None:
+        return detect(source, readers, self.rules.options_at(source._place), self.warn)
 
     def _children(self, folder: Source) -> list[Place]:
         children = [child._place for child in folder.children()]
@@ -183,11 +190,15 @@ class Walker:
     def _reason_to_pass(self, place: Place, root: Place) -> str | None:
         if place is not root:
             relative = "/".join(place.segments[len(root.segments) :])
-            for glob in self.options.skip:
+            for glob in self.rules.flags.skip:
                 if any(fnmatchcase(text, glob.rstrip("/")) for text in (relative, place.name)):
                     return "matched by --skip"
             if _is_hidden(place):
                 return "hidden or tool folders"
+            if place.name == RULES_FILE:
+                return "files of rules"
+            if self.rules.skips(place):
+                return "matched by a rule's skip"
             where = self._real_path(place) if place.fs is None else remote_key(place.shown)
             if where in self.outputs:
                 return "logbridge's own output"
@@ -195,7 +206,7 @@ class Walker:
         return None if is_archive or self.first_visit(place) else "seen by another path"
 
     def _folder_log(self, source: Source, root: Place, claimed: set[str]) -> Found | None:
-        reader = detect(source, self.registry.readers, self.options, self.warn)
+        reader = self._detect(source, self.registry.readers)
         if reader is None:
             return None
         log = self.recognise(source, reader, root)
@@ -212,12 +223,14 @@ class Walker:
         log = None
         if readers and memory:
             log = self._remembered_log(source, root, readers, memory)
-        elif readers and (reader := detect(source, readers, self.options, self.warn)):
+        elif readers and (reader := self._detect(source, readers)):
             log = self.recognise(source, reader, root)
         if log is None:
             # While following, the same files come by again and again.
             if memory is None and (
-                why := near_miss(place, self.registry, self.options, unopened=bool(kind))
+                why := near_miss(
+                    place, self.registry, self.rules.options_at(place), unopened=bool(kind)
+                )
             ):
                 self.near_misses.append(PassedOver(path=place.shown, reason=why))
             self.passed_over[kind or "no logs"] += 1
@@ -235,7 +248,7 @@ class Walker:
         else:
             # If it fails, the file is still watched, but the next search must try it again.
             memory.verdicts[source.path] = Verdict(place, root, state, None, failed=True)
-            reader = detect(source, readers, self.options, self.warn)
+            reader = self._detect(source, readers)
             log = self.recognise(source, reader, root) if reader else None
         memory.verdicts[source.path] = Verdict(place, root, state, log)
         return log

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 
 from logbridge._delivery.mark import state_of
 from logbridge._run import Run, Series
-from logbridge._shaping.draft import Draft, Log, all_series, points_digest, shifted
+from logbridge._shaping.draft import Draft, ParsedLog, all_series, points_digest, shifted
 from logbridge._source.place import Place
 
 _HEAD = 128 * 1024
@@ -58,7 +58,7 @@ class Tail:
         with place.open() as file:
             return b"\0" not in file.read(1024) and size <= (place.size() or 0)
 
-    def grow(self, read: Callable[[Place], Log]) -> Growth | None:
+    def grow(self, read: Callable[[Place], ParsedLog]) -> Growth | None:
         with self._place.open() as file:
             head = file.read(_HEAD)
             file.seek(max(self._size - _CONTEXT, len(head)))
@@ -98,7 +98,7 @@ class Tail:
             self._place, arrivals=lambda lines: arrivals(lines + left_out * (lines > head_lines))
         )
 
-    def _read(self, place: Place, content: bytes, read: Callable[[Place], Log]) -> Log:
+    def _read(self, place: Place, content: bytes, read: Callable[[Place], ParsedLog]) -> ParsedLog:
         with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as excerpt:
             excerpt.write(content)
         try:

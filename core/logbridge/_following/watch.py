@@ -11,7 +11,7 @@ from logbridge._finding.jobs import Job
 from logbridge._finding.stamps import file_states
 from logbridge._following.excerpts import Tail
 from logbridge._following.mirror import Mirror
-from logbridge._shaping.draft import Log, points_digest
+from logbridge._shaping.draft import ParsedLog, points_digest
 from logbridge._source.place import Place
 
 # A log that was last written longer ago than this is taken for finished, until it grows.
@@ -23,7 +23,7 @@ class Watch:
     command: Command
     job: Job
     overwrite: bool
-    logs: list[Log] = field(default_factory=list)
+    logs: list[ParsedLog] = field(default_factory=list)
     """Of the latest whole reading, less their points."""
     live: bool = False
     behind: set[int] = field(default_factory=set)
@@ -32,6 +32,7 @@ class Watch:
     _state: object = None
     _written: dict[int, dict[str, Written]] = field(default_factory=dict)
     _mirror: Mirror | None = None
+    _whole_job: Job | None = None
     _tail: Tail | None = None
     _superfluous: list[tuple[Place, ...]] = field(default_factory=list)
     _beginnings: dict[str, int] = field(default_factory=dict)
@@ -49,6 +50,7 @@ class Watch:
 
     def update(self, job: Job) -> None:
         """Take in the job's files as they are now. A run that was begun keeps its name."""
+        self._whole_job = job
         first, *rest = [
             each for each in job.inputs if each.places not in self._superfluous
         ] or job.inputs
@@ -62,7 +64,7 @@ class Watch:
     def poll(self, ready: list[Destination]) -> bool:
         """Pass any news on to the destinations that are `ready`. True if the log was read whole."""
         if self._superfluous:
-            self.update(self.job)
+            self.update(self._whole_job or self.job)
         state = self._current_state()
         if state == self._state and not self.behind & set(map(id, ready)):
             return False
@@ -78,6 +80,10 @@ class Watch:
 
     def finish(self, ready: list[Destination]) -> None:
         """End with a plain import, which also takes an unfinished last line and closes the run."""
+        # A capture that was no longer watched may tell how the training ended.
+        if self._superfluous and self._whole_job:
+            self._superfluous = []
+            self.update(self._whole_job)
         if self.live or self.behind or self._state != self._current_state():
             if self.live:
                 self._follow_rotation()
@@ -138,7 +144,7 @@ class Watch:
         self.news.append("the file was rotated; reading on in the new one")
         return False
 
-    def _read(self, place: Place) -> Log:
+    def _read(self, place: Place) -> ParsedLog:
         given = replace(self.job.inputs[0], places=(place,), growing=True)
         return self.command.loader.load(Job((given,)), self.command.registry)[0]
 
@@ -213,7 +219,7 @@ class Watch:
         self.logs = logs
         return True
 
-    def _resumed(self, logs: list[Log]) -> set[str]:
+    def _resumed(self, logs: list[ParsedLog]) -> set[str]:
         """The runs whose writer replaced its file with one that still begins as it did.
 
         Only these may lose rows that were imported; any other log must continue the earlier one.

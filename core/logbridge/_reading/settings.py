@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from logbridge import _limits
 from logbridge._errors import LogbridgeError, UsageError, describe
-from logbridge._finding.sidecars import find_sidecars
+from logbridge._finding.sidecars import find_hydra_files, find_sidecars
 from logbridge._secrets import MASK, is_secret_key, mask, mask_text
 from logbridge._source.place import Place
 from logbridge._source.source import Source
-from logbridge.syntax._settings import settings
+from logbridge.syntax._printed.commands import override
+from logbridge.syntax._settings import plain_data, settings
+
+
+class Setting(NamedTuple):
+    value: Any
+    origin: str
+    """As `--explain` tells it: "in the path"."""
+
+
+def stated_by(origin: str, nested: Mapping[Any, Any]) -> dict[str, Setting]:
+    return {key: Setting(value, origin) for key, value in flat_settings(nested).items()}
 
 
 def flat_settings(nested: Mapping[Any, Any]) -> dict[str, Any]:
@@ -36,18 +47,33 @@ def _flatten(nested: Mapping[Any, Any], prefix: str, secret: bool) -> Iterator[t
 
 def sidecar_settings(
     log: Place, names: Sequence[str], encoding: str, warn: Callable[[str], None]
-) -> dict[str, Any]:
+) -> dict[str, Setting]:
     """Where two files disagree, the later one's value goes under its file's name."""
-    merged: dict[str, Any] = {}
+    merged: dict[str, Setting] = {}
     for place in find_sidecars(log, names):
         try:
-            found = flat_settings(settings(Source(place, encoding)))
+            found = stated_by(f"in {place.shown}", settings(Source(place, encoding)))
         except (LogbridgeError, OSError) as error:
             warn(f"the settings in {place.shown} are left out: {describe(error)}")
             continue
-        for key, value in found.items():
-            clash = str(merged.get(key, value)) != str(value)
-            merged[f"{place.name.rpartition('.')[0]}.{key}" if clash else key] = value
+        for key, setting in found.items():
+            clash = str(merged.get(key, setting).value) != str(setting.value)
+            merged[f"{place.name.rpartition('.')[0]}.{key}" if clash else key] = setting
+    return merged
+
+
+def hydra_settings(log: Place, encoding: str, warn: Callable[[str], None]) -> dict[str, Setting]:
+    """The overrides also name the config groups that were chosen, which the config does not."""
+    merged: dict[str, Setting] = {}
+    for place in find_hydra_files(log):
+        try:
+            found = plain_data(Source(place, encoding))
+            if isinstance(found, list):
+                pairs = (pair for text in found for pair in override(str(text)).items())
+                found = {key: value for key, value in pairs if not key.startswith("hydra")}
+            merged |= stated_by(f"in {place.shown}", found if isinstance(found, dict) else {})
+        except (LogbridgeError, OSError) as error:
+            warn(f"the settings in {place.shown} are left out: {describe(error)}")
     return merged
 
 

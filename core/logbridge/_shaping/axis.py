@@ -224,11 +224,16 @@ def _scaled(axis: Axis, options: Options) -> Axis:
     scale, offset = options.step_scale, options.step_offset
     if scale == 1 and offset == 0:
         return axis
+    axis.steps = scaled_steps(axis.steps, options)
+    axis.origin += f" times {scale:g}" * (scale != 1) + f" {offset:+}" * (offset != 0)
+    return axis
+
+
+def scaled_steps(steps: Ints, options: Options) -> Ints:
+    scale, offset = options.step_scale, options.step_offset
     factor = int(scale) if scale == int(scale) else scale
-    for extreme in (int(axis.steps.min()) * factor, int(axis.steps.max()) * factor):
+    for extreme in (int(steps.min()) * factor, int(steps.max()) * factor):
         if max(abs(extreme), abs(extreme + offset)) >= 2**63:
             raise LogbridgeError("--step-scale and --step-offset take a step past 64 bits")
-    scaled = axis.steps * factor
-    axis.steps = (scaled if isinstance(factor, int) else np.round(scaled).astype(np.int64)) + offset
-    axis.origin += f" times {factor:g}" * (scale != 1) + f" {offset:+}" * (offset != 0)
-    return axis
+    scaled = steps * factor
+    return np.asarray(scaled if isinstance(factor, int) else np.round(scaled), np.int64) + offset

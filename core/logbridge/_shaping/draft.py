@@ -10,6 +10,7 @@ import numpy as np
 
 from logbridge._finding.jobs import Input
 from logbridge._reading.fingerprints import Hashes, mix, salt_for
+from logbridge._reading.settings import Setting
 from logbridge._report import RunReport, SourceReport
 from logbridge._run import Floats, Ints, Run, Series
 from logbridge._source.place import Place
@@ -76,6 +77,13 @@ class Draft:
     """The name and source that each further file of this training would have had as a run."""
     objection: str = ""
     """Why it looks like no training, if that was asked."""
+    lines: tuple[int, int] = (0, 0)
+    """Those of its first and last points, or 0 if its rows have none."""
+    printed: Mapping[str, Setting] = field(default_factory=dict)
+    """The settings in the text before its first point."""
+    setting_origins: dict[str, str] = field(default_factory=dict)
+    has_ending: bool = False
+    """The text after its last point gave its status."""
     _digest: int | None = None
 
     @property
@@ -84,7 +92,8 @@ class Draft:
 
     def at(self, anchor: float | None) -> Run:
         """The run with Unix times."""
-        return shifted(self.run, self.moment(anchor))
+        moment = self.moment(anchor)
+        return replace(shifted(self.run, moment), anchor=moment)
 
     def moment(self, kept: float | None) -> float | None:
         """The anchor to use, given the one that a destination kept from an earlier import."""
@@ -107,7 +116,7 @@ class Draft:
 
 
 @dataclass(eq=False)
-class Log:
+class ParsedLog:
     """What came of reading one input."""
 
     input: Input

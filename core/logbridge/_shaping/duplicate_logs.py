@@ -10,8 +10,10 @@ import numpy as np
 from logbridge._reading.table import latest_index
 from logbridge._run import Floats, Ints, Series
 from logbridge._run_names import is_in_checkpoint, moved, run_path
-from logbridge._shaping.draft import Draft, Log, all_series
+from logbridge._shaping.draft import Draft, ParsedLog, all_series
 from logbridge._shaping.launches import Launches, launches_among
+from logbridge._shaping.merge import lead_name
+from logbridge._shaping.settings import borrow_settings
 from logbridge._vocabulary import is_loss
 
 # Two trainings with one schedule agree on these.
@@ -20,11 +22,11 @@ _SCHEDULED = ("learning_rate", "lr", "epoch")
 _SAME_MOMENT = 2.0
 
 
-def keep_best_logs(logs: Iterable[Log]) -> list[Log]:
+def keep_best_logs(logs: Iterable[ParsedLog]) -> list[ParsedLog]:
     logs = list(logs)
     if len(logs) < 2:
         return logs
-    trainings: list[list[Log]] = []
+    trainings: list[list[ParsedLog]] = []
     current = _without_stale_checkpoints([log for log in logs if log.drafts])
     launches = launches_among(current)
     for log in (log for log in current if log not in launches.logs):
@@ -42,9 +44,9 @@ def keep_best_logs(logs: Iterable[Log]) -> list[Log]:
     return best + [log for log in logs if not log.drafts]
 
 
-def _without_stale_checkpoints(logs: list[Log]) -> list[Log]:
+def _without_stale_checkpoints(logs: list[ParsedLog]) -> list[ParsedLog]:
     """Each checkpoint holds a copy of the history. A resume abandons those past its own."""
-    families: dict[object, list[Log]] = {}
+    families: dict[object, list[ParsedLog]] = {}
     for log in logs:
         place = log.input.places[0]
         key = run_path(place.segments, place.is_folder), place.name, log.input.part
@@ -78,16 +80,16 @@ def _without_stale_checkpoints(logs: list[Log]) -> list[Log]:
     return sorted(survivors, key=lambda log: order[log.input.name])
 
 
-def _begins(longer: Log, shorter: Log) -> bool:
+def _begins(longer: ParsedLog, shorter: ParsedLog) -> bool:
     whole, start = (log.drafts[0].histories[0].hashes for log in (longer, shorter))
     return len(start) <= len(whole) and bool(whole[len(start) - 1] == start[-1])
 
 
-def _in_checkpoint(log: Log) -> bool:
+def _in_checkpoint(log: ParsedLog) -> bool:
     return is_in_checkpoint(log.input.places[0].segments)
 
 
-def _same_training(one: Log, other: Log) -> bool:
+def _same_training(one: ParsedLog, other: ParsedLog) -> bool:
     here, there = one.input.places[0], other.input.places[0]
     namesakes = run_path(here.segments, here.is_folder) == run_path(there.segments, there.is_folder)
     # Logs of one kind that lie side by side under two names are two runs, even of one seed.
@@ -107,7 +109,7 @@ def _same_training(one: Log, other: Log) -> bool:
     return any(share is not None and share >= enough for share in shares)
 
 
-def _part_ways(one: Log, other: Log) -> bool:
+def _part_ways(one: ParsedLog, other: ParsedLog) -> bool:
     """Whether two logs that end on different values are two trainings with one beginning.
 
     An attempt that a resume abandoned stops short of the training's end, and only a framework's
@@ -162,25 +164,28 @@ def _close(a: Floats, b: Floats) -> int:
     return int(close.sum())
 
 
-def _richness(log: Log) -> tuple[bool, int, int]:
+def _richness(log: ParsedLog) -> tuple[bool, int, int]:
     """A constant that stands on every row makes no log richer."""
     metrics = [metric for draft in log.drafts for metric in draft.report.metrics]
     telling = sum(metric.points if metric.min != metric.max else 1 for metric in metrics)
     return not log.console, telling, len(metrics)
 
 
-def _best_of(logs: list[Log], launches: Launches) -> Log:
+def _best_of(logs: list[ParsedLog], launches: Launches) -> ParsedLog:
     partial = launches.logs if launches.was_resumed else []
     best = max((log for log in logs if log not in partial), key=_richness)
     if launches.history and best in launches.logs:
         # The run keeps its settings while an event file is ahead of the newest checkpoint.
-        draft, config = best.drafts[-1], launches.history.drafts[0].run.config
-        draft.run = replace(draft.run, config={**config, **draft.run.config})
+        borrow_settings(best.drafts[-1], launches.history.drafts[0], launches.history.report.path)
     others = [log for log in logs if log is not best]
     borrowed = not best.drafts[-1].timed and _borrow_times(best.drafts[-1], others)
     best.superfluous = [log.input.places for log in others if log.console and not borrowed]
     reached = best.drafts[-1].report.last_step or 0
+    _borrow_ending(best.drafts[-1], others)
     for other in others:
+        if len(best.drafts) == len(other.drafts):
+            for draft, theirs in zip(best.drafts, other.drafts, strict=True):
+                borrow_settings(draft, theirs, other.report.path)
         further = other.drafts[-1].report.last_step or 0
         lacking = [n for n in other.drafts[-1].run.metrics if n not in best.drafts[-1].run.metrics]
         note = f"{other.report.path} tells of the same training and is passed over"
@@ -193,7 +198,22 @@ def _best_of(logs: list[Log], launches: Launches) -> Log:
     return best
 
 
-def absorb(winner: Log, others: list[Log], name: str) -> None:
+def _borrow_ending(draft: Draft, others: list[ParsedLog]) -> None:
+    """From the capture of the last launch, unless the training went on without one."""
+    captures = [log for log in others if log.console]
+    last = max(captures, key=lambda log: (log.modified, log.report.path), default=None)
+    if last and (theirs := last.drafts[-1]).has_ending and not draft.has_ending:
+        own = draft.run.metrics.get(lead_name(draft.run))
+        shown = theirs.run.metrics.get(lead_name(draft.run))
+        went_on = own and shown and own.steps[-1] > shown.steps[-1] + 1 and len(own) > len(shown)
+        if not went_on:
+            draft.run, draft.has_ending = replace(draft.run, status=theirs.run.status), True
+            draft.report.notes.append(
+                f"its status, {theirs.run.status}, is that of {last.report.path}"
+            )
+
+
+def absorb(winner: ParsedLog, others: list[ParsedLog], name: str) -> None:
     """Take over the others' name, and their pasts: an earlier import may have read one of them."""
     for draft in winner.drafts:
         draft.histories += [h for log in others for d in log.drafts for h in d.histories]
@@ -202,7 +222,7 @@ def absorb(winner: Log, others: list[Log], name: str) -> None:
     winner.repeats += sum(1 + log.repeats for log in others)
 
 
-def _borrow_times(draft: Draft, others: list[Log]) -> bool:
+def _borrow_times(draft: Draft, others: list[ParsedLog]) -> bool:
     timed = [(log, log.drafts[-1]) for log in others if log.drafts[-1].timed]
     donors = [(log, donor) for log, donor in timed if donor.anchor is None] or timed[:1]
     if not donors:

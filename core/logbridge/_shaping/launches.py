@@ -12,7 +12,7 @@ import numpy as np
 
 from logbridge._run import Floats, Series
 from logbridge._run_names import is_generic
-from logbridge._shaping.draft import Draft, Log
+from logbridge._shaping.draft import Draft, ParsedLog
 from logbridge._shaping.merge import lead_name
 
 # A console prints four digits, and epochs to two decimals.
@@ -21,15 +21,15 @@ _PRINTED = 1e-3
 
 @dataclass
 class Launches:
-    history: Log | None = None
-    logs: list[Log] = field(default_factory=list)
-    earlier: list[Log] = field(default_factory=list)
+    history: ParsedLog | None = None
+    logs: list[ParsedLog] = field(default_factory=list)
+    earlier: list[ParsedLog] = field(default_factory=list)
     """Those of a training that had the folder before, however alike it began."""
     was_resumed: bool = False
     """Then only `history` holds the whole training, and nothing that was abandoned."""
 
 
-def launches_among(logs: list[Log]) -> Launches:
+def launches_among(logs: list[ParsedLog]) -> Launches:
     history = next(filter(_keeps_history, logs), None)
     if history is None or len(history.drafts) > 1:
         return Launches()
@@ -54,13 +54,13 @@ def launches_among(logs: list[Log]) -> Launches:
     return found
 
 
-def _keeps_history(log: Log) -> bool:
+def _keeps_history(log: ParsedLog) -> bool:
     return (
         log.rewrites and not (log.generic or log.console) and is_generic(log.input.places[0].name)
     )
 
 
-def _began(log: Log) -> float:
+def _began(log: ParsedLog) -> float:
     first = log.drafts[0]
     return first.run.start if first.timed and first.anchor is None else log.modified
 

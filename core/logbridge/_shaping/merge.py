@@ -167,6 +167,7 @@ def _unite(
     )
     draft.rows = {name: all_rows[name] for name in all_series(draft.run)}
     draft.doubted |= other.doubted
+    draft.setting_origins = other.setting_origins | draft.setting_origins
     lines = {metric.name: metric.line or 0 for metric in report.metrics}
     describe_metrics(report, draft.run, dict.fromkeys(draft.rows, 0) | lines)
     report.superseded += other.report.superseded

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._finding.jobs import Kin
-from logbridge._options import Options
+from logbridge._options import Options, renamed, rule_root
 from logbridge._reader import Reader
 from logbridge._reading.table import Column
 
@@ -50,7 +50,14 @@ def name_metrics(
         names[column], owners[name] = name, column
     in_order = {column: names[column] for column in sorted(columns, key=lambda c: c.rows[0])}
     # What --rename does not find in one file of a run may be in another.
-    return _renamed(in_order, options, (lambda _: None) if is_a_part else warn)
+    # A rule is for many logs, of which only some may have the metric.
+    is_meant_for_it = not is_a_part and rule_root(options, "rename") is None
+    keys = {name: column.spelling for column, name in in_order.items()}
+    for old in sorted(options.rename) if is_meant_for_it else ():
+        if not any(renamed(spellings, {old: old}) for spellings in keys.items()):
+            warn(f'--rename: there is no metric "{old}"')
+    new = new_names(keys, options.rename)
+    return {column: new[name] for column, name in in_order.items()}
 
 
 def name_after_file(columns: list[Column], kin: Kin) -> None:
@@ -88,21 +95,14 @@ def _normalized(column: Column, reader: Reader) -> str:
     return f"train/{_BARE[key.lower()]}" if key.lower() in _BARE else key
 
 
-def _renamed(
-    names: dict[Column, str], options: Options, warn: Callable[[str], None]
-) -> dict[Column, str]:
-    if not options.rename:
-        return names
-    known = {*names.values(), *(column.spelling for column in names)}
-    for old in sorted(options.rename.keys() - known):
-        warn(f'--rename: there is no metric "{old}"')
-    renamed: dict[Column, str] = {}
+def new_names(keys: Mapping[str, str], rename: Mapping[str, str]) -> dict[str, str]:
+    """What each metric is called after `--rename`, which goes by its name or by its key."""
     owners: dict[str, str] = {}
-    for column, name in names.items():
-        new = options.rename.get(name) or options.rename.get(column.spelling, name)
+    for name, key in keys.items():
+        new = (rename and renamed((name, key), rename)) or name
         if new in owners:
             raise LogbridgeError(
                 f'--rename would put {owners[new]} and {name} on one curve, "{new}"'
             )
-        renamed[column], owners[new] = new, name
-    return renamed
+        owners[new] = name
+    return {name: new for new, name in owners.items()}

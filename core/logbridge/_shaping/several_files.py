@@ -9,7 +9,7 @@ from logbridge import _vocabulary as words
 from logbridge._options import Options
 from logbridge._report import Doubt, plural
 from logbridge._run_names import is_checkpoint_result, names_within_log, run_path
-from logbridge._shaping.draft import Draft, Log
+from logbridge._shaping.draft import Draft, ParsedLog
 from logbridge._shaping.duplicate_logs import absorb, agreement, keep_best_logs
 from logbridge._shaping.merge import add_alongside, add_later_launch, lead_name, same_axis
 from logbridge._source.remarks import DOUBTS_OF_A_CODE
@@ -17,14 +17,14 @@ from logbridge._source.remarks import DOUBTS_OF_A_CODE
 _HOUR = 3600
 
 
-def runs_of_a_folder(logs: list[Log]) -> list[Log]:
+def runs_of_a_folder(logs: list[ParsedLog]) -> list[ParsedLog]:
     """Unites the files that complete each other, and keeps the best of those that repeat."""
     empty = [log for log in logs if log.drafts and not log.drafts[-1].run.metrics]
     results = [log for log in logs if log not in empty and _is_one_checkpoint(log)]
     rest = [log for log in logs if log not in {*empty, *results}]
     # First the splits of each metric, so that `mse_val` never goes to `mae_train`.
     rest = keep_best_logs(_united(_united(rest, by_metric=True), by_metric=False))
-    by_run: dict[object, list[Log]] = defaultdict(list)
+    by_run: dict[object, list[ParsedLog]] = defaultdict(list)
     for log in results:
         by_run[_run_of(log)].append(log)
     for run, checkpoints in by_run.items():
@@ -35,7 +35,7 @@ def runs_of_a_folder(logs: list[Log]) -> list[Log]:
     return rest + empty
 
 
-def join_launches(logs: list[Log], options: Options) -> list[Log]:
+def join_launches(logs: list[ParsedLog], options: Options) -> list[ParsedLog]:
     """For `--join` over files of different formats, which come in the order of their launches."""
     if failed := [log for log in logs if log.report.error and (options.strict or not log.no_log)]:
         return failed
@@ -82,9 +82,9 @@ def _starts_over(other: Draft, draft: Draft, policy: str) -> bool:
     return bool(again.steps[0] <= furthest_back)
 
 
-def _united(logs: list[Log], *, by_metric: bool) -> list[Log]:
+def _united(logs: list[ParsedLog], *, by_metric: bool) -> list[ParsedLog]:
     """As `train_metrics.csv` with `validation_metrics.csv`."""
-    firsts: dict[object, Log] = {}
+    firsts: dict[object, ParsedLog] = {}
     kept = []
     for log in logs:
         kin = log.input.kin
@@ -100,7 +100,7 @@ def _united(logs: list[Log], *, by_metric: bool) -> list[Log]:
     return kept
 
 
-def _pairs(one: Log, other: Log) -> list[tuple[Draft, Draft]]:
+def _pairs(one: ParsedLog, other: ParsedLog) -> list[tuple[Draft, Draft]]:
     """Each run of `other` with its run of `one`, in order. Nothing, unless each has one."""
     by_split = words.names_evaluation(other.input.kin.split) != words.names_evaluation(
         one.input.kin.split
@@ -136,7 +136,7 @@ def _completes(other: Draft, draft: Draft, *, by_split: bool) -> bool:
     return ahead <= max(stride, max(ends) / 10)
 
 
-def _with_checkpoints(whole: Log | None, checkpoints: list[Log]) -> Log:
+def _with_checkpoints(whole: ParsedLog | None, checkpoints: list[ParsedLog]) -> ParsedLog:
     """The results in each checkpoint's folder, as points of the training's log or of their own."""
     name, alone = checkpoints[0].input.name, whole is None
     checkpoints.sort(key=lambda log: log.drafts[0].report.last_step or 0)
@@ -159,7 +159,7 @@ def _with_checkpoints(whole: Log | None, checkpoints: list[Log]) -> Log:
     return whole
 
 
-def _add(whole: Log, draft: Draft, log: Log, other: Draft) -> None:
+def _add(whole: ParsedLog, draft: Draft, log: ParsedLog, other: Draft) -> None:
     superseded = draft.report.superseded + other.report.superseded
     warning, doubt = add_alongside(draft, other)
     if warning:
@@ -172,17 +172,17 @@ def _add(whole: Log, draft: Draft, log: Log, other: Draft) -> None:
     draft.parts |= {other.run.name: other.run.source, **other.parts}
 
 
-def _is_one_checkpoint(log: Log) -> bool:
+def _is_one_checkpoint(log: ParsedLog) -> bool:
     reports = [draft.report for draft in log.drafts]
     at_one_step = len(reports) == 1 and reports[0].first_step == reports[0].last_step
     return at_one_step and is_checkpoint_result(log.input.places[0].segments)
 
 
-def _run_of(log: Log) -> object:
+def _run_of(log: ParsedLog) -> object:
     return run_path(log.input.places[0].segments, log.input.places[0].is_folder)
 
 
-def _take_remarks(whole: Log, part: Log) -> None:
+def _take_remarks(whole: ParsedLog, part: ParsedLog) -> None:
     report, name = whole.report, part.report.path
     report.warnings += [f"{name}: {warning}" for warning in part.report.warnings]
     for doubt in part.report.doubts:

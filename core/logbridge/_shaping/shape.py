@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -121,6 +121,7 @@ class Shaping:
             history = History(table.hashes, table.unsettled)
             timed = bool(clock.origin)
             draft = Draft(run, anchor, timed, rows, table.size, report, [history], table.name)
+            draft.lines = _first_and_last_line(table, its_names, span)
             draft.numbered = roles.axis.numbered
             report._inferred = roles.axis.inferred
             draft.by_epoch = any(map(_is_epoch, [counter.key] if counter else table.step_keys[:1]))
@@ -184,6 +185,18 @@ class Shaping:
                 "data sets, choose another --step-key, or `--step-key none` to number the rows"
             )
         return named
+
+
+def _first_and_last_line(
+    table: Table, metrics: Iterable[Column], span: tuple[int, int]
+) -> tuple[int, int]:
+    every = {id(column.rows): column.rows for column in metrics if not column.summary}.values()
+    parts = [part for rows in every if len(part := rows[slice(*rows.searchsorted(span))])]
+    # A setting that each launch prints again may have passed for a curve of a point or two.
+    longest = max(map(len, parts), default=0)
+    curves = [part for part in parts if len(part) > 2 or longest < 10]
+    first, last = min((p[0] for p in curves), default=0), max((p[-1] for p in parts), default=0)
+    return int(table.lines[first]), int(table.lines[last])
 
 
 def _is_epoch(key: str) -> bool:

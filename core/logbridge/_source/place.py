@@ -6,7 +6,7 @@ import io
 import os
 import re
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -66,6 +66,8 @@ class Place:
     """Or the content itself, for a log inside another."""
     target: str | None = None
     """On an SSH server, the real path of a link or of what lies below one."""
+    data: Any = field(default=None, compare=False, repr=False)
+    """The `Log` or `Run` that a program gave in place of a path."""
     lister: Callable[[Place], list[Place]] | None = field(default=None, compare=False, repr=False)
     """In a followed folder: gives `children` from the listings that are kept."""
     arrivals: Callable[[Ints], Floats] | None = field(default=None, compare=False, repr=False)
@@ -136,6 +138,8 @@ class Place:
         )
 
     def modified(self) -> float | None:
+        if self.data is not None:
+            return None
         if self.fs is None:
             return os.path.getmtime(self.copy or self.path)
         info = self.fs.info(self.path)
@@ -157,7 +161,23 @@ class Place:
 
     def parent(self) -> Place:
         shown, label = os.path.dirname(self.shown.rstrip("/")), os.path.dirname(self.label or "")
+        # Above the current folder, the path as it was typed says nothing.
+        if self.fs is None and os.path.abspath(shown) != os.path.dirname(self.path):
+            shown = os.path.dirname(self.path)
         return Place(os.path.dirname(self.path), shown, self.fs, True, label or None)
+
+    def folders_above(self) -> Iterator[Place]:
+        """The nearest first, which for a folder is itself."""
+        # A web server would be asked for a dozen addresses that the user never named.
+        if scheme_of(self.path) or (self.label and self.fs is None):
+            return
+        folder = self if self.is_folder else self.parent()
+        # The empty path is the top of an archive. Above a bucket lie only other buckets.
+        while folder.path or self.members or hasattr(self.fs, "fo"):
+            yield folder
+            if (parent := folder.parent()).path == folder.path:
+                return
+            folder = parent
 
     def find(self, relative: str) -> Place | None:
         """The file or folder at that path below this folder, if there is one."""

@@ -189,6 +189,19 @@ class Source:
                 self._on_read(len(chunk))
             yield chunk
 
+    def _chunks_again(self) -> Iterator[str]:
+        """The text that was read, with no second count and no second report of its faults."""
+
+        def known() -> Iterator[bytes]:
+            left = self._bytes_read
+            for chunk in Source(self._place)._byte_chunks(_CHUNK_BYTES):
+                yield chunk[:left]
+                if (left := left - len(chunk)) <= 0:
+                    return
+
+        decoded, _ = webencodings.iter_decode(known(), self._encoding, errors="replace")
+        return cast(Iterator[str], decoded)
+
     def _byte_chunks(self, size: int) -> Any:
         with self.open() as stream:
             # `read1` hands over what a damaged archive still gives; `read` would lose it.

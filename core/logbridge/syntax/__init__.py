@@ -7,6 +7,7 @@ from logbridge.syntax._looks_like_log import looks_like_log
 from logbridge.syntax._nested.items import holds_curves, nested_items
 from logbridge.syntax._nested.lines import flat_rows
 from logbridge.syntax._numbers import number
+from logbridge.syntax._printed.settings import printed_settings
 from logbridge.syntax._settings import settings
 from logbridge.syntax._tables import first_rows, table_columns, table_header
 from logbridge.syntax._text.lines import ConsoleLine, console_lines
@@ -34,6 +35,7 @@ __all__ = [
     "nested_items",
     "number",
     "pairs",
+    "printed_settings",
     "quantity",
     "settings",
     "table_columns",

@@ -16,6 +16,13 @@ if TYPE_CHECKING:
 
 def settings(source: Source) -> dict[Any, Any]:
     """The mapping in a JSON or YAML file. YAML tags construct nothing."""
+    found = plain_data(source)
+    if found is not None and not isinstance(found, dict):
+        raise LogbridgeError("it holds no mapping of settings")
+    return found or {}
+
+
+def plain_data(source: Source) -> Any:
     pieces, size = [], 0
     for piece in source.chunks():
         pieces.append(piece)
@@ -28,10 +35,8 @@ def settings(source: Source) -> dict[Any, Any]:
         raise _limits.too_deep() from None
     except ValueError:
         found = _yaml(text)
-    if found is not None and not isinstance(found, dict):
-        raise LogbridgeError("it holds no mapping of settings")
     _limits.check_nesting([found], 0)
-    return found or {}
+    return found
 
 
 def _too_large() -> LogbridgeError:

@@ -15,6 +15,8 @@ from logbridge._shaping.draft import Draft, all_series
 def snapshot(sample: Path, options: Options) -> str:
     lines = []
     with Command(sample, replace(options, tz=options.tz or "UTC")) as command:
+        # What the host finds around the reader's work must not outdate a plugin's snapshots.
+        command.loader = replace(command.loader, gleans=False)
         for log in command.logs(command.plan()):
             lines.append(f"reader: {log.report.reader}")
             lines += [f"warning: {warning}" for warning in log.report.warnings]

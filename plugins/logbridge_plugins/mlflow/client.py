@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cached_property
 from io import StringIO
@@ -35,6 +35,10 @@ class ClientStore(ApiStore):
             return None
         return StoredExperiment(found.experiment_id, found.lifecycle_stage != "active")
 
+    def experiment_ids(self) -> list[str]:
+        found = self._call("search_experiments", max_results=10_000) if self._exists() else ()
+        return [experiment.experiment_id for experiment in found]
+
     def search(
         self, experiment: str, condition: str, count: int, token: str | None
     ) -> tuple[list[StoredRun], str | None]:
@@ -52,7 +56,7 @@ class ClientStore(ApiStore):
     def metric_keys(self, run_id: str) -> list[str]:
         return sorted(self._call("get_run", run_id).data.metrics)
 
-    def histories(self, run_id: str) -> dict[str, Points]:
+    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
         return {
             key: Points.of(
                 [
@@ -60,7 +64,7 @@ class ClientStore(ApiStore):
                     for m in self._call("get_metric_history", run_id, key)
                 ]
             )
-            for key in self.metric_keys(run_id)
+            for key in (self.metric_keys(run_id) if keys is None else keys)
         }
 
     def artifacts(self, run: StoredRun) -> list[str]:
@@ -164,4 +168,6 @@ def _stored(run: Any) -> StoredRun:
         start=run.info.start_time,
         end=run.info.end_time,
         artifact_uri=run.info.artifact_uri or "",
+        experiment=run.info.experiment_id,
+        deleted=run.info.lifecycle_stage == "deleted",
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from logbridge import Curve, Facts, Item, LogbridgeError, Source
 from logbridge_plugins.mlflow.encoding import LARGEST
-from logbridge_plugins.mlflow.ledger import COMPLETE_TAG, Ledger, is_reserved
+from logbridge_plugins.mlflow.ledger import COMPLETE_TAG, Ledger, added_names, is_reserved
 from logbridge_plugins.mlflow.store import ID_TAG, NOTES_TAG, Points, Store, StoredRun
 
 _STATUSES: dict[str, Any] = {
@@ -32,7 +32,7 @@ def is_complete(run: StoredRun) -> bool:
 
 def histories(store: Store, run: StoredRun) -> Iterator[tuple[str, Points]]:
     """Each metric's name and points. Those that logbridge wrote come first, in their order."""
-    own, stored = Ledger.of(run.tags).series, store.histories(run.id)
+    own, stored = Ledger.of(run.tags).series | added_names(run.tags), store.histories(run.id)
     names = set(own.values())
     for key in dict.fromkeys([*(key for key in own if key in stored), *stored]):
         points = stored.pop(key)

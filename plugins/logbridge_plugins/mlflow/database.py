@@ -96,7 +96,7 @@ class DatabaseStore(Store):
 
     def experiment_ids(self) -> list[str]:
         query = "SELECT experiment_id FROM experiments WHERE lifecycle_stage = 'active' ORDER BY 1"
-        return [str(number) for (number,) in self.rows(query)]
+        return [str(number) for (number,) in self.rows(query)] if self.exists() else []
 
     def runs(self, experiment: str) -> Iterator[StoredRun]:
         return iter(self._runs(_ACTIVE, experiment))
@@ -122,14 +122,16 @@ class DatabaseStore(Store):
         query = "SELECT DISTINCT key FROM metrics WHERE run_uuid = ? ORDER BY 1"
         return [key for (key,) in self.rows(query, run_id)]
 
-    def histories(self, run_id: str) -> dict[str, Points]:
+    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
         # One query for all keys, since most schemas have no index by run and key.
         query = (
             "SELECT key, step, CASE WHEN is_nan THEN NULL ELSE value END, timestamp FROM metrics "
-            "WHERE run_uuid = ? ORDER BY key, timestamp, step, rowid"
+            f"WHERE run_uuid = ? {'' if keys is None else f'AND key {_AMONG}'} "
+            "ORDER BY key, timestamp, step, rowid"
         )
+        values = [run_id] if keys is None else [run_id, json.dumps(list(keys))]
         with self.connection() as db:
-            by_key = groupby(db.execute(query, (run_id,)), itemgetter(0))
+            by_key = groupby(db.execute(query, values), itemgetter(0))
             return {key: Points.of([row[1:] for row in rows]) for key, rows in by_key}
 
     def artifacts(self, run: StoredRun) -> list[str]:
@@ -140,9 +142,10 @@ class DatabaseStore(Store):
         return listing(local_path(run.artifact_uri))
 
     def _runs(self, where: str, *values: object) -> list[StoredRun]:
-        columns = "run_uuid, name, status, start_time, end_time, artifact_uri"
+        columns = "run_uuid, name, status, start_time, end_time, artifact_uri, lifecycle_stage"
         runs = self.rows(
-            f"SELECT {columns} FROM runs WHERE {where} ORDER BY start_time, 1", *values
+            f"SELECT {columns}, experiment_id FROM runs WHERE {where} ORDER BY start_time, 1",
+            *values,
         )
         tags: dict[str, dict[str, str]] = defaultdict(dict)
         query = f"SELECT run_uuid, key, value FROM tags WHERE run_uuid {_AMONG}"
@@ -157,6 +160,8 @@ class DatabaseStore(Store):
                 start=start,
                 end=end,
                 artifact_uri=artifact_uri or "",
+                experiment=str(experiment),
+                deleted=stage == "deleted",
             )
-            for run_id, name, status, start, end, artifact_uri in runs
+            for run_id, name, status, start, end, artifact_uri, stage, experiment in runs
         ]

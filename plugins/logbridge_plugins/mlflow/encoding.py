@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 
 from logbridge import Run, Series
-from logbridge_plugins.mlflow.ledger import NOTES_DIGEST_TAG, Ledger, is_reserved, notes_digest
+from logbridge_plugins.mlflow.ledger import (
+    GROUP_TAG,
+    NOTES_DIGEST_TAG,
+    Ledger,
+    is_reserved,
+    notes_digest,
+)
 from logbridge_plugins.mlflow.names import assign, is_valid, recorded
 from logbridge_plugins.mlflow.store import NOTES_TAG, Points, Shortened
 
@@ -32,7 +38,11 @@ class Encoded:
 
 def encode(run: Run, before: Ledger | None = None) -> Encoded:
     """`before` is the ledger of the run that this one is appended to."""
+    run = _with_group(run)
     ledger = _ledger(run, before)
+    known = before.params if before else {}
+    params = {key: name for key, name in ledger.params.items() if key not in known}
+    config = {recorded(name): value for name, value in run.config.items()}
     key_of = {name: key for key, name in ledger.series.items()}
     tags = ledger.pages()
     tags |= _texts(run.tags, ledger.tags, _TAG_LENGTH)
@@ -41,7 +51,7 @@ def encode(run: Run, before: Ledger | None = None) -> Encoded:
         tags |= {NOTES_DIGEST_TAG: notes_digest(notes), NOTES_TAG: notes}
     return Encoded(
         {key_of[recorded(name)]: series for name, series in _all_series(run).items()},
-        {} if before else _texts(run.config, ledger.params, _PARAM_LENGTH),
+        _texts({name: config[name] for name in params.values()}, params, _PARAM_LENGTH),
         tags,
     )
 
@@ -133,6 +143,10 @@ def losses(run: Run, shortened: Shortened) -> list[str]:
     return notes
 
 
+def _with_group(run: Run) -> Run:
+    return replace(run, tags={GROUP_TAG: run.group, **run.tags}) if run.group else run
+
+
 def _all_series(run: Run) -> dict[str, Series]:
     return {**run.metrics, **run.summary}
 
@@ -145,7 +159,9 @@ def _ledger(run: Run, before: Ledger | None) -> Ledger:
         (summary if name in run.summary else metrics)[key] = recorded(name)
     tags = _by_key(assign(run.tags, reserved=is_reserved))
     results = _by_key(assign(run.results, tags, is_reserved))
-    params = before.params if before else _by_key(assign(run.config))
+    params = dict(before.params) if before else {}
+    stored = set(params.values())
+    params |= _by_key(assign((name for name in run.config if recorded(name) not in stored), params))
     return Ledger(metrics, summary, params, tags, results, before.shortened if before else {})
 
 

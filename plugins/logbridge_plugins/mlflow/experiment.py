@@ -12,14 +12,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, cast
 
-from logbridge import Held, LogbridgeError, Run, Series, UsageError
-from logbridge_plugins.mlflow import encoding
+from logbridge import Existing, Held, LogbridgeError, Run, Series, UsageError
+from logbridge_plugins.mlflow import added, encoding
 from logbridge_plugins.mlflow.contents import histories, is_complete
 from logbridge_plugins.mlflow.ledger import (
     COMPLETE_TAG,
     MARK_TAG,
     NOTES_DIGEST_TAG,
     Ledger,
+    added_names,
     notes_digest,
     peoples_tags,
 )
@@ -105,6 +106,8 @@ class Experiment:
             with self._failed_on_error(run_id, run, delete=bool(old_runs)):
                 self._set_tags(run_id, run.name, tags)
                 self._add_params(run_id, run.name, params, Ledger.of(tags))
+                for old in old_runs[-1:]:
+                    added.carry_over(store, old, run_id)
                 self._finish(run_id, run, encoded.series)
             for old in old_runs:
                 store.delete_run(old.id)
@@ -125,19 +128,37 @@ class Experiment:
                     if key in old.tags and key not in tags:
                         store.delete_tag(old.id, key)
                 self._set_tags(old.id, tail.name, changed)
+                if encoded.params:
+                    # A param cannot be changed, and someone may have added one of these.
+                    stored = store.params(old.id)
+                    params = {k: text for k, text in encoded.params.items() if k not in stored}
+                    self._add_params(old.id, tail.name, params, Ledger.of(tags))
                 self._finish(old.id, tail, encoded.series)
 
     def added_by_others(self, runs: Sequence[StoredRun]) -> list[str]:
-        added = []
+        others = []
         for run in runs:
-            own = Ledger.of(run.tags).series
-            added += [f"metric {key}" for key in self._store.metric_keys(run.id) if key not in own]
+            own = Ledger.of(run.tags).series | added_names(run.tags)
+            others += [f"metric {key}" for key in self._store.metric_keys(run.id) if key not in own]
             try:
-                added += [f"artifact {name}" for name in self._store.artifacts(run)]
+                others += [f"artifact {name}" for name in self._store.artifacts(run)]
             except UnlistedError as error:
                 # A deleted run keeps its artifacts, so none is lost by going ahead.
                 self.unlisted[run.id] = str(error)
-        return added
+        return others
+
+    def existing(self, run: str, metrics: Sequence[str], *, anywhere: bool) -> Existing | None:
+        """With `anywhere`, a name is looked for in all experiments."""
+        found = self._look_up()
+        experiments = [found.id] if found and not found.deleted else []
+        experiments = self._store.experiment_ids() if anywhere else experiments
+        if not (stored := added.find_run(self._store, experiments, run)):
+            return None
+        self.id = stored.experiment
+        return added.existing(self._store, stored, metrics)
+
+    def add_metrics(self, points: Run, run: StoredRun) -> None:
+        added.add_metrics(self._store, run, points.metrics)
 
     def read(self, name: str, run: StoredRun) -> Run:
         # A listing may have left out the status and the times.
@@ -149,9 +170,11 @@ class Experiment:
             names.get(key, key): int(length) if length.isdecimal() else None
             for key, length in ledger.shortened.items()
         }
+        into = set(added_names(run.tags).values())
+        own = ((key, each) for key, each in histories(self._store, run) if key not in into)
         return Run(
             name=name,
-            metrics={key: encoding.as_series(each) for key, each in histories(self._store, run)},
+            metrics={key: encoding.as_series(each) for key, each in own},
             config={key: text for key, text in params.items() if key not in names}
             | {given: params[key] for key, given in names.items() if key in params},
             status=cast(Any, str(run.status).lower()),
@@ -174,7 +197,7 @@ class Experiment:
 
     def _add_params(self, run_id: str, name: str, params: Mapping[str, str], own: Ledger) -> None:
         shortened = self._store.add_params(run_id, params)
-        lengths = {key: "" if n is None else str(n) for key, n in shortened.items()}
+        lengths = own.shortened | {k: "" if n is None else str(n) for k, n in shortened.items()}
         self._store.set_tags(run_id, Ledger(shortened=lengths).pages())
         self.shortened[name] |= {own.params.get(key, key): n for key, n in shortened.items()}
 

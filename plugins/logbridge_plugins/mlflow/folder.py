@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -58,8 +58,9 @@ class RunFolder(Store):
     def params(self, run_id: str) -> dict[str, str]:
         return self._texts("params")
 
-    def histories(self, run_id: str) -> dict[str, Points]:
-        return {key: Points.of(list(_points(file))) for key, file in self._files("metrics")}
+    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
+        files = (each for each in self._files("metrics") if keys is None or each[0] in keys)
+        return {key: Points.of(list(_points(file))) for key, file in files}
 
     def artifacts(self, run: StoredRun) -> list[str]:
         folder = self._folder.find("artifacts")

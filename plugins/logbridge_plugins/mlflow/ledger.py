@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 
 from logbridge_plugins.mlflow.names import digest
@@ -13,6 +14,8 @@ PREFIX = "logbridge."
 MARK_TAG = "logbridge.mark"
 COMPLETE_TAG = "logbridge.complete"
 NOTES_DIGEST_TAG = "logbridge.notes"
+ADDED_PREFIX = "logbridge.into."
+GROUP_TAG = "group"
 _PAGE_PREFIX = "logbridge.keys."
 # Older servers hold 5,000 characters in a tag, newer ones 8,000.
 _PAGE_LENGTH = 5000
@@ -45,6 +48,16 @@ class Ledger:
             for spec in fields(self)
             for number, page in enumerate(_pages(getattr(self, spec.name)))
         }
+
+
+def added_names(tags: Mapping[str, str]) -> dict[str, str]:
+    """By key, the metrics that `--into` added."""
+    names = {}
+    for text in (text for tag, text in tags.items() if tag.startswith(ADDED_PREFIX)):
+        with suppress(ValueError, TypeError, RecursionError):
+            key, name = json.loads(text)
+            names[str(key)] = str(name)
+    return names
 
 
 def is_reserved(tag: str) -> bool:

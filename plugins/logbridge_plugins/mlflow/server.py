@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
 from functools import partial
@@ -67,8 +67,9 @@ class ServerStore(ApiStore):
     def metric_keys(self, run_id: str) -> list[str]:
         return sorted(self._last_steps(run_id))
 
-    def histories(self, run_id: str) -> dict[str, Points]:
-        return {key: self._history(run_id, key) for key in self.metric_keys(run_id)}
+    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
+        keys = self.metric_keys(run_id) if keys is None else keys
+        return {key: self._history(run_id, key) for key in keys}
 
     def artifacts(self, run: StoredRun) -> list[str]:
         # A server that lacks the library or the login for one bucket will lack it for each run.
@@ -197,4 +198,6 @@ def _stored(run: Reply) -> StoredRun:
         start=int(info.get("start_time", 0)),
         end=int(info.get("end_time", 0)),
         artifact_uri=info.get("artifact_uri", ""),
+        experiment=info.get("experiment_id", ""),
+        deleted=info.get("lifecycle_stage") == "deleted",
     )

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from logbridge import Held, LogbridgeError, Run, Sink, UsageError
+from logbridge import Existing, Held, LogbridgeError, Run, Sink, UsageError
 
 
 class MlflowSink(Sink):
@@ -14,6 +14,7 @@ class MlflowSink(Sink):
     name = "mlflow"
     options = {"bulk": "`off` writes to a local SQLite database through MLflow's client"}
     reads_back = ("config", "status", "start", "end")
+    adds_later = ("config", "group")
 
     def open(self) -> None:
         from logbridge_plugins.mlflow import encoding, sdk
@@ -59,6 +60,17 @@ class MlflowSink(Sink):
 
     def added_by_others(self, held: Held) -> Sequence[str]:
         return self._experiment.added_by_others(held.handle)
+
+    def existing(self, run: str, metrics: Sequence[str]) -> Existing | None:
+        return self._experiment.existing(run, metrics, anywhere=not self.target.project)
+
+    def add_metrics(self, points: Run, existing: Existing) -> None:
+        self._experiment.add_metrics(points, existing.handle)
+
+    def added_metrics(self, held: Held) -> Collection[str]:
+        from logbridge_plugins.mlflow.ledger import added_names
+
+        return set(added_names(held.handle[-1].tags).values())
 
     def read(self, held: Held) -> Run:
         return self._experiment.read(held.name, held.handle[-1])

@@ -43,6 +43,8 @@ class StoredRun:
     start: int | None = None
     end: int | None = None
     artifact_uri: str = ""
+    experiment: str = ""
+    deleted: bool = False
 
 
 class UnlistedError(LogbridgeError):
@@ -89,8 +91,8 @@ class Store:
     def metric_keys(self, run_id: str) -> list[str]:
         raise NotImplementedError
 
-    def histories(self, run_id: str) -> dict[str, Points]:
-        """Every point by key, in the order of logging as far as the store can tell it."""
+    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
+        """The points of those keys or of all, in the order of logging where that is known."""
         raise NotImplementedError
 
     def artifacts(self, run: StoredRun) -> list[str]:
@@ -125,7 +127,7 @@ class Store:
         raise NotImplementedError
 
     def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
-        """Steps increase, and lie beyond those stored. No value is infinite."""
+        """Steps increase, and are not stored yet. No value is infinite."""
         raise NotImplementedError
 
     def set_status(self, run_id: str, status: str, end: int) -> None:

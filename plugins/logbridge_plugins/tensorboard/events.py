@@ -6,6 +6,7 @@ of each kind is parsed by protobuf; numpy picks the numbers out of the rest.
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
 from logbridge import Series
@@ -24,6 +25,8 @@ from logbridge_plugins.tensorboard.metadata import CARD_TAG
 from logbridge_plugins.tensorboard.seal import Seal
 
 _KINDS = {"image": "images", "histo": "histograms", "audio": "audio", "": "other summaries"}
+# The Trainer writes its arguments under `args`, and CleanRL a table under `hyperparameters`.
+_SETTINGS_TAG = r"(?i)(?:args|arguments|config|cfg|hparams|hyper_?parameters)(?:/text_summary)?"
 _FEWEST_ALIKE = 8
 _LONGEST_ALIKE = 2**16
 _LAYOUTS_OF_A_LENGTH = 16
@@ -44,6 +47,11 @@ class Events:
     start: float | None = None
     undecodable: int = 0
     """How many intact records are no events."""
+    purges: list[int] = field(default_factory=list)
+    """The step of each START."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """The first text of each tag that is called like settings."""
+    _tags: set[str] = field(default_factory=set)
     _plugins: dict[str, str] = field(default_factory=dict)
     _pieces: dict[str, list[tuple[Any, Any, Any, Any]]] = field(default_factory=dict)
     """By tag: positions among all records, steps, values and times."""
@@ -58,6 +66,10 @@ class Events:
                 positions, steps, values, times = zip(*points, strict=True)
                 self._pieces.setdefault(tag, []).append((positions, steps, values, times))
             self._count += len(payloads)
+
+    def tags(self) -> set[str]:
+        """Of all kinds of value."""
+        return self._tags.union(self._pieces)
 
     def series(self) -> dict[str, Series]:
         found = []
@@ -114,13 +126,18 @@ class Events:
                 self.start = event.wall_time
             elif kind == "log_message":
                 self.seal = Seal.parse(event.log_message.message) or self.seal
+            elif kind == "session_log" and event.session_log.status == SessionLog.START:
+                self.purges.append(event.step)
             elif kind in ("graph_def", "meta_graph_def"):
                 self.left_out["graphs"] += 1
             for value in event.summary.value:
                 if plugin := value.metadata.plugin_data.plugin_name:
                     self._note_plugins({value.tag: plugin})
                 plugin = self._plugins.get(value.tag, "")
-                if plugin == "hparams":
+                self._tags.add(value.tag)
+                if plugin == "text" and _holds_settings(value) and value.tag not in self.texts:
+                    self.texts[value.tag] = value.tensor.string_val[0].decode("utf-8", "replace")
+                elif plugin == "hparams":
                     self._read_hparams(value.metadata.plugin_data.content)
                 elif (number := scalar_of(value)) is not None:
                     point = position, event.step, number, event.wall_time
@@ -140,6 +157,10 @@ class Events:
         if self.shown_hparams is None and data.HasField("session_start_info"):
             self.shown_hparams = dict(self.hparams)
             self.session_start = data.session_start_info.start_time_secs
+
+
+def _holds_settings(value: Any) -> bool:
+    return len(value.tensor.string_val) == 1 and bool(re.fullmatch(_SETTINGS_TAG, value.tag))
 
 
 def _varints(columns: NDArray[np.uint8], present: NDArray[np.bool_]) -> tuple[Ints, Ints]:

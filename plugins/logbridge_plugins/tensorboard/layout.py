@@ -7,6 +7,7 @@ import re
 from pathlib import PurePosixPath
 
 OWN_FILE = re.compile(r"events\.out\.tfevents\.(\d{10})\.logbridge\.(\d{6,})(?:\.(\d{6,}))?")
+ADDED_FILE = re.compile(r"events\.out\.tfevents\.(?:0{10}|9{10})\.logbridge-into\.(\d{6,})")
 # Any name with "tfevents" in it would be loaded, however temporary it looked.
 PART_FILE = ".logbridge.part"
 LOCK_FILE = ".logbridge.lock"

@@ -5,10 +5,12 @@ Steps and times are the writer's own. One training may be scattered over subfold
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from logbridge import Curve, Facts, Item, LogbridgeError, Reader, Series, Source
+from logbridge.syntax import printed_settings
 from logbridge_plugins.tensorboard.files import (
     begins_with_header,
     is_named_event_file,
@@ -16,6 +18,7 @@ from logbridge_plugins.tensorboard.files import (
     why_unreadable,
 )
 from logbridge_plugins.tensorboard.folders import Piece, pieces_of
+from logbridge_plugins.tensorboard.layout import ADDED_FILE
 
 if TYPE_CHECKING:
     from logbridge_plugins.tensorboard.events import Events
@@ -47,12 +50,13 @@ class EventFiles(Reader):
         has_scalars, damage = False, ""
         cut: list[tuple[Source, str]] = []
         for piece in source.shared(pieces_of) if source.is_folder else [Piece([source])]:
+            first = next((f for f in piece.files if not ADDED_FILE.fullmatch(f.name)), None)
             for file in piece.files:
                 events, lost, only_cut = _read(file)
                 curves = events.series()
                 for kind, count in events.left_out.items():
                     source.leave_out(kind, count)
-                yield from _items(piece, events, curves, first=file is piece.files[0])
+                yield from _items(piece, events, curves, first=file is first)
                 has_scalars |= bool(curves)
                 if lost and only_cut:
                     cut.append((file, lost))
@@ -85,6 +89,14 @@ def _read(file: Source) -> tuple[Events, str, bool]:
     return events, "; ".join(filter(None, causes)), only_cut
 
 
+def _text_settings(events: Events) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for text in events.texts.values():
+        # The heading says what the tag does.
+        settings |= printed_settings("settings:\n" + textwrap.dedent(text))
+    return settings
+
+
 def _items(piece: Piece, events: Events, curves: dict[str, Series], first: bool) -> Iterator[Item]:
     opens_run = first and piece.key == "{tag}" and not piece.closing
     kept = events.seal.kept if events.seal else {}
@@ -102,7 +114,7 @@ def _items(piece: Piece, events: Events, curves: dict[str, Series], first: bool)
                 piece.key.replace("{tag}", tag), series.steps, series.values, times=series.times
             )
     yield Facts(
-        config=events.hparams,
+        config=_text_settings(events) | events.hparams,
         summary={tag: curves[tag].values[0] for tag in closing},
         start=kept.get("start", events.start) if opens_run else None,
         **{

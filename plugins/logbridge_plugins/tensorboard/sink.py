@@ -6,7 +6,7 @@ import math
 import re
 import shlex
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -14,8 +14,10 @@ from urllib.parse import quote
 
 import numpy as np
 
-from logbridge import Held, Run, Series, Sink
+from logbridge import Existing, Held, Run, Series, Sink
+from logbridge_plugins.tensorboard.added import Folder
 from logbridge_plugins.tensorboard.layout import (
+    ADDED_FILE,
     OWN_FILE,
     are_one_copy,
     file_name,
@@ -25,7 +27,6 @@ from logbridge_plugins.tensorboard.layout import (
     sequel_number,
     sequel_to,
 )
-from logbridge_plugins.tensorboard.records import read_payloads
 from logbridge_plugins.tensorboard.scalars import as_float32, scalar_records
 from logbridge_plugins.tensorboard.seal import Seal, last_seal
 from logbridge_plugins.tensorboard.storage import Sizes, storage_at
@@ -82,17 +83,34 @@ class TensorBoardSink(Sink):
             self._storage.create(files.folder / sequel_to(last), _sequel(tail, files.seal))
 
     def added_by_others(self, held: Held) -> Sequence[str]:
-        names = sorted(self._storage.files(held.handle.folder))
-        return [name for name in names if name not in held.handle.own and not name.startswith(".")]
+        names = sorted(self._storage.files(held.handle.folder).keys() - held.handle.own.keys())
+        return [name for name in names if not (name.startswith(".") or ADDED_FILE.fullmatch(name))]
+
+    def existing(self, run: str, metrics: Sequence[str]) -> Existing | None:
+        # Another writer's folder has the very name, which ours may have escaped.
+        plain = PurePosixPath(run)
+        is_below = not (plain.is_absolute() or ".." in plain.parts or "\\" in run)
+        for path in [plain] * is_below + [folder_for(run)]:
+            if (folder := self._folder(self._root / path)).others:
+                events, added = folder.read(folder.others), folder.added()
+                return Existing(
+                    name=run,
+                    taken=events.tags().intersection(metrics),
+                    added={name: added[name] for name in metrics if name in added},
+                    handle=(folder, events.purges),
+                )
+        return None
+
+    def add_metrics(self, points: Run, existing: Existing) -> None:
+        folder, purges = existing.handle
+        folder.add(points, purges)
+
+    def added_metrics(self, held: Held) -> Collection[str]:
+        return self._folder(held.handle.folder).added().keys()
 
     def read(self, held: Held) -> Run:
-        from logbridge_plugins.tensorboard.events import Events
-
-        events, folder = Events(), held.handle.folder
-        for name in _filled_event_files(self._storage.files(folder)):
-            with self._storage.open(folder / name) as stream:
-                # Points beyond damage must count as missing: TensorBoard does not show them.
-                events.read(read_payloads(stream))
+        folder = self._folder(held.handle.folder)
+        events = folder.read(folder.others)
         # HParams could show a status and an end, but only the first, which an append outdates.
         kept = held.handle.seal.kept if held.handle.seal else {}
         start = events.session_start
@@ -143,6 +161,10 @@ class TensorBoardSink(Sink):
             f"then open http://localhost:6006/?tagFilter={quote(pattern, safe='')}#timeseries"
         )
 
+    def _folder(self, path: PurePosixPath) -> Folder:
+        files = self._storage.files(path)
+        return Folder(self._storage, path, (name for name, size in files.items() if size))
+
     def _held(self, name: str, folder: PurePosixPath, files: Sizes) -> Held | None:
         filled, own = _filled_event_files(files), _own(files)
         ours = [file for file in filled if file in own]
@@ -166,7 +188,8 @@ class TensorBoardSink(Sink):
 
 
 def _filled_event_files(files: Sizes) -> list[str]:
-    return sorted(name for name, size in files.items() if size and "tfevents" in name)
+    filled = (name for name, size in files.items() if size and "tfevents" in name)
+    return sorted(name for name in filled if not ADDED_FILE.fullmatch(name))
 
 
 def _own(files: Sizes) -> Sizes:

@@ -17,8 +17,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from logbridge import Held, LogbridgeError, Run
-from logbridge_plugins.wandb import sdk
+from logbridge import Existing, Held, LogbridgeError, Run
+from logbridge_plugins.wandb import added, sdk
 from logbridge_plugins.wandb.facts import with_file_facts
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.names import Project, display_name, split_id
@@ -26,6 +26,7 @@ from logbridge_plugins.wandb.readers import folder_id
 from logbridge_plugins.wandb.reading import (
     Contents,
     closing_ledger,
+    exit_status,
     first_run,
     opening_ledger,
     summary_of,
@@ -36,6 +37,8 @@ from logbridge_plugins.wandb.writing import Piece, extend_file, write_file
 _SDK_FILES = {"config.yaml", "wandb-summary.json", "wandb-metadata.json", "wandb-history.jsonl"}
 # The service adds one when it exports a run's history.
 _MANIFEST = re.compile(r"artifact/\d+/wandb_manifest\.json")
+# A run file with no exit that was written longer ago is that of a program that died.
+_LIVE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,11 @@ class Folder:
         self._path = str(root.resolve())
         self.address = f"{self._path} (project {project}, not uploaded)"
         self.receipts = Receipts(self._path)
+        self.added_receipts = Receipts(self._path, ".logbridge-added")
         self._ours: dict[str, list[tuple[int, str]]] = {}
         self._listed: dict[str, tuple[str, int]] = {}
-        self._titles: dict[str, str] = {}
+        self._titles: dict[str, tuple[str, str]] = {}
+        """By folder, the project and the name."""
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         others = {self._title(folder) for folder in self._list()}
@@ -86,7 +91,9 @@ class Folder:
         generation = max(known)[0] + 1 if known else 0
         while (run_id := self._project.run_id(run.name, generation)) in self.receipts:
             generation += 1
-        self._create(Piece.of(run, self._project, run_id))
+        has_added = held and held.handle.ledger.added
+        kept = self._contents(held.handle.folders).history.added() if held and has_added else {}
+        self._create(Piece.of(run, self._project, run_id).adding(kept))
         for _, folder in sorted(known):
             shutil.rmtree(os.path.join(self._path, folder))
 
@@ -95,7 +102,52 @@ class Folder:
 
     def append(self, tail: Run, held: Held) -> None:
         stored: _Stored = held.handle
+        self._extend(Piece.of(tail, self._project, stored.run_id, stored.ledger), stored)
+
+    def existing(self, wanted: str, metrics: Sequence[str], *, anywhere: bool) -> Existing | None:
+        """With `anywhere`, another's run may be of any project."""
+        others = sorted(self._list(), key=lambda folder: folder.partition("run-")[2])
+        stem = split_id(wanted)[0]
+        if held := self._held((stem in self._ours and self._name_of(stem)) or wanted):
+            added.require_whole(held)
+            if not self.can_append(held):
+                raise LogbridgeError(f"{held.name} was uploaded; log in to W&B to add to it")
+            return _existing(held.name, self._contents(held.handle.folders), metrics, held)
+        ids = {folder_id(f) for f in others if folder_id(f) == wanted}
+        ids = ids or {folder_id(f) for f in others if self._title(f, anywhere=anywhere) == wanted}
+        added.only_one(ids, wanted)
+        folders = [f for f in others if folder_id(f) in ids and os.path.exists(self._file(f))]
+        if not (contents := self._contents(folders)).run:
+            return None
+        run, ending = contents.run, contents.exit
+        title = run.display_name or run.run_id
+        if not ending and time.time() - os.path.getmtime(self._file(folders[-1])) < _LIVE_SECONDS:
+            raise added.still_running(title)
+        foreign = added.Foreign(
+            run.run_id,
+            run.display_name,
+            list(run.tags),
+            run.notes,
+            contents.summary,
+            max(contents.history.steps, default=-1),
+            exit_status(ending),
+            run.start_time.seconds,
+            ending.runtime if ending else added.runtime_in(contents.summary),
+            list(contents.definitions.values()),
+        )
+        piece = foreign.piece(Project(run.project, run.entity))
+        return _existing(title, contents, metrics, piece)
+
+    def add_metrics(self, points: Run, existing: Existing) -> None:
+        if isinstance(existing.handle, Piece):
+            self._create(existing.handle.adding(points.metrics, existing.added))
+            return
+        stored: _Stored = existing.handle.handle
+        tail = added.unchanged(stored.ledger)
         piece = Piece.of(tail, self._project, stored.run_id, stored.ledger)
+        self._extend(piece.adding(points.metrics, existing.added), stored)
+
+    def _extend(self, piece: Piece, stored: _Stored) -> None:
         path = self._file(stored.folders[-1])
         if any(os.path.exists(path + marker) for marker in (".synced", ".syncstate")):
             with open(path, "rb") as file:
@@ -129,11 +181,8 @@ class Folder:
         return {}
 
     def read(self, held: Held) -> Run:
-        contents = Contents()
         faults: list[str] = []
-        for folder in held.handle.folders:
-            with open(self._file(folder), "rb") as file:
-                contents.read(file, faults.append)
+        contents = self._contents(held.handle.folders, faults)
         ledger = held.handle.ledger
         if faults and held.complete and len(contents.history.steps) == ledger.rows:
             raise LogbridgeError(f"its run file cannot be synced: {faults[0]}. Use --replace")
@@ -152,6 +201,13 @@ class Folder:
                     Path(self._file(folder) + ".synced").touch()
                     if folder_id(folder) not in self.receipts:
                         self.receipts.blank(folder_id(folder))
+
+    def _contents(self, folders: Sequence[str], faults: list[str] | None = None) -> Contents:
+        contents = Contents()
+        for folder in folders:
+            with open(self._file(folder), "rb") as file:
+                contents.read(file, ([] if faults is None else faults).append)
+        return contents
 
     def _file(self, folder: str) -> str:
         return os.path.join(self._path, folder, f"run-{folder_id(folder)}.wandb")
@@ -173,14 +229,14 @@ class Folder:
                 others.append(folder)
         return others
 
-    def _title(self, folder: str) -> str | None:
+    def _title(self, folder: str, *, anywhere: bool = False) -> str | None:
         """The name of another's run, if it belongs to this project."""
         if folder not in self._titles:
             with suppress(OSError, LogbridgeError), open(self._file(folder), "rb") as file:
                 if run := first_run(file):
-                    ours = run.project == self._project.name
-                    self._titles[folder] = run.display_name if ours else ""
-        return self._titles.get(folder)
+                    self._titles[folder] = run.project, run.display_name
+        project, title = self._titles.get(folder, ("", None))
+        return title if anywhere or project == self._project.name else None
 
     def _name_of(self, stem: str) -> str | None:
         """None for a run of another project, and for one too damaged to tell its name."""
@@ -224,6 +280,11 @@ class Folder:
             with suppress(OSError):
                 part.unlink()
             raise
+
+
+def _existing(name: str, contents: Contents, metrics: Sequence[str], handle: object) -> Existing:
+    keys = {*contents.history.columns, *contents.summary}
+    return added.existing(name, keys, contents.history.added(), metrics, handle)
 
 
 def is_wandbs_own(file: str) -> bool:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from logbridge import Curve, LogbridgeError, Run, Series
 from logbridge_plugins.wandb.ledger import Ledger
-from logbridge_plugins.wandb.names import ROW_KEYS, original_key, stored_key
+from logbridge_plugins.wandb.names import ADDED_AXIS, ROW_KEYS, original_key, stored_key
 from logbridge_plugins.wandb.rows import closing_figure
 
 NESTING = 100
@@ -91,14 +91,31 @@ class History:
         steps, times = np.array(self.steps, np.int64), np.array(self.times)
         # NaN would pass for a time that W&B does not keep, and hide that one was lost.
         times[np.isnan(times)] = 0.0
-        metrics = {}
+        metrics, added = {}, self._added_keys()
         for key, column in self.columns.items():
             rows, values = np.array(column.rows, np.int64), _floats(column.values)
-            if key != ledger.axis or (values != steps[rows]).any():
+            if key not in added and (key != ledger.axis or (values != steps[rows]).any()):
                 metrics[original_key(key, ledger.axis)] = Series(steps[rows], values, times[rows])
         keys = {name: stored_key(name, ledger.axis) for name in ledger.summary}
         figures = {n: closing_figure(as_float(summary[k])) for n, k in keys.items() if k in summary}
         return Run(name=name, metrics=metrics, summary=figures)
+
+    def added(self) -> dict[str, Series]:
+        """The metrics that `--into` wrote, at their own steps."""
+        if ADDED_AXIS not in self.columns or (steps := self._along(ADDED_AXIS)) is None:
+            return {}
+        found, times = {}, np.array(self.times)
+        for key in (key for key in self._added_keys() if key != ADDED_AXIS):
+            rows = np.array(self.columns[key].rows, np.int64)
+            order = np.argsort(steps[rows], kind="stable")
+            values = _floats(self.columns[key].values)
+            found[original_key(key)] = Series(steps[rows][order], values[order], times[rows][order])
+        return found
+
+    def _added_keys(self) -> list[str]:
+        axis = self.columns.get(ADDED_AXIS)
+        columns = self.columns.items()
+        return [key for key, column in columns if axis and np.isin(column.rows, axis.rows).all()]
 
     def curves(self, warn: Callable[[str], None]) -> Iterator[Curve]:
         """Each metric on the axis of its W&B charts. A key that is its own axis is no metric."""
@@ -125,7 +142,7 @@ class History:
             axis = self.axes[dotted] if dotted in self.axes else next(matches, None)
             if axis in named:
                 ties[key] = named[axis]
-        return ties
+        return ties | dict.fromkeys(self._added_keys(), ADDED_AXIS)
 
     def _along(self, axis: str) -> NDArray[np.int64] | None:
         """The axis at each row: its latest value, and 0 before it has one."""

@@ -33,6 +33,8 @@ class Ledger:
     results: dict[str, Any] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     notes: str = ""
+    added: list[str] = field(default_factory=list)
+    """The metrics of `--into`, whose rows are among those counted."""
 
     @classmethod
     def parse(cls, text: object) -> Ledger | None:
@@ -40,11 +42,14 @@ class Ledger:
             stored = json.loads(text) if isinstance(text, str) else None
         except (ValueError, RecursionError):
             return None
+        if isinstance(stored, dict):
+            stored.setdefault("added", [])
         if not isinstance(stored, dict) or any(
             type(stored.get(key)) is not kind for key, kind in _KINDS.items()
         ):
             return None
-        if not all(isinstance(name, str) for name in stored["metrics"] + stored["summary"]):
+        names = stored["metrics"] + stored["summary"] + stored["added"]
+        if not all(isinstance(name, str) for name in names):
             return None
         return cls(**{key: stored[key] for key in _KINDS})
 
@@ -72,10 +77,13 @@ class Ledger:
             results=dict(run.results),
             tags=dict(run.tags),
             notes=run.notes,
+            added=before.added,
         )
 
     def text(self) -> str:
-        return json.dumps(vars(self), separators=(",", ":"))
+        # A stored text is compared with this, and older ones lack that field.
+        stated = {key: value for key, value in vars(self).items() if value or key != "added"}
+        return json.dumps(stated, separators=(",", ":"))
 
 
 _KINDS = {key: type(value) for key, value in vars(Ledger()).items()}

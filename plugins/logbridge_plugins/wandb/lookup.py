@@ -184,7 +184,7 @@ def foreign_keys(run: Any) -> list[str]:
     if ledger is None:
         return []
     own = {stored_key(name, ledger.axis) for name in (*ledger.metrics, *ledger.summary)}
-    own |= {stored_key(name, ledger.axis) for name in ledger.results}
+    own |= {stored_key(name, ledger.axis) for name in (*ledger.results, *ledger.added)}
     own |= {*ROW_KEYS, ledger.axis, LEDGER_KEY, "_wandb"}
     return [key for key in run.summary_metrics if key not in own]
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from logbridge import LogbridgeError, Run
 
 LEDGER_KEY = "_logbridge"
+ADDED_AXIS = "logbridge_step"
 ROW_KEYS = ("_step", "_timestamp", "_runtime")
 _RESERVED = {*ROW_KEYS, "_wandb", "wandb_version", LEDGER_KEY, ""}
 _TAG_LENGTH = 64
@@ -80,6 +81,10 @@ def original_key(key: str, axis: str | None = None) -> str:
 
 def display_name(name: str) -> str:
     return _clipped(name, 128)
+
+
+def group_name(group: str) -> str:
+    return _clipped(group, 128)
 
 
 def tag_texts(tags: Mapping[str, str]) -> list[str]:

@@ -26,7 +26,7 @@ _RUNS_AT_ONCE = 5
 
 
 def is_worth_posting(piece: Piece) -> bool:
-    return not piece.sequel and len(piece.timeline.steps) >= _FEWEST_ROWS
+    return not (piece.sequel or piece.added) and len(piece.timeline.steps) >= _FEWEST_ROWS
 
 
 def send(plain: Sequence[Piece], long: Sequence[Piece], client: Client) -> dict[str, Attempt]:

@@ -37,6 +37,8 @@ class Contents:
     config: dict[str, Any] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
     left_out: Counter[str] = field(default_factory=Counter)
+    definitions: dict[tuple[str, str], Any] = field(default_factory=dict)
+    """The latest `MetricRecord` of each name or glob."""
     run: Any = None
     """The latest `RunRecord`."""
     exit: Any = None
@@ -65,6 +67,7 @@ class Contents:
                 self.start = self.start or began
             elif kind == "metric":
                 metric = record.metric
+                self.definitions[metric.name, metric.glob_name] = metric
                 if metric.step_metric:
                     self.history.axes[metric.name or metric.glob_name] = metric.step_metric
             elif kind == "exit":

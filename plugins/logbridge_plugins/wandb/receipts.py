@@ -39,8 +39,8 @@ class Receipt:
 class Receipts:
     """A folder that cannot be written keeps none, which is no failure."""
 
-    def __init__(self, wandb_folder: str) -> None:
-        self._folder = Path(wandb_folder, ".logbridge-uploaded")
+    def __init__(self, wandb_folder: str, name: str = ".logbridge-uploaded") -> None:
+        self._folder = Path(wandb_folder, name)
 
     def __contains__(self, run_id: str) -> bool:
         return os.path.exists(self._folder / run_id)

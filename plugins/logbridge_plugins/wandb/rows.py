@@ -11,7 +11,7 @@ import orjson
 from numpy.typing import NDArray
 
 from logbridge import Run, Series
-from logbridge_plugins.wandb.names import stored_key
+from logbridge_plugins.wandb.names import ADDED_AXIS, stored_key
 
 _WINDOW_POINTS = 50_000
 _NON_FINITE = {"nan": b"NaN", "inf": b"Infinity", "-inf": b"-Infinity"}
@@ -52,6 +52,19 @@ def as_stored(run: Run) -> Run:
         metrics={name: metrics[name] for name in run.metrics if len(metrics[name])},
         summary={name: closing_figure(s.values[-1]) for name, s in run.summary.items()},
     )
+
+
+def as_later_rows(metrics: Mapping[str, Series], first_step: int) -> Run:
+    """Rows from that `_step` on, each of which states the step that it is really of."""
+    run = as_stored(Run(name="", metrics=metrics))
+    timeline = Timeline.of(run)
+    rows = {
+        name: replace(series, steps=first_step + timeline.steps.searchsorted(series.steps))
+        for name, series in run.metrics.items()
+    }
+    numbers = first_step + np.arange(len(timeline.steps))
+    rows[ADDED_AXIS] = Series(numbers, timeline.steps.astype(float), timeline.times)
+    return replace(run, metrics=rows)
 
 
 def closing_figure(value: float) -> Series:

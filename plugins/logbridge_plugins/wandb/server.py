@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from logbridge import Held, LogbridgeError, Run
+from logbridge import Existing, Held, LogbridgeError, Run, Series
+from logbridge_plugins.wandb import added
 from logbridge_plugins.wandb.client import Client, row_count
 from logbridge_plugins.wandb.facts import with_server_facts
 from logbridge_plugins.wandb.folder import Folder, is_wandbs_own
+from logbridge_plugins.wandb.foreign import ForeignRuns
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.lookup import Lookup, foreign_keys
@@ -30,6 +32,7 @@ class Server:
         patience = Patience(client.shown, wait)
         self._lookup = Lookup(client, project, folder.receipts, patience)
         self._uploader = Uploader(client, folder.receipts, patience, self._lookup.note)
+        self._foreign = ForeignRuns(client, folder.added_receipts, patience)
         self._uploads: list[Upload] = []
         self._page = ""
 
@@ -45,7 +48,7 @@ class Server:
     def store(self, run: Run, held: Held | None) -> None:
         old = self._as_they_are(held) if held else []
         run_id = later_ids(held.handle.newest_id)[0] if held else self._named.run_id(run.name, 0)
-        piece = Piece.of(run, self._client.project, run_id)
+        piece = Piece.of(run, self._client.project, run_id).adding(self._added_to(old))
         if len(old) > 1 and holds(old[-1], piece.ledger):
             # An earlier import sent this very replacement, and did not live to see it.
             *old, new = old
@@ -61,17 +64,52 @@ class Server:
         return row_count(held.handle.runs[-1]) == int(held.handle.ledger.rows)
 
     def append(self, tail: Run, held: Held) -> None:
+        self._uploads.append(Upload(self._sequel(tail, held)))
+
+    def existing(self, wanted: str, metrics: Sequence[str], *, anywhere: bool) -> Existing | None:
+        run = self._foreign.by_id(wanted)
+        ledger = run and ledger_of(run)
+        name = ledger.name if ledger else wanted
+        held = self.find([name]).get(name) if ledger or not run else None
+        if held and held.mark is not None:
+            added.require_whole(held)
+            run = self._as_they_are(held)[-1]
+            return self._foreign.existing(run, metrics, held)
+        if not (run := run or self._foreign.by_name(wanted)):
+            return None
+        self._page = run.url
+        return self._foreign.existing(self._foreign.settled(run), metrics, None)
+
+    def add_metrics(self, points: Run, existing: Existing) -> None:
+        run, held = existing.handle
+        # Others may have logged on in one of ours, which its ledger does not count.
+        if held is None or not self.can_append(held):
+            self._foreign.add(run, points.metrics, existing.added)
+            return
+        piece = self._sequel(added.unchanged(held.handle.ledger), held)
+        self._uploads.append(Upload(piece.adding(points.metrics, existing.added)))
+        for failure in self.flush().values():
+            raise LogbridgeError(failure)
+
+    def _added_to(self, old: Sequence[Any]) -> dict[str, Series]:
+        """From the oldest copy that has any, since a newer one may have been cut off."""
+        for run in old:
+            if (ledger := ledger_of(run)) and ledger.added:
+                return self._client.history(run, ledger.first_step).added()
+        return {}
+
+    def _sequel(self, tail: Run, held: Held) -> Piece:
         (run,) = self._as_they_are(held)
         piece = Piece.of(tail, self._client.project, run.id, held.handle.ledger)
         piece = replace(_with_additions(piece, [run]), title=run.name, sequel=1)
-        self._uploads.append(Upload(replace(piece, earlier_summary=dict(run.summary_metrics))))
+        return replace(piece, earlier_summary=dict(run.summary_metrics))
 
     def added_by_others(self, held: Held) -> Sequence[str]:
-        added: list[str] = []
+        others: list[str] = []
         for run in self._as_they_are(held):
-            added += foreign_keys(run)
-            added += [name for name in self._client.file_names(run.id) if not is_wandbs_own(name)]
-        return added
+            others += foreign_keys(run)
+            others += [name for name in self._client.file_names(run.id) if not is_wandbs_own(name)]
+        return others
 
     def flush(self) -> Mapping[str, str]:
         uploads, self._uploads = self._uploads, []

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from logbridge import Held, LogbridgeError, Run, Sink, UsageError
+from logbridge import Existing, Held, LogbridgeError, Run, Sink, UsageError
 
 if TYPE_CHECKING:
     from logbridge_plugins.wandb.folder import Folder
@@ -21,6 +21,7 @@ class WandbSink(Sink):
 
     name = "wandb"
     options = {"wait": f"seconds that the server gets to show an upload (default {_WAIT_SECONDS})"}
+    adds_later = ("config", "group")
 
     def open(self) -> None:
         from logbridge_plugins.wandb import sdk
@@ -70,6 +71,15 @@ class WandbSink(Sink):
 
     def added_by_others(self, held: Held) -> Sequence[str]:
         return self._store.added_by_others(held)
+
+    def existing(self, run: str, metrics: Sequence[str]) -> Existing | None:
+        return self._store.existing(run, metrics, anywhere=not self.target.project)
+
+    def add_metrics(self, points: Run, existing: Existing) -> None:
+        self._store.add_metrics(points, existing)
+
+    def added_metrics(self, held: Held) -> Collection[str]:
+        return list(held.handle.ledger.added)
 
     def flush(self) -> Mapping[str, str]:
         return self._store.flush()

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from logbridge import Facts, Item, LogbridgeError, Source
 from logbridge.syntax import json_lines, settings
+from logbridge_plugins.wandb.definitions import declared
 from logbridge_plugins.wandb.framing import CutShort
 from logbridge_plugins.wandb.history import NESTING, History, media_kind
 from logbridge_plugins.wandb.ledger import Ledger
@@ -59,7 +60,8 @@ def history_items(source: Source) -> Iterator[Item]:
     for key, entry in _beside(source, "config.yaml").items():
         wrapped = isinstance(entry, dict) and "value" in entry
         contents.config[str(key)] = entry["value"] if wrapped else entry
-    contents.history.axes = _declared_axes(contents.config.get("_wandb"))
+    tied = (each for each in declared(contents.config.get("_wandb")) if each.step_metric)
+    contents.history.axes = {each.name or each.glob_name: each.step_metric for each in tied}
     for row in json_lines(source):
         if not contents.history.add(row):
             source.skip("its _step is no whole number")
@@ -136,17 +138,3 @@ def _beside(source: Source, name: str) -> dict[Any, Any]:
     except (LogbridgeError, OSError) as error:
         file.warn(f"left out: {error}")
         return {}
-
-
-def _declared_axes(internal: Any) -> dict[str, str]:
-    """`_wandb.m` lists `MetricRecord`s by field number: 1 name, 2 glob, 5 the axis's position."""
-    listed = internal.get("m") if isinstance(internal, dict) else None
-    metrics = [m if isinstance(m, dict) else {} for m in listed] if isinstance(listed, list) else []
-    names = [str(m.get("1") or m.get("2") or "").replace("\\.", ".") for m in metrics]
-    by_position = dict(enumerate(names, 1))
-    positions = [m.get("5") if type(m.get("5")) is int else 0 for m in metrics]
-    return {
-        name: by_position[at]
-        for name, at in zip(names, positions, strict=True)
-        if at in by_position
-    }

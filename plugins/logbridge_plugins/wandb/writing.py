@@ -14,19 +14,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Any, Literal
 
-from logbridge import Run
+from logbridge import Run, Series
 from logbridge_plugins.wandb import framing
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.messages import Record
 from logbridge_plugins.wandb.names import (
+    ADDED_AXIS,
     LEDGER_KEY,
     Project,
     display_name,
     encodable,
+    group_name,
     stored_key,
     tag_texts,
 )
-from logbridge_plugins.wandb.rows import Timeline, history_records
+from logbridge_plugins.wandb.rows import Timeline, as_later_rows, history_records
 from logbridge_plugins.wandb.settings import nested
 
 OFFSET_DIGITS = 16
@@ -54,6 +56,13 @@ class Piece:
     """`wandb sync` sends a whole summary, which for a resumed run holds only what the file says."""
     part: Literal["whole", "opening", "closing"] = "whole"
     """The last two have no rows. An opening has no closing ledger, so it never passes for whole."""
+    added: Run | None = None
+    """The rows of `--into`, which follow the others."""
+    added_summary: Mapping[str, float] = field(default_factory=dict)
+    definitions: Sequence[Any] = ()
+    """The run's earlier `MetricRecord`s. A resume keeps only those that it states again."""
+    is_foreign: bool = False
+    """It adds to another's run, which gets no ledger."""
 
     @classmethod
     def of(cls, run: Run, project: Project, run_id: str, before: Ledger | None = None) -> Piece:
@@ -64,7 +73,28 @@ class Piece:
         if before is None:
             return piece
         former = sorted(before.results.keys() - {*run.results, *ledger.metrics, *ledger.summary})
-        return replace(piece, run=replace(run, config={}), former_results=former)
+        return replace(piece, former_results=former)
+
+    def adding(self, new: Mapping[str, Series], stored: Mapping[str, Series] = {}) -> Piece:
+        """With the metrics of `--into`, of which the run has the `stored` points already."""
+        if not new:
+            return self
+        before = self.ledger
+        added = as_later_rows(new, before.last_step + 1)
+        count = len(added.metrics[ADDED_AXIS])
+        ledger = replace(
+            before,
+            rows=before.rows + count,
+            first_step=max(before.first_step, 0),
+            last_step=before.last_step + count,
+            added=list(dict.fromkeys([*before.added, *new])),
+        )
+        summary = {
+            name: float(series.values[-1])
+            for name, series in new.items()
+            if name not in stored or series.steps[-1] > stored[name].steps[-1]
+        }
+        return replace(self, ledger=ledger, added=added, added_summary=summary)
 
     def closing(self) -> Piece:
         """Resumes the run, for everything but the rows."""
@@ -87,6 +117,7 @@ def runtime_of(ledger: Ledger) -> int:
 def write_file(file: IO[bytes], piece: Piece) -> None:
     file.write(framing.HEADER)
     _write(file, [_run_record(piece, opening=True), *_axis_records(piece.ledger.axis)])
+    _write(file, (Record(metric=each) for each in piece.definitions))
     if piece.part == "opening":
         _write(file, [Record(exit={"not_complete": True}, control={"mailbox_slot": "exit"})])
     else:
@@ -95,7 +126,9 @@ def write_file(file: IO[bytes], piece: Piece) -> None:
 
 def extend_file(file: IO[bytes], piece: Piece, before: Ledger) -> None:
     """Write from the file's position, which is that of its ledger."""
-    if (before.tags, before.notes) != (piece.ledger.tags, piece.ledger.notes):
+    is_retold = (before.tags, before.notes) != (piece.ledger.tags, piece.ledger.notes)
+    # With no rows, it may be the group that is new.
+    if is_retold or piece.run.config or (piece.run.group and not piece.run.metrics):
         _write(file, [_run_record(piece, opening=False)])
     _write_body(file, piece)
 
@@ -104,6 +137,10 @@ def _write_body(file: IO[bytes], piece: Piece) -> None:
     ledger = piece.ledger
     if piece.part == "whole":
         for batch in history_records(piece.run, piece.timeline, ledger.start, ledger.axis):
+            file.write(framing.framed(batch, file.tell()))
+    _write(file, _added_axis_records(ledger.added))
+    if piece.part == "whole" and piece.added:
+        for batch in history_records(piece.added, Timeline.of(piece.added), ledger.start, ""):
             file.write(framing.framed(batch, file.tell()))
     gone = [{"key": stored_key(name, ledger.axis)} for name in piece.former_results]
     _write(file, [Record(summary=_changes(_summary(piece)) | {"remove": gone})])
@@ -114,7 +151,8 @@ def _write_body(file: IO[bytes], piece: Piece) -> None:
     }
     offset = f"{file.tell():0{OFFSET_DIGITS}x}"
     last = Record(exit=ending, control={"mailbox_slot": "exit"}, uuid=offset)
-    _write(file, [Record(summary=_changes({LEDGER_KEY: ledger.text()})), last])
+    closing = [] if piece.is_foreign else [Record(summary=_changes({LEDGER_KEY: ledger.text()}))]
+    _write(file, [*closing, last])
 
 
 def _write(file: IO[bytes], records: Iterable[Any]) -> None:
@@ -131,6 +169,7 @@ def _run_record(piece: Piece, opening: bool) -> Any:
         "entity": piece.project.entity,
         "project": piece.project.name,
         "display_name": piece.title,
+        "run_group": group_name(piece.run.group),
         "tags": piece.tags,
         "notes": piece.notes,
         "config": _changes(config),
@@ -149,21 +188,31 @@ def _axis_records(axis: str) -> Iterator[Any]:
         yield Record(metric={"glob_name": "*", "step_metric": axis, "options": options})
 
 
+def _added_axis_records(names: Sequence[str]) -> Iterator[Any]:
+    defined = {"defined": True}
+    if names:
+        yield Record(metric={"name": ADDED_AXIS, "options": defined})
+    for key in map(stored_key, names):
+        yield Record(metric={"name": key, "step_metric": ADDED_AXIS, "options": defined})
+
+
 def _summary(piece: Piece) -> dict[str, Any]:
     run, ledger, timeline = piece.run, piece.ledger, piece.timeline
     taken = {*ledger.metrics, *ledger.summary}
     values = {name: value for name, value in run.results.items() if name not in taken}
     values |= {name: float(s.values[-1]) for name, s in run.metrics.items() if s.steps[-1] >= 0}
     values |= {name: float(s.values[-1]) for name, s in run.summary.items()}
-    gone = {"_wandb", LEDGER_KEY, *(stored_key(n, ledger.axis) for n in piece.former_results)}
+    values |= piece.added_summary
+    gone = {"_wandb", *(stored_key(n, ledger.axis) for n in piece.former_results)}
+    gone |= set() if piece.is_foreign else {LEDGER_KEY}
     summary = {key: value for key, value in piece.earlier_summary.items() if key not in gone}
     summary |= {stored_key(name, ledger.axis): value for name, value in values.items()}
     if len(timeline.steps):
         time = float(timeline.times[-1])
         summary |= {"_step": ledger.last_step, "_timestamp": time}
         summary |= {"_runtime": round(time - ledger.start, 6)}
-        summary |= {ledger.axis: ledger.last_step} if ledger.axis else {}
-    return summary
+        summary |= {ledger.axis: int(timeline.steps[-1])} if ledger.axis else {}
+    return summary | ({"_step": ledger.last_step} if piece.added else {})
 
 
 def _changes(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,119 @@
+"""`--into`: adds a log's metrics to a run that exists, and changes nothing else of it.
+
+No mark is kept. The stored points say what is still to be added, so a kill costs nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from logbridge._delivery.compare import compare
+from logbridge._delivery.destination import Destination, all_locked
+from logbridge._errors import LogbridgeError
+from logbridge._report import Outcome, listed
+from logbridge._run import Run, Series
+from logbridge._secrets import mask_text
+from logbridge._shaping.draft import Draft, ParsedLog, all_series
+from logbridge._sink import Existing, Sink
+
+_WAY_OUT = "Use --rename 'OLD=NEW' for names of their own, or --exclude"
+
+
+def into_all(
+    logs: Iterable[ParsedLog],
+    destinations: Sequence[Destination],
+    run: str,
+    *,
+    dry_run: bool = False,
+    verifying: bool = False,
+) -> None:
+    for draft in (draft for log in logs for draft in log.drafts):
+        with all_locked(() if dry_run or verifying else destinations):
+            for destination in destinations:
+                outcome = destination.outcome("failed")
+                try:
+                    if not destination.report.error:
+                        outcome = _into(destination, draft, run, dry_run, verifying)
+                except Exception as error:
+                    outcome.message = destination.cause(error)
+                draft.report.outcomes.append(outcome)
+
+
+def _into(
+    destination: Destination, draft: Draft, name: str, dry_run: bool, verifying: bool
+) -> Outcome:
+    sink, whole = destination.sink, draft.at(None)
+    if type(sink).existing is Sink.existing:
+        raise LogbridgeError("this sink cannot add metrics to a run, so it takes no --into")
+    # A closing figure is a point like any other, since the run has a summary of its own.
+    given = Run(name=name, metrics=all_series(whole), start=whole.start, end=whole.end)
+    existing = sink.existing(name, list(given.metrics))
+    if existing is None:
+        cause = f'there is no run "{mask_text(name)}"; check --into and --project'
+        return destination.outcome("absent" if verifying else "failed", cause)
+    expected, stored = sink.as_stored(given), Run(name=name, metrics=existing.added)
+    if verifying:
+        return _verdict(destination, expected, stored, has_dates=draft.anchor is None)
+    if cause := _objection(expected, existing):
+        return destination.outcome("refused", f"{cause}. {_WAY_OUT}")
+    new = {
+        metric: rest
+        for metric in expected.metrics
+        if len(
+            rest := _not_stored(given.metrics[metric], expected.metrics[metric], existing, metric)
+        )
+    }
+    outcome = destination.outcome("appended" if new else "unchanged", f"into {existing.name}")
+    destination.note_curves(draft)
+    if new:
+        if not dry_run:
+            sink.add_metrics(replace(given, metrics=new), existing)
+        outcome.notes = list(sink.losses(given))
+        if whole.config or whole.tags:
+            outcome.notes.append(
+                "--into adds metrics only; the log's settings and tags are left out"
+            )
+    return outcome
+
+
+def _verdict(destination: Destination, expected: Run, stored: Run, *, has_dates: bool) -> Outcome:
+    if not has_dates:
+        # Those times were a guess from the file as it then was.
+        metrics = expected.metrics.items()
+        timeless = {name: replace(s, times=np.full(len(s), np.nan)) for name, s in metrics}
+        expected = replace(expected, metrics=timeless)
+    comparisons = compare(expected, stored)
+    differs = any(each.first_difference for each in comparisons)
+    outcome = destination.outcome("differs" if differs else "matches")
+    outcome.comparisons = comparisons
+    return outcome
+
+
+def _objection(expected: Run, existing: Existing) -> str:
+    if taken := [name for name in expected.metrics if name in existing.taken]:
+        return f"{existing.name} already has {listed(taken, 5)}"
+    for name, stored in existing.added.items():
+        if (series := expected.metrics.get(name)) is None:
+            continue
+        at = series.steps.searchsorted(stored.steps).clip(max=len(series) - 1)
+        values, is_logged = series.values[at], series.steps[at] == stored.steps
+        is_same = (values == stored.values) | (np.isnan(values) & np.isnan(stored.values))
+        if len(other := np.flatnonzero(~(is_logged & is_same))):
+            first = other[0]
+            logged = f"{values[first]:g}" if is_logged[first] else "nothing"
+            return (
+                f"{name} was added to {existing.name} before, from another log or with other "
+                f"values (step {stored.steps[first]}: {stored.values[first]:g} stored, {logged} "
+                "in this log), and added points cannot be taken back"
+            )
+    return ""
+
+
+def _not_stored(series: Series, storable: Series, existing: Existing, name: str) -> Series:
+    is_new = np.isin(series.steps, storable.steps)
+    if name in existing.added:
+        is_new &= ~np.isin(series.steps, existing.added[name].steps)
+    return Series(series.steps[is_new], series.values[is_new], series.times[is_new], key=series.key)

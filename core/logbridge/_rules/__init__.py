@@ -1,0 +1,1 @@
+"""`logbridge.toml`: options by path. docs/logbridge-toml.md describes the file."""
