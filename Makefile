@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests wait for a server or a rate limit, so there are more workers than cores.
+WORKERS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 
 .PHONY: demo test test-oldest lint bench
 
@@ -8,7 +10,7 @@ demo: .venv/installed
 	@echo "To view them from this folder, run: $(BIN)/tensorboard --logdir tb_logs"
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal
 
 test-oldest: .venv-oldest/installed .venv-oldest-wandb/installed
 	.venv-oldest/bin/pytest -q -n auto tests/core tests/plugins tests/promises tests/remote
@@ -33,7 +35,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
 	touch .venv/installed $@
 
 .venv-oldest/installed: pyproject.toml tests/oldest.txt

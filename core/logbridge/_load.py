@@ -158,7 +158,8 @@ class Loader:
             raise NotALogError(objection)
 
         config = given_config(tuple(options.config), options.encoding, self.command)
-        around = Around.of(place, reader, options, config, remarks.warn, gleans=self.gleans)
+        gleans = self.gleans and not isinstance(place.data, Run)
+        around = Around.of(place, reader, options, config, remarks.warn, gleans=gleans)
         read = tuple((s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
         names = names_within_log(
             (given.name if options.name else draft.run.name or given.name, draft.own_name)

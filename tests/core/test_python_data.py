@@ -74,7 +74,7 @@ def test_runs_can_be_read_fixed_and_written():
     with ThreadPoolExecutor(1) as pool:
         report = logbridge.import_logs([fixed], "tensorboard", executor=pool)
     assert board() == {"lr=0.1": {"loss": [(1, 1.0), (3, 0.5)]}}
-    assert report.runs[0].config == {"lr": 0.1, "password": "***"}
+    assert report.runs[0].config == {"password": "***"}
     assert actions(logbridge.import_logs(fixed, "tensorboard")) == ["unchanged"]
     assert logbridge.verify(fixed, "tensorboard").ok
 

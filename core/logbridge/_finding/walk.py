@@ -19,7 +19,6 @@ from logbridge._plugins import Loaded, Registry
 from logbridge._reader import Reader
 from logbridge._report import PassedOver
 from logbridge._rules.choice import Rules
-from logbridge._rules.file import NAME as RULES_FILE
 from logbridge._source.place import Place, remote_key
 from logbridge._source.source import Source
 
@@ -195,8 +194,6 @@ class Walker:
                     return "matched by --skip"
             if _is_hidden(place):
                 return "hidden or tool folders"
-            if place.name == RULES_FILE:
-                return "files of rules"
             if self.rules.skips(place):
                 return "matched by a rule's skip"
             where = self._real_path(place) if place.fs is None else remote_key(place.shown)
