@@ -34,7 +34,7 @@ def shell(script):
 
 @pytest.mark.parametrize("page", [page.name for page in PAGES])
 def test_commands_and_code_run(page):
-    shutil.copytree(ROOT / "examples", "examples")
+    shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("logbridge-*"))
     for language, file, code in re.findall(
         r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", TEXT[page], re.M | re.S
     ):

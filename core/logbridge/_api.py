@@ -74,7 +74,7 @@ def import_logs(
     """
     if into is not None and replace:
         raise UsageError("--into never overwrites, so it does not go with --replace")
-    with Command(paths, options, require_sinks(to), project) as command:
+    with Command(paths, options, require_sinks(to), project, in_any_order=bool(into)) as command:
         command.report.dry_run = dry_run
         jobs = command.plan()
         if into is None and not replace:
@@ -102,7 +102,7 @@ def verify(
     progress: Progress | None = None,
 ) -> Report:
     """Read the trackers back, and compare points, settings, status and times with the logs."""
-    with Command(paths, options, require_sinks(to), project) as command:
+    with Command(paths, options, require_sinks(to), project, in_any_order=bool(into)) as command:
         logs = command.logs(command.plan(), executor, progress)
         if into is not None:
             into_all(logs, command.destinations, into, verifying=True)

@@ -50,6 +50,7 @@ class Command(ExitStack):
         project: str | None = None,
         *,
         explained: bool = False,
+        in_any_order: bool = False,
     ) -> None:
         super().__init__()
         given = _listed(paths)
@@ -79,7 +80,7 @@ class Command(ExitStack):
         self.report = Report(warnings=list(self.registry.failures))
         self.report.destinations = [destination.report for destination in self.destinations]
         plugins = [os.path.abspath(file) for file in options.plugins]
-        self.loader = Loader(plugins, os.urandom(8).hex(), explained)
+        self.loader = Loader(plugins, os.urandom(8).hex(), explained, in_any_order=in_any_order)
         self._contexts: dict[int, str] = {}
         self._config(options)
         for destination in self.destinations:
@@ -106,6 +107,8 @@ class Command(ExitStack):
             found = [log for log in found if log not in beside]
         if self.options.join and walker.remembered is None:
             found = [log for log in found if not self._is_a_near_miss(log, walker)]
+        for title in self.rules.unused(walker.roots) if walker.remembered is None else ():
+            self.warn(f"{title} matches nothing; paths are from that file, and * crosses no /")
         self.report.passed_over = dict(+walker.passed_over)
         self.report.passed_over_files = list(walker.near_misses)
         try:
@@ -115,6 +118,10 @@ class Command(ExitStack):
             return []
         if self.options.join and jobs:
             self._forgive_empty_launches()
+        for first in (job.inputs[0] for job in jobs if len(job.inputs) == 1):
+            is_named_alone = len(first.places) == 1 and not walker.roots
+            if is_named_alone and first.options.join and not self.options.join:
+                self.warn(f"{first.shown} is read alone; its rule joins it if you name its folder")
         alone = len(self._in_memory) == 1 and not jobs
         jobs += [job_for(p, self.rules.options_at(p), alone=alone) for p in self._in_memory]
         inputs = [given for job in jobs for given in job.inputs]
@@ -248,8 +255,8 @@ class Command(ExitStack):
 
 
 def _listed(paths: Paths) -> list[str | os.PathLike[str] | Log | Run]:
-    # A table or a dict would pass for the list of its keys.
-    is_one = isinstance(paths, str) or hasattr(paths, "keys") or hasattr(paths, "schema")
+    # A table would pass for the list of its columns' names.
+    is_one = isinstance(paths, str) or hasattr(paths, "columns")
     given: list[Any] = list(paths) if isinstance(paths, Iterable) and not is_one else [paths]
     for each in given:
         if not isinstance(each, str | os.PathLike | Log | Run):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from logbridge._errors import UsageError
 from logbridge._run import Run, load_pandas
 
 if TYPE_CHECKING:
@@ -15,10 +16,12 @@ if TYPE_CHECKING:
 
 def to_frame(runs: Run | Iterable[Run]) -> pandas.DataFrame:
     """A row for each point, with the columns run, metric, step, time (Unix seconds) and value."""
-    pandas = load_pandas()
+    pandas, runs = load_pandas(), [runs] if isinstance(runs, Run) else list(runs)
+    if not all(isinstance(run, Run) for run in runs):
+        raise UsageError("to_frame takes runs, as in to_frame(logbridge.read(path))")
     curves = [
         (run.name, name, series)
-        for run in ([runs] if isinstance(runs, Run) else runs)
+        for run in runs
         for name, series in {**run.metrics, **run.summary}.items()
     ]
     lengths = [len(series) for _, _, series in curves]

@@ -50,6 +50,8 @@ class Loader:
     """Keep the account of every number, which only `inspect --explain` prints."""
     gleans: bool = True
     """Take settings and an ending from around what the reader reads, as from a log's path."""
+    in_any_order: bool = False
+    """A step that goes back is no restart, as when checkpoints are evaluated for `--into`."""
 
     def in_worker(self, job: Job) -> list[ParsedLog]:
         return self.load(job, _worker_registry(tuple(self.plugins), self.command))
@@ -194,7 +196,7 @@ class Loader:
         del collector
         log.modified = max(_modified(source) for source in sources)
         shaping = Shaping(reader, options, remarks, log.modified, log.report.guesses)
-        shaping.kin = log.input.kin
+        shaping.kin, shaping.in_any_order = log.input.kin, self.in_any_order
         shaping.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
         if self._is_judged(log.input, reader) and not reader.console:
             name = stem(sources[0].name)

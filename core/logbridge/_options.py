@@ -195,7 +195,10 @@ def shaping_flags(options: Options, reader: str) -> dict[str, str]:
         value = getattr(options, spec.name)
         if spec.name in _SHAPING.split() and value not in (spec.default, {}):
             if isinstance(value, Mapping):
-                value = tuple(f"{old}={new}" for old, new in value.items())
+                # Only the order of wildcards matters.
+                pairs = [(f"{old}={new}", "*" in old) for old, new in value.items()]
+                exact = sorted(text for text, is_wild in pairs if not is_wild)
+                value = " ".join(exact + [text for text, is_wild in pairs if is_wild])
             elif isinstance(value, float) and value.is_integer():
                 value = int(value)
             text = " ".join(sorted(value)) if isinstance(value, tuple) else str(value)

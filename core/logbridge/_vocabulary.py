@@ -120,10 +120,11 @@ _CHECKPOINT = (
     r"(?:\.[a-z]\w+|/)?$"
 )
 _LOWER = (
-    r"loss|^(?:err(?:or)?s?\d*|ppl|perplexity|[wc]er|r?ms[el]e?|map?e|nll|fid|bp[bcd]|cost|lpips)$"
+    r"loss|^(?:err(?:or)?s?\d*|ppl|perplexity|[wc]er|r?ms[el]e?|map?e|nll|fid|bp[bcd]|cost|lpips"
+    r"|brier)$"
 )
 _HIGHER = (
-    r"accura|score|reward|precision|recall|^(?:acc\d*|f1|aucs?|auroc|bleu\d*|rouge\w*|m?iou|m?ap\d*"
+    r"accura|reward|precision|recall|^(?:acc\d*|f1|aucs?|auroc|bleu\d*|rouge\w*|m?iou|m?ap\d*"
     r"|dice|psnr|ssim|ndcg|mrr|returns?|r2|success)$"
 )
 _WEIGHS = r"(?:^|_)(?:lambda|weight|w|alpha|beta|coef|target|max|min|init|tol|thresh\w*)_"
@@ -148,6 +149,7 @@ TRAINING_IS_DONE = (
     r"(?i)\btraining (?:has |is )?(?:complete|finish|done|ended)|\b(?:finished|completed) training"
 )
 COUNTING_LINE = r"(?i)\W{0,9}(?:epoch|step|iter|iteration|episode)\W{1,3}\d+ ?(?:[/|,:\]]|\w.*\d)"
+BEFORE_A_SETTING = r"(?i)^.*\b(?:with|using|trying|running) "
 # These begin a message, and look like the key of a pair.
 NO_SETTING = frozenset(_words("warning error info note hint usage wandb http https file"))
 RESUMED = r"(?i)\b(?:resum|restor)(?:ed|ing)\b|\bresume (?:from|training)|\bloaded checkpoint"
@@ -239,11 +241,18 @@ def ends_in_a_result(key: str) -> bool:
 
 
 def lower_is_better(key: str) -> bool | None:
-    """By the last word that tells: `reward_loss` is a loss, and `error_f1` a score."""
+    """By the last word that tells: `reward_loss` is a loss, and so is `fid_score`."""
     for word in reversed(plain(key).split("_")):
         if re.search(_LOWER, word) or re.search(_HIGHER, word):
             return bool(re.search(_LOWER, word))
-    return None
+    return False if "score" in key.lower() else None
+
+
+def usual_meaning(key: str) -> str:
+    """One word for `lr`, `optim.lr` and `Learning rate`; empty unless it is a usual setting."""
+    word = plain(key.rpartition(".")[2]).replace("_", "")
+    known = is_usual_setting(key.rpartition(".")[2])
+    return {"learningrate": "lr", "bs": "batchsize", "wd": "weightdecay"}.get(word, word) * known
 
 
 def tells_of_training(key: str) -> bool:

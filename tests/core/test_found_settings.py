@@ -50,6 +50,19 @@ HEADS = {
         "seed": 1,
     },
     "| batch size | 32 |\n| Optimizer | adam |": {"batch size": 32, "Optimizer": "adam"},
+    "lr=0.1, steps=10,000, gpus=0,1": {"lr": 0.1, "steps": 10000, "gpus": "0,1"},
+    "lr = 0.1 # base\nurl: db://bob:a:b=c@host:54/x\nauth:\n  bob: sesame": {
+        "lr": 0.1,
+        "url": "db://***@host:54/x",
+        "auth.bob": "***",
+    },
+    "Parameter  Value\n-----  -----\nlr     0.1\nbetas  [0.9, 0.99]\nseed   1": {
+        "lr": 0.1,
+        "betas": [0.9, 0.99],
+        "seed": 1,
+    },
+    "{'lr': np.float64(0.01)}": {"lr": 0.01},
+    "batch size: 8\nEffective batch size: 32": {"batch size": 8, "Effective batch size": 32},
     "Training with lr=0.1, wd=0 and more": {"lr": 0.1, "wd": 0},
     "optimizer = dict(type='SGD', lr=0.02)": {"optimizer.type": "SGD", "optimizer.lr": 0.02},
     "+ python train.py --lr 3e-4 --amp --tag='a b' \\\n --sizes 1 2 --shift -1 seed=3 > out": {
@@ -135,6 +148,8 @@ def test_each_training_in_one_file_has_its_own_settings_and_ending():
             "fit_4f2a_00000_0_lr=0.1,m.depth=3_2024-01-01_12-00-00/a.jsonl",
             {"lr": 0.1, "m.depth": 3},
         ),
+        ("fit_0_lr=0.0000,seed=1/a.jsonl", {"seed": 1}),
+        ("actor-lr=0_001,critic-lr=0.2/a.jsonl", {"actor-lr": 0.001, "critic-lr": 0.2}),
         ("date=2024-01-05,password=sesame/a.jsonl", {"date": "2024-01-05", "password": "***"}),
     ],
 )

@@ -21,6 +21,11 @@ def lines(first, end):
         (TRACEBACK + "srun: error: n1: task 0: Exited with exit code 1\n", "failed"),
         (TRACEBACK + CANCELLED.format("STEP", ""), "failed"),
         ("slurmstepd: error: Detected 1 oom_kill event in StepId=7.0\n", "failed"),
+        ("job.sh: line 9: 41 Segmentation fault (core dumped) python a.py\n", "failed"),
+        ("job.sh: line 9: 41 Killed python a.py\n", "killed"),
+        (TRACEBACK.replace(": no", ": " + "step 9 | loss nan"), "failed"),
+        (TRACEBACK.replace(": no", ": " + "Loss is nan at step 9"), "failed"),
+        (TRACEBACK + "Training finished with exit code 1\n", "failed"),
         (CANCELLED.format("JOB", ""), "killed"),
         (CANCELLED.format("STEP", " DUE TO TIME LIMIT") + TRACEBACK, "killed"),
         (CANCELLED.format("JOB", " DUE TO TIME LIMIT") + lines(9, 10), "killed"),
@@ -60,6 +65,12 @@ def test_a_followed_pipe_that_ends_in_a_traceback_is_failed():
     done = cli("import", "-f", "--to", "tensorboard", "--json", "-", input=lines(1, 9) + TRACEBACK)
     assert json.loads(done.stdout)["sources"][0]["runs"][0]["status"] == "failed"
     assert logbridge.read("tb_logs")[0].status == "failed"
+
+
+def test_a_job_that_crashed_before_its_first_point_is_named():
+    write("all/slurm-1.out", lines(1, 9))
+    write("all/slurm-2.out", "Namespace(lr=1.0)\n" + TRACEBACK)
+    assert [file.path for file in logbridge.inspect("all").passed_over_files] == ["all/slurm-2.out"]
 
 
 def test_a_runs_group_is_its_parent_folder_for_life():

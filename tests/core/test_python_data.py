@@ -36,17 +36,36 @@ def test_data_gives_what_a_file_of_it_would(kind):
 def test_a_nan_of_pandas_is_a_value_in_a_full_column_and_a_gap_in_a_sparse_one():
     nan = math.nan
     frame = pandas.DataFrame(
-        {"loss": [4, nan, 2, nan, 1, nan], "val_loss": [nan, nan, nan, 3, nan, nan]},
+        {"loss": [4, nan, 2, nan, 1, 1], "val_loss": [nan, nan, nan, 3, nan, nan]},
         pandas.Index([1, 2, 3, 3, 4, 5], name="step"),
     )
     (run,) = logbridge.read(Log("a", frame))
     assert str(curves(run)) == str(
-        {"train/loss": [(1, 4.0), (2, nan), (3, 2.0), (4, 1.0), (5, nan)], "eval/loss": [(3, 3.0)]}
+        {"train/loss": [(1, 4.0), (2, nan), (3, 2.0), (4, 1.0), (5, 1.0)], "eval/loss": [(3, 3.0)]}
     )
     assert logbridge.inspect(Log("a", frame)).sources[0].left_out == {
         "loss (NaN, taken for no value)": 1,
         "val_loss (NaN, taken for no value)": 5,
     }
+
+
+def test_a_column_of_every_other_row_has_gaps_and_a_lone_number_is_a_setting():
+    rows = [row | ({} if row["step"] % 2 else {"val_loss": 1}) for row in losses(range(5))]
+    (run,) = logbridge.read(Log("a", pandas.DataFrame(rows)))
+    assert run.metrics["eval/loss"].steps.tolist() == [0, 2, 4]
+    (run,) = logbridge.read(Log("a", {"lr": 0.1, "loss": [1.0, 0.5]}))
+    assert run.config == {"lr": 0.1}
+
+
+def test_a_frame_that_was_evaluated_only_at_its_start_can_grow():
+    frame = pandas.DataFrame({"loss": [4, 3, 2, 1], "val_loss": [1, None, None, 0.5]})
+    reports = [logbridge.import_logs(Log("a", frame[:end]), "csv") for end in (3, 4)]
+    assert [actions(report) for report in reports] == [["created"], ["appended"]]
+
+
+def test_a_pandas_column_of_paths_names_logs():
+    paths = pandas.Series([str(write(f"{name}.jsonl", losses([1, 2]))) for name in "ab"])
+    assert [run.name for run in logbridge.read(paths)] == ["a", "b"]
 
 
 def test_a_keras_history_keeps_the_epoch_at_which_it_began():

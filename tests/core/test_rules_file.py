@@ -56,6 +56,13 @@ def test_rules_reach_into_an_archive_from_inside_and_from_beside_it():
     assert last_steps("lab/eve.zip") == {"c": 9}
 
 
+def test_a_section_that_matches_nothing_is_named_if_all_was_searched():
+    rules('[[logs]]\npath = "*.jsonl"\ntz = "UTC"\n[[logs]]\npath = "eve"\ntz = "UTC"\n')
+    (warning,) = logbridge.inspect("lab").warnings
+    assert "section 1 (*.jsonl) matches nothing" in warning
+    assert not logbridge.inspect("lab/bob").warnings
+
+
 def test_inspect_says_which_section_applied():
     rules('[[logs]]\npath = "eve"\ntz = "UTC"\n[[logs]]\npath = "bob/b*"\ntz = "UTC"\n')
     shown = cli("inspect", "lab/bob").stdout
@@ -102,6 +109,21 @@ def test_a_changed_rule_is_a_changed_flag_for_the_runs_that_it_touches():
     assert [source.read for source in report.sources] == [False, False, True]
     assert actions(report) == ["unchanged", "unchanged", "refused"]
     assert "without --step-key" in report.runs[-1].outcomes[0].message
+
+
+def test_the_order_of_wildcards_is_part_of_the_flag():
+    renames = [("*", "x/*"), ("train/*", "y/*")]
+    options = [logbridge.Options(rename=dict(each)) for each in (renames, renames[::-1])]
+    done = [actions(logbridge.import_logs("lab/eve", "tensorboard", each)) for each in options]
+    assert done == [["created"], ["refused"]]
+
+
+def test_each_joined_log_has_its_own_rules():
+    for part in (1, 2):
+        write(f"lab/tom/{part}.jsonl", losses(range(10), 1 / part))
+    rules('[[logs]]\npath = "tom"\njoin = true\n[[logs]]\npath = "tom/2*"\nstep_offset = 10\n')
+    assert list(last_steps("lab/tom").values()) == [19]
+    assert "read alone" in logbridge.inspect("lab/tom/1.jsonl").warnings[0]
 
 
 def test_a_rule_that_makes_no_difference_to_a_log_lets_it_grow():

@@ -84,4 +84,4 @@ def _notes(report: Report) -> Iterator[tuple[str, str]]:
 
 def _print_others(subjects: list[str], *, err: bool = False) -> None:
     if subjects[1:]:
-        say(f"  likewise {listed(subjects[1:], 3)}", err=err)
+        say(f"  similar: {listed(subjects[1:], 3)}", err=err)

@@ -7,7 +7,7 @@ import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rich.cells import cell_len
@@ -56,7 +56,7 @@ class _Columns:
 
 def print_table(runs: Sequence[RunReport], sort: str | None, *, all_metrics: bool) -> None:
     """`all_metrics` is for when the user has chosen them."""
-    goals = _goals(runs, sort, all_metrics)
+    runs, goals = _with_one_spelling(runs), _goals(runs, sort, all_metrics)
     if sort:
         sign = 1 if goals[0].lower_is_better else -1
         bests = {id(run): goals[0].best(run) * sign for run in runs}
@@ -92,10 +92,11 @@ def print_table(runs: Sequence[RunReport], sort: str | None, *, all_metrics: boo
 
     if sort:
         better = "lower" if goals[0].lower_is_better else "higher"
-        say(f"{plural(len(runs), 'run')}, ranked by {goals[0].metric}: {better} is better")
+        rest = f"; {len(runs) - len(ranked):,} more have no value" * (len(ranked) < len(runs))
+        say(f"{plural(len(ranked), 'run')}, ranked by {goals[0].metric}: {better} is better{rest}")
     unseen = [key for key in differing if id(settings.get(key)) not in shown]
     if unseen:
-        say(f"also differ, and show with COLUMNS=200 or more: {listed(unseen, 3)}")
+        say(f"also differ, for a wider terminal or --json: {listed(unseen, 3)}")
     seen = {goal.metric for goal, each in zip(goals, results, strict=True) if id(each) in shown}
     if others := [name for name in _by_importance(runs) if name not in seen]:
         say(f"other metrics, for --sort or --include: {listed(others, 3)}")
@@ -151,6 +152,24 @@ def _results(runs: Sequence[RunReport], goal: _Goal) -> _Columns:
     return _Columns.of([_ending(goal.metric, 30)], pairs, numbers=True)
 
 
+def _with_one_spelling(runs: Sequence[RunReport]) -> list[RunReport]:
+    """One framework's `lr` goes into the column of another's `learning_rate`."""
+    commonest: dict[str, str] = {}
+    for key, _ in Counter(key for run in runs for key in run.config).most_common():
+        commonest.setdefault(words.usual_meaning(key), key)
+
+    def respelled(config: dict[str, Any]) -> dict[str, Any]:
+        meanings = {key: words.usual_meaning(key) for key in config}
+        # With both `encoder.lr` and `decoder.lr`, neither is the learning rate.
+        uses = Counter(meanings.values())
+        return {
+            commonest[meaning] if meaning and uses[meaning] == 1 else key: config[key]
+            for key, meaning in meanings.items()
+        }
+
+    return [replace(run, config=respelled(run.config)) for run in runs]
+
+
 def _differing(runs: Sequence[RunReport]) -> list[str]:
     """The keys, those of a sweep first. One that only some runs have differs least."""
     values: dict[str, list[Any]] = defaultdict(list)
@@ -160,8 +179,8 @@ def _differing(runs: Sequence[RunReport]) -> list[str]:
     distinct = {key: len(set(map(_comparable, each))) for key, each in values.items()}
 
     def importance(key: str) -> tuple[int, ...]:
-        # Such as the output folder, which says no more than the run's name.
-        is_label = distinct[key] == len(values[key]) > 2 and isinstance(values[key][0], str)
+        # Such as the output folder, or the job's id, which say no more than the run's name.
+        is_label = distinct[key] == len(values[key]) > 2 and not isinstance(values[key][0], float)
         is_long = len(str(values[key][0])) > _SETTING_WIDTH
         is_usual = words.is_hyperparameter(key) and "seed" not in key
         varies = distinct[key] > 1 and not (is_label and is_long)
@@ -199,10 +218,12 @@ def _short_names(runs: Sequence[RunReport], room: int) -> list[str]:
     if max(map(len, names)) > width:
         names = [re.sub(r"(?<![^/,])[\w.]+=", "", name) for name in names]
 
-    def cut(kept: int) -> list[str]:
-        return [n if len(n) <= width else n[:kept] + _ending(n, width - kept) for n in names]
-
-    return max(map(cut, range(0, width - 3, 4)), key=lambda each: len(set(each)))
+    choices = (
+        [name if len(name) <= size else name[:kept] + _ending(name, size - kept) for name in names]
+        for size in range(width, max(room, width) + 1, 8)
+        for kept in range(0, size - 3, 4)
+    )
+    return next((each for each in choices if len(set(each)) == len(set(names))), names)
 
 
 def _ending(text: str, width: int) -> str:

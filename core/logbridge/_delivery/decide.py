@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from logbridge._delivery.identity import Match, group_for
+from logbridge._delivery.identity import Match
 from logbridge._delivery.mark import (
     Mark,
     changed_settings,
@@ -56,10 +56,6 @@ def decide(
     match: Match, sink: Sink, anchor: float | None, *, overwrite: bool, readers: Collection[str]
 ) -> Decision:
     """`anchor` is the moment kept with a related run. `readers` are those that plugins gave."""
-    if (group := group_for(match)) != match.draft.run.group:
-        match = replace(
-            match, draft=replace(match.draft, run=replace(match.draft.run, group=group))
-        )
     decision = _decide(match, sink, anchor, overwrite, readers)
     added = sink.added_metrics(match.held) if match.held and decision.run else ()
     if clash := [name for name in all_series(match.draft.run) if name in added]:

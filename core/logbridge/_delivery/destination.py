@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from logbridge._delivery.decide import Decision, as_tail, decide
-from logbridge._delivery.identity import Identity, Match, group_for
+from logbridge._delivery.identity import Identity, Match
 from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
 from logbridge._delivery.sameness import Bond
@@ -195,7 +195,7 @@ def report_name(match: Match, outcome: Outcome) -> None:
     """A report goes by the first destination's name for the run."""
     report, name = match.draft.report, match.draft.run.name
     if not report.outcomes:
-        report.name, report.group = name, group_for(match) or None
+        report.name, report.group = name, match.draft.run.group or None
     elif report.name != name:
         outcome.notes.append(f"here the run is called {name}")
 

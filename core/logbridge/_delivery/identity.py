@@ -77,6 +77,8 @@ class Identity:
         ]
         for draft, match in zip(drafts, matches, strict=True):
             match.error = None if draft in pairs else judge.errors.get(draft)
+            if not overwrite:
+                _keep_group(match)
         self._name_siblings(drafts, matches)
         self._note_superseded(judge, drafts, matches)
         return matches
@@ -229,10 +231,11 @@ class Identity:
         return pair.bond > Bond.COPY
 
 
-def group_for(match: Match) -> str:
+def _keep_group(match: Match) -> None:
     """A run keeps its group as it does its name, by whatever path its log is reached."""
-    old = held_mark(match.held) if match.bond >= Bond.KIN else None
-    return (old and old.group) or match.draft.run.group
+    run, old = match.draft.run, held_mark(match.held)
+    if old and (group := old.group or group_of(run.name, "")) != run.group:
+        match.draft = replace(match.draft, run=replace(run, group=group))
 
 
 def _earlier_names(draft: Draft) -> list[str]:
@@ -246,5 +249,5 @@ def _earlier_names(draft: Draft) -> list[str]:
 def _called(draft: Draft, name: str) -> Draft:
     if name == draft.run.name:
         return draft
-    group = group_of(name, "" if "/" in draft.run.name else draft.run.group)
+    group = group_of(name, draft.run.group)
     return replace(draft, run=replace(draft.run, name=name, group=group))

@@ -72,6 +72,11 @@ def _into(
         if not dry_run:
             sink.add_metrics(replace(given, metrics=new), existing)
         outcome.notes = list(sink.losses(given))
+        if draft.by_epoch or draft.numbered:
+            counted = "epochs" if draft.by_epoch else "rows"
+            outcome.notes.append(
+                f"its steps count {counted}; if the run's do not, use --step-scale"
+            )
         if whole.config or whole.tags:
             outcome.notes.append(
                 "--into adds metrics only; the log's settings and tags are left out"

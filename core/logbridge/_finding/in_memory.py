@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -79,6 +80,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
 def _table_columns(table: Any, source: Source) -> dict[str, Any]:
     """By their methods, so that none of these libraries is imported."""
     if hasattr(table, "to_pydict"):
+        _refuse_twins(table.schema.names)
         return dict(table.to_pydict())
     if hasattr(table, "get_columns"):
         return {column.name: column.to_list() for column in table.get_columns()}
@@ -88,11 +90,15 @@ def _table_columns(table: Any, source: Source) -> dict[str, Any]:
     named = [name for name in table.index.names if name is not None and name not in table.columns]
     table = table.reset_index(named) if named else table
     keys = ["/".join(filter(None, map(str, k))) if type(k) is tuple else str(k) for k in table]
-    if len(set(keys)) < len(keys):
-        raise LogbridgeError(f'two columns are called "{max(keys, key=keys.count)}"')
+    _refuse_twins(keys)
     columns = [column for _, column in table.items()]
     gaps = _gaps({key: each.isna().to_numpy() for key, each in zip(keys, columns, strict=True)})
     return dict(_cells(keys, columns, gaps, source))
+
+
+def _refuse_twins(keys: Sequence[str]) -> None:
+    if len(set(keys)) < len(keys):
+        raise LogbridgeError(f'two columns are called "{Counter(keys).most_common(1)[0][0]}"')
 
 
 def _cells(
@@ -121,7 +127,16 @@ def _gaps(nans: dict[str, NDArray[np.bool_]]) -> dict[str, NDArray[np.bool_]]:
     for key, is_nan in nans.items():
         filled = np.flatnonzero(~is_nan)
         is_axis = words.key_kind(key) in ("step", "count", "epoch", "clock")
-        if is_axis or not len(filled) or 2 * len(filled) <= filled[-1] + 1:
+        takes_turns = is_nan.sum() >= 2 <= len(filled) and np.diff(filled).min() > 1
+        # Else a frame's first rows would be read otherwise than they are once it has grown.
+        is_first_evaluation = len(filled) == 1 and words.names_evaluation(key)
+        if (
+            is_axis
+            or takes_turns
+            or is_first_evaluation
+            or not len(filled)
+            or 2 * len(filled) <= filled[-1] + 1
+        ):
             sparse[key] = is_axis
     of_others = np.zeros(len(next(iter(nans.values()), ())), bool)
     for key in (key for key, is_axis in sparse.items() if not is_axis):

@@ -47,6 +47,8 @@ def near_miss(place: Place, registry: Registry, options: Options, *, unopened: b
     readers = [e for e in registry.readers if e.plugin.generic and not e.plugin.console]
     if detect(source, readers, options, lambda _: None):
         return "it has numbers, but no sign that they are a training's" + NAME_IT
+    if re.search(r"\.(?:out|log)$", place.name) and b"Traceback (most recent" in source.head:
+        return "it has a traceback, and no metrics that were recognised"
     is_zeroed = not source.head and place.size()
     if (
         called_a_log

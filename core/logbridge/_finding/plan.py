@@ -136,17 +136,17 @@ def _joined(found: Sequence[Found], *, by_rule: bool = False) -> Job:
     splits = {log.place.shown: split_in_name(log) for log in logs}
     kinds = set(map(words.names_evaluation, splits.values()))
 
-    def how(log: Found) -> tuple[str, Kin]:
+    def how(log: Found) -> tuple[str, Kin, Options]:
         reader = next(each for each in ranked if _can_read(each, log.reader))
         split = splits[log.place.shown]
         is_held_out = len(kinds) > 1 and words.names_evaluation(split)
-        return reader.name, Kin("joined", split) if is_held_out else Kin()
+        return reader.name, Kin("joined", split) if is_held_out else Kin(), log.options
 
     # An evaluation's file is no later launch, so it comes when all launches are joined.
     logs.sort(key=lambda log: words.names_evaluation(how(log)[1].split))
     inputs = [
-        Input(tuple(log.place for log in group), reader, True, name, kin=its_kin, options=options)
-        for (reader, its_kin), group in groupby(logs, how)
+        Input(tuple(log.place for log in group), reader, True, name, kin=its_kin, options=own)
+        for (reader, its_kin, own), group in groupby(logs, how)
     ]
     return Job(tuple(inputs), joined=len(inputs) > 1)
 

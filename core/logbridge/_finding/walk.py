@@ -82,12 +82,14 @@ class Walker:
     near_misses: list[PassedOver] = field(default_factory=list)
     named: set[str] = field(default_factory=set)
     """The real paths that the user gave."""
+    roots: list[Place] = field(default_factory=list)
+    """The folders that were searched."""
     _seen: set[str] = field(default_factory=set)
     _real_folders: dict[str, str] = field(default_factory=dict)
 
     def for_a_second_look(self) -> Walker:
         """A walker that has visited nothing, and adds no counts or failures to the report."""
-        return replace(self, fail=lambda *_: None, passed_over=Counter(), _seen=set())
+        return replace(self, fail=lambda *_: None, passed_over=Counter(), roots=[], _seen=set())
 
     def recognise(self, source: Source, reader: Reader, root: Place | None) -> Found:
         parts = reader.parts(source)
@@ -117,6 +119,7 @@ class Walker:
     def walk(self, root: Place) -> list[Found]:
         if self.remembered and root.fs is None:
             root = replace(root, lister=self.remembered.listings.children)
+        self.roots.append(root)
         logs = list(self._walk(root))
         found = [log for log in logs if log.parts != {}]
         self.passed_over["stores with no run to import"] += len(logs) - len(found)

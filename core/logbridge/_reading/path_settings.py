@@ -17,12 +17,14 @@ _LAST_NUMBER = rf"({NUMBER})(?:[_+ ]|-(?!\d)|\.[A-Za-z]|$)"
 
 def assigned_in(name: str) -> dict[str, Any]:
     """Of one file or folder, as `lr=0.01,seed=0` or `run3_batch_size=32_opt=adam`."""
-    first, *rest = name.split("=")
+    # Some spell a decimal point so, to keep it out of a file's name.
+    first, *rest = re.sub(r"(?<==0)[_,](?=0\d+(?![\d-]))", ".", name).split("=")
     key, found = _first_key(first), {}
     for position, piece in enumerate(rest, 1):
         is_last = position == len(rest)
         value, following = (_last_value(piece), "") if is_last else _value_and_key(piece)
-        if value and re.fullmatch(_KEY, key := key.lstrip("+")):
+        # Ray Tune rounds to four decimals, which leaves nothing of a small learning rate.
+        if value not in ("", "0.0000") and re.fullmatch(_KEY, key := key.lstrip("+")):
             found[key] = typed(value)
         key = following
     return found
@@ -40,9 +42,7 @@ def matched_by(pattern: str, segments: Sequence[str]) -> dict[str, Any] | None:
 def _first_key(text: str) -> str:
     """`lr` for `train_4f2a_00000_0_lr`: no word of a key is a number or an id."""
     text = re.split(r"[,;& (\[]|__|--", text)[-1]
-    return re.sub(
-        r"^(?:.*[_-])?(?:\d[^_-]*|[^_-]{2,}\d)[_-](?=[A-Za-z])|^.*-(?=[A-Za-z])", "", text
-    )
+    return re.sub(r"^(?:.*[_-])?(?:\d[^_-]*|[^_-]{2,}\d)[_-](?=[A-Za-z])", "", text)
 
 
 def _last_value(text: str) -> str:

@@ -30,12 +30,14 @@ def stated_by(origin: str, nested: Mapping[Any, Any]) -> dict[str, Setting]:
 def flat_settings(nested: Mapping[Any, Any]) -> dict[str, Any]:
     """Join nested keys with dots, and mask credentials."""
     _limits.check_nesting([dict(nested)], 0)
-    return dict(_flatten(nested, "", secret=False))
+    return dict(_flatten(nested, "", is_inside=False))
 
 
-def _flatten(nested: Mapping[Any, Any], prefix: str, secret: bool) -> Iterator[tuple[str, Any]]:
+def _flatten(nested: Mapping[Any, Any], prefix: str, is_inside: bool) -> Iterator[tuple[str, Any]]:
     for key, value in nested.items():
         name = prefix + mask_text(str(key))
+        # A printed block or a flag gives `auth.bob` as one key.
+        secret = is_inside or any(map(is_secret_key, str(key).split(".")[:-1]))
         if isinstance(value, np.generic | np.ndarray):
             value = value.tolist()
         if isinstance(value, Mapping) and value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -21,6 +21,7 @@ class Rules:
         self.flags, self._named = flags, list[Section]()
         self._registry = Registry()
         self._nearest: dict[tuple[int, str], list[Section] | LogbridgeError] = {}
+        self._used: dict[Section, bool] = {}
         self._merged: dict[object, Options] = {}
         if flags.rules:
             try:
@@ -65,9 +66,19 @@ class Rules:
                     return True
         return False
 
+    def unused(self, searched: Sequence[Place]) -> list[str]:
+        """The sections that matched nothing, although all below their file was searched."""
+        return [
+            section.title
+            for section, is_used in self._used.items()
+            if not is_used
+            if any(section.folder[: len(root.segments)] == root.segments for root in searched)
+        ]
+
     def _matching(self, place: Place) -> Iterator[tuple[Section, tuple[str, ...]]]:
         for position, section in enumerate(self._named or self._found_above(place)):
             root = section.root_for(place.segments)
+            self._used[section] = self._used.get(section, False) or root is not None
             # The top of a named file holds wherever the log lies.
             if section.choices and (root is not None or not position):
                 yield section, place.segments if root is None else root
@@ -84,7 +95,7 @@ class Rules:
                 break
         self._nearest |= dict.fromkeys(asked, found)
         if isinstance(found, LogbridgeError):
-            raise LogbridgeError(f"{found}. --no-rules ignores the file")
+            raise LogbridgeError(f"{found} (--no-rules ignores the file)")
         return found
 
     def _read_in(self, folder: Place) -> list[Section] | LogbridgeError:

@@ -123,6 +123,8 @@ def _checked(given: dict[str, Any], where: str, file: Place, is_named: bool) -> 
         if key not in _KEYS:
             close = get_close_matches(key, [*_KEYS, "options", "logs"], 1)
             hint = f'; did you mean "{close[0]}"?' if close else ""
+            if isinstance(value, dict) and key == "pattern":
+                hint = '; write options = { "pattern.line" = "..." }'
             raise LogbridgeError(f'unknown key "{spelled}"{where}{hint}')
         if key == "plugins" and not is_named:
             raise LogbridgeError(

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field, replace
 
 from logbridge._reading.settings import Setting, flat_settings
 from logbridge._shaping.draft import Draft
-from logbridge._shaping.ending import CLUES, LINES_AFTER_A_CANCEL, ending
+from logbridge._shaping.ending import CLUES, LINES_BEFORE_THE_LAST_POINT, ending
 from logbridge._source.source import Source
 from logbridge.syntax._printed.settings import settings_in
 from logbridge.syntax._text.messages import blocks
 from logbridge.syntax._text.prefixes import Prefixes
 
 _LONGEST_MARGIN = 2**20
+_MOST_CARRIED_OVER = 1000
 _LAST_LINE = 2**62
 
 
@@ -66,16 +67,17 @@ def _read(source: Source, begun: Sequence[Draft], ended: Sequence[Draft]) -> Non
         first = draft.lines[0]
         heads[draft] = _Margin(lasts[bisect_left(lasts, first) - 1] + 1, first, False)
     for draft in ended:
-        last = draft.lines[1]
-        tails[draft] = _Margin(
-            last - LINES_AFTER_A_CANCEL, firsts[bisect_right(firsts, last)], True
-        )
+        first, last = draft.lines
+        start = max(last - LINES_BEFORE_THE_LAST_POINT, min(first, last))
+        tails[draft] = _Margin(start, firsts[bisect_right(firsts, last)], True)
     _fill([*heads.values(), *tails.values()], source)
 
     prefixes, printed = Prefixes(source.head_text), dict[str, Setting]()
     for draft, head in heads.items():
         lines = [(number, text[prefixes.find(text).end :]) for number, text in head.messages()]
         # They carry over to the log's later runs, until they are printed anew.
+        if len(printed) > _MOST_CARRIED_OVER:
+            printed.clear()
         for each in settings_in(lines, {series.key for series in draft.run.metrics.values()}):
             for key, value in flat_settings({each.key: each.value}).items():
                 printed[key] = Setting(value, f"printed at line {each.line}")

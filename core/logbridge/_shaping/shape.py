@@ -48,6 +48,7 @@ class Shaping:
     """The file's name, if it must show that it holds a training."""
     arrivals: Callable[[Ints], Floats] | None = None
     """For a followed pipe, when its lines arrived."""
+    in_any_order: bool = False
 
     def drafts(self, table: Table, *, even_empty: bool = False) -> Iterator[Draft]:
         if even_empty and not any(len(column.rows) for column in table.columns):
@@ -65,6 +66,8 @@ class Shaping:
             table.resumes,
             _first_epochs(roles.metrics),
         )
+        if self.in_any_order and self.options.on_restart == "auto":
+            returns = []
         points = np.zeros(table.size, np.int64)
         for column in roles.metrics if returns else ():
             points[column.rows] += 1
@@ -195,7 +198,9 @@ def _first_and_last_line(
     # A setting that each launch prints again may have passed for a curve of a point or two.
     longest = max(map(len, parts), default=0)
     curves = [part for part in parts if len(part) > 2 or longest < 10]
-    first, last = min((p[0] for p in curves), default=0), max((p[-1] for p in parts), default=0)
+    # So may a number in the message of an exception.
+    first = min((part[0] for part in curves), default=0)
+    last = max((part[-1] for part in curves if len(part) > 1 or longest == 1), default=0)
     return int(table.lines[first]), int(table.lines[last])
 
 

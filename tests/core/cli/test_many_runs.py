@@ -42,7 +42,15 @@ def test_the_table_says_which_way_is_better(sort, first, way):
     write("sweep/a.jsonl", [{"step": step, "loss": 1 / step} for step in range(1, 9)])
     lines = table("--sort", sort)
     assert (lines[2].split()[0], lines[6].split()[0]) == (first, "a")
-    assert lines[7].endswith(f"{way} is better")
+    assert lines[7].endswith(f"{way} is better; 1 more have no value")
+
+
+def test_frameworks_share_the_column_of_a_usual_setting_and_a_score_may_be_a_loss():
+    for n, key in enumerate(["lr", "lr", "optim.learning_rate"]):
+        rows = [{"step": step, "val_fid_score": n + 1 / step} for step in range(1, 9)]
+        write(f"sweep/r{n}.jsonl", [{"config": {key: n / 10}}, *rows])
+    cells = [line.split()[:2] for line in table("--sort", "val_fid_score")[1:5]]
+    assert cells == [["run", "lr"], ["r0", "0"], ["r1", "0.1"], ["r2", "0.2"]]
 
 
 def test_sorting_by_no_metric_names_those_there_are():
@@ -72,7 +80,7 @@ def test_the_report_on_an_archive_begins_with_what_needs_a_person_and_gives_each
     lines = shown.stdout.splitlines()
     assert [line.split()[0] for line in lines[:3]] == ["error:", "doubt", "doubt"]
     assert len(lines) < 16 and ["tensorboard", "32", "0", "0", "0", "1"] in map(str.split, lines)
-    assert "likewise r1, r2, r3 and 26 more" in shown.stdout
+    assert "similar: r1, r2, r3 and 26 more" in shown.stdout
     flags = re.findall(r"--[a-z-]+", shown.stdout)
     assert "--on-restart" in flags and len(flags) == len(set(flags))
 

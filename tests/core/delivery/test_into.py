@@ -34,7 +34,7 @@ def test_added_metrics_grow_in_any_order_and_outlive_a_rewrite(to):
         "appended"
     ]
     assert "bleu" not in stored(to)
-    done = [into(to, scores(steps)) for steps in ([3], [3], [3, 7], [1, 3, 7])]
+    done = [into(to, scores(steps)) for steps in ([3], [3], [3, 7], [3, 7, 1])]
     assert [actions(each)[0] for each in done] == ["appended", "unchanged", "appended", "appended"]
     assert logbridge.verify("main.jsonl", to).ok
     assert actions(logbridge.import_logs("main.jsonl", to)) == ["unchanged"]

@@ -1,3 +1,5 @@
+import json
+
 import logbridge
 from helpers import actions, losses, write
 
@@ -39,9 +41,15 @@ def test_an_earlier_run_gains_settings_and_a_group_under_its_own_id(tracker):
         assert not report.runs[0].outcomes[0].notes
         return actions(report), tracker.only()
 
-    _, first = imported(write("sweep/lr0.5.jsonl", [{"config": {"seed": 1}}, *losses(range(9))]))
+    write("all/sweep/lr0.5.jsonl", [{"config": {"seed": 1}}, *losses(range(9))])
+    _, first = imported("all")
+    # As a release that knew no groups left it.
+    mark = json.loads(first.data.tags["logbridge.mark"])
+    del mark["group"]
+    tracker.client.set_tag(first.info.run_id, "logbridge.mark", json.dumps(mark))
+    tracker.client.delete_tag(first.info.run_id, "group")
     tracker.client.log_metric(first.info.run_id, "theirs", 1)
-    done, run = imported("sweep", name_pattern="lr{lr}")
+    done, run = imported("all", name_pattern="lr{lr}")
     assert (done, run.info.run_id) == (["appended"], first.info.run_id)
     assert (run.data.params, run.data.tags["group"]) == ({"seed": "1", "lr": "0.5"}, "sweep")
-    assert imported("sweep", name_pattern="lr{lr}")[0] == ["unchanged"]
+    assert imported("all/sweep", name_pattern="lr{lr}")[0] == ["unchanged"]

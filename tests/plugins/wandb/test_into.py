@@ -85,9 +85,9 @@ def test_nothing_is_sent_to_a_run_that_is_running_or_shows_its_rows_late(server,
     assert into([10], "live") == ["unchanged"] and added(live) == [(10, 2.5)]
 
 
-def test_an_uploaded_run_gains_settings_a_group_and_metrics_that_outlive_a_rewrite(server):
+def test_an_uploaded_run_gains_settings_and_metrics_that_outlive_a_rewrite(server):
     log = write("sweep/lr0.5.jsonl", losses(range(9)))
-    logbridge.import_logs(log, "wandb")
+    logbridge.import_logs("sweep", "wandb")
     run = server.only_run()
     report = logbridge.import_logs("sweep", "wandb", logbridge.Options(name_pattern="lr{lr}"))
     assert actions(report) == ["appended"] and server.only_run() is run

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from logbridge import _vocabulary as words
+from logbridge._secrets import mask_text
 from logbridge.syntax._printed.commands import command_settings
 from logbridge.syntax._printed.values import closing, items, members, open_brackets, typed
 
@@ -97,10 +98,12 @@ def _entries(lines: Sequence[tuple[int, str]], curves: Collection[str]) -> Itera
         if re.fullmatch(_RULE, line):
             # A table's header stands above a rule, and has words where values would be.
             is_header = len(block.entries) == 1 and isinstance(block.entries[0].value, str)
-            del block.entries[: is_header and "|" in lines[first - 1][1] and "-" in line]
+            del block.entries[: is_header and bool(re.search(r"[-=─][\s+|┼]+[-=─]", line))]
             continue
         while line.endswith("\\") and at < len(lines):
             line, at = f"{line[:-1]} {lines[at][1]}", at + 1
+        # Cut into pieces, these would no longer be known for credentials.
+        line = mask_text(line) if "://" in line or "Bearer " in line else line
         whole: Mapping[str, Any] = command_settings(line)
         opening = None if whole else re.search(_OPENING, line[:300])
         if opening and not _is_a_value(line, opening, block):
@@ -172,8 +175,11 @@ def _add_pairs(block: _Block, line: str, number: int) -> bool:
         return is_settings and bool(pair)
     if not pair or re.match(words.COUNTING_LINE, line):
         return False
-    key, indent = _without_prose(pair["key"], pair["separator"]), len(pair["indent"])
-    text = pair["value"].strip().strip("|│").strip().removesuffix(",")
+    key, indent = re.sub(words.BEFORE_A_SETTING, "", pair["key"]), len(pair["indent"])
+    text = pair["value"].strip().strip("|│").strip()
+    text = (text if text.startswith(("'", '"')) else text.partition(" # ")[0].strip()).removesuffix(
+        ","
+    )
     text = text.removesuffix(".") if " " in key and text[:-1].isdecimal() else text
     block.headings = [heading for heading in block.headings if heading[0] < indent]
     if not text:
@@ -182,8 +188,9 @@ def _add_pairs(block: _Block, line: str, number: int) -> bool:
         if not is_title and " " not in key:
             block.headings.append((indent, key))
         return True
-    # Columns with nothing between them are told from prose by having one word each.
-    if len(text) > _LONGEST_VALUE or (not pair["separator"].strip() and " " in key + text):
+    # Columns with nothing between them begin with one word each, which prose does not.
+    is_prose = not (pair["separator"].strip() or block.entries) and " " in key + text
+    if len(text) > _LONGEST_VALUE or is_prose:
         return bool(block.entries) and len(text) > _LONGEST_VALUE
     name = ".".join([*(heading for _, heading in block.headings), key])
     entry = Printed(name, typed(text), number, pair["separator"].strip() == "=")
@@ -192,20 +199,11 @@ def _add_pairs(block: _Block, line: str, number: int) -> bool:
     return True
 
 
-def _without_prose(key: str, separator: str) -> str:
-    """`lr` for `Training with lr`, while `base lr` is a key."""
-    parts = key.split()
-    endings = (" ".join(parts[-count:]) for count in (1, 2))
-    is_prose = len(parts) > 2 or separator == "="
-    return next(filter(words.is_usual_setting, endings), key) if is_prose else key
-
-
 def _pairs_on_a_line(line: str, number: int) -> list[Printed]:
     found = []
-    pieces = [part for item in items(line) for part in re.split(r" \| |; |\t", item)]
+    pieces = [part for item in _listed(line) for part in re.split(r" \| |; |\t", item)]
     for piece in pieces:
-        keys = list(re.finditer(_PAIRS, piece[:2000]))
-        keys = [key for key in keys if open_brackets(piece[: key.start()].lstrip("([")) <= 0]
+        keys = list(_outer_keys(piece[:2000]))
         for key, after in zip(keys, [*keys[1:], None], strict=False):
             text = piece[key.end() : after.start() if after else None].strip()
             text = text.rstrip(")]") if open_brackets(text) < 0 else text
@@ -219,6 +217,26 @@ def _pairs_on_a_line(line: str, number: int) -> list[Printed]:
             if text and len(text) <= _LONGEST_VALUE:
                 found.append(Printed(name, typed(text), number, key[2] == "="))
     return found
+
+
+def _listed(line: str) -> list[str]:
+    """The pieces between commas, but for those inside `10,000` and `gpus=0,1`."""
+    pieces: list[list[str]] = []
+    for item in items(line):
+        if pieces and item[:1].isdecimal():
+            pieces[-1].append(item)
+        else:
+            pieces.append([item])
+    return list(map(",".join, pieces))
+
+
+def _outer_keys(piece: str) -> Iterator[re.Match[str]]:
+    """Those that are part of no value in brackets, and of no URL."""
+    level, done = 0, len(piece) - len(piece.lstrip("(["))
+    for key in re.finditer(_PAIRS, piece):
+        level, done = level + open_brackets(piece[done : key.start()]), key.start()
+        if level <= 0 and "://" not in piece[: key.start()].rpartition(" ")[2]:
+            yield key
 
 
 def _is_hyperparameter(entry: Printed) -> bool:

@@ -12,7 +12,7 @@ _INTEGER = r"[-+]?(?:0|[1-9]\d{0,38}|[1-9]\d{0,2}(?:,\d{3}){1,6})"
 _FLOAT = r"[-+]?(?:(?:\d{1,40}\.\d{0,60}|\.\d{1,60})(?:[eE][-+]?\d{1,3})?|\d{1,3}[eE][-+]?\d\d?)"
 _QUOTED = r"""'(?:[^'\\\n]|\\.){0,4000}'|"(?:[^"\\\n]|\\.){0,4000}\""""
 # The angle brackets are those of <Color.RED: 'red'>.
-_TOKEN = rf"(?<!\w)[bu]?(?:{_QUOTED})|<[A-Za-z][^<>\n]{{0,200}}>|[][(){{}},]"
+_TOKEN = rf"(?<![\w\\])[bu]?(?:{_QUOTED})|<[A-Za-z][^<>\n]{{0,200}}>|[][(){{}},]"
 _KEYWORD = r"\s*([A-Za-z_]\w{0,99})\s?=(?!=)"
 _MEMBER = rf"\s*(u?(?:{_QUOTED})|[\w.-]{{1,100}})\s*:"
 _ESCAPED = {"n": "\n", "t": "\t"}
@@ -28,6 +28,8 @@ def typed(text: str, depth: int = 0) -> Any:
         return int(text.replace(",", ""))
     if re.fullmatch(_FLOAT, text):
         return float(text)
+    if scalar := re.fullmatch(r"np\.(?:float|int)\d+\(([^()]+)\)", text):
+        return typed(scalar[1])
     if quoted := re.fullmatch(rf"(?:u|\w{{0,10}}Path\()?({_QUOTED})\)?", text):
         return re.sub(r"""\\([\\'"nt])""", lambda m: _ESCAPED.get(m[1], m[1]), quoted[1][1:-1])
     opening = re.match(r"[\w.]{0,100}[(]|[{[]", text)
