@@ -92,6 +92,7 @@ def test_the_head_of_a_console_log_gives_typed_settings(head):
         "  (conv): Conv2d(3, 64, kernel_size=(3, 3), bias=False)",
         "name: Tesla major: 3 minor: 7\npciBusID: 0000:00:04.0",
         "Warning: pass --force to train.py if you really want to overwrite the old folder",
+        "Settings:\nwarm: yes\ntrain acc   val_acc  train_loss",
         "Namespace(lr=0.1, never_closed=[",
     ],
 )

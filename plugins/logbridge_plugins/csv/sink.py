@@ -20,6 +20,8 @@ class CsvSink(Sink):
     """One table of run, metric, step, time and value (default logbridge.csv)."""
 
     name = "csv"
+    # The table holds no settings, so new ones are no reason to write it again.
+    adds_later = ("config",)
 
     def open(self) -> None:
         self._table = Path(self.target.where or "logbridge.csv").expanduser().resolve()

@@ -188,8 +188,8 @@ def _add_pairs(block: _Block, line: str, number: int) -> bool:
         if not is_title and " " not in key:
             block.headings.append((indent, key))
         return True
-    # Columns with nothing between them begin with one word each, which prose does not.
-    is_prose = not (pair["separator"].strip() or block.entries) and " " in key + text
+    # Columns with nothing between them have one word each, as prose and headers do not.
+    is_prose = not pair["separator"].strip() and " " in key + text * (text[0] not in "[('\"")
     if len(text) > _LONGEST_VALUE or is_prose:
         return bool(block.entries) and len(text) > _LONGEST_VALUE
     name = ".".join([*(heading for _, heading in block.headings), key])
