@@ -117,3 +117,15 @@ def test_an_offline_run_of_the_sdk_gains_metrics_that_sync(
     run = server.only_run()
     assert (len(run.curve("loss")), added(run)) == (3, [(1, 0.25), (2, 0.5)])
     assert (run.state, run.summary["loss"]) == ("finished", 1)
+
+
+def test_settings_that_a_run_file_gained_arrive_with_its_first(wandb_sync, server, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    write("sweep/lr0.5.jsonl", [{"config": {"seed": 1}}, *losses(range(9))])
+    logbridge.import_logs("sweep", "wandb")
+    report = logbridge.import_logs("sweep", "wandb", logbridge.Options(name_pattern="lr{lr}"))
+    assert actions(report) == ["appended"]
+    wandb_sync("wandb")
+    run = server.only_run()
+    assert (run.config["lr"], run.config["seed"]) == ({"value": 0.5}, {"value": 1})
+    assert (run.group, len(run.rows)) == ("sweep", 9)
