@@ -128,8 +128,11 @@ def extend_file(file: IO[bytes], piece: Piece, before: Ledger) -> None:
     """Write from the file's position, which is that of its ledger."""
     is_retold = (before.tags, before.notes) != (piece.ledger.tags, piece.ledger.notes)
     # With no rows, it may be the group that is new.
-    if is_retold or piece.run.config or (piece.run.group and not piece.run.metrics):
+    if is_retold or (piece.run.group and not piece.run.metrics):
         _write(file, [_run_record(piece, opening=False)])
+    # `wandb sync` ignores the config in any run record but the first.
+    if piece.run.config:
+        _write(file, [Record(config=_changes(nested(piece.run.config)))])
     _write_body(file, piece)
 
 

@@ -119,11 +119,15 @@ def test_an_offline_run_of_the_sdk_gains_metrics_that_sync(
     assert (run.state, run.summary["loss"]) == ("finished", 1)
 
 
-def test_settings_that_a_run_file_gained_arrive_with_its_first(wandb_sync, server, monkeypatch):
+def test_settings_and_a_group_that_a_run_file_gained_are_synced(wandb_sync, server, monkeypatch):
     monkeypatch.setenv("WANDB_MODE", "offline")
-    write("sweep/lr0.5.jsonl", [{"config": {"seed": 1}}, *losses(range(9))])
-    logbridge.import_logs("sweep", "wandb")
-    report = logbridge.import_logs("sweep", "wandb", logbridge.Options(name_pattern="lr{lr}"))
+    log = write("lr0.5.jsonl", [{"config": {"seed": 1}}, *losses(range(9))])
+    # As a release that knew no groups wrote it.
+    with monkeypatch.context() as earlier:
+        earlier.setattr("logbridge._load.group_of", lambda *_: "")
+        logbridge.import_logs(log, "wandb", logbridge.Options(name="sweep/a"))
+    options = logbridge.Options(name="sweep/a", name_pattern="lr{lr}")
+    report = logbridge.import_logs(log, "wandb", options)
     assert actions(report) == ["appended"]
     wandb_sync("wandb")
     run = server.only_run()
