@@ -82,6 +82,7 @@ class Command(ExitStack):
         plugins = [os.path.abspath(file) for file in options.plugins]
         self.loader = Loader(plugins, os.urandom(8).hex(), explained, in_any_order=in_any_order)
         self._contexts: dict[int, str] = {}
+        # A faulty --config must fail before any destination is opened.
         self._config(options)
         for destination in self.destinations:
             destination.open()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from logbridge._errors import UsageError
-from logbridge._run import Run, load_pandas
+from logbridge._run import Run, all_series, load_pandas
 
 if TYPE_CHECKING:
     import pandas
@@ -19,11 +19,7 @@ def to_frame(runs: Run | Iterable[Run]) -> pandas.DataFrame:
     pandas, runs = load_pandas(), [runs] if isinstance(runs, Run) else list(runs)
     if not all(isinstance(run, Run) for run in runs):
         raise UsageError("to_frame takes runs, as in to_frame(logbridge.read(path))")
-    curves = [
-        (run.name, name, series)
-        for run in runs
-        for name, series in {**run.metrics, **run.summary}.items()
-    ]
+    curves = [(run.name, name, series) for run in runs for name, series in all_series(run).items()]
     lengths = [len(series) for _, _, series in curves]
     columns = {
         "run": pandas.Index([run for run, _, _ in curves], dtype=str).repeat(lengths),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -78,10 +78,8 @@ class Run:
 
     def to_frame(self) -> pandas.DataFrame:
         """A pandas frame with a column for each metric, indexed by step. Gaps are NaN."""
-        named = {**self.metrics, **self.summary}
-        steps = np.unique(
-            np.concatenate([np.empty(0, np.int64), *(s.steps for s in named.values())])
-        )
+        named = all_series(self)
+        steps = all_steps(named.values())
         values = np.full((len(named), len(steps)), np.nan)
         for column, series in zip(values, named.values(), strict=True):
             column[steps.searchsorted(series.steps)] = series.values
@@ -94,6 +92,18 @@ class Run:
         for name, series in self.metrics.items():
             groups.setdefault((id(series.steps), id(series.times)), {})[name] = series
         return list(groups.values())
+
+
+def all_series(run: Run) -> dict[str, Series]:
+    return {**run.metrics, **run.summary}
+
+
+def all_steps(curves: Iterable[Series]) -> Ints:
+    return np.unique(np.concatenate([np.empty(0, np.int64), *(each.steps for each in curves)]))
+
+
+def points_at(series: Series, at: slice | NDArray[Any]) -> Series:
+    return Series(series.steps[at], series.values[at], series.times[at], key=series.key)
 
 
 def load_pandas() -> Any:

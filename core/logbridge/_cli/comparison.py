@@ -20,6 +20,7 @@ from logbridge._report import MetricReport, RunReport, listed, plural
 _MAIN_METRICS = 2
 _ROWS_UNDER_A_HEADING = 50
 _USUAL_WIDTH = 100
+_MOST_COLUMNS = 100
 _NAME_WIDTH = 44
 _ROOM_BESIDE_NAMES = 70
 _SETTING_WIDTH = 18
@@ -35,8 +36,16 @@ class _Goal:
         metric = _metric(run, self.metric)
         return math.nan if metric is None else metric.min if self.lower_is_better else metric.max
 
+    def ranking(self, runs: Sequence[RunReport]) -> tuple[list[RunReport], list[RunReport]]:
+        """Those that have a value, the best first, and the others."""
+        valued: list[RunReport] = []
+        others: list[RunReport] = []
+        for run in runs:
+            (others if math.isnan(self.best(run)) else valued).append(run)
+        return sorted(valued, key=self.best, reverse=not self.lower_is_better), others
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class _Columns:
     """One column, or a metric's two. The first two lines are the heading."""
 
@@ -58,12 +67,8 @@ def print_table(runs: Sequence[RunReport], sort: str | None, *, all_metrics: boo
     """`all_metrics` is for when the user has chosen them."""
     runs, goals = _with_one_spelling(runs), _goals(runs, sort, all_metrics)
     if sort:
-        sign = 1 if goals[0].lower_is_better else -1
-        bests = {id(run): goals[0].best(run) * sign for run in runs}
-        ranked = sorted(
-            (r for r in runs if not math.isnan(bests[id(r)])), key=lambda r: bests[id(r)]
-        )
-        runs = ranked + [run for run in runs if math.isnan(bests[id(run)])]
+        ranked, unranked = goals[0].ranking(runs)
+        runs = ranked + unranked
     room = shutil.get_terminal_size((_USUAL_WIDTH, 24)).columns + len(_GAP)
     names = [_Columns.of(("", "run"), _short_names(runs, room), numbers=False)]
     if any(run.status != "finished" for run in runs):
@@ -71,7 +76,7 @@ def print_table(runs: Sequence[RunReport], sort: str | None, *, all_metrics: boo
         names.append(_Columns.of(("", "status"), endings, numbers=False))
     results = [_results(runs, goal) for goal in goals]
     differing = _differing(runs)
-    settings = {key: _setting(runs, key) for key in differing[:_USUAL_WIDTH]}
+    settings = {key: _setting(runs, key) for key in differing[:_MOST_COLUMNS]}
 
     # What is most needed gets room first: one result, the first settings, and then the rest.
     offered = list(settings.values())
@@ -80,9 +85,9 @@ def print_table(runs: Sequence[RunReport], sort: str | None, *, all_metrics: boo
     room -= sum(each.width for each in names)
     for columns in [*results[:first], *offered[:3], *results[first:], *offered[3:]]:
         if columns.width <= room or columns is results[0]:
-            shown.append(id(columns))
+            shown.append(columns)
             room -= columns.width
-    table = [*names, *(each for each in [*offered, *results] if id(each) in shown)]
+    table = [*names, *(each for each in [*offered, *results] if each in shown)]
     lines = [_GAP.join(cells).rstrip() for cells in zip(*(c.lines for c in table), strict=True)]
     for start in range(2, len(lines), _ROWS_UNDER_A_HEADING):
         for line in [""] * (start > 2) + lines[:2]:
@@ -92,12 +97,12 @@ def print_table(runs: Sequence[RunReport], sort: str | None, *, all_metrics: boo
 
     if sort:
         better = "lower" if goals[0].lower_is_better else "higher"
-        rest = f"; {len(runs) - len(ranked):,} more have no value" * (len(ranked) < len(runs))
+        rest = f"; {len(unranked):,} more have no value" * bool(unranked)
         say(f"{plural(len(ranked), 'run')}, ranked by {goals[0].metric}: {better} is better{rest}")
-    unseen = [key for key in differing if id(settings.get(key)) not in shown]
+    unseen = [key for key in differing if settings.get(key) not in shown]
     if unseen:
         say(f"also differ, for a wider terminal or --json: {listed(unseen, 3)}")
-    seen = {goal.metric for goal, each in zip(goals, results, strict=True) if id(each) in shown}
+    seen = {goal.metric for goal, each in zip(goals, results, strict=True) if each in shown}
     if others := [name for name in _by_importance(runs) if name not in seen]:
         say(f"other metrics, for --sort or --include: {listed(others, 3)}")
 
@@ -121,7 +126,7 @@ def _by_importance(runs: Sequence[RunReport]) -> list[str]:
 def _goals(runs: Sequence[RunReport], sort: str | None, all_metrics: bool) -> list[_Goal]:
     names = _by_importance(runs)
     main = names if all_metrics else ([*filter(words.is_result, names)] or names)[:_MAIN_METRICS]
-    goals = [_Goal(name, _lower_is_better(runs, name)) for name in main[:_USUAL_WIDTH]]
+    goals = [_Goal(name, _lower_is_better(runs, name)) for name in main[:_MOST_COLUMNS]]
     if not sort:
         return goals
     asked, _, way = sort.rpartition(":") if sort.endswith((":min", ":max")) else (sort, "", "")

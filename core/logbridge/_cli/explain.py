@@ -8,8 +8,9 @@ import numpy as np
 
 from logbridge._cli.terminal import say
 from logbridge._report import plural
+from logbridge._run import all_series
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import ParsedLog, all_series
+from logbridge._shaping.draft import ParsedLog
 from logbridge._source.remarks import Tally, Use
 from logbridge._source.source import Source
 

@@ -8,7 +8,8 @@ from logbridge._cli.charts import plot, sparkline
 from logbridge._cli.repeats import Hints
 from logbridge._cli.summary import print_run
 from logbridge._cli.terminal import has_unicode, printable, say
-from logbridge._shaping.draft import Draft, ParsedLog, all_series
+from logbridge._run import all_series
+from logbridge._shaping.draft import Draft, ParsedLog
 from logbridge._vocabulary import is_hyperparameter
 
 _SPARKLINE = 16

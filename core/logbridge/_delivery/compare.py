@@ -14,8 +14,8 @@ from logbridge._delivery.mark import held_mark
 from logbridge._delivery.stored_points import TIME_SLACK
 from logbridge._errors import LogbridgeError
 from logbridge._report import Comparison, Outcome
-from logbridge._run import Run, Series
-from logbridge._shaping.draft import Draft, all_series
+from logbridge._run import Run, Series, all_series
+from logbridge._shaping.draft import Draft
 from logbridge._sink import Held, Sink
 
 _NOTHING = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
@@ -57,23 +57,23 @@ def _verdict(
     outcome = destination.outcome("matches" if held else "absent")
     expected = sink.as_stored(run)
     outcome.comparisons = compare(expected, stored)
-    if _differ(outcome.comparisons) and (earlier := _with_figures_as_points(run, stored)):
+    if any_differ(outcome.comparisons) and (earlier := _with_figures_as_points(run, stored)):
         again = compare(sink.as_stored(earlier), stored)
-        outcome.comparisons = outcome.comparisons if _differ(again) else again
+        outcome.comparisons = outcome.comparisons if any_differ(again) else again
     outcome.notes = list(sink.losses(run))
     # A run that the training itself logged has a start and settings of its own.
     if held and held.complete and held.mark is not None:
         outcome.differences = compare_facts(expected, stored, sink.reads_back, log_start)
         if "config" in sink.reads_back:
             outcome.notes += _settings_notes(outcome, stored_unmasked(expected, stored))
-    if held and (outcome.differences or _differ(outcome.comparisons)):
+    if held and (outcome.differences or any_differ(outcome.comparisons)):
         outcome.action = "differs"
     if held and not held.complete:
         outcome.action, outcome.message = "differs", "the import was cut off or is damaged"
     return outcome
 
 
-def _differ(comparisons: list[Comparison]) -> bool:
+def any_differ(comparisons: list[Comparison]) -> bool:
     return any(each.first_difference for each in comparisons)
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from logbridge._delivery.stored_points import TIME_SLACK
 from logbridge._report import Difference
-from logbridge._run import Run
+from logbridge._run import Run, all_series
 from logbridge._secrets import MASK, mask
-from logbridge._shaping.draft import Draft, all_series
+from logbridge._shaping.draft import Draft
 
 
 def starts_of_logs(drafts: Iterable[Draft]) -> dict[str, float]:

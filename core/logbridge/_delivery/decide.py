@@ -28,8 +28,8 @@ from logbridge._delivery.stored_points import (
 from logbridge._delivery.surroundings import origins_of
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action, listed
-from logbridge._run import Run
-from logbridge._shaping.draft import Draft, all_series, shifted
+from logbridge._run import Run, all_series
+from logbridge._shaping.draft import Draft, shifted
 from logbridge._sink import Held, Sink
 
 _WAYS_OUT = "Use --name for a run of its own, or --replace to overwrite it"
@@ -94,10 +94,11 @@ def _decide(
         kept = old.anchor if same_start and (same or is_its_run) else None
         whose = f"it held another log, {old.source}" * (not is_its_run and old.source != new.source)
         return _replacement("replaced", whose, draft, sink, kept)
-    # A rule is for many logs, and may make no difference to the rows of this one.
-    is_unaffected = same_start and is_its_run and completes(draft.since(old.rows), draft, old)
-    if not same and old.flags != new.flags and not is_unaffected:
-        return Decision("refused", f"{_other_options(old, new)}. {_WAYS_OUT}")
+    if not same and old.flags != new.flags:
+        # A rule is for many logs, and may make no difference to the rows of this one.
+        is_unaffected = same_start and is_its_run and completes(draft.since(old.rows), draft, old)
+        if not is_unaffected:
+            return Decision("refused", f"{_other_options(old, new)}. {_WAYS_OUT}")
     if not same and old.plugin and old.reader not in readers and match.bond > Bond.COPY:
         cause = f'it was read by "{old.reader}" of the plugin {old.plugin}, which is not loaded'
         return Decision("refused", f"{cause}. Load it as before, or use --replace")

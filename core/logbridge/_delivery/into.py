@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge._delivery.compare import compare
+from logbridge._delivery.compare import any_differ, compare
 from logbridge._delivery.destination import Destination, all_locked
 from logbridge._errors import LogbridgeError
 from logbridge._report import Outcome, listed
-from logbridge._run import Run, Series
+from logbridge._run import Run, Series, all_series, points_at
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import Draft, ParsedLog, all_series
+from logbridge._shaping.draft import Draft, ParsedLog
 from logbridge._sink import Existing, Sink
 
 _WAY_OUT = "Use --rename 'OLD=NEW' for names of their own, or --exclude"
@@ -59,13 +59,7 @@ def _into(
         return _verdict(destination, expected, stored, has_dates=draft.anchor is None)
     if cause := _objection(expected, existing):
         return destination.outcome("refused", f"{cause}. {_WAY_OUT}")
-    new = {
-        metric: rest
-        for metric in expected.metrics
-        if len(
-            rest := _not_stored(given.metrics[metric], expected.metrics[metric], existing, metric)
-        )
-    }
+    new = _not_stored(given, expected, existing)
     outcome = destination.outcome("appended" if new else "unchanged", f"into {existing.name}")
     destination.note_curves(draft)
     if new:
@@ -91,8 +85,7 @@ def _verdict(destination: Destination, expected: Run, stored: Run, *, has_dates:
         timeless = {name: replace(s, times=np.full(len(s), np.nan)) for name, s in metrics}
         expected = replace(expected, metrics=timeless)
     comparisons = compare(expected, stored)
-    differs = any(each.first_difference for each in comparisons)
-    outcome = destination.outcome("differs" if differs else "matches")
+    outcome = destination.outcome("differs" if any_differ(comparisons) else "matches")
     outcome.comparisons = comparisons
     return outcome
 
@@ -117,8 +110,13 @@ def _objection(expected: Run, existing: Existing) -> str:
     return ""
 
 
-def _not_stored(series: Series, storable: Series, existing: Existing, name: str) -> Series:
-    is_new = np.isin(series.steps, storable.steps)
-    if name in existing.added:
-        is_new &= ~np.isin(series.steps, existing.added[name].steps)
-    return Series(series.steps[is_new], series.values[is_new], series.times[is_new], key=series.key)
+def _not_stored(given: Run, expected: Run, existing: Existing) -> dict[str, Series]:
+    new = {}
+    for name, storable in expected.metrics.items():
+        series = given.metrics[name]
+        is_new = np.isin(series.steps, storable.steps)
+        if name in existing.added:
+            is_new &= ~np.isin(series.steps, existing.added[name].steps)
+        if is_new.any():
+            new[name] = points_at(series, is_new)
+    return new

@@ -6,8 +6,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from logbridge._run import Run, Series
-from logbridge._shaping.draft import Draft, all_series, sliced
+from logbridge._run import Run, Series, all_series
+from logbridge._shaping.draft import Draft, sliced
 from logbridge._shaping.merge import lead_name
 from logbridge._sink import Held, Sink
 

@@ -7,7 +7,6 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 
 from logbridge._finding.archives import archive_kind, open_archive
 from logbridge._finding.detect import detect
@@ -18,7 +17,7 @@ from logbridge._options import Options
 from logbridge._plugins import Loaded, Registry
 from logbridge._reader import Reader
 from logbridge._report import PassedOver
-from logbridge._rules.choice import Rules
+from logbridge._rules.choice import Rules, is_skipped
 from logbridge._source.place import Place, remote_key
 from logbridge._source.source import Source
 
@@ -191,10 +190,8 @@ class Walker:
 
     def _reason_to_pass(self, place: Place, root: Place) -> str | None:
         if place is not root:
-            relative = "/".join(place.segments[len(root.segments) :])
-            for glob in self.rules.flags.skip:
-                if any(fnmatchcase(text, glob.rstrip("/")) for text in (relative, place.name)):
-                    return "matched by --skip"
+            if is_skipped(place, root.segments, self.rules.flags.skip):
+                return "matched by --skip"
             if _is_hidden(place):
                 return "hidden or tool folders"
             if self.rules.skips(place):

@@ -15,8 +15,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from logbridge._delivery.mark import state_of
-from logbridge._run import Run, Series
-from logbridge._shaping.draft import Draft, ParsedLog, all_series, points_digest, shifted
+from logbridge._run import Run, Series, all_series
+from logbridge._shaping.draft import Draft, ParsedLog, points_digest, shifted
 from logbridge._source.place import Place
 
 _HEAD = 128 * 1024

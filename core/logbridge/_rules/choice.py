@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -13,6 +13,7 @@ from logbridge._errors import LogbridgeError, UsageError, describe
 from logbridge._options import Options, Sourced, given_fields, renamed
 from logbridge._plugins import Registry
 from logbridge._rules.file import NAME, Section, check_plugins, read_rules
+from logbridge._run_names import Segments
 from logbridge._source.place import Place
 
 
@@ -22,7 +23,8 @@ class Rules:
         self._registry = Registry()
         self._nearest: dict[tuple[int, str], list[Section] | LogbridgeError] = {}
         self._used: dict[Section, bool] = {}
-        self._merged: dict[object, Options] = {}
+        self._merged: dict[object, Options] = {(): flags}
+        self._latest: tuple[Place | None, Options] = None, flags
         if flags.rules:
             try:
                 self._named = read_rules(Place.at(flags.rules), is_named=True)
@@ -51,20 +53,19 @@ class Rules:
 
     def options_at(self, place: Place) -> Options:
         """The same object for all logs to which the same sections apply."""
-        matches = tuple(self._matching(place))
-        if not matches:
-            return self.flags
-        if matches not in self._merged:
-            self._merged[matches] = self._merge(matches)
-        return self._merged[matches]
+        # A search asks several times in a row about each file.
+        if self._latest[0] is not place:
+            matches = tuple(self._matching(place))
+            if matches not in self._merged:
+                self._merged[matches] = self._merge(matches)
+            self._latest = place, self._merged[matches]
+        return self._latest[1]
 
     def skips(self, place: Place) -> bool:
-        for section, _ in self._matching(place):
-            relative = "/".join(place.segments[len(section.folder) :])
-            for glob in section.choices.get("skip", ()):
-                if any(fnmatchcase(text, glob.rstrip("/")) for text in (relative, place.name)):
-                    return True
-        return False
+        return any(
+            is_skipped(place, section.folder, section.choices.get("skip", ()))
+            for section, _ in self._matching(place)
+        )
 
     def unused(self, searched: Sequence[Place]) -> list[str]:
         """The sections that matched nothing, although all below their file was searched."""
@@ -129,6 +130,12 @@ class Rules:
             )
         except UsageError as error:
             raise LogbridgeError(f"{matches[-1][0].title}: {error}") from None
+
+
+def is_skipped(place: Place, folder: Segments, globs: Iterable[str]) -> bool:
+    """By its name, or by its path below the folder."""
+    texts = "/".join(place.segments[len(folder) :]), place.name
+    return any(fnmatchcase(text, glob.rstrip("/")) for glob in globs for text in texts)
 
 
 def _overlaid(key: str, earlier: Any, later: Any) -> Any:

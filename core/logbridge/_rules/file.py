@@ -8,7 +8,6 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -43,8 +42,8 @@ class Section:
     def root_for(self, path: Segments) -> Segments | None:
         """The fixed beginning of the glob that matches the path, or a folder above it."""
         for glob in self.globs:
-            fixed = next((at for at, part in enumerate(glob) if _is_pattern(part)), len(glob))
             if _matches(glob, path):
+                fixed = next((at for at, part in enumerate(glob) if _is_pattern(part)), len(glob))
                 return path[:fixed]
         return None
 
@@ -121,6 +120,8 @@ def _checked(given: dict[str, Any], where: str, file: Place, is_named: bool) -> 
         if key in ("to", "project", "into"):
             raise LogbridgeError(f'"{spelled}"{where}: rules choose no destination; use --{key}')
         if key not in _KEYS:
+            from difflib import get_close_matches
+
             close = get_close_matches(key, [*_KEYS, "options", "logs"], 1)
             hint = f'; did you mean "{close[0]}"?' if close else ""
             if isinstance(value, dict) and key == "pattern":

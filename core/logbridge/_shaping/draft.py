@@ -12,7 +12,7 @@ from logbridge._finding.jobs import Input
 from logbridge._reading.fingerprints import Hashes, mix, salt_for
 from logbridge._reading.settings import Setting
 from logbridge._report import RunReport, SourceReport
-from logbridge._run import Floats, Ints, Run, Series
+from logbridge._run import Floats, Ints, Run, Series, all_series
 from logbridge._source.place import Place
 from logbridge._source.remarks import Tally
 
@@ -136,10 +136,6 @@ class ParsedLog:
     """How many other logs of the same training gave way to this one."""
     superfluous: list[tuple[Place, ...]] = field(default_factory=list)
     """Those of them that can never add to it, so that `--follow` need not watch them."""
-
-
-def all_series(run: Run) -> dict[str, Series]:
-    return {**run.metrics, **run.summary}
 
 
 def points_digest(run: Run) -> int:

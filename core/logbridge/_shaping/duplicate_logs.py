@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from logbridge._reading.table import latest_index
-from logbridge._run import Floats, Ints, Series
+from logbridge._run import Floats, Ints, Series, all_series
 from logbridge._run_names import is_in_checkpoint, moved, run_path
-from logbridge._shaping.draft import Draft, ParsedLog, all_series
+from logbridge._shaping.draft import Draft, ParsedLog
 from logbridge._shaping.launches import Launches, launches_among
 from logbridge._shaping.merge import lead_name
 from logbridge._shaping.settings import borrow_settings

@@ -12,10 +12,10 @@ from logbridge._options import Options
 from logbridge._reading.fingerprints import mix, salt_for
 from logbridge._reading.settings import flat_settings
 from logbridge._report import RunReport
-from logbridge._run import Ints, Run, Series, Status
+from logbridge._run import Ints, Run, Series, Status, all_series, all_steps
 from logbridge._secrets import mask, mask_text
 from logbridge._shaping.axis import scaled_steps
-from logbridge._shaping.draft import Draft, History, all_series
+from logbridge._shaping.draft import Draft, History
 from logbridge._shaping.metric_names import is_wanted, new_names
 from logbridge._shaping.notes import describe_metrics
 
@@ -51,7 +51,7 @@ def draft_of(run: Run, options: Options) -> Draft:
         end=end if run.end else max(times, default=start),
         mark="",
     )
-    steps = np.unique(np.concatenate([np.empty(0, np.int64), *(s.steps for s in wanted.values())]))
+    steps = all_steps(wanted.values())
     rows = {name: steps.searchsorted(series.steps) for name, series in all_series(run).items()}
     hashes = np.zeros(len(steps), np.uint64)
     for name, series in all_series(run).items():

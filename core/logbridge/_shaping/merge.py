@@ -10,8 +10,8 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._reading.table import latest_index
 from logbridge._report import plural
-from logbridge._run import Ints, Run, Series
-from logbridge._shaping.draft import Draft, Epochs, History, all_series, shifted
+from logbridge._run import Ints, Run, Series, all_series, points_at
+from logbridge._shaping.draft import Draft, Epochs, History, shifted
 from logbridge._shaping.notes import describe_metrics
 
 
@@ -104,7 +104,7 @@ def _at_ends_of_epochs(run: Run, own: Epochs, training: Epochs) -> tuple[Run, in
         reached = epoch <= np.ceil(epochs[-1])
         waiting += int((~reached).sum())
         kept = np.flatnonzero(reached & np.append((np.diff(at) > 0) | ~reached[1:], True))
-        return replace(_part(series, kept), steps=at[kept])
+        return replace(points_at(series, kept), steps=at[kept])
 
     run = _mapped(run, moved)
     return replace(run, metrics={n: s for n, s in run.metrics.items() if len(s)}), waiting
@@ -129,12 +129,8 @@ def _drop_from(draft: Draft, step: int) -> None:
         end = int(np.searchsorted(series.steps, step))
         draft.report.dropped += len(series) - end
         if end:
-            metrics[name], rows[name] = _part(series, slice(end)), rows[name][:end]
+            metrics[name], rows[name] = points_at(series, slice(end)), rows[name][:end]
     draft.run, draft.rows = replace(draft.run, metrics=metrics), rows
-
-
-def _part(series: Series, at: slice | Ints) -> Series:
-    return Series(series.steps[at], series.values[at], series.times[at], key=series.key)
 
 
 def _unite(
@@ -154,7 +150,7 @@ def _unite(
         report.superseded += int(
             (~np.isclose(values, values[kept][same_step], equal_nan=True)).sum()
         )
-        metrics[name] = _part(Series(steps, values, times, key=own.key), kept)
+        metrics[name] = points_at(Series(steps, values, times, key=own.key), kept)
         all_rows[name] = np.concatenate([each for _, each in both])[kept]
     summary = {n: s for n, s in {**draft.run.summary, **run.summary}.items() if n not in metrics}
     all_rows |= {name: rows[name] for name in run.summary if name in summary}

@@ -10,9 +10,8 @@ import numpy as np
 from logbridge._options import Options
 from logbridge._reading.table import Table
 from logbridge._report import MetricReport, RunReport, plural
-from logbridge._run import Run
+from logbridge._run import Run, all_series
 from logbridge._shaping.clock import Clock
-from logbridge._shaping.draft import all_series
 from logbridge._shaping.order import Return
 
 _LISTED_RESTARTS = 20

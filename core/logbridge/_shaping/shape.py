@@ -59,15 +59,16 @@ class Shaping:
         if not roles.metrics:
             return
         steps = roles.axis.steps
-        returns = order.find_returns(
-            steps,
-            _tracks(roles.metrics),
-            table.launches,
-            table.resumes,
-            _first_epochs(roles.metrics),
-        )
         if self.in_any_order and self.options.on_restart == "auto":
             returns = []
+        else:
+            returns = order.find_returns(
+                steps,
+                _tracks(roles.metrics),
+                table.launches,
+                table.resumes,
+                _first_epochs(roles.metrics),
+            )
         points = np.zeros(table.size, np.int64)
         for column in roles.metrics if returns else ():
             points[column.rows] += 1

@@ -19,7 +19,8 @@ from logbridge._errors import LogbridgeError, describe
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader
-from logbridge._shaping.draft import Draft, all_series
+from logbridge._run import all_series
+from logbridge._shaping.draft import Draft
 from logbridge._source.place import Place
 from logbridge._source.source import Source
 from logbridge.testing._snapshots import snapshot

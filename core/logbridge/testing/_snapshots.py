@@ -9,7 +9,8 @@ from pathlib import Path
 
 from logbridge._command import Command
 from logbridge._options import Options
-from logbridge._shaping.draft import Draft, all_series
+from logbridge._run import all_series
+from logbridge._shaping.draft import Draft
 
 
 def snapshot(sample: Path, options: Options) -> str:

@@ -16,7 +16,7 @@ import numpy as np
 from logbridge import Existing, LogbridgeError, Series
 from logbridge_plugins.mlflow import encoding
 from logbridge_plugins.mlflow.ledger import ADDED_PREFIX, Ledger, added_names
-from logbridge_plugins.mlflow.names import assign, digest, recorded
+from logbridge_plugins.mlflow.names import assign, digest, import_id, recorded
 from logbridge_plugins.mlflow.store import ID_TAG, Points, Store, StoredRun
 
 
@@ -27,7 +27,7 @@ def find_run(store: Store, experiments: Sequence[str], wanted: str) -> StoredRun
         with suppress(LogbridgeError):
             if not (run := store.run(wanted)).deleted:
                 return run
-    own_id = digest(wanted, 32)
+    own_id = import_id(wanted)
     runs = [
         run
         for experiment in experiments
@@ -49,7 +49,7 @@ def existing(store: Store, run: StoredRun, metrics: Sequence[str]) -> Existing:
         name=run.name,
         taken=[name for key, name in names.items() if key in others],
         added={
-            names[added[key]]: encoding.as_series(_by_step(points))
+            names[added[key]]: encoding.as_series(_as_sent(points))
             for key, points in store.histories(run.id, own).items()
         },
         handle=run,
@@ -71,14 +71,13 @@ def carry_over(store: Store, old: StoredRun, run_id: str) -> None:
     if added := added_names(old.tags):
         store.set_tags(run_id, _claims(added))
         stored = store.histories(old.id, [k for k in store.metric_keys(old.id) if k in added])
-        store.add_points(run_id, {key: _by_step(points) for key, points in stored.items()})
+        store.add_points(run_id, {key: _as_sent(points) for key, points in stored.items()})
 
 
 def _claims(names: Mapping[str, str]) -> dict[str, str]:
     return {ADDED_PREFIX + digest(key, 16): json.dumps([key, name]) for key, name in names.items()}
 
 
-def _by_step(points: Points) -> Points:
-    order = np.argsort(points.steps, kind="stable")
-    steps, milliseconds = (each[order].astype(np.int64) for each in points[::2])
-    return Points(steps, points.values[order], milliseconds)
+def _as_sent(points: Points) -> Points:
+    steps, values, milliseconds = points.by_step()
+    return Points(steps.astype(np.int64), values, milliseconds.astype(np.int64))

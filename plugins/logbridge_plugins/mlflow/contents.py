@@ -38,8 +38,7 @@ def histories(store: Store, run: StoredRun) -> Iterator[tuple[str, Points]]:
         points = stored.pop(key)
         if key in own:
             # The steps are the true order, even where the log's clock went back.
-            order = np.argsort(points.steps, kind="stable")
-            points = Points(*(column[order] for column in points))
+            points = points.by_step()
         if len(points.steps):
             yield own.get(key, f"{key} (added)" if key in names else key), points
 

@@ -24,7 +24,7 @@ from logbridge_plugins.mlflow.ledger import (
     notes_digest,
     peoples_tags,
 )
-from logbridge_plugins.mlflow.names import digest
+from logbridge_plugins.mlflow.names import import_id
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NOTES_TAG,
@@ -65,11 +65,11 @@ class Experiment:
             return {}
         ours: dict[str, list[StoredRun]] = defaultdict(list)
         foreign: dict[str, list[StoredRun]] = defaultdict(list)
-        for run in self._store.lookup(self.id, {_id(name): _shown(name) for name in names}):
+        for run in self._store.lookup(self.id, {import_id(name): _shown(name) for name in names}):
             (ours[run.tags[ID_TAG]] if ID_TAG in run.tags else foreign[run.name]).append(run)
         held = {}
         for name in names:
-            if runs := ours[_id(name)]:
+            if runs := ours[import_id(name)]:
                 held[name] = _held(name, runs)
             elif runs := foreign[_shown(name)]:
                 held[name] = Held(name=name, mark=None, handle=runs)
@@ -100,7 +100,7 @@ class Experiment:
                 tags = _with_peoples(tags, old)
                 own = Ledger.of(old.tags).params.keys() | encoded.params.keys()
                 params = params | {k: v for k, v in store.params(old.id).items() if k not in own}
-            opening = {ID_TAG: _id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
+            opening = {ID_TAG: import_id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
             start, twins = encoding.moment(run.start), [old.id for old in old_runs]
             run_id = store.create_run(self.id, name, start, opening, twins)
             with self._failed_on_error(run_id, run, delete=bool(old_runs)):
@@ -225,11 +225,6 @@ def _held(name: str, runs: list[StoredRun]) -> Held:
     runs = sorted(runs, key=lambda run: (is_complete(run), run.id))
     whole = len(runs) == 1 and is_complete(runs[0])
     return Held(name=name, mark=runs[-1].tags.get(MARK_TAG, ""), complete=whole, handle=runs)
-
-
-def _id(name: str) -> str:
-    # MLflow's search filters cannot quote every name.
-    return digest(name, 32)
 
 
 def _shown(name: str) -> str:

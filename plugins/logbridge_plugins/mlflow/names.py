@@ -58,3 +58,8 @@ def _respelled(name: str) -> str:
     # Hyphens, since a name that the log adds later is far likelier to have underscores.
     parts = (_REFUSED.sub("-", part).strip("-") for part in name.translate(_WORDS).split("/"))
     return "/".join(part for part in parts if part.strip(".")).lstrip(".") or "unnamed"
+
+
+def import_id(run_name: str) -> str:
+    # MLflow's search filters cannot quote every name.
+    return digest(run_name, 32)

@@ -33,6 +33,10 @@ class Points(NamedTuple):
         steps, values, times = zip(*rows, strict=True) if rows else ((), (), ())
         return cls(np.array(steps), np.array(values, np.float64), np.array(times, np.float64))
 
+    def by_step(self) -> Points:
+        order = np.argsort(self.steps, kind="stable")
+        return Points(*(column[order] for column in self))
+
 
 @dataclass(frozen=True, kw_only=True)
 class StoredRun:

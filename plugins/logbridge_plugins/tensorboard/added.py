@@ -17,16 +17,16 @@ from logbridge import Run, Series
 from logbridge_plugins.tensorboard.layout import ADDED_FILE, OWN_FILE
 from logbridge_plugins.tensorboard.records import read_payloads
 from logbridge_plugins.tensorboard.scalars import scalar_records
-from logbridge_plugins.tensorboard.storage import Storage
+from logbridge_plugins.tensorboard.storage import Sizes, Storage
 
 if TYPE_CHECKING:
     from logbridge_plugins.tensorboard.events import Events
 
 
 class Folder:
-    def __init__(self, storage: Storage, path: PurePosixPath, files: Iterable[str]) -> None:
+    def __init__(self, storage: Storage, path: PurePosixPath, files: Sizes) -> None:
         self._storage, self._path = storage, path
-        names = sorted(name for name in files if "tfevents" in name)
+        names = sorted(name for name, size in files.items() if size and "tfevents" in name)
         self._added = {int(m[1]): m[0] for m in map(ADDED_FILE.fullmatch, names) if m}
         self.others = [name for name in names if not ADDED_FILE.fullmatch(name)]
 

@@ -162,11 +162,10 @@ class TensorBoardSink(Sink):
         )
 
     def _folder(self, path: PurePosixPath) -> Folder:
-        files = self._storage.files(path)
-        return Folder(self._storage, path, (name for name, size in files.items() if size))
+        return Folder(self._storage, path, self._storage.files(path))
 
     def _held(self, name: str, folder: PurePosixPath, files: Sizes) -> Held | None:
-        filled, own = _filled_event_files(files), _own(files)
+        filled, own = Folder(self._storage, folder, files).others, _own(files)
         ours = [file for file in filled if file in own]
         if not ours:
             return Held(name=name, mark=None, handle=_Files(folder, own, None)) if filled else None
@@ -185,11 +184,6 @@ class TensorBoardSink(Sink):
             self._storage.remove(folder / name)
         for name in old[-1:]:
             self._storage.empty(folder / name)
-
-
-def _filled_event_files(files: Sizes) -> list[str]:
-    filled = (name for name, size in files.items() if size and "tfevents" in name)
-    return sorted(name for name in filled if not ADDED_FILE.fullmatch(name))
 
 
 def _own(files: Sizes) -> Sizes:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from logbridge import Existing, Held, LogbridgeError, Run, Series
@@ -19,39 +18,37 @@ from logbridge_plugins.wandb.rows import Timeline
 from logbridge_plugins.wandb.writing import Piece
 
 
-@dataclass(frozen=True)
-class Foreign:
-    """A run that logbridge did not make, with all that resuming it must say again."""
-
-    id: str
-    title: str
-    tags: Sequence[str]
-    notes: str
-    summary: Mapping[str, Any]
-    last_step: int
-    status: str
-    start: float
-    runtime: float
-    definitions: Sequence[Any]
-
-    def piece(self, project: Project) -> Piece:
-        nothing = Run(name=self.title, metrics={})
-        runtime = 0.0 if math.isnan(self.runtime) else self.runtime
-        ledger = Ledger(
-            last_step=self.last_step, start=self.start, end=self.start + runtime, status=self.status
-        )
-        piece = Piece(
-            nothing,
-            Timeline.of(nothing),
-            ledger,
-            project,
-            self.id,
-            self.title,
-            self.tags,
-            self.notes,
-        )
-        piece = replace(piece, earlier_summary=self.summary, definitions=self.definitions)
-        return replace(piece, sequel=1, is_foreign=True)
+def foreign_piece(
+    project: Project,
+    run_id: str,
+    *,
+    title: str,
+    tags: Sequence[str],
+    notes: str,
+    summary: Mapping[str, Any],
+    last_step: int,
+    status: str,
+    start: float,
+    runtime: float,
+    definitions: Sequence[Any],
+) -> Piece:
+    """For a run that logbridge did not make: all that resuming it must say again."""
+    nothing = Run(name=title, metrics={})
+    end = start + (0.0 if math.isnan(runtime) else runtime)
+    return Piece(
+        run=nothing,
+        timeline=Timeline.of(nothing),
+        ledger=Ledger(last_step=last_step, start=start, end=end, status=status),
+        project=project,
+        run_id=run_id,
+        title=title,
+        tags=tags,
+        notes=notes,
+        sequel=1,
+        earlier_summary=summary,
+        definitions=definitions,
+        is_foreign=True,
+    )
 
 
 def unchanged(ledger: Ledger) -> Run:

@@ -91,8 +91,9 @@ class Folder:
         generation = max(known)[0] + 1 if known else 0
         while (run_id := self._project.run_id(run.name, generation)) in self.receipts:
             generation += 1
-        has_added = held and held.handle.ledger.added
-        kept = self._contents(held.handle.folders).history.added() if held and has_added else {}
+        kept = {}
+        if held and held.handle.ledger.added:
+            kept = self._contents(held.handle.folders).history.added()
         self._create(Piece.of(run, self._project, run_id).adding(kept))
         for _, folder in sorted(known):
             shutil.rmtree(os.path.join(self._path, folder))
@@ -123,19 +124,19 @@ class Folder:
         title = run.display_name or run.run_id
         if not ending and time.time() - os.path.getmtime(self._file(folders[-1])) < _LIVE_SECONDS:
             raise added.still_running(title)
-        foreign = added.Foreign(
+        piece = added.foreign_piece(
+            Project(run.project, run.entity),
             run.run_id,
-            run.display_name,
-            list(run.tags),
-            run.notes,
-            contents.summary,
-            max(contents.history.steps, default=-1),
-            exit_status(ending),
-            run.start_time.seconds,
-            ending.runtime if ending else added.runtime_in(contents.summary),
-            list(contents.definitions.values()),
+            title=run.display_name,
+            tags=list(run.tags),
+            notes=run.notes,
+            summary=contents.summary,
+            last_step=max(contents.history.steps, default=-1),
+            status=exit_status(ending),
+            start=run.start_time.seconds,
+            runtime=ending.runtime if ending else added.runtime_in(contents.summary),
+            definitions=list(contents.definitions.values()),
         )
-        piece = foreign.piece(Project(run.project, run.entity))
         return _existing(title, contents, metrics, piece)
 
     def add_metrics(self, points: Run, existing: Existing) -> None:

@@ -46,8 +46,7 @@ class ForeignRuns:
 
         self._patience.until(is_visible)
         if row_count(run) < rows:
-            cause = not_yet_visible(self._client.shown, run, rows)
-            raise LogbridgeError(cause.replace(" (or with --replace)", ""))
+            raise LogbridgeError(not_yet_visible(self._client.shown, run, rows, can_replace=False))
         return run
 
     def existing(self, run: Any, metrics: Sequence[str], held: Held | None) -> Existing:
@@ -60,22 +59,21 @@ class ForeignRuns:
         if run.state in ("running", "pending"):
             raise added.still_running(run.name)
         summary, client = dict(run.summary_metrics), self._client
-        runtime = added.runtime_in(summary)
         start = as_float(summary.get("_timestamp")) - as_float(summary.get("_runtime"))
-        # "running" makes the file say nothing of how the run ended.
-        foreign = added.Foreign(
+        piece = added.foreign_piece(
+            client.project,
             run.id,
-            run.name,
-            run.tags or (),
-            run.notes or "",
-            summary,
-            last_step(run),
-            "running",
-            time.time() if math.isnan(start) else start,
-            runtime,
-            declared(run.rawconfig.get("_wandb")),
-        )
-        piece = foreign.piece(client.project).adding(new, stored)
+            title=run.name,
+            tags=run.tags or (),
+            notes=run.notes or "",
+            summary=summary,
+            last_step=last_step(run),
+            # This makes the file say nothing of how the run ended.
+            status="running",
+            start=time.time() if math.isnan(start) else start,
+            runtime=added.runtime_in(summary),
+            definitions=declared(run.rawconfig.get("_wandb")),
+        ).adding(new, stored)
         state, since = run.state, time.monotonic()
         while (attempt := sync([piece], client)[run.id]).is_turned_away:
             client.wait_for_rate_limit(since)

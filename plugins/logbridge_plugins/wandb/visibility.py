@@ -67,11 +67,12 @@ def rows_awaited(run: Any, receipt: Receipt | None) -> int | None:
     return ledger.rows if is_closed and _seconds_idle(run) < LONGEST_LAG else None
 
 
-def not_yet_visible(server: str, run: Any, rows: int) -> str:
+def not_yet_visible(server: str, run: Any, rows: int, *, can_replace: bool = True) -> str:
+    way_out = " (or with --replace)" if can_replace else ""
     return (
         f"the upload is not yet visible: {server} took it, but shows "
         f"{row_count(run) if run else 0:,} of {rows:,} rows so far. Nothing more is sent "
-        "until it shows (or with --replace); run this again later"
+        f"until it shows{way_out}; run this again later"
     )
 
 
