@@ -8,16 +8,18 @@ also make its list of runs or its row counts lag, and have it limit the rate.
 
 import base64
 import gzip
+import hashlib
 import io
 import json
 import math
 import re
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 ENTITY = "team"
 KEY = "k" * 40
@@ -38,8 +40,11 @@ class StoredRun:
     summary: dict = field(default_factory=dict)
     rows: list = field(default_factory=list)
     files: set = field(default_factory=set)
+    contents: dict = field(default_factory=dict)
+    """Of the files whose bytes have arrived."""
     host: str = ""
     group: str = ""
+    job_type: str = ""
     state: str = "running"
     heartbeat: float = field(default_factory=time.time)
 
@@ -55,6 +60,9 @@ class StoredRun:
             "notes": self.notes,
             "tags": list(self.tags),
             "state": self.state,
+            "group": self.group or None,
+            "jobType": self.job_type or None,
+            "createdAt": heartbeat.strftime("%Y-%m-%dT%H:%M:%SZ"),
             "heartbeatAt": heartbeat.strftime("%Y-%m-%dT%H:%M:%SZ"),
             "config": json.dumps(self.config),
             "summaryMetrics": json.dumps(self.summary),
@@ -77,10 +85,13 @@ class StoredRun:
         import pyarrow.parquet
 
         rows, file = self.exported(), io.BytesIO()
-        kinds = dict.fromkeys(set().union(*rows), pyarrow.float64()) | {"_step": pyarrow.int64()}
-        numbers = [{k: v if k == "_step" else float(v) for k, v in row.items()} for row in rows]
-        table = pyarrow.Table.from_pylist(numbers, pyarrow.schema(kinds))
-        pyarrow.parquet.write_table(table, file)
+        columns = {}
+        for key in set().union(*rows):
+            cells = [row.get(key) for row in rows]
+            with suppress(TypeError, ValueError):
+                cells = [cell if cell is None or key == "_step" else float(cell) for cell in cells]
+            columns[key] = cells
+        pyarrow.parquet.write_table(pyarrow.table(columns), file)
         return file.getvalue()
 
 
@@ -200,7 +211,7 @@ class StandIn(ThreadingHTTPServer):
         run = self.runs.get((project, run_id))
         if operation == "CreateRunFiles":
             run.files |= set(given["files"])
-            files = [{"name": name, "uploadUrl": f"{self.url}/put"} for name in given["files"]]
+            files = [{"name": n, "uploadUrl": self.file_url(run, n)} for n in given["files"]]
             return {"createRunFiles": {"runID": run_id, "uploadHeaders": [], "files": files}}
         node = run and self.node(run) | self.details(run, operation, given)
         if operation == "RunResumeStatus":
@@ -208,13 +219,21 @@ class StandIn(ThreadingHTTPServer):
             return {"model": {"id": "1", "name": project, "entity": entity, "bucket": node}}
         return {"project": {"run": node}}
 
+    def file_url(self, run, name):
+        return f"{self.url}/file/{quote(run.project)}/{run.id}/{quote(name, safe='')}"
+
+    def file_node(self, run, name):
+        content = run.contents.get(name, b"")
+        md5 = base64.b64encode(hashlib.md5(content).digest()).decode()
+        return {"name": name, "url": self.file_url(run, name), "sizeBytes": len(content), "md5": md5}
+
     def upsert(self, given):
         key = (given.get("project"), given.get("name"))
         key = tuple(given["id"].split(":")) if given.get("id") else key
         if key in self.deleted:
             raise Refused(409, f"run {key[1]} was previously created and deleted; try a new id")
         run = self.runs.setdefault(key, StoredRun(key[1], key[0]))
-        fields = {"displayName": "name", "groupName": "group"}
+        fields = {"displayName": "name", "groupName": "group", "jobType": "job_type"}
         for attribute in (*fields, "notes", "tags", "host"):
             if given.get(attribute) is not None:
                 setattr(run, fields.get(attribute, attribute), given[attribute])
@@ -238,7 +257,8 @@ class StandIn(ThreadingHTTPServer):
             counts = {"logLineCount": 0, "eventsLineCount": 0, "wandbConfig": '{"t": 1}'}
             return counts | {"historyTail": tail, "eventsTail": "[]"}
         if operation == "RunFiles":
-            files = [{"name": name} for name in sorted(run.files) + [MANIFEST] * bool(exported)]
+            names = given.get("fileNames") or sorted(run.files) + [MANIFEST] * bool(exported)
+            files = [self.file_node(run, name) for name in names]
             page = page_of(files, given.get("fileCursor"), given.get("fileLimit"))
             return {"fileCount": len(files), "files": page}
         if operation == "RunParquetHistory":
@@ -270,12 +290,19 @@ ABOUT_A_RUN = {
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.server.requests.append("export")
-        self.answer(200, self.server.runs[tuple(self.path.split("/")[-2:])].parquet())
+        _, kind, project, run_id, *name = map(unquote, self.path.split("/"))
+        self.server.requests.append("download" if name else kind)
+        run = self.server.runs[project, run_id]
+        self.answer(200, run.contents.get(name[0], b"") if name else run.parquet())
 
     def do_PUT(self):
-        self.server.bodies.append(self.body())
-        self.answer(200, {})
+        _, _, project, run_id, name = map(unquote, self.path.split("/"))
+        self.server.bodies.append(body := self.body())
+        status = self.server.before(f"upload {name}")
+        is_whole = len(body) >= int(self.headers.get("Content-Length", 0))
+        if is_whole and not status and (run := self.server.runs.get((project, run_id))):
+            run.contents[name] = body
+        self.answer(status or 200, {})
 
     def do_POST(self):
         server, raw = self.server, self.body()

@@ -3,20 +3,23 @@
 These names, with `logbridge.syntax` and `logbridge.testing`, are the whole public API.
 """
 
-from logbridge._api import import_logs, inspect, read, verify
+from logbridge._api import import_logs, inspect, migrate, read, verify
+from logbridge._attachment import Attachment
 from logbridge._command import Paths, Progress
+from logbridge._content import Content, Spool
 from logbridge._data import Log
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._frames import to_frame
 from logbridge._options import Options
 from logbridge._plugins import hookimpl
-from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
+from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Placement, Reader, Restart, Row
 from logbridge._report import (
     Action,
     Comparison,
     DestinationReport,
     Difference,
     Doubt,
+    LedgerEntry,
     MetricReport,
     Outcome,
     PassedOver,
@@ -31,8 +34,10 @@ from logbridge._version import __version__
 
 __all__ = [
     "Action",
+    "Attachment",
     "Columns",
     "Comparison",
+    "Content",
     "Curve",
     "DestinationReport",
     "Difference",
@@ -41,6 +46,7 @@ __all__ = [
     "Facts",
     "Held",
     "Item",
+    "LedgerEntry",
     "Log",
     "LogbridgeError",
     "MetricReport",
@@ -49,6 +55,7 @@ __all__ = [
     "Outcome",
     "PassedOver",
     "Paths",
+    "Placement",
     "Progress",
     "Reader",
     "Report",
@@ -60,6 +67,7 @@ __all__ = [
     "Sink",
     "Source",
     "SourceReport",
+    "Spool",
     "Status",
     "Target",
     "UsageError",
@@ -67,6 +75,7 @@ __all__ = [
     "hookimpl",
     "import_logs",
     "inspect",
+    "migrate",
     "read",
     "to_frame",
     "verify",

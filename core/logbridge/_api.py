@@ -11,6 +11,7 @@ from logbridge._delivery.importing import batches, deliver_all
 from logbridge._delivery.into import into_all
 from logbridge._delivery.unchanged import split_unchanged
 from logbridge._errors import LogbridgeError, UsageError
+from logbridge._migration import Migration
 from logbridge._options import Options
 from logbridge._report import Report
 from logbridge._run import Run
@@ -91,6 +92,27 @@ def import_logs(
     return command.report
 
 
+def migrate(
+    paths: Paths,
+    to: str | Sequence[str],
+    options: Options | None = None,
+    *,
+    project: str | None = None,
+    dry_run: bool = False,
+    replace: bool = False,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Copy a tracker's runs whole, verify each, and count it all in the report's `ledger`.
+
+    It is `import_logs` with other defaults: original names, media and files, parents and groups,
+    and each run in a project named like its own, unless `project` is given.
+    """
+    with Command(paths, options, require_sinks(to), project, migrating=True) as command:
+        Migration(command, executor, progress).run(overwrite=replace, dry_run=dry_run)
+    return command.report
+
+
 def verify(
     paths: Paths,
     to: str | Sequence[str],
@@ -101,9 +123,18 @@ def verify(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Read the trackers back, and compare points, settings, status and times with the logs."""
+    """Read the trackers back, and compare points, settings, status and times with the logs.
+
+    Media and files are compared by hash. What `migrate` made is compared with its defaults.
+    """
     with Command(paths, options, require_sinks(to), project, in_any_order=bool(into)) as command:
-        logs = command.logs(command.plan(), executor, progress)
+        jobs = command.plan()
+        if into is None and command.could_be_a_migration:
+            with Command(paths, options, to, project, migrating=True) as again:
+                if (migration := Migration(again, executor, progress)).has_been_made():
+                    migration.verify()
+                    return again.report
+        logs = command.logs(jobs, executor, progress)
         if into is not None:
             into_all(logs, command.destinations, into, verifying=True)
             return command.report

@@ -15,15 +15,16 @@ from logbridge._delivery.destination import Destination
 from logbridge._delivery.surroundings import Surroundings
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
 from logbridge._finding.discover import discover
+from logbridge._finding.hierarchy import plan_migration
 from logbridge._finding.in_memory import job_for, place_of
-from logbridge._finding.jobs import Input, Job
+from logbridge._finding.jobs import Input, Job, Lineage
 from logbridge._finding.plan import plan_jobs
-from logbridge._finding.stamps import stamp
+from logbridge._finding.stamps import Stamper
 from logbridge._finding.walk import Found, Walker
 from logbridge._load import Loader, given_config
-from logbridge._options import Options
+from logbridge._options import Options, chooses_names
 from logbridge._plugins import load_registry
-from logbridge._reader import holds_logs
+from logbridge._reader import holds_logs, is_tracker
 from logbridge._report import PassedOver, Report, SourceReport, listed
 from logbridge._rules.choice import Rules
 from logbridge._run import Run
@@ -51,6 +52,7 @@ class Command(ExitStack):
         *,
         explained: bool = False,
         in_any_order: bool = False,
+        migrating: bool = False,
     ) -> None:
         super().__init__()
         given = _listed(paths)
@@ -59,8 +61,10 @@ class Command(ExitStack):
         to = [to] if isinstance(to, str) else to
         for text in (*self.paths, *to):
             check_password(text)
-        self.rules = Rules(options or Options())
+        self.rules = Rules(options or Options(), migrating=migrating)
         self.options = options = self.rules.of_the_command
+        if options.join and migrating:
+            raise UsageError("migrate keeps runs as they are; --join goes with import")
         if options.join and self._in_memory:
             raise UsageError("join takes files; make one table of the data instead")
         if options.name and len(self.paths) > 1 and not options.join:
@@ -73,10 +77,12 @@ class Command(ExitStack):
             mask_text(options.name or ""),
             frozenset(each.plugin.name for each in self.registry.outside_readers),
         )
-        self.destinations = [
-            Destination.parse(text, project, self.registry, options, self._around, self.paths)
-            for text in dict.fromkeys(to)
-        ]
+        self._to, self._project, self._migrating = list(dict.fromkeys(to)), project, migrating
+        self.destinations = self._unopened(project)
+        self._in_own_project = self.destinations
+        self.could_be_a_migration = False
+        """Whether `migrate` might have been given these paths and options."""
+        self.left_behind: list[Mapping[str, int | None]] = []
         self.report = Report(warnings=list(self.registry.failures))
         self.report.destinations = [destination.report for destination in self.destinations]
         plugins = [os.path.abspath(file) for file in options.plugins]
@@ -90,10 +96,31 @@ class Command(ExitStack):
         self._given: set[str] = set()
         self._no_logs: list[SourceReport] = []
 
+    def destinations_in(self, project: str | None) -> list[Destination]:
+        if project == self._project:
+            return self._in_own_project
+        destinations = self._unopened(project)
+        for destination in destinations:
+            destination.open(is_sources_project=True)
+        return destinations
+
+    def turn_to(self, project: str | None, jobs: Sequence[Job]) -> None:
+        """Each project has names of its own."""
+        self.destinations = self.destinations_in(project)
+        self._given, self._around.names = set(), {i.name for job in jobs for i in job.inputs}
+
+    def _unopened(self, project: str | None) -> list[Destination]:
+        return [
+            Destination.parse(text, project, self.registry, self.options, self._around, self.paths)
+            for text in self._to
+        ]
+
     def walker(self) -> Walker:
         paths = (path for each in self.destinations for path in each.sink.paths)
         outputs = {remote_key(p) if scheme_of(p) else os.path.realpath(p) for p in paths}
-        return Walker(self.registry, self.rules, self.scratch, outputs, self.warn, self.fail)
+        walker = Walker(self.registry, self.rules, self.scratch, outputs, self.warn, self.fail)
+        walker.migrating = self._migrating
+        return walker
 
     def plan(
         self, walker: Walker | None = None, paths: Sequence[str | Place] | None = None
@@ -112,8 +139,13 @@ class Command(ExitStack):
             self.warn(f"{title} matches nothing; paths are from that file, and * crosses no /")
         self.report.passed_over = dict(+walker.passed_over)
         self.report.passed_over_files = list(walker.near_misses)
+        self._note_trackers(found)
+        stamp = Stamper(self._context)
         try:
-            jobs = plan_jobs(found, self.options, lambda logs: stamp(logs, self._context))
+            if self._migrating:
+                jobs = plan_migration(found, self.options, self._project, stamp)
+            else:
+                jobs = plan_jobs(found, self.options, stamp)
         except LogbridgeError as error:
             walker.fail(found[0].place, error)
             return []
@@ -124,7 +156,10 @@ class Command(ExitStack):
             if is_named_alone and first.options.join and not self.options.join:
                 self.warn(f"{first.shown} is read alone; its rule joins it if you name its folder")
         alone = len(self._in_memory) == 1 and not jobs
-        jobs += [job_for(p, self.rules.options_at(p), alone=alone) for p in self._in_memory]
+        lineage = Lineage(project=self._project) if self._migrating else None
+        jobs += [
+            job_for(p, self.rules.options_at(p), lineage, alone=alone) for p in self._in_memory
+        ]
         inputs = [given for job in jobs for given in job.inputs]
         self._around.names = {given.name for given in inputs}
         self._around.note_places(inputs if self.destinations else ())
@@ -172,6 +207,10 @@ class Command(ExitStack):
                 PassedOver(path=log.input.shown, reason=log.near_miss)
             )
         for draft in log.drafts:
+            if draft.run.attachments and self.destinations:
+                self.warn(
+                    "media and files are carried as they are: no credential in them is masked"
+                )
             self.name(draft, log.input.name)
         log.report.runs = [draft.report for draft in log.drafts]
         return bool(log.drafts)
@@ -191,6 +230,12 @@ class Command(ExitStack):
         reserved = self._around.names
         draft.report.name = claim_from_content(draft.run.name, planned, reserved, self._given)
         draft.run = replace(draft.run, name=draft.report.name)
+
+    def _note_trackers(self, found: Sequence[Found]) -> None:
+        options = self.options
+        is_import = options.join or (chooses_names(options) and options.names != "original")
+        self.could_be_a_migration = not is_import and any(is_tracker(log.reader) for log in found)
+        self.left_behind = [log.left_behind for log in found if log.left_behind]
 
     def _config(self, options: Options) -> Mapping[str, Any]:
         return given_config(tuple(options.config), options.encoding, self.loader.command)

@@ -16,9 +16,9 @@ from logbridge._finding.detect import unrecognised
 from logbridge._finding.in_memory import DataReader
 from logbridge._finding.jobs import Input, Job
 from logbridge._finding.near_misses import NAME_IT
-from logbridge._options import Options, Sourced, options_for, shaping_flags
+from logbridge._options import Options, Sourced, carried, options_for, shaping_flags
 from logbridge._plugins import Registry, load_registry
-from logbridge._reader import Reader
+from logbridge._reader import Reader, is_tracker
 from logbridge._reading.collect import Collector
 from logbridge._reading.settings import given_settings
 from logbridge._report import SourceReport, plural
@@ -27,6 +27,7 @@ from logbridge._run_names import group_of, names_within_log, stem
 from logbridge._secrets import mask_text
 from logbridge._shaping import doubts
 from logbridge._shaping.account import settle_account, tallies_by_key
+from logbridge._shaping.attachments import attach_logs, hand_out, number_attachments
 from logbridge._shaping.checkpoint_steps import sort_checkpoints, with_checkpoint_steps
 from logbridge._shaping.draft import Draft, ParsedLog
 from logbridge._shaping.given_runs import draft_of
@@ -79,11 +80,9 @@ class Loader:
                 draft.is_first_of_its_log = draft is log.drafts[0]
                 draft.spellings = log.input.spellings
                 draft.is_one_of_many = log.input.is_one_of_many
-                run = draft.run
-                draft.run = run = replace(
-                    run, group=run.group or group_of(run.name, log.input.group)
-                )
-                report = draft.report
+                _place(draft, log.input)
+                _settle_attachments(draft, log)
+                report, run = draft.report, draft.run
                 report.config, report.status = dict(run.config), run.status
                 report.group = run.group or None
         return logs
@@ -123,6 +122,7 @@ class Loader:
             draft.warnings = log.report.warnings
         log.report.skipped_lines = remarks.skipped_count
         log.report.left_out = dict(+remarks.left_out)
+        log.drafts[0].left = remarks.all_left()
         return log
 
     def _read(
@@ -141,6 +141,10 @@ class Loader:
             )
         if isinstance(place.data, Run):
             log.drafts = [draft_of(place.data, options)]
+            wanted = [each for each in place.data.attachments if each.kind in carried(options)]
+            for each in place.data.attachments:
+                remarks.leave_out(each.kind, each.kind not in carried(options))
+            hand_out(wanted, log.drafts, options, remarks)
         elif (texts := inner_logs(reader, sources)) is None:
             log.drafts = self._drafts(log, reader, sources, remarks)
         else:
@@ -160,7 +164,7 @@ class Loader:
             raise NotALogError(objection)
 
         config = given_config(tuple(options.config), options.encoding, self.command)
-        gleans = self.gleans and not isinstance(place.data, Run)
+        gleans = self.gleans and not (isinstance(place.data, Run) or _is_copied(given, reader))
         around = Around.of(place, reader, options, config, remarks.warn, gleans=gleans)
         read = tuple((s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
         names = names_within_log(
@@ -191,12 +195,14 @@ class Loader:
         for source in sources:
             collector.read(source, joined=len(sources) > 1)
         # A tracker's run is one without metrics too, such as the parent of a sweep.
-        is_stored_run = bool(sources[0].part) and not (options.include or sources[0].growing)
+        is_stored_run = bool(sources[0].part) or _is_copied(log.input, reader)
+        is_stored_run = is_stored_run and not (options.include or sources[0].growing)
         tables = collector.finish(even_empty=is_stored_run)
         del collector
         log.modified = max(_modified(source) for source in sources)
         shaping = Shaping(reader, options, remarks, log.modified, log.report.guesses)
         shaping.kin, shaping.in_any_order = log.input.kin, self.in_any_order
+        shaping.migrating = sources[0].migrating
         shaping.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
         if self._is_judged(log.input, reader) and not reader.console:
             name = stem(sources[0].name)
@@ -208,10 +214,12 @@ class Loader:
         drafts: list[Draft] = []
         lines = max((int(table.lines[-1]) for table in tables), default=0)
         while tables:
+            first, attachments = len(drafts), tables[0].attachments
             for table in by_run(with_checkpoint_steps(tables.pop(0)), guess=reader.generic):
                 sort_checkpoints(table)
-                drafts += shaping.drafts(table, even_empty=is_stored_run)
+                drafts += shaping.drafts(table, even_empty=is_stored_run or bool(attachments))
                 remarks.account += tallies_by_key(table) if by_key else []
+            hand_out(attachments, drafts[first:], options, remarks)
         remarks.account += remarks.outside_rows
         settle_account(remarks.account, shaping.uses)
         if drafts and not (options.include or options.exclude):
@@ -233,10 +241,43 @@ class Loader:
             source = Source(place, given.options.encoding, named=given.named)
             source.options, source.part = options_for(reader.name, given.options), given.part
             source.growing = given.growing and place is given.places[-1]
+            source.carry, source.migrating = carried(given.options), given.lineage is not None
             source._remarks, source._on_read, source._reader = remarks, on_read, reader.name
             source._prefix = f"{place.name} " * (len(given.places) > 1)
             source._chosen, source._explained = bool(given.options.reader), self.explained
             yield source
+
+
+def _is_copied(given: Input, reader: Reader) -> bool:
+    """A migration takes a tracker's run as it is, and adds nothing from its path."""
+    return given.lineage is not None and is_tracker(reader)
+
+
+def _place(draft: Draft, given: Input) -> None:
+    run, lineage = draft.run, given.lineage
+    is_placed = lineage and (lineage.title or lineage.parent)
+    run = replace(run, group=run.group or ("" if is_placed else group_of(run.name, given.group)))
+    if lineage:
+        # A run that was split keeps the suffix that tells its parts apart.
+        title = lineage.title and lineage.title + run.name.removeprefix(given.name)
+        run = replace(run, title=title, parent=lineage.parent, project=lineage.project or "")
+        draft.migrated, draft.report.project = True, lineage.project
+        draft.left["parents", lineage.orphaned] += bool(lineage.orphaned)
+    draft.run = run
+
+
+def _settle_attachments(draft: Draft, log: ParsedLog) -> None:
+    draft.carried = carried(log.input.options)
+    if log.input.growing:
+        # Else all of a followed log would be sent again with each new line.
+        draft.carried -= {"log"}
+    if "log" in draft.carried:
+        read = dict.fromkeys(place for history in draft.histories for place, _, _ in history.files)
+        files = [place for place in read if not (place.is_folder or log.input.part or place.data)]
+        attach_logs(draft, files)
+        if not files:
+            draft.report.notes.append("--carry log attaches nothing: the run is no file of its own")
+    number_attachments(draft)
 
 
 @lru_cache(maxsize=64)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timezone, tzinfo
-from typing import Literal
+from typing import Literal, cast
 
 import webencodings
 
+from logbridge._attachment import KINDS
 from logbridge._errors import UsageError
 from logbridge._name_pattern import compiled
 from logbridge.syntax._numbers import number
@@ -23,6 +24,13 @@ _SHAPING = (
     "reader encoding step_key step_scale step_offset time_key start_time tz date_order "
     "on_restart names include exclude rename"
 )
+
+
+class _Unchosen(str):
+    """A default that `migrate` replaces, and so must tell from the same word as a choice."""
+
+
+_NORMALIZED = cast(Literal["normalized"], _Unchosen("normalized"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +51,7 @@ class Options:
     date_order: Literal["dmy", "mdy"] | None = None
     on_restart: Literal["auto", "split", "resume", "first"] = "auto"
     skip: Sequence[str] = ()
-    names: Literal["normalized", "original"] = "normalized"
+    names: Literal["normalized", "original"] = _NORMALIZED
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     rename: Mapping[str, str] = field(default_factory=dict)
@@ -61,15 +69,23 @@ class Options:
     rules: str | None = None
     """A file to take in place of each log's nearest `logbridge.toml`."""
     no_rules: bool = False
+    carry: Sequence[str] = ()
+    """Kinds of `Attachment`, or "all" or "none". Several may stand in one text, with commas."""
 
     def __post_init__(self) -> None:
-        for name in ("skip", "include", "exclude", "config", "plugins"):
+        for name in ("skip", "include", "exclude", "config", "plugins", "carry"):
             value = getattr(self, name)
             several = value if isinstance(value, list | tuple | set) else [value]
             object.__setattr__(self, name, () if value is None else tuple(map(str, several)))
         for name in ("rename", "tags", "plugin_options"):
             if getattr(self, name) is None:
                 object.__setattr__(self, name, {})
+        kinds = [word.strip().lower() for text in self.carry for word in text.split(",")]
+        object.__setattr__(self, "carry", tuple(kinds))
+        if unknown := [kind for kind in kinds if kind not in (*KINDS, "all", "none")]:
+            raise UsageError(f'--carry "{unknown[0]}": choose from {", ".join(KINDS)}, all, none')
+        if "none" in kinds and set(kinds) != {"none"}:
+            raise UsageError("--carry none goes with no other kind")
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 listed = ", ".join(filter(None, choices))
@@ -112,6 +128,23 @@ class Sourced(Options):
 def given_fields(options: Options) -> frozenset[str]:
     changed = (key for key, default in vars(Options()).items() if getattr(options, key) != default)
     return frozenset(changed).union(options.typed if isinstance(options, Sourced) else ())
+
+
+def carried(options: Options) -> frozenset[str]:
+    return frozenset(kind for kind in KINDS if kind in options.carry or "all" in options.carry)
+
+
+def chooses_names(options: Options) -> bool:
+    return not isinstance(options.names, _Unchosen)
+
+
+def for_migration(options: Options) -> Options:
+    """With the defaults of `migrate` for what neither a flag nor a rule chose."""
+    return replace(
+        options,
+        names=options.names if chooses_names(options) else "original",
+        carry=options.carry or [kind for kind in KINDS if kind != "log"],
+    )
 
 
 def rule_root(options: Options, key: str) -> tuple[str, ...] | None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, NDArray
 
+from logbridge._attachment import Attachment
 from logbridge._run import Status
 
 if TYPE_CHECKING:
@@ -71,6 +72,8 @@ class Facts:
     """Steps in an epoch, where the log states it and its counter starts again in each."""
     steps_inferred: str | None = None
     """How the reader recovered steps that the log does not state."""
+    group: str | None = None
+    job_type: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +98,20 @@ class NewRun:
     name: str | None = None
 
 
-Item = Row | Columns | Curve | Facts | Restart | NewRun
+Item = Row | Columns | Curve | Facts | Restart | NewRun | Attachment
+
+
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """Where a run stands in its tracker."""
+
+    name: str = ""
+    """Empty if its path names it. It is then the child of any run in a folder above."""
+    project: str = ""
+    id: str = ""
+    parent: str = ""
+    """The `id` of another run."""
+
 
 _SIDECARS = (
     "args.json", "args.yaml", "hparams.yaml", "hparams.json", "params.json", "params.yaml",
@@ -155,6 +171,18 @@ class Reader:
         """For a tracker's store: the id and name of each run. `read` then gets `source.part`."""
         return None
 
+    def versions(self, source: Source) -> Mapping[str, str]:
+        """By id, a text that changes whenever the run does. It spares reading the run again."""
+        return {}
+
+    def placements(self, source: Source) -> Mapping[str, Placement] | None:
+        """For a tracker, whose runs `migrate` takes: by id, or under "" if there are no `parts`."""
+        return None
+
+    def left_behind(self, source: Source) -> Mapping[str, int | None]:
+        """For `migrate`: what the store has besides its runs, by kind. None is not counted."""
+        return {}
+
     def files(self, source: Source) -> Iterable[Source]:
         """For a folder that this reader detects: what it reads there. The rest is searched on."""
         return source.children()
@@ -174,3 +202,7 @@ class Reader:
 def holds_logs(reader: Reader) -> bool:
     """Whether its files hold logs for other readers, as a notebook does."""
     return type(reader).inner_logs is not Reader.inner_logs
+
+
+def is_tracker(reader: Reader) -> bool:
+    return type(reader).placements is not Reader.placements

@@ -47,14 +47,14 @@ class Comparison:
 
 @dataclass(kw_only=True)
 class Difference:
-    """A setting, status, start or end that a tracker does not hold as the log has it."""
+    """Something other than points that a tracker does not hold as the log has it."""
 
     field: str
-    """Of the run: "config", "status", "start" or "end"."""
+    """Of the run: "config", "status", "start", "end" and the like, or a kind of attachment."""
     key: str | None = None
-    """Which setting."""
+    """Which setting, tag or attachment."""
     logged: Any = None
-    """In the form in which this tracker would hold it."""
+    """In the form in which this tracker would hold it. Of an attachment, its SHA-256."""
     stored: Any = None
     missing: bool = False
     """The tracker has no value at all, not even None."""
@@ -94,6 +94,10 @@ class RunReport:
     status: Status | None = None
     """None, and no settings or group either, if the log was not read."""
     group: str | None = None
+    project: str | None = None
+    """After `migrate`, unless it is the sink's default."""
+    attachments: dict[str, int] = field(default_factory=dict)
+    """How many of each kind were read for `--carry`."""
 
     _inferred = False
     """The log does not state these steps. This is no field, so that `--json` leaves it out."""
@@ -144,6 +148,20 @@ class PassedOver:
 
 
 @dataclass(kw_only=True)
+class LedgerEntry:
+    """One kind of thing, as a migration brought it to one destination."""
+
+    sink: str
+    kind: str
+    in_source: int | None = None
+    """None, as is `left`, for what stays behind and was not counted."""
+    arrived: int = 0
+    left: int | None = None
+    reasons: dict[str, int] = field(default_factory=dict)
+    """How many were left, by why."""
+
+
+@dataclass(kw_only=True)
 class Report:
     schema: int = SCHEMA
     dry_run: bool = False
@@ -153,6 +171,7 @@ class Report:
     """How many files in folders were not imported, by reason."""
     warnings: list[str] = field(default_factory=list)
     passed_over_files: list[PassedOver] = field(default_factory=list)
+    ledger: list[LedgerEntry] = field(default_factory=list)
 
     @property
     def runs(self) -> list[RunReport]:

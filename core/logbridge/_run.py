@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from logbridge._attachment import Attachment
 from logbridge._errors import LogbridgeError
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class Series:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Run:
-    """One training. Credentials are already masked in all its text."""
+    """One training. Credentials are already masked in all its text, though not in attachments."""
 
     name: str
     """Free text from a path or a log; `/` groups runs."""
@@ -68,6 +69,15 @@ class Run:
     """What it has in common with the other runs of a sweep: by default, its parent folder."""
     anchor: float | None = None
     """If the log states no dates: the guessed moment from which its times count."""
+    attachments: Sequence[Attachment] = ()
+    """Media and files, of the kinds in `Sink.carries` alone."""
+    title: str = ""
+    """From `migrate`, as are those below: what to show as its name. Others may have the same."""
+    parent: str = ""
+    """The `name` of a run in the same project, which the sink has been given before."""
+    job_type: str = ""
+    project: str = ""
+    """As the source calls it, which `Sink.project_named` may have respelled."""
 
     def __repr__(self) -> str:
         name = self.name if len(self.name) <= 60 else f"...{self.name[-57:]}"

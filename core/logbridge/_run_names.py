@@ -137,7 +137,7 @@ def claim_from_content(name: str, planned: str, reserved: Collection[str], taken
     return _claim(f"{name}~2" if name != planned and name in reserved else name, taken)
 
 
-def distinct_names(spellings: Sequence[Sequence[str]]) -> list[str]:
+def distinct_names(spellings: Sequence[Sequence[str]], taken: set[str] | None = None) -> list[str]:
     """Choose for each run the first of its ever longer spellings that no other run shares."""
     levels = [0] * len(spellings)
     while True:
@@ -152,7 +152,7 @@ def distinct_names(spellings: Sequence[Sequence[str]]) -> list[str]:
             break
         for index in growing:
             levels[index] += 1
-    taken: set[str] = set()
+    taken = set() if taken is None else taken
     return [_claim(name, taken) for name in names]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from logbridge._attachment import Attachment
 from logbridge._run import Run, Series
 
 
@@ -61,12 +62,18 @@ class Sink:
     options: Mapping[str, str] = {}
     """The keys that `-o NAME.KEY=VALUE` may set, each with a line of help."""
     reads_back: Collection[str] = ()
-    """Which of "config", "status", "start" and "end" `read` gives, for `verify` to compare."""
+    """Which of "config", "status", "start" and "end" `read` gives, for `verify` to compare.
+
+    For `migrate`, also which of "title", "parent", "group", "job_type", "tags" and "notes".
+    """
+    carries: Collection[str] = ()
+    """The kinds of `Attachment` that it stores. The host reports the others as left out."""
 
     adds_later: Collection[str] = ()
     """Which of "config" and "group" `append` gives to a run that was imported without them.
 
     With "config", a tail has settings only if some are new, and then no stored one has changed.
+    With "attachments", it has new ones, and files that take the place of stored ones.
     """
 
     target: Target
@@ -83,6 +90,10 @@ class Sink:
 
     def open(self) -> None:
         """Resolve `target` and load the SDK. Create nothing: a dry run calls this too."""
+
+    def project_named(self, name: str) -> str:
+        """For `migrate`, before `open`: the `Target.project` for a source's project so named."""
+        return name
 
     def write(self, run: Run) -> None:
         """Create the run. It must not be found complete until all of it is stored."""
@@ -143,6 +154,13 @@ class Sink:
         Also give the fields in `reads_back`. A start or end that the tracker has lost is NaN.
         """
         raise NotImplementedError
+
+    def attachments(self, held: Held) -> Sequence[Attachment]:
+        """Those that it stored. Each content reads from the tracker, when it is asked to.
+
+        Give each the `sha256` that it had when it was written, so that no append must read it.
+        """
+        return ()
 
     def as_stored(self, run: Run) -> Run:
         """What `read` gives for a faultless import of `run`. Times may be a millisecond off."""

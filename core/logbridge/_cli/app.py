@@ -2,23 +2,35 @@
 
 import atexit
 import gc
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
 
 import logbridge
-from logbridge._cli import archive_report, help, summary, terminal
-from logbridge._cli.flags import DOING, RUNS, PluginFiles, flag, with_options
+from logbridge._cli import help, summary, terminal
+from logbridge._cli.flags import (
+    DOING,
+    DryRun,
+    Into,
+    Jobs,
+    Json,
+    Paths,
+    PluginFiles,
+    Project,
+    Quiet,
+    Replace,
+    To,
+    flag,
+    with_options,
+)
 from logbridge._cli.repeats import Hints
+from logbridge._cli.running import conclude, print_problems, workers
 from logbridge._command import Command
 from logbridge._errors import UsageError
 from logbridge._options import Options
 from logbridge._plugins import Loaded, load_registry
-from logbridge._report import SCHEMA, Report
+from logbridge._report import SCHEMA
 
 app = typer.Typer(
     help="Replay training logs into TensorBoard, MLflow and Weights & Biases.",
@@ -27,34 +39,13 @@ app = typer.Typer(
         "inspect train.log",
         "import --to tensorboard outputs/",
         "inspect --table --sort eval/loss outputs/",
+        "migrate --to wandb mlflow.db",
     ),
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Paths = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="PATH...", help="Files, folders, archives, globs, URLs, or - for stdin."
-    ),
-]
-To = Annotated[
-    list[str],
-    typer.Option(
-        "--to", metavar="SINK[=WHERE]", help="tensorboard, mlflow, wandb, csv or a plugin's sink."
-    ),
-]
-Project = Annotated[str | None, flag(RUNS, "The folder, experiment or project.", metavar="NAME")]
-Into = Annotated[
-    str | None, flag(RUNS, "Add the metrics to this run, by name or id.", metavar="RUN")
-]
-Jobs = Annotated[
-    int, flag(DOING, "Read this many logs at once; 0 for one a core.", "--jobs", "-j", metavar="N")
-]
-Json = Annotated[bool, flag(DOING, "Print the full report as JSON.", "--json")]
-Quiet = Annotated[bool, flag(DOING, "Print errors only.", "--quiet", "-q")]
 
 
 def _print_version(asked: bool) -> None:
@@ -92,12 +83,8 @@ def import_(
     options: Options,
     project: Project = None,
     into: Into = None,
-    dry_run: Annotated[
-        bool, flag(DOING, "Say what would happen; write nothing.", "--dry-run")
-    ] = False,
-    replace: Annotated[
-        bool, flag(DOING, "Overwrite runs that logbridge made.", "--replace")
-    ] = False,
+    dry_run: DryRun = False,
+    replace: Replace = False,
     follow: Annotated[
         bool, flag(DOING, "Keep importing as the logs grow.", "--follow", "-f")
     ] = False,
@@ -117,7 +104,7 @@ def import_(
 
         report = follow_until_signal(paths, to, options, project, replace=replace, quiet=quiet)
     else:
-        with _workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
+        with workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
             report = logbridge.import_logs(
                 paths,
                 to,
@@ -129,7 +116,49 @@ def import_(
                 executor=executor,
                 progress=progress,
             )
-    _conclude(report, as_json, quiet)
+    conclude(report, as_json, quiet)
+
+
+@app.command(
+    cls=help.Command,
+    epilog=help.examples(
+        "migrate --to wandb mlflow.db",
+        "migrate --to mlflow=sqlite:///team.db wandb://team/project",
+        "migrate --to mlflow --carry images,histograms runs/",
+    ),
+)
+@with_options
+def migrate(
+    paths: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...", help="A tracker's folder or database, or its server's URL."
+        ),
+    ],
+    to: To,
+    options: Options,
+    project: Project = None,
+    dry_run: DryRun = False,
+    replace: Replace = False,
+    jobs: Jobs = 1,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Copy a tracker's runs whole, with media and files, then verify them."""
+    if quiet:
+        terminal.silence_notices()
+    with workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
+        report = logbridge.migrate(
+            paths,
+            to,
+            options,
+            project=project,
+            dry_run=dry_run,
+            replace=replace,
+            executor=executor,
+            progress=progress,
+        )
+    conclude(report, as_json, quiet)
 
 
 @app.command(
@@ -152,11 +181,11 @@ def verify(
     """Read the trackers back and compare points, settings, status and times with the logs."""
     if quiet:
         terminal.silence_notices()
-    with _workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
+    with workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
         report = logbridge.verify(
             paths, to, options, project=project, into=into, executor=executor, progress=progress
         )
-    _conclude(report, as_json, quiet, verifying=True)
+    conclude(report, as_json, quiet, verifying=True)
 
 
 @app.command(
@@ -197,7 +226,7 @@ def inspect(
         raise UsageError(f"--table and {'--plot' if plot else '--explain'} do not go together")
     with (
         Command(paths, options, explained=explain) as command,
-        _workers(jobs) as executor,
+        workers(jobs) as executor,
         terminal.progress_bar(quiet) as progress,
     ):
         for log in command.logs(command.plan(), executor, progress, refused=explain):
@@ -212,7 +241,7 @@ def inspect(
             if terminal.stdout_error():
                 raise typer.Exit(1)
     report = command.report
-    is_archive = _print_problems(report, quiet)
+    is_archive = print_problems(report, quiet)
     if as_json:
         summary.print_json(report.to_dict())
     elif not quiet:
@@ -265,48 +294,6 @@ def _about(entry: Loaded[Any]) -> dict[str, Any]:
         "about": doc.strip().partition("\n")[0],
         "options": dict(entry.plugin.options),
     }
-
-
-@contextmanager
-def _workers(jobs: int) -> Iterator[Any]:
-    if jobs < 0:
-        raise UsageError("--jobs must be 0 or more")
-    if jobs == 1:
-        yield None
-        return
-    import multiprocessing
-    import signal
-    from concurrent.futures import ProcessPoolExecutor
-
-    # Forking a process in which an SDK has started threads is unsafe.
-    with ProcessPoolExecutor(
-        jobs or os.cpu_count(),
-        multiprocessing.get_context("spawn"),
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-    ) as executor:
-        yield executor
-
-
-def _print_problems(report: Report, quiet: bool) -> bool:
-    """Return whether they were those of an archive, whose doubts are among them."""
-    if archive_report.is_archive(report) and not quiet:
-        archive_report.print_problems(report)
-        return True
-    summary.print_problems(report, quiet=quiet)
-    return False
-
-
-def _conclude(report: Report, as_json: bool, quiet: bool, verifying: bool = False) -> None:
-    has_told_doubts = _print_problems(report, quiet)
-    if as_json:
-        summary.print_json(report.to_dict())
-    elif not quiet or (verifying and not report.ok):
-        layout = archive_report if archive_report.is_archive(report) else summary
-        layout.print_results(report, verifying=verifying)
-    if not has_told_doubts:
-        summary.print_doubts(report, quiet=quiet)
-    raise typer.Exit(0 if report.ok else 1)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The flags that `import`, `verify` and `inspect` share."""
+"""The flags that commands share."""
 
 import inspect
 from collections.abc import Callable
@@ -22,6 +22,29 @@ Texts = list[str] | None
 PluginFiles = Annotated[
     Texts, flag(DOING, "Load this Python file as a plugin.", "--plugin", metavar="FILE")
 ]
+Paths = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="PATH...", help="Files, folders, archives, globs, URLs, or - for stdin."
+    ),
+]
+To = Annotated[
+    list[str],
+    typer.Option(
+        "--to", metavar="SINK[=WHERE]", help="tensorboard, mlflow, wandb, csv or a plugin's sink."
+    ),
+]
+Project = Annotated[str | None, flag(RUNS, "The folder, experiment or project.", metavar="NAME")]
+Into = Annotated[
+    str | None, flag(RUNS, "Add the metrics to this run, by name or id.", metavar="RUN")
+]
+Jobs = Annotated[
+    int, flag(DOING, "Read this many logs at once; 0 for one a core.", "--jobs", "-j", metavar="N")
+]
+Json = Annotated[bool, flag(DOING, "Print the full report as JSON.", "--json")]
+Quiet = Annotated[bool, flag(DOING, "Print errors only.", "--quiet", "-q")]
+DryRun = Annotated[bool, flag(DOING, "Say what would happen; write nothing.", "--dry-run")]
+Replace = Annotated[bool, flag(DOING, "Overwrite runs that logbridge made.", "--replace")]
 
 
 def _options(
@@ -59,7 +82,11 @@ def _options(
     no_rules: Annotated[bool, flag(READING, "Use no logbridge.toml.", "--no-rules")] = False,
     names: Annotated[
         Text,
-        flag(METRICS, "normalized (default), or original for the log's keys.", metavar="STYLE"),
+        flag(
+            METRICS,
+            "normalized, or original (default in migrate) for the log's keys.",
+            metavar="STYLE",
+        ),
     ] = None,
     include: Annotated[
         Texts, flag(METRICS, "Keep only these, by name or key.", metavar="GLOB")
@@ -78,6 +105,14 @@ def _options(
     config: Annotated[Texts, flag(RUNS, "Add settings from JSON or YAML.", metavar="FILE")] = None,
     name_pattern: Annotated[
         Text, flag(RUNS, "Settings from the path, as 'lr{lr}_bs{batch_size}'.", metavar="TEXT")
+    ] = None,
+    carry: Annotated[
+        Texts,
+        flag(
+            RUNS,
+            "images, histograms, text, audio, tables, files, log, all or none. Never masked.",
+            metavar="KIND,...",
+        ),
     ] = None,
     strict: Annotated[bool, flag(DOING, "Fail a log that has skipped lines.", "--strict")] = False,
     only_certain: Annotated[

@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timezone
 
+from logbridge._attachment import KINDS
+from logbridge._cli.ledger import print_ledger
 from logbridge._cli.repeats import Hints
 from logbridge._cli.terminal import fail, say, warn
-from logbridge._report import Difference, Doubt, Outcome, Report, RunReport, SourceReport, plural
+from logbridge._report import (
+    Difference,
+    Doubt,
+    Outcome,
+    Report,
+    RunReport,
+    SourceReport,
+    listed,
+    plural,
+)
 
 _LISTED = 8
 _VALUE_LENGTH = 80
@@ -82,14 +94,16 @@ def print_ending(report: Report, *, verifying: bool) -> None:
     print_passed_over(report)
     if len(report.runs) > 1 or report.passed_over:
         _print_totals(report, _VERIFY_ACTIONS if verifying else _IMPORT_ACTIONS)
+    print_ledger(report)
     if report.dry_run:
         say("Dry run: nothing was written.")
-    for destination in report.destinations:
-        if destination.view:
-            first, *rest = destination.view.splitlines()
-            say(first, label=f"{destination.sink}: ")
-            for line in rest:
-                say(f"{'':{len(destination.sink)}}  {line}")
+    # The projects of a migration are often opened with one command.
+    views = {(d.sink, d.view.partition("\n")[0]): d.view for d in report.destinations[::-1]}
+    for (sink, first), view in reversed(views.items()):
+        if view:
+            say(first, label=f"{sink}: ")
+            for line in view.splitlines()[1:]:
+                say(f"{'':{len(sink)}}  {line}")
 
 
 def print_run(source: SourceReport, run: RunReport, hints: Hints) -> None:
@@ -99,12 +113,17 @@ def print_run(source: SourceReport, run: RunReport, hints: Hints) -> None:
         say(f"  steps: {run.steps_from}; times: {run.times_from}")
     renamed = [f"{m.key} -> {m.name}" for m in run.metrics if m.key != m.name]
     if renamed:
-        say(f"  renamed: {_some(renamed, 3)}")
+        say(f"  renamed: {listed(renamed, 3)}")
+    if run.attachments:
+        say(f"  carried: {_counted(run.attachments)}")
     for line in losses(source, run):
         say(f"  {hints.once(line)}")
     if source.left_out and run is source.runs[0]:
-        listed = (f"{what} x{count:,}" for what, count in source.left_out.items())
-        say(f"  left out: {_some(listed, _LISTED)}")
+        say(f"  left out: {_counted(source.left_out)}")
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return listed([f"{what} x{count:,}" for what, count in counts.items()], _LISTED)
 
 
 def print_passed_over(report: Report) -> None:
@@ -114,7 +133,7 @@ def print_passed_over(report: Report) -> None:
     for file in report.passed_over_files:
         by_reason.setdefault(file.reason, []).append(file.path)
     for reason, paths in by_reason.items():
-        say(f"  {_some(paths, 3)}: {reason}")
+        say(f"  {listed(paths, 3)}: {reason}")
 
 
 def _extent(run: RunReport) -> str:
@@ -161,14 +180,23 @@ def print_outcome(outcome: Outcome, dry_run: bool, hints: Hints) -> None:
 
 
 def _print_differences(differences: list[Difference]) -> None:
-    settings = [each for each in differences if each.field == "config"]
-    for each in settings[:_LISTED]:
-        say(f"    setting {each.key}: {_both_values(each)}")
-    if rest := [str(each.key) for each in settings[_LISTED:]]:
-        say(f"    more settings that differ: {_some(rest, _LISTED)}")
-    for each in differences:
-        if each.field != "config":
-            say(f"    {each.field}: {_both_values(each)}")
+    for field in dict.fromkeys(each.field for each in differences):
+        its = [each for each in differences if each.field == field]
+        one, many = ("setting", "settings") if field == "config" else (field, field)
+        for each in its[:_LISTED]:
+            what = one if each.key is None else f"{one} {each.key}"
+            say(f"    {what}: {_other_bytes(each) if field in KINDS else _both_values(each)}")
+        if rest := [str(each.key) for each in its[_LISTED:]]:
+            say(f"    more {many} that differ: {listed(rest, _LISTED)}")
+
+
+def _other_bytes(difference: Difference) -> str:
+    if difference.key is None:
+        return f"{difference.logged:,} were stored, and {difference.stored:,} are there"
+    if difference.missing or difference.logged is None:
+        return "missing" if difference.missing else "extra"
+    is_hash = re.fullmatch("[0-9a-f]{64}", difference.stored)
+    return "other bytes are stored" if is_hash else f"cannot be read ({difference.stored})"
 
 
 def _both_values(difference: Difference) -> str:
@@ -198,17 +226,14 @@ def _print_totals(report: Report, actions: tuple[str, ...]) -> None:
     outcomes = [outcome for run in report.runs for outcome in run.outcomes]
     used = {outcome.action for outcome in outcomes}
     actions = tuple(a for a in actions if a in used or a not in ("rewritten", "replaced"))
+    actions += tuple(a for a in _VERIFY_ACTIONS if a in used and a not in actions)
     unread = sum(bool(source.error) for source in report.sources)
     width = max(len(destination.sink) for destination in report.destinations)
     say(label=" " * width + "".join(f"  {action}" for action in actions))
-    for destination in report.destinations:
-        here = (destination.sink, destination.destination)
-        own = [str(o.action) for o in outcomes if (o.sink, o.destination) == here] + [
-            "failed"
-        ] * unread
-        say(f"{destination.sink:{width}}" + "".join(f"  {own.count(a):{len(a)},}" for a in actions))
-
-
-def _some(items: Iterable[str], limit: int) -> str:
-    items = list(items)
-    return ", ".join(items[:limit]) + f" and {len(items) - limit:,} more" * (len(items) > limit)
+    # A migration has a destination for each project, which are counted together.
+    by_project = any(run.project for run in report.runs)
+    rows = [(d.sink, None if by_project else d.destination) for d in report.destinations]
+    for sink, where in dict.fromkeys(rows) if by_project else rows:
+        own = [str(o.action) for o in outcomes if o.sink == sink and where in (None, o.destination)]
+        own += ["failed"] * unread
+        say(f"{sink:{width}}" + "".join(f"  {own.count(a):{len(a)},}" for a in actions))

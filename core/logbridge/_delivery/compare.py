@@ -7,11 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge._delivery.compare_facts import compare_facts, starts_of_logs, stored_unmasked
+from logbridge._delivery.attached import compare_attachments
+from logbridge._delivery.compare_facts import (
+    compare_facts,
+    compare_structure,
+    starts_of_logs,
+    stored_unmasked,
+)
 from logbridge._delivery.destination import Destination, report_name
+from logbridge._delivery.fitting import proof_of, untaken
+from logbridge._delivery.held_runs import Known
 from logbridge._delivery.identity import Match
 from logbridge._delivery.mark import held_mark
-from logbridge._delivery.stored_points import TIME_SLACK
+from logbridge._delivery.stored_points import TIME_SLACK, can_read
 from logbridge._errors import LogbridgeError
 from logbridge._report import Comparison, Outcome
 from logbridge._run import Run, Series, all_series
@@ -27,25 +35,47 @@ def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
     matches = [Match(draft) for draft in drafts]
     if not destination.report.error:
         with destination.guard():
-            if type(sink).read is Sink.read:
+            if not can_read(sink):
                 raise LogbridgeError("this sink cannot read runs back, so they cannot be verified")
             matches = destination.identity.match(drafts)
     log_starts = starts_of_logs(drafts)
-    for match in matches:
-        try:
-            if destination.report.error:
-                outcome = destination.outcome("failed")
-            elif match.error:
-                raise match.error
-            elif match.held and match.held.pending:
-                outcome = destination.outcome("failed", match.held.pending)
-            else:
-                log_start = log_starts.get(match.draft.run.source)
-                outcome = _verdict(destination, match.draft, match.held, log_start)
-        except Exception as error:
-            outcome = destination.outcome("failed", destination.cause(error))
+    for draft, match in zip(drafts, matches, strict=True):
+        if destination.report.error:
+            outcome = destination.outcome("failed")
+        elif match.error:
+            outcome = destination.outcome("failed", destination.cause(match.error))
+        else:
+            if match.held:
+                destination.names[draft.run.name] = match.draft.run.name
+            log_start = log_starts.get(draft.run.source)
+            outcome = verdict_on(destination, destination.fit(match.draft), match.held, log_start)
+            outcome.notes += untaken(draft, sink)
         report_name(match, outcome)
-        match.draft.report.outcomes.append(outcome)
+        draft.report.outcomes.append(outcome)
+
+
+def verdict_on(
+    destination: Destination, draft: Draft, held: Held | None, log_start: float | None = None
+) -> Outcome:
+    """`draft` is fitted to the destination."""
+    if held and held.pending:
+        return destination.outcome("failed", held.pending)
+    try:
+        return _verdict(destination, draft, held, log_start)
+    except Exception as error:
+        return destination.outcome("failed", destination.cause(error))
+
+
+def is_as_marked(sink: Sink, known: Known) -> bool:
+    """Verifies a migrated run with no look at its source. False asks for a full comparison."""
+    mark = known.mark
+    try:
+        if not (mark.counts and mark.proof == proof_of(sink.read(known.held), sink)):
+            return False
+        stored = sink.attachments(known.held) if mark.attached else ()
+        return not any(compare_attachments((), stored, (), mark.attached))
+    except Exception:
+        return False
 
 
 def _verdict(
@@ -64,6 +94,14 @@ def _verdict(
     # A run that the training itself logged has a start and settings of its own.
     if held and held.complete and held.mark is not None:
         outcome.differences = compare_facts(expected, stored, sink.reads_back, log_start)
+        if draft.migrated:
+            outcome.differences += compare_structure(expected, stored, sink.reads_back)
+        marked = mark.attached if mark else {}
+        if (run.attachments or marked) and type(sink).attachments is not Sink.attachments:
+            found = sink.attachments(held)
+            outcome.differences += compare_attachments(
+                run.attachments, found, draft.carried, marked
+            )
         if "config" in sink.reads_back:
             outcome.notes += _settings_notes(outcome, stored_unmasked(expected, stored))
     if held and (outcome.differences or any_differ(outcome.comparisons)):

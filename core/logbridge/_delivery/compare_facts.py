@@ -48,6 +48,20 @@ def compare_facts(
     return differences
 
 
+def compare_structure(expected: Run, stored: Run, fields: Collection[str]) -> Iterator[Difference]:
+    """After a migration. People may add to a run, rename it or edit its notes: that is no loss."""
+    for field in ("title", "notes", "parent", "group", "job_type"):
+        logged, found = getattr(expected, field), getattr(stored, field)
+        is_kept = found if field in ("title", "notes") else found == logged
+        if field in fields and logged and not is_kept:
+            yield Difference(field=field, logged=logged, stored=found or None, missing=not found)
+    for key, text in expected.tags.items() if "tags" in fields else ():
+        if (found := stored.tags.get(key)) != text:
+            yield Difference(
+                field="tags", key=key, logged=text, stored=found, missing=found is None
+            )
+
+
 def stored_unmasked(expected: Run, stored: Run) -> list[str]:
     """The settings in which an earlier release stored what this one takes for a credential."""
     return [

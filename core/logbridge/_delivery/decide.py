@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+from logbridge._delivery.attached import additions, share_a_key
 from logbridge._delivery.identity import Match
 from logbridge._delivery.mark import (
     Mark,
@@ -13,6 +14,7 @@ from logbridge._delivery.mark import (
     has_lost_a_file,
     has_points,
     held_mark,
+    is_placed_otherwise,
     mark_for,
     only_adds_settings,
 )
@@ -37,6 +39,9 @@ _READ_ANEW = "the log is the same, but a newer logbridge or plugin reads it diff
 _GREW_AND_READ_ANEW = "the log has changed, and so has the logbridge or plugin that reads it"
 _MORE_SETTINGS = "it has settings that the earlier import did not find"
 _KEEPS_PRUNED = "the run keeps the results of checkpoints that are gone"
+_NEW_ATTACHMENTS = "it has new media or files"
+_OTHER_ATTACHMENTS = "its media or files have changed"
+_PLACED_OTHERWISE = "its name, parent, group or job type has changed"
 _WAS_EMPTY = "it was imported before it had metrics, and has gained settings or times since"
 
 
@@ -63,6 +68,15 @@ def decide(
         return Decision("refused", f"{cause}. Use --rename or --exclude")
     if decision.action in ("refused", "failed"):
         return decision
+    old = held_mark(match.held) if decision.action in ("rewritten", "replaced") else None
+    if lost := [kind for kind in old.attached if kind not in match.draft.carried] if old else ():
+        if not overwrite:
+            ways = f"Add --carry {','.join(lost)}, or use --replace"
+            return Decision(
+                "refused",
+                f"{decision.message}, and a rewrite would lose what was carried before. {ways}",
+            )
+        decision = replace(decision, notes=[f"the run no longer has its {listed(lost)}"])
     return replace(decision, notes=decision.notes + _leftovers(match))
 
 
@@ -118,6 +132,41 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
     draft = match.draft
     if old.is_empty and _needs_new_start(old, new) and _can_rewrite(sink, held):
         return _replacement("rewritten", _WAS_EMPTY, draft, sink, None)
+    if is_placed_otherwise(old, new):
+        return _rewrite(_PLACED_OTHERWISE, draft, sink, held, old)
+    if draft.migrated and old.settings != new.settings and not _gains_settings(sink, old, new):
+        return _rewrite("its settings have changed", draft, sink, held, old)
+    decision = _update_points(match, sink, held, old, new, same)
+    is_changed = any(old.attached.get(kind) != new.attached.get(kind) for kind in draft.carried)
+    is_changed |= decision.action == "appended" and share_a_key(draft.run)
+    if decision.action not in ("unchanged", "appended") or not is_changed:
+        return decision
+    if decision.action == "unchanged" and not same:
+        return decision
+    return _with_attachments(decision, draft, sink, held, old, new)
+
+
+def _with_attachments(
+    decision: Decision, draft: Draft, sink: Sink, held: Held, old: Mark, new: Mark
+) -> Decision:
+    """`decision` is what the points alone ask for."""
+    can_add = "attachments" in sink.adds_later
+    added = additions(draft.run, sink.attachments(held), draft.carried) if can_add else None
+    tail = draft.since(draft.row_count)
+    is_up_to_date = decision.run is None and tail is not None
+    grown = _append(tail, sink, held, old, new) if tail and is_up_to_date else decision
+    if added is not None and grown and grown.run:
+        run = replace(grown.run, attachments=added)
+        if sink.can_append(run, held):
+            message = grown.message or _NEW_ATTACHMENTS * bool(added)
+            return replace(grown, run=run, message=message, notes=decision.notes)
+    return _rewrite(_OTHER_ATTACHMENTS, draft, sink, held, old)
+
+
+def _update_points(
+    match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bool
+) -> Decision:
+    draft = match.draft
     same_bytes = old.files == new.files and old.was_text
     if not same and (_is_piped_again(draft, old, new) if same_bytes else _is_torn(match, old, new)):
         return Decision("unchanged", mark=old)
@@ -160,6 +209,12 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
 def _append(tail: Run, sink: Sink, held: Held, old: Mark, new: Mark) -> Decision | None:
     gains_settings = _gains_settings(sink, old, new)
     new = new if gains_settings else replace(new, settings=old.settings)
+    new = replace(
+        new,
+        attached=old.attached | new.attached,
+        structure=old.structure,
+        parent=old.parent,
+    )
     tail = as_tail(tail, new, sink, with_settings=gains_settings)
     return Decision("appended", run=tail, mark=new) if sink.can_append(tail, held) else None
 
@@ -169,6 +224,7 @@ def as_tail(points: Run, mark: Mark, sink: Sink, *, with_settings: bool = False)
     return replace(
         shifted(points, mark.anchor),
         config=config,
+        attachments=(),
         group=mark.group or points.group,
         anchor=mark.anchor,
         mark=mark.text(),

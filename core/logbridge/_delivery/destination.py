@@ -5,10 +5,11 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from logbridge._delivery.decide import Decision, as_tail, decide
-from logbridge._delivery.identity import Identity, Match
+from logbridge._delivery.fitting import fitted, untaken
+from logbridge._delivery.identity import Identity, Match, called
 from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
 from logbridge._delivery.sameness import Bond
@@ -43,6 +44,8 @@ class Destination:
     loss_curves: dict[str, None] = field(default_factory=dict)
     holds_runs: bool = False
     opened: bool = False
+    names: dict[str, str] = field(default_factory=dict)
+    """Of the runs that have arrived or were here, by the names that the command planned."""
 
     @classmethod
     def parse(
@@ -65,8 +68,10 @@ class Destination:
         report = DestinationReport(sink=name, destination=mask_text(where))
         return cls(sink, report, Identity(sink, around))
 
-    def open(self) -> None:
+    def open(self, *, is_sources_project: bool = False) -> None:
         with self.guard():
+            if is_sources_project and (target := self.sink.target).project:
+                self.sink.target = replace(target, project=self.sink.project_named(target.project))
             self.sink.open()
             self.opened = True
             self.report.destination = mask_text(self.sink.address) or self.report.destination
@@ -116,6 +121,14 @@ class Destination:
                 self.note_curves(draft)
         return written
 
+    def as_delivered(self, draft: Draft) -> Draft:
+        """Under its name here, and with what this destination takes of it."""
+        return self.fit(called(draft, self.names.get(draft.run.name, draft.run.name)))
+
+    def fit(self, draft: Draft) -> Draft:
+        parent = draft.run.parent
+        return fitted(draft, self.sink, self.names.get(parent) if parent else "")
+
     def note_curves(self, draft: Draft) -> None:
         """For `finish`, which says how to see them."""
         self.holds_runs = True
@@ -133,8 +146,15 @@ class Destination:
             try:
                 if match.error:
                     raise match.error
+                match.draft = self.fit(match.draft)
+                if dry_run and not match.held:
+                    # Its mark would need their hashes, and so a download of them all.
+                    match.draft = replace(match.draft, run=replace(match.draft.run, attachments=()))
                 decision = decide(match, self.sink, anchor, overwrite=overwrite, readers=readers)
                 outcomes[draft] = self._carry_out(decision, match.held, dry_run)
+                if decision.action not in ("refused", "failed"):
+                    outcomes[draft].notes += untaken(draft, self.sink)
+                    self.names[draft.run.name] = name
                 if decision.warning:
                     draft.warnings.append(f'{self.sink.name}, "{name}": {decision.warning}')
                 if decision.mark and (decision.run or match.bond >= Bond.KIN):
@@ -146,6 +166,7 @@ class Destination:
             if cause := failures.get(match.draft.run.name):
                 outcomes[draft] = self.outcome("failed", mask_text(cause))
                 written.pop(draft.run.name, None)
+                self.names.pop(draft.run.name, None)
             report_name(match, outcomes[draft])
         return outcomes, written
 

@@ -70,7 +70,7 @@ class Identity:
             self.runs.find(name for draft in rest for name in _earlier_names(draft))
             pairs |= self._paired(judge, rest, overwrite)
         matches = [
-            Match(_called(draft, pair.known.name), pair.known.held, pair.bond)
+            Match(called(draft, pair.known.name), pair.known.held, pair.bond)
             if (pair := pairs.get(draft))
             else self._unpaired(judge, draft, held.get(draft.run.name), overwrite)
             for draft in drafts
@@ -166,7 +166,7 @@ class Identity:
                 return Match(draft, held, min(pair.bond, Bond.COPY))
         name = next(filter(self._is_free, self._other_names(draft, own, known)))
         self.claim(name)
-        return Match(_called(draft, name))
+        return Match(called(draft, name))
 
     def _leaves_the_name(self, pair: Pair, own: Origin) -> bool:
         """Whether the log gets a run of its own, when another log's run has its name.
@@ -234,7 +234,9 @@ class Identity:
 def _keep_group(match: Match) -> None:
     """A run keeps its group as it does its name, by whatever path its log is reached."""
     run, old = match.draft.run, held_mark(match.held)
-    if old and (group := old.group or group_of(run.name, "")) != run.group:
+    if not old or run.title or run.parent:
+        return
+    if (group := old.group or group_of(run.name, "")) != run.group:
         match.draft = replace(match.draft, run=replace(run, group=group))
 
 
@@ -246,8 +248,9 @@ def _earlier_names(draft: Draft) -> list[str]:
     return [*shorter[:1], *unlabelled, *draft.parts]
 
 
-def _called(draft: Draft, name: str) -> Draft:
+def called(draft: Draft, name: str) -> Draft:
     if name == draft.run.name:
         return draft
-    group = group_of(name, draft.run.group)
-    return replace(draft, run=replace(draft.run, name=name, group=group))
+    run = draft.run
+    group = run.group if run.title or run.parent else group_of(name, run.group)
+    return replace(draft, run=replace(run, name=name, group=group))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
 from logbridge._delivery.destination import Anchors, Destination, all_locked
@@ -11,6 +11,9 @@ from logbridge._shaping.draft import Draft, ParsedLog
 # Runs go to a sink in batches, since looking up and uploading cost much the same for one or many.
 _BATCH_RUNS = 200
 _BATCH_POINTS = 1_000_000
+# Downloads and decoded media wait in temporary files until their batch is done.
+_BATCH_BYTES = 2**30
+_BATCH_ATTACHMENTS = 50_000
 
 
 def deliver_all(
@@ -19,7 +22,9 @@ def deliver_all(
     *,
     overwrite: bool,
     dry_run: bool,
+    then: Callable[[Sequence[Draft]], None] = lambda drafts: None,
 ) -> None:
+    """`then` gets each run once its outcomes are final, while the locks are still held."""
     turned_away: list[Draft] = []
     with ExitStack() as stack:
         for number, batch in enumerate(batches(logs)):
@@ -31,25 +36,27 @@ def deliver_all(
             anchors: Anchors = {}
             for destination in destinations:
                 destination.deliver(batch, anchors, overwrite=overwrite, dry_run=dry_run)
-            if not _is_full(turned_away):
-                turned_away += [draft for draft in batch if _was_refused(draft)]
+            waiting = [] if _is_full(turned_away) else list(filter(_was_refused, batch))
+            turned_away += waiting
+            then([draft for draft in batch if draft not in waiting])
         for position, destination in enumerate(destinations):
             _try_again(turned_away, destination, position, dry_run)
+        then(turned_away)
 
 
 def batches(logs: Iterable[ParsedLog]) -> Iterator[list[Draft]]:
     """The runs of a job stay together, since they compete for the same earlier runs."""
     batch: list[Draft] = []
-    points = 0
+    load = 0.0
     for log in logs:
         batch += log.drafts
-        points += sum(draft.report.points for draft in log.drafts)
+        load += sum(map(_load, log.drafts))
         log.drafts, log.account = [], []
         ends_its_job = batch[-1].position == len(batch[-1].siblings) - 1
-        if ends_its_job and (len(batch) >= _BATCH_RUNS or points >= _BATCH_POINTS):
+        if ends_its_job and (len(batch) >= _BATCH_RUNS or load >= 1):
             yield batch
             batch.clear()
-            points = 0
+            load = 0.0
     if batch:
         yield batch
 
@@ -76,4 +83,12 @@ def _was_refused(draft: Draft) -> bool:
 
 
 def _is_full(drafts: list[Draft]) -> bool:
-    return sum(draft.report.points for draft in drafts) >= _BATCH_POINTS
+    return sum(map(_load, drafts)) >= 1
+
+
+def _load(draft: Draft) -> float:
+    """The share of a batch that it fills."""
+    attachments = draft.run.attachments
+    size = sum(each.content.size for each in attachments)
+    shares = size / _BATCH_BYTES, len(attachments) / _BATCH_ATTACHMENTS
+    return max(draft.report.points / _BATCH_POINTS, *shares)

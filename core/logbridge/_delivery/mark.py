@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from logbridge._delivery.attached import digests
 from logbridge._delivery.origins import Origin
 from logbridge._errors import LogbridgeError
 from logbridge._reading.fingerprints import text_hash
@@ -24,6 +25,7 @@ _LISTED_FILES = 8
 _SOURCE_LENGTH = 500
 _NAME_LENGTH = 400
 _GROUP_LENGTH = 200
+_RARE = ("attached", "structure", "parent", "proof", "counts")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +50,11 @@ class Mark:
     folder: int = 0
     ended: bool = True
     group: str = ""
+    attached: dict[str, list[int]] = field(default_factory=dict)
+    structure: str = ""
+    parent: str = ""
+    proof: str = ""
+    counts: list[list[Any]] = field(default_factory=list)
 
     @classmethod
     def parse(cls, text: str) -> Mark:
@@ -82,9 +89,14 @@ class Mark:
                 raise TypeError(name)
         if self.settled_rows and not re.fullmatch("[0-9a-f]{16}", self.rows_hash):
             raise ValueError(self.rows_hash)
+        rows = [(row, [str, str, int]) for row in self.counts]
+        rows += [(row, [int, int]) for row in self.attached.values()]
+        if any(list(map(type, row)) != kinds for row, kinds in rows):
+            raise TypeError(rows)
 
     def text(self) -> str:
-        return json.dumps(asdict(self), separators=(",", ":"))
+        stated = {key: value for key, value in asdict(self).items() if value or key not in _RARE}
+        return json.dumps(stated, separators=(",", ":"))
 
 
 def held_mark(held: Held | None) -> Mark | None:
@@ -123,7 +135,21 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         folder=next(filter(None, (Origin(h.source).folder_number() for h in draft.histories)), 0),
         ended=bool(draft.run.summary),
         group=draft.run.group if len(json.dumps(draft.run.group)) <= _GROUP_LENGTH else "",
+        attached=digests(draft.run.attachments),
+        structure=_structure_of(draft.run) if draft.migrated else "",
+        parent=f"{text_hash(draft.run.parent):08x}" if draft.run.parent else "",
+        proof=draft.proof,
+        counts=draft.counts,
     )
+
+
+def _structure_of(run: Run) -> str:
+    return f"{text_hash(json.dumps([run.title, run.group, run.job_type])):08x}"
+
+
+def is_placed_otherwise(old: Mark, new: Mark) -> bool:
+    """What a command does not state, such as a parent that it does not read, is no change."""
+    return new.structure not in ("", old.structure) or new.parent not in ("", old.parent)
 
 
 def state_of(run: Run) -> str:

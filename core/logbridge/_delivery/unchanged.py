@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from logbridge._delivery.destination import Destination
 from logbridge._delivery.held_runs import HeldRuns, Known
@@ -11,12 +11,15 @@ from logbridge._delivery.mark import cited
 from logbridge._delivery.origins import Origin
 from logbridge._finding.jobs import Job
 from logbridge._report import RunReport, SourceReport
+from logbridge._sink import Sink
 
 
 def split_unchanged(
-    jobs: Sequence[Job], destinations: Sequence[Destination]
+    jobs: Sequence[Job],
+    destinations: Sequence[Destination],
+    is_sound: Callable[[Sink, Known], bool] = lambda sink, known: True,
 ) -> tuple[list[Job], list[SourceReport]]:
-    """Return the jobs to read, and a report for each of the others."""
+    """Return the jobs to read, and a report for each of the others, whose runs are sound."""
     stamps = Counter(job.stamp for job in jobs)
     unchanged = [job for job in jobs if job.stamp and not _may_now_fail(job)]
     held: list[dict[Job, list[str]]] = []
@@ -24,11 +27,19 @@ def split_unchanged(
         held.append({})
         if unchanged and not destination.report.error:
             with destination.guard():
-                held[-1] = _still_held(destination.identity.runs, unchanged, stamps)
+                runs, sink = destination.identity.runs, destination.sink
+                held[-1] = {
+                    job: names
+                    for job, names in _still_held(runs, unchanged, stamps).items()
+                    if all(known and is_sound(sink, known) for known in map(runs.named, names))
+                }
         unchanged = list(held[-1])
-    for destination, runs in zip(destinations, held, strict=True):
+    for destination, there in zip(destinations, held, strict=True):
         destination.holds_runs |= bool(unchanged)
-        destination.identity.claimed.update(name for job in unchanged for name in runs[job])
+        destination.identity.claimed.update(name for job in unchanged for name in there[job])
+        for job in unchanged:
+            destination.names |= zip(held[0][job], there[job], strict=False)
+            destination.names[job.inputs[0].name] = there[job][0]
     reports = [
         SourceReport(
             path=job.inputs[0].shown,

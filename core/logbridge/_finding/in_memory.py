@@ -13,7 +13,7 @@ from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._data import Log
 from logbridge._errors import LogbridgeError, UsageError
-from logbridge._finding.jobs import Input, Job
+from logbridge._finding.jobs import Input, Job, Lineage
 from logbridge._options import Options
 from logbridge._reader import Columns, Item, Reader, Row
 from logbridge._run import Run
@@ -31,9 +31,9 @@ def place_of(given: Log | Run) -> Place:
     return Place(shown, shown, label=shown, content=b"", data=given)
 
 
-def job_for(place: Place, options: Options, *, alone: bool) -> Job:
+def job_for(place: Place, options: Options, lineage: Lineage | None, *, alone: bool) -> Job:
     name = names_for_stored_run(place.data.name, "", options.name, alone=alone)[0]
-    return Job((Input((place,), DataReader.name, True, name, options=options),))
+    return Job((Input((place,), DataReader.name, True, name, options=options, lineage=lineage),))
 
 
 class DataReader(Reader):

@@ -17,6 +17,19 @@ class Kin:
     metric: str = ""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Lineage:
+    """Where `migrate` puts a run."""
+
+    title: str = ""
+    """What its tracker calls it. Empty if its path names it."""
+    project: str | None = None
+    parent: str = ""
+    """The planned name of another run."""
+    orphaned: str = ""
+    """Why it has no parent, although its tracker gives it one."""
+
+
 @dataclass(frozen=True)
 class Input:
     """One log and its reader."""
@@ -36,6 +49,8 @@ class Input:
     """The flags, with the rules for its path."""
     group: str = ""
     """For a run whose name has no folder in it."""
+    lineage: Lineage | None = None
+    """Only in a migration."""
 
     @property
     def shown(self) -> str:

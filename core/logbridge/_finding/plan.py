@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -12,6 +12,7 @@ from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._finding.families import families, split_in_name
 from logbridge._finding.jobs import Input, Job, Kin
+from logbridge._finding.stamps import Stamper
 from logbridge._finding.walk import Found
 from logbridge._options import Options, rule_root
 from logbridge._reader import Reader, holds_logs
@@ -58,9 +59,7 @@ class _Candidate:
         return run_names.parent_folder(self.path) if self.is_one_of_many and not self.part else ""
 
 
-def plan_jobs(
-    found: Sequence[Found], options: Options, stamp: Callable[[Sequence[Found]], str]
-) -> list[Job]:
+def plan_jobs(found: Sequence[Found], options: Options, stamp: Stamper) -> list[Job]:
     if options.join and found:
         return [_joined(found)]
     joined: dict[object, list[Found]] = defaultdict(list)
@@ -74,7 +73,7 @@ def plan_jobs(
     return _apart(apart, stamp) + [_joined(logs, by_rule=True) for logs in joined.values()]
 
 
-def _apart(found: Sequence[Found], stamp: Callable[[Sequence[Found]], str]) -> list[Job]:
+def _apart(found: Sequence[Found], stamp: Stamper) -> list[Job]:
     kin = families(found)
     candidates = [
         _Candidate(
@@ -110,9 +109,7 @@ def _apart(found: Sequence[Found], stamp: Callable[[Sequence[Found]], str]) -> l
                 )
                 for c in group
             ),
-            stamp([c.found for c in group])
-            if all(c.found.root and not c.found.named for c in group) and not group[0].part
-            else "",
+            stamp([c.found for c in group], group[0].part),
         )
         for group in groups
     ]
@@ -129,7 +126,7 @@ def _joined(found: Sequence[Found], *, by_rule: bool = False) -> Job:
     path = run_names.run_path(first.segments, first.is_folder)
     options = logs[0].options
     if by_rule and rule_root(options, "name") is None:
-        name = _spellings(_Candidate(logs[0], None, path, Kin()), yields=False)[0]
+        name = spellings_of(logs[0], None)[0]
     else:
         name = run_names.names_for_file(first.segments, path, None, options.name, yields=False)[0]
     ranked = sorted((log.reader for log in logs), key=lambda reader: -reader.priority)
@@ -232,6 +229,12 @@ def _owner(candidate: _Candidate, groups: dict[object, list[_Candidate]]) -> Seg
             if any(not rival.found.reader.console for rival in rivals):
                 return folder
     return None
+
+
+def spellings_of(log: Found, part: str | None) -> list[str]:
+    """What the log's run could be called, shortest first."""
+    path = run_names.run_path(log.place.segments, log.place.is_folder)
+    return _spellings(_Candidate(log, part, path, Kin()), yields=False)
 
 
 def _spellings(candidate: _Candidate, yields: bool) -> list[str]:

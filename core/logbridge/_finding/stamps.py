@@ -1,10 +1,11 @@
-"""Tells from sizes and modification times that a job's files are as they were."""
+"""Tells, without reading them, that a job's files or a server's run are as they were."""
 
 from __future__ import annotations
 
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from logbridge._finding.sidecars import find_hydra_files, find_sidecars
 from logbridge._finding.walk import Found
@@ -12,10 +13,26 @@ from logbridge._options import Options
 from logbridge._source.place import Place
 
 
-def stamp(logs: Sequence[Found], context: Callable[[Options], str]) -> str:
-    """`context` gives all else that shapes a run: options, and the code that reads it."""
+@dataclass(frozen=True)
+class Stamper:
+    context: Callable[[Options], str]
+    """Gives all else that shapes a run: options, and the code that reads it."""
+
+    def __call__(self, logs: Sequence[Found], part: str | None, more: str = "") -> str:
+        """Empty if a change might not show. A log that the user named is always read."""
+        if part is not None:
+            version = logs[0].versions.get(part)
+            states: list[object] = [part, version] if version and len(logs) == 1 else []
+        else:
+            states = _states(logs) if all(log.root and not log.named for log in logs) else []
+        if not states:
+            return ""
+        contexts = list(dict.fromkeys(self.context(log.options) for log in logs))
+        return hashlib.sha256((ascii((states, contexts)) + more).encode()).hexdigest()[:16]
+
+
+def _states(logs: Sequence[Found]) -> list[object]:
     try:
-        contexts = list(dict.fromkeys(context(log.options) for log in logs))
         states = [
             state
             for log in logs
@@ -28,10 +45,8 @@ def stamp(logs: Sequence[Found], context: Callable[[Options], str]) -> str:
         ]
     except Exception:
         # The read that follows will report what is wrong with the file.
-        return ""
-    if any(modified is None for _, _, modified in states):
-        return ""
-    return hashlib.sha256(ascii((states, contexts)).encode()).hexdigest()[:16]
+        return []
+    return [] if any(modified is None for _, _, modified in states) else list(states)
 
 
 def file_states(place: Place) -> Iterator[tuple[str, object, object]]:

@@ -13,9 +13,9 @@ from logbridge._finding.detect import detect
 from logbridge._finding.kinds import kind_of
 from logbridge._finding.listings import Listings, State, state_of
 from logbridge._finding.near_misses import near_miss
-from logbridge._options import Options
+from logbridge._options import Options, carried
 from logbridge._plugins import Loaded, Registry
-from logbridge._reader import Reader
+from logbridge._reader import Placement, Reader
 from logbridge._report import PassedOver
 from logbridge._rules.choice import Rules, is_skipped
 from logbridge._source.place import Place, remote_key
@@ -39,6 +39,10 @@ class Found:
     named: bool = False
     """The user named the file as well as its folder."""
     options: Options = field(default_factory=Options, compare=False)
+    versions: Mapping[str, str] = field(default_factory=dict, compare=False)
+    placements: Mapping[str, Placement] | None = None
+    """Only in a migration, as is `left_behind`, and only of a tracker."""
+    left_behind: Mapping[str, int | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class Walker:
     """The real paths that the user gave."""
     roots: list[Place] = field(default_factory=list)
     """The folders that were searched."""
+    migrating: bool = False
     _seen: set[str] = field(default_factory=set)
     _real_folders: dict[str, str] = field(default_factory=dict)
 
@@ -91,6 +96,8 @@ class Walker:
         return replace(self, fail=lambda *_: None, passed_over=Counter(), roots=[], _seen=set())
 
     def recognise(self, source: Source, reader: Reader, root: Place | None) -> Found:
+        options = self.rules.options_at(source._place)
+        source.carry, source.migrating = carried(options), self.migrating
         parts = reader.parts(source)
         files = tuple(file._place for file in reader.files(source)) if source.is_folder else ()
         imported = root is not None and reader.made_by_logbridge(source)
@@ -102,7 +109,10 @@ class Walker:
             files,
             imported,
             source.named and not source.is_folder,
-            self.rules.options_at(source._place),
+            options,
+            reader.versions(source) if parts else {},
+            reader.placements(source) if self.migrating else None,
+            reader.left_behind(source) if self.migrating else {},
         )
         if self.remembered:
             self.remembered.verdicts[source.path] = Verdict(log.place, root, None, log)
@@ -122,6 +132,12 @@ class Walker:
         logs = list(self._walk(root))
         found = [log for log in logs if log.parts != {}]
         self.passed_over["stores with no run to import"] += len(logs) - len(found)
+        if self.migrating and (trackers := [log for log in found if log.placements is not None]):
+            self.passed_over["plain logs, which import takes"] += len(found) - len(trackers)
+            found = trackers
+            # Imported runs are a team's runs too, unless they are this very command's.
+            if root.fs is not None or self._real_path(root) not in self.outputs:
+                return found
         originals = [log for log in found if not log.imported]
         if originals and len(originals) < len(found):
             self.passed_over["logbridge's own output"] += len(found) - len(originals)

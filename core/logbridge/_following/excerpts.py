@@ -37,7 +37,7 @@ class Tail:
     def __init__(self, place: Place, draft: Draft, scratch: str) -> None:
         """`draft` is the last run of a whole reading of `place`."""
         self._place, self._scratch = place, scratch
-        self._run = replace(draft.run, metrics={}, summary={})
+        self._run = replace(draft.run, metrics={}, summary={}, attachments=())
         self._ends = {name: _last(series) for name, series in all_series(draft.run).items()}
         self._numbered = draft.numbered
         self._origins = draft.report.steps_from, draft.report.times_from
@@ -53,7 +53,7 @@ class Tail:
     def suits(draft: Draft) -> bool:
         """Only an uncompressed local file that is too long to read again each time."""
         place, size, _ = draft.histories[0].files[-1]
-        if place.fs is not None or size <= 2 * (_HEAD + _CONTEXT):
+        if place.fs is not None or draft.run.attachments or size <= 2 * (_HEAD + _CONTEXT):
             return False
         with place.open() as file:
             return b"\0" not in file.read(1024) and size <= (place.size() or 0)

@@ -12,6 +12,7 @@ import numpy as np
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
+from logbridge._attachment import Attachment
 from logbridge._options import Options
 from logbridge._reader import Columns, Curve, Facts, Reader, Restart
 from logbridge._reading.cells import Cells, Sorted, sort_cells
@@ -40,6 +41,7 @@ class TableBuilder:
         self.facts: list[tuple[int, Facts]] = []
         self.files: list[tuple[int, str]] = []
         self.curves: list[Curve] = []
+        self.attachments: list[Attachment] = []
         self.cells: dict[Path, Cells] = {}
         self._name = name
         self._opens_lists = reader.lists_are_metrics
@@ -237,6 +239,7 @@ class TableBuilder:
             files=self.files,
             beside_dialect=self._beside_dialect,
             name=self._name,
+            attachments=self.attachments,
             unsettled=self._unsettled or int(bool(self.curves)),
         )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from logbridge._attachment import KINDS, Attachment
 from logbridge._options import Options
 from logbridge._ranks import rank_number
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
@@ -37,10 +38,15 @@ class Collector:
             self._add_rest_of_text(source, [(spans[0][0], first_row), *spans[1:]])
 
     def finish(self, *, even_empty: bool = False) -> list[Table]:
-        """With `even_empty`, a log that gave only facts has a table of one blank row."""
-        if even_empty and not any(run.lines or run.curves for run in self._runs):
-            self._runs[-1].lines.append(0)
-            self._runs[-1].add_rows([], [], [0])
+        """With `even_empty`, a log that gave only facts has a table of one blank row.
+
+        So has a run that gave only attachments.
+        """
+        even_empty = even_empty and not any(run.lines or run.curves for run in self._runs)
+        for run in (run for run in self._runs if not (run.lines or run.curves)):
+            if run.attachments or (even_empty and run is self._runs[-1]):
+                run.lines.append(0)
+                run.add_rows([], [], [0])
         return [table for run in self._runs if (table := run.finish())]
 
     def _add(self, items: Iterable[Item], source: Source) -> None:
@@ -75,19 +81,26 @@ class Collector:
             batch = _BATCH_VALUES + 100 * len(run.cells)
             bytes_limit = source._bytes_read + _BATCH_BYTES
             if not isinstance(item, Row):
-                self._add_other(item)
+                self._add_other(item, source)
                 run = self._runs[-1]
                 add_line, opening = run.lines.append, run.opening
         run.add_rows(keys, values, ends)
         if ends and source._ends_in_number and run.lines[-1] == source.line:
             source.warn(f"line {source.line} has no line end, so its last value may be cut short")
 
-    def _add_other(self, item: object) -> None:
+    def _add_other(self, item: object, source: Source) -> None:
         run = self._runs[-1]
         if isinstance(item, Columns):
             run.add_columns(item)
         elif isinstance(item, Curve):
             run.curves.append(item)
+        elif isinstance(item, Attachment):
+            if item.kind not in KINDS:
+                raise TypeError(f"the kind of an Attachment is one of {', '.join(KINDS)}")
+            if item.kind in source.carry:
+                run.attachments.append(item)
+            else:
+                source.leave_out(item.kind)
         elif isinstance(item, Facts | Restart):
             run.mark(item)
         elif isinstance(item, NewRun):
@@ -112,7 +125,7 @@ class Collector:
         run, first = spans[0]
         for index, part in enumerate(parts):
             if index:
-                self._add_other(NewRun())
+                self._add_other(NewRun(), source)
                 run, first = self._runs[-1], 0
             run.add_text_rows(part, first)
 

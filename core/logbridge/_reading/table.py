@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from logbridge._attachment import Attachment
 from logbridge._reader import CountedBy, Facts
 from logbridge._reading.fingerprints import Hashes
 from logbridge._run import Floats, Ints
@@ -110,6 +111,7 @@ class Table:
     """How many of the last rows may still gain values."""
     in_any_order: bool = False
     """Its rows are of checkpoints, so a step that goes back is no restart."""
+    attachments: list[Attachment] = field(default_factory=list)
 
     def where(self, row: int) -> str:
         file = next((f"{name}: " for first, name in reversed(self.files) if first <= row), "")

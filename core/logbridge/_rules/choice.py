@@ -10,7 +10,7 @@ from os.path import isfile
 from typing import Any
 
 from logbridge._errors import LogbridgeError, UsageError, describe
-from logbridge._options import Options, Sourced, given_fields, renamed
+from logbridge._options import Options, Sourced, for_migration, given_fields, renamed
 from logbridge._plugins import Registry
 from logbridge._rules.file import NAME, Section, check_plugins, read_rules
 from logbridge._run_names import Segments
@@ -18,12 +18,13 @@ from logbridge._source.place import Place
 
 
 class Rules:
-    def __init__(self, flags: Options) -> None:
+    def __init__(self, flags: Options, *, migrating: bool = False) -> None:
+        self._migrating = migrating
         self.flags, self._named = flags, list[Section]()
         self._registry = Registry()
         self._nearest: dict[tuple[int, str], list[Section] | LogbridgeError] = {}
         self._used: dict[Section, bool] = {}
-        self._merged: dict[object, Options] = {(): flags}
+        self._merged: dict[object, Options] = {}
         self._latest: tuple[Place | None, Options] = None, flags
         if flags.rules:
             try:
@@ -57,7 +58,8 @@ class Rules:
         if self._latest[0] is not place:
             matches = tuple(self._matching(place))
             if matches not in self._merged:
-                self._merged[matches] = self._merge(matches)
+                merged = self._merge(matches) if matches else self.flags
+                self._merged[matches] = for_migration(merged) if self._migrating else merged
             self._latest = place, self._merged[matches]
         return self._latest[1]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -84,6 +85,14 @@ class Draft:
     setting_origins: dict[str, str] = field(default_factory=dict)
     has_ending: bool = False
     """The text after its last point gave its status."""
+    carried: frozenset[str] = frozenset()
+    """The kinds of attachment that were asked for, whether or not it has any."""
+    migrated: bool = False
+    left: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """For a migration's ledger: what stays behind, by kind and by why."""
+    proof: str = ""
+    counts: list[list[Any]] = field(default_factory=list)
+    """With `proof`, for the mark at one destination."""
     _digest: int | None = None
 
     @property

@@ -186,6 +186,9 @@ def _best_of(logs: list[ParsedLog], launches: Launches) -> ParsedLog:
         if len(best.drafts) == len(other.drafts):
             for draft, theirs in zip(best.drafts, other.drafts, strict=True):
                 borrow_settings(draft, theirs, other.report.path)
+        # An event file has the images of a training whose own log has only numbers.
+        last, attached = best.drafts[-1], [a for d in other.drafts for a in d.run.attachments]
+        last.run = replace(last.run, attachments=[*last.run.attachments, *attached])
         further = other.drafts[-1].report.last_step or 0
         lacking = [n for n in other.drafts[-1].run.metrics if n not in best.drafts[-1].run.metrics]
         note = f"{other.report.path} tells of the same training and is passed over"

@@ -50,6 +50,9 @@ def draft_of(run: Run, options: Options) -> Draft:
         start=start if run.start else min(times, default=0.0),
         end=end if run.end else max(times, default=start),
         mark="",
+        attachments=(),
+        title="",
+        parent="",
     )
     steps = all_steps(wanted.values())
     rows = {name: steps.searchsorted(series.steps) for name, series in all_series(run).items()}

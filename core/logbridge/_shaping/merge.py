@@ -160,6 +160,7 @@ def _unite(
         summary=summary,
         config={**run.config, **draft.run.config},
         results={**draft.run.results, **run.results},
+        attachments=[*draft.run.attachments, *run.attachments],
     )
     draft.rows = {name: all_rows[name] for name in all_series(draft.run)}
     draft.doubted |= other.doubted

@@ -25,7 +25,11 @@ class RunFacts:
         clock: Clock,
         reader: Reader,
         options: Options,
+        *,
+        keeps_span: bool = False,
     ) -> None:
+        """With `keeps_span`, a stated start and end hold even if points lie outside them."""
+        self._keeps_span = keeps_span
         self._size, self._clock = table.size, clock
         self._settings = deque(settings)
         self._results = deque((row, facts.results) for row, facts in table.facts if facts.results)
@@ -41,6 +45,8 @@ class RunFacts:
             },
             notes=mask_text(table.fact("notes") or ""),
             status=table.fact("status") or "finished",
+            group=mask_text(table.fact("group") or ""),
+            job_type=mask_text(table.fact("job_type") or ""),
             reader=reader.name,
             step_metric="train/global_step" if reader.trainer else None,
         )
@@ -60,6 +66,8 @@ class RunFacts:
         if self._clock.absolute:
             began = min(began, (first == 0 and self._start) or began)
             ended = max(ended, (is_last and self._end) or ended)
+            if self._keeps_span and self._start and self._end and first == 0 and is_last:
+                began, ended = self._start, self._end
         return replace(
             self._common,
             config=dict(self._config),

@@ -49,6 +49,7 @@ class Shaping:
     arrivals: Callable[[Ints], Floats] | None = None
     """For a followed pipe, when its lines arrived."""
     in_any_order: bool = False
+    migrating: bool = False
 
     def drafts(self, table: Table, *, even_empty: bool = False) -> Iterator[Draft]:
         if even_empty and not any(len(column.rows) for column in table.columns):
@@ -101,7 +102,9 @@ class Shaping:
             start = start_moment(self.options)
             anchor = self.modified - float(clock.times.max()) if start is None else start
         notes = describe_returns(table, returns, starts, self.options.on_restart)
-        facts = RunFacts(table, roles.settings, clock, self.reader, self.options)
+        facts = RunFacts(
+            table, roles.settings, clock, self.reader, self.options, keeps_span=self.migrating
+        )
         spans = pairwise([*starts, table.size])
         for span, its_names, its_notes in zip(spans, _by_part(names, starts), notes, strict=True):
             report = RunReport(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+import shutil
 import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import IO, Any, cast
 
+from logbridge._content import Content
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._run import Floats, Ints
 from logbridge._secrets import mask_text
@@ -131,6 +133,16 @@ class Place:
         # Streaming asks a web server for no ranges, which many do not serve.
         streamed = {"block_size": 0} if self.is_web else {}
         return cast(IO[bytes], self.fs.open(self.path, "rb", **streamed))
+
+    def as_content(self) -> Content:
+        if self.fs is None:
+            return Content.at(self.copy or self.path)
+        return Content.downloaded(0, self._download)
+
+    def _download(self, folder: str) -> str:
+        with self.open() as stream, open(path := os.path.join(folder, "file"), "wb") as copy:
+            shutil.copyfileobj(stream, copy)
+        return path
 
     def size(self) -> int | None:
         return (

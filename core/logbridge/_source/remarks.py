@@ -6,11 +6,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
 
+from logbridge._attachment import KINDS
 from logbridge._report import Doubt
 from logbridge._secrets import mask_text
 
 _EXAMPLES = 20
 DOUBTS_OF_A_CODE = 5
+NOT_CARRIED = "logbridge does not carry them"
 
 
 class Use(Enum):
@@ -49,6 +51,8 @@ class Remarks:
     """The first few skipped lines, each with its reason."""
     skipped_count: int = 0
     left_out: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """For what went through `leave_out`: by kind, and by why."""
     doubts: list[Doubt] = field(default_factory=list)
     account: list[Tally] = field(default_factory=list)
     outside_rows: list[Tally] = field(default_factory=list)
@@ -57,6 +61,19 @@ class Remarks:
     def warn(self, message: str) -> None:
         if len(self.warnings) < 10 * _EXAMPLES and message not in self.warnings:
             self.warnings.append(message)
+
+    def leave_out(self, what: str, count: int = 1, why: str = "") -> None:
+        self.left_out[f"{what} ({why})" if why else what] += count
+        why = why or ("not chosen by --carry" if what in KINDS else NOT_CARRIED)
+        self.reasons[what, why] += count
+
+    def all_left(self) -> Counter[tuple[str, str]]:
+        """For a migration's ledger."""
+        left = self.reasons.copy()
+        others = self.left_out.total() - self.reasons.total()
+        left["other values", "they are no points of a curve"] += others
+        left["records", "they are damaged"] += self.skipped_count
+        return +left
 
     def skip(self, where: str, reason: str) -> None:
         self.skipped_count += 1

@@ -13,6 +13,7 @@ from typing import IO, Any, TypeVar, cast
 import webencodings
 
 from logbridge import _limits
+from logbridge._content import Content
 from logbridge._errors import LogbridgeError
 from logbridge._source.compression import uncompressed
 from logbridge._source.place import Place
@@ -47,6 +48,10 @@ class Source:
         """That line is the last and has no line end, so its writer may have been cut off."""
         self.growing: bool = False
         """The log is being followed: `lines` holds back an unfinished line."""
+        self.carry: frozenset[str] = frozenset()
+        """The kinds of `Attachment` that are wanted. A reader counts others with `leave_out`."""
+        self.migrating: bool = False
+        """The command is `migrate`, which keeps parents and groups, so they need no tags."""
 
         self._place = place
         self._encoding = encoding
@@ -100,6 +105,14 @@ class Source:
         """The decompressed bytes, for a binary format."""
         return uncompressed(self._place)
 
+    def content(self) -> Content:
+        """The bytes as they are stored, for an `Attachment`."""
+        return self._place.as_content()
+
+    @property
+    def is_link(self) -> bool:
+        return self._place.is_link
+
     def chunks(self) -> Iterator[str]:
         """The whole text in pieces that may end anywhere."""
         decoded, _ = webencodings.iter_decode(self._counted(), self._encoding, errors="replace")
@@ -144,14 +157,15 @@ class Source:
         line = self.line if line is None else line
         self._remarks.skip(f"{self._prefix}line {line}" if line else self._prefix[:-2], reason)
 
-    def leave_out(self, what: str, count: int = 1) -> None:
+    def leave_out(self, what: str, count: int = 1, *, why: str = "") -> None:
         """Count things that are no scalar curves, such as "images", for the report."""
-        self._remarks.left_out[what] += count
+        self._remarks.leave_out(what, count, why)
 
     def _related(self, place: Place) -> Source:
         other = Source(place, self._encoding)
         other._remarks, other._prefix = self._remarks, f"{place.name}: "
         other.growing, other.options, other._reader = self.growing, self.options, self._reader
+        other.carry, other.migrating = self.carry, self.migrating
         return other
 
     def _line_blocks(self) -> Iterator[list[str]]:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from logbridge_plugins.mlflow.ledger import PREFIX
 from logbridge_plugins.mlflow.limits import Pairs, PointRow, PointSender, TextSender
-from logbridge_plugins.mlflow.store import ID_TAG, Points, Shortened, Store, StoredRun
+from logbridge_plugins.mlflow.store import ID_TAG, PARENT_TAG, Points, Shortened, Store, StoredRun
 
 Kind = Literal["params", "tags"]
 
@@ -44,6 +44,9 @@ class ApiStore(Store):
 
     def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
         return self.matching(experiment, f"tags.`{ID_TAG}` LIKE '%'")
+
+    def children(self, experiment: str) -> Iterator[StoredRun]:
+        return self.matching(experiment, f"tags.`{PARENT_TAG}` LIKE '%'")
 
     def matching(
         self, experiment: str, condition: str, count: int = _RUNS_A_PAGE

@@ -83,7 +83,7 @@ class BulkStore(DatabaseStore):
             yield
             db.execute("COMMIT")
 
-    def create_experiment(self, name: str) -> str:
+    def create_experiment(self, name: str, artifact_location: str | None) -> str:
         with self.transaction():
             if found := self.experiment(name):
                 return found.id
@@ -92,7 +92,7 @@ class BulkStore(DatabaseStore):
                 "experiments",
                 experiment_id=number,
                 name=name,
-                artifact_location=_below(artifact_root(), str(number)),
+                artifact_location=artifact_location or _below(artifact_root(), str(number)),
                 lifecycle_stage="active",
                 creation_time=(now := _now()),
                 last_update_time=now,

@@ -13,6 +13,7 @@ from typing import Any
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
 from logbridge_plugins.mlflow.api import ApiStore, Kind
+from logbridge_plugins.mlflow.artifacts import Artifacts, of_store
 from logbridge_plugins.mlflow.limits import Pairs, PointRow, TooLargeError, is_about_size
 from logbridge_plugins.mlflow.store import Points, StoredExperiment, StoredRun, UnlistedError
 from logbridge_plugins.rate_limit import RateLimit
@@ -24,8 +25,10 @@ _RATE_LIMIT = re.compile(r"(?i)too many (?:429|requests)|code\W{1,3}429\b|REQUES
 
 
 class ClientStore(ApiStore):
-    def __init__(self, uri: str, address: str) -> None:
+    def __init__(self, uri: str, address: str, beside: str = "") -> None:
+        """`beside` is the folder that holds a local store."""
         super().__init__(address)
+        self._beside = beside
         self._uri, self._rate_limit = uri, RateLimit(f"MLflow at {address}")
         self._mlflow = sdk.load("mlflow")
 
@@ -35,9 +38,9 @@ class ClientStore(ApiStore):
             return None
         return StoredExperiment(found.experiment_id, found.lifecycle_stage != "active")
 
-    def experiment_ids(self) -> list[str]:
+    def experiments(self) -> dict[str, str]:
         found = self._call("search_experiments", max_results=10_000) if self._exists() else ()
-        return [experiment.experiment_id for experiment in found]
+        return {experiment.experiment_id: experiment.name for experiment in found}
 
     def search(
         self, experiment: str, condition: str, count: int, token: str | None
@@ -77,11 +80,14 @@ class ClientStore(ApiStore):
             self.run(run.id)
             raise UnlistedError(str(error)) from None
 
+    def artifact_place(self, run: StoredRun) -> Artifacts:
+        return of_store(run, self._beside, self._uri)
+
     def without_waiting(self) -> AbstractContextManager[object]:
         return self._rate_limit.stopped()
 
-    def create_experiment(self, name: str) -> str:
-        return str(self._call("create_experiment", name))
+    def create_experiment(self, name: str, artifact_location: str | None) -> str:
+        return str(self._call("create_experiment", name, artifact_location))
 
     def create_run(
         self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]

@@ -2,16 +2,35 @@
 
 from __future__ import annotations
 
-import math
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from logbridge import Curve, Facts, Item, LogbridgeError, Source
-from logbridge_plugins.mlflow.encoding import LARGEST
-from logbridge_plugins.mlflow.ledger import COMPLETE_TAG, Ledger, added_names, is_reserved
-from logbridge_plugins.mlflow.store import ID_TAG, NOTES_TAG, Points, Store, StoredRun
+from logbridge_plugins.mlflow.encoding import LARGEST, typed
+from logbridge_plugins.mlflow.hierarchy import Place
+from logbridge_plugins.mlflow.ledger import (
+    COMPLETE_TAG,
+    GROUP_TAG,
+    IMAGES_TAG,
+    JOB_TYPE_TAG,
+    TABLES_TAG,
+    Ledger,
+    added_names,
+    is_reserved,
+)
+from logbridge_plugins.mlflow.store import (
+    ID_TAG,
+    NOTES_TAG,
+    PARENT_TAG,
+    Points,
+    Store,
+    StoredRun,
+    UnlistedError,
+)
 
 _STATUSES: dict[str, Any] = {
     "RUNNING": "running",
@@ -19,11 +38,10 @@ _STATUSES: dict[str, Any] = {
     "FAILED": "failed",
     "KILLED": "killed",
 }
-# These list artifacts, which stay behind.
-_ARTIFACT_TAGS = ("mlflow.log-model.history", "mlflow.loggedArtifacts", "mlflow.loggedImages")
+# These list artifacts, by paths and ids that do not hold elsewhere.
+_ARTIFACT_TAGS = ("mlflow.log-model.history", TABLES_TAG, IMAGES_TAG)
 # Another MLflow would file the run under a parent that it does not have.
-_RENAMED_TAGS = {"mlflow.parentRunId": "parent_run_id", "mlflow.rootRunId": "root_run_id"}
-_WORDS = {"True": True, "False": False, "None": None}
+_RENAMED_TAGS = {PARENT_TAG: "parent_run_id", "mlflow.rootRunId": "root_run_id"}
 
 
 def is_complete(run: StoredRun) -> bool:
@@ -52,9 +70,12 @@ def items(store: Store, run: StoredRun, source: Source) -> Iterator[Item]:
         for key, text in run.tags.items()
         if not (is_reserved(key) or key in ledger.results or key in _ARTIFACT_TAGS)
     }
+    if source.migrating:
+        yield _take_structure(run, tags)
+    params = store.params(run.id).items()
     yield Facts(
-        config={ledger.params.get(k, k): _typed(v) for k, v in store.params(run.id).items()},
-        results={name: _typed(run.tags[k]) for k, name in ledger.results.items() if k in run.tags},
+        config={ledger.params.get(k, k): _setting(text, ledger.typed.get(k)) for k, text in params},
+        results={name: typed(run.tags[k]) for k, name in ledger.results.items() if k in run.tags},
         tags=tags,
         notes=run.tags.get(NOTES_TAG),
         status=_STATUSES.get(run.status, "finished"),
@@ -62,11 +83,43 @@ def items(store: Store, run: StoredRun, source: Source) -> Iterator[Item]:
         end=run.end / 1000 if run.end else None,
     )
     yield from _curves(dict(histories(store, run)), set(ledger.summary.values()))
+    if source.carry - {"log"}:
+        yield from _attachments(store, run, source)
+        return
     try:
         if artifacts := store.artifacts(run):
             source.leave_out("artifacts", len(artifacts))
     except (LogbridgeError, OSError) as error:
         source.warn(f"its artifacts, which are left out, cannot be counted: {error}")
+
+
+def _attachments(store: Store, run: StoredRun, source: Source) -> Iterator[Item]:
+    from logbridge_plugins.mlflow import media
+
+    try:
+        yield from media.items(store.artifact_place(run).list(), run.tags, source)
+    except UnlistedError as error:
+        source.warn(f"its artifacts, if it has any, are left out: {error}")
+        source.leave_out("artifact folders", why="they cannot be reached")
+
+
+def _take_structure(run: StoredRun, tags: dict[str, str]) -> Facts:
+    """Remove the tags that stand for what a migration keeps in its own form."""
+    imported = Place(group=tags.get(GROUP_TAG, "") if ID_TAG in run.tags else "")
+    place = Place.in_tags(run.tags) or imported
+    for key, text in ((GROUP_TAG, place.group), (JOB_TYPE_TAG, place.job_type)):
+        if text and tags.get(key) == text:
+            del tags[key]
+    for key in (renamed for tag, renamed in _RENAMED_TAGS.items() if tag in run.tags):
+        tags.pop(key, None)
+    return Facts(group=place.group, job_type=place.job_type)
+
+
+def _setting(text: str, exact: str | None) -> Any:
+    with suppress(ValueError, RecursionError):
+        if exact and str(value := json.loads(exact)) == text:
+            return value
+    return typed(text)
 
 
 def _curves(named: dict[str, Points], summaries: set[str]) -> Iterator[Item]:
@@ -82,15 +135,3 @@ def _curves(named: dict[str, Points], summaries: set[str]) -> Iterator[Item]:
         else:
             yield Curve(name, steps, values, times=milliseconds / 1000)
     yield Facts(summary=summary)
-
-
-def _typed(text: str) -> Any:
-    """MLflow keeps params as text. One becomes a number only if that prints the same again."""
-    for kind in (int, float):
-        try:
-            value = kind(text)
-        except ValueError:
-            continue
-        if str(value) == text and abs(value) < (2**53 if kind is int else math.inf):
-            return value
-    return _WORDS.get(text, text)

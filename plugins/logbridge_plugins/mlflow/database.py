@@ -17,9 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from logbridge import LogbridgeError
+from logbridge_plugins.mlflow.artifacts import Artifacts, of_store
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NAME_TAG,
+    PARENT_TAG,
     Points,
     Store,
     StoredExperiment,
@@ -32,6 +34,14 @@ _TABLES = {"experiments", "runs", "metrics", "latest_metrics", "params", "tags"}
 _LOCK_WAIT = 60
 _ACTIVE = "experiment_id = ? AND lifecycle_stage = 'active'"
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_TAGGED = f"{_ACTIVE} AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ?)"
+_LEFT_BEHIND = {
+    "registered models": "registered_models",
+    "logged models": "logged_models",
+    "data sets": "datasets",
+    "traces": "trace_info",
+    "experiment tags": "experiment_tags",
+}
 
 
 class DatabaseStore(Store):
@@ -94,16 +104,19 @@ class DatabaseStore(Store):
             found = self.rows(query, name)
         return StoredExperiment(str(found[0][0]), found[0][1] != "active") if found else None
 
-    def experiment_ids(self) -> list[str]:
-        query = "SELECT experiment_id FROM experiments WHERE lifecycle_stage = 'active' ORDER BY 1"
-        return [str(number) for (number,) in self.rows(query)] if self.exists() else []
+    def experiments(self) -> dict[str, str]:
+        query = "SELECT experiment_id, name FROM experiments WHERE lifecycle_stage = 'active'"
+        found = self.rows(f"{query} ORDER BY 1") if self.exists() else []
+        return {str(number): name for number, name in found}
 
     def runs(self, experiment: str) -> Iterator[StoredRun]:
         return iter(self._runs(_ACTIVE, experiment))
 
     def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
-        tagged = f"SELECT run_uuid FROM tags WHERE key = '{ID_TAG}'"
-        return iter(self._runs(f"{_ACTIVE} AND run_uuid IN ({tagged})", experiment))
+        return iter(self._runs(_TAGGED, experiment, ID_TAG))
+
+    def children(self, experiment: str) -> Iterator[StoredRun]:
+        return iter(self._runs(_TAGGED, experiment, PARENT_TAG))
 
     def lookup(self, experiment: str, names: Mapping[str, str]) -> Collection[StoredRun]:
         tagged = f"SELECT run_uuid FROM tags WHERE key = '{ID_TAG}' AND value {_AMONG}"
@@ -140,6 +153,16 @@ class DatabaseStore(Store):
             inner = run.artifact_uri.removeprefix("mlflow-artifacts:").lstrip("/")
             return listing(os.path.join(os.path.dirname(self.path), "mlartifacts", inner))
         return listing(local_path(run.artifact_uri))
+
+    def artifact_place(self, run: StoredRun) -> Artifacts:
+        return of_store(run, os.path.dirname(os.path.abspath(self.path)))
+
+    def left_behind(self) -> dict[str, int | None]:
+        tables = self.tables()
+        counted = {kind: table for kind, table in _LEFT_BEHIND.items() if table in tables}
+        counted["deleted runs"] = "runs WHERE lifecycle_stage = 'deleted'"
+        counts = {k: self.rows(f"SELECT count(*) FROM {rows}")[0][0] for k, rows in counted.items()}
+        return dict.fromkeys(_LEFT_BEHIND, 0) | counts
 
     def _runs(self, where: str, *values: object) -> list[StoredRun]:
         columns = "run_uuid, name, status, start_time, end_time, artifact_uri, lifecycle_stage"

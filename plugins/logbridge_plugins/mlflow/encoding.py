@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import math
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -11,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from logbridge import Run, Series
+from logbridge_plugins.mlflow.hierarchy import Place
 from logbridge_plugins.mlflow.ledger import (
     GROUP_TAG,
+    JOB_TYPE_TAG,
     NOTES_DIGEST_TAG,
     Ledger,
     is_reserved,
@@ -26,6 +30,8 @@ LARGEST = sys.float_info.max
 NAME_LENGTH = 250
 _PARAM_LENGTH = 6000
 _TAG_LENGTH = 8000
+_TYPED_LENGTH = 2000
+_WORDS = {"True": True, "False": False, "None": None}
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,10 @@ def encode(run: Run, before: Ledger | None = None) -> Encoded:
     params = {key: name for key, name in ledger.params.items() if key not in known}
     config = {recorded(name): value for name, value in run.config.items()}
     key_of = {name: key for key, name in ledger.series.items()}
-    tags = ledger.pages()
+    if run.title:
+        exact = ((key, config[name]) for key, name in params.items())
+        ledger.typed.update((key, text) for key, value in exact if (text := _exactly(value)))
+    tags = ledger.pages() | Place.of(run).tags()
     tags |= _texts(run.tags, ledger.tags, _TAG_LENGTH)
     tags |= _texts(run.results, ledger.results, _TAG_LENGTH)
     if notes := storable(run.notes)[:_TAG_LENGTH]:
@@ -54,6 +63,24 @@ def encode(run: Run, before: Ledger | None = None) -> Encoded:
         _texts({name: config[name] for name in params.values()}, params, _PARAM_LENGTH),
         tags,
     )
+
+
+def typed(text: str) -> Any:
+    """MLflow keeps params as text. One becomes a number only if that prints the same again."""
+    for kind in (int, float):
+        try:
+            value = kind(text)
+        except ValueError:
+            continue
+        if str(value) == text and abs(value) < (2**53 if kind is int else math.inf):
+            return value
+    return _WORDS.get(text, text)
+
+
+def _exactly(value: Any) -> str:
+    """JSON, for a setting that `typed` would not give back."""
+    text = json.dumps(value)
+    return text if len(text) <= _TYPED_LENGTH and json.dumps(typed(str(value))) != text else ""
 
 
 def displaces(tail: Run, before: Ledger) -> bool:
@@ -77,6 +104,10 @@ def storable(text: str) -> str:
     return text.replace("\0", "\\x00")
 
 
+def shown(name: str) -> str:
+    return storable(name)[:NAME_LENGTH]
+
+
 def as_stored(run: Run, shortened: Shortened) -> Run:
     """`shortened` goes by the settings' names."""
 
@@ -85,8 +116,13 @@ def as_stored(run: Run, shortened: Shortened) -> Run:
 
     config = _texts(run.config, list(map(recorded, run.config)), _PARAM_LENGTH)
     lengths = {name: shortened.get(name, _PARAM_LENGTH) for name in config}
+    place = Place.of(run)
     return replace(
         run,
+        tags=_texts(run.tags, list(map(recorded, run.tags)), _TAG_LENGTH),
+        parent=place.parent,
+        group=place.group,
+        job_type=place.job_type,
         metrics=stored(run.metrics),
         summary=stored(run.summary),
         config={name: config[name][:n] for name, n in lengths.items() if n is not None},
@@ -106,7 +142,7 @@ def losses(run: Run, shortened: Shortened) -> list[str]:
     texts = [
         (run.config, _PARAM_LENGTH),
         ({**run.tags, **run.results, "the notes": run.notes}, _TAG_LENGTH),
-        ({"the run's name": run.name}, NAME_LENGTH),
+        ({"the run's name": run.title or run.name}, NAME_LENGTH),
     ]
     found = {
         "names that MLflow refuses are renamed: {}": renamed,
@@ -144,7 +180,8 @@ def losses(run: Run, shortened: Shortened) -> list[str]:
 
 
 def _with_group(run: Run) -> Run:
-    return replace(run, tags={GROUP_TAG: run.group, **run.tags}) if run.group else run
+    grouping = {GROUP_TAG: run.group, JOB_TYPE_TAG: run.job_type}
+    return replace(run, tags={**{key: text for key, text in grouping.items() if text}, **run.tags})
 
 
 def _all_series(run: Run) -> dict[str, Series]:
@@ -162,7 +199,8 @@ def _ledger(run: Run, before: Ledger | None) -> Ledger:
     params = dict(before.params) if before else {}
     stored = set(params.values())
     params |= _by_key(assign((name for name in run.config if recorded(name) not in stored), params))
-    return Ledger(metrics, summary, params, tags, results, before.shortened if before else {})
+    before = before or Ledger()
+    return Ledger(metrics, summary, params, tags, results, before.shortened, dict(before.typed))
 
 
 def _by_key(keys: Mapping[str, str]) -> dict[str, str]:

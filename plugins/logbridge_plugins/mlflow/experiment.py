@@ -7,16 +7,22 @@ while all of it is stored, and an old run goes only once its successor is whole.
 from __future__ import annotations
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, cast
 
-from logbridge import Existing, Held, LogbridgeError, Run, Series, UsageError
-from logbridge_plugins.mlflow import added, encoding
+from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Series, UsageError
+from logbridge_plugins.attachments.index import OWN_FOLDER
+from logbridge_plugins.mlflow import added, encoding, media
 from logbridge_plugins.mlflow.contents import histories, is_complete
+from logbridge_plugins.mlflow.encoding import shown
+from logbridge_plugins.mlflow.hierarchy import Children, Place
 from logbridge_plugins.mlflow.ledger import (
     COMPLETE_TAG,
+    GROUP_TAG,
+    JOB_TYPE_TAG,
     MARK_TAG,
     NOTES_DIGEST_TAG,
     Ledger,
@@ -28,6 +34,7 @@ from logbridge_plugins.mlflow.names import import_id
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NOTES_TAG,
+    PARENT_TAG,
     Shortened,
     Store,
     StoredExperiment,
@@ -39,11 +46,11 @@ _EXPERIMENT_NAME_LENGTH = 256
 
 
 class Experiment:
-    def __init__(self, connect: Callable[..., Store], name: str) -> None:
+    def __init__(self, connect: Callable[..., Store], name: str, artifact_root: str) -> None:
         """`connect(create=...)` gives the store, and makes a database only if asked to."""
         if not name.strip() or len(name) > _EXPERIMENT_NAME_LENGTH:
             raise UsageError(f"--project needs 1 to {_EXPERIMENT_NAME_LENGTH} characters in MLflow")
-        self._connect, self._name = connect, name
+        self._connect, self._name, self._artifact_root = connect, name, artifact_root
         self._store = connect(create=False)
         self.id: str | None = None
         """As of the last `find` or `write`."""
@@ -51,6 +58,11 @@ class Experiment:
         """By run, what the server did not take whole, as of the last write or `read`."""
         self.unlisted: dict[str, str] = {}
         """By run id, why nothing is known of its artifacts."""
+        self.file_notes: list[str] = []
+        """On the last write."""
+        self._ids: dict[str, str] = {}
+        """By name, the runs that were found or written."""
+        self._children: Children | None = None
 
     def find(self, names: Sequence[str]) -> dict[str, Held]:
         """A handle is the runs that have the name's id, with the best of them last."""
@@ -65,13 +77,14 @@ class Experiment:
             return {}
         ours: dict[str, list[StoredRun]] = defaultdict(list)
         foreign: dict[str, list[StoredRun]] = defaultdict(list)
-        for run in self._store.lookup(self.id, {import_id(name): _shown(name) for name in names}):
+        for run in self._store.lookup(self.id, {import_id(name): shown(name) for name in names}):
             (ours[run.tags[ID_TAG]] if ID_TAG in run.tags else foreign[run.name]).append(run)
         held = {}
         for name in names:
             if runs := ours[import_id(name)]:
                 held[name] = _held(name, runs)
-            elif runs := foreign[_shown(name)]:
+                self._ids[name] = held[name].handle[-1].id
+            elif runs := foreign[shown(name)]:
                 held[name] = Held(name=name, mark=None, handle=runs)
         return held
 
@@ -83,34 +96,45 @@ class Experiment:
         by_id: dict[str, list[StoredRun]] = defaultdict(list)
         for run in self._store.imported_runs(found.id):
             by_id[run.tags[ID_TAG]].append(run)
-        return [_held(runs[-1].name, runs) for runs in by_id.values()]
+        return [_held(_name_of(runs[-1]), runs) for runs in by_id.values()]
 
     def write(self, run: Run, replacing: Sequence[StoredRun]) -> None:
-        if self.id is None:
-            if self._store.is_outdated():
-                self._store = self._connect(create=True)
-            self.id = self._store.create_experiment(self._name)
+        experiment = self.id = self.id or self._create(for_files=bool(run.title or run.attachments))
         store, encoded = self._store, encoding.encode(run)
-        with store.transaction():
+        children = self._listed_children(experiment) if replacing or run.title else None
+        linked = {PARENT_TAG: self._id_of(run.parent)} if run.parent else {}
+        with ExitStack() as transaction:
+            transaction.enter_context(store.transaction())
             # Someone may have added a tag since `find`.
             old_runs = [store.run(old.id) for old in replacing]
-            name, tags, params = _shown(run.name), encoded.tags, encoded.params
+            name, tags, params = shown(run.title or run.name), encoded.tags | linked, encoded.params
             for old in old_runs:
-                name = name if old.name == _shown(run.name) else old.name
+                given = Place.in_tags(old.tags) or Place(title=run.name)
+                name = name if old.name == shown(given.title) else old.name
                 tags = _with_peoples(tags, old)
                 own = Ledger.of(old.tags).params.keys() | encoded.params.keys()
                 params = params | {k: v for k, v in store.params(old.id).items() if k not in own}
             opening = {ID_TAG: import_id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
             start, twins = encoding.moment(run.start), [old.id for old in old_runs]
-            run_id = store.create_run(self.id, name, start, opening, twins)
+            run_id = store.create_run(experiment, name, start, opening, twins)
             with self._failed_on_error(run_id, run, delete=bool(old_runs)):
                 self._set_tags(run_id, run.name, tags)
                 self._add_params(run_id, run.name, params, Ledger.of(tags))
                 for old in old_runs[-1:]:
                     added.carry_over(store, old, run_id)
+                self._attach(run_id, run, transaction, is_new=True)
+                # With an old run, they must wait: a failure would delete this one.
+                if children and not old_runs:
+                    children.hand_over((), run.name, run_id)
                 self._finish(run_id, run, encoded.series)
+            if children:
+                children.note(run_id, tags)
+                children.hand_over(twins, run.name, run_id)
             for old in old_runs:
                 store.delete_run(old.id)
+                if children:
+                    children.forget(old.id)
+        self._ids[run.name] = run_id
 
     def can_append(self, tail: Run, old: StoredRun) -> bool:
         return not encoding.displaces(tail, Ledger.of(old.tags))
@@ -121,7 +145,8 @@ class Experiment:
         tags = _with_peoples(encoded.tags, old)
         earlier = [*ledger.tags, *ledger.results, NOTES_TAG, NOTES_DIGEST_TAG, *ledger.pages()]
         changed = {key: text for key, text in tags.items() if old.tags.get(key) != text}
-        with store.transaction():
+        with ExitStack() as transaction:
+            transaction.enter_context(store.transaction())
             store.set_tags(old.id, {COMPLETE_TAG: "false"})
             with self._failed_on_error(old.id, tail, delete=False):
                 for key in earlier:
@@ -133,6 +158,7 @@ class Experiment:
                     stored = store.params(old.id)
                     params = {k: text for k, text in encoded.params.items() if k not in stored}
                     self._add_params(old.id, tail.name, params, Ledger.of(tags))
+                self._attach(old.id, tail, transaction, is_new=False)
                 self._finish(old.id, tail, encoded.series)
 
     def added_by_others(self, runs: Sequence[StoredRun]) -> list[str]:
@@ -141,7 +167,10 @@ class Experiment:
             own = Ledger.of(run.tags).series | added_names(run.tags)
             others += [f"metric {key}" for key in self._store.metric_keys(run.id) if key not in own]
             try:
-                others += [f"artifact {name}" for name in self._store.artifacts(run)]
+                names = self._store.artifacts(run)
+                if OWN_FOLDER.rstrip("/") in names:
+                    names = media.added_by_others(self._store.artifact_place(run))
+                others += [f"artifact {name}" for name in names]
             except UnlistedError as error:
                 # A deleted run keeps its artifacts, so none is lost by going ahead.
                 self.unlisted[run.id] = str(error)
@@ -151,7 +180,7 @@ class Experiment:
         """With `anywhere`, a name is looked for in all experiments."""
         found = self._look_up()
         experiments = [found.id] if found and not found.deleted else []
-        experiments = self._store.experiment_ids() if anywhere else experiments
+        experiments = list(self._store.experiments()) if anywhere else experiments
         if not (stored := added.find_run(self._store, experiments, run)):
             return None
         self.id = stored.experiment
@@ -172,8 +201,15 @@ class Experiment:
         }
         into = set(added_names(run.tags).values())
         own = ((key, each) for key, each in histories(self._store, run) if key not in into)
+        place = Place.in_tags(run.tags) or Place()
         return Run(
             name=name,
+            title=run.name,
+            parent=place.parent if self._is_linked(run, place.parent) else "",
+            group=place.group if GROUP_TAG in run.tags else "",
+            job_type=place.job_type if JOB_TYPE_TAG in run.tags else "",
+            tags={given: run.tags[key] for key, given in ledger.tags.items() if key in run.tags},
+            notes=run.tags.get(NOTES_TAG, ""),
             metrics={key: encoding.as_series(each) for key, each in own},
             config={key: text for key, text in params.items() if key not in names}
             | {given: params[key] for key, given in names.items() if key in params},
@@ -182,9 +218,52 @@ class Experiment:
             end=run.end / 1000 if run.end else math.nan,
         )
 
+    def attachments(self, run: StoredRun) -> list[Attachment]:
+        return media.stored(self._store.artifact_place(self._store.run(run.id)))
+
+    def _create(self, *, for_files: bool) -> str:
+        if self._store.is_outdated():
+            self._store = self._connect(create=True)
+        folder = os.path.join(self._artifact_root, import_id(self._name)[:12])
+        location = folder if for_files and self._artifact_root else None
+        return self._store.create_experiment(self._name, location)
+
+    def _attach(self, run_id: str, run: Run, transaction: ExitStack, *, is_new: bool) -> None:
+        """Copying files may take minutes, for which a database must not stay locked."""
+        if not run.attachments:
+            return
+        stored = self._store.run(run_id)
+        try:
+            artifacts = self._store.artifact_place(stored)
+        except UnlistedError as error:
+            raise LogbridgeError(f"its artifacts cannot be stored: {error}") from None
+        transaction.close()
+        tags, self.file_notes = media.store(run, artifacts, stored.tags, is_new=is_new)
+        transaction.enter_context(self._store.transaction())
+        self._store.set_tags(run_id, tags)
+
+    def _listed_children(self, experiment: str) -> Children:
+        self._children = self._children or Children(self._store, experiment)
+        return self._children
+
+    def _id_of(self, name: str) -> str:
+        if name not in self._ids and not self.find([name]):
+            raise LogbridgeError(f'its parent "{name}" is gone; run this again')
+        return self._ids[name]
+
+    def _is_linked(self, child: StoredRun, parent_name: str) -> bool:
+        if not (parent_name and PARENT_TAG in child.tags):
+            return False
+        with suppress(LogbridgeError):
+            parent = self._store.run(child.tags[PARENT_TAG])
+            return (
+                not parent.deleted and (Place.in_tags(parent.tags) or Place()).name == parent_name
+            )
+        return False
+
     def _look_up(self) -> StoredExperiment | None:
         if self._store.is_outdated():
-            self._store = self._connect(create=False)
+            self._store, self._children = self._connect(create=False), None
         return self._store.experiment(self._name)
 
     def _set_tags(self, run_id: str, name: str, tags: Mapping[str, str]) -> None:
@@ -227,8 +306,9 @@ def _held(name: str, runs: list[StoredRun]) -> Held:
     return Held(name=name, mark=runs[-1].tags.get(MARK_TAG, ""), complete=whole, handle=runs)
 
 
-def _shown(name: str) -> str:
-    return encoding.storable(name)[: encoding.NAME_LENGTH]
+def _name_of(run: StoredRun) -> str:
+    place = Place.in_tags(run.tags)
+    return place.name if place and import_id(place.name) == run.tags[ID_TAG] else run.name
 
 
 def _with_peoples(tags: dict[str, str], old: StoredRun) -> dict[str, str]:

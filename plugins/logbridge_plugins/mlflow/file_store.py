@@ -14,7 +14,7 @@ from typing import Any
 
 from logbridge_plugins.mlflow import sdk
 from logbridge_plugins.mlflow.client import ClientStore
-from logbridge_plugins.mlflow.store import ID_TAG, NAME_TAG, StoredRun, listing
+from logbridge_plugins.mlflow.store import ID_TAG, NAME_TAG, PARENT_TAG, StoredRun, listing
 
 LOCK_FILE = ".logbridge.lock"
 ALLOW_FOLDER = "MLFLOW_ALLOW_FILE_STORE"
@@ -23,17 +23,23 @@ _DEFAULT_EXPERIMENT = "0"
 
 class FileStore(ClientStore):
     def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
+        return self._tagged(experiment, ID_TAG)
+
+    def children(self, experiment: str) -> Iterator[StoredRun]:
+        return self._tagged(experiment, PARENT_TAG)
+
+    def _tagged(self, experiment: str, tag: str) -> Iterator[StoredRun]:
         # The client's search reads every point of every run, again for each page.
         for run_id in listing(os.path.join(self._uri, experiment)):
             folder = Path(self._uri, experiment, run_id)
             with suppress(OSError, ValueError):
-                if (folder / "tags" / ID_TAG).exists() and (run := _active_run(folder)):
+                if (folder / "tags" / tag).exists() and (run := _active_run(folder)):
                     yield run
 
-    def create_experiment(self, name: str) -> str:
+    def create_experiment(self, name: str, artifact_location: str | None) -> str:
         if not self._exists():
             self._add_default_experiment()
-        return super().create_experiment(name)
+        return super().create_experiment(name, artifact_location)
 
     def create_run(
         self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]

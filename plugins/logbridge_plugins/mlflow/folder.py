@@ -18,7 +18,9 @@ from typing import Any
 
 from logbridge import LogbridgeError, Source
 from logbridge.syntax import settings
-from logbridge_plugins.mlflow.store import NAME_TAG, Points, Store, StoredRun
+from logbridge_plugins.attachments.listing import Listing, list_source
+from logbridge_plugins.mlflow.artifacts import Artifacts, of_store
+from logbridge_plugins.mlflow.store import NAME_TAG, Points, Store, StoredRun, local_path
 
 _STATUSES = {1: "RUNNING", 2: "SCHEDULED", 3: "FINISHED", 4: "FAILED", 5: "KILLED"}
 _META_LINE = re.compile(r"^(\w+): (?:(\d{1,18})|'?(\w[\w .-]*)'?)\r?\n", re.MULTILINE)
@@ -53,6 +55,7 @@ class RunFolder(Store):
             status=_STATUSES.get(status, ""),
             start=start,
             end=end,
+            artifact_uri=str(meta.get("artifact_uri") or ""),
         )
 
     def params(self, run_id: str) -> dict[str, str]:
@@ -65,6 +68,13 @@ class RunFolder(Store):
     def artifacts(self, run: StoredRun) -> list[str]:
         folder = self._folder.find("artifacts")
         return [child.name for child in folder.children()] if folder else []
+
+    def artifact_place(self, run: StoredRun) -> Artifacts:
+        """An experiment may keep them elsewhere. Their recorded path is stale in a moved store."""
+        own, path = self._folder.find("artifacts"), local_path(run.artifact_uri)
+        if (own and (own.is_link or own.children())) or not (path is None or os.path.isdir(path)):
+            return _InRun(own)
+        return of_store(run, os.path.normpath(os.path.join(self._folder.path, "../../..")))
 
     def _texts(self, kind: str) -> dict[str, str]:
         return {key: "".join(file.chunks()) for key, file in self._files(kind)}
@@ -81,6 +91,14 @@ class RunFolder(Store):
                     yield prefix + child.name, child
                 elif not os.path.islink(child.path):
                     pending.append((f"{prefix}{child.name}/", child))
+
+
+class _InRun(Artifacts):
+    def __init__(self, folder: Source | None) -> None:
+        self._folder = folder
+
+    def list(self) -> Listing:
+        return list_source(self._folder)
 
 
 def _run_meta(file: Source | None) -> tuple[dict[Any, Any], str]:

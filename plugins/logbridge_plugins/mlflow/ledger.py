@@ -16,6 +16,9 @@ COMPLETE_TAG = "logbridge.complete"
 NOTES_DIGEST_TAG = "logbridge.notes"
 ADDED_PREFIX = "logbridge.into."
 GROUP_TAG = "group"
+JOB_TYPE_TAG = "job_type"
+IMAGES_TAG = "mlflow.loggedImages"
+TABLES_TAG = "mlflow.loggedArtifacts"
 _PAGE_PREFIX = "logbridge.keys."
 # Older servers hold 5,000 characters in a tag, newer ones 8,000.
 _PAGE_LENGTH = 5000
@@ -32,6 +35,8 @@ class Ledger:
     results: dict[str, str] = field(default_factory=dict)
     shortened: dict[str, str] = field(default_factory=dict)
     """Here a param's key maps to the length that the server took, or to "" if it took none."""
+    typed: dict[str, str] = field(default_factory=dict)
+    """Here it maps to its value as JSON, where a migration's text would read back as another."""
 
     @classmethod
     def of(cls, tags: Mapping[str, str]) -> Ledger:
@@ -71,7 +76,7 @@ def notes_digest(notes: str) -> str:
 def peoples_tags(tags: Mapping[str, str]) -> dict[str, str]:
     """The tags that logbridge did not write, with the notes if someone changed them."""
     ledger = Ledger.of(tags)
-    own = {*ledger.tags, *ledger.results}
+    own = {*ledger.tags, *ledger.results, IMAGES_TAG, TABLES_TAG}
     added = {key: text for key, text in tags.items() if key not in own and not is_reserved(key)}
     if NOTES_TAG in tags and notes_digest(tags[NOTES_TAG]) != tags.get(NOTES_DIGEST_TAG):
         added[NOTES_TAG] = tags[NOTES_TAG]

@@ -88,14 +88,20 @@ class Location:
             return [self.folder] if self.folder else []
         # MLflow keeps artifacts in ./mlruns, but a file store there is something to import.
         artifacts = [] if holds_experiments("mlruns") else [os.path.abspath("mlruns")]
-        return [self.database, f"{self.database}-journal", self.lock_file, *artifacts]
+        own = [self.database, f"{self.database}-journal", self.lock_file, self.artifact_root]
+        return own + artifacts
+
+    @property
+    def artifact_root(self) -> str:
+        """For new experiments that get files. MLflow's own ./mlruns may be what is migrated."""
+        return f"{os.path.splitext(self.database)[0]}-artifacts" if self.database else ""
 
     def store(self, *, bulk: bool, create: bool) -> Store:
         """The store to import into. How to write to a database shows only once it exists."""
         if self.is_server:
             return ServerStore(self.uri, self.address)
         if self.folder:
-            return FileStore(self.uri, self.address)
+            return FileStore(self.uri, self.address, os.path.dirname(self.folder))
         if not self.database:
             return ClientStore(self.uri, self.address)
         direct = BulkStore(self.database)
@@ -105,7 +111,7 @@ class Location:
             create_database(self.database)
         if bulk and direct.is_tested() and not os.environ.get("MLFLOW_WORKSPACE"):
             return direct
-        return ClientStore(sqlite_uri(self.database), self.address)
+        return ClientStore(sqlite_uri(self.database), self.address, os.path.dirname(self.database))
 
     def view(self, experiment: str | None) -> str:
         page = f"/#/experiments/{experiment}/runs" if experiment else ""

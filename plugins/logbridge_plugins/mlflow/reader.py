@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from logbridge import Item, Reader, Source
+from logbridge import Item, Placement, Reader, Source
 from logbridge_plugins.mlflow.signs import (
     RUN_PARTS,
     SQLITE_MAGIC,
@@ -44,6 +44,16 @@ class MlflowReader(Reader):
         from logbridge_plugins.mlflow.sources import runs
 
         return {run.id: run.name or run.id for run in source.shared(runs)}
+
+    def placements(self, source: Source) -> Mapping[str, Placement]:
+        from logbridge_plugins.mlflow.sources import placements
+
+        return placements(source)
+
+    def left_behind(self, source: Source) -> Mapping[str, int | None]:
+        from logbridge_plugins.mlflow.sources import left_behind
+
+        return left_behind(source)
 
     def files(self, source: Source) -> Iterable[Source]:
         if has_run_id(source) or source.find("meta.yaml"):

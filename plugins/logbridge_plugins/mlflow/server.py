@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
 from functools import partial
@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import Any
 
 from logbridge_plugins.mlflow.api import ApiStore, Kind
+from logbridge_plugins.mlflow.artifacts import Artifacts, of_server
 from logbridge_plugins.mlflow.limits import Pairs, PointRow
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
@@ -33,7 +34,7 @@ _POINTS_FOR_LANES = 5000
 class ServerStore(ApiStore):
     def __init__(self, uri: str, address: str) -> None:
         super().__init__(address)
-        self._http = Transport(uri, address)
+        self._uri, self._http = uri, Transport(uri, address)
         self._unlisted: dict[str, str] = {}
 
     def experiment(self, name: str) -> StoredExperiment | None:
@@ -45,11 +46,9 @@ class ServerStore(ApiStore):
             raise
         return StoredExperiment(found["experiment_id"], found["lifecycle_stage"] != "active")
 
-    def experiment_ids(self) -> list[str]:
-        found = _paged(
-            partial(self._http.get, "experiments/search", max_results=1000), "experiments"
-        )
-        return [experiment["experiment_id"] for experiment in found]
+    def experiments(self) -> dict[str, str]:
+        found = self._http.pages("experiments/search", "experiments", max_results=1000)
+        return {experiment["experiment_id"]: experiment["name"] for experiment in found}
 
     def search(
         self, experiment: str, condition: str, count: int, token: str | None
@@ -77,7 +76,7 @@ class ServerStore(ApiStore):
         if place in self._unlisted:
             raise UnlistedError(self._unlisted[place])
         try:
-            files = list(_paged(partial(self._http.get, "artifacts/list", run_id=run.id), "files"))
+            files = list(self._http.pages("artifacts/list", "files", run_id=run.id))
         except PassingError as error:
             if error.status != 500:
                 raise
@@ -87,10 +86,13 @@ class ServerStore(ApiStore):
         # Where the location is a plain path, clients write there themselves.
         return [file["path"] for file in files] or listing(local_path(run.artifact_uri))
 
+    def artifact_place(self, run: StoredRun) -> Artifacts:
+        return of_server(run, self._http, self._uri)
+
     def without_waiting(self) -> AbstractContextManager[object]:
         return self._http.rate_limit.stopped()
 
-    def create_experiment(self, name: str) -> str:
+    def create_experiment(self, name: str, artifact_location: str | None) -> str:
         try:
             return str(self._http.post("experiments/create", {"name": name})["experiment_id"])
         except RefusedError:
@@ -166,18 +168,10 @@ class ServerStore(ApiStore):
 
     def _history(self, run_id: str, key: str) -> Points:
         query = {"run_id": run_id, "metric_key": key, "max_results": _POINTS_A_PAGE}
-        found = _paged(partial(self._http.get, "metrics/get-history", **query), "metrics")
+        found = self._http.pages("metrics/get-history", "metrics", **query)
         return Points.of(
             [(int(m.get("step", 0)), float(m.get("value", 0)), int(m["timestamp"])) for m in found]
         )
-
-
-def _paged(get: Callable[..., Reply], field: str) -> Iterator[Any]:
-    reply = get()
-    yield from reply.get(field, ())
-    while token := reply.get("next_page_token"):
-        reply = get(page_token=token)
-        yield from reply.get(field, ())
 
 
 def _pairs(texts: Pairs) -> list[dict[str, str]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from logbridge import Existing, Held, LogbridgeError, Run, Sink, UsageError
+from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Sink, UsageError
 
 
 class MlflowSink(Sink):
@@ -13,8 +13,12 @@ class MlflowSink(Sink):
 
     name = "mlflow"
     options = {"bulk": "`off` writes to a local SQLite database through MLflow's client"}
-    reads_back = ("config", "status", "start", "end")
-    adds_later = ("config", "group")
+    reads_back = (
+        *("config", "status", "start", "end"),
+        *("title", "parent", "group", "job_type", "tags", "notes"),
+    )
+    carries = ("images", "histograms", "text", "audio", "tables", "files", "log")
+    adds_later = ("config", "group", "attachments")
 
     def open(self) -> None:
         from logbridge_plugins.mlflow import encoding, sdk
@@ -35,7 +39,7 @@ class MlflowSink(Sink):
                 f"--project /Users/YOUR_LOGIN/{project}, or --project /Shared/{project}"
             )
         connect = partial(self._location.store, bulk=bulk == "on")
-        self._experiment = Experiment(connect, project)
+        self._experiment = Experiment(connect, project, self._location.artifact_root)
         self._encoding = encoding
         self._replaced: dict[str, list[str]] = {}
 
@@ -75,12 +79,17 @@ class MlflowSink(Sink):
     def read(self, held: Held) -> Run:
         return self._experiment.read(held.name, held.handle[-1])
 
+    def attachments(self, held: Held) -> Sequence[Attachment]:
+        return self._experiment.attachments(held.handle[-1])
+
     def as_stored(self, run: Run) -> Run:
         return self._encoding.as_stored(run, self._experiment.shortened[run.name])
 
     def losses(self, run: Run) -> Sequence[str]:
         unlisted = self._experiment.unlisted
-        return self._encoding.losses(run, self._experiment.shortened[run.name]) + [
+        notes = self._encoding.losses(run, self._experiment.shortened[run.name])
+        notes, self._experiment.file_notes = notes + self._experiment.file_notes, []
+        return notes + [
             f"any artifacts stay with the deleted run {old}, unchecked: {unlisted[old]}"
             for old in self._replaced.pop(run.name, ())
             if old in unlisted

@@ -9,16 +9,19 @@ import tempfile
 from collections.abc import Iterator
 from functools import lru_cache
 
-from logbridge import Item, LogbridgeError, Source
+from logbridge import Item, LogbridgeError, Placement, Source
 from logbridge_plugins.mlflow.contents import items
 from logbridge_plugins.mlflow.database import DatabaseStore
+from logbridge_plugins.mlflow.encoding import shown
 from logbridge_plugins.mlflow.folder import RunFolder
+from logbridge_plugins.mlflow.hierarchy import Place
 from logbridge_plugins.mlflow.location import Location
 from logbridge_plugins.mlflow.server import ServerStore
 from logbridge_plugins.mlflow.signs import SQLITE_MAGIC, is_named_database, is_store_url
-from logbridge_plugins.mlflow.store import Store, StoredRun
+from logbridge_plugins.mlflow.store import PARENT_TAG, Store, StoredRun
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_LEFT_BEHIND = ("registered models", "logged models", "data sets", "traces", "experiment tags")
 _UI_PAGE = re.compile(r"#/experiments/(\w+)(?:/runs/(\w+))?")
 
 
@@ -47,7 +50,7 @@ def runs(source: Source) -> list[StoredRun]:
     if page and page[2]:
         return [store.run(page[2])]
     if wanted is None:
-        experiments = [each for each in store.experiment_ids() if not page or each == page[1]]
+        experiments = [each for each in store.experiments() if not page or each == page[1]]
     elif (experiment := store.experiment(wanted)) and not experiment.deleted:
         experiments = [experiment.id]
     elif source.named:
@@ -58,6 +61,39 @@ def runs(source: Source) -> list[StoredRun]:
     if source.named and not found:
         raise LogbridgeError("it holds no runs, so there is nothing to import")
     return found
+
+
+def placements(source: Source) -> dict[str, Placement]:
+    found = source.shared(runs)
+    if source.is_folder:
+        experiments = {"": RunFolder(source).experiment_name()}
+    else:
+        experiments = _store(source).experiments()
+    return {
+        run.id: Placement(
+            name=_title(run),
+            project=experiments.get(run.experiment, ""),
+            id=run.id,
+            parent=run.tags.get(PARENT_TAG, ""),
+        )
+        for run in found
+    }
+
+
+def left_behind(source: Source) -> dict[str, int | None]:
+    kinds: dict[str, int | None] = dict.fromkeys(_LEFT_BEHIND)
+    # Its counts would be those of the whole store.
+    if source.is_folder or "experiment" in source.options or _UI_PAGE.search(source.path):
+        return kinds
+    store, used = _store(source), {run.experiment for run in source.shared(runs)}
+    empty = store.experiments().keys() - used - {"0"}
+    return kinds | store.left_behind() | {"empty experiments": len(empty)}
+
+
+def _title(run: StoredRun) -> str:
+    """MLflow may have cut the one that it was given."""
+    place = Place.in_tags(run.tags)
+    return place.title if place and shown(place.title) == run.name else run.name or run.id
 
 
 def read(source: Source) -> Iterator[Item]:

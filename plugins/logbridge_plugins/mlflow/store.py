@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -14,9 +14,13 @@ from numpy.typing import NDArray
 
 from logbridge import LogbridgeError
 
+if TYPE_CHECKING:
+    from logbridge_plugins.mlflow.artifacts import Artifacts
+
 ID_TAG = "logbridge.id"
 NAME_TAG = "mlflow.runName"
 NOTES_TAG = "mlflow.note.content"
+PARENT_TAG = "mlflow.parentRunId"
 
 Shortened = dict[str, int | None]
 """For each text that a store did not take whole, its stored length, or None if it is absent."""
@@ -72,7 +76,8 @@ class Store:
     def experiment(self, name: str) -> StoredExperiment | None:
         raise NotImplementedError
 
-    def experiment_ids(self) -> list[str]:
+    def experiments(self) -> dict[str, str]:
+        """The name of each, by id."""
         raise NotImplementedError
 
     def runs(self, experiment: str) -> Iterator[StoredRun]:
@@ -80,6 +85,10 @@ class Store:
 
     def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
         """The runs that have an id tag."""
+        raise NotImplementedError
+
+    def children(self, experiment: str) -> Iterator[StoredRun]:
+        """The runs that have a parent tag."""
         raise NotImplementedError
 
     def lookup(self, experiment: str, names: Mapping[str, str]) -> Collection[StoredRun]:
@@ -103,6 +112,14 @@ class Store:
         """The top level of the run's artifacts. Raises `UnlistedError` if they are out of reach."""
         raise NotImplementedError
 
+    def artifact_place(self, run: StoredRun) -> Artifacts:
+        """Raises `UnlistedError` as well."""
+        raise NotImplementedError
+
+    def left_behind(self) -> dict[str, int | None]:
+        """What the store has besides its runs, as far as that can be counted."""
+        return {}
+
     def transaction(self) -> AbstractContextManager[object]:
         """Makes the writes inside one step, where the store can."""
         return nullcontext()
@@ -111,7 +128,7 @@ class Store:
         """Makes a request inside fail where it would wait for a rate limit."""
         return nullcontext()
 
-    def create_experiment(self, name: str) -> str:
+    def create_experiment(self, name: str, artifact_location: str | None) -> str:
         raise NotImplementedError
 
     def create_run(

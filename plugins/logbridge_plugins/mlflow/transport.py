@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,9 @@ _PASSING = (408, 500, 502, 503, 504)
 _CONNECT_SECONDS = 6
 _FIRST_REPLY_SECONDS = 8
 _REPLY_SECONDS = 60
+_FILE_SECONDS = 900
 _SILENCE_SECONDS = 10
+_PROXY = "/api/2.0/mlflow-artifacts/artifacts"
 _LOGIN = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
 
 
@@ -50,6 +52,7 @@ class _LimitedError(Exception):
 
 class Transport:
     def __init__(self, uri: str, address: str) -> None:
+        self._where = uri, address
         self._server = f"the MLflow server at {address}"
         self._send = sdk.load("mlflow.utils.rest_utils").http_request
         self._login = partial(sdk.load("mlflow.utils.credentials").get_default_host_creds, uri)
@@ -61,6 +64,35 @@ class Transport:
 
     def get(self, endpoint: str, **query: object) -> Reply:
         return self._retried(lambda: self._once("GET", endpoint, params=query))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker hands back artifacts that are yet to be downloaded."""
+        return Transport, self._where
+
+    def pages(self, endpoint: str, field: str, **query: object) -> Iterator[Any]:
+        reply = self.get(endpoint, **query)
+        yield from reply.get(field, ())
+        while token := reply.get("next_page_token"):
+            reply = self.get(endpoint, page_token=token, **query)
+            yield from reply.get(field, ())
+
+    def upload(self, path: str, file: str) -> None:
+        def attempt() -> Reply:
+            with open(file, "rb") as data:
+                return self._reply(self._request("PUT", f"{_PROXY}/{path}", data=data))
+
+        self._retried(attempt)
+
+    def download(self, file: str, **query: str) -> None:
+        def attempt() -> Reply:
+            with self._request("GET", "/get-artifact", params=query, stream=True) as response:
+                if response.status_code != 200:
+                    return self._reply(response)
+                with open(file, "wb") as copy:
+                    copy.writelines(self._body(response))
+            return {}
+
+        self._retried(attempt)
 
     def post(
         self, endpoint: str, body: Reply, done: Callable[[], Reply | None] | None = None
@@ -90,14 +122,25 @@ class Transport:
             return reply
 
     def _once(self, method: str, endpoint: str, **content: object) -> Reply:
+        return self._reply(self._request(method, f"/api/2.0/mlflow/{endpoint}", **content))
+
+    def _body(self, response: Any) -> Iterator[bytes]:
+        try:
+            yield from response.iter_content(2**20)
+        except OSError as error:
+            raise self._unreached(error) from None
+
+    def _request(self, method: str, path: str, **content: object) -> Any:
         if time.monotonic() < self._silent_until:
             raise LogbridgeError(self._silence)
         patience = _REPLY_SECONDS if self._answered else _FIRST_REPLY_SECONDS
+        # A proxy sends the whole file on to its bucket before it answers.
+        patience = _FILE_SECONDS if {"data", "stream"} & content.keys() else patience
         patience = int(os.environ.get("MLFLOW_HTTP_REQUEST_TIMEOUT", patience))
         try:
             response = self._send(
                 self._login(),
-                f"/api/2.0/mlflow/{endpoint}",
+                path,
                 method,
                 max_retries=0,
                 raise_on_status=False,
@@ -107,7 +150,7 @@ class Transport:
         except Exception as error:
             raise self._unreached(error) from None
         self._answered = True
-        return self._reply(response)
+        return response
 
     def _unreached(self, error: BaseException) -> LogbridgeError:
         # The outer messages quote the URL with its password; the innermost gives the cause.

@@ -20,6 +20,7 @@ from logbridge_plugins.tensorboard.scalars import scalar_records
 from logbridge_plugins.tensorboard.storage import Sizes, Storage
 
 if TYPE_CHECKING:
+    from logbridge_plugins.tensorboard.attached import Found
     from logbridge_plugins.tensorboard.events import Events
 
 
@@ -34,10 +35,10 @@ class Folder:
         """Each file holds all of them. An older one is there only if its removal was cut off."""
         return self.read([self._added[max(self._added)]]).series() if self._added else {}
 
-    def read(self, names: Iterable[str]) -> Events:
+    def read(self, names: Iterable[str], media: Found | None = None) -> Events:
         from logbridge_plugins.tensorboard.events import Events
 
-        events = Events()
+        events = Events(media)
         for name in names:
             with self._storage.open(self._path / name) as stream:
                 # Points beyond damage must count as missing: TensorBoard does not show them.

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -22,7 +22,10 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from logbridge import Series
 from logbridge_plugins.tensorboard.layouts import Layout, layout_of, scalar_of
 from logbridge_plugins.tensorboard.metadata import CARD_TAG
-from logbridge_plugins.tensorboard.seal import Seal
+from logbridge_plugins.tensorboard.seal import NOTE_PREFIX, Seal
+
+if TYPE_CHECKING:
+    from logbridge_plugins.tensorboard.attached import Found
 
 _KINDS = {"image": "images", "histo": "histograms", "audio": "audio", "": "other summaries"}
 # The Trainer writes its arguments under `args`, and CleanRL a table under `hyperparameters`.
@@ -38,6 +41,8 @@ Ints = NDArray[np.int64]
 class Events:
     """What one or more event files hold, in the order read."""
 
+    media: Found | None = None
+    """Without it, media are only counted."""
     hparams: dict[str, Any] = field(default_factory=dict)
     shown_hparams: dict[str, Any] | None = None
     """Those of the first session record, since the HParams tab ignores later ones."""
@@ -125,7 +130,7 @@ class Events:
             if kind == "file_version" and self.start is None:
                 self.start = event.wall_time
             elif kind == "log_message":
-                self.seal = Seal.parse(event.log_message.message) or self.seal
+                self._read_message(event.log_message.message)
             elif kind == "session_log" and event.session_log.status == SessionLog.START:
                 self.purges.append(event.step)
             elif kind in ("graph_def", "meta_graph_def"):
@@ -137,15 +142,29 @@ class Events:
                 self._tags.add(value.tag)
                 if plugin == "text" and _holds_settings(value) and value.tag not in self.texts:
                     self.texts[value.tag] = value.tensor.string_val[0].decode("utf-8", "replace")
+                    self._take(event, value, plugin)
                 elif plugin == "hparams":
                     self._read_hparams(value.metadata.plugin_data.content)
                 elif (number := scalar_of(value)) is not None:
                     point = position, event.step, number, event.wall_time
                     singles.setdefault(value.tag, []).append(point)
-                elif value.tag.rstrip("_") != CARD_TAG:
+                elif not (self._is_card(value) or self._take(event, value, plugin)):
                     self.left_out[plugin or _KINDS.get(value.WhichOneof("value"), _KINDS[""])] += 1
         except (DecodeError, UnicodeDecodeError):
             self.undecodable += 1
+
+    def _read_message(self, message: str) -> None:
+        self.seal = Seal.parse(message) or self.seal
+        if self.media:
+            self.media.note(message if message.startswith(NOTE_PREFIX) else "")
+        elif message.startswith(NOTE_PREFIX):
+            self.left_out["files"] += len(re.findall(r'(?m)^.*?{"kind":"(?:files|log)"', message))
+
+    def _is_card(self, value: Any) -> bool:
+        return bool(self.seal) and value.tag.rstrip("_") == CARD_TAG
+
+    def _take(self, event: Any, value: Any, plugin: str) -> bool:
+        return bool(self.media and self.media.take(event, value, plugin))
 
     def _read_hparams(self, content: bytes) -> None:
         data = HParamsPluginData.FromString(content)

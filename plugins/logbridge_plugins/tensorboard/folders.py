@@ -45,7 +45,7 @@ def _writer_subfolders(subfolders: list[Source]) -> list[Piece]:
     for path, files in _below(subfolders, "", _DEEPEST_TAG):
         if any(map(is_ours, files)):
             continue
-        events = _peek(files[0])
+        events = peek(files[0])
         series = events.series()
         if b"_hparams_/experiment" in files[0].head and all(len(s) == 1 for s in series.values()):
             trials.append((events.hparams, Piece(files, closing=True)))
@@ -73,7 +73,7 @@ def _event_files(folder: Source) -> list[Source]:
     return [file for file in named if not file.shared(why_unreadable)]
 
 
-def _peek(file: Source) -> Events:
+def peek(file: Source) -> Events:
     from logbridge_plugins.tensorboard.events import Events
     from logbridge_plugins.tensorboard.recovery import Recovery
 

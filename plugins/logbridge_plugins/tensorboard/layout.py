@@ -10,6 +10,7 @@ OWN_FILE = re.compile(r"events\.out\.tfevents\.(\d{10})\.logbridge\.(\d{6,})(?:\
 ADDED_FILE = re.compile(r"events\.out\.tfevents\.(?:0{10}|9{10})\.logbridge-into\.(\d{6,})")
 # Any name with "tfevents" in it would be loaded, however temporary it looked.
 PART_FILE = ".logbridge.part"
+FILES_FOLDER = "_files"
 LOCK_FILE = ".logbridge.lock"
 
 _UNSAFE = re.compile(

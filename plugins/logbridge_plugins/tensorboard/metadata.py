@@ -33,6 +33,7 @@ def opening(run: Run) -> bytes:
 def card_text(run: Run) -> str:
     rows: dict[str, Any] = {"source": run.source, "reader": run.reader, "start": _date(run.start)}
     rows |= {"status": run.status} if run.status in ("failed", "killed") else {}
+    rows |= {name: text for name, text in _placed(run).items() if text} if run.title else {}
     rows |= {f"tag {key}": value for key, value in run.tags.items()}
     rows |= {**run.results, **({"notes": run.notes} if run.notes else {})}
     table = [f"| {_literal(key)} | {_literal(value)} |" for key, value in rows.items()]
@@ -75,6 +76,15 @@ def stored_settings(run: Run) -> dict[str, bool | float | str]:
     return {key: value if _fits(value) else json.dumps(value) for key, value in run.config.items()}
 
 
+def inexact_settings(run: Run) -> dict[str, Any]:
+    """Those that HParams gives back as another type, as it does 1.0 and a list."""
+    return {
+        key: value
+        for key, value in run.config.items()
+        if not _fits(value) or (isinstance(value, float) and value.is_integer())
+    }
+
+
 def _fits(value: object) -> bool:
     # The tab drops NaN and infinities, and a double would round a long seed.
     if isinstance(value, int):
@@ -88,6 +98,10 @@ def _free_tag(run: Run) -> str:
     while tag in run.metrics or tag in run.summary:
         tag += "_"
     return tag
+
+
+def _placed(run: Run) -> dict[str, str]:
+    return {"name": run.title, "parent": run.parent, "group": run.group, "job type": run.job_type}
 
 
 def _literal(value: object) -> str:

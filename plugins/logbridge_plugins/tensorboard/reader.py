@@ -6,10 +6,11 @@ Steps and times are the writer's own. One training may be scattered over subfold
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from logbridge import Curve, Facts, Item, LogbridgeError, Reader, Series, Source
+from logbridge import Curve, Facts, Item, LogbridgeError, Placement, Reader, Series, Source
 from logbridge.syntax import printed_settings
 from logbridge_plugins.tensorboard.files import (
     begins_with_header,
@@ -17,10 +18,11 @@ from logbridge_plugins.tensorboard.files import (
     is_ours,
     why_unreadable,
 )
-from logbridge_plugins.tensorboard.folders import Piece, pieces_of
-from logbridge_plugins.tensorboard.layout import ADDED_FILE
+from logbridge_plugins.tensorboard.folders import Piece, peek, pieces_of
+from logbridge_plugins.tensorboard.layout import ADDED_FILE, FILES_FOLDER
 
 if TYPE_CHECKING:
+    from logbridge_plugins.tensorboard.attached import Found
     from logbridge_plugins.tensorboard.events import Events
 
 
@@ -39,10 +41,21 @@ class EventFiles(Reader):
         return bool(source.head)
 
     def files(self, source: Source) -> list[Source]:
-        return [file for piece in source.shared(pieces_of) for file in piece.files]
+        carried = [child for child in source.children() if child.name == FILES_FOLDER]
+        return _event_files(source) + (carried if self.made_by_logbridge(source) else [])
 
     def made_by_logbridge(self, source: Source) -> bool:
-        return any(map(is_ours, self.files(source) if source.is_folder else [source]))
+        return any(map(is_ours, _event_files(source)))
+
+    def placements(self, source: Source) -> Mapping[str, Placement]:
+        ours = next(filter(is_ours, _event_files(source)), None)
+        seal = peek(ours).seal if ours else None
+        if not (place := seal.place if seal else {}):
+            return {"": Placement()}
+        own, parent = (
+            place[name] and f"{place['project']}\n{place[name]}" for name in ("name", "parent")
+        )
+        return {"": Placement(name=place["title"], project=place["project"], id=own, parent=parent)}
 
     def read(self, source: Source) -> Iterator[Item]:
         if not source.is_folder and not source.growing and (cause := why_unreadable(source)):
@@ -51,12 +64,15 @@ class EventFiles(Reader):
         cut: list[tuple[Source, str]] = []
         for piece in source.shared(pieces_of) if source.is_folder else [Piece([source])]:
             first = next((f for f in piece.files if not ADDED_FILE.fullmatch(f.name)), None)
+            media = _gatherer(source)
             for file in piece.files:
-                events, lost, only_cut = _read(file)
+                events, lost, only_cut = _read(file, media)
                 curves = events.series()
                 for kind, count in events.left_out.items():
                     source.leave_out(kind, count)
                 yield from _items(piece, events, curves, first=file is first)
+                if source.migrating and events.seal and (place := events.seal.place):
+                    yield Facts(group=place["group"], job_type=place["job_type"])
                 has_scalars |= bool(curves)
                 if lost and only_cut:
                     cut.append((file, lost))
@@ -64,6 +80,9 @@ class EventFiles(Reader):
                     file.skip(lost)
                     if not damage and is_named_event_file(file):
                         damage = f"{file.name}: " * source.is_folder + lost
+            if media:
+                has_scalars |= bool(media.in_events)
+                yield from _attachments(source, piece, media)
         # A training that was killed before its first scalar has logged nothing, and lost nothing.
         for file, lost in cut:
             (file.skip if has_scalars else file.warn)(lost)
@@ -72,12 +91,36 @@ class EventFiles(Reader):
             raise LogbridgeError(f"no scalar of it can be read: {damage}")
 
 
-def _read(file: Source) -> tuple[Events, str, bool]:
+def _event_files(source: Source) -> list[Source]:
+    if not source.is_folder:
+        return [source]
+    return [file for piece in source.shared(pieces_of) for file in piece.files]
+
+
+def _gatherer(source: Source) -> Found | None:
+    if not (source.carry or source.migrating):
+        return None
+    from logbridge_plugins.tensorboard.attached import Found
+
+    return Found(source.carry)
+
+
+def _attachments(source: Source, piece: Piece, media: Found) -> Iterator[Item]:
+    from logbridge_plugins.attachments.index import restore
+    from logbridge_plugins.attachments.listing import list_source
+
+    for entry, content in media.in_events:
+        yield replace(entry.restored(content), key=piece.key.replace("{tag}", entry.key))
+    if media.in_files:
+        yield from restore(media.in_files, list_source(source.find(FILES_FOLDER)).files, source)
+
+
+def _read(file: Source, media: Found | None) -> tuple[Events, str, bool]:
     """The file's events, its loss, and whether that is just an unfinished last record."""
     from logbridge_plugins.tensorboard.events import Events
     from logbridge_plugins.tensorboard.recovery import Recovery
 
-    events = Events()
+    events = Events(media)
     with file.open() as stream:
         recovery = Recovery(stream)
         events.read(recovery.payloads())
@@ -100,6 +143,7 @@ def _text_settings(events: Events) -> dict[str, Any]:
 def _items(piece: Piece, events: Events, curves: dict[str, Series], first: bool) -> Iterator[Item]:
     opens_run = first and piece.key == "{tag}" and not piece.closing
     kept = events.seal.kept if events.seal else {}
+    exact = kept.get("settings")
     # A summary point takes the run's last step, so only one that is there can be told as such.
     last_step = max((series.steps[-1] for series in curves.values()), default=0)
     closing = [
@@ -114,7 +158,7 @@ def _items(piece: Piece, events: Events, curves: dict[str, Series], first: bool)
                 piece.key.replace("{tag}", tag), series.steps, series.values, times=series.times
             )
     yield Facts(
-        config=_text_settings(events) | events.hparams,
+        config=_text_settings(events) | events.hparams | (exact if type(exact) is dict else {}),
         summary={tag: curves[tag].values[0] for tag in closing},
         start=kept.get("start", events.start) if opens_run else None,
         **{

@@ -16,6 +16,9 @@ from typing import Any
 from logbridge_plugins.tensorboard.records import FOOTER, HEADER, payload_at, record
 
 PREFIX = "\0logbridge\0"
+NOTE_PREFIX = "\0logbridge-attached\0"
+PLACE = ("name", "title", "parent", "project", "group", "job_type")
+"""What a seal keeps of a migrated run, under `place`."""
 # Between the record's start and the prefix: the header, the time, and two keys with their lengths.
 _LEAD_IN = range(HEADER + 13, HEADER + 22)
 
@@ -28,6 +31,11 @@ class Seal:
     """A checksum of the text card written last."""
     kept: dict[str, Any] = field(default_factory=dict)
     """What event files have no place for, so that it survives a move to another tracker."""
+
+    @property
+    def place(self) -> dict[str, str]:
+        stated = self.kept.get("place")
+        return {name: str(stated.get(name, "")) for name in PLACE} if type(stated) is dict else {}
 
     def record(self, time: float) -> bytes:
         from tensorboard.compat.proto.event_pb2 import Event

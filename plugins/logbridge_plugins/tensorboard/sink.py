@@ -6,15 +6,16 @@ import math
 import re
 import shlex
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import numpy as np
 
-from logbridge import Existing, Held, Run, Series, Sink
+from logbridge import Attachment, Existing, Held, Run, Series, Sink
 from logbridge_plugins.tensorboard.added import Folder
 from logbridge_plugins.tensorboard.layout import (
     ADDED_FILE,
@@ -28,8 +29,12 @@ from logbridge_plugins.tensorboard.layout import (
     sequel_to,
 )
 from logbridge_plugins.tensorboard.scalars import as_float32, scalar_records
-from logbridge_plugins.tensorboard.seal import Seal, last_seal
+from logbridge_plugins.tensorboard.seal import PLACE, Seal, last_seal
 from logbridge_plugins.tensorboard.storage import Sizes, storage_at
+
+if TYPE_CHECKING:
+    from logbridge_plugins.tensorboard.attached import Writing
+    from logbridge_plugins.tensorboard.carrying import Carried
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,19 @@ class TensorBoardSink(Sink):
     """Event files in a log directory (default tb_logs), or at a URL such as s3://bucket/tb."""
 
     name = "tensorboard"
-    reads_back = ("config", "status", "start", "end")
+    reads_back = (
+        *("config", "status", "start", "end"),
+        *("title", "parent", "group", "job_type", "tags", "notes"),
+    )
+    carries = ("images", "histograms", "text", "audio", "tables", "files", "log")
+    adds_later = ("attachments",)
 
     def open(self) -> None:
         self._storage = storage = storage_at(self.target.where or "tb_logs")
         self._root = folder_for(self.target.project) if self.target.project else PurePosixPath()
         self.address = "/".join([storage.address, *self._root.parts])
         self.paths, self.lock_file = [storage.shown], storage.lock_file
+        self._renamings: list[str] = []
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         folders = {name: self._root / folder_for(name) for name in names}
@@ -69,18 +80,20 @@ class TensorBoardSink(Sink):
     def write(self, run: Run) -> None:
         folder = self._root / folder_for(run.name)
         emptied = _own(self._storage.files(folder))
-        self._store(run, folder, list(emptied))
+        self._store(run, _Files(folder, emptied, None))
 
     def replace(self, run: Run, held: Held) -> None:
-        self._store(run, held.handle.folder, list(held.handle.own))
+        self._store(run, held.handle)
 
     def append(self, tail: Run, held: Held) -> None:
         files: _Files = held.handle
         last, size = list(files.own.items())[-1]
+        media = self._written(self._carried(files).add(tail)) if tail.attachments else ()
+        body = _body(tail, files.seal, media)
         if self._storage.can_extend(size):
-            self._storage.extend(files.folder / last, size, _body(tail, files.seal))
+            self._storage.extend(files.folder / last, size, body)
         else:
-            self._storage.create(files.folder / sequel_to(last), _sequel(tail, files.seal))
+            self._storage.create(files.folder / sequel_to(last), _sequel(tail, body))
 
     def added_by_others(self, held: Held) -> Sequence[str]:
         names = sorted(self._storage.files(held.handle.folder).keys() - held.handle.own.keys())
@@ -113,6 +126,7 @@ class TensorBoardSink(Sink):
         events = folder.read(folder.others)
         # HParams could show a status and an end, but only the first, which an append outdates.
         kept = held.handle.seal.kept if held.handle.seal else {}
+        place = held.handle.seal.place if held.handle.seal else {}
         start = events.session_start
         return Run(
             name=held.name,
@@ -121,7 +135,16 @@ class TensorBoardSink(Sink):
             status=kept.get("status", "finished"),
             start=kept.get("start", math.nan) if start is None else start,
             end=kept.get("end", math.nan),
+            tags=kept.get("tags", {}),
+            notes=kept.get("notes", ""),
+            title=place.get("title", ""),
+            parent=place.get("parent", ""),
+            group=place.get("group", ""),
+            job_type=place.get("job_type", ""),
         )
+
+    def attachments(self, held: Held) -> Sequence[Attachment]:
+        return self._carried(held.handle).stored()
 
     def as_stored(self, run: Run) -> Run:
         from logbridge_plugins.tensorboard.metadata import stored_settings
@@ -140,7 +163,7 @@ class TensorBoardSink(Sink):
 
     def losses(self, run: Run) -> Sequence[str]:
         """Rounding to seven digits touches every run, so only worse than that is named."""
-        notes = []
+        notes, self._renamings = self._renamings, []
         spoiled = [
             name for name, series in {**run.metrics, **run.summary}.items() if _spoiled(series)
         ]
@@ -176,9 +199,24 @@ class TensorBoardSink(Sink):
         mark = seal.mark if seal else ""
         return Held(name=name, mark=mark, complete=complete, handle=_Files(folder, own, seal))
 
-    def _store(self, run: Run, folder: PurePosixPath, old: list[str]) -> None:
+    def _carried(self, files: _Files) -> Carried:
+        from logbridge_plugins.tensorboard.carrying import Carried
+
+        names = [name for name, size in files.own.items() if size and _has_attachments(files)]
+        return Carried(self._storage, files.folder, names)
+
+    def _written(self, writing: Writing) -> Iterator[bytes]:
+        from logbridge_plugins.attachments.names import renamings
+
+        self._renamings = renamings(writing.entries)
+        return writing.records()
+
+    def _store(self, run: Run, files: _Files) -> None:
+        folder, old, media = files.folder, list(files.own), iter(list[bytes]())
+        if run.attachments or _has_attachments(files):
+            media = self._written(self._carried(files).replace(run))
         name = replacement_of(old[-1], run.start) if old else file_name(run.start, 0)
-        self._storage.create(folder / name, _whole_file(run))
+        self._storage.create(folder / name, _whole_file(run, media))
         # Its Python loader goes stale if the file it is reading vanishes, but not if it empties.
         for name in old[:-1]:
             self._storage.remove(folder / name)
@@ -190,25 +228,29 @@ def _own(files: Sizes) -> Sizes:
     return {name: files[name] for name in sorted(files) if OWN_FILE.fullmatch(name)}
 
 
-def _whole_file(run: Run) -> Iterator[bytes]:
+def _has_attachments(files: _Files) -> bool:
+    return bool(files.seal and files.seal.kept.get("attached"))
+
+
+def _whole_file(run: Run, media: Iterable[bytes]) -> Iterator[bytes]:
     from logbridge_plugins.tensorboard import metadata
 
     yield metadata.opening(run)
     # With this, a file that loses its end is still known as ours.
-    yield Seal(run.mark, complete=False).record(run.start)
+    yield Seal(run.mark, complete=False, kept=_place(run)).record(run.start)
     yield metadata.hparams(run)
-    yield from _body(run, None)
+    yield from _body(run, None, media)
 
 
-def _sequel(tail: Run, before: Seal | None) -> Iterator[bytes]:
+def _sequel(tail: Run, body: Iterable[bytes]) -> Iterator[bytes]:
     from logbridge_plugins.tensorboard import metadata
 
     yield metadata.version(tail)
     yield Seal(tail.mark, complete=False).record(tail.start)
-    yield from _body(tail, before)
+    yield from body
 
 
-def _body(run: Run, before: Seal | None) -> Iterator[bytes]:
+def _body(run: Run, before: Seal | None, media: Iterable[bytes]) -> Iterator[bytes]:
     from logbridge_plugins.tensorboard import metadata
 
     card = zlib.crc32(metadata.card_text(run).encode("utf-8", "replace"))
@@ -218,6 +260,7 @@ def _body(run: Run, before: Seal | None) -> Iterator[bytes]:
         cards += 1
     for group in [*run.groups(), *({name: series} for name, series in run.summary.items())]:
         yield from scalar_records(group)
+    yield from media
     summary = [*(before.kept.get("summary", ()) if before else ()), *run.summary]
     kept = {
         "cards": cards,
@@ -227,7 +270,13 @@ def _body(run: Run, before: Seal | None) -> Iterator[bytes]:
         "end": run.end,
     }
     kept |= {"tags": dict(run.tags), "notes": run.notes, "results": dict(run.results)}
-    yield Seal(run.mark, True, card, kept).record(run.end)
+    kept |= _place(run) | ({"settings": metadata.inexact_settings(run)} if run.title else {})
+    kept |= {"attached": True} if run.attachments else {}
+    yield Seal(run.mark, True, card, (before.kept if before else {}) | kept).record(run.end)
+
+
+def _place(run: Run) -> dict[str, Any]:
+    return {"place": {name: getattr(run, name) for name in PLACE}} if run.title else {}
 
 
 def _spoiled(series: Series) -> bool:

@@ -1,13 +1,13 @@
 """Weights & Biases as a destination and as a source."""
 
 from logbridge import Reader, Sink, hookimpl
-from logbridge_plugins.wandb.readers import ChartExport, HistoryLines, RunFiles
+from logbridge_plugins.wandb.readers import ChartExport, HistoryLines, HostedRuns, RunFiles
 from logbridge_plugins.wandb.sink import WandbSink
 
 
 @hookimpl
 def logbridge_readers() -> list[Reader]:
-    return [RunFiles(), HistoryLines(), ChartExport()]
+    return [RunFiles(), HostedRuns(), HistoryLines(), ChartExport()]
 
 
 @hookimpl

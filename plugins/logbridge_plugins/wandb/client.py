@@ -7,14 +7,16 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 import orjson
 
-from logbridge import LogbridgeError
+from logbridge import Content, LogbridgeError
+from logbridge_plugins.attachments.listing import Listing
 from logbridge_plugins.rate_limit import RateLimit
 from logbridge_plugins.wandb import sdk
 from logbridge_plugins.wandb.history import History
@@ -37,11 +39,13 @@ _HEADER_SECONDS = 3
 _SILENCE_SECONDS = 10
 _FILTER_VALUES = 1000
 _PAGE_ROWS = 5000
+_PAGE_FILES = 500
 _MOST_EMPTY_PAGES = 2000
 
 
 class Client:
-    def __init__(self, login: Login, project: Project) -> None:
+    def __init__(self, login: Login, project: Project, *, writes: bool = True) -> None:
+        self._writes = writes
         self.base_url, self.api_key = login.base_url, login.api_key
         self.shown = re.sub(r"(?<=://)[^/]*@", "", self.base_url)
         self.rate_limit = RateLimit(self.shown)
@@ -85,17 +89,20 @@ class Client:
     def listed_imports(self) -> list[Any]:
         return self._matching({"name": {"$regex": ID_PATTERN}})
 
-    def history(self, run: Any, first_step: int) -> History:
+    def listed_all(self) -> list[Any]:
+        return self._matching({})
+
+    def history(self, run: Any, first_step: int, carry: Collection[str] = ()) -> History:
         """Every row. A scan's pages are ranges of steps, whose width must fit 32 bits."""
         count = row_count(run)
         first_step = first_step if first_step > 2**31 else 0
         span = last_step(run) - first_step + 1
         width = min(max(span * _PAGE_ROWS // max(count, 1), 1), span, 2**31 - 1)
 
-        history = History()
+        history = History(carry)
 
         def fetch(api: Any) -> History:
-            live, sampled = api.run(self._path(run.id)), History()
+            live, sampled = api.run(self._path(run.id)), History(carry)
             # After a wait, this goes on from the pages that it has.
             start = history.steps[-1] + 1 if history.steps else first_step
             if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
@@ -111,8 +118,29 @@ class Client:
 
         return self._ask(fetch)
 
-    def file_names(self, run_id: str) -> list[str]:
-        return self._ask(lambda api: [file.name for file in api.run(self._path(run_id)).files()])
+    def files(self, run: Any) -> list[Any]:
+        return self._ask(
+            lambda api: [*iter(api.run(self._path(run.id)).files(per_page=_PAGE_FILES))]
+        )
+
+    def listing(self, run: Any) -> Listing:
+        listing = Listing()
+        for file in self.files(run):
+            listing.add(file.name, Content.downloaded(file.size, partial(self.download, file)))
+        return listing
+
+    def file(self, run_id: str, name: str) -> Any:
+        return self._ask(lambda api: api.run(self._path(run_id)).file(name))
+
+    def download(self, file: Any, folder: str) -> str:
+        def fetch(api: Any) -> str:
+            with file.download(folder, replace=True) as copy:
+                path = str(copy.name)
+            if os.path.getsize(path) < file.size:
+                raise OSError(f"it sent only part of {file.name}")
+            return path
+
+        return self._ask(fetch)
 
     def delete(self, run_id: str) -> None:
         if self.run(run_id):
@@ -156,7 +184,8 @@ class Client:
     def refusal(self, detail: str) -> str:
         return (
             f"{self.shown} refuses your login ({self.cleaned(detail)}). "
-            "Set WANDB_API_KEY to a key that may write to the project"
+            f"Set WANDB_API_KEY to a key that may {'write to' if self._writes else 'read'} "
+            "the project"
         )
 
     def cleaned(self, detail: str) -> str:
@@ -231,8 +260,8 @@ class Client:
             elif timed_out or 400 <= status < 500 or (failures := failures + 1) == _ATTEMPTS:
                 detail = "it did not answer in time" if timed_out else self.cleaned(str(cause))
                 self._silence = (
-                    f"{self.shown} failed: {detail}. Check WANDB_BASE_URL and run this again, "
-                    "or set WANDB_MODE=offline to write files"
+                    f"{self.shown} failed: {detail}. Check WANDB_BASE_URL and run this again"
+                    + ", or set WANDB_MODE=offline to write files" * self._writes
                 )
                 self._silent_until = 0 if status else time.monotonic() + _SILENCE_SECONDS
                 raise LogbridgeError(self._silence) from cause

@@ -9,7 +9,6 @@ has touched it; later rows go to a sequel, which resumes the run.
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,11 +16,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from logbridge import Existing, Held, LogbridgeError, Run
+from logbridge import Attachment, Content, Existing, Held, LogbridgeError, Run
+from logbridge_plugins.attachments import index
+from logbridge_plugins.attachments.listing import list_local
 from logbridge_plugins.wandb import added, sdk
+from logbridge_plugins.wandb.attached import indexed, others_files
 from logbridge_plugins.wandb.facts import with_file_facts
 from logbridge_plugins.wandb.ledger import Ledger
-from logbridge_plugins.wandb.names import Project, display_name, split_id
+from logbridge_plugins.wandb.names import Project, display_name, is_wandbs_own, split_id
 from logbridge_plugins.wandb.readers import folder_id
 from logbridge_plugins.wandb.reading import (
     Contents,
@@ -34,9 +36,6 @@ from logbridge_plugins.wandb.reading import (
 from logbridge_plugins.wandb.receipts import Receipts
 from logbridge_plugins.wandb.writing import Piece, extend_file, write_file
 
-_SDK_FILES = {"config.yaml", "wandb-summary.json", "wandb-metadata.json", "wandb-history.jsonl"}
-# The service adds one when it exports a run's history.
-_MANIFEST = re.compile(r"artifact/\d+/wandb_manifest\.json")
 # A run file with no exit that was written longer ago is that of a program that died.
 _LIVE_SECONDS = 600
 
@@ -103,7 +102,8 @@ class Folder:
 
     def append(self, tail: Run, held: Held) -> None:
         stored: _Stored = held.handle
-        self._extend(Piece.of(tail, self._project, stored.run_id, stored.ledger), stored)
+        files = self._files(stored.folders) if tail.attachments else {}
+        self._extend(Piece.of(tail, self._project, stored.run_id, stored.ledger, files), stored)
 
     def existing(self, wanted: str, metrics: Sequence[str], *, anywhere: bool) -> Existing | None:
         """With `anywhere`, another's run may be of any project."""
@@ -155,6 +155,7 @@ class Folder:
                 summary = summary_of(file)
             self._create(replace(piece, sequel=len(stored.folders), earlier_summary=summary))
             return
+        piece.save_files(Path(path).parent)
         with open(path, "rb") as file:
             file.seek(stored.offset)
             ending = file.read()
@@ -169,14 +170,15 @@ class Folder:
             raise
 
     def added_by_others(self, held: Held) -> Sequence[str]:
-        return [
-            path.name
-            for folder in held.handle.all_folders
-            for pattern in ("*", "files/**/*")
-            for path in Path(self._path, folder).glob(pattern)
-            if path.is_file() and ".wandb" not in path.suffixes
-            if not is_wandbs_own(path.relative_to(Path(self._path, folder)).as_posix())
-        ]
+        folders = [Path(self._path, folder) for folder in held.handle.all_folders]
+        beside = [path for folder in folders for path in folder.iterdir() if path.is_file()]
+        names = [p.name for p in beside if not (".wandb" in p.suffixes or is_wandbs_own(p.name))]
+        listings = (list_local(str(folder / "files"), lambda *link: True) for folder in folders)
+        return names + [name for listing in listings for name in others_files(listing.files)]
+
+    def attachments(self, held: Held) -> Sequence[Attachment]:
+        files = self._files(held.handle.folders)
+        return index.as_written(indexed(files, held.handle.ledger), files)
 
     def flush(self) -> Mapping[str, str]:
         return {}
@@ -209,6 +211,10 @@ class Folder:
             with open(self._file(folder), "rb") as file:
                 contents.read(file, ([] if faults is None else faults).append)
         return contents
+
+    def _files(self, folders: Sequence[str]) -> dict[str, Content]:
+        listings = (list_local(os.path.join(self._path, folder, "files")) for folder in folders)
+        return {path: content for listing in listings for path, content in listing.files.items()}
 
     def _file(self, folder: str) -> str:
         return os.path.join(self._path, folder, f"run-{folder_id(folder)}.wandb")
@@ -276,6 +282,7 @@ class Folder:
             with part.open("wb") as file:
                 write_file(file, piece)
             Path(self._path, folder).mkdir(exist_ok=True)
+            piece.save_files(Path(self._path, folder))
             part.replace(self._file(folder))
         except BaseException:
             with suppress(OSError):
@@ -286,12 +293,6 @@ class Folder:
 def _existing(name: str, contents: Contents, metrics: Sequence[str], handle: object) -> Existing:
     keys = {*contents.history.columns, *contents.summary}
     return added.existing(name, keys, contents.history.added(), metrics, handle)
-
-
-def is_wandbs_own(file: str) -> bool:
-    """Whether W&B itself puts that among a run's files, or in its folder."""
-    file = file.removeprefix("files/")
-    return file in _SDK_FILES or bool(_MANIFEST.fullmatch(file))
 
 
 def folder_name(piece: Piece) -> str:

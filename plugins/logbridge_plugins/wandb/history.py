@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logbridge import Curve, LogbridgeError, Run, Series
+from logbridge_plugins.wandb.cells import Cell, Cells
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.names import ADDED_AXIS, ROW_KEYS, original_key, stored_key
 from logbridge_plugins.wandb.rows import closing_figure
@@ -38,11 +39,14 @@ class _Column:
 
 
 class History:
-    def __init__(self) -> None:
+    def __init__(self, carry: Collection[str] = ()) -> None:
         self.steps = array("q")
         self.times = array("d")
         self.columns: dict[str, _Column] = {}
         self.media: Counter[str] = Counter()
+        """By kind, how many cells are not among `cells`."""
+        self.cells = Cells(carry) if set(carry) - {"log"} else None
+        self.media_keys: set[str] = set()
         self.axes: dict[str, str] = {}
         """From `define_metric`: a key, or a prefix and `*`, with the key of its x axis."""
 
@@ -69,10 +73,12 @@ class History:
             if len(path) >= NESTING:
                 raise LogbridgeError(f"a value is nested deeper than the limit of {NESTING}")
             if "_type" in value:
-                self.media[media_kind(value)] += 1
+                self.add_media(path, value, at)
                 return
             for key, inner in value.items():
                 self._add_cell((*path, key), inner, at)
+        elif type(value) is str and self.cells and self.cells.take(path, at, value):
+            self.media_keys.add("/".join(path))
         elif value is not None:
             if (name := "/".join(path)) not in self.columns:
                 if len(self.columns) >= _KEYS:
@@ -86,12 +92,19 @@ class History:
             column.rows.append(at)
             column.values.append(value)
 
+    def add_media(self, path: tuple[str, ...], value: dict[str, Any], at: int | None) -> None:
+        # An export gives a row that lacks a cell one whose members are all null.
+        if value["_type"] is not None:
+            self.media_keys.add("/".join(path))
+            if not (self.cells and self.cells.take(path, at, value)):
+                self.media[media_kind(value)] += 1
+
     def as_run(self, name: str, ledger: Ledger, summary: Mapping[str, Any]) -> Run:
         """Every point of a run that logbridge wrote, under the names that the host gave."""
         steps, times = np.array(self.steps, np.int64), np.array(self.times)
         # NaN would pass for a time that W&B does not keep, and hide that one was lost.
         times[np.isnan(times)] = 0.0
-        metrics, added = {}, self._added_keys()
+        metrics, added = {}, {*self._added_keys(), *ledger.media}
         for key, column in self.columns.items():
             rows, values = np.array(column.rows, np.int64), _floats(column.values)
             if key not in added and (key != ledger.axis or (values != steps[rows]).any()):
@@ -133,11 +146,22 @@ class History:
             at = (steps if own_steps is None else own_steps)[rows]
             yield Curve(key, at, values, times=times[rows])
 
-    def _ties(self) -> dict[str, str]:
+    def steps_of_cells(self) -> Callable[[Cell], int]:
+        """Media are on the axis of their key, as metrics are."""
+        tied = self._ties({cell.keys for cell in self.cells.found} if self.cells else ())
+        along = {axis: self._along(axis) for axis in set(tied.values())}
+
+        def step_of(cell: Cell) -> int:
+            steps = along.get(tied.get("/".join(cell.keys), ""))
+            return int((self.steps if steps is None else steps)[cell.row or 0])
+
+        return step_of
+
+    def _ties(self, media: Collection[tuple[str, ...]] = ()) -> dict[str, str]:
         named = {column.dotted: key for key, column in self.columns.items()}
         globs = sorted((p[:-1] for p in self.axes if p.endswith("*")), key=len, reverse=True)
         ties = {}
-        for dotted, key in named.items():
+        for dotted, key in (named | {".".join(path): "/".join(path) for path in media}).items():
             matches = (self.axes[prefix + "*"] for prefix in globs if dotted.startswith(prefix))
             axis = self.axes[dotted] if dotted in self.axes else next(matches, None)
             if axis in named:

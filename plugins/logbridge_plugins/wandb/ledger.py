@@ -35,6 +35,16 @@ class Ledger:
     notes: str = ""
     added: list[str] = field(default_factory=list)
     """The metrics of `--into`, whose rows are among those counted."""
+    attached: int = 0
+    """How many lines of the run's index belong to it."""
+    media: list[str] = field(default_factory=list)
+    """The keys of the cells that show attachments."""
+    title: str = ""
+    """Of a migrated run, as are those below."""
+    parent: str = ""
+    group: str = ""
+    job_type: str = ""
+    project: str = ""
 
     @classmethod
     def parse(cls, text: object) -> Ledger | None:
@@ -43,12 +53,12 @@ class Ledger:
         except (ValueError, RecursionError):
             return None
         if isinstance(stored, dict):
-            stored.setdefault("added", [])
+            stored = {key: _KINDS[key]() for key in _OPTIONAL} | stored
         if not isinstance(stored, dict) or any(
             type(stored.get(key)) is not kind for key, kind in _KINDS.items()
         ):
             return None
-        names = stored["metrics"] + stored["summary"] + stored["added"]
+        names = stored["metrics"] + stored["summary"] + stored["added"] + stored["media"]
         if not all(isinstance(name, str) for name in names):
             return None
         return cls(**{key: stored[key] for key in _KINDS})
@@ -78,12 +88,17 @@ class Ledger:
             tags=dict(run.tags),
             notes=run.notes,
             added=before.added,
+            attached=before.attached,
+            media=before.media,
+            **{name: getattr(run if run.title else before, name) for name in _PLACE},
         )
 
     def text(self) -> str:
-        # A stored text is compared with this, and older ones lack that field.
-        stated = {key: value for key, value in vars(self).items() if value or key != "added"}
+        # A stored text is compared with this, and older ones lack those fields.
+        stated = {key: value for key, value in vars(self).items() if value or key not in _OPTIONAL}
         return json.dumps(stated, separators=(",", ":"))
 
 
+_PLACE = ("title", "parent", "group", "job_type", "project")
+_OPTIONAL = ("added", "attached", "media", *_PLACE)
 _KINDS = {key: type(value) for key, value in vars(Ledger()).items()}

@@ -35,8 +35,8 @@ def is_offline() -> bool:
     return os.environ.get("WANDB_MODE", "").lower() in _NO_UPLOAD
 
 
-def find_login() -> Login | None:
-    """None if the user is offline or not logged in.
+def find_login(*, even_offline: bool = False) -> Login | None:
+    """None if the user is not logged in, or is offline, which stops only uploads.
 
     `wandb.login` would look in the same places, but change the session of the calling program.
     """
@@ -50,7 +50,7 @@ def find_login() -> Login | None:
             settings.root_dir = os.path.abspath(os.path.expanduser(root))
             settings.update_from_system_settings()
         settings.update_from_env_vars(given)
-        if settings.mode in _NO_UPLOAD:
+        if settings.mode in _NO_UPLOAD and not even_offline:
             return None
         key = given.get("WANDB_API_KEY")
         if key or not settings.identity_token_file:

@@ -28,6 +28,7 @@ from logbridge_plugins.wandb.receipts import Receipt, Receipts
 from logbridge_plugins.wandb.visibility import (
     Patience,
     closing_ledger_of,
+    has_files,
     holds,
     is_ahead,
     is_recent,
@@ -153,6 +154,8 @@ class Lookup:
         receipt = self._receipt(run.id)
         is_continued = last_step(run) > ledger.last_step and bool(foreign_keys(run))
         is_whole = (holds(run, ledger) or is_continued) and not is_ahead(receipt, run)
+        if is_whole and not (receipt and receipt.stage == "seen" and receipt.is_for(ledger)):
+            is_whole = has_files(self._client, run, ledger)
         rows = None if is_whole else rows_awaited(run, receipt)
         return Held(
             name=name,
@@ -185,7 +188,7 @@ def foreign_keys(run: Any) -> list[str]:
         return []
     own = {stored_key(name, ledger.axis) for name in (*ledger.metrics, *ledger.summary)}
     own |= {stored_key(name, ledger.axis) for name in (*ledger.results, *ledger.added)}
-    own |= {*ROW_KEYS, ledger.axis, LEDGER_KEY, "_wandb"}
+    own |= {*ledger.media, *ROW_KEYS, ledger.axis, LEDGER_KEY, "_wandb"}
     return [key for key in run.summary_metrics if key not in own]
 
 

@@ -21,19 +21,21 @@ _MESSAGES = {
     "Time": "int64 seconds 1, int32 nanos 2",
     "Run": "string run_id 1, string entity 2, string project 3, Changes config 4, "
     "Changes summary 5, string run_group 6, string job_type 7, string display_name 8, "
-    "string notes 9, string* tags 10, Time start_time 17, bool resume 24",
+    "string notes 9, string* tags 10, string sweep_id 12, Time start_time 17, bool resume 24",
     "Options": "bool step_sync 1, bool hidden 2, bool defined 3",
     "Summaries": "bool min 1, bool max 2, bool mean 3, bool best 4, bool last 5, bool none 6, "
     "bool copy 7, bool first 8",
     "Metric": "string name 1, string glob_name 2, string step_metric 4, Options options 6, "
     "Summaries summary 7, int32 goal 8",
+    "File": "string path 1, int32 policy 2",
+    "Files": "File* files 1",
     "Exit": "int32 exit_code 1, int32 runtime 2, bool not_complete 3",
     "Control": "string mailbox_slot 4",
     "Record": "History history 2, Changes summary 3, bytes output 4, Changes config 5, "
-    "bytes stats 7, bytes artifact 8, Metric metric 12, bytes output_raw 13, Control control 16, "
-    "Run run 17, Exit exit 18, string uuid 19",
+    "Files files 6, bytes stats 7, bytes artifact 8, Metric metric 12, "
+    "bytes output_raw 13, Control control 16, Run run 17, Exit exit 18, string uuid 19",
 }
-_ONE_OF = {"Cell": range(3, 9), "Record": (2, 3, 4, 5, 7, 8, 12, 13, 17, 18)}
+_ONE_OF = {"Cell": range(3, 9), "Record": (2, 3, 4, 5, 6, 7, 8, 12, 13, 17, 18)}
 
 
 def _classes() -> dict[str, Any]:

@@ -18,6 +18,9 @@ _TAG_LENGTH = 64
 _REWRITES_AHEAD = 8
 _FALLBACK_GENERATIONS = (1, 100, 10_000)
 ID_PATTERN = "^lb[0-9a-f]{16}g[0-9]+$"
+_SDK_FILES = {"config.yaml", "wandb-summary.json", "wandb-metadata.json", "wandb-history.jsonl"}
+# The service adds one when it exports a run's history.
+_MANIFEST = re.compile(r"artifact/\d+/wandb_manifest\.json")
 _ID = re.compile(r"(lb[0-9a-f]{16})g(\d{1,18})")
 
 
@@ -45,6 +48,17 @@ class Project:
 
     def run_id(self, run_name: str, generation: int) -> str:
         return f"{self.stem(run_name)}g{generation}"
+
+
+def project_named(name: str) -> str:
+    """For a source's project or experiment. Two names never give one."""
+    spelled = re.sub(r"[/\\#?%:]+", "-", name).strip("-")
+    return _clipped(name if spelled == name else f"{spelled}-{_digest(name)[:6]}", 128)
+
+
+def is_wandbs_own(file: str) -> bool:
+    """Whether W&B itself puts that among a run's files."""
+    return file in _SDK_FILES or bool(_MANIFEST.fullmatch(file))
 
 
 def split_id(run_id: str) -> tuple[str, int]:
@@ -83,8 +97,8 @@ def display_name(name: str) -> str:
     return _clipped(name, 128)
 
 
-def group_name(group: str) -> str:
-    return _clipped(group, 128)
+def group_name(group: str, length: int = 128) -> str:
+    return _clipped(group, length)
 
 
 def tag_texts(tags: Mapping[str, str]) -> list[str]:
@@ -99,7 +113,7 @@ def changes(run: Run) -> Iterator[str]:
     for name, key in (keys | {name: stored_key(name) for name in run.config}).items():
         if key != name:
             yield f'"{name}" is stored as "{key}", since W&B reserves such names'
-    if (title := display_name(run.name)) != run.name:
+    if (title := display_name(run.title or run.name)) != (run.title or run.name):
         yield f"W&B shows the run as {title}"
     for key, value in run.tags.items():
         if len(key) + len(value) + bool(value) > _TAG_LENGTH:

@@ -26,7 +26,8 @@ _RUNS_AT_ONCE = 5
 
 
 def is_worth_posting(piece: Piece) -> bool:
-    return not (piece.sequel or piece.added) and len(piece.timeline.steps) >= _FEWEST_ROWS
+    is_plain = not (piece.sequel or piece.added or piece.run.attachments)
+    return is_plain and len(piece.timeline.steps) >= _FEWEST_ROWS
 
 
 def send(plain: Sequence[Piece], long: Sequence[Piece], client: Client) -> dict[str, Attempt]:

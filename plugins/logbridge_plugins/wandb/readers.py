@@ -1,10 +1,10 @@
-"""Recognises what W&B leaves on disk. The reading itself loads only when it is needed."""
+"""Recognises W&B's files and addresses. The reading itself loads only when it is needed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from logbridge import Item, Reader, Source
+from logbridge import Item, Placement, Reader, Source
 from logbridge.syntax import first_records, table_header
 
 
@@ -18,6 +18,7 @@ class RunFiles(Reader):
     name = "wandb"
     priority = -3
     sidecars = ()
+    options = {"links": "`follow` carries files that `run.save` linked to, wherever they lie"}
 
     def detect(self, source: Source) -> bool:
         if source.is_folder:
@@ -35,6 +36,19 @@ class RunFiles(Reader):
         launches = source.shared(_launches).items()
         return {run_id: id_and_name(_run_file(folders[-1]))[1] for run_id, folders in launches}
 
+    def placements(self, source: Source) -> Mapping[str, Placement]:
+        from logbridge_plugins.wandb.names import split_id
+        from logbridge_plugins.wandb.sources import placement_in
+
+        if not source.is_folder:
+            return dict.fromkeys(self.parts(source), placement_in(source))
+        launches = source.shared(_launches).items()
+        # Only the first file of one of ours opens with a ledger. Others may have been renamed.
+        return {
+            run_id: placement_in(_run_file(folders[0 if split_id(run_id)[0] else -1]))
+            for run_id, folders in launches
+        }
+
     def files(self, source: Source) -> Iterable[Source]:
         launches = source.shared(_launches).values()
         return [
@@ -51,6 +65,46 @@ class RunFiles(Reader):
 
         ids = source.shared(_launches) if source.is_folder else self.parts(source)
         return all(split_id(run_id)[0] for run_id in ids)
+
+
+class HostedRuns(Reader):
+    """A W&B server's runs: wandb://ENTITY/PROJECT[/RUN_ID], or the URL of such a page."""
+
+    name = "wandb-server"
+    priority = -3
+    sidecars = ()
+
+    def detect(self, source: Source) -> bool:
+        return False
+
+    def opens(self, url: str) -> bool:
+        from logbridge_plugins.wandb.addresses import is_address
+
+        return is_address(url)
+
+    def parts(self, source: Source) -> Mapping[str, str]:
+        from logbridge_plugins.wandb.hosted import names
+
+        return names(source)
+
+    def versions(self, source: Source) -> Mapping[str, str]:
+        from logbridge_plugins.wandb.hosted import versions
+
+        return versions(source)
+
+    def placements(self, source: Source) -> Mapping[str, Placement]:
+        from logbridge_plugins.wandb.hosted import placements
+
+        return placements(source)
+
+    def left_behind(self, source: Source) -> Mapping[str, int | None]:
+        kinds = "artifacts", "registries", "reports", "workspaces", "sweep definitions"
+        return dict.fromkeys([*kinds, "system statistics"])
+
+    def read(self, source: Source) -> Iterable[Item]:
+        from logbridge_plugins.wandb.hosted import read
+
+        return read(source)
 
 
 class HistoryLines(Reader):

@@ -44,6 +44,9 @@ class Contents:
     exit: Any = None
     start: float | None = None
     end: float | None = None
+    has_ended: bool = True
+    saved: list[str] = field(default_factory=list)
+    """The paths, or in older files the patterns, that the program gave to `run.save`."""
 
     @property
     def ledger(self) -> Ledger | None:
@@ -74,6 +77,8 @@ class Contents:
                 self.exit = record.exit
                 # A resumed run's runtime includes that of its earlier launches.
                 self.end = self.start and self.start + record.exit.runtime
+            elif kind == "files":
+                self.saved += (file.path for file in record.files.files)
             elif kind:
                 self.left_out[_LEFT_OUT[kind]] += 1
 

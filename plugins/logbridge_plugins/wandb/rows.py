@@ -35,6 +35,15 @@ class Timeline:
         first = np.searchsorted(steps, 0)
         return cls(steps[first:], times[first:])
 
+    def with_steps(self, times: Mapping[int, float | None], start: float) -> Timeline:
+        """For media. They move no metric's time, and one with none takes that of the row before."""
+        new = np.setdiff1d(np.fromiter(times, np.int64), self.steps)
+        at = self.steps.searchsorted(new)
+        before = np.append(start, self.times)[at].tolist()
+        own = (times[step] for step in new.tolist())
+        stated = [each if time is None else time for time, each in zip(own, before, strict=True)]
+        return Timeline(np.insert(self.steps, at, new), np.insert(self.times, at, stated))
+
     def times_at(self, steps: NDArray[np.int64]) -> NDArray[np.float64]:
         return self.times[np.searchsorted(self.steps, steps)]
 

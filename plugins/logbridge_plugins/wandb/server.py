@@ -6,18 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from logbridge import Existing, Held, LogbridgeError, Run, Series
+from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Series
+from logbridge_plugins.attachments import index
 from logbridge_plugins.wandb import added
+from logbridge_plugins.wandb.attached import indexed, others_files
 from logbridge_plugins.wandb.client import Client, row_count
 from logbridge_plugins.wandb.facts import with_server_facts
-from logbridge_plugins.wandb.folder import Folder, is_wandbs_own
+from logbridge_plugins.wandb.folder import Folder
 from logbridge_plugins.wandb.foreign import ForeignRuns
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.lookup import Lookup, foreign_keys
 from logbridge_plugins.wandb.names import Project, encodable, later_ids, tag_texts
 from logbridge_plugins.wandb.upload import Upload, Uploader
-from logbridge_plugins.wandb.visibility import Patience, holds, ledger_of
+from logbridge_plugins.wandb.visibility import Patience, has_files, holds, ledger_of
 from logbridge_plugins.wandb.writing import Piece
 
 
@@ -100,7 +102,8 @@ class Server:
 
     def _sequel(self, tail: Run, held: Held) -> Piece:
         (run,) = self._as_they_are(held)
-        piece = Piece.of(tail, self._client.project, run.id, held.handle.ledger)
+        files = self._client.listing(run).files if tail.attachments else {}
+        piece = Piece.of(tail, self._client.project, run.id, held.handle.ledger, files)
         piece = replace(_with_additions(piece, [run]), title=run.name, sequel=1)
         return replace(piece, earlier_summary=dict(run.summary_metrics))
 
@@ -108,8 +111,15 @@ class Server:
         others: list[str] = []
         for run in self._as_they_are(held):
             others += foreign_keys(run)
-            others += [name for name in self._client.file_names(run.id) if not is_wandbs_own(name)]
+            files, ledger = self._client.listing(run).files, ledger_of(run) or Ledger()
+            # Files go up in any order, so one that was cut off may have come before the index.
+            if has_files(self._client, run, ledger):
+                others += others_files(files)
         return others
+
+    def attachments(self, held: Held) -> Sequence[Attachment]:
+        files = self._client.listing(held.handle.runs[-1]).files
+        return index.as_written(indexed(files, held.handle.ledger), files)
 
     def flush(self) -> Mapping[str, str]:
         uploads, self._uploads = self._uploads, []
@@ -124,7 +134,7 @@ class Server:
         run, ledger = self._as_they_are(held)[-1], held.handle.ledger
         history = self._client.history(run, ledger.first_step)
         points = history.as_run(held.name, ledger, run.summary_metrics)
-        return with_server_facts(points, run.config, run.state, ledger)
+        return with_server_facts(points, run, ledger)
 
     def view(self) -> str:
         return self._page.rpartition("/runs/")[0]

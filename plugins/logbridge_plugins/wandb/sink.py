@@ -7,13 +7,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from logbridge import Existing, Held, LogbridgeError, Run, Sink, UsageError
+from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Sink, UsageError
 
 if TYPE_CHECKING:
     from logbridge_plugins.wandb.folder import Folder
     from logbridge_plugins.wandb.server import Server
 
 _WAIT_SECONDS = 60
+_STRUCTURE = ("title", "parent", "group", "job_type", "tags", "notes")
 
 
 class WandbSink(Sink):
@@ -21,7 +22,13 @@ class WandbSink(Sink):
 
     name = "wandb"
     options = {"wait": f"seconds that the server gets to show an upload (default {_WAIT_SECONDS})"}
-    adds_later = ("config", "group")
+    carries = ("images", "histograms", "text", "audio", "tables", "files", "log")
+    adds_later = ("config", "group", "attachments")
+
+    def project_named(self, name: str) -> str:
+        from logbridge_plugins.wandb.names import project_named
+
+        return project_named(name)
 
     def open(self) -> None:
         from logbridge_plugins.wandb import sdk
@@ -43,7 +50,7 @@ class WandbSink(Sink):
 
             self._store = Server(login, project, folder, int(wait))
         self.address, self.paths = self._store.address, [str(root)]
-        self.reads_back = self._store.reads_back
+        self.reads_back = (*self._store.reads_back, *_STRUCTURE)
         self.lock_file = "" if login else str(root.resolve() / ".logbridge.lock")
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
@@ -62,6 +69,7 @@ class WandbSink(Sink):
         # A stored row cannot be added to, and W&B would renumber a second one at its step.
         last = held.handle.ledger.last_step
         beyond = not any(((s.steps >= 0) & (s.steps <= last)).any() for s in tail.metrics.values())
+        beyond &= not any(a.step is not None and 0 <= a.step <= last for a in tail.attachments)
         # A closing figure has no row, so a curve that goes on from it would lack its first point.
         was_closing = tail.metrics.keys() & held.handle.ledger.summary
         return beyond and not was_closing and self._store.can_append(held)
@@ -89,6 +97,9 @@ class WandbSink(Sink):
             raise LogbridgeError("a run of this name is there that logbridge did not make")
         return self._store.read(held)
 
+    def attachments(self, held: Held) -> Sequence[Attachment]:
+        return self._store.attachments(held)
+
     def as_stored(self, run: Run) -> Run:
         from logbridge_plugins.wandb.facts import comparable
         from logbridge_plugins.wandb.rows import as_stored
@@ -96,6 +107,7 @@ class WandbSink(Sink):
         return replace(as_stored(run), config=comparable(run.config))
 
     def losses(self, run: Run) -> Sequence[str]:
+        from logbridge_plugins.wandb import media
         from logbridge_plugins.wandb.names import changes
         from logbridge_plugins.wandb.rows import moved_and_dropped
 
@@ -105,7 +117,7 @@ class WandbSink(Sink):
             f"W&B keeps one time a step, the earliest; points moved: {moved:,}" if moved else "",
             "closing figures go to the run's summary, without step or time" if run.summary else "",
         ]
-        return [*filter(None, notes), *changes(run)]
+        return [*filter(None, notes), *changes(run), *media.renamed_files(run)]
 
     def view(self, metrics: Sequence[str]) -> str:
         return self._store.view()

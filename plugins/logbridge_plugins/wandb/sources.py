@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-from logbridge import Facts, Item, LogbridgeError, Source
+from logbridge import Facts, Item, LogbridgeError, Placement, Source
 from logbridge.syntax import json_lines, settings
+from logbridge_plugins.attachments.listing import Listing
+from logbridge_plugins.wandb.attached import attachments, files_beside
 from logbridge_plugins.wandb.definitions import declared
 from logbridge_plugins.wandb.framing import CutShort
-from logbridge_plugins.wandb.history import NESTING, History, media_kind
+from logbridge_plugins.wandb.history import NESTING, History
 from logbridge_plugins.wandb.ledger import Ledger
-from logbridge_plugins.wandb.names import LEDGER_KEY, ROW_KEYS, original_key, split_id, stored_key
+from logbridge_plugins.wandb.names import (
+    LEDGER_KEY,
+    ROW_KEYS,
+    display_name,
+    original_key,
+    project_named,
+    split_id,
+    stored_key,
+    tag_texts,
+)
 from logbridge_plugins.wandb.reading import Contents, exit_status, first_run, ledger_in
-from logbridge_plugins.wandb.writing import EXIT_CODES
+from logbridge_plugins.wandb.writing import EXIT_CODES, group_of
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _BOOKKEEPING = ("_wandb", "wandb_version", LEDGER_KEY)
@@ -29,8 +40,40 @@ def id_and_name(file: Source) -> tuple[str, str]:
     return run_id, (ledger and ledger.name) or (run and run.display_name) or run_id
 
 
+def placement_in(file: Source) -> Placement:
+    with file.open() as stream:
+        run = first_run(stream)
+    if not run:
+        return Placement(name=id_and_name(file)[1])
+    ledger = ledger_in(run.config) if split_id(run.run_id)[0] else None
+    return placement_of(run.display_name or run.run_id, run.project, ledger)
+
+
+def placement_of(shown: str, project: str, ledger: Ledger | None) -> Placement:
+    """The ledger has names as they were before W&B's limits, unless someone has changed them."""
+    if ledger is None:
+        return Placement(name=shown, project=project)
+    title = ledger.title or ledger.name
+    return Placement(
+        name=title if display_name(title) == shown else shown,
+        project=ledger.project if project_named(ledger.project) == project else project,
+        id=f"{project}\n{ledger.name}",
+        parent=ledger.parent and f"{project}\n{ledger.parent}",
+    )
+
+
+def described(
+    source: Source, tags: Iterable[str], notes: str | None, group: str, job_type: str
+) -> Facts:
+    facts = Facts(tags=dict.fromkeys(tags, ""), notes=notes or None)
+    if source.migrating:
+        return replace(facts, group=group, job_type=job_type)
+    grouping = {"group": group, "job_type": job_type}
+    return replace(facts, tags={**facts.tags, **{k: text for k, text in grouping.items() if text}})
+
+
 def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
-    contents, failure = Contents(), ""
+    contents, failure = Contents(History(source.carry)), ""
     for file in files:
         faults: list[str] = []
         with file.open() as stream:
@@ -47,12 +90,14 @@ def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
     # Otherwise it would pass for a run that logged nothing.
     if failure and not contents.history.steps:
         raise LogbridgeError(f"no row of it can be read: {failure}")
-    run, facts = contents.run, Facts(start=contents.start, end=contents.end)
+    run, facts, contents.has_ended = contents.run, Facts(), contents.exit is not None
     if run:
-        grouping = {"group": run.run_group, "job_type": run.job_type}
-        tags = dict.fromkeys(run.tags, "") | {key: text for key, text in grouping.items() if text}
-        facts = replace(facts, tags=tags, notes=run.notes or None)
-    return _items(source, contents, replace(facts, status=exit_status(contents.exit)))
+        group = run.run_group or run.sweep_id * source.migrating
+        facts = described(source, run.tags, run.notes, group, run.job_type)
+    facts = replace(
+        facts, status=exit_status(contents.exit), start=contents.start, end=contents.end
+    )
+    return run_items(source, contents, facts, lambda: files_beside(files, contents.saved))
 
 
 def history_items(source: Source) -> Iterator[Item]:
@@ -65,10 +110,12 @@ def history_items(source: Source) -> Iterator[Item]:
     for row in json_lines(source):
         if not contents.history.add(row):
             source.skip("its _step is no whole number")
-    return _items(source, contents, Facts())
+    return run_items(source, contents, Facts(), Listing)
 
 
-def _items(source: Source, contents: Contents, facts: Facts) -> Iterator[Item]:
+def run_items(
+    source: Source, contents: Contents, facts: Facts, files: Callable[[], Listing]
+) -> Iterator[Item]:
     history, ledger = contents.history, contents.ledger
     config = {key: value for key, value in contents.config.items() if key not in _BOOKKEEPING}
     if ledger and LEDGER_KEY in contents.summary:
@@ -78,26 +125,30 @@ def _items(source: Source, contents: Contents, facts: Facts) -> Iterator[Item]:
         yield from history.curves(source.warn)
         closing = _closing_facts(contents.summary, history)
         # Until a run has ended, its summary may be a row ahead of its history.
-        unended = facts.status is not None and contents.exit is None
-        yield Facts(results={**closing.summary, **closing.results}) if unended else closing
+        as_results = Facts(results={**closing.summary, **closing.results})
+        yield closing if contents.has_ended else as_results
+    if history.cells:
+        yield from attachments(source, files(), history, ledger or Ledger())
     for what, count in (contents.left_out + history.media).items():
         source.leave_out(what, count)
 
 
 def _our_items(source: Source, contents: Contents, ledger: Ledger, facts: Facts) -> Iterator[Item]:
     """A run that logbridge wrote comes back as it went in."""
+    added = {tag: "" for tag in facts.tags if tag not in tag_texts(ledger.tags)}
     yield replace(
         facts,
         config={original_key(key): value for key, value in facts.config.items()},
         results=ledger.results,
-        tags=ledger.tags,
+        tags=ledger.tags | (added if source.migrating else {}),
+        group=(ledger.group if facts.group == group_of(ledger) else facts.group) or None,
         start=ledger.start,
         end=ledger.end,
         status=cast(Any, ledger.status) if ledger.status in EXIT_CODES else None,
     )
     contents.history.axes = {}
     for curve in contents.history.curves(source.warn):
-        if curve.key != ledger.axis:
+        if curve.key != ledger.axis and curve.key not in ledger.media:
             yield replace(curve, key=original_key(curve.key, ledger.axis))
     keys = {name: stored_key(name, ledger.axis) for name in ledger.summary}
     yield Facts(summary={name: contents.summary.get(key) for name, key in keys.items()})
@@ -110,8 +161,10 @@ def _closing_facts(summary: Mapping[str, Any], history: History) -> Facts:
     for path, value in _leaves(own, ()):
         name = "/".join(path)
         column = history.columns.get(name)
+        if name in history.media_keys:
+            continue
         if isinstance(value, dict):
-            history.media.setdefault(media_kind(value), 1)
+            history.add_media(path, value, None)
         elif column is None and type(value) in (int, float) and path[0] not in history.columns:
             figures[name] = value
         elif column is None or (value != column.values[-1] and value == value):

@@ -36,6 +36,8 @@ _SETTINGS = {
     "WANDB_X_GRAPHQL_RETRY_WAIT_MAX_SECONDS": "1",
     "WANDB_X_FILE_STREAM_RETRY_WAIT_MIN_SECONDS": "1",
     "WANDB_X_FILE_STREAM_RETRY_WAIT_MAX_SECONDS": "20",
+    "WANDB_X_FILE_TRANSFER_RETRY_MAX": "3",
+    "WANDB_X_FILE_TRANSFER_RETRY_WAIT_MIN_SECONDS": "1",
     # Each row costs it time in proportion to the rows that wait, so few should wait.
     "WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL": "1",
 }
@@ -51,6 +53,8 @@ _PATHS = (
 )
 # Enough for the largest request, of 10 MB, on a slow line.
 _SILENT_SECONDS = 240
+# It says nothing while a file goes up.
+_SLOWEST_BYTES_A_SECOND = 100_000
 
 
 def is_connection_customised() -> bool:
@@ -62,12 +66,16 @@ def sync(pieces: Iterable[Piece], client: Client) -> dict[str, Attempt]:
     with tempfile.TemporaryDirectory(prefix="logbridge-", ignore_cleanup_errors=True) as scratch:
         with tempfile.TemporaryFile() as output:
             with _started(client, scratch, output) as process:
-                files = {piece.run_id: _written(piece, scratch) for piece in pieces}
+                files, size = {}, 0
+                for piece in pieces:
+                    files[piece.run_id] = _written(piece, scratch)
+                    size += sum(each.content.size for each in piece.run.attachments)
+                silence = _SILENT_SECONDS + size // _SLOWEST_BYTES_A_SECOND
                 if not files:
                     return {}
                 log = SyncLog(Path(scratch, "wandb"), files)
                 try:
-                    was_stopped, final_error = _watch(process, log, client), ""
+                    was_stopped, final_error = _watch(process, log, client, silence), ""
                 except LogbridgeError as error:
                     was_stopped, final_error = True, str(error)
             output.seek(0)
@@ -114,10 +122,11 @@ def _written(piece: Piece, scratch: str) -> Path:
     path.parent.mkdir(parents=True)
     with path.open("wb") as file:
         write_file(file, piece)
+    piece.save_files(path.parent, may_link=True)
     return path
 
 
-def _watch(process: subprocess.Popen[bytes], log: SyncLog, client: Client) -> bool:
+def _watch(process: subprocess.Popen[bytes], log: SyncLog, client: Client, silence: int) -> bool:
     """Let it begin. Return whether it has to be stopped, because a run's rows keep failing."""
     assert process.stdin
     # If it has died already, its output says why.
@@ -136,8 +145,8 @@ def _watch(process: subprocess.Popen[bytes], log: SyncLog, client: Client) -> bo
             return True
         if limited := [each.limited_since for each in attempts if each.limited_since]:
             client.rate_limit.announce(min(limited))
-        elif time.monotonic() - log.last_news > _SILENT_SECONDS:
-            raise LogbridgeError(f"wandb sync has been silent for {_SILENT_SECONDS} s")
+        elif time.monotonic() - log.last_news > silence:
+            raise LogbridgeError(f"wandb sync has been silent for {silence} s")
 
 
 def _environment(client: Client, scratch: str) -> dict[str, str]:

@@ -18,7 +18,13 @@ from logbridge_plugins.wandb.names import id_after_deleted, later_ids
 from logbridge_plugins.wandb.posting import is_worth_posting, send
 from logbridge_plugins.wandb.receipts import Receipts, Stage
 from logbridge_plugins.wandb.sync_log import Attempt
-from logbridge_plugins.wandb.visibility import Patience, holds, ledger_of, not_yet_visible
+from logbridge_plugins.wandb.visibility import (
+    Patience,
+    has_files,
+    holds,
+    ledger_of,
+    not_yet_visible,
+)
 from logbridge_plugins.wandb.writing import Piece
 
 _MOST_SETBACKS = 3
@@ -201,6 +207,11 @@ class Uploader:
         elif not (run and holds(run, piece.ledger)):
             stays = ", which also deletes the run that it replaces" if upload.doomed else ""
             raise LogbridgeError(not_yet_visible(self._client.shown, run, rows) + stays)
+        elif not self._patience.until(lambda: has_files(self._client, run, piece.ledger)):
+            upload.setbacks += 1
+            if piece.sequel or upload.setbacks >= _MOST_SETBACKS:
+                raise LogbridgeError(f"{self._client.shown} lacks some files. Run this again")
+            self._start_again(upload)
         else:
             self._record(upload, "seen")
             for old in upload.doomed:

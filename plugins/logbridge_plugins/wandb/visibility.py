@@ -8,8 +8,10 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Any
 
+from logbridge_plugins.attachments.index import INDEX, latest
 from logbridge_plugins.rate_limit import say_waiting
-from logbridge_plugins.wandb.client import last_step, row_count
+from logbridge_plugins.wandb.attached import indexed
+from logbridge_plugins.wandb.client import Client, last_step, row_count
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.names import LEDGER_KEY, split_id
 from logbridge_plugins.wandb.receipts import Receipt
@@ -37,6 +39,18 @@ def holds(run: Any, ledger: Ledger) -> bool:
         (row_count(run), last_step(run)) == (ledger.rows, ledger.last_step)
         and run.summary_metrics.get(LEDGER_KEY) == ledger.text()
         and (ledger.status == "running" or run.state not in _OPEN_STATES)
+    )
+
+
+def has_files(client: Client, run: Any, ledger: Ledger) -> bool:
+    """Files go up beside the rows, and may have been cut off although those are whole."""
+    if not ledger.attached:
+        return True
+    files = client.listing(run).files
+    entries = indexed(files, ledger) if INDEX in files and files[INDEX].size else []
+    return len(entries) == ledger.attached and all(
+        entry.path in files and files[entry.path].size >= (entry.offset or 0) + entry.size
+        for entry in latest(entries)
     )
 
 
@@ -82,13 +96,13 @@ class Patience:
     def __init__(self, server: str, seconds: float) -> None:
         self._server, self._seconds = server, seconds
 
-    def until(self, is_visible: Callable[[], bool]) -> None:
+    def until(self, is_visible: Callable[[], bool]) -> bool:
         began, pause, has_said = time.monotonic(), 0.1, False
         while not is_visible():
             waited = time.monotonic() - began
             if waited >= self._seconds:
                 self._seconds = min(self._seconds, _QUIET_SECONDS)
-                return
+                return False
             if waited > _QUIET_SECONDS and not has_said:
                 say_waiting(
                     f"waiting up to {self._seconds:g} s for {self._server} to show an upload"
@@ -96,10 +110,16 @@ class Patience:
                 has_said = True
             time.sleep(min(pause, self._seconds - waited))
             pause = min(2 * pause, 5)
+        return True
 
 
 def _seconds_idle(run: Any) -> float:
-    with suppress(AttributeError, TypeError, ValueError):
-        heard = datetime.fromisoformat(run.heartbeat_at[:19]).replace(tzinfo=timezone.utc)
-        return time.time() - heard.timestamp()
-    return 0
+    heard = moment_of(getattr(run, "heartbeat_at", None))
+    return time.time() - heard if heard else 0
+
+
+def moment_of(stated: Any) -> float | None:
+    """The server's times are in UTC, whether or not they say so."""
+    with suppress(TypeError, ValueError):
+        return datetime.fromisoformat(stated[:19]).replace(tzinfo=timezone.utc).timestamp()
+    return None

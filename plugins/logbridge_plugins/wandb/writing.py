@@ -12,11 +12,14 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import IO, Any, Literal
 
-from logbridge import Run, Series
+from logbridge import Content, Run, Series
 from logbridge_plugins.wandb import framing
+from logbridge_plugins.wandb.attached import indexed
 from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.media import Carried
 from logbridge_plugins.wandb.messages import Record
 from logbridge_plugins.wandb.names import (
     ADDED_AXIS,
@@ -63,13 +66,29 @@ class Piece:
     """The run's earlier `MetricRecord`s. A resume keeps only those that it states again."""
     is_foreign: bool = False
     """It adds to another's run, which gets no ledger."""
+    carried: Carried | None = None
 
     @classmethod
-    def of(cls, run: Run, project: Project, run_id: str, before: Ledger | None = None) -> Piece:
-        timeline = Timeline.of(run)
+    def of(
+        cls,
+        run: Run,
+        project: Project,
+        run_id: str,
+        before: Ledger | None = None,
+        files: Mapping[str, Content] = {},
+    ) -> Piece:
+        """`before` and `files` are those of the run that this is appended to."""
+        timeline, carried = Timeline.of(run), None
+        if run.attachments:
+            carried = Carried(run, indexed(files, before) if before else (), files)
+            timeline = timeline.with_steps(carried.times(), run.start)
         ledger = Ledger.of(run, timeline, before)
-        title, tags = display_name(run.name), tag_texts(run.tags)
+        if carried:
+            media = list(dict.fromkeys([*ledger.media, *carried.keys]))
+            ledger = replace(ledger, attached=carried.count, media=media)
+        title, tags = display_name(ledger.title or run.name), tag_texts(run.tags)
         piece = cls(run, timeline, ledger, project, run_id, title, tags, encodable(run.notes))
+        piece = replace(piece, carried=carried)
         if before is None:
             return piece
         former = sorted(before.results.keys() - {*run.results, *ledger.metrics, *ledger.summary})
@@ -100,6 +119,11 @@ class Piece:
         """Resumes the run, for everything but the rows."""
         return replace(self, part="closing", sequel=1)
 
+    def save_files(self, folder: Path, *, may_link: bool = False) -> None:
+        """`folder` is that of the run file."""
+        if self.carried and self.part == "whole":
+            self.carried.save(str(folder / "files"), may_link=may_link)
+
     @property
     def start(self) -> float:
         """`wandb sync` takes the files of one run in the order of their starts."""
@@ -112,6 +136,15 @@ def start_of(ledger: Ledger) -> float:
 
 def runtime_of(ledger: Ledger) -> int:
     return int(min(max(ledger.end - ledger.start, 0), 2**31 - 1))
+
+
+def group_of(ledger: Ledger) -> str:
+    """W&B has no parents, so children make up a group."""
+    return group_name(ledger.group or ledger.parent)
+
+
+def job_type_of(ledger: Ledger) -> str:
+    return group_name(ledger.job_type, length=64)
 
 
 def write_file(file: IO[bytes], piece: Piece) -> None:
@@ -140,7 +173,12 @@ def _write_body(file: IO[bytes], piece: Piece) -> None:
     ledger = piece.ledger
     if piece.part == "whole":
         for batch in history_records(piece.run, piece.timeline, ledger.start, ledger.axis):
-            file.write(framing.framed(batch, file.tell()))
+            if piece.carried:
+                _write_with_cells(file, batch, piece.carried)
+            else:
+                file.write(framing.framed(batch, file.tell()))
+        for path in piece.carried.paths() if piece.carried else ():
+            _write(file, [Record(files={"files": [{"path": path}]})])
     _write(file, _added_axis_records(ledger.added))
     if piece.part == "whole" and piece.added:
         for batch in history_records(piece.added, Timeline.of(piece.added), ledger.start, ""):
@@ -158,6 +196,13 @@ def _write_body(file: IO[bytes], piece: Piece) -> None:
     _write(file, [*closing, last])
 
 
+def _write_with_cells(file: IO[bytes], rows: Iterable[bytes], carried: Carried) -> None:
+    for row in map(Record.FromString, rows):
+        for item in _changes(carried.cells(row.history.step.num))["update"]:
+            row.history.item.add(**item)
+        _write(file, [row])
+
+
 def _write(file: IO[bytes], records: Iterable[Any]) -> None:
     file.write(framing.framed((record.SerializeToString() for record in records), file.tell()))
 
@@ -172,7 +217,8 @@ def _run_record(piece: Piece, opening: bool) -> Any:
         "entity": piece.project.entity,
         "project": piece.project.name,
         "display_name": piece.title,
-        "run_group": group_name(piece.run.group),
+        "run_group": group_of(piece.ledger) or group_name(piece.run.group),
+        "job_type": job_type_of(piece.ledger),
         "tags": piece.tags,
         "notes": piece.notes,
         "config": _changes(config),
@@ -210,6 +256,7 @@ def _summary(piece: Piece) -> dict[str, Any]:
     gone |= set() if piece.is_foreign else {LEDGER_KEY}
     summary = {key: value for key, value in piece.earlier_summary.items() if key not in gone}
     summary |= {stored_key(name, ledger.axis): value for name, value in values.items()}
+    summary |= piece.carried.summary() if piece.carried else {}
     if len(timeline.steps):
         time = float(timeline.times[-1])
         summary |= {"_step": ledger.last_step, "_timestamp": time}

@@ -1,0 +1,1 @@
+"""What the trackers' sinks and readers share to store media and files, and to restore them."""

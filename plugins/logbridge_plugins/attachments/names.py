@@ -1,0 +1,119 @@
+"""Gives each attachment a path among its run's files, and a key in its tracker's charts."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import accumulate, groupby
+
+from logbridge import Attachment
+from logbridge_plugins.attachments.index import FILE_KINDS, OWN_FOLDER, Entry, slot_of
+
+_LONGEST_NAME = 255
+_LONGEST_PATH = 900
+_LONGEST_KEY = 120
+
+
+class Paths:
+    """No two get the same, even where letter case is ignored, and no file is another's folder."""
+
+    def __init__(
+        self,
+        stored: Iterable[Entry] = (),
+        others: Iterable[str] = (),
+        is_refused: Callable[[str], object] = lambda path: False,
+    ) -> None:
+        """`others` are the paths of files that people added."""
+        self._is_refused = is_refused
+        self._given = {slot_of(e): e.path for e in stored if e.path and e.offset is None}
+        self._files: set[str] = set()
+        self._folders = {OWN_FOLDER.rstrip("/")}
+        for path in (*self._given.values(), *others):
+            self._take(path)
+
+    def claim(self, attachment: Attachment, wanted: str) -> str:
+        if known := self._given.get(slot_of(attachment)):
+            return known
+        if not self._is_free(wanted):
+            name = plain(wanted.rpartition("/")[2][-_LONGEST_KEY:])
+            wanted = f"{OWN_FOLDER}renamed/{digest(ascii(slot_of(attachment)))[:12]}/{name}"
+        self._take(wanted)
+        return wanted
+
+    def _is_free(self, path: str) -> bool:
+        if not (stays_inside(path) and path.isprintable()) or "\\" in path:
+            return False
+        raw = path.encode()
+        if len(raw) > _LONGEST_PATH or max(map(len, raw.split(b"/"))) > _LONGEST_NAME:
+            return False
+        folded = path.casefold()
+        is_taken = folded in self._folders or not self._files.isdisjoint(_prefixes(folded))
+        return not (is_taken or folded.startswith(OWN_FOLDER) or self._is_refused(path))
+
+    def _take(self, path: str) -> None:
+        *folders, file = _prefixes(path.casefold())
+        self._folders.update(folders)
+        self._files.add(file)
+
+
+def files_first(attachments: Iterable[Attachment]) -> list[Attachment]:
+    """A file has more need of its own name than media have of the usual one."""
+    return sorted(attachments, key=lambda each: each.kind not in FILE_KINDS)
+
+
+def usual_path(attachment: Attachment) -> str:
+    """For what its tracker has no form of its own."""
+    if attachment.kind in FILE_KINDS:
+        return attachment.key
+    key = "/".join(map(plain, attachment.key[:_LONGEST_KEY].split("/")))
+    step = "" if attachment.step is None else f"/step_{attachment.step}"
+    number = f"_{attachment.index}" * bool(attachment.index)
+    return f"media/{attachment.kind}/{key}{step}{number}.{attachment.format}"
+
+
+def renamings(entries: Iterable[Entry]) -> list[str]:
+    """A line for the report, if some files are not at their own paths."""
+    moved = [e for e in entries if e.kind in FILE_KINDS and e.path != e.key]
+    more = f", and {len(moved) - 1:,} more are renamed" * (len(moved) > 1)
+    return [f"the file {e.key} is stored as {e.path}{more}" for e in moved[:1]]
+
+
+def by_key_and_step(
+    attachments: Sequence[Attachment], taken: Collection[str]
+) -> list[tuple[str, list[Attachment]]]:
+    """The media of each step, in order, under a key that no metric and no other kind has."""
+    media = [each for each in attachments if each.kind not in FILE_KINDS]
+    keys: dict[tuple[str, str, bool], str] = {}
+    used = set(taken)
+    for each in media:
+        if (series := (each.key, each.kind, each.step is None)) not in keys:
+            key = each.key if each.key not in used else f"{each.key}/{each.kind}"
+            while key in used:
+                key += "_"
+            keys[series] = key
+            used.add(key)
+
+    def place(each: Attachment) -> tuple[int, str]:
+        return each.step or 0, keys[each.key, each.kind, each.step is None]
+
+    ordered = sorted(media, key=lambda each: (place(each), each.index))
+    return [(key, list(group)) for (_, key), group in groupby(ordered, place)]
+
+
+def stays_inside(path: str) -> bool:
+    parts = re.split(r"[/\\]", path)
+    return not ({"", ".", ".."}.intersection(parts) or re.match(r"[A-Za-z]:|.*\0", path))
+
+
+def plain(name: str) -> str:
+    """A name that every tracker and file system takes."""
+    return re.sub(r"[^A-Za-z0-9_. -]|^[. ]|[. ]$", "-", name[:_LONGEST_KEY]) or "-"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _prefixes(path: str) -> list[str]:
+    return list(accumulate(path.split("/"), lambda above, name: f"{above}/{name}"))

@@ -1,0 +1,78 @@
+"""Stores a run's attachments in a log directory, and finds them there again."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import PurePosixPath
+from typing import get_args
+
+from logbridge import Attachment, Content, LogbridgeError, Run
+from logbridge_plugins.attachments.index import Entry, Kind, as_written
+from logbridge_plugins.attachments.names import stays_inside
+from logbridge_plugins.tensorboard.added import Folder
+from logbridge_plugins.tensorboard.attached import Found, Writing
+from logbridge_plugins.tensorboard.layout import FILES_FOLDER
+from logbridge_plugins.tensorboard.storage import LocalStorage, Storage
+
+
+class Carried:
+    def __init__(self, storage: Storage, folder: PurePosixPath, event_files: Iterable[str]) -> None:
+        self._storage, self._folder = storage, folder
+        self._event_files = list(event_files)
+
+    def stored(self) -> list[Attachment]:
+        found = self._found(get_args(Kind))
+        in_events = [entry.as_written(content) for entry, content in found.in_events]
+        return in_events + as_written(found.in_files, self._files(found.in_files))
+
+    def add(self, tail: Run) -> Writing:
+        return self._store(Writing(tail, self._found(()).in_files))
+
+    def replace(self, run: Run) -> Writing:
+        writing = Writing(run, ())
+        for path in {entry.path for entry in self._found(()).in_files} - writing.files.keys():
+            with suppress(OSError, LogbridgeError):
+                self._storage.remove(self._at(path))
+        return self._store(writing)
+
+    def _store(self, writing: Writing) -> Writing:
+        for path, content in writing.files.items():
+            self._storage.create(self._at(path), content.chunks())
+        return writing
+
+    def _found(self, kinds: Iterable[str]) -> Found:
+        found = Found(tuple(kinds))
+        Folder(self._storage, self._folder, {}).read(self._event_files, found)
+        found.in_files = [entry for entry in found.in_files if stays_inside(entry.path)]
+        return found
+
+    def _files(self, entries: Iterable[Entry]) -> dict[str, Content]:
+        by_folder = defaultdict(list)
+        for entry in entries:
+            by_folder[self._at(entry.path).parent].append(entry.path)
+        files = {}
+        for folder, paths in by_folder.items():
+            sizes = self._storage.files(folder)
+            for path in paths:
+                if (file := self._at(path)).name in sizes:
+                    files[path] = self._content(file, sizes[file.name])
+        return files
+
+    def _content(self, file: PurePosixPath, size: int) -> Content:
+        if isinstance(self._storage, LocalStorage):
+            return Content(size, partial(self._storage.open, file))
+        return Content.downloaded(size, partial(self._download, file))
+
+    def _download(self, file: PurePosixPath, folder: str) -> str:
+        path = os.path.join(folder, "file")
+        with self._storage.open(file) as stream, open(path, "wb") as copy:
+            shutil.copyfileobj(stream, copy)
+        return path
+
+    def _at(self, path: str) -> PurePosixPath:
+        return self._folder / FILES_FOLDER / path
