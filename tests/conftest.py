@@ -1,6 +1,10 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 # Set before any SDK is imported, and inherited by every process that a test starts.
 for name in [name for name in os.environ if name.startswith(("WANDB_", "MLFLOW_"))]:
@@ -18,3 +22,20 @@ os.environ.update(
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def team(tmp_path_factory):
+    """The folder in which the real SDKs have logged. All workers share it, so never change it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "team"
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "done").exists():
+            folder.mkdir()
+            homes = ("WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR")
+            env = os.environ | dict.fromkeys(homes, f"{folder}-home") | {"WANDB_MODE": "offline"}
+            env.pop("MLFLOW_TRACKING_URI", None)
+            script = Path(__file__).with_name("team_runs.py")
+            subprocess.run([sys.executable, script, folder], check=True, env=env, timeout=300)
+            (folder / "done").touch()
+    return folder

@@ -225,7 +225,12 @@ class StandIn(ThreadingHTTPServer):
     def file_node(self, run, name):
         content = run.contents.get(name, b"")
         md5 = base64.b64encode(hashlib.md5(content).digest()).decode()
-        return {"name": name, "url": self.file_url(run, name), "sizeBytes": len(content), "md5": md5}
+        return {
+            "name": name,
+            "url": self.file_url(run, name),
+            "sizeBytes": len(content),
+            "md5": md5,
+        }
 
     def upsert(self, given):
         key = (given.get("project"), given.get("name"))

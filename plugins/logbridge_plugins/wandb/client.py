@@ -126,7 +126,7 @@ class Client:
     def listing(self, run: Any) -> Listing:
         listing = Listing()
         for file in self.files(run):
-            listing.add(file.name, Content.downloaded(file.size, partial(self.download, file)))
+            listing.add(file.name, Content.downloaded(size_of(file), partial(self.download, file)))
         return listing
 
     def file(self, run_id: str, name: str) -> Any:
@@ -136,7 +136,7 @@ class Client:
         def fetch(api: Any) -> str:
             with file.download(folder, replace=True) as copy:
                 path = str(copy.name)
-            if os.path.getsize(path) < file.size:
+            if os.path.getsize(path) < size_of(file):
                 raise OSError(f"it sent only part of {file.name}")
             return path
 
@@ -285,6 +285,10 @@ class Client:
 
 def row_count(run: Any) -> int:
     return int(run.history_line_count or 0)
+
+
+def size_of(file: Any) -> int:
+    return int(getattr(file, "size_bytes", None) or 0)
 
 
 def last_step(run: Any) -> int:

@@ -15,7 +15,7 @@ from logbridge_plugins.attachments.listing import Listing
 from logbridge_plugins.wandb import sdk
 from logbridge_plugins.wandb.added import runtime_in
 from logbridge_plugins.wandb.addresses import Address, is_same_service
-from logbridge_plugins.wandb.client import Client, last_step, row_count
+from logbridge_plugins.wandb.client import Client, last_step, row_count, size_of
 from logbridge_plugins.wandb.definitions import declared
 from logbridge_plugins.wandb.history import as_float
 from logbridge_plugins.wandb.ledger import Ledger
@@ -57,7 +57,7 @@ def versions(source: Source) -> dict[str, str]:
         files = client.files(run) if source.carry else ()
         facts = [run.name, run.state, run.notes, run.tags, _group(run), _stated(run, "job_type")]
         facts += [row_count(run), last_step(run), run.rawconfig, run.config, run.summary_metrics]
-        facts += sorted((file.name, file.size, str(_stated(file, "md5"))) for file in files)
+        facts += sorted((file.name, size_of(file), str(_stated(file, "md5"))) for file in files)
         found[run.id] = hashlib.sha256(ascii((client.base_url, facts)).encode()).hexdigest()
     return found
 
@@ -93,7 +93,7 @@ def _listing(client: Client, run: Any, url: str) -> Listing:
     listing = Listing()
     for file in client.files(run):
         download = _Download(url, run.id, file.name, client, file)
-        listing.add(file.name, Content.downloaded(file.size, download))
+        listing.add(file.name, Content.downloaded(size_of(file), download))
     return listing
 
 

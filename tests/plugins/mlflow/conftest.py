@@ -139,8 +139,8 @@ class Relay(BaseHTTPRequestHandler):
         self.server.seen.append(endpoint)
         status, delivered = self.server.fault(endpoint, self.headers) or (None, True)
         reply = b'{"message": "injected"}'
-        headers = {}
-        if refusal := self.server.refusal(endpoint, json.loads(body or "{}")):
+        headers, is_json = {}, self.command != "PUT"
+        if refusal := self.server.refusal(endpoint, json.loads((is_json and body) or "{}")):
             status, reply, headers = refusal[0], json.dumps(refusal[1]).encode(), refusal[2]
         elif delivered:
             with closing(http.client.HTTPConnection("127.0.0.1", self.server.upstream)) as upstream:
@@ -158,7 +158,7 @@ class Relay(BaseHTTPRequestHandler):
                 self.end_headers()
                 self.wfile.write(reply)
 
-    do_GET = do_POST = relay
+    do_GET = do_POST = do_PUT = relay
 
     def log_message(self, *arguments):
         pass

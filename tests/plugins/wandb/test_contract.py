@@ -7,4 +7,4 @@ def test_the_folder_keeps_the_contract():
 
 def test_the_server_keeps_the_contract(server):
     check_sink("wandb", project="trial")
-    assert len(server.runs) == 12
+    assert len(server.runs) == 15

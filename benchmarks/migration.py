@@ -1,0 +1,108 @@
+"""An MLflow store to another, and one very large file to each tracker.
+
+`python benchmarks/migration.py 0.1` runs a tenth of each size. The baseline is
+mlflow-export-import if `export-experiments` is on the PATH, and else a loop over MLflow's client.
+"""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from harness import LOGBRIDGE, QUIET_SDKS, measure, python, show
+
+MAKE_STORE = """
+import os, random, sys, tempfile, mlflow
+from mlflow.entities import Metric, Param
+runs, points, files, size = map(int, sys.argv[1:])
+client = mlflow.MlflowClient("sqlite:///mlflow.db")
+experiment = client.create_experiment("team")
+for number in range(runs):
+    run = client.create_run(experiment, run_name=f"run{number}").info.run_id
+    client.log_batch(run, params=[Param(f"p{n}", str(n)) for n in range(10)])
+    for key in range(10):
+        steps = range(points // 10)
+        batch = [Metric(f"m{key}", random.random(), 1_700_000_000_000 + s, s) for s in steps]
+        client.log_batch(run, batch)
+    with tempfile.TemporaryDirectory() as folder:
+        for name in range(files):
+            with open(f"{folder}/file{name}.bin", "wb") as file:
+                file.writelines(os.urandom(10_000) for _ in range(size // 10_000))
+        client.log_artifacts(run, folder)
+    client.set_terminated(run)
+"""
+
+SDK_LOOP = """
+import sys, tempfile, mlflow
+from mlflow.entities import Param
+old, new = (mlflow.MlflowClient(uri) for uri in sys.argv[1:])
+experiment = new.create_experiment("team")
+for run in old.search_runs([old.get_experiment_by_name("team").experiment_id]):
+    info, data = run.info, run.data
+    copy = new.create_run(experiment, info.start_time, data.tags).info.run_id
+    new.log_batch(copy, params=[Param(*pair) for pair in data.params.items()])
+    for key in data.metrics:
+        new.log_batch(copy, old.get_metric_history(info.run_id, key))
+    with tempfile.TemporaryDirectory() as folder:
+        new.log_artifacts(copy, old.download_artifacts(info.run_id, "", folder))
+    new.set_terminated(copy, info.status, info.end_time)
+"""
+
+EXPORT_IMPORT = """
+MLFLOW_TRACKING_URI=$0 export-experiments --experiments team --output-dir dump 2>/dev/null &&
+MLFLOW_TRACKING_URI=$1 import-experiments --input-dir dump 2>/dev/null
+"""
+
+
+def store(folder: Path, *sizes: int) -> str:
+    """By MLflow's own client: runs, and the points, files and bytes a file of each."""
+    folder.mkdir()
+    command = list(map(str, python(MAKE_STORE, *sizes)))
+    subprocess.run(
+        command, cwd=folder, env=os.environ | QUIET_SDKS, check=True, capture_output=True
+    )
+    return f"sqlite:///{folder}/mlflow.db"
+
+
+def copied(command: list[object], there: Path, runs: int) -> float:
+    """Its seconds. A tool that skips what it cannot copy must not pass for a fast one."""
+    seconds = measure(command, there).seconds
+    with closing(sqlite3.connect(there / "new.db")) as db:
+        ((points,),) = db.execute("SELECT count(*) FROM metrics")
+    files = sum("dump" not in path.parts for path in there.rglob("file*.bin"))
+    if (points, files) != (runs * 10_000, runs * 10):
+        raise SystemExit(f"only {points:,} points and {files:,} files arrived: {command}")
+    return seconds
+
+
+def many_runs(folder: Path, runs: int) -> None:
+    source, there = store(folder / "many", runs, 10_000, 10, 100_000), folder / "there"
+    to = f"sqlite:///{there}/new.db"
+    if shutil.which("export-experiments"):
+        name, baseline = "mlflow-export-import", ["sh", "-c", EXPORT_IMPORT, source, to]
+    else:
+        name, baseline = "SDK loop", python(SDK_LOOP, source, to)
+    ours = [*LOGBRIDGE, "migrate", "--quiet", "--to", f"mlflow={to}", source]
+    theirs, first = copied(baseline, there, runs), copied(ours, there, runs)
+    what = f"{name} / {runs:,} runs, 10,000 points, 10 files"
+    show(what, f"{theirs / first:.2f}x ({theirs:.1f} s, {first:.1f} s)", ">= 5x")
+    show("nothing new / first migration", f"{measure(ours).seconds / first:.2f}x")
+
+
+def large_file(folder: Path, size: int) -> None:
+    source = store(folder / "large", 1, 100, 1, size)
+    for to in ("tensorboard", "mlflow=new.db", "wandb"):
+        cost = measure([*LOGBRIDGE, "migrate", "--quiet", "--to", to, source], folder / "there")
+        what = f"peak memory, a file of {size / 1e9:g} GB to {to.partition('=')[0]}"
+        show(what, f"{cost.megabytes:.0f} MB ({cost.seconds:.1f} s)", "< 300 MB")
+
+
+if __name__ == "__main__":
+    scale = float(sys.argv[1]) if sys.argv[1:] else 1.0
+    with tempfile.TemporaryDirectory() as scratch:
+        many_runs(Path(scratch), round(200 * scale))
+        large_file(Path(scratch), round(2e9 * scale))

@@ -1,0 +1,38 @@
+"""A server as the destination of a migration, and as its source."""
+
+import logbridge
+from helpers import actions
+from judges import shown_by
+
+
+def contents(runs):
+    return sorted(
+        (run.name, run.parent, sorted(run.media.items(), key=str), run.files.get("model.bin", b""))
+        for run in runs
+    )
+
+
+def test_files_go_through_a_server_and_come_out_again(team, remote):
+    first = remote.imports(team / "mlflow.db", call=logbridge.migrate)
+    assert first.ok and set(actions(first)) == {"created", "matches"}
+    there = [
+        run
+        for run in shown_by("mlflow", remote.client.tracking_uri)
+        if run.project == remote.project
+    ]
+    assert contents(there) == contents(shown_by("mlflow", team / "mlflow.db"))
+
+    page = f"{remote.uri}/#/experiments/{remote.experiment}"
+    onward = logbridge.migrate(page, "tensorboard")
+    arrived = {entry.kind: entry.arrived for entry in onward.ledger}
+    assert onward.ok and (arrived["files"], arrived["images"], arrived["parents"]) == (12, 6, 2)
+    assert "registered models" in arrived
+
+
+def test_a_file_that_someone_added_stops_a_rewrite(team, database, tmp_path):
+    assert database.imports(team / "tb", call=logbridge.migrate).ok
+    (run,) = (run for run in database.runs() if run.info.run_name == "trial")
+    database.client.log_text(run.info.run_id, "mine", "media/notes.txt")
+    report = database.imports(team / "tb", call=logbridge.migrate, exclude=["clip"])
+    (refused,) = (o for run in report.runs for o in run.outcomes if o.action == "refused")
+    assert "(artifact media/notes.txt)" in refused.message
