@@ -1,16 +1,16 @@
 """An MLflow store to another, and one very large file to each tracker.
 
-`python benchmarks/migration.py 0.1` runs a tenth of each size. The baseline is
-mlflow-export-import if `export-experiments` is on the PATH, and else a loop over MLflow's client.
+`python benchmarks/migration.py 0.1` runs a tenth of each size. The baselines are a loop over
+MLflow's client, and mlflow-export-import if it is installed (it also needs `tabulate`).
 """
 
 import os
-import shutil
 import sqlite3
 import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 from harness import LOGBRIDGE, QUIET_SDKS, measure, python, show
@@ -53,8 +53,17 @@ for run in old.search_runs([old.get_experiment_by_name("team").experiment_id]):
 """
 
 EXPORT_IMPORT = """
-MLFLOW_TRACKING_URI=$0 export-experiments --experiments team --output-dir dump 2>/dev/null &&
-MLFLOW_TRACKING_URI=$1 import-experiments --input-dir dump 2>/dev/null
+import os, subprocess, sys
+export = "from mlflow_export_import.experiment.export_experiment import main; main()"
+command = [sys.executable, "-c", export, "--experiment", "team", "--output-dir", "dump"]
+subprocess.run(command, env=os.environ | {"MLFLOW_TRACKING_URI": sys.argv[1]}, check=True)
+os.environ["MLFLOW_TRACKING_URI"] = sys.argv[2]
+import mlflow
+from mlflow_export_import.common import mlflow_utils
+from mlflow_export_import.experiment.import_experiment import main
+# Release 1.2.0 expects a server's error for an experiment that exists, and fails on a database's.
+mlflow_utils.RestException = mlflow.MlflowException
+main(["--experiment-name", "team", "--input-dir", "dump"])
 """
 
 
@@ -82,14 +91,17 @@ def copied(command: list[object], there: Path, runs: int) -> float:
 def many_runs(folder: Path, runs: int) -> None:
     source, there = store(folder / "many", runs, 10_000, 10, 100_000), folder / "there"
     to = f"sqlite:///{there}/new.db"
-    if shutil.which("export-experiments"):
-        name, baseline = "mlflow-export-import", ["sh", "-c", EXPORT_IMPORT, source, to]
-    else:
-        name, baseline = "SDK loop", python(SDK_LOOP, source, to)
+    baselines = {"client loop": SDK_LOOP}
+    if find_spec("mlflow_export_import"):
+        baselines["mlflow-export-import"] = EXPORT_IMPORT
     ours = [*LOGBRIDGE, "migrate", "--quiet", "--to", f"mlflow={to}", source]
-    theirs, first = copied(baseline, there, runs), copied(ours, there, runs)
-    what = f"{name} / {runs:,} runs, 10,000 points, 10 files"
-    show(what, f"{theirs / first:.2f}x ({theirs:.1f} s, {first:.1f} s)", ">= 5x")
+    times = {
+        name: copied(python(code, source, to), there, runs) for name, code in baselines.items()
+    }
+    first = copied(ours, there, runs)
+    for name, theirs in times.items():
+        what = f"{name} / {runs:,} runs, 10,000 points, 10 files"
+        show(what, f"{theirs / first:.2f}x ({theirs:.1f} s, {first:.1f} s)", ">= 5x")
     show("nothing new / first migration", f"{measure(ours).seconds / first:.2f}x")
 
 

@@ -78,8 +78,12 @@ def test_every_reader_has_a_row_and_a_sample_and_every_option_is_documented():
     registry = load_registry()
     readers = {entry.plugin.name for entry in registry.readers if entry.origin == "logbridge"}
     assert not {name for name in readers if f"`{name}`" not in TEXT["dialects.md"]}
-    # These two need an option or a running store, and have tests of their own.
-    assert readers - {name for name, _ in built_in_samples()} <= {"pattern", "mlflow"}
+    # These need an option or a running store, and have tests of their own.
+    assert readers - {name for name, _ in built_in_samples()} <= {
+        "pattern",
+        "mlflow",
+        "wandb-server",
+    }
     for entry in [*registry.readers, *registry.sinks]:
         for key in entry.plugin.options:
             assert any(f".{key}=" in text for text in TEXT.values()), key

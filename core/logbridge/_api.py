@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from logbridge._command import Command, Paths, Progress
+from logbridge._command import Command, Paths, Progress, listed_paths
 from logbridge._delivery.compare import verify_at
 from logbridge._delivery.importing import batches, deliver_all
 from logbridge._delivery.into import into_all
@@ -127,6 +127,8 @@ def verify(
 
     Media and files are compared by hash. What `migrate` made is compared with its defaults.
     """
+    # They may be planned twice.
+    paths = listed_paths(paths)
     with Command(paths, options, require_sinks(to), project, in_any_order=bool(into)) as command:
         jobs = command.plan()
         if into is None and command.could_be_a_migration:

@@ -55,7 +55,7 @@ class Command(ExitStack):
         migrating: bool = False,
     ) -> None:
         super().__init__()
-        given = _listed(paths)
+        given = listed_paths(paths)
         self.paths = [os.fspath(each) for each in given if not isinstance(each, Log | Run)]
         self._in_memory = [place_of(each) for each in given if isinstance(each, Log | Run)]
         to = [to] if isinstance(to, str) else to
@@ -300,7 +300,7 @@ class Command(ExitStack):
             self.warn(f"{source.path} is not joined: {source.error}")
 
 
-def _listed(paths: Paths) -> list[str | os.PathLike[str] | Log | Run]:
+def listed_paths(paths: Paths) -> list[str | os.PathLike[str] | Log | Run]:
     # A table would pass for the list of its columns' names.
     is_one = isinstance(paths, str) or hasattr(paths, "columns")
     given: list[Any] = list(paths) if isinstance(paths, Iterable) and not is_one else [paths]

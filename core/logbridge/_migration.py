@@ -14,6 +14,7 @@ from logbridge._delivery.importing import batches, deliver_all
 from logbridge._delivery.mark import held_mark
 from logbridge._delivery.stored_points import can_read
 from logbridge._delivery.unchanged import split_unchanged
+from logbridge._errors import LogbridgeError
 from logbridge._finding.jobs import Job
 from logbridge._report import Outcome, SourceReport
 from logbridge._shaping.draft import Draft
@@ -37,6 +38,7 @@ class Migration:
         command.report.dry_run = dry_run
         for project, jobs in self._projects():
             landed = [counts["runs", ""] for counts in self._counts]
+            _refuse_own_source(jobs, command.destinations)
             if not overwrite:
                 jobs, unread = split_unchanged(jobs, command.destinations, is_as_marked)
                 self._count_unread(unread, project)
@@ -155,3 +157,15 @@ class Migration:
         for sink, counts in zip(self._sinks, self._counts, strict=True):
             counts["runs", "the source cannot be read"] += unread
             report.ledger += ledger.entries(sink, counts, self._command.left_behind)
+
+
+def _refuse_own_source(jobs: Sequence[Job], destinations: Sequence[Destination]) -> None:
+    inputs = [given for job in jobs for given in job.inputs]
+    sources = {g.places[0].url for g in inputs if g.lineage and g.lineage.keeps_project}
+    for destination in (each for each in destinations if not each.report.error):
+        with destination.guard():
+            if any(map(destination.sink.is_at, sources)):
+                raise LogbridgeError(
+                    f"{destination.report.destination} is the source too. "
+                    f"Name another with --to {destination.sink.name}=WHERE, or use --project"
+                )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from os.path import realpath
+from pathlib import Path
 from typing import Any
 
 from logbridge._attachment import Attachment
@@ -94,6 +96,10 @@ class Sink:
     def project_named(self, name: str) -> str:
         """For `migrate`, before `open`: the `Target.project` for a source's project so named."""
         return name
+
+    def is_at(self, source: str) -> bool:
+        """For `migrate`, which must not copy a project into itself: whether that source is here."""
+        return any(Path(realpath(source)).is_relative_to(realpath(path)) for path in self.paths)
 
     def write(self, run: Run) -> None:
         """Create the run. It must not be found complete until all of it is stored."""

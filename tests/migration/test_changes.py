@@ -146,3 +146,29 @@ def test_workers_hand_over_media_and_leave_no_temporary_file(source):
     result = cli(*arguments, source("wandb"), env={"TMPDIR": str(Path("scratch").absolute())})
     report = json.loads(result.stdout)
     assert report["counts"] == {"created": 6, "matches": 6} and not [*Path("scratch").iterdir()]
+
+
+@pytest.mark.parametrize("tracker", TRACKERS)
+def test_a_store_is_not_copied_into_itself(tracker, source):
+    copy = (shutil.copy if tracker == "mlflow" else shutil.copytree)(
+        source(tracker), source(tracker).name
+    )
+    report = logbridge.migrate(copy, f"{tracker}={copy}")
+    assert set(actions(report)) == {"failed"}
+    assert all("is the source too" in each.error for each in report.destinations)
+
+
+@pytest.mark.parametrize("to", TRACKERS)
+def test_a_later_run_of_the_same_name_copies_no_earlier_one_again(to, source, empty):
+    team, sink = shutil.copy(source("mlflow"), "team.db"), f"{to}={empty(to, 'there')}"
+    for name, arrivals in (("other", 4), ("sweep", 0)):
+        with closing(sqlite3.connect(team)) as db, db:
+            ((late,),) = db.execute("SELECT run_uuid FROM runs WHERE status = 'FAILED'")
+            db.execute("UPDATE runs SET experiment_id = 1 WHERE run_uuid = ?", [late])
+            db.execute(
+                "UPDATE tags SET value = ? WHERE run_uuid = ? AND key = 'mlflow.runName'",
+                [name, late],
+            )
+        report = logbridge.migrate(team, sink)
+        assert report.ok and actions(report).count("created") == arrivals
+    assert sorted(actions(report)[::2]) == ["rewritten", "unchanged", "unchanged", "unchanged"]

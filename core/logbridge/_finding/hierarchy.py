@@ -113,6 +113,7 @@ def _job(member: _Member, stamp: Stamper) -> Job:
     lineage = Lineage(
         title=title,
         project=member.project,
+        keeps_project=(member.project or "") == mask_text(member.placement.project),
         parent=member.parent.name if member.parent else "",
         orphaned=member.orphaned,
     )

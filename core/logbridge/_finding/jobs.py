@@ -24,6 +24,8 @@ class Lineage:
     title: str = ""
     """What its tracker calls it. Empty if its path names it."""
     project: str | None = None
+    keeps_project: bool = False
+    """Its tracker has it in a project of that name."""
     parent: str = ""
     """The planned name of another run."""
     orphaned: str = ""

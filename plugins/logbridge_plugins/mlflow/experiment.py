@@ -30,7 +30,7 @@ from logbridge_plugins.mlflow.ledger import (
     notes_digest,
     peoples_tags,
 )
-from logbridge_plugins.mlflow.names import import_id
+from logbridge_plugins.mlflow.names import digest, import_id
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NOTES_TAG,
@@ -298,6 +298,12 @@ class Experiment:
         self._store.add_points(run_id, {key: encoding.points(s) for key, s in series.items()})
         self._store.set_status(run_id, run.status.upper(), encoding.moment(run.end))
         self._store.set_tags(run_id, {MARK_TAG: run.mark, COMPLETE_TAG: "true"})
+
+
+def experiment_named(name: str) -> str:
+    if name.strip() and len(name) <= _EXPERIMENT_NAME_LENGTH:
+        return name
+    return f"{name[: _EXPERIMENT_NAME_LENGTH - 9]}-{digest(name, 8)}"
 
 
 def _held(name: str, runs: list[StoredRun]) -> Held:

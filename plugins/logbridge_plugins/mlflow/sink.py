@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Sink, UsageError
+from logbridge_plugins.mlflow.signs import is_store_url
 
 
 class MlflowSink(Sink):
@@ -42,6 +43,17 @@ class MlflowSink(Sink):
         self._experiment = Experiment(connect, project, self._location.artifact_root)
         self._encoding = encoding
         self._replaced: dict[str, list[str]] = {}
+
+    def project_named(self, name: str) -> str:
+        from logbridge_plugins.mlflow.experiment import experiment_named
+
+        return experiment_named(name)
+
+    def is_at(self, source: str) -> bool:
+        from logbridge_plugins.mlflow.location import Location
+
+        is_here = is_store_url(source) and Location.of(source).address == self.address
+        return is_here or super().is_at(source)
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         return self._experiment.find(names)

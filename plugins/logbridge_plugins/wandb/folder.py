@@ -65,6 +65,10 @@ class Folder:
         self._titles: dict[str, tuple[str, str]] = {}
         """By folder, the project and the name."""
 
+    def is_of_entity(self, entity: str) -> bool:
+        """Who will sync the files is not known."""
+        return False
+
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         others = {self._title(folder) for folder in self._list()}
         found = {}

@@ -38,6 +38,9 @@ class Server:
         self._uploads: list[Upload] = []
         self._page = ""
 
+    def is_of_entity(self, entity: str) -> bool:
+        return entity == self._client.project.entity
+
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         found = self._lookup.find(names)
         runs = (run for held in found.values() if held.handle for run in held.handle.runs)

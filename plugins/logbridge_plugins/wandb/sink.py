@@ -53,6 +53,14 @@ class WandbSink(Sink):
         self.reads_back = (*self._store.reads_back, *_STRUCTURE)
         self.lock_file = "" if login else str(root.resolve() / ".logbridge.lock")
 
+    def is_at(self, source: str) -> bool:
+        from logbridge_plugins.wandb.addresses import Address, is_address
+
+        if is_address(source):
+            return self._store.is_of_entity(Address.parse(source).entity)
+        # Runs that are uploaded leave the folder as it is.
+        return bool(self.lock_file) and super().is_at(source)
+
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         return self._store.find(names)
 

@@ -148,7 +148,9 @@ def _our_items(source: Source, contents: Contents, ledger: Ledger, facts: Facts)
     )
     contents.history.axes = {}
     for curve in contents.history.curves(source.warn):
-        if curve.key != ledger.axis and curve.key not in ledger.media:
+        if curve.key in ledger.media:
+            source.leave_out("text", len(curve.values))
+        elif curve.key != ledger.axis:
             yield replace(curve, key=original_key(curve.key, ledger.axis))
     keys = {name: stored_key(name, ledger.axis) for name in ledger.summary}
     yield Facts(summary={name: contents.summary.get(key) for name, key in keys.items()})

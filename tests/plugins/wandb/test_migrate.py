@@ -26,6 +26,11 @@ def test_a_projects_runs_arrive_whole_and_are_downloaded_once(server, team, monk
     ]
     assert ours[0].files.items() >= FILES.items() and ("images", "grid", 10) in ours[0].media
 
+    monkeypatch.setenv("WANDB_MODE", "online")
+    assert (
+        "the source too" in logbridge.migrate("wandb://team/vision", "wandb").destinations[0].error
+    )
+
     server.requests.clear()
     again = logbridge.migrate("wandb://team/vision", "tensorboard")
     assert actions(again) == ["unchanged", "matches"] * 2 and again.ledger == report.ledger
