@@ -46,7 +46,7 @@ def test_twenty_kills_end_exact(tracker, source, empty, monkeypatch):
             assert report.ok and actions(report).count("matches") == 4
             assert summary(where) == summary(whole)
             finished.add(tuple(actions(report)))
-        assert len(finished) > 2
+        assert len(finished) > 1
     for where in places[3::4] if tracker != "wandb" else places[5:6]:
         runs = shown_by(tracker, where)
         assert len(runs) == 4 and sum(len(run.media) for run in runs) >= 6

@@ -1,4 +1,4 @@
-"""Writes to a local SQLite database the rows that MLflow's client would, a run a transaction.
+"""Writes to a local SQLite database the rows that MLflow's client would, in few transactions.
 
 The schema is MLflow's private matter, so only the revisions below are written to. To add one,
 install a release that has it and run tests/plugins/mlflow, which holds these rows against the
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -55,6 +56,7 @@ _KEEP_LATEST = f"""
 class BulkStore(DatabaseStore):
     # Even to read, so that SQLite can roll back what a killed import left.
     mode = "rw"
+    prefers_many_runs = True
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
@@ -145,6 +147,17 @@ class BulkStore(DatabaseStore):
                     insert = f"INSERT OR IGNORE INTO metrics {_COLUMNS} VALUES {rows}"
                     db.execute(insert, [key, run_id, *cells])
                 db.execute(_KEEP_LATEST, [key, run_id, *_cells(*(c[-1:] for c in points))])
+
+    def add_points_of_runs(self, runs: Mapping[str, Mapping[str, Points]]) -> None:
+        """Key by key. The table's index is by key and time, so runs that trained side by side
+        share its pages, and each run by itself would write them all again."""
+        by_key = defaultdict(list)
+        for run_id, metrics in runs.items():
+            for key in metrics:
+                by_key[key].append(run_id)
+        for key, run_ids in by_key.items():
+            for run_id in run_ids:
+                self.add_points(run_id, {key: runs[run_id][key]})
 
     def set_status(self, run_id: str, status: str, end: int) -> None:
         query = (

@@ -1,34 +1,26 @@
-"""The runs that logbridge keeps in one experiment.
-
-The order of writes lets any of them be the last: a run carries `logbridge.complete` = true only
-while all of it is stored, and an old run goes only once its successor is whole.
-"""
+"""The runs that logbridge keeps in one experiment."""
 
 from __future__ import annotations
 
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
-from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Series, UsageError
+from logbridge import Attachment, Existing, Held, LogbridgeError, Run, UsageError
 from logbridge_plugins.attachments.index import OWN_FOLDER
 from logbridge_plugins.mlflow import added, encoding, media
 from logbridge_plugins.mlflow.contents import histories, is_complete
 from logbridge_plugins.mlflow.encoding import shown
-from logbridge_plugins.mlflow.hierarchy import Children, Place
+from logbridge_plugins.mlflow.hierarchy import Place
 from logbridge_plugins.mlflow.ledger import (
-    COMPLETE_TAG,
     GROUP_TAG,
     JOB_TYPE_TAG,
     MARK_TAG,
-    NOTES_DIGEST_TAG,
     Ledger,
     added_names,
-    notes_digest,
-    peoples_tags,
 )
 from logbridge_plugins.mlflow.names import digest, import_id
 from logbridge_plugins.mlflow.store import (
@@ -41,6 +33,7 @@ from logbridge_plugins.mlflow.store import (
     StoredRun,
     UnlistedError,
 )
+from logbridge_plugins.mlflow.writer import Writer
 
 _EXPERIMENT_NAME_LENGTH = 256
 
@@ -58,11 +51,9 @@ class Experiment:
         """By run, what the server did not take whole, as of the last write or `read`."""
         self.unlisted: dict[str, str] = {}
         """By run id, why nothing is known of its artifacts."""
-        self.file_notes: list[str] = []
-        """On the last write."""
         self._ids: dict[str, str] = {}
         """By name, the runs that were found or written."""
-        self._children: Children | None = None
+        self.writer = Writer(self._store, self.shortened)
 
     def find(self, names: Sequence[str]) -> dict[str, Held]:
         """A handle is the runs that have the name's id, with the best of them last."""
@@ -99,67 +90,12 @@ class Experiment:
         return [_held(_name_of(runs[-1]), runs) for runs in by_id.values()]
 
     def write(self, run: Run, replacing: Sequence[StoredRun]) -> None:
-        experiment = self.id = self.id or self._create(for_files=bool(run.title or run.attachments))
-        store, encoded = self._store, encoding.encode(run)
-        children = self._listed_children(experiment) if replacing or run.title else None
-        linked = {PARENT_TAG: self._id_of(run.parent)} if run.parent else {}
-        with ExitStack() as transaction:
-            transaction.enter_context(store.transaction())
-            # Someone may have added a tag since `find`.
-            old_runs = [store.run(old.id) for old in replacing]
-            name, tags, params = shown(run.title or run.name), encoded.tags | linked, encoded.params
-            for old in old_runs:
-                given = Place.in_tags(old.tags) or Place(title=run.name)
-                name = name if old.name == shown(given.title) else old.name
-                tags = _with_peoples(tags, old)
-                own = Ledger.of(old.tags).params.keys() | encoded.params.keys()
-                params = params | {k: v for k, v in store.params(old.id).items() if k not in own}
-            opening = {ID_TAG: import_id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
-            start, twins = encoding.moment(run.start), [old.id for old in old_runs]
-            run_id = store.create_run(experiment, name, start, opening, twins)
-            with self._failed_on_error(run_id, run, delete=bool(old_runs)):
-                self._set_tags(run_id, run.name, tags)
-                self._add_params(run_id, run.name, params, Ledger.of(tags))
-                for old in old_runs[-1:]:
-                    added.carry_over(store, old, run_id)
-                self._attach(run_id, run, transaction, is_new=True)
-                # With an old run, they must wait: a failure would delete this one.
-                if children and not old_runs:
-                    children.hand_over((), run.name, run_id)
-                self._finish(run_id, run, encoded.series)
-            if children:
-                children.note(run_id, tags)
-                children.hand_over(twins, run.name, run_id)
-            for old in old_runs:
-                store.delete_run(old.id)
-                if children:
-                    children.forget(old.id)
-        self._ids[run.name] = run_id
+        self.id = self.id or self._create(for_files=bool(run.title or run.attachments))
+        parent = self._id_of(run.parent) if run.parent else ""
+        self._ids[run.name] = self.writer.write(run, self.id, parent, replacing)
 
     def can_append(self, tail: Run, old: StoredRun) -> bool:
         return not encoding.displaces(tail, Ledger.of(old.tags))
-
-    def append(self, tail: Run, old: StoredRun) -> None:
-        store, ledger = self._store, Ledger.of(old.tags)
-        encoded = encoding.encode(tail, ledger)
-        tags = _with_peoples(encoded.tags, old)
-        earlier = [*ledger.tags, *ledger.results, NOTES_TAG, NOTES_DIGEST_TAG, *ledger.pages()]
-        changed = {key: text for key, text in tags.items() if old.tags.get(key) != text}
-        with ExitStack() as transaction:
-            transaction.enter_context(store.transaction())
-            store.set_tags(old.id, {COMPLETE_TAG: "false"})
-            with self._failed_on_error(old.id, tail, delete=False):
-                for key in earlier:
-                    if key in old.tags and key not in tags:
-                        store.delete_tag(old.id, key)
-                self._set_tags(old.id, tail.name, changed)
-                if encoded.params:
-                    # A param cannot be changed, and someone may have added one of these.
-                    stored = store.params(old.id)
-                    params = {k: text for k, text in encoded.params.items() if k not in stored}
-                    self._add_params(old.id, tail.name, params, Ledger.of(tags))
-                self._attach(old.id, tail, transaction, is_new=False)
-                self._finish(old.id, tail, encoded.series)
 
     def added_by_others(self, runs: Sequence[StoredRun]) -> list[str]:
         others = []
@@ -223,28 +159,10 @@ class Experiment:
 
     def _create(self, *, for_files: bool) -> str:
         if self._store.is_outdated():
-            self._store = self._connect(create=True)
+            self._reconnect(create=True)
         folder = os.path.join(self._artifact_root, import_id(self._name)[:12])
         location = folder if for_files and self._artifact_root else None
         return self._store.create_experiment(self._name, location)
-
-    def _attach(self, run_id: str, run: Run, transaction: ExitStack, *, is_new: bool) -> None:
-        """Copying files may take minutes, for which a database must not stay locked."""
-        if not run.attachments:
-            return
-        stored = self._store.run(run_id)
-        try:
-            artifacts = self._store.artifact_place(stored)
-        except UnlistedError as error:
-            raise LogbridgeError(f"its artifacts cannot be stored: {error}") from None
-        transaction.close()
-        tags, self.file_notes = media.store(run, artifacts, stored.tags, is_new=is_new)
-        transaction.enter_context(self._store.transaction())
-        self._store.set_tags(run_id, tags)
-
-    def _listed_children(self, experiment: str) -> Children:
-        self._children = self._children or Children(self._store, experiment)
-        return self._children
 
     def _id_of(self, name: str) -> str:
         if name not in self._ids and not self.find([name]):
@@ -263,41 +181,12 @@ class Experiment:
 
     def _look_up(self) -> StoredExperiment | None:
         if self._store.is_outdated():
-            self._store, self._children = self._connect(create=False), None
+            self._reconnect(create=False)
         return self._store.experiment(self._name)
 
-    def _set_tags(self, run_id: str, name: str, tags: Mapping[str, str]) -> None:
-        shortened = self._store.set_tags(run_id, tags)
-        notes, length = tags.get(NOTES_TAG, ""), shortened.get(NOTES_TAG)
-        if length and notes_digest(notes) == tags.get(NOTES_DIGEST_TAG):
-            # Else the cut would pass for someone's edit.
-            self._store.set_tags(run_id, {NOTES_DIGEST_TAG: notes_digest(notes[:length])})
-        self.shortened[name] = {f"the tag {key}": length for key, length in shortened.items()}
-
-    def _add_params(self, run_id: str, name: str, params: Mapping[str, str], own: Ledger) -> None:
-        shortened = self._store.add_params(run_id, params)
-        lengths = own.shortened | {k: "" if n is None else str(n) for k, n in shortened.items()}
-        self._store.set_tags(run_id, Ledger(shortened=lengths).pages())
-        self.shortened[name] |= {own.params.get(key, key): n for key, n in shortened.items()}
-
-    @contextmanager
-    def _failed_on_error(self, run_id: str, run: Run, delete: bool) -> Iterator[None]:
-        """Half a run must not pass for a running or a finished one, if the store still answers."""
-        try:
-            yield
-        except BaseException:
-            with self._store.without_waiting():
-                with suppress(LogbridgeError):
-                    self._store.set_status(run_id, "FAILED", encoding.moment(run.end))
-                with suppress(LogbridgeError):
-                    if delete:
-                        self._store.delete_run(run_id)
-            raise
-
-    def _finish(self, run_id: str, run: Run, series: Mapping[str, Series]) -> None:
-        self._store.add_points(run_id, {key: encoding.points(s) for key, s in series.items()})
-        self._store.set_status(run_id, run.status.upper(), encoding.moment(run.end))
-        self._store.set_tags(run_id, {MARK_TAG: run.mark, COMPLETE_TAG: "true"})
+    def _reconnect(self, *, create: bool) -> None:
+        self._store = self._connect(create=create)
+        self.writer = Writer(self._store, self.shortened)
 
 
 def experiment_named(name: str) -> str:
@@ -315,9 +204,3 @@ def _held(name: str, runs: list[StoredRun]) -> Held:
 def _name_of(run: StoredRun) -> str:
     place = Place.in_tags(run.tags)
     return place.name if place and import_id(place.name) == run.tags[ID_TAG] else run.name
-
-
-def _with_peoples(tags: dict[str, str], old: StoredRun) -> dict[str, str]:
-    """A tag that the import sets wins over one that was added, but notes that were edited stay."""
-    added = peoples_tags(old.tags)
-    return tags | {key: text for key, text in added.items() if key not in tags or key == NOTES_TAG}

@@ -58,8 +58,9 @@ class Children:
         if PARENT_TAG in tags:
             self._link(run_id, tags[PARENT_TAG], (Place.in_tags(tags) or Place()).parent)
 
-    def forget(self, run_id: str) -> None:
-        self._links.pop(run_id, None)
+    def forget(self, run_ids: Iterable[str]) -> None:
+        for run_id in run_ids:
+            self._links.pop(run_id, None)
 
     def hand_over(self, old_ids: Iterable[str], name: str, new_id: str) -> None:
         name, old_ids = recorded(name), set(old_ids)

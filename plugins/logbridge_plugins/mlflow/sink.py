@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Sink, UsageError
 from logbridge_plugins.mlflow.signs import is_store_url
@@ -52,8 +53,10 @@ class MlflowSink(Sink):
     def is_at(self, source: str) -> bool:
         from logbridge_plugins.mlflow.location import Location
 
-        is_here = is_store_url(source) and Location.of(source).address == self.address
-        return is_here or super().is_at(source)
+        if is_store_url(source):
+            return Location.of(source).address == self.address
+        own = self._location.database or self._location.folder
+        return bool(own and Path(source).resolve().is_relative_to(own))
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         return self._experiment.find(names)
@@ -72,7 +75,7 @@ class MlflowSink(Sink):
         return self._experiment.can_append(tail, held.handle[-1])
 
     def append(self, tail: Run, held: Held) -> None:
-        self._experiment.append(tail, held.handle[-1])
+        self._experiment.writer.append(tail, held.handle[-1])
 
     def added_by_others(self, held: Held) -> Sequence[str]:
         return self._experiment.added_by_others(held.handle)
@@ -88,6 +91,9 @@ class MlflowSink(Sink):
 
         return set(added_names(held.handle[-1].tags).values())
 
+    def flush(self) -> Mapping[str, str]:
+        return self._experiment.writer.flush()
+
     def read(self, held: Held) -> Run:
         return self._experiment.read(held.name, held.handle[-1])
 
@@ -100,7 +106,8 @@ class MlflowSink(Sink):
     def losses(self, run: Run) -> Sequence[str]:
         unlisted = self._experiment.unlisted
         notes = self._encoding.losses(run, self._experiment.shortened[run.name])
-        notes, self._experiment.file_notes = notes + self._experiment.file_notes, []
+        writer = self._experiment.writer
+        notes, writer.file_notes = notes + writer.file_notes, []
         return notes + [
             f"any artifacts stay with the deleted run {old}, unchecked: {unlisted[old]}"
             for old in self._replaced.pop(run.name, ())

@@ -68,6 +68,8 @@ class Store:
     """Times are Unix milliseconds, and only runs that are not deleted are listed."""
 
     address: str
+    prefers_many_runs = False
+    """`add_points_of_runs` is much faster with many at once."""
 
     def is_outdated(self) -> bool:
         """Whether the way to reach the store must be chosen again."""
@@ -150,6 +152,10 @@ class Store:
     def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
         """Steps increase, and are not stored yet. No value is infinite."""
         raise NotImplementedError
+
+    def add_points_of_runs(self, runs: Mapping[str, Mapping[str, Points]]) -> None:
+        for run_id, metrics in runs.items():
+            self.add_points(run_id, metrics)
 
     def set_status(self, run_id: str, status: str, end: int) -> None:
         raise NotImplementedError

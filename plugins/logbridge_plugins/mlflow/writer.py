@@ -1,0 +1,191 @@
+"""Creates, replaces and appends to runs.
+
+The order of writes lets any of them be the last: a run carries `logbridge.complete` = true only
+while all of it is stored, and an old run goes only once its successor is whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+from logbridge import LogbridgeError, Run, Series
+from logbridge_plugins.mlflow import added, encoding, media
+from logbridge_plugins.mlflow.encoding import shown
+from logbridge_plugins.mlflow.hierarchy import Children, Place
+from logbridge_plugins.mlflow.ledger import (
+    COMPLETE_TAG,
+    MARK_TAG,
+    NOTES_DIGEST_TAG,
+    Ledger,
+    notes_digest,
+    peoples_tags,
+)
+from logbridge_plugins.mlflow.names import import_id
+from logbridge_plugins.mlflow.store import (
+    ID_TAG,
+    NOTES_TAG,
+    PARENT_TAG,
+    Shortened,
+    Store,
+    StoredRun,
+    UnlistedError,
+)
+
+
+@dataclass(frozen=True)
+class _Begun:
+    """A run that has all but its points."""
+
+    id: str
+    run: Run
+    series: Mapping[str, Series]
+    replaces: Sequence[str] = ()
+
+
+class Writer:
+    def __init__(self, store: Store, shortened: dict[str, Shortened]) -> None:
+        self._store, self._shortened = store, shortened
+        self.file_notes: list[str] = []
+        """On the last write."""
+        self._children: Children | None = None
+        self._waiting: list[_Begun] = []
+
+    def write(self, run: Run, experiment: str, parent: str, replacing: Sequence[StoredRun]) -> str:
+        """Return the new run's id. `parent` is an id too."""
+        store, encoded = self._store, encoding.encode(run)
+        if (replacing or run.title) and not self._children:
+            self._children = Children(store, experiment)
+        with ExitStack() as transaction:
+            transaction.enter_context(store.transaction())
+            # Someone may have added a tag since `find`.
+            old_runs = [store.run(old.id) for old in replacing]
+            name, params = shown(run.title or run.name), encoded.params
+            tags = encoded.tags | ({PARENT_TAG: parent} if parent else {})
+            for old in old_runs:
+                given = Place.in_tags(old.tags) or Place(title=run.name)
+                name = name if old.name == shown(given.title) else old.name
+                tags = _with_peoples(tags, old)
+                own = Ledger.of(old.tags).params.keys() | encoded.params.keys()
+                params = params | {k: v for k, v in store.params(old.id).items() if k not in own}
+            opening = {ID_TAG: import_id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
+            start, twins = encoding.moment(run.start), [old.id for old in old_runs]
+            run_id = store.create_run(experiment, name, start, opening, twins)
+            begun = _Begun(run_id, run, encoded.series, twins)
+            with self._failed_on_error(run_id, run, delete=bool(old_runs)):
+                self._set_tags(run_id, run.name, tags)
+                self._add_params(run_id, run.name, params, Ledger.of(tags))
+                for old in old_runs[-1:]:
+                    added.carry_over(store, old, run_id)
+                self._attach(run_id, run, transaction, is_new=True)
+                if self._children:
+                    self._children.note(run_id, tags)
+                if run.title and store.prefers_many_runs:
+                    self._waiting.append(begun)
+                    return run_id
+                self._finish([begun])
+            self._succeed(begun)
+        return run_id
+
+    def flush(self) -> dict[str, str]:
+        waiting, self._waiting = self._waiting, []
+        try:
+            with self._store.transaction() if waiting else ExitStack():
+                self._finish(waiting)
+                for begun in waiting:
+                    self._succeed(begun)
+        except LogbridgeError as error:
+            self._children = None
+            return {begun.run.name: str(error) for begun in waiting}
+        return {}
+
+    def append(self, tail: Run, old: StoredRun) -> None:
+        store, ledger = self._store, Ledger.of(old.tags)
+        encoded = encoding.encode(tail, ledger)
+        tags = _with_peoples(encoded.tags, old)
+        earlier = [*ledger.tags, *ledger.results, NOTES_TAG, NOTES_DIGEST_TAG, *ledger.pages()]
+        changed = {key: text for key, text in tags.items() if old.tags.get(key) != text}
+        with ExitStack() as transaction:
+            transaction.enter_context(store.transaction())
+            store.set_tags(old.id, {COMPLETE_TAG: "false"})
+            with self._failed_on_error(old.id, tail, delete=False):
+                for key in earlier:
+                    if key in old.tags and key not in tags:
+                        store.delete_tag(old.id, key)
+                self._set_tags(old.id, tail.name, changed)
+                if encoded.params:
+                    # A param cannot be changed, and someone may have added one of these.
+                    stored = store.params(old.id)
+                    params = {k: text for k, text in encoded.params.items() if k not in stored}
+                    self._add_params(old.id, tail.name, params, Ledger.of(tags))
+                self._attach(old.id, tail, transaction, is_new=False)
+                self._finish([_Begun(old.id, tail, encoded.series)])
+
+    def _attach(self, run_id: str, run: Run, transaction: ExitStack, *, is_new: bool) -> None:
+        """Copying files may take minutes, for which a database must not stay locked."""
+        if not run.attachments:
+            return
+        stored = self._store.run(run_id)
+        try:
+            artifacts = self._store.artifact_place(stored)
+        except UnlistedError as error:
+            raise LogbridgeError(f"its artifacts cannot be stored: {error}") from None
+        transaction.close()
+        tags, self.file_notes = media.store(run, artifacts, stored.tags, is_new=is_new)
+        transaction.enter_context(self._store.transaction())
+        self._store.set_tags(run_id, tags)
+
+    def _set_tags(self, run_id: str, name: str, tags: Mapping[str, str]) -> None:
+        shortened = self._store.set_tags(run_id, tags)
+        notes, length = tags.get(NOTES_TAG, ""), shortened.get(NOTES_TAG)
+        if length and notes_digest(notes) == tags.get(NOTES_DIGEST_TAG):
+            # Else the cut would pass for someone's edit.
+            self._store.set_tags(run_id, {NOTES_DIGEST_TAG: notes_digest(notes[:length])})
+        self._shortened[name] = {f"the tag {key}": length for key, length in shortened.items()}
+
+    def _add_params(self, run_id: str, name: str, params: Mapping[str, str], own: Ledger) -> None:
+        shortened = self._store.add_params(run_id, params)
+        lengths = own.shortened | {k: "" if n is None else str(n) for k, n in shortened.items()}
+        self._store.set_tags(run_id, Ledger(shortened=lengths).pages())
+        self._shortened[name] |= {own.params.get(key, key): n for key, n in shortened.items()}
+
+    @contextmanager
+    def _failed_on_error(self, run_id: str, run: Run, delete: bool) -> Iterator[None]:
+        """Half a run must not pass for a running or a finished one, if the store still answers."""
+        try:
+            yield
+        except BaseException:
+            with self._store.without_waiting():
+                with suppress(LogbridgeError):
+                    self._store.set_status(run_id, "FAILED", encoding.moment(run.end))
+                with suppress(LogbridgeError):
+                    if delete:
+                        self._store.delete_run(run_id)
+            raise
+
+    def _finish(self, runs: Sequence[_Begun]) -> None:
+        store = self._store
+        store.add_points_of_runs(
+            {each.id: {key: encoding.points(s) for key, s in each.series.items()} for each in runs}
+        )
+        for each in runs:
+            # With an old run, its children must wait: a failure would delete this one.
+            if self._children and not each.replaces:
+                self._children.hand_over((), each.run.name, each.id)
+            store.set_status(each.id, each.run.status.upper(), encoding.moment(each.run.end))
+            store.set_tags(each.id, {MARK_TAG: each.run.mark, COMPLETE_TAG: "true"})
+
+    def _succeed(self, new: _Begun) -> None:
+        """Take the place of the old runs."""
+        if self._children:
+            self._children.hand_over(new.replaces, new.run.name, new.id)
+            self._children.forget(new.replaces)
+        for old in new.replaces:
+            self._store.delete_run(old)
+
+
+def _with_peoples(tags: dict[str, str], old: StoredRun) -> dict[str, str]:
+    """A tag that the import sets wins over one that was added, but notes that were edited stay."""
+    added = peoples_tags(old.tags)
+    return tags | {key: text for key, text in added.items() if key not in tags or key == NOTES_TAG}
