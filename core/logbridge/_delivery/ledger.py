@@ -23,7 +23,7 @@ _KIND_OF_FIELD = {
     "notes": "notes",
     "config": "settings",
 }
-_ORDER = ("projects", "runs", *_KIND_OF_FIELD.values(), "points", *KINDS)
+_ORDER = ("projects", "runs", "runs split off", *_KIND_OF_FIELD.values(), "points", *KINDS)
 
 
 def expected_counts(draft: Draft, sink: Sink) -> Counts:
@@ -31,7 +31,8 @@ def expected_counts(draft: Draft, sink: Sink) -> Counts:
     run, report = draft.run, draft.report
     stored = sink.as_stored(run)
     unheld = f"{sink.name} cannot hold them"
-    counts = Counts({("runs", ""): 1, ("points", ""): _points(stored)}) + draft.left
+    kind = "runs split off" if draft.position else "runs"
+    counts = Counts({(kind, ""): 1, ("points", ""): _points(stored)}) + draft.left
     counts["points", unheld] += _points(run) - _points(stored)
     counts["points", "a later value took the step"] += report.superseded
     counts["points", "a resume abandoned them"] += report.dropped

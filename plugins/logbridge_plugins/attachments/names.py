@@ -75,7 +75,7 @@ def usual_path(attachment: Attachment) -> str:
 def renamings(entries: Iterable[Entry]) -> list[str]:
     """A line for the report, if some files are not at their own paths."""
     moved = [e for e in entries if e.kind in FILE_KINDS and e.path != e.key]
-    more = f", and {len(moved) - 1:,} more are renamed" * (len(moved) > 1)
+    more = f"; others that are renamed: {len(moved) - 1:,}" * (len(moved) > 1)
     return [f"the file {e.key} is stored as {e.path}{more}" for e in moved[:1]]
 
 

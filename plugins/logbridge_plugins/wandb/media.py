@@ -113,7 +113,7 @@ def renamed_files(run: Run) -> list[str]:
 
 def _is_refused(path: str) -> bool:
     # `wandb sync` takes a path for a pattern, and the service for part of a URL.
-    return is_wandbs_own(path) or not set("*?[#%").isdisjoint(path)
+    return is_wandbs_own(path) or path.endswith(".wandb") or not set("*?[#%").isdisjoint(path)
 
 
 def _is_shown(media: Attachment, is_inline: bool) -> bool:
