@@ -172,3 +172,8 @@ def test_a_later_run_of_the_same_name_copies_no_earlier_one_again(to, source, em
         report = logbridge.migrate(team, sink)
         assert report.ok and actions(report).count("created") == arrivals
     assert sorted(actions(report)[::2]) == ["rewritten", "unchanged", "unchanged", "unchanged"]
+
+
+def test_a_name_in_another_project_takes_none_from_a_run_that_has_no_project(source):
+    assert logbridge.migrate([source("mlflow"), source("tensorboard")], "tensorboard").ok
+    assert {"vision/sweep", "sweep"} <= {run.name for run in shown_by("tensorboard", "tb_logs")}

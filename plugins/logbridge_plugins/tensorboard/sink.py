@@ -73,7 +73,7 @@ class TensorBoardSink(Sink):
         for folder, files in sorted(self._storage.own_folders(self._root)):
             with suppress(OSError, ValueError):
                 held = self._held(name_for(folder.relative_to(self._root)), folder, files)
-                if held and held.mark is not None:
+                if held and held.mark is not None and self._is_of_project(held):
                     runs.append(held)
         return runs
 
@@ -183,6 +183,11 @@ class TensorBoardSink(Sink):
             f"{command} --logdir {shlex.quote(self._storage.shown)}\n"
             f"then open http://localhost:6006/?tagFilter={quote(pattern, safe='')}#timeseries"
         )
+
+    def _is_of_project(self, held: Held) -> bool:
+        """The folder of one project may hold those of others."""
+        place = held.handle.seal.place if held.handle.seal else {}
+        return place.get("name", held.name) == held.name or place["project"] == self.target.project
 
     def _folder(self, path: PurePosixPath) -> Folder:
         return Folder(self._storage, path, self._storage.files(path))

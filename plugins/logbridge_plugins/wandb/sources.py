@@ -121,7 +121,9 @@ def run_items(
     if ledger and LEDGER_KEY in contents.summary:
         yield from _our_items(source, contents, ledger, replace(facts, config=config))
     else:
-        yield replace(facts, config=config)
+        # The runtime is cut to whole seconds.
+        end = facts.end and max([facts.end, *history.times[-1:]])
+        yield replace(facts, config=config, end=end)
         yield from history.curves(source.warn)
         closing = _closing_facts(contents.summary, history)
         # Until a run has ended, its summary may be a row ahead of its history.
