@@ -262,6 +262,7 @@ def _place(draft: Draft, given: Input) -> None:
         title = lineage.title and lineage.title + run.name.removeprefix(given.name)
         run = replace(run, title=title, parent=lineage.parent, project=lineage.project or "")
         draft.migrated, draft.report.project = True, lineage.project
+        draft.has_no_parent = lineage.has_no_parent
         draft.left["parents", lineage.orphaned] += bool(lineage.orphaned)
     draft.run = run
 

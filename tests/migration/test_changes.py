@@ -177,3 +177,52 @@ def test_a_later_run_of_the_same_name_copies_no_earlier_one_again(to, source, em
 def test_a_name_in_another_project_takes_none_from_a_run_that_has_no_project(source):
     assert logbridge.migrate([source("mlflow"), source("tensorboard")], "tensorboard").ok
     assert {"vision/sweep", "sweep"} <= {run.name for run in shown_by("tensorboard", "tb_logs")}
+
+
+@pytest.mark.parametrize("to", TRACKERS)
+def test_a_copy_keeps_what_its_source_has_lost(to, source, empty):
+    team, sink = shutil.copy(source("mlflow"), "team.db"), f"{to}={empty(to, 'there')}"
+    assert logbridge.migrate(team, sink).ok
+    with closing(sqlite3.connect(team)) as db, db:
+        gone = f"{Path.cwd()}/mlruns/1/"
+        db.execute("UPDATE runs SET artifact_uri = ? || run_uuid || '/artifacts'", [gone])
+    report = logbridge.migrate(team, sink)
+    assert set(actions(report)) == {"unchanged", "matches"}
+    assert ledger(report)["artifact folders"] == (0, {"they cannot be reached": 2})
+    assert f"artifacts ({Path.cwd()}/mlruns is not there)" in ledger(report)
+    with closing(sqlite3.connect(team)) as db, db:
+        db.execute("UPDATE params SET value = '5' WHERE key = 'lr'")
+    assert actions(logbridge.migrate(team, sink)).count("refused") == 2
+    assert len(list(Path("there").rglob("model.bin"))) == 2
+
+
+def test_a_child_that_leaves_its_parent_does_so_in_the_copy(source, empty):
+    team, where = shutil.copy(source("mlflow"), "team.db"), empty("mlflow", "there")
+    assert logbridge.migrate(team, f"mlflow={where}").ok
+    with closing(sqlite3.connect(team)) as db, db:
+        db.execute("DELETE FROM tags WHERE key = 'mlflow.parentRunId'")
+    assert actions(logbridge.migrate(team, f"mlflow={where}")).count("rewritten") == 2
+    assert [run.parent for run in shown_by("mlflow", where)] == [""] * 4
+
+
+def test_a_resume_abandons_images_as_it_does_points():
+    log_images(range(10), ".a")
+    assert logbridge.migrate("runs", "tensorboard").ok
+    with SummaryWriter("runs/live", filename_suffix=".b") as writer:
+        for step in (6, 7):
+            writer.add_scalar("loss", 0.1, step)
+            writer.add_image("x", pixels(99), step, dataformats="HWC")
+    report = logbridge.migrate("runs", "tensorboard")
+    assert actions(report) == ["rewritten", "matches"]
+    assert ledger(report)["images"] == (8, {"a resume abandoned them": 4})
+    (run,) = shown_by("tensorboard", "tb_logs")
+    assert {step: len(each) for (_, _, step), each in run.media.items()} == dict.fromkeys(
+        range(8), 1
+    )
+
+
+def test_a_run_of_images_alone_is_found_after_its_folder_has_moved():
+    with SummaryWriter("runs/samples") as writer:
+        writer.add_image("x", pixels(0), 0, dataformats="HWC")
+    assert logbridge.migrate("runs", "tensorboard").ok
+    assert actions(logbridge.verify(shutil.move("runs", "moved"), "tensorboard")) == ["matches"]

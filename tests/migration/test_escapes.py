@@ -68,7 +68,8 @@ def test_a_database_cannot_name_any_folder_as_a_runs(source):
 
 def test_a_link_of_run_save_is_followed_only_near_the_run(source):
     """The copy's links lead back to the first team's folder."""
-    run = shutil.copytree(min(source("wandb").glob("offline-*")), "wandb/run-1-a", symlinks=True)
+    logged = min(source("wandb").glob("offline-*/files/model.bin")).parent.parent
+    run = shutil.copytree(logged, "wandb/run-1-a", symlinks=True)
     Path(run, "files/key").symlink_to(write("key", SECRET).absolute())
     ledger, has_leaked = moved("wandb")
     assert (ledger["files"].arrived, ledger["files"].left) == (0, 4) and not has_leaked

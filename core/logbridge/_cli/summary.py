@@ -193,8 +193,8 @@ def _print_differences(differences: list[Difference]) -> None:
 def _other_bytes(difference: Difference) -> str:
     if difference.key is None:
         return f"{difference.logged:,} were stored, and {difference.stored:,} are there"
-    if difference.missing or difference.logged is None:
-        return "missing" if difference.missing else "extra"
+    if difference.missing:
+        return "missing"
     is_hash = re.fullmatch("[0-9a-f]{64}", difference.stored)
     return "other bytes are stored" if is_hash else f"cannot be read ({difference.stored})"
 

@@ -23,15 +23,13 @@ def digests(attachments: Sequence[Attachment]) -> dict[str, list[int]]:
     return found
 
 
-def additions(
-    run: Run, stored: Sequence[Attachment], kinds: Collection[str]
-) -> list[Attachment] | None:
-    """What an append must add, or None if only a rewrite gives the run's media of those kinds."""
+def additions(run: Run, stored: Sequence[Attachment]) -> list[Attachment] | None:
+    """What an append must add, or None if only a rewrite gives the run's media."""
     wanted = {slot_of(each): _facts(each) for each in run.attachments}
     held = {slot_of(each): _facts(each) for each in stored}
     last_steps: dict[str, int] = {}
     for each in (each for each in stored if each.kind not in FILE_KINDS):
-        if each.kind in kinds and wanted.get(slot_of(each)) != _facts(each):
+        if wanted.get(slot_of(each), _facts(each)) != _facts(each):
             return None
         if each.step is not None:
             last_steps[each.key] = max(each.step, last_steps.get(each.key, each.step))
@@ -39,6 +37,12 @@ def additions(
     stepped = ((each.key, each.step) for each in new if each.step is not None)
     is_late = any(key in last_steps and step <= last_steps[key] for key, step in stepped)
     return None if is_late or share_a_key(run) else new
+
+
+def not_in(run: Run, stored: Sequence[Attachment]) -> list[Attachment]:
+    """The stored ones that the source no longer gives."""
+    given = set(map(slot_of, run.attachments))
+    return [each for each in stored if slot_of(each) not in given]
 
 
 def compare_attachments(
@@ -49,13 +53,13 @@ def compare_attachments(
 ) -> Iterator[Difference]:
     """The bytes of those `kinds` are held against the source's, and others against their record.
 
-    `marked` is what the mark says. A file that the source no longer has is no difference.
+    `marked` is what the mark says. What the source no longer has is no difference.
     """
     expected = {slot_of(each): each for each in stored if each.kind not in kinds}
     expected |= {slot_of(each): each for each in wanted}
     found = {slot_of(each): each for each in stored}
     for slot, each in expected.items():
-        logged, theirs = each.content.sha256, found.pop(slot, None)
+        logged, theirs = each.content.sha256, found.get(slot)
         measured = _measured(theirs)
         if measured != logged:
             yield Difference(
@@ -65,8 +69,6 @@ def compare_attachments(
                 stored=measured,
                 missing=measured is None,
             )
-    for each in (each for each in found.values() if each.kind not in FILE_KINDS):
-        yield Difference(field=each.kind, key=label_of(each), stored=each.content.sha256)
     counts = Counter[str](each.kind for each in stored)
     for kind, (count, _) in marked.items():
         if kind not in kinds and counts[kind] < count:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from logbridge._delivery.attached import additions, share_a_key
+from logbridge._attachment import label_of
+from logbridge._delivery.attached import additions, not_in, share_a_key
 from logbridge._delivery.identity import Match
 from logbridge._delivery.mark import (
     Mark,
@@ -68,16 +69,27 @@ def decide(
         return Decision("refused", f"{cause}. Use --rename or --exclude")
     if decision.action in ("refused", "failed"):
         return decision
-    old = held_mark(match.held) if decision.action in ("rewritten", "replaced") else None
-    if lost := [kind for kind in old.attached if kind not in match.draft.carried] if old else ():
-        if not overwrite:
-            ways = f"Add --carry {','.join(lost)}, or use --replace"
-            return Decision(
-                "refused",
-                f"{decision.message}, and a rewrite would lose what was carried before. {ways}",
-            )
-        decision = replace(decision, notes=[f"the run no longer has its {listed(lost)}"])
+    if decision.action == "rewritten" and (lost := _lost_in_a_rewrite(match, sink)):
+        return Decision("refused", f"{decision.message}, and a rewrite would lose {lost}")
     return replace(decision, notes=decision.notes + _leftovers(match))
+
+
+def _lost_in_a_rewrite(match: Match, sink: Sink) -> str:
+    """The copy may be the last that is left of what was carried. Gives the way out too."""
+    draft, held, old = match.draft, match.held, held_mark(match.held)
+    if not (held and old and old.attached):
+        return ""
+    if kinds := [kind for kind in old.attached if kind not in draft.carried]:
+        return f"what was carried before. Add --carry {','.join(kinds)}, or use --replace"
+    try:
+        lacking = [a for a in not_in(draft.run, sink.attachments(held)) if a.kind != "log"]
+    except LogbridgeError:
+        if held.complete:
+            raise
+        return ""
+    # A resume takes media with it, as it does points.
+    lost = [label_of(each) for each in lacking if each.step is None or not draft.report.dropped]
+    return f"{listed(lost, 3)}, which the source no longer gives. Use --replace" * bool(lost)
 
 
 def _decide(
@@ -150,8 +162,14 @@ def _with_attachments(
     decision: Decision, draft: Draft, sink: Sink, held: Held, old: Mark, new: Mark
 ) -> Decision:
     """`decision` is what the points alone ask for."""
-    can_add = "attachments" in sink.adds_later
-    added = additions(draft.run, sink.attachments(held), draft.carried) if can_add else None
+    stored = sink.attachments(held)
+    added = additions(draft.run, stored)
+    if kept := [label_of(each) for each in not_in(draft.run, stored) if each.kind in draft.carried]:
+        note = f"the run keeps {listed(kept, 3)}, which the source no longer gives"
+        decision = replace(decision, notes=[*decision.notes, note])
+    if added == [] and kept:
+        return decision
+    added = added if "attachments" in sink.adds_later else None
     tail = draft.since(draft.row_count)
     is_up_to_date = decision.run is None and tail is not None
     grown = _append(tail, sink, held, old, new) if tail and is_up_to_date else decision
@@ -198,7 +216,9 @@ def _update_points(
     gains_group = "group" in sink.adds_later and old.group != new.group
     if _has_better_settings(old, new) and not gains_settings and _can_rewrite(sink, held):
         return _replacement("rewritten", _MORE_SETTINGS, draft, sink, old.anchor)
-    if same and old.state == new.state and not (gains_settings or gains_group):
+    # With an old stamp, a server's run would be downloaded each time.
+    needs_stamp = draft.migrated and "://" in new.source and new.stamp not in ("", old.stamp)
+    if same and old.state == new.state and not (gains_settings or gains_group or needs_stamp):
         return Decision("unchanged", mark=old, notes=notes)
     if decision := _append(tail, sink, held, old, new):
         reason = _READ_ANEW if read_anew else _MORE_SETTINGS * gains_settings

@@ -25,6 +25,7 @@ _LISTED_FILES = 8
 _SOURCE_LENGTH = 500
 _NAME_LENGTH = 400
 _GROUP_LENGTH = 200
+_NO_PARENT = "none"
 _RARE = ("attached", "structure", "parent", "proof", "counts")
 
 
@@ -137,7 +138,7 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         group=draft.run.group if len(json.dumps(draft.run.group)) <= _GROUP_LENGTH else "",
         attached=digests(draft.run.attachments),
         structure=_structure_of(draft.run) if draft.migrated else "",
-        parent=f"{text_hash(draft.run.parent):08x}" if draft.run.parent else "",
+        parent=_parent_of(draft),
         proof=draft.proof,
         counts=draft.counts,
     )
@@ -147,9 +148,18 @@ def _structure_of(run: Run) -> str:
     return f"{text_hash(json.dumps([run.title, run.group, run.job_type])):08x}"
 
 
+def _parent_of(draft: Draft) -> str:
+    if draft.run.parent:
+        return f"{text_hash(draft.run.parent):08x}"
+    return _NO_PARENT if draft.has_no_parent else ""
+
+
 def is_placed_otherwise(old: Mark, new: Mark) -> bool:
     """What a command does not state, such as a parent that it does not read, is no change."""
-    return new.structure not in ("", old.structure) or new.parent not in ("", old.parent)
+    return new.structure not in ("", old.structure) or new.parent not in (
+        "",
+        old.parent or _NO_PARENT,
+    )
 
 
 def state_of(run: Run) -> str:
@@ -202,7 +212,12 @@ def continues(draft: Draft, mark: Mark) -> bool:
     """Whether what an earlier import read still begins this log, or another of its training."""
     if mark.is_empty:
         # With no rows to go by, the tracker's id tells, wherever its store now lies.
-        return _stored_id(mark.source) == _stored_id(cited(draft.run.source))
+        if _stored_id(mark.source) == _stored_id(cited(draft.run.source)):
+            return True
+        is_stored = mark.source.endswith("]")
+        return bool(mark.attached and not is_stored) and mark.attached == digests(
+            draft.run.attachments
+        )
     return any(begins_with_rows(h, mark) for h in draft.histories) or any(
         _begins_with_bytes(h, mark) for h in draft.histories
     )

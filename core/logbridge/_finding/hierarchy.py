@@ -115,6 +115,7 @@ def _job(member: _Member, stamp: Stamper) -> Job:
         project=member.project,
         keeps_project=(member.project or "") == mask_text(member.placement.project),
         parent=member.parent.name if member.parent else "",
+        has_no_parent=bool(member.placement.id and not member.placement.parent),
         orphaned=member.orphaned,
     )
     in_a_folder = not (own or member.parent or member.part)

@@ -28,6 +28,7 @@ class Lineage:
     """Its tracker has it in a project of that name."""
     parent: str = ""
     """The planned name of another run."""
+    has_no_parent: bool = False
     orphaned: str = ""
     """Why it has no parent, although its tracker gives it one."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -33,7 +33,8 @@ def hand_out(
         is_timed = each.time is not None and len(starts) == len(drafts) - 1
         shares[bisect_right(starts, each.time or 0) if is_timed else -1].append(each)
     for draft, share in zip(drafts, shares, strict=True):
-        draft.run = replace(draft.run, attachments=share)
+        kept = _after_resumes(share, remarks) if draft.report.dropped else share
+        draft.run = replace(draft.run, attachments=kept)
 
 
 def attach_logs(draft: Draft, places: Sequence[Place]) -> None:
@@ -47,7 +48,7 @@ def attach_logs(draft: Draft, places: Sequence[Place]) -> None:
 
 
 def number_attachments(draft: Draft) -> None:
-    """Nothing gives way to a later one at its step: they are kept as a list."""
+    """Several at one step are kept as a list."""
     uses: Counter[object] = Counter()
     numbered = []
     for each in draft.run.attachments:
@@ -55,6 +56,21 @@ def number_attachments(draft: Draft) -> None:
         uses[place] += 1
     draft.run = replace(draft.run, attachments=numbered)
     draft.report.attachments = dict(Counter(each.kind for each in numbered))
+
+
+def _after_resumes(attachments: list[Attachment], remarks: Remarks) -> list[Attachment]:
+    """Where a key's steps go back, what it had from that step on was abandoned."""
+    by_key: dict[tuple[str, str], list[tuple[int, Attachment]]] = defaultdict(list)
+    abandoned = set()
+    for each in attachments:
+        if each.step is not None:
+            earlier = by_key[each.kind, each.key]
+            goes_back = earlier and earlier[-1][0] > each.step
+            while goes_back and earlier and earlier[-1][0] >= each.step:
+                abandoned.add(earlier.pop()[1])
+                remarks.leave_out(each.kind, why="a resume abandoned them")
+            earlier.append((each.step, each))
+    return [each for each in attachments if each not in abandoned]
 
 
 def _wanted(

@@ -88,6 +88,8 @@ class Draft:
     carried: frozenset[str] = frozenset()
     """The kinds of attachment that were asked for, whether or not it has any."""
     migrated: bool = False
+    has_no_parent: bool = False
+    """Its tracker says so; a parent may also be just unknown to this command."""
     left: Counter[tuple[str, str]] = field(default_factory=Counter)
     """For a migration's ledger: what stays behind, by kind and by why."""
     proof: str = ""

@@ -21,6 +21,7 @@ from logbridge_plugins.attachments.listing import Listing
 from logbridge_plugins.attachments.names import Paths, digest, files_first, renamings, usual_path
 from logbridge_plugins.mlflow.artifacts import Artifacts
 from logbridge_plugins.mlflow.ledger import IMAGES_TAG, TABLES_TAG
+from logbridge_plugins.mlflow.store import UnlistedError
 
 # Releases before 3 part the fields with % and spell a slash as #.
 _IMAGE = re.compile(r"images/([^/]+?)([+%])step\2(-?\d{1,18})\2timestamp\2(\d{1,18})\2[^/]+\.png")
@@ -65,11 +66,13 @@ def added_by_others(artifacts: Artifacts) -> list[str]:
 
 def items(listing: Listing, tags: Mapping[str, str], source: Source) -> Iterator[Item]:
     listing.report(source)
+    if not listing.files and (IMAGES_TAG in tags or TABLES_TAG in tags):
+        raise UnlistedError("its tags tell of images or tables, but its folder is empty or gone")
     entries = index.read_index(listing.files)
     yield from index.restore(entries, listing.files, source)
     files, tables = _unlisted(entries, listing.files), set(_tables(tags))
     images = [match for match in map(_IMAGE.fullmatch, files) if match]
-    for match in sorted(images, key=lambda match: (int(match[3]), int(match[4]), match[0])):
+    for match in sorted(images, key=lambda match: (int(match[4]), int(match[3]), match[0])):
         path, key, mark, step, milliseconds = match.group(0, 1, 2, 3, 4)
         files.pop(_thumbnail_path(path, mark), None)
         yield Attachment(

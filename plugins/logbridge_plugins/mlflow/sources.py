@@ -7,9 +7,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from logbridge import Item, LogbridgeError, Placement, Source
+from logbridge_plugins.mlflow.artifacts import InFolder
 from logbridge_plugins.mlflow.contents import items
 from logbridge_plugins.mlflow.database import DatabaseStore
 from logbridge_plugins.mlflow.encoding import shown
@@ -18,7 +20,7 @@ from logbridge_plugins.mlflow.hierarchy import Place
 from logbridge_plugins.mlflow.location import Location
 from logbridge_plugins.mlflow.server import ServerStore
 from logbridge_plugins.mlflow.signs import SQLITE_MAGIC, is_named_database, is_store_url
-from logbridge_plugins.mlflow.store import PARENT_TAG, Store, StoredRun
+from logbridge_plugins.mlflow.store import ID_TAG, PARENT_TAG, Store, StoredRun, UnlistedError
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _LEFT_BEHIND = ("registered models", "logged models", "data sets", "traces", "experiment tags")
@@ -87,7 +89,26 @@ def left_behind(source: Source) -> dict[str, int | None]:
         return kinds
     store, used = _store(source), {run.experiment for run in source.shared(runs)}
     empty = store.experiments().keys() - used - {"0"}
-    return kinds | store.left_behind() | {"empty experiments": len(empty)}
+    return (
+        kinds
+        | _absent_roots(store, source)
+        | store.left_behind()
+        | {"empty experiments": len(empty)}
+    )
+
+
+def _absent_roots(store: Store, source: Source) -> dict[str, int | None]:
+    """MLflow makes the folder with the first artifact, so it may never have been there."""
+    roots = set()
+    for run in source.shared(runs) if isinstance(store, DatabaseStore) else ():
+        with suppress(UnlistedError):
+            if isinstance(place := store.artifact_place(run), InFolder) and ID_TAG not in run.tags:
+                roots.add(os.path.normpath(os.path.join(place.folder, "../../..")))
+    return {
+        f"artifacts ({root} is not there)": None
+        for root in sorted(roots)
+        if not os.path.isdir(root)
+    }
 
 
 def _title(run: StoredRun) -> str:

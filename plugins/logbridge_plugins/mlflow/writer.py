@@ -67,6 +67,8 @@ class Writer:
                 given = Place.in_tags(old.tags) or Place(title=run.name)
                 name = name if old.name == shown(given.title) else old.name
                 tags = _with_peoples(tags, old)
+                if given.parent and run.title and not parent:
+                    tags.pop(PARENT_TAG, None)
                 own = Ledger.of(old.tags).params.keys() | encoded.params.keys()
                 params = params | {k: v for k, v in store.params(old.id).items() if k not in own}
             opening = {ID_TAG: import_id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}

@@ -186,7 +186,8 @@ class TensorBoardSink(Sink):
 
     def _is_of_project(self, held: Held) -> bool:
         """The folder of one project may hold those of others."""
-        place = held.handle.seal.place if held.handle.seal else {}
+        seal: Seal | None = held.handle.seal
+        place = seal.place if seal else {}
         return place.get("name", held.name) == held.name or place["project"] == self.target.project
 
     def _folder(self, path: PurePosixPath) -> Folder:

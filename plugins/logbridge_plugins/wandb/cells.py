@@ -10,13 +10,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from logbridge import Attachment, Content, Spool
 from logbridge_plugins.attachments.formats import histogram_json
 from logbridge_plugins.attachments.index import Kind
 
+# As the server spells them.
+_NUMBERS = ("NaN", "Infinity", "-Infinity")
 _IN_FILES: dict[str, Kind] = {
     "image-file": "images",
     "images/separated": "images",
@@ -52,7 +53,7 @@ class Cells:
     def take(self, keys: tuple[str, ...], row: int | None, value: Any) -> bool:
         """Return whether it is media of a kind that can be carried."""
         if isinstance(value, str):
-            return "text" in self._kinds and not _is_number(value) and self._text(keys, row, value)
+            return "text" in self._kinds and value not in _NUMBERS and self._text(keys, row, value)
         if value["_type"] == "histogram":
             return self._histogram(keys, row, value)
         kind, files = _IN_FILES.get(str(value["_type"])), list(_files(value))
@@ -100,9 +101,3 @@ def _files(value: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _listed(value: Mapping[str, Any], key: str) -> list[Any]:
     return found if isinstance(found := value.get(key), list) else []
-
-
-def _is_number(text: str) -> bool:
-    with suppress(ValueError):
-        return float(text) is not None
-    return False

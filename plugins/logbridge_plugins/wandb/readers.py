@@ -49,6 +49,10 @@ class RunFiles(Reader):
             for run_id, folders in launches
         }
 
+    def left_behind(self, source: Source) -> Mapping[str, int | None]:
+        # `wandb sync` makes wandb-metadata.json of them.
+        return {"machine and git details that are in no file": None}
+
     def files(self, source: Source) -> Iterable[Source]:
         launches = source.shared(_launches).values()
         return [

@@ -1,7 +1,7 @@
 """A server as the destination of a migration, and as its source."""
 
 import logbridge
-from helpers import actions
+from helpers import actions, write
 from judges import shown_by
 
 
@@ -29,10 +29,13 @@ def test_files_go_through_a_server_and_come_out_again(team, remote):
     assert "registered models" in arrived
 
 
-def test_a_file_that_someone_added_stops_a_rewrite(team, database, tmp_path):
+def test_a_file_that_someone_added_stops_a_rewrite(team, database):
     assert database.imports(team / "tb", call=logbridge.migrate).ok
     (run,) = (run for run in database.runs() if run.info.run_name == "trial")
     database.client.log_text(run.info.run_id, "mine", "media/notes.txt")
-    report = database.imports(team / "tb", call=logbridge.migrate, exclude=["clip"])
+    config = write("more.json", '{"lr": 1}')
+    changed = write("other.json", '{"lr": 2}')
+    assert database.imports(team / "tb", call=logbridge.migrate, config=[str(config)]).ok
+    report = database.imports(team / "tb", call=logbridge.migrate, config=[str(changed)])
     (refused,) = (o for run in report.runs for o in run.outcomes if o.action == "refused")
     assert "(artifact media/notes.txt)" in refused.message
