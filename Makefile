@@ -46,5 +46,5 @@ $(BIN)/python:
 # The oldest wandb that uploads needs a newer protobuf than the other floors do.
 .venv-oldest-wandb/installed: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-oldest-wandb
-	.venv-oldest-wandb/bin/python -m pip install --quiet wandb==0.31.0 pyarrow pytest-xdist --editable .
+	.venv-oldest-wandb/bin/python -m pip install --quiet wandb==0.31.0 mlflow tensorboardX pytest-xdist --editable .
 	touch $@

@@ -31,7 +31,7 @@ def team(tmp_path_factory):
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "team"
     with FileLock(f"{folder}.lock"):
         if not (folder / "done").exists():
-            folder.mkdir()
+            folder.mkdir(exist_ok=True)
             homes = ("WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR")
             env = os.environ | dict.fromkeys(homes, f"{folder}-home") | {"WANDB_MODE": "offline"}
             env.pop("MLFLOW_TRACKING_URI", None)

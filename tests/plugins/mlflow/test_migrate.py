@@ -1,5 +1,7 @@
 """A server as the destination of a migration, and as its source."""
 
+import pytest
+
 import logbridge
 from helpers import actions, write
 from judges import shown_by
@@ -13,6 +15,7 @@ def contents(runs):
 
 
 def test_files_go_through_a_server_and_come_out_again(team, remote):
+    pytest.importorskip("mlflow", "3", "its client cannot download the images that it logs")
     first = remote.imports(team / "mlflow.db", call=logbridge.migrate)
     assert first.ok and set(actions(first)) == {"created", "matches"}
     there = [
