@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from logbridge_plugins.mlflow.transport import Transport
 
 PROXIED = "mlflow-artifacts:/"
+_PROXY = "/api/2.0/mlflow-artifacts/artifacts"
 _QUIET = {"MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
 
 Child = tuple[str, bool, int]
@@ -61,7 +62,7 @@ class OnServer(Artifacts):
         self._folder = (path := local_path(self._uri)) and InFolder(path)
 
     def list(self) -> Listing:
-        listing = _walk(self._children, partial(_download, self._http, self._id))
+        listing = _walk(self._children, self._download)
         # Where the location is a plain path, clients write there themselves.
         return self._folder.list() if self._folder and not listing.files else listing
 
@@ -75,7 +76,19 @@ class OnServer(Artifacts):
             self._folder.put(path, content)
             return
         with _as_file(content, "file") as file:
-            self._http.upload(quote(f"{urlsplit(self._uri).path.strip('/')}/{path}"), file)
+            self._http.upload(self._at_proxy(path), file)
+
+    def _download(self, path: str, folder: str) -> str:
+        file = os.path.join(folder, "file")
+        if self._folder:
+            self._http.download("/get-artifact", file, run_uuid=self._id, path=path)
+        else:
+            # Many times as fast.
+            self._http.download(self._at_proxy(path), file)
+        return file
+
+    def _at_proxy(self, path: str) -> str:
+        return quote(f"{_PROXY}/{urlsplit(self._uri).path.strip('/')}/{path}")
 
     def _children(self, folder: str) -> Iterator[Child]:
         query = {"run_id": self._id} | ({"path": folder} if folder else {})
@@ -180,11 +193,6 @@ def _walk(
             else:
                 listing.add(path, Content.downloaded(size, partial(download, path)))
     return listing
-
-
-def _download(http: Transport, run_id: str, path: str, folder: str) -> str:
-    http.download(file := os.path.join(folder, "file"), run_uuid=run_id, path=path)
-    return file
 
 
 @contextmanager

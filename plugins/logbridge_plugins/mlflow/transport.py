@@ -25,7 +25,6 @@ _FIRST_REPLY_SECONDS = 8
 _REPLY_SECONDS = 60
 _FILE_SECONDS = 900
 _SILENCE_SECONDS = 10
-_PROXY = "/api/2.0/mlflow-artifacts/artifacts"
 _LOGIN = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
 
 
@@ -79,13 +78,13 @@ class Transport:
     def upload(self, path: str, file: str) -> None:
         def attempt() -> Reply:
             with open(file, "rb") as data:
-                return self._reply(self._request("PUT", f"{_PROXY}/{path}", data=data))
+                return self._reply(self._request("PUT", path, data=data))
 
         self._retried(attempt)
 
-    def download(self, file: str, **query: str) -> None:
+    def download(self, path: str, file: str, **query: str) -> None:
         def attempt() -> Reply:
-            with self._request("GET", "/get-artifact", params=query, stream=True) as response:
+            with self._request("GET", path, params=query, stream=True) as response:
                 if response.status_code != 200:
                     return self._reply(response)
                 with open(file, "wb") as copy:
