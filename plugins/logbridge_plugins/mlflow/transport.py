@@ -82,7 +82,7 @@ class Transport:
 
         self._retried(attempt)
 
-    def download(self, path: str, file: str, **query: str) -> None:
+    def download(self, path: str, file: str, /, **query: str) -> None:
         def attempt() -> Reply:
             with self._request("GET", path, params=query, stream=True) as response:
                 if response.status_code != 200:

@@ -42,3 +42,9 @@ def test_a_file_that_someone_added_stops_a_rewrite(team, database):
     report = database.imports(team / "tb", call=logbridge.migrate, config=[str(changed)])
     (refused,) = (o for run in report.runs for o in run.outcomes if o.action == "refused")
     assert "(artifact media/notes.txt)" in refused.message
+
+
+def test_a_server_that_is_no_proxy_gives_its_files_too(team, remote, tmp_path):
+    remote.client.create_experiment(remote.project, str(tmp_path / "artifacts"))
+    assert remote.imports(team / "tb", call=logbridge.migrate).ok
+    assert len(list(tmp_path.glob("artifacts/*/artifacts/images/*.png"))) == 6
