@@ -47,8 +47,7 @@ def print_results(report: Report, *, verifying: bool) -> None:
         say(f"{plural(len(rest), 'more note')}, on {listed(names, 3)}; --json has them all")
     left_out = sum((Counter(source.left_out) for source in report.sources), Counter[str]())
     if left_out:
-        kinds = [f"{what} x{count:,}" for what, count in left_out.most_common()]
-        say(f"left out: {listed(kinds, 8)}")
+        say(f"left out: {summary.counted(dict(left_out.most_common()))}")
     summary.print_ending(report, verifying=verifying)
 
 

@@ -115,14 +115,14 @@ def print_run(source: SourceReport, run: RunReport, hints: Hints) -> None:
     if renamed:
         say(f"  renamed: {listed(renamed, 3)}")
     if run.attachments:
-        say(f"  carried: {_counted(run.attachments)}")
+        say(f"  carried: {counted(run.attachments)}")
     for line in losses(source, run):
         say(f"  {hints.once(line)}")
     if source.left_out and run is source.runs[0]:
-        say(f"  left out: {_counted(source.left_out)}")
+        say(f"  left out: {counted(source.left_out)}")
 
 
-def _counted(counts: dict[str, int]) -> str:
+def counted(counts: dict[str, int]) -> str:
     return listed([f"{what} x{count:,}" for what, count in counts.items()], _LISTED)
 
 

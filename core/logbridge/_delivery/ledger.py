@@ -52,11 +52,7 @@ def after_verifying(expected: Counts, verdict: Outcome) -> Counts:
     """What did not read back as it should has not arrived."""
     if verdict.action not in ("matches", "differs"):
         return all_left(expected, "the run could not be verified")
-    wrong = Counter(
-        _KIND_OF_FIELD.get(each.field, each.field)
-        for each in verdict.differences
-        if each.logged is not None or each.field == "config"
-    )
+    wrong = Counter(_KIND_OF_FIELD.get(each.field, each.field) for each in verdict.differences)
     wrong["points"] = sum(each.missing + each.different for each in verdict.comparisons)
     wrong["runs"] = int(verdict.action == "differs")
     counts = expected.copy()

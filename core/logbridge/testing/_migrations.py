@@ -52,10 +52,10 @@ def check_migration(trial: Trial) -> None:
     grown = "appended" if "attachments" in sink.adds_later else "appended or rewritten"
     _expect(trial, runs, "a migration of changed runs", "rewritten", grown, "unchanged")
     child["attachments"] += _media("late", 1)
-    lessened = (
+    backfilled = (
         "rewritten" if _MEDIA.keys() & set(sink.carries) else "unchanged or appended or rewritten"
     )
-    _expect(trial, runs, "a migration of earlier media", "unchanged", lessened, "unchanged")
+    _expect(trial, runs, "a migration of earlier media", "unchanged", backfilled, "unchanged")
 
 
 def _run(name: str, parent: str) -> dict[str, Any]:

@@ -35,7 +35,7 @@ _LOCK_WAIT = 60
 _ACTIVE = "experiment_id = ? AND lifecycle_stage = 'active'"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _TAGGED = f"{_ACTIVE} AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ?)"
-_LEFT_BEHIND = {
+LEFT_BEHIND = {
     "registered models": "registered_models",
     "logged models": "logged_models",
     "data sets": "datasets",
@@ -159,10 +159,10 @@ class DatabaseStore(Store):
 
     def left_behind(self) -> dict[str, int | None]:
         tables = self.tables()
-        counted = {kind: table for kind, table in _LEFT_BEHIND.items() if table in tables}
+        counted = {kind: table for kind, table in LEFT_BEHIND.items() if table in tables}
         counted["deleted runs"] = "runs WHERE lifecycle_stage = 'deleted'"
         counts = {k: self.rows(f"SELECT count(*) FROM {rows}")[0][0] for k, rows in counted.items()}
-        return dict.fromkeys(_LEFT_BEHIND, 0) | counts
+        return dict.fromkeys(LEFT_BEHIND, 0) | counts
 
     def _runs(self, where: str, *values: object) -> list[StoredRun]:
         columns = "run_uuid, name, status, start_time, end_time, artifact_uri, lifecycle_stage"

@@ -13,7 +13,7 @@ from functools import lru_cache
 from logbridge import Item, LogbridgeError, Placement, Source
 from logbridge_plugins.mlflow.artifacts import InFolder
 from logbridge_plugins.mlflow.contents import items
-from logbridge_plugins.mlflow.database import DatabaseStore
+from logbridge_plugins.mlflow.database import LEFT_BEHIND, DatabaseStore
 from logbridge_plugins.mlflow.encoding import shown
 from logbridge_plugins.mlflow.folder import RunFolder
 from logbridge_plugins.mlflow.hierarchy import Place
@@ -23,7 +23,6 @@ from logbridge_plugins.mlflow.signs import SQLITE_MAGIC, is_named_database, is_s
 from logbridge_plugins.mlflow.store import ID_TAG, PARENT_TAG, Store, StoredRun, UnlistedError
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_LEFT_BEHIND = ("registered models", "logged models", "data sets", "traces", "experiment tags")
 _UI_PAGE = re.compile(r"#/experiments/(\w+)(?:/runs/(\w+))?")
 
 
@@ -83,7 +82,7 @@ def placements(source: Source) -> dict[str, Placement]:
 
 
 def left_behind(source: Source) -> dict[str, int | None]:
-    kinds: dict[str, int | None] = dict.fromkeys(_LEFT_BEHIND)
+    kinds: dict[str, int | None] = dict.fromkeys(LEFT_BEHIND)
     # Its counts would be those of the whole store.
     if source.is_folder or "experiment" in source.options or _UI_PAGE.search(source.path):
         return kinds

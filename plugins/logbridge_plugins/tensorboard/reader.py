@@ -42,7 +42,7 @@ class EventFiles(Reader):
 
     def files(self, source: Source) -> list[Source]:
         carried = [child for child in source.children() if child.name == FILES_FOLDER]
-        return _event_files(source) + (carried if self.made_by_logbridge(source) else [])
+        return _event_files(source) + [each for each in carried if self.made_by_logbridge(source)]
 
     def made_by_logbridge(self, source: Source) -> bool:
         return any(map(is_ours, _event_files(source)))

@@ -27,3 +27,9 @@ def declared(internal: Any) -> list[Any]:
                     setattr(switches, switch.name, True)
         records.append(metric)
     return records
+
+
+def declared_axes(internal: Any) -> dict[str, str]:
+    """For `History.axes`."""
+    tied = (each for each in declared(internal) if each.step_metric)
+    return {each.name or each.glob_name: each.step_metric for each in tied}

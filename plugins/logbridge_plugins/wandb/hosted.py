@@ -16,7 +16,7 @@ from logbridge_plugins.wandb import sdk
 from logbridge_plugins.wandb.added import runtime_in
 from logbridge_plugins.wandb.addresses import Address, is_same_service
 from logbridge_plugins.wandb.client import Client, last_step, row_count, size_of
-from logbridge_plugins.wandb.definitions import declared
+from logbridge_plugins.wandb.definitions import declared_axes
 from logbridge_plugins.wandb.history import as_float
 from logbridge_plugins.wandb.ledger import Ledger
 from logbridge_plugins.wandb.login import Login, find_login
@@ -77,8 +77,7 @@ def read(source: Source) -> Iterator[Item]:
     history = client.history(run, (ledger_of(run) or Ledger()).first_step, source.carry)
     if lacking := max(row_count(run) - len(history.steps), 0):
         source.skip(f"the server withholds {lacking:,} of its {row_count(run):,} rows", line=0)
-    tied = (each for each in declared(run.rawconfig.get("_wandb")) if each.step_metric)
-    history.axes = {each.name or each.glob_name: each.step_metric for each in tied}
+    history.axes = declared_axes(run.rawconfig.get("_wandb"))
     contents = Contents(history, {**run.rawconfig, **run.config}, dict(run.summary_metrics))
     contents.has_ended = run.state in _STATUSES
     about = run.tags or (), run.notes, _group(run), _stated(run, "job_type") or ""

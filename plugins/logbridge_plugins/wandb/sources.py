@@ -10,7 +10,7 @@ from logbridge import Facts, Item, LogbridgeError, Placement, Source
 from logbridge.syntax import json_lines, settings
 from logbridge_plugins.attachments.listing import Listing
 from logbridge_plugins.wandb.attached import attachments, files_beside
-from logbridge_plugins.wandb.definitions import declared
+from logbridge_plugins.wandb.definitions import declared_axes
 from logbridge_plugins.wandb.framing import CutShort
 from logbridge_plugins.wandb.history import NESTING, History
 from logbridge_plugins.wandb.ledger import Ledger
@@ -105,8 +105,7 @@ def history_items(source: Source) -> Iterator[Item]:
     for key, entry in _beside(source, "config.yaml").items():
         wrapped = isinstance(entry, dict) and "value" in entry
         contents.config[str(key)] = entry["value"] if wrapped else entry
-    tied = (each for each in declared(contents.config.get("_wandb")) if each.step_metric)
-    contents.history.axes = {each.name or each.glob_name: each.step_metric for each in tied}
+    contents.history.axes = declared_axes(contents.config.get("_wandb"))
     for row in json_lines(source):
         if not contents.history.add(row):
             source.skip("its _step is no whole number")
