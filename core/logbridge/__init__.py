@@ -3,17 +3,19 @@
 These names, with `logbridge.syntax` and `logbridge.testing`, are the whole public API.
 """
 
-from logbridge._api import import_logs, inspect, migrate, read, verify
-from logbridge._attachment import Attachment
+from logbridge._api import follow, import_logs, inspect, migrate, read, verify
+from logbridge._attachment import Attachment, AttachmentKind
 from logbridge._command import Paths, Progress
 from logbridge._content import Content, Spool
 from logbridge._data import Log
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._frames import to_frame
 from logbridge._options import Options
-from logbridge._plugins import hookimpl
+from logbridge._plugins import hookimpl, list_plugins
+from logbridge._ranking import Ranking, rank_runs
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Placement, Reader, Restart, Row
 from logbridge._report import (
+    AccountEntry,
     Action,
     Comparison,
     DestinationReport,
@@ -33,8 +35,10 @@ from logbridge._source.source import Source
 from logbridge._version import __version__
 
 __all__ = [
+    "AccountEntry",
     "Action",
     "Attachment",
+    "AttachmentKind",
     "Columns",
     "Comparison",
     "Content",
@@ -57,6 +61,7 @@ __all__ = [
     "Paths",
     "Placement",
     "Progress",
+    "Ranking",
     "Reader",
     "Report",
     "Restart",
@@ -72,10 +77,13 @@ __all__ = [
     "Target",
     "UsageError",
     "__version__",
+    "follow",
     "hookimpl",
     "import_logs",
     "inspect",
+    "list_plugins",
     "migrate",
+    "rank_runs",
     "read",
     "to_frame",
     "verify",

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from logbridge._command import Command, Paths, Progress, listed_paths
+from logbridge._data import Log
 from logbridge._delivery.compare import verify_at
 from logbridge._delivery.importing import batches, deliver_all
 from logbridge._delivery.into import into_all
 from logbridge._delivery.unchanged import split_unchanged
 from logbridge._errors import LogbridgeError, UsageError
+from logbridge._explain import add_explanation
 from logbridge._migration import Migration
 from logbridge._options import Options
-from logbridge._report import Report
+from logbridge._report import Report, SourceReport
 from logbridge._run import Run
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+    from threading import Event
 
 
 def read(paths: Paths, options: Options | None = None) -> list[Run]:
@@ -45,13 +49,22 @@ def inspect(
     paths: Paths,
     options: Options | None = None,
     *,
+    explain: bool = False,
+    on_source: Callable[[SourceReport, list[Run]], None] | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Report what would be imported, and what would be left out."""
-    with Command(paths, options) as command:
-        for _ in command.logs(command.plan(), executor, progress):
-            pass
+    """Report what would be imported, and what would be left out.
+
+    `explain` fills in the report's `account`, `quote` and `setting_origins`. `on_source` gets each
+    log's report and runs as soon as it is read; the runs are not kept.
+    """
+    with Command(paths, options, explain=explain) as command:
+        for log in command.logs(command.plan(), executor, progress, even_without_runs=explain):
+            if explain:
+                add_explanation(log)
+            if on_source:
+                on_source(log.report, [draft.at(None) for draft in log.drafts])
     return command.report
 
 
@@ -75,7 +88,7 @@ def import_logs(
     """
     if into is not None and replace:
         raise UsageError("--into never overwrites, so it does not go with --replace")
-    with Command(paths, options, require_sinks(to), project, in_any_order=bool(into)) as command:
+    with Command(paths, options, _required(to), project, in_any_order=bool(into)) as command:
         command.report.dry_run = dry_run
         jobs = command.plan()
         if into is None and not replace:
@@ -90,6 +103,36 @@ def import_logs(
         for destination in command.destinations if not dry_run else ():
             destination.finish()
     return command.report
+
+
+def follow(
+    paths: Paths,
+    to: str | Sequence[str],
+    options: Options | None = None,
+    *,
+    project: str | None = None,
+    replace: bool = False,
+    stop: Event | None = None,
+    on_message: Callable[[str], None] | None = None,
+) -> Report:
+    """Keep importing as the logs grow, and finish with a plain import.
+
+    It finishes when `stop` is set or the last pipe ends. With no `stop`, Ctrl-C or SIGTERM finishes
+    it, which works only in the main thread. `on_message` gets news and warnings as they come.
+    """
+    from logbridge._following.follow import Follower
+    from logbridge._following.signals import set_by_signals
+
+    paths, on_message = listed_paths(paths), on_message or (lambda message: None)
+    if any(isinstance(each, Log | Run) for each in paths):
+        raise UsageError("follow takes paths; import a Log or a Run again when it has grown")
+    with (
+        set_by_signals() if stop is None else nullcontext(stop) as stopped,
+        Command(paths, options, _required(to), project) as command,
+    ):
+        if stop is None:
+            on_message("Following; Ctrl-C finishes.")
+        return Follower(command, stopped, on_message, overwrite=replace).run()
 
 
 def migrate(
@@ -108,7 +151,7 @@ def migrate(
     It is `import_logs` with other defaults: original names, media and files, parents and groups,
     and each run in a project named like its own, unless `project` is given.
     """
-    with Command(paths, options, require_sinks(to), project, migrating=True) as command:
+    with Command(paths, options, _required(to), project, migrating=True) as command:
         Migration(command, executor, progress).run(overwrite=replace, dry_run=dry_run)
     return command.report
 
@@ -129,7 +172,7 @@ def verify(
     """
     # They may be planned twice.
     paths = listed_paths(paths)
-    with Command(paths, options, require_sinks(to), project, in_any_order=bool(into)) as command:
+    with Command(paths, options, _required(to), project, in_any_order=bool(into)) as command:
         jobs = command.plan()
         if into is None and command.could_be_a_migration:
             with Command(paths, options, to, project, migrating=True) as again:
@@ -146,7 +189,7 @@ def verify(
     return command.report
 
 
-def require_sinks(to: str | Sequence[str]) -> str | Sequence[str]:
+def _required(to: str | Sequence[str]) -> str | Sequence[str]:
     if not to:
         raise UsageError("name a destination with --to, such as --to tensorboard")
     return to

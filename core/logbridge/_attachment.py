@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, get_args
 
 from logbridge._content import Content
 
-Kind = Literal["images", "histograms", "text", "audio", "tables", "files", "log"]
-KINDS: tuple[str, ...] = get_args(Kind)
-FILE_KINDS = ("files", "log")
+AttachmentKind = Literal["images", "histograms", "text", "audio", "tables", "files", "log"]
+KINDS: tuple[str, ...] = get_args(AttachmentKind)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Attachment:
     A histogram is JSON with `edges` and `counts`, and a table JSON with `columns` and `data`.
     """
 
-    kind: Kind
+    kind: AttachmentKind
     key: str
     """The name that it was logged under; for a file, its path within the run."""
     content: Content
@@ -32,12 +32,23 @@ class Attachment:
     """Of media, the usual suffix with no dot, such as "png" or "html"."""
     caption: str = ""
     index: int = 0
-    """Among those of one kind, key and step. The host sets it."""
+    """Its position among those of the same kind, key and step. The host sets it."""
 
+    @property
+    def is_file(self) -> bool:
+        """Whether it is one of the run's files, with a path for its `key`, rather than media."""
+        return self.kind in ("files", "log")
 
-def slot_of(attachment: Attachment) -> tuple[str, str, int | None, int]:
-    """No two attachments of a run have the same."""
-    return attachment.kind, attachment.key, attachment.step, attachment.index
+    @property
+    def slot(self) -> tuple[str, str, int | None, int]:
+        """Its kind, key, step and index, which no other attachment of the run has."""
+        return self.kind, self.key, self.step, self.index
+
+    @staticmethod
+    def stays_inside(path: str) -> bool:
+        """Whether a file's path is relative, and has no `..` that could lead out of its run."""
+        parts = re.split(r"[/\\]", path)
+        return not ({"", ".", ".."}.intersection(parts) or re.match(r"[A-Za-z]:[/\\]", path))
 
 
 def label_of(attachment: Attachment) -> str:

@@ -50,7 +50,7 @@ class Command(ExitStack):
         to: str | Sequence[str] = (),
         project: str | None = None,
         *,
-        explained: bool = False,
+        explain: bool = False,
         in_any_order: bool = False,
         migrating: bool = False,
     ) -> None:
@@ -86,7 +86,7 @@ class Command(ExitStack):
         self.report = Report(warnings=list(self.registry.failures))
         self.report.destinations = [destination.report for destination in self.destinations]
         plugins = [os.path.abspath(file) for file in options.plugins]
-        self.loader = Loader(plugins, os.urandom(8).hex(), explained, in_any_order=in_any_order)
+        self.loader = Loader(plugins, os.urandom(8).hex(), explain, in_any_order=in_any_order)
         self._contexts: dict[int, str] = {}
         # A faulty --config must fail before any destination is opened.
         self._config(options)
@@ -181,15 +181,15 @@ class Command(ExitStack):
         executor: Executor | None = None,
         progress: Progress | None = None,
         *,
-        refused: bool = False,
+        even_without_runs: bool = False,
     ) -> Iterator[ParsedLog]:
-        """Read the jobs in order, and enter each log in the report under names of its own.
+        """Read the jobs in order, add each log to the report, and yield those that gave runs.
 
-        `refused` asks also for the named logs that gave no run.
+        `even_without_runs` also yields the logs that the user named and that gave none.
         """
         for done, logs in enumerate(self._loaded(jobs, executor, progress), 1):
             for log in logs:
-                if self.enter(log) or (refused and log.input.named):
+                if self.enter(log) or (even_without_runs and log.input.named):
                     yield log
             if progress:
                 progress(done, len(jobs))

@@ -16,7 +16,7 @@ from logbridge._finding.detect import unrecognised
 from logbridge._finding.in_memory import DataReader
 from logbridge._finding.jobs import Input, Job
 from logbridge._finding.near_misses import NAME_IT
-from logbridge._options import Options, Sourced, carried, options_for, shaping_flags
+from logbridge._options import Options, OptionsWithRules, carried, options_for, shaping_flags
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader, is_tracker
 from logbridge._reading.collect import Collector
@@ -47,7 +47,7 @@ class Loader:
     plugins: Sequence[str]
     command: str = ""
     """Tells commands apart, so that a long-lived worker loads each one's plugins afresh."""
-    explained: bool = False
+    explain: bool = False
     """Keep the account of every number, which only `inspect --explain` prints."""
     gleans: bool = True
     """Take settings and an ending from around what the reader reads, as from a log's path."""
@@ -83,7 +83,9 @@ class Loader:
                 _place(draft, log.input)
                 _settle_attachments(draft, log)
                 report, run = draft.report, draft.run
-                report.config, report.status = dict(run.config), run.status
+                usual_first = sorted(run.config, key=words.is_hyperparameter, reverse=True)
+                report.config = {key: run.config[key] for key in usual_first}
+                report.status = run.status
                 report.group = run.group or None
         return logs
 
@@ -92,7 +94,7 @@ class Loader:
     ) -> ParsedLog:
         log = ParsedLog(given, SourceReport(path=given.shown, reader=given.reader))
         log.report.rules = list(
-            given.options.sections if isinstance(given.options, Sourced) else ()
+            given.options.sections if isinstance(given.options, OptionsWithRules) else ()
         )
         remarks = Remarks()
         try:
@@ -210,7 +212,7 @@ class Loader:
             shaping.judged_file = (
                 f"train_{words.without_split(name)}" if shaping.kin.split else name
             )
-        by_key = self.explained and not remarks.account
+        by_key = self.explain and not remarks.account
         drafts: list[Draft] = []
         lines = max((int(table.lines[-1]) for table in tables), default=0)
         while tables:
@@ -244,7 +246,7 @@ class Loader:
             source.carry, source.migrating = carried(given.options), given.lineage is not None
             source._remarks, source._on_read, source._reader = remarks, on_read, reader.name
             source._prefix = f"{place.name} " * (len(given.places) > 1)
-            source._chosen, source._explained = bool(given.options.reader), self.explained
+            source._chosen, source._explained = bool(given.options.reader), self.explain
             yield source
 
 

@@ -26,11 +26,24 @@ _SHAPING = (
 )
 
 
-class _Unchosen(str):
-    """A default that `migrate` replaces, and so must tell from the same word as a choice."""
+class _Default:
+    """Marks a default, to tell it from the same value given on purpose.
+
+    `on_restart="auto"` wins over a rules file, and `names="normalized"` over `migrate`'s default.
+    """
 
 
-_NORMALIZED = cast(Literal["normalized"], _Unchosen("normalized"))
+class _DefaultText(_Default, str):
+    pass
+
+
+class _DefaultNumber(_Default, int):
+    pass
+
+
+_NORMALIZED = cast(Literal["normalized"], _DefaultText("normalized"))
+_AUTO = cast(Literal["auto"], _DefaultText("auto"))
+_UTF_8, _ONE, _ZERO = _DefaultText("utf-8"), _DefaultNumber(1), _DefaultNumber(0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +54,15 @@ class Options:
     """
 
     reader: str | None = None
-    encoding: str = "utf-8"
+    encoding: str = _UTF_8
     step_key: str | None = None
-    step_scale: float = 1
-    step_offset: int = 0
+    step_scale: float = _ONE
+    step_offset: int = _ZERO
     time_key: str | None = None
     start_time: str | float | datetime | None = None
     tz: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
-    on_restart: Literal["auto", "split", "resume", "first"] = "auto"
+    on_restart: Literal["auto", "split", "resume", "first"] = _AUTO
     skip: Sequence[str] = ()
     names: Literal["normalized", "original"] = _NORMALIZED
     include: Sequence[str] = ()
@@ -114,20 +127,25 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sourced(Options):
-    """Options that know where they came from."""
+class OptionsWithRules(Options):
+    """One log's options, after a rules file has added to the flags."""
 
-    typed: frozenset[str] = frozenset()
-    """The fields that flags gave, even at their defaults."""
     sections: tuple[str, ...] = ()
-    """Those of a rules file that applied."""
+    """The titles of the sections that applied."""
     roots: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each field that a section gave, the folder or file that its path names."""
 
 
 def given_fields(options: Options) -> frozenset[str]:
-    changed = (key for key, default in vars(Options()).items() if getattr(options, key) != default)
-    return frozenset(changed).union(options.typed if isinstance(options, Sourced) else ())
+    """The fields that the user set, even to their default values."""
+
+    def is_given(value: object, default: object) -> bool:
+        if isinstance(default, _Default):
+            return not isinstance(value, _Default)
+        return value != default
+
+    defaults = vars(Options())
+    return frozenset(key for key in defaults if is_given(getattr(options, key), defaults[key]))
 
 
 def carried(options: Options) -> frozenset[str]:
@@ -135,7 +153,7 @@ def carried(options: Options) -> frozenset[str]:
 
 
 def chooses_names(options: Options) -> bool:
-    return not isinstance(options.names, _Unchosen)
+    return not isinstance(options.names, _Default)
 
 
 def for_migration(options: Options) -> Options:
@@ -149,7 +167,7 @@ def for_migration(options: Options) -> Options:
 
 def rule_root(options: Options, key: str) -> tuple[str, ...] | None:
     """None unless a rules file chose that field."""
-    return options.roots.get(key) if isinstance(options, Sourced) else None
+    return options.roots.get(key) if isinstance(options, OptionsWithRules) else None
 
 
 def renamed(spellings: Iterable[str], rename: Mapping[str, str]) -> str | None:

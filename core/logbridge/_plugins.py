@@ -17,6 +17,7 @@ import pluggy
 from logbridge._errors import UsageError, describe
 from logbridge._options import Options
 from logbridge._reader import Reader
+from logbridge._report import SCHEMA
 from logbridge._sink import Sink
 from logbridge._version import __version__
 
@@ -181,3 +182,26 @@ def _named(entries: list[Loaded[Kind]], name: str, kind: str) -> Kind:
             return entry.plugin
     names = ", ".join(sorted({entry.plugin.name for entry in entries}))
     raise UsageError(f'there is no {kind} "{name}"; choose from {names}')
+
+
+def list_plugins(files: Sequence[str] = ()) -> dict[str, Any]:
+    """The installed readers and sinks, and those of the files, as `logbridge plugins --json`."""
+    registry = load_registry(files)
+    return {
+        "schema": SCHEMA,
+        "readers": [_about(entry) for entry in registry.readers],
+        "sinks": [_about(entry) for entry in registry.sinks],
+        "failures": registry.failures,
+    }
+
+
+def _about(entry: Loaded[Any]) -> dict[str, Any]:
+    kind = type(entry.plugin)
+    doc = kind.__doc__ or getattr(sys.modules.get(kind.__module__), "__doc__", None) or ""
+    return {
+        "name": entry.plugin.name,
+        "origin": entry.origin,
+        "version": entry.version,
+        "about": doc.strip().partition("\n")[0],
+        "options": dict(entry.plugin.options),
+    }

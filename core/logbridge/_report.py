@@ -31,6 +31,8 @@ class MetricReport:
     summary: bool = False
     line: int | None = None
     """The line of the first point."""
+    quote: str | None = None
+    """With `explain`: that line, with the value between >> and <<."""
 
 
 @dataclass(kw_only=True)
@@ -91,6 +93,7 @@ class RunReport:
     notes: list[str] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     config: dict[str, Any] = field(default_factory=dict)
+    """The usual hyperparameters, such as the learning rate, come first."""
     status: Status | None = None
     """None, and no settings or group either, if the log was not read."""
     group: str | None = None
@@ -99,8 +102,10 @@ class RunReport:
     attachments: dict[str, int] = field(default_factory=dict)
     """How many of each kind were read for `--carry`."""
 
-    _inferred = False
-    """The log does not state these steps. This is no field, so that `--json` leaves it out."""
+    steps_inferred: bool = False
+    """The log does not state these steps, so logbridge worked them out; `steps_from` says how."""
+    setting_origins: dict[str, str] = field(default_factory=dict)
+    """With `explain`: where each setting came from, such as "printed at line 3"."""
 
 
 @dataclass(kw_only=True)
@@ -110,6 +115,23 @@ class Doubt:
     code: str
     message: str
     line: int | None = None
+
+
+@dataclass(kw_only=True)
+class AccountEntry:
+    """What became of the numbers on one kind of line, or under one key."""
+
+    sample: str
+    line: int | None = None
+    """That of the sample."""
+    lines: int = 0
+    """How many lines are of this kind."""
+    within: str = ""
+    """The notebook cell, or the further file of the run, that holds those lines."""
+    used: dict[str, int] = field(default_factory=dict)
+    """How many numbers became a "point", a "counter", a "time" or a "setting"."""
+    unread: dict[str, int] = field(default_factory=dict)
+    """How many were not read, by reason."""
 
 
 @dataclass(kw_only=True)
@@ -129,6 +151,8 @@ class SourceReport:
     doubts: list[Doubt] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)
     """The sections of a rules file that applied."""
+    account: list[AccountEntry] = field(default_factory=list)
+    """With `explain`: what became of every number, the commonest kind of line first."""
 
 
 @dataclass(kw_only=True)

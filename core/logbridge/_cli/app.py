@@ -3,34 +3,27 @@
 import atexit
 import gc
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import logbridge
+from logbridge import Options, UsageError
 from logbridge._cli import help, summary, terminal
 from logbridge._cli.flags import (
     DOING,
     DryRun,
     Into,
-    Jobs,
     Json,
     Paths,
     PluginFiles,
     Project,
-    Quiet,
     Replace,
     To,
     flag,
-    with_options,
+    with_shared_flags,
 )
-from logbridge._cli.repeats import Hints
-from logbridge._cli.running import conclude, print_problems, workers
-from logbridge._command import Command
-from logbridge._errors import UsageError
-from logbridge._options import Options
-from logbridge._plugins import Loaded, load_registry
-from logbridge._report import SCHEMA
+from logbridge._cli.runner import Runner
 
 app = typer.Typer(
     help="Replay training logs into TensorBoard, MLflow and Weights & Biases.",
@@ -76,11 +69,12 @@ def _root(
         "import --to mlflow --into baseline eval.csv",
     ),
 )
-@with_options
+@with_shared_flags
 def import_(
     paths: Paths,
     to: To,
     options: Options,
+    runner: Runner,
     project: Project = None,
     into: Into = None,
     dry_run: DryRun = False,
@@ -88,35 +82,23 @@ def import_(
     follow: Annotated[
         bool, flag(DOING, "Keep importing as the logs grow.", "--follow", "-f")
     ] = False,
-    jobs: Jobs = 1,
-    as_json: Json = False,
-    quiet: Quiet = False,
 ) -> None:
     """Replay logs into trackers. Running it again is safe."""
-    if quiet:
+    if not follow:
+        how = {"project": project, "dry_run": dry_run, "replace": replace, "into": into}
+        runner.conclude(runner.call(logbridge.import_logs, paths, to, options, **how))
+    if dry_run or into is not None:
+        raise UsageError(f"--follow and {'--dry-run' if dry_run else '--into'} do not go together")
+    if runner.quiet:
         terminal.silence_notices()
-    if follow:
-        if dry_run or into is not None:
-            raise UsageError(
-                f"--follow and {'--dry-run' if dry_run else '--into'} do not go together"
-            )
-        from logbridge._cli.following import follow_until_signal
 
-        report = follow_until_signal(paths, to, options, project, replace=replace, quiet=quiet)
-    else:
-        with workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
-            report = logbridge.import_logs(
-                paths,
-                to,
-                options,
-                project=project,
-                dry_run=dry_run,
-                replace=replace,
-                into=into,
-                executor=executor,
-                progress=progress,
-            )
-    conclude(report, as_json, quiet)
+    def tell(message: str) -> None:
+        if not runner.quiet:
+            terminal.say(message, err=True)
+
+    runner.conclude(
+        logbridge.follow(paths, to, options, project=project, replace=replace, on_message=tell)
+    )
 
 
 @app.command(
@@ -127,7 +109,7 @@ def import_(
         "migrate --to mlflow --carry images,histograms runs/",
     ),
 )
-@with_options
+@with_shared_flags
 def migrate(
     paths: Annotated[
         list[str],
@@ -137,28 +119,14 @@ def migrate(
     ],
     to: To,
     options: Options,
+    runner: Runner,
     project: Project = None,
     dry_run: DryRun = False,
     replace: Replace = False,
-    jobs: Jobs = 1,
-    as_json: Json = False,
-    quiet: Quiet = False,
 ) -> None:
     """Copy a tracker's runs whole, with media and files, then verify them."""
-    if quiet:
-        terminal.silence_notices()
-    with workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
-        report = logbridge.migrate(
-            paths,
-            to,
-            options,
-            project=project,
-            dry_run=dry_run,
-            replace=replace,
-            executor=executor,
-            progress=progress,
-        )
-    conclude(report, as_json, quiet)
+    how = {"project": project, "dry_run": dry_run, "replace": replace}
+    runner.conclude(runner.call(logbridge.migrate, paths, to, options, **how))
 
 
 @app.command(
@@ -167,25 +135,18 @@ def migrate(
         "verify --to mlflow outputs/", "verify --to mlflow --into baseline eval.csv"
     ),
 )
-@with_options
+@with_shared_flags
 def verify(
     paths: Paths,
     to: To,
     options: Options,
+    runner: Runner,
     project: Project = None,
     into: Into = None,
-    jobs: Jobs = 1,
-    as_json: Json = False,
-    quiet: Quiet = False,
 ) -> None:
     """Read the trackers back and compare points, settings, status and times with the logs."""
-    if quiet:
-        terminal.silence_notices()
-    with workers(jobs) as executor, terminal.progress_bar(quiet) as progress:
-        report = logbridge.verify(
-            paths, to, options, project=project, into=into, executor=executor, progress=progress
-        )
-    conclude(report, as_json, quiet, verifying=True)
+    report = runner.call(logbridge.verify, paths, to, options, project=project, into=into)
+    runner.conclude(report, verifying=True)
 
 
 @app.command(
@@ -196,10 +157,11 @@ def verify(
         "inspect --table --sort eval/loss outputs/",
     ),
 )
-@with_options
+@with_shared_flags
 def inspect(
     paths: Paths,
     options: Options,
+    runner: Runner,
     plot: Annotated[str | None, flag(DOING, "Draw this metric.", metavar="METRIC")] = None,
     explain: Annotated[
         bool, flag(DOING, "Account for every number in the log.", "--explain")
@@ -213,87 +175,33 @@ def inspect(
             metavar="METRIC",
         ),
     ] = None,
-    jobs: Jobs = 1,
-    as_json: Json = False,
-    quiet: Quiet = False,
 ) -> None:
     """Show what would be imported."""
-    from logbridge._cli import explain as evidence
-    from logbridge._cli.inspection import print_log, print_plots
+    from logbridge._cli.inspection import Inspection
 
-    drawn, table, hints = False, table or sort is not None, Hints()
+    table = table or sort is not None
     if table and (plot or explain):
         raise UsageError(f"--table and {'--plot' if plot else '--explain'} do not go together")
-    with (
-        Command(paths, options, explained=explain) as command,
-        workers(jobs) as executor,
-        terminal.progress_bar(quiet) as progress,
-    ):
-        for log in command.logs(command.plan(), executor, progress, refused=explain):
-            if as_json or quiet or table:
-                continue
-            if plot:
-                drawn |= print_plots(log, plot)
-            else:
-                print_log(log, hints)
-            if explain:
-                evidence.explain(log)
-            if terminal.stdout_error():
-                raise typer.Exit(1)
-    report = command.report
-    is_archive = print_problems(report, quiet)
-    if as_json:
-        summary.print_json(report.to_dict())
-    elif not quiet:
-        if table and report.runs:
-            from logbridge._cli.comparison import print_table
-
-            print_table(report.runs, sort, all_metrics=bool(options.include))
-        elif is_archive and not plot:
-            terminal.say(f"{len(report.runs):,} runs; --table compares them, a row each")
-        summary.print_passed_over(report)
-        if plot and report.runs and not drawn:
-            names = ", ".join(metric.name for metric in report.runs[0].metrics[:20])
-            raise UsageError(f'--plot: there is no metric "{plot}"; choose from {names}')
-    if not is_archive:
-        summary.print_doubts(report, quiet=quiet)
-    raise typer.Exit(0 if report.ok else 1)
+    Inspection(options, runner, plot, explain, table, sort).run(paths)
 
 
 @app.command(cls=help.Command, epilog=help.examples("plugins", "plugins --plugin my_reader.py"))
 def plugins(files: PluginFiles = None, as_json: Json = False) -> None:
     """List readers and sinks, with their origin and options."""
-    registry = load_registry(files or ())
-    listing = {
-        "readers": [_about(entry) for entry in registry.readers],
-        "sinks": [_about(entry) for entry in registry.sinks],
-    }
+    listing = logbridge.list_plugins(files or ())
     if as_json:
-        summary.print_json({"schema": SCHEMA, **listing, "failures": registry.failures})
+        summary.print_json(listing)
         return
-    width = max(len(about["name"]) for entries in listing.values() for about in entries)
-    for kind, entries in listing.items():
+    width = max(len(about["name"]) for about in [*listing["readers"], *listing["sinks"]])
+    for kind in ("readers", "sinks"):
         terminal.say(label=kind.capitalize())
-        for about in entries:
-            terminal.say(
-                "  {name:{0}}  {origin} {version}  {about}".format(width, **about).rstrip()
-            )
+        for about in listing[kind]:
+            name, origin = about["name"], f"{about['origin']} {about['version']}"
+            terminal.say(f"  {name:{width}}  {origin}  {about['about']}".rstrip())
             for key, text in about["options"].items():
-                terminal.say(f"  {'':{width}}    -o {about['name']}.{key}=...  {text}")
-    for failure in registry.failures:
+                terminal.say(f"  {'':{width}}    -o {name}.{key}=...  {text}")
+    for failure in listing["failures"]:
         terminal.warn(failure)
-
-
-def _about(entry: Loaded[Any]) -> dict[str, Any]:
-    kind = type(entry.plugin)
-    doc = kind.__doc__ or getattr(sys.modules.get(kind.__module__), "__doc__", None) or ""
-    return {
-        "name": entry.plugin.name,
-        "origin": entry.origin,
-        "version": entry.version,
-        "about": doc.strip().partition("\n")[0],
-        "options": dict(entry.plugin.options),
-    }
 
 
 def main() -> None:

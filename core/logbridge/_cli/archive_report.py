@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from logbridge import Report
 from logbridge._cli import summary
 from logbridge._cli.repeats import Hints, alike
 from logbridge._cli.terminal import fail, say, warn
-from logbridge._report import Report, listed, plural
+from logbridge._cli.wording import listed, plural
 
 _RUNS_IN_FULL = 20
 _LOGS_IN_FULL = 10
@@ -74,7 +75,7 @@ def _notes(report: Report) -> Iterator[tuple[str, str]]:
             if outcome.message and outcome.action in ("appended", "rewritten", "replaced"):
                 yield run.name, f"{outcome.action} in {outcome.sink} ({outcome.message})"
     for source, run in changed:
-        inferred = [f"steps: {run.steps_from}"] * run._inferred
+        inferred = [f"steps: {run.steps_from}"] * run.steps_inferred
         yield from ((run.name, line) for line in [*inferred, *summary.losses(source, run)])
     for run in report.runs:
         for outcome in (o for o in run.outcomes if o.action not in ("differs", "absent")):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from logbridge._run import Series
+from logbridge import Series
 
 _LEVELS = {True: "▁▂▃▄▅▆▇█", False: "_.-=+*#@"}
 _BRAILLE_DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from logbridge._errors import UsageError
-from logbridge._options import Options, Sourced
+from logbridge import Options, UsageError
+from logbridge._cli.runner import Runner
 
 READING, METRICS, RUNS, DOING = "Reading", "Metrics", "Runs", "Doing"
 
@@ -38,11 +38,7 @@ Project = Annotated[str | None, flag(RUNS, "The folder, experiment or project.",
 Into = Annotated[
     str | None, flag(RUNS, "Add the metrics to this run, by name or id.", metavar="RUN")
 ]
-Jobs = Annotated[
-    int, flag(DOING, "Read this many logs at once; 0 for one a core.", "--jobs", "-j", metavar="N")
-]
 Json = Annotated[bool, flag(DOING, "Print the full report as JSON.", "--json")]
-Quiet = Annotated[bool, flag(DOING, "Print errors only.", "--quiet", "-q")]
 DryRun = Annotated[bool, flag(DOING, "Say what would happen; write nothing.", "--dry-run")]
 Replace = Annotated[bool, flag(DOING, "Overwrite runs that logbridge made.", "--replace")]
 
@@ -123,12 +119,11 @@ def _options(
         Texts, flag(DOING, "Set a plugin's option.", "-o", "--option", metavar="PLUGIN.KEY=VALUE")
     ] = None,
 ) -> Options:
-    # A flag that was typed wins over a rules file even at its default, so these default to None.
+    # Only the flags that were typed are passed on, since those win over a rules file.
     given: dict[str, Any] = {k: v for k, v in locals().items() if v is not None and v is not False}
-    typed = frozenset(key for key, value in given.items() if value not in ([], ()))
     for key, spelled in (("rename", "--rename"), ("tags", "--tag"), ("plugin_options", "-o")):
         given[key] = _pairs(given.get(key, []), spelled)
-    return Sourced(**given, typed=typed)
+    return Options(**given)
 
 
 def _pairs(texts: list[str], spelled: str) -> dict[str, str]:
@@ -142,17 +137,30 @@ def _pairs(texts: list[str], spelled: str) -> dict[str, str]:
     return pairs
 
 
-def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the command's `options` parameter with the flags that make it up."""
-    shared = inspect.signature(_options).parameters
-    own = inspect.signature(command).parameters
+def _runner(
+    jobs: Annotated[
+        int,
+        flag(DOING, "Read this many logs at once; 0 for one a core.", "--jobs", "-j", metavar="N"),
+    ] = 1,
+    as_json: Json = False,
+    quiet: Annotated[bool, flag(DOING, "Print errors only.", "--quiet", "-q")] = False,
+) -> Runner:
+    return Runner(jobs, as_json, quiet)
+
+
+def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the command's `options` and `runner` parameters with the flags that make them up."""
+    makers: dict[str, Callable[..., object]] = {"runner": _runner, "options": _options}
+    shared = {name: inspect.signature(make).parameters for name, make in makers.items()}
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        options = _options(**{name: arguments.pop(name) for name in shared})
-        command(options=options, **arguments)
+        for name, make in makers.items():
+            arguments[name] = make(**{flag: arguments.pop(flag) for flag in shared[name]})
+        command(**arguments)
 
-    listed = [*(p for p in own.values() if p.name != "options"), *shared.values()]
+    listed = [p for p in inspect.signature(command).parameters.values() if p.name not in makers]
+    listed += [parameter for flags in shared.values() for parameter in flags.values()]
     keyword_only = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in listed]
     run.__signature__ = inspect.Signature(keyword_only)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in listed}

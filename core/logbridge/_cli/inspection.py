@@ -1,64 +1,112 @@
-"""What `inspect` prints for each log."""
+"""What `inspect` prints."""
 
 from __future__ import annotations
 
 import shutil
+from dataclasses import dataclass, field
 
+import typer
+
+import logbridge
+from logbridge import Options, Report, Run, RunReport, SourceReport, UsageError
+from logbridge._cli import summary
+from logbridge._cli.archive_report import is_archive
 from logbridge._cli.charts import plot, sparkline
+from logbridge._cli.explain import print_explanation
 from logbridge._cli.repeats import Hints
-from logbridge._cli.summary import print_run
-from logbridge._cli.terminal import has_unicode, printable, say
-from logbridge._run import all_series
-from logbridge._shaping.draft import Draft, ParsedLog
-from logbridge._vocabulary import is_hyperparameter
+from logbridge._cli.runner import Runner
+from logbridge._cli.terminal import has_unicode, printable, say, stdout_error
+from logbridge._cli.wording import listed
 
 _SPARKLINE = 16
 _PLOT_HEIGHT = 14
 _SETTINGS_SHOWN = 6
 
 
-def print_log(log: ParsedLog, hints: Hints) -> None:
-    for draft in log.drafts:
-        print_run(log.report, draft.report, hints)
-        for guess in log.report.guesses if draft is log.drafts[0] else ():
-            say(f"  guess: {hints.once(guess)}")
-        for section in log.report.rules if draft is log.drafts[0] else ():
-            say(f"  rules: {section}")
-        for title, facts in (("settings", draft.run.config), ("results", draft.run.results)):
-            keys = sorted(facts, key=is_hyperparameter, reverse=True)[:_SETTINGS_SHOWN]
-            shown = [f"{key}={facts[key]}"[:40] for key in keys]
-            if shown:
-                more = len(facts) - len(shown)
-                say(f"  {title}: {', '.join(shown)}" + f" and {more:,} more" * bool(more))
-        if draft.report.metrics:
-            _print_metrics(draft)
-        say()
+@dataclass
+class Inspection:
+    options: Options
+    runner: Runner
+    plot: str | None
+    explain: bool
+    table: bool
+    sort: str | None
+    _hints: Hints = field(default_factory=Hints)
+    _has_plotted: bool = False
 
-
-def print_plots(log: ParsedLog, metric: str) -> bool:
-    """Draw the metric, given by name or key, for each run that has it."""
-    drawn = False
-    for draft in log.drafts:
-        named = all_series(draft.run)
-        name = (
-            metric if metric in named else next((n for n in named if named[n].key == metric), None)
+    def run(self, paths: list[str]) -> None:
+        runner = self.runner
+        prints_each_log = not (runner.as_json or runner.quiet or self.table)
+        on_source = self._print_source if prints_each_log else None
+        report = runner.call(
+            logbridge.inspect, paths, self.options, explain=self.explain, on_source=on_source
         )
-        if name is not None:
-            say(f"  {name}", label=draft.run.name)
-            for line in plot(
-                named[name], shutil.get_terminal_size().columns, _PLOT_HEIGHT, has_unicode()
-            ):
-                say(line)
-            drawn = True
-    return drawn
+        runner.print_problems(report)
+        if runner.as_json:
+            summary.print_json(report.to_dict())
+        elif not runner.quiet:
+            self._print_ending(report)
+        runner.exit(report)
+
+    def _print_source(self, source: SourceReport, runs: list[Run]) -> None:
+        for report, run in zip(source.runs, runs, strict=True):
+            if self.plot:
+                self._has_plotted |= _print_plot(run, self.plot)
+            else:
+                _print_run(source, report, run, self._hints)
+        if self.explain:
+            print_explanation(source, runs)
+        if stdout_error():
+            raise typer.Exit(1)
+
+    def _print_ending(self, report: Report) -> None:
+        if self.table and report.runs:
+            from logbridge._cli.comparison import print_table
+
+            ranking = logbridge.rank_runs(report.runs, self.sort)
+            print_table(ranking, all_metrics=bool(self.options.include))
+        elif is_archive(report) and not self.plot:
+            say(f"{len(report.runs):,} runs; --table compares them, a row each")
+        summary.print_passed_over(report)
+        if self.plot and report.runs and not self._has_plotted:
+            names = ", ".join(metric.name for metric in report.runs[0].metrics[:20])
+            raise UsageError(f'--plot: there is no metric "{self.plot}"; choose from {names}')
 
 
-def _print_metrics(draft: Draft) -> None:
+def _print_run(source: SourceReport, report: RunReport, run: Run, hints: Hints) -> None:
+    summary.print_run(source, report, hints)
+    if report is source.runs[0]:
+        for guess in source.guesses:
+            say(f"  guess: {hints.once(guess)}")
+        for section in source.rules:
+            say(f"  rules: {section}")
+    for title, values in (("settings", report.config), ("results", run.results)):
+        if pairs := [f"{key}={value}"[:40] for key, value in values.items()]:
+            say(f"  {title}: {listed(pairs, _SETTINGS_SHOWN)}")
+    if report.metrics:
+        _print_metrics(report, run)
+    say()
+
+
+def _print_plot(run: Run, metric: str) -> bool:
+    """Draw the metric, given by name or key. False if the run lacks it."""
+    series = {**run.metrics, **run.summary}
+    by_key = (name for name in series if series[name].key == metric)
+    name = metric if metric in series else next(by_key, None)
+    if name is None:
+        return False
+    say(f"  {name}", label=run.name)
+    for line in plot(series[name], shutil.get_terminal_size().columns, _PLOT_HEIGHT, has_unicode()):
+        say(line)
+    return True
+
+
+def _print_metrics(report: RunReport, run: Run) -> None:
     from rich.cells import cell_len
 
-    series = all_series(draft.run)
+    series = {**run.metrics, **run.summary}
     rows = [["metric", "key", "points", "steps", "last", "min", "max", ""]]
-    for metric in draft.report.metrics:
+    for metric in report.metrics:
         steps = dict.fromkeys((metric.first_step, metric.last_step))
         rows.append(
             [

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import groupby
 
+from logbridge import LedgerEntry, Report
 from logbridge._cli.terminal import say
-from logbridge._report import LedgerEntry, Report
 
 
 def print_ledger(report: Report) -> None:

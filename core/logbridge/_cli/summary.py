@@ -7,21 +7,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timezone
+from typing import get_args
 
-from logbridge._attachment import KINDS
+from logbridge import AttachmentKind, Difference, Doubt, Outcome, Report, RunReport, SourceReport
 from logbridge._cli.ledger import print_ledger
 from logbridge._cli.repeats import Hints
 from logbridge._cli.terminal import fail, say, warn
-from logbridge._report import (
-    Difference,
-    Doubt,
-    Outcome,
-    Report,
-    RunReport,
-    SourceReport,
-    listed,
-    plural,
-)
+from logbridge._cli.wording import listed, plural
 
 _LISTED = 8
 _VALUE_LENGTH = 80
@@ -183,9 +175,10 @@ def _print_differences(differences: list[Difference]) -> None:
     for field in dict.fromkeys(each.field for each in differences):
         its = [each for each in differences if each.field == field]
         one, many = ("setting", "settings") if field == "config" else (field, field)
+        is_attachment = field in get_args(AttachmentKind)
         for each in its[:_LISTED]:
             what = one if each.key is None else f"{one} {each.key}"
-            say(f"    {what}: {_other_bytes(each) if field in KINDS else _both_values(each)}")
+            say(f"    {what}: {_other_bytes(each) if is_attachment else _both_values(each)}")
         if rest := [str(each.key) for each in its[_LISTED:]]:
             say(f"    more {many} that differ: {listed(rest, _LISTED)}")
 

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 import typer
 
-from logbridge._command import Progress
+from logbridge import Progress
 
 _BAR_DELAY = 0.5
 

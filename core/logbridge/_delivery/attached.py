@@ -6,7 +6,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from logbridge._attachment import FILE_KINDS, Attachment, label_of, slot_of
+from logbridge._attachment import Attachment, label_of
 from logbridge._content import measured_sha256
 from logbridge._errors import LogbridgeError
 from logbridge._report import Difference
@@ -18,22 +18,22 @@ def digests(attachments: Sequence[Attachment]) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     for each in attachments:
         count, total = found.get(each.kind, (0, 0))
-        own = hashlib.sha256(ascii((slot_of(each), _facts(each))).encode()).digest()
+        own = hashlib.sha256(ascii((each.slot, _facts(each))).encode()).digest()
         found[each.kind] = [count + 1, (total + int.from_bytes(own[:6], "big")) % 2**48]
     return found
 
 
 def additions(run: Run, stored: Sequence[Attachment]) -> list[Attachment] | None:
     """What an append must add, or None if only a rewrite gives the run's media."""
-    wanted = {slot_of(each): _facts(each) for each in run.attachments}
-    held = {slot_of(each): _facts(each) for each in stored}
+    wanted = {each.slot: _facts(each) for each in run.attachments}
+    held = {each.slot: _facts(each) for each in stored}
     last_steps: dict[str, int] = {}
-    for each in (each for each in stored if each.kind not in FILE_KINDS):
-        if wanted.get(slot_of(each), _facts(each)) != _facts(each):
+    for each in (each for each in stored if not each.is_file):
+        if wanted.get(each.slot, _facts(each)) != _facts(each):
             return None
         if each.step is not None:
             last_steps[each.key] = max(each.step, last_steps.get(each.key, each.step))
-    new = [each for each in run.attachments if held.get(slot_of(each)) != _facts(each)]
+    new = [each for each in run.attachments if held.get(each.slot) != _facts(each)]
     stepped = ((each.key, each.step) for each in new if each.step is not None)
     is_late = any(key in last_steps and step <= last_steps[key] for key, step in stepped)
     return None if is_late or share_a_key(run) else new
@@ -41,8 +41,8 @@ def additions(run: Run, stored: Sequence[Attachment]) -> list[Attachment] | None
 
 def not_in(run: Run, stored: Sequence[Attachment]) -> list[Attachment]:
     """The stored ones that the source no longer gives."""
-    given = set(map(slot_of, run.attachments))
-    return [each for each in stored if slot_of(each) not in given]
+    given = {each.slot for each in run.attachments}
+    return [each for each in stored if each.slot not in given]
 
 
 def compare_attachments(
@@ -55,9 +55,9 @@ def compare_attachments(
 
     `marked` is what the mark says. What the source no longer has is no difference.
     """
-    expected = {slot_of(each): each for each in stored if each.kind not in kinds}
-    expected |= {slot_of(each): each for each in wanted}
-    found = {slot_of(each): each for each in stored}
+    expected = {each.slot: each for each in stored if each.kind not in kinds}
+    expected |= {each.slot: each for each in wanted}
+    found = {each.slot: each for each in stored}
     for slot, each in expected.items():
         logged, theirs = each.content.sha256, found.get(slot)
         measured = _measured(theirs)
@@ -91,6 +91,6 @@ def _facts(attachment: Attachment) -> tuple[object, ...]:
 
 def share_a_key(run: Run) -> bool:
     """A tracker gives a key to one kind, which a sink can settle only for a whole run."""
-    media = {(a.key, a.kind, a.step is None) for a in run.attachments if a.kind not in FILE_KINDS}
+    media = {(a.key, a.kind, a.step is None) for a in run.attachments if not a.is_file}
     keys = {key for key, _, _ in media}
     return len(keys) < len(media) or not keys.isdisjoint(all_series(run))

@@ -10,7 +10,7 @@ from os.path import isfile
 from typing import Any
 
 from logbridge._errors import LogbridgeError, UsageError, describe
-from logbridge._options import Options, Sourced, for_migration, given_fields, renamed
+from logbridge._options import Options, OptionsWithRules, for_migration, given_fields, renamed
 from logbridge._plugins import Registry
 from logbridge._rules.file import NAME, Section, check_plugins, read_rules
 from logbridge._run_names import Segments
@@ -115,20 +115,19 @@ class Rules:
         return sections
 
     def _merge(self, matches: tuple[tuple[Section, tuple[str, ...]], ...]) -> Options:
-        flags, typed = self.flags, given_fields(self.flags)
+        flags, given = self.flags, given_fields(self.flags)
         chosen: dict[str, Any] = dict(vars(Options()))
         layers = [section.choices for section, _ in matches]
-        for layer in [*layers, {key: getattr(flags, key) for key in typed}]:
+        for layer in [*layers, {key: getattr(flags, key) for key in given}]:
             chosen |= {key: _overlaid(key, chosen[key], value) for key, value in layer.items()}
         roots = {key: root for section, root in matches for key in section.choices}
         # These two are settled before any log is found.
         chosen |= {"skip": flags.skip, "plugins": flags.plugins}
         try:
-            return Sourced(
+            return OptionsWithRules(
                 **chosen,
-                typed=typed,
                 sections=tuple(section.title for section, _ in matches),
-                roots={key: root for key, root in roots.items() if key not in typed},
+                roots={key: root for key, root in roots.items() if key not in given},
             )
         except UsageError as error:
             raise LogbridgeError(f"{matches[-1][0].title}: {error}") from None

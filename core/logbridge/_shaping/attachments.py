@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from logbridge._attachment import FILE_KINDS, Attachment
+from logbridge._attachment import Attachment
 from logbridge._options import Options, renamed
 from logbridge._secrets import mask_text
 from logbridge._shaping.axis import scaled_steps
@@ -79,17 +79,12 @@ def _wanted(
     for each in found:
         if any(each.key == glob or fnmatchcase(each.key, glob) for glob in options.exclude):
             remarks.leave_out(each.kind, why="matched by --exclude")
-        elif each.kind not in FILE_KINDS:
+        elif not each.is_file:
             yield _as_media(each, options)
-        elif _stays_inside(each.key):
+        elif Attachment.stays_inside(each.key):
             yield replace(each, step=None, time=None)
         else:
             remarks.leave_out(each.kind, why="the name leads outside the run")
-
-
-def _stays_inside(path: str) -> bool:
-    parts = re.split(r"[/\\]", path)
-    return not ({"", ".", ".."}.intersection(parts) or re.match(r"[A-Za-z]:[/\\]", path))
 
 
 def _as_media(media: Attachment, options: Options) -> Attachment:

@@ -130,7 +130,7 @@ class Shaping:
             draft = Draft(run, anchor, timed, rows, table.size, report, [history], table.name)
             draft.lines = _first_and_last_line(table, its_names, span)
             draft.numbered = roles.axis.numbered
-            report._inferred = roles.axis.inferred
+            report.steps_inferred = roles.axis.inferred
             draft.by_epoch = any(map(_is_epoch, [counter.key] if counter else table.step_keys[:1]))
             if epoch and len((pick := picker.pick(epoch)).rows):
                 draft.epochs = Epochs(pick.steps, epoch.values[pick.at])

@@ -123,7 +123,7 @@ def _check_cut_short(reader: Reader, sample: Path, copy: Path, options: Options)
 
 def _check_steps(cut: Draft, whole: list[Draft], where: str) -> None:
     """A step may move as a log grows only if the report owned that it was a guess."""
-    if cut.doubted or cut.numbered or cut.report._inferred:
+    if cut.doubted or cut.numbered or cut.report.steps_inferred:
         return
     steps: dict[tuple[str, float], set[int]] = {}
     for draft in whole:

@@ -1,0 +1,74 @@
+"""What every command does around its work: start workers, show progress, print the report."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import typer
+
+from logbridge import Report, UsageError
+from logbridge._cli import archive_report, summary, terminal
+
+
+@dataclass(frozen=True)
+class Runner:
+    jobs: int
+    as_json: bool
+    quiet: bool
+
+    def call(self, function: Callable[..., Report], *arguments: Any, **keywords: Any) -> Report:
+        """Call a function of the public API, with workers and a progress bar."""
+        if self.quiet:
+            terminal.silence_notices()
+        with _workers(self.jobs) as executor, terminal.progress_bar(self.quiet) as progress:
+            return function(*arguments, **keywords, executor=executor, progress=progress)
+
+    def conclude(self, report: Report, *, verifying: bool = False) -> NoReturn:
+        """Print the report of an import, a migration or a verification, and exit."""
+        self.print_problems(report)
+        found_differences = (verifying and not report.ok) or "differs" in report.counts
+        if self.as_json:
+            summary.print_json(report.to_dict())
+        elif found_differences or not self.quiet:
+            layout = archive_report if archive_report.is_archive(report) else summary
+            layout.print_results(report, verifying=verifying)
+        self.exit(report)
+
+    def print_problems(self, report: Report) -> None:
+        if self._puts_doubts_first(report):
+            archive_report.print_problems(report)
+        else:
+            summary.print_problems(report, quiet=self.quiet)
+
+    def exit(self, report: Report) -> NoReturn:
+        if not self._puts_doubts_first(report):
+            summary.print_doubts(report, quiet=self.quiet)
+        raise typer.Exit(0 if report.ok else 1)
+
+    def _puts_doubts_first(self, report: Report) -> bool:
+        return archive_report.is_archive(report) and not self.quiet
+
+
+@contextmanager
+def _workers(jobs: int) -> Iterator[Any]:
+    if jobs < 0:
+        raise UsageError("--jobs must be 0 or more")
+    if jobs == 1:
+        yield None
+        return
+    import multiprocessing
+    import signal
+    from concurrent.futures import ProcessPoolExecutor
+
+    # Forking a process in which an SDK has started threads is unsafe.
+    with ProcessPoolExecutor(
+        jobs or os.cpu_count(),
+        multiprocessing.get_context("spawn"),
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    ) as executor:
+        yield executor
