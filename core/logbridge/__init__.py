@@ -7,9 +7,9 @@ from logbridge._api import follow, import_logs, inspect, migrate, read, verify
 from logbridge._attachment import Attachment, AttachmentKind
 from logbridge._command import Paths, Progress
 from logbridge._content import Content, Spool
-from logbridge._data import Log
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._frames import to_frame
+from logbridge._log import Log
 from logbridge._options import Options
 from logbridge._plugins import hookimpl, list_plugins
 from logbridge._ranking import Ranking, rank_runs

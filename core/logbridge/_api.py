@@ -7,13 +7,13 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from logbridge._command import Command, Paths, Progress, listed_paths
-from logbridge._data import Log
-from logbridge._delivery.compare import verify_at
 from logbridge._delivery.importing import batches, deliver_all
-from logbridge._delivery.into import into_all
+from logbridge._delivery.into import add_into_run
 from logbridge._delivery.unchanged import split_unchanged
+from logbridge._delivery.verify import verify_at
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._explain import add_explanation
+from logbridge._log import Log
 from logbridge._migration import Migration
 from logbridge._options import Options
 from logbridge._report import Report, SourceReport
@@ -32,7 +32,11 @@ def read(paths: Paths, options: Options | None = None) -> list[Run]:
     import logging
 
     with Command(paths, options) as command:
-        runs = [draft.at(None) for log in command.logs(command.plan()) for draft in log.drafts]
+        runs = [
+            draft.with_unix_times(None)
+            for log in command.logs(command.plan())
+            for draft in log.drafts
+        ]
     warn = logging.getLogger("logbridge").warning
     for warning in command.report.warnings:
         warn("%s", warning)
@@ -64,7 +68,7 @@ def inspect(
             if explain:
                 add_explanation(log)
             if on_source:
-                on_source(log.report, [draft.at(None) for draft in log.drafts])
+                on_source(log.report, [draft.with_unix_times(None) for draft in log.drafts])
     return command.report
 
 
@@ -98,7 +102,7 @@ def import_logs(
         if into is None:
             deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run)
         else:
-            into_all(logs, command.destinations, into, dry_run=dry_run)
+            add_into_run(logs, command.destinations, into, dry_run=dry_run)
         command.mention_former_logs()
         for destination in command.destinations if not dry_run else ():
             destination.finish()
@@ -181,7 +185,7 @@ def verify(
                     return again.report
         logs = command.logs(jobs, executor, progress)
         if into is not None:
-            into_all(logs, command.destinations, into, verifying=True)
+            add_into_run(logs, command.destinations, into, verifying=True)
             return command.report
         for batch in batches(logs):
             for destination in command.destinations:

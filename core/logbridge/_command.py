@@ -10,27 +10,27 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from logbridge._data import Log
+from logbridge._building.draft import Draft, ParsedLog
+from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.destination import Destination
-from logbridge._delivery.surroundings import Surroundings
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
 from logbridge._finding.discover import discover
-from logbridge._finding.hierarchy import plan_migration
 from logbridge._finding.in_memory import job_for, place_of
-from logbridge._finding.jobs import Input, Job, Lineage
+from logbridge._finding.jobs import Job, LogInput, MigrationTarget
 from logbridge._finding.plan import plan_jobs
+from logbridge._finding.plan_migration import plan_migration
 from logbridge._finding.stamps import Stamper
-from logbridge._finding.walk import Found, Walker
+from logbridge._finding.walk import FoundLog, Walker
 from logbridge._load import Loader, given_config
+from logbridge._log import Log
 from logbridge._options import Options, chooses_names
 from logbridge._plugins import load_registry
 from logbridge._reader import holds_logs, is_tracker
 from logbridge._report import PassedOver, Report, SourceReport, listed
-from logbridge._rules.choice import Rules
+from logbridge._rules_file.apply import Rules
 from logbridge._run import Run
 from logbridge._run_names import claim_from_content
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import Draft, ParsedLog
 from logbridge._source.place import Place, check_password, remote_key, scheme_of
 
 if TYPE_CHECKING:
@@ -55,9 +55,9 @@ class Command(ExitStack):
         migrating: bool = False,
     ) -> None:
         super().__init__()
-        given = listed_paths(paths)
-        self.paths = [os.fspath(each) for each in given if not isinstance(each, Log | Run)]
-        self._in_memory = [place_of(each) for each in given if isinstance(each, Log | Run)]
+        sources = listed_paths(paths)
+        self.paths = [os.fspath(each) for each in sources if not isinstance(each, Log | Run)]
+        self._in_memory = [place_of(each) for each in sources if isinstance(each, Log | Run)]
         to = [to] if isinstance(to, str) else to
         for text in (*self.paths, *to):
             check_password(text)
@@ -72,7 +72,7 @@ class Command(ExitStack):
         self.registry = load_registry(options.plugins)
         self.registry.check(options)
         self.rules.use(self.registry)
-        self._around = Surroundings(
+        self._context = CommandContext(
             self._read_at,
             mask_text(options.name or ""),
             frozenset(each.plugin.name for each in self.registry.outside_readers),
@@ -87,13 +87,13 @@ class Command(ExitStack):
         self.report.destinations = [destination.report for destination in self.destinations]
         plugins = [os.path.abspath(file) for file in options.plugins]
         self.loader = Loader(plugins, os.urandom(8).hex(), explain, in_any_order=in_any_order)
-        self._contexts: dict[int, str] = {}
+        self._stamp_contexts: dict[int, str] = {}
         # A faulty --config must fail before any destination is opened.
         self._config(options)
         for destination in self.destinations:
             destination.open()
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
-        self._given: set[str] = set()
+        self._taken_names: set[str] = set()
         self._no_logs: list[SourceReport] = []
 
     def destinations_in(self, project: str | None) -> list[Destination]:
@@ -107,11 +107,11 @@ class Command(ExitStack):
     def turn_to(self, project: str | None, jobs: Sequence[Job]) -> None:
         """Each project has names of its own."""
         self.destinations = self.destinations_in(project)
-        self._given, self._around.names = set(), {i.name for job in jobs for i in job.inputs}
+        self._taken_names, self._context.names = set(), {i.name for job in jobs for i in job.inputs}
 
     def _unopened(self, project: str | None) -> list[Destination]:
         return [
-            Destination.parse(text, project, self.registry, self.options, self._around, self.paths)
+            Destination.parse(text, project, self.registry, self.options, self._context, self.paths)
             for text in self._to
         ]
 
@@ -126,21 +126,21 @@ class Command(ExitStack):
         self, walker: Walker | None = None, paths: Sequence[str | Place] | None = None
     ) -> list[Job]:
         walker = walker or self.walker()
-        self._given, self._no_logs = set(), []
+        self._taken_names, self._no_logs = set(), []
         found = discover(self.paths if paths is None else paths, walker)
         if self.options.join and not all(holds_logs(log.reader) for log in found):
             beside = [log for log in found if log.root and holds_logs(log.reader)]
             for log in beside:
                 self.warn(f"{log.place.shown} is not joined: it is no plain log")
             found = [log for log in found if log not in beside]
-        if self.options.join and walker.remembered is None:
+        if self.options.join and walker.cache is None:
             found = [log for log in found if not self._is_a_near_miss(log, walker)]
-        for title in self.rules.unused(walker.roots) if walker.remembered is None else ():
+        for title in self.rules.unused(walker.roots) if walker.cache is None else ():
             self.warn(f"{title} matches nothing; paths are from that file, and * crosses no /")
         self.report.passed_over = dict(+walker.passed_over)
         self.report.passed_over_files = list(walker.near_misses)
         self._note_trackers(found)
-        stamp = Stamper(self._context)
+        stamp = Stamper(self._stamp_context)
         try:
             if self._migrating:
                 jobs = plan_migration(found, self.options, self._project, stamp)
@@ -156,13 +156,13 @@ class Command(ExitStack):
             if is_named_alone and first.options.join and not self.options.join:
                 self.warn(f"{first.shown} is read alone; its rule joins it if you name its folder")
         alone = len(self._in_memory) == 1 and not jobs
-        lineage = Lineage(project=self._project) if self._migrating else None
+        migration = MigrationTarget(project=self._project) if self._migrating else None
         jobs += [
-            job_for(p, self.rules.options_at(p), lineage, alone=alone) for p in self._in_memory
+            job_for(p, self.rules.options_at(p), migration, alone=alone) for p in self._in_memory
         ]
-        inputs = [given for job in jobs for given in job.inputs]
-        self._around.names = {given.name for given in inputs}
-        self._around.note_places(inputs if self.destinations else ())
+        inputs = [log_input for job in jobs for log_input in job.inputs]
+        self._context.names = {log_input.name for log_input in inputs}
+        self._context.note_places(inputs if self.destinations else ())
         return jobs
 
     def warn(self, message: str) -> None:
@@ -219,7 +219,7 @@ class Command(ExitStack):
         """An earlier release may have imported a file that is now passed over."""
         for file in self.report.passed_over_files:
             for destination in self.destinations:
-                if names := destination.identity.made_from(os.path.abspath(file.path)):
+                if names := destination.matcher.made_from(os.path.abspath(file.path)):
                     self.warn(
                         f"{file.path} is no longer taken for a log; {destination.sink.name} "
                         f"keeps {listed(names)} until you delete it"
@@ -227,11 +227,11 @@ class Command(ExitStack):
 
     def name(self, draft: Draft, planned: str) -> None:
         """Names that come from a log's content may collide with any other."""
-        reserved = self._around.names
-        draft.report.name = claim_from_content(draft.run.name, planned, reserved, self._given)
+        reserved = self._context.names
+        draft.report.name = claim_from_content(draft.run.name, planned, reserved, self._taken_names)
         draft.run = replace(draft.run, name=draft.report.name)
 
-    def _note_trackers(self, found: Sequence[Found]) -> None:
+    def _note_trackers(self, found: Sequence[FoundLog]) -> None:
         options = self.options
         is_import = options.join or (chooses_names(options) and options.names != "original")
         self.could_be_a_migration = not is_import and any(is_tracker(log.reader) for log in found)
@@ -240,23 +240,23 @@ class Command(ExitStack):
     def _config(self, options: Options) -> Mapping[str, Any]:
         return given_config(tuple(options.config), options.encoding, self.loader.command)
 
-    def _context(self, options: Options) -> str:
+    def _stamp_context(self, options: Options) -> str:
         """All that shapes a log's runs besides its files: its options, and the code."""
-        if id(options) not in self._contexts:
+        if id(options) not in self._stamp_contexts:
             readers = self.registry.readers
             code = sorted({self.registry.code_of(entry.plugin) for entry in readers})
             unused = ("skip", "only_certain", "rules", "no_rules")
             chosen = [getattr(options, key) for key in vars(Options()) if key not in unused]
-            self._contexts[id(options)] = ascii((chosen, self._config(options), code))
-        return self._contexts[id(options)]
+            self._stamp_contexts[id(options)] = ascii((chosen, self._config(options), code))
+        return self._stamp_contexts[id(options)]
 
     def _read_at(self, path: str, reader: str) -> list[Draft] | None:
         place = Place(path, path, None, os.path.isdir(path))
         try:
-            given = Input((place,), reader, named=True, options=self.rules.options_at(place))
+            log_input = LogInput((place,), reader, named=True, options=self.rules.options_at(place))
         except LogbridgeError:
             return None
-        logs = self.loader.load(Job((given,)), self.registry)
+        logs = self.loader.load(Job((log_input,)), self.registry)
         if any(log.report.error and not log.no_log for log in logs):
             return None
         return [draft for log in logs for draft in log.drafts]
@@ -283,15 +283,15 @@ class Command(ExitStack):
             for _, future in waiting:
                 future.cancel()
 
-    def _is_a_near_miss(self, found: Found, walker: Walker) -> bool:
+    def _is_a_near_miss(self, found: FoundLog, walker: Walker) -> bool:
         """Joined files are read as one, so each is first judged alone."""
         if not found.root or found.named or not found.reader.generic or found.reader.console:
             return False
-        given = Input((found.place,), found.reader.name, named=False, options=found.options)
-        (log,) = self.loader.load(Job((given,)), self.registry)
+        log_input = LogInput((found.place,), found.reader.name, named=False, options=found.options)
+        (log,) = self.loader.load(Job((log_input,)), self.registry)
         if log.near_miss:
             walker.passed_over["no logs"] += 1
-            walker.near_misses.append(PassedOver(path=given.shown, reason=log.near_miss))
+            walker.near_misses.append(PassedOver(path=log_input.shown, reason=log.near_miss))
         return bool(log.near_miss)
 
     def _forgive_empty_launches(self) -> None:
@@ -303,27 +303,29 @@ class Command(ExitStack):
 def listed_paths(paths: Paths) -> list[str | os.PathLike[str] | Log | Run]:
     # A table would pass for the list of its columns' names.
     is_one = isinstance(paths, str) or hasattr(paths, "columns")
-    given: list[Any] = list(paths) if isinstance(paths, Iterable) and not is_one else [paths]
-    for each in given:
+    sources: list[Any] = list(paths) if isinstance(paths, Iterable) and not is_one else [paths]
+    for each in sources:
         if not isinstance(each, str | os.PathLike | Log | Run):
             raise UsageError(
                 f"a {type(each).__name__} is no path; wrap data in logbridge.Log(name, data)"
             )
-    return given
+    return sources
 
 
 def _result(job: Job, future: Future[list[ParsedLog]]) -> list[ParsedLog]:
     try:
         return future.result()
     except Exception as error:
-        given = job.inputs[0]
+        log_input = job.inputs[0]
         return [
-            ParsedLog(given, SourceReport(path=given.shown, error=describe(error, "its worker")))
+            ParsedLog(
+                log_input, SourceReport(path=log_input.shown, error=describe(error, "its worker"))
+            )
         ]
 
 
 def _byte_progress(job: Job, done: int, total: int, progress: Progress) -> Callable[[int], None]:
-    places = [place for given in job.inputs for place in given.places]
+    places = [place for log_input in job.inputs for place in log_input.places]
     size = sum(os.path.getsize(p.path) for p in places if p.fs is None and os.path.isfile(p.path))
     read = 0
 

@@ -6,10 +6,10 @@ import re
 
 import numpy as np
 
+from logbridge._building.draft import ParsedLog
 from logbridge._report import AccountEntry
 from logbridge._run import all_series
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import ParsedLog
 from logbridge._source.remarks import Tally, Use
 from logbridge._source.source import Source
 
@@ -40,7 +40,7 @@ def _lines_of_first_points(log: ParsedLog) -> dict[int | None, str]:
     """By line number. Empty where a number alone does not say which file or cell is meant."""
     place = log.input.places[0]
     wanted = {m.line for draft in log.drafts for m in draft.report.metrics if m.line}
-    has_parts = len(log.input.places) > 1 or any(tally.place for tally in log.account)
+    has_parts = len(log.input.places) > 1 or any(tally.within for tally in log.account)
     if has_parts or place.is_folder or not wanted:
         return {}
     lines: dict[int | None, str] = {}
@@ -58,7 +58,7 @@ def _entry(tally: Tally) -> AccountEntry:
         sample=mask_text(" ".join(tally.sample.split())),
         line=int(tally.line) or None,
         lines=int(tally.lines),
-        within=tally.place,
+        within=tally.within,
         used={use.value: int(tally.used[use]) for use in Use if tally.used[use]},
         unread={reason: int(count) for reason, count in tally.unread.items() if count > 0},
     )

@@ -11,12 +11,31 @@ from typing import Any
 import numpy as np
 
 from logbridge import _vocabulary as words
+from logbridge._building import doubts
+from logbridge._building.account import complete_account, tallies_by_key
+from logbridge._building.attachments import assign_attachments, attach_logs, number_attachments
+from logbridge._building.checkpoint_steps import sort_checkpoints, with_checkpoint_steps
+from logbridge._building.draft import Draft, ParsedLog
+from logbridge._building.from_run import draft_from_run
+from logbridge._building.head_and_tail import read_head_and_tail
+from logbridge._building.inner_logs import inner_logs, read_inner_logs
+from logbridge._building.is_training import why_no_log, why_text_is_no_log
+from logbridge._building.run_builder import RunBuilder
+from logbridge._building.run_columns import split_by_run_columns
+from logbridge._building.setting_precedence import OutsideSettings, merge_settings
+from logbridge._building.several_files import join_launches, merge_related_logs
 from logbridge._errors import LogbridgeError, NotALogError, describe
 from logbridge._finding.detect import unrecognised
 from logbridge._finding.in_memory import DataReader
-from logbridge._finding.jobs import Input, Job
+from logbridge._finding.jobs import Job, LogInput
 from logbridge._finding.near_misses import NAME_IT
-from logbridge._options import Options, OptionsWithRules, carried, options_for, shaping_flags
+from logbridge._options import (
+    Options,
+    OptionsWithRules,
+    carried,
+    flags_affecting_points,
+    options_for,
+)
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader, is_tracker
 from logbridge._reading.collect import Collector
@@ -25,19 +44,6 @@ from logbridge._report import SourceReport, plural
 from logbridge._run import Run
 from logbridge._run_names import group_of, names_within_log, stem
 from logbridge._secrets import mask_text
-from logbridge._shaping import doubts
-from logbridge._shaping.account import settle_account, tallies_by_key
-from logbridge._shaping.attachments import attach_logs, hand_out, number_attachments
-from logbridge._shaping.checkpoint_steps import sort_checkpoints, with_checkpoint_steps
-from logbridge._shaping.draft import Draft, ParsedLog
-from logbridge._shaping.given_runs import draft_of
-from logbridge._shaping.inner_logs import inner_logs, read_inner_logs
-from logbridge._shaping.margins import read_margins
-from logbridge._shaping.run_labels import by_run
-from logbridge._shaping.settings import Around, settle_settings
-from logbridge._shaping.several_files import join_launches, runs_of_a_folder
-from logbridge._shaping.shape import Shaping
-from logbridge._shaping.training import objection_to, objection_to_text
 from logbridge._source.remarks import Remarks
 from logbridge._source.source import Source
 
@@ -49,7 +55,7 @@ class Loader:
     """Tells commands apart, so that a long-lived worker loads each one's plugins afresh."""
     explain: bool = False
     """Keep the account of every number, which only `inspect --explain` prints."""
-    gleans: bool = True
+    reads_surroundings: bool = True
     """Take settings and an ending from around what the reader reads, as from a log's path."""
     in_any_order: bool = False
     """A step that goes back is no restart, as when checkpoints are evaluated for `--into`."""
@@ -61,7 +67,9 @@ class Loader:
         self, job: Job, registry: Registry, on_read: Callable[[int], None] | None = None
     ) -> list[ParsedLog]:
         logs = [self._log(each, registry, on_read) for each in job.inputs]
-        logs = join_launches(logs, job.inputs[0].options) if job.joined else runs_of_a_folder(logs)
+        logs = (
+            join_launches(logs, job.inputs[0].options) if job.joined else merge_related_logs(logs)
+        )
         for log in logs:
             if log.input.options.only_certain and log.drafts and log.report.doubts:
                 codes = ", ".join(dict.fromkeys(doubt.code for doubt in log.report.doubts))
@@ -78,9 +86,9 @@ class Loader:
         for log in logs:
             for draft in log.drafts:
                 draft.is_first_of_its_log = draft is log.drafts[0]
-                draft.spellings = log.input.spellings
-                draft.is_one_of_many = log.input.is_one_of_many
-                _place(draft, log.input)
+                draft.name_choices = log.input.name_choices
+                draft.found_by_search = log.input.found_by_search
+                _set_group_and_parent(draft, log.input)
                 _settle_attachments(draft, log)
                 report, run = draft.report, draft.run
                 usual_first = sorted(run.config, key=words.is_hyperparameter, reverse=True)
@@ -90,20 +98,24 @@ class Loader:
         return logs
 
     def _log(
-        self, given: Input, registry: Registry, on_read: Callable[[int], None] | None
+        self, log_input: LogInput, registry: Registry, on_read: Callable[[int], None] | None
     ) -> ParsedLog:
-        log = ParsedLog(given, SourceReport(path=given.shown, reader=given.reader))
+        log = ParsedLog(log_input, SourceReport(path=log_input.shown, reader=log_input.reader))
         log.report.rules = list(
-            given.options.sections if isinstance(given.options, OptionsWithRules) else ()
+            log_input.options.sections if isinstance(log_input.options, OptionsWithRules) else ()
         )
         remarks = Remarks()
         try:
-            reader = registry.reader(given.reader) if given.places[0].data is None else DataReader()
+            reader = (
+                registry.reader(log_input.reader)
+                if log_input.places[0].data is None
+                else DataReader()
+            )
             log.console, log.generic, log.rewrites = reader.console, reader.generic, reader.rewrites
             with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
                 self._read(log, reader, registry, remarks, on_read)
             log.report.doubts = remarks.doubts
-            if given.options.strict and remarks.skipped_count:
+            if log_input.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")
                 raise LogbridgeError(f"--strict: {count} skipped, first {remarks.skipped[0]}")
         except Exception as error:
@@ -112,7 +124,7 @@ class Loader:
                 isinstance(error, NotALogError),
                 not isinstance(error, LogbridgeError | OSError),
             )
-            log.report.error = mask_text(describe(error, f'reader "{given.reader}"'))
+            log.report.error = mask_text(describe(error, f'reader "{log_input.reader}"'))
             return log
         finally:
             log.account = remarks.account
@@ -124,7 +136,7 @@ class Loader:
             draft.warnings = log.report.warnings
         log.report.skipped_lines = remarks.skipped_count
         log.report.left_out = dict(+remarks.left_out)
-        log.drafts[0].left = remarks.all_left()
+        log.drafts[0].left_behind = remarks.all_left()
         return log
 
     def _read(
@@ -135,18 +147,18 @@ class Loader:
         remarks: Remarks,
         on_read: Callable[[int], None] | None,
     ) -> None:
-        given, options, place = log.input, log.input.options, log.input.places[0]
-        sources = list(self._sources(given, reader, remarks, on_read))
+        log_input, options, place = log.input, log.input.options, log.input.places[0]
+        sources = list(self._sources(log_input, reader, remarks, on_read))
         if reader.generic and not options.reader and place.data is None:
             log.report.guesses.append(
                 f"the reader is {reader.name}: no named dialect matches; --reader overrides"
             )
         if isinstance(place.data, Run):
-            log.drafts = [draft_of(place.data, options)]
+            log.drafts = [draft_from_run(place.data, options)]
             wanted = [each for each in place.data.attachments if each.kind in carried(options)]
             for each in place.data.attachments:
                 remarks.leave_out(each.kind, each.kind not in carried(options))
-            hand_out(wanted, log.drafts, options, remarks)
+            assign_attachments(wanted, log.drafts, options, remarks)
         elif (texts := inner_logs(reader, sources)) is None:
             log.drafts = self._drafts(log, reader, sources, remarks)
         else:
@@ -160,33 +172,38 @@ class Loader:
                 mask_text(remarks.skipped[0]) if remarks.skipped and not reader.console else ""
             )
             raise error
-        judge = objection_to_text if reader.console else objection_to
-        if self._is_judged(given, reader) and (objection := judge(log.drafts)):
-            log.near_miss = objection + NAME_IT
-            raise NotALogError(objection)
+        judge = why_text_is_no_log if reader.console else why_no_log
+        if self._is_judged(log_input, reader) and (why_no_training := judge(log.drafts)):
+            log.near_miss = why_no_training + NAME_IT
+            raise NotALogError(why_no_training)
 
         config = given_config(tuple(options.config), options.encoding, self.command)
-        gleans = self.gleans and not (isinstance(place.data, Run) or _is_copied(given, reader))
-        around = Around.of(place, reader, options, config, remarks.warn, gleans=gleans)
+        reads_surroundings = self.reads_surroundings and not (
+            isinstance(place.data, Run) or _is_copied(log_input, reader)
+        )
+        outside = OutsideSettings.of(
+            place, reader, options, config, remarks.warn, reads_surroundings=reads_surroundings
+        )
         read = tuple((s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
         names = names_within_log(
-            (given.name if options.name else draft.run.name or given.name, draft.own_name)
+            (log_input.name if options.name else draft.run.name or log_input.name, draft.own_label)
             for draft in log.drafts
         )
         for draft, name in zip(log.drafts, names, strict=True):
-            settle_settings(draft, around)
-            is_running = given.growing and not draft.has_ending
+            merge_settings(draft, outside)
+            is_running = log_input.growing and not draft.has_ending
             draft.run = replace(
                 draft.run,
                 name=name,
-                source=place.origin + f" [{given.part}]" * bool(given.part),
+                source=place.origin + f" [{log_input.part}]" * bool(log_input.part),
                 status="running" if is_running else draft.run.status,
             )
-            draft.histories = [
-                replace(history, files=read, source=draft.run.source) for history in draft.histories
+            draft.fingerprints = [
+                replace(fingerprint, files=read, source=draft.run.source)
+                for fingerprint in draft.fingerprints
             ]
-            draft.flags = shaping_flags(options, reader.name)
-            draft.code, draft.doubted = registry.code_of(reader), bool(remarks.doubts)
+            draft.flags = flags_affecting_points(options, reader.name)
+            draft.code_checksum, draft.has_doubts = registry.code_of(reader), bool(remarks.doubts)
             draft.plugin = registry.plugin_of(reader)
 
     def _drafts(
@@ -202,70 +219,86 @@ class Loader:
         tables = collector.finish(even_empty=is_stored_run)
         del collector
         log.modified = max(_modified(source) for source in sources)
-        shaping = Shaping(reader, options, remarks, log.modified, log.report.guesses)
-        shaping.kin, shaping.in_any_order = log.input.kin, self.in_any_order
-        shaping.migrating = sources[0].migrating
-        shaping.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
+        builder = RunBuilder(reader, options, remarks, log.modified, log.report.guesses)
+        builder.name_parts, builder.in_any_order = log.input.name_parts, self.in_any_order
+        builder.migrating = sources[0].migrating
+        builder.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
         if self._is_judged(log.input, reader) and not reader.console:
             name = stem(sources[0].name)
             # Beside `train_loss.csv`, the name of `val_loss.csv` speaks for it too.
-            shaping.judged_file = (
-                f"train_{words.without_split(name)}" if shaping.kin.split else name
+            builder.judged_file = (
+                f"train_{words.without_split(name)}" if builder.name_parts.split else name
             )
         by_key = self.explain and not remarks.account
         drafts: list[Draft] = []
         lines = max((int(table.lines[-1]) for table in tables), default=0)
         while tables:
             first, attachments = len(drafts), tables[0].attachments
-            for table in by_run(with_checkpoint_steps(tables.pop(0)), guess=reader.generic):
+            for table in split_by_run_columns(
+                with_checkpoint_steps(tables.pop(0)), guess=reader.generic
+            ):
                 sort_checkpoints(table)
-                drafts += shaping.drafts(table, even_empty=is_stored_run or bool(attachments))
+                drafts += builder.drafts(table, even_empty=is_stored_run or bool(attachments))
                 remarks.account += tallies_by_key(table) if by_key else []
-            hand_out(attachments, drafts[first:], options, remarks)
+            assign_attachments(attachments, drafts[first:], options, remarks)
         remarks.account += remarks.outside_rows
-        settle_account(remarks.account, shaping.uses)
+        complete_account(remarks.account, builder.uses)
         if drafts and not (options.include or options.exclude):
             metrics = [metric for draft in drafts for metric in draft.report.metrics]
             doubts.about_yield(metrics, max(lines, sources[-1].line) * reader.console, remarks)
         # Rows of JSON on stdout may have a program's other output around them.
-        if self.gleans and (reader.console or (remarks.skipped_count and sources[0]._by_lines)):
-            read_margins(drafts, sources)
+        if self.reads_surroundings and (
+            reader.console or (remarks.skipped_count and sources[0]._by_lines)
+        ):
+            read_head_and_tail(drafts, sources)
         return drafts
 
-    def _is_judged(self, given: Input, reader: Reader) -> bool:
-        options = given.options
-        return reader.generic and not (given.named or options.reader or options.step_key)
+    def _is_judged(self, log_input: LogInput, reader: Reader) -> bool:
+        options = log_input.options
+        return reader.generic and not (log_input.named or options.reader or options.step_key)
 
     def _sources(
-        self, given: Input, reader: Reader, remarks: Remarks, on_read: Callable[[int], None] | None
+        self,
+        log_input: LogInput,
+        reader: Reader,
+        remarks: Remarks,
+        on_read: Callable[[int], None] | None,
     ) -> Iterator[Source]:
-        for place in given.places:
-            source = Source(place, given.options.encoding, named=given.named)
-            source.options, source.part = options_for(reader.name, given.options), given.part
-            source.growing = given.growing and place is given.places[-1]
-            source.carry, source.migrating = carried(given.options), given.lineage is not None
+        for place in log_input.places:
+            source = Source(place, log_input.options.encoding, named=log_input.named)
+            source.options, source.part = (
+                options_for(reader.name, log_input.options),
+                log_input.part,
+            )
+            source.growing = log_input.growing and place is log_input.places[-1]
+            source.carry, source.migrating = (
+                carried(log_input.options),
+                log_input.migration is not None,
+            )
             source._remarks, source._on_read, source._reader = remarks, on_read, reader.name
-            source._prefix = f"{place.name} " * (len(given.places) > 1)
-            source._chosen, source._explained = bool(given.options.reader), self.explain
+            source._prefix = f"{place.name} " * (len(log_input.places) > 1)
+            source._reader_chosen, source._explain = bool(log_input.options.reader), self.explain
             yield source
 
 
-def _is_copied(given: Input, reader: Reader) -> bool:
+def _is_copied(log_input: LogInput, reader: Reader) -> bool:
     """A migration takes a tracker's run as it is, and adds nothing from its path."""
-    return given.lineage is not None and is_tracker(reader)
+    return log_input.migration is not None and is_tracker(reader)
 
 
-def _place(draft: Draft, given: Input) -> None:
-    run, lineage = draft.run, given.lineage
-    is_placed = lineage and (lineage.title or lineage.parent)
-    run = replace(run, group=run.group or ("" if is_placed else group_of(run.name, given.group)))
-    if lineage:
+def _set_group_and_parent(draft: Draft, log_input: LogInput) -> None:
+    run, migration = draft.run, log_input.migration
+    is_placed = migration and (migration.title or migration.parent)
+    run = replace(
+        run, group=run.group or ("" if is_placed else group_of(run.name, log_input.group))
+    )
+    if migration:
         # A run that was split keeps the suffix that tells its parts apart.
-        title = lineage.title and lineage.title + run.name.removeprefix(given.name)
-        run = replace(run, title=title, parent=lineage.parent, project=lineage.project or "")
-        draft.migrated, draft.report.project = True, lineage.project
-        draft.has_no_parent = lineage.has_no_parent
-        draft.left["parents", lineage.orphaned] += bool(lineage.orphaned)
+        title = migration.title and migration.title + run.name.removeprefix(log_input.name)
+        run = replace(run, title=title, parent=migration.parent, project=migration.project or "")
+        draft.migrated, draft.report.project = True, migration.project
+        draft.has_no_parent = migration.has_no_parent
+        draft.left_behind["parents", migration.orphaned] += bool(migration.orphaned)
     draft.run = run
 
 
@@ -275,7 +308,9 @@ def _settle_attachments(draft: Draft, log: ParsedLog) -> None:
         # Else all of a followed log would be sent again with each new line.
         draft.carried -= {"log"}
     if "log" in draft.carried:
-        read = dict.fromkeys(place for history in draft.histories for place, _, _ in history.files)
+        read = dict.fromkeys(
+            place for fingerprint in draft.fingerprints for place, _, _ in fingerprint.files
+        )
         files = [place for place in read if not (place.is_folder or log.input.part or place.data)]
         attach_logs(draft, files)
         if not files:

@@ -6,18 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from logbridge._building.draft import Draft
 from logbridge._command import Command, Progress
 from logbridge._delivery import ledger
-from logbridge._delivery.compare import is_as_marked, verdict_on, verify_at
 from logbridge._delivery.destination import Destination
 from logbridge._delivery.importing import batches, deliver_all
 from logbridge._delivery.mark import held_mark
 from logbridge._delivery.stored_points import can_read
 from logbridge._delivery.unchanged import split_unchanged
+from logbridge._delivery.verify import is_as_marked, verify_at, verify_run
 from logbridge._errors import LogbridgeError
 from logbridge._finding.jobs import Job
 from logbridge._report import Outcome, SourceReport
-from logbridge._shaping.draft import Draft
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -79,8 +79,8 @@ class Migration:
     def _by_project(self) -> dict[str | None, list[Job]]:
         by_project: dict[str | None, list[Job]] = defaultdict(list)
         for job in self._jobs:
-            lineage = job.inputs[0].lineage
-            by_project[lineage.project if lineage else None].append(job)
+            migration = job.inputs[0].migration
+            by_project[migration.project if migration else None].append(job)
         return by_project
 
     def _projects(self) -> Iterator[tuple[str | None, list[Job]]]:
@@ -129,7 +129,7 @@ class Migration:
             held = sink.find([destination.names[draft.run.name] for draft in drafts])
             for draft in drafts:
                 copy = destination.as_delivered(draft)
-                verdicts[draft] = verdict_on(destination, copy, held.get(copy.run.name))
+                verdicts[draft] = verify_run(destination, copy, held.get(copy.run.name))
                 # The import's outcome has told these.
                 told = {note for outcome in draft.report.outcomes for note in outcome.notes}
                 verdicts[draft].notes = [n for n in verdicts[draft].notes if n not in told]
@@ -148,8 +148,8 @@ class Migration:
             run.project = project
             for destination, counts, _ in self._each(range(len(self._sinks))):
                 run.outcomes.append(destination.outcome("matches", "by its mark"))
-                if known := destination.identity.runs.named(destination.names[run.name]):
-                    counts.update({(kind, why): n for kind, why, n in known.mark.counts})
+                if imported := destination.matcher.runs.named(destination.names[run.name]):
+                    counts.update({(kind, why): n for kind, why, n in imported.mark.counts})
 
     def _close_ledger(self) -> None:
         report = self._command.report
@@ -160,8 +160,8 @@ class Migration:
 
 
 def _refuse_own_source(jobs: Sequence[Job], destinations: Sequence[Destination]) -> None:
-    inputs = [given for job in jobs for given in job.inputs]
-    sources = {g.places[0].url for g in inputs if g.lineage and g.lineage.keeps_project}
+    inputs = [log_input for job in jobs for log_input in job.inputs]
+    sources = {g.places[0].url for g in inputs if g.migration and g.migration.keeps_project}
     for destination in (each for each in destinations if not each.report.error):
         with destination.guard():
             if any(map(destination.sink.is_at, sources)):

@@ -20,7 +20,7 @@ _CHOICES = {
     "names": ("normalized", "original"),
     "date_order": (None, "dmy", "mdy"),
 }
-_SHAPING = (
+_AFFECT_POINTS = (
     "reader encoding step_key step_scale step_offset time_key start_time tz date_order "
     "on_restart names include exclude rename"
 )
@@ -239,12 +239,12 @@ def options_for(plugin: str, options: Options) -> dict[str, str]:
     return {key.removeprefix(prefix): value for key, value in chosen if key.startswith(prefix)}
 
 
-def shaping_flags(options: Options, reader: str) -> dict[str, str]:
+def flags_affecting_points(options: Options, reader: str) -> dict[str, str]:
     """The choices, other than defaults, that decide which points a log gives."""
     flags = {}
     for spec in fields(Options):
         value = getattr(options, spec.name)
-        if spec.name in _SHAPING.split() and value not in (spec.default, {}):
+        if spec.name in _AFFECT_POINTS.split() and value not in (spec.default, {}):
             if isinstance(value, Mapping):
                 # Only the order of wildcards matters.
                 pairs = [(f"{old}={new}", "*" in old) for old, new in value.items()]

@@ -24,7 +24,7 @@ from logbridge._version import __version__
 hookimpl = pluggy.HookimplMarker("logbridge")
 _hookspec = pluggy.HookspecMarker("logbridge")
 
-Kind = TypeVar("Kind", Reader, Sink)
+Plugin = TypeVar("Plugin", Reader, Sink)
 
 
 class _Hooks:
@@ -40,8 +40,8 @@ class _Hooks:
 
 
 @dataclass(frozen=True)
-class Loaded(Generic[Kind]):
-    plugin: Kind
+class Loaded(Generic[Plugin]):
+    plugin: Plugin
     origin: str
     version: str
 
@@ -163,7 +163,7 @@ def _import_file(file: str, version: str) -> object:
     return module
 
 
-def _checked(results: Iterable[Iterable[object]], kind: type[Kind]) -> list[Kind]:
+def _checked(results: Iterable[Iterable[object]], kind: type[Plugin]) -> list[Plugin]:
     plugins = []
     for plugin in (plugin for result in results for plugin in result):
         if not isinstance(plugin, kind):
@@ -176,7 +176,7 @@ def _checked(results: Iterable[Iterable[object]], kind: type[Kind]) -> list[Kind
     return plugins
 
 
-def _named(entries: list[Loaded[Kind]], name: str, kind: str) -> Kind:
+def _named(entries: list[Loaded[Plugin]], name: str, kind: str) -> Plugin:
     for entry in entries:
         if entry.plugin.name == name:
             return entry.plugin

@@ -32,7 +32,7 @@ def is_generic(file_name: str) -> bool:
     return bool(_GENERIC.fullmatch(stem(file_name)))
 
 
-def is_passed_over(folder_name: str) -> bool:
+def is_left_out_of_names(folder_name: str) -> bool:
     return folder_name == "vis_data" or bool(CHECKPOINT.fullmatch(folder_name))
 
 
@@ -53,7 +53,7 @@ def run_path(segments: Segments, is_folder: bool) -> Segments:
         folders = folders[:-1]
     elif file and not is_generic(file[0]):
         return (*folders, stem(file[0]))
-    while folders and is_passed_over(folders[-1]):
+    while folders and is_left_out_of_names(folders[-1]):
         folders = folders[:-1]
     return folders or (stem(file[0]) if file else "run",)
 
@@ -65,23 +65,23 @@ def _name_depth(path: Segments, root: Segments | None) -> int:
 
 
 def names_for_file(
-    full: Segments, path: Segments, root: Segments | None, chosen: str | None, *, yields: bool
+    full: Segments, path: Segments, root: Segments | None, chosen: str | None, *, gives_way: bool
 ) -> list[str]:
     """Names for the run at `path` whose log is at `full`, shortest first.
 
-    `chosen` is `--name`. A run that `yields` leaves the plain name to another.
+    `chosen` is `--name`. A run that `gives_way` leaves the plain name to another.
     """
     above = len(path) - _name_depth(path, root)
     stemmed = (*full[:-1], stem(full[-1])) if full else path
     if chosen:
         below = len(root) if root else len(full)
-        paths = [(chosen, *each[below:]) for each in (path, stemmed, full)][yields:]
+        paths = [(chosen, *each[below:]) for each in (path, stemmed, full)][gives_way:]
     else:
         longer = [path[start:] for start in range(above - 1, -1, -1)]
         detailed = [stemmed[above:], full[above:]]
         paths = (
             [each for each in detailed if each != path[above:]] or [full]
-            if yields
+            if gives_way
             else [path[above:], *longer, *detailed, full]
         )
     return [mask_text("/".join(each)) for each in paths]
@@ -122,7 +122,7 @@ def is_under(name: str, chosen: str) -> bool:
     return not chosen or bool(re.fullmatch(re.escape(chosen) + r"(?s:[.~]\d+|/.*)?", name))
 
 
-def moved(name: str, old_log_name: str, new_log_name: str) -> str:
+def after_takeover(name: str, old_log_name: str, new_log_name: str) -> str:
     """The run's name once its log has taken over another's."""
     return new_log_name + name[len(old_log_name) :] if name.startswith(old_log_name) else name
 
@@ -137,16 +137,18 @@ def claim_from_content(name: str, planned: str, reserved: Collection[str], taken
     return _claim(f"{name}~2" if name != planned and name in reserved else name, taken)
 
 
-def distinct_names(spellings: Sequence[Sequence[str]], taken: set[str] | None = None) -> list[str]:
+def distinct_names(
+    name_choices: Sequence[Sequence[str]], taken: set[str] | None = None
+) -> list[str]:
     """Choose for each run the first of its ever longer spellings that no other run shares."""
-    levels = [0] * len(spellings)
+    levels = [0] * len(name_choices)
     while True:
-        names = [options[level] for options, level in zip(spellings, levels, strict=True)]
+        names = [options[level] for options, level in zip(name_choices, levels, strict=True)]
         uses = Counter(names)
         growing = [
             index
             for index, name in enumerate(names)
-            if uses[name] > 1 and levels[index] + 1 < len(spellings[index])
+            if uses[name] > 1 and levels[index] + 1 < len(name_choices[index])
         ]
         if not growing:
             break

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from logbridge import Report
 from logbridge._cli import summary
-from logbridge._cli.repeats import Hints, alike
+from logbridge._cli.repeated_messages import Hints, alike
 from logbridge._cli.terminal import fail, say, warn
 from logbridge._cli.wording import listed, plural
 

@@ -13,7 +13,7 @@ from logbridge._cli import summary
 from logbridge._cli.archive_report import is_archive
 from logbridge._cli.charts import plot, sparkline
 from logbridge._cli.explain import print_explanation
-from logbridge._cli.repeats import Hints
+from logbridge._cli.repeated_messages import Hints
 from logbridge._cli.runner import Runner
 from logbridge._cli.terminal import has_unicode, printable, say, stdout_error
 from logbridge._cli.wording import listed
@@ -61,7 +61,7 @@ class Inspection:
 
     def _print_ending(self, report: Report) -> None:
         if self.table and report.runs:
-            from logbridge._cli.comparison import print_table
+            from logbridge._cli.ranking_table import print_table
 
             ranking = logbridge.rank_runs(report.runs, self.sort)
             print_table(ranking, all_metrics=bool(self.options.include))

@@ -11,7 +11,7 @@ from typing import get_args
 
 from logbridge import AttachmentKind, Difference, Doubt, Outcome, Report, RunReport, SourceReport
 from logbridge._cli.ledger import print_ledger
-from logbridge._cli.repeats import Hints
+from logbridge._cli.repeated_messages import Hints
 from logbridge._cli.terminal import fail, say, warn
 from logbridge._cli.wording import listed, plural
 

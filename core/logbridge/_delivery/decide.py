@@ -6,21 +6,23 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from logbridge._attachment import label_of
-from logbridge._delivery.attached import additions, not_in, share_a_key
-from logbridge._delivery.identity import Match
+from logbridge._building.draft import Draft, shifted
+from logbridge._delivery.attachment_changes import additions, gone_from_source, has_key_clash
+from logbridge._delivery.command_context import locations_of
+from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import (
     Mark,
     changed_settings,
-    completes,
     has_lost_a_file,
     has_points,
     held_mark,
-    is_placed_otherwise,
     mark_for,
     only_adds_settings,
+    structure_changed,
+    tail_completes,
 )
-from logbridge._delivery.origins import Origin
-from logbridge._delivery.sameness import Bond
+from logbridge._delivery.matching import Match
+from logbridge._delivery.same_training import Relation
 from logbridge._delivery.stored_points import (
     after_pruning,
     beyond_stored,
@@ -28,11 +30,9 @@ from logbridge._delivery.stored_points import (
     first_lost,
     loses_points,
 )
-from logbridge._delivery.surroundings import origins_of
 from logbridge._errors import LogbridgeError
 from logbridge._report import Action, listed
 from logbridge._run import Run, all_series
-from logbridge._shaping.draft import Draft, shifted
 from logbridge._sink import Held, Sink
 
 _WAYS_OUT = "Use --name for a run of its own, or --replace to overwrite it"
@@ -82,7 +82,9 @@ def _lost_in_a_rewrite(match: Match, sink: Sink) -> str:
     if kinds := [kind for kind in old.attached if kind not in draft.carried]:
         return f"what was carried before. Add --carry {','.join(kinds)}, or use --replace"
     try:
-        lacking = [a for a in not_in(draft.run, sink.attachments(held)) if a.kind != "log"]
+        lacking = [
+            a for a in gone_from_source(draft.run, sink.attachments(held)) if a.kind != "log"
+        ]
     except LogbridgeError:
         if held.complete:
             raise
@@ -113,7 +115,7 @@ def _decide(
 
     new = mark_for(draft, old.anchor)
     same_start = old.flags.get("--start-time") == new.flags.get("--start-time")
-    is_its_run = match.bond >= Bond.KIN
+    is_its_run = match.relation >= Relation.DIVERGED
     # All runs with no metrics have the same points.
     same = old.points == new.points and same_start and (is_its_run or not old.is_empty)
     if overwrite:
@@ -122,13 +124,17 @@ def _decide(
         return _replacement("replaced", whose, draft, sink, kept)
     if not same and old.flags != new.flags:
         # A rule is for many logs, and may make no difference to the rows of this one.
-        is_unaffected = same_start and is_its_run and completes(draft.since(old.rows), draft, old)
+        is_unaffected = (
+            same_start
+            and is_its_run
+            and tail_completes(draft.points_from_row(old.rows), draft, old)
+        )
         if not is_unaffected:
             return Decision("refused", f"{_other_options(old, new)}. {_WAYS_OUT}")
-    if not same and old.plugin and old.reader not in readers and match.bond > Bond.COPY:
+    if not same and old.plugin and old.reader not in readers and match.relation > Relation.COPY:
         cause = f'it was read by "{old.reader}" of the plugin {old.plugin}, which is not loaded'
         return Decision("refused", f"{cause}. Load it as before, or use --replace")
-    if match.bond is Bond.LESSER or (same and not is_its_run and held.complete):
+    if match.relation is Relation.BEHIND or (same and not is_its_run and held.complete):
         note = f"the run from {old.source} stands for this log; --name gives it a run of its own"
         return Decision("unchanged", mark=old, notes=[note])
     if not (same or is_its_run):
@@ -144,13 +150,13 @@ def _update(match: Match, sink: Sink, held: Held, old: Mark, new: Mark, same: bo
     draft = match.draft
     if old.is_empty and _needs_new_start(old, new) and _can_rewrite(sink, held):
         return _replacement("rewritten", _WAS_EMPTY, draft, sink, None)
-    if is_placed_otherwise(old, new):
+    if structure_changed(old, new):
         return _rewrite(_PLACED_OTHERWISE, draft, sink, held, old)
     if draft.migrated and old.settings != new.settings and not _gains_settings(sink, old, new):
         return _rewrite("its settings have changed", draft, sink, held, old)
     decision = _update_points(match, sink, held, old, new, same)
     is_changed = any(old.attached.get(kind) != new.attached.get(kind) for kind in draft.carried)
-    is_changed |= decision.action == "appended" and share_a_key(draft.run)
+    is_changed |= decision.action == "appended" and has_key_clash(draft.run)
     if decision.action not in ("unchanged", "appended") or not is_changed:
         return decision
     if decision.action == "unchanged" and not same:
@@ -164,13 +170,15 @@ def _with_attachments(
     """`decision` is what the points alone ask for."""
     stored = sink.attachments(held)
     added = additions(draft.run, stored)
-    if kept := [label_of(each) for each in not_in(draft.run, stored) if each.kind in draft.carried]:
+    if kept := [
+        label_of(each) for each in gone_from_source(draft.run, stored) if each.kind in draft.carried
+    ]:
         note = f"the run keeps {listed(kept, 3)}, which the source no longer gives"
         decision = replace(decision, notes=[*decision.notes, note])
     if added == [] and kept:
         return decision
     added = added if "attachments" in sink.adds_later else None
-    tail = draft.since(draft.row_count)
+    tail = draft.points_from_row(draft.row_count)
     is_up_to_date = decision.run is None and tail is not None
     grown = _append(tail, sink, held, old, new) if tail and is_up_to_date else decision
     if added is not None and grown and grown.run:
@@ -199,13 +207,15 @@ def _update_points(
         if decision:
             return replace(decision, notes=[*notes, _KEEPS_PRUNED])
     if tail is None:
-        is_partial = has_lost_a_file(draft, old) and can_read(sink) and match.bond is Bond.SAME
+        is_partial = (
+            has_lost_a_file(draft, old) and can_read(sink) and match.relation is Relation.CONTINUES
+        )
         if is_partial and (name := first_lost(draft, sink, sink.read(held))):
             gone = f"it was made of several files, and points of {name} are in none of these"
             return Decision("refused", f"{gone}. {_WAYS_OUT}")
         if old.code == new.code and not read_anew:
             return _rewrite(_what_changed(old, new), draft, sink, held, old)
-        if draft.doubted and (name := loses_points(draft, sink, held)):
+        if draft.has_doubts and (name := loses_points(draft, sink, held)):
             note = (
                 f"logbridge now reads this log with a doubt, and with fewer points of {name}, "
                 "so the run is left as it is; --replace takes the new reading"
@@ -257,18 +267,23 @@ def _gains_settings(sink: Sink, old: Mark, new: Mark) -> bool:
 
 def _growth(draft: Draft, sink: Sink, held: Held, old: Mark, rows: int) -> Run | None:
     """The points that the run lacks, if the log still gives those that it has."""
-    if completes(tail := draft.since(rows), draft, old):
+    if tail_completes(tail := draft.points_from_row(rows), draft, old):
         return tail
     # The last row may have been cut between two of its values.
-    if tail is None or not old.was_text or not can_read(sink) or draft.since(rows - 1) is None:
+    if (
+        tail is None
+        or not old.was_text
+        or not can_read(sink)
+        or draft.points_from_row(rows - 1) is None
+    ):
         return None
     tail = beyond_stored(draft, sink.read(held), rows - 1)
-    return tail if completes(tail, draft, old) else None
+    return tail if tail_completes(tail, draft, old) else None
 
 
 def _is_piped_again(draft: Draft, old: Mark, new: Mark) -> bool:
     """The lines took their times from their first arrival."""
-    is_piped = all(place.fs is None and place.label for place, _, _ in draft.histories[0].files)
+    is_piped = all(place.fs is None and place.label for place, _, _ in draft.fingerprints[0].files)
     is_no_ending = old.state == new.state or draft.run.status == "running"
     return is_piped and old.code == new.code and is_no_ending
 
@@ -276,18 +291,21 @@ def _is_piped_again(draft: Draft, old: Mark, new: Mark) -> bool:
 def _is_torn(match: Match, old: Mark, new: Mark) -> bool:
     """A last row that looked whole has grown since, and is held back until it ends."""
     has_grown = len(old.files) == len(new.files) == 1 and new.files[0][0] > old.files[0][0] > 0
-    is_same_log = match.bond is Bond.SAME and (old.source, old.code) == (new.source, new.code)
+    is_same_log = match.relation is Relation.CONTINUES and (old.source, old.code) == (
+        new.source,
+        new.code,
+    )
     return has_grown and is_same_log and new.rows == old.rows - 1
 
 
 def _may_be_pruned(draft: Draft, old: Mark) -> bool:
     """Each checkpoint may hold results of its own, which are deleted with it."""
-    was_several = len(old.files) > 1 or Origin.parse(old.source).is_result_of_checkpoint
-    return was_several and any(origin.in_checkpoint for origin in origins_of(draft))
+    was_several = len(old.files) > 1 or LogLocation.parse(old.source).is_result_of_checkpoint
+    return was_several and any(location.in_checkpoint for location in locations_of(draft))
 
 
 def _what_changed(old: Mark, new: Mark) -> str:
-    before, now = Origin.parse(old.source), Origin.parse(new.source)
+    before, now = LogLocation.parse(old.source), LogLocation.parse(new.source)
     if old.reader != new.reader and before.segments[-1] != now.segments[-1]:
         return f"its training now has another log in place of {old.source}"
     if before.in_checkpoint and now.in_checkpoint:
@@ -313,7 +331,7 @@ def _can_rewrite(sink: Sink, held: Held) -> bool:
 
 def _whole(action: Action, draft: Draft, anchor: float | None) -> Decision:
     mark = mark_for(draft, anchor)
-    return Decision(action, run=replace(draft.at(anchor), mark=mark.text()), mark=mark)
+    return Decision(action, run=replace(draft.with_unix_times(anchor), mark=mark.text()), mark=mark)
 
 
 def _rewrite(reason: str, draft: Draft, sink: Sink, held: Held, old: Mark) -> Decision:
@@ -356,19 +374,19 @@ def _settings_notes(draft: Draft, old: Mark, new: Mark) -> list[str]:
 
 def _is_called_otherwise(draft: Draft, old: Mark) -> bool:
     """The log lies elsewhere under another name, so only its content ties it to the run."""
-    before = Origin.parse(old.source)
-    is_alike = any(origin.common_ending(before) for origin in origins_of(draft))
-    return not (is_alike or has_points(draft, old)) and before.remains() == []
+    before = LogLocation.parse(old.source)
+    is_alike = any(location.common_ending(before) for location in locations_of(draft))
+    return not (is_alike or has_points(draft, old)) and before.remaining_paths() == []
 
 
 def _leftovers(match: Match) -> list[str]:
     """Names the runs that the same files once gave, and give no longer."""
     draft, old, notes = match.draft, held_mark(match.held), []
-    was_related = old and match.bond >= Bond.KIN and draft.position == 0
+    was_related = old and match.relation >= Relation.DIVERGED and draft.position == 0
     strays = [n for n in old.siblings if n not in draft.siblings] if old and was_related else []
     if strays:
         notes.append(f"the earlier import also made {', '.join(strays)}, which stays as it is")
-    if match.bond >= Bond.KIN and old and _is_called_otherwise(draft, old):
+    if match.relation >= Relation.DIVERGED and old and _is_called_otherwise(draft, old):
         notes.append(f"it carries on the run of {old.source}, which is no longer there")
     if others := [name for name in match.superseded if name not in strays]:
         notes.append(f"it supersedes {listed(others)}, which stays as it is until you delete it")

@@ -7,20 +7,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
+from logbridge._building.draft import Draft
+from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.decide import Decision, as_tail, decide
-from logbridge._delivery.fitting import fitted, untaken
-from logbridge._delivery.identity import Identity, Match, called
+from logbridge._delivery.fit_to_sink import fit_to_sink, uncarried_notes
 from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
-from logbridge._delivery.sameness import Bond
-from logbridge._delivery.surroundings import Surroundings
+from logbridge._delivery.matching import Match, RunMatcher, with_name
+from logbridge._delivery.same_training import Relation
 from logbridge._errors import UsageError, describe
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry
 from logbridge._report import Action, DestinationReport, Outcome
 from logbridge._run import Run
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import Draft
 from logbridge._sink import Held, Sink, Target
 from logbridge._vocabulary import is_loss
 
@@ -40,7 +40,7 @@ class Written:
 class Destination:
     sink: Sink
     report: DestinationReport
-    identity: Identity
+    matcher: RunMatcher
     loss_curves: dict[str, None] = field(default_factory=dict)
     holds_runs: bool = False
     opened: bool = False
@@ -54,7 +54,7 @@ class Destination:
         project: str | None,
         registry: Registry,
         options: Options,
-        around: Surroundings,
+        context: CommandContext,
         sources: Sequence[str],
     ) -> Destination:
         name, _, where = text.partition("=")
@@ -66,7 +66,7 @@ class Destination:
             sources=sources,
         )
         report = DestinationReport(sink=name, destination=mask_text(where))
-        return cls(sink, report, Identity(sink, around))
+        return cls(sink, report, RunMatcher(sink, context))
 
     def open(self, *, is_sources_project: bool = False) -> None:
         with self.guard():
@@ -100,18 +100,18 @@ class Destination:
         *,
         overwrite: bool = False,
         dry_run: bool = False,
-        ours: Mapping[str, str] = {},
+        own_runs: Mapping[str, str] = {},
     ) -> dict[str, Written]:
         """Bring each run up to date and report its outcome. The caller holds the lock.
 
-        `ours` gives the runs here, by their drafts' names, of logs that are known to be the same.
+        `own_runs` gives the runs here, by their drafts' names, of logs that are known to be the same.
         So does the result, for all that succeeded.
         """
         outcomes = {draft: self.outcome("failed") for draft in drafts}
         written: dict[str, Written] = {}
         if not self.report.error:
             with self.guard():
-                matches = self.identity.match(drafts, overwrite=overwrite, ours=ours)
+                matches = self.matcher.match(drafts, overwrite=overwrite, own_runs=own_runs)
                 outcomes, written = self._write(
                     dict(zip(drafts, matches, strict=True)), anchors, overwrite, dry_run
                 )
@@ -123,11 +123,11 @@ class Destination:
 
     def as_delivered(self, draft: Draft) -> Draft:
         """Under its name here, and with what this destination takes of it."""
-        return self.fit(called(draft, self.names.get(draft.run.name, draft.run.name)))
+        return self.fit(with_name(draft, self.names.get(draft.run.name, draft.run.name)))
 
     def fit(self, draft: Draft) -> Draft:
         parent = draft.run.parent
-        return fitted(draft, self.sink, self.names.get(parent) if parent else "")
+        return fit_to_sink(draft, self.sink, self.names.get(parent) if parent else "")
 
     def note_curves(self, draft: Draft) -> None:
         """For `finish`, which says how to see them."""
@@ -140,7 +140,7 @@ class Destination:
         outcomes: dict[Draft, Outcome] = {}
         written: dict[str, Written] = {}
         _note_anchors(matches, anchors)
-        readers = self.identity.around.outside_readers
+        readers = self.matcher.context.outside_readers
         for draft, match in matches.items():
             name, anchor = match.draft.run.name, anchors.get(_log_of(draft))
             try:
@@ -153,11 +153,11 @@ class Destination:
                 decision = decide(match, self.sink, anchor, overwrite=overwrite, readers=readers)
                 outcomes[draft] = self._carry_out(decision, match.held, dry_run)
                 if decision.action not in ("refused", "failed"):
-                    outcomes[draft].notes += untaken(draft, self.sink)
+                    outcomes[draft].notes += uncarried_notes(draft, self.sink)
                     self.names[draft.run.name] = name
                 if decision.warning:
                     draft.warnings.append(f'{self.sink.name}, "{name}": {decision.warning}')
-                if decision.mark and (decision.run or match.bond >= Bond.KIN):
+                if decision.mark and (decision.run or match.relation >= Relation.DIVERGED):
                     written[draft.run.name] = Written(name, decision.mark)
             except Exception as error:
                 outcomes[draft] = self.outcome("failed", self.cause(error))
@@ -242,7 +242,7 @@ def _log_of(draft: Draft) -> tuple[str, ...]:
 def _note_anchors(matches: Mapping[Draft, Match], anchors: Anchors) -> None:
     for draft, match in matches.items():
         mark = held_mark(match.held)
-        if mark is None or mark.anchor is None or match.bond < Bond.KIN:
+        if mark is None or mark.anchor is None or match.relation < Relation.DIVERGED:
             continue
         if mark.flags.get("--start-time") == draft.flags.get("--start-time"):
             anchors[_log_of(draft)] = mark.anchor

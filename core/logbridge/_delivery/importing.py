@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
+from logbridge._building.draft import Draft, ParsedLog
 from logbridge._delivery.destination import Anchors, Destination, all_locked
-from logbridge._shaping.draft import Draft, ParsedLog
 
 # Runs go to a sink in batches, since looking up and uploading cost much the same for one or many.
 _BATCH_RUNS = 200
@@ -25,23 +25,23 @@ def deliver_all(
     then: Callable[[Sequence[Draft]], None] = lambda drafts: None,
 ) -> None:
     """`then` gets each run once its outcomes are final, while the locks are still held."""
-    turned_away: list[Draft] = []
+    refused: list[Draft] = []
     with ExitStack() as stack:
         for number, batch in enumerate(batches(logs)):
             # Held to the end, so that the list of a destination's runs is read once and stays true.
             if not (number or dry_run):
                 stack.enter_context(all_locked(destinations))
                 for destination in destinations:
-                    destination.identity.runs.forget()
+                    destination.matcher.runs.forget()
             anchors: Anchors = {}
             for destination in destinations:
                 destination.deliver(batch, anchors, overwrite=overwrite, dry_run=dry_run)
-            waiting = [] if _is_full(turned_away) else list(filter(_was_refused, batch))
-            turned_away += waiting
+            waiting = [] if _is_full(refused) else list(filter(_was_refused, batch))
+            refused += waiting
             then([draft for draft in batch if draft not in waiting])
         for position, destination in enumerate(destinations):
-            _try_again(turned_away, destination, position, dry_run)
-        then(turned_away)
+            _try_again(refused, destination, position, dry_run)
+        then(refused)
 
 
 def batches(logs: Iterable[ParsedLog]) -> Iterator[list[Draft]]:
@@ -63,7 +63,7 @@ def batches(logs: Iterable[ParsedLog]) -> Iterator[list[Draft]]:
 
 def _try_again(drafts: list[Draft], destination: Destination, position: int, dry_run: bool) -> None:
     """A new log where an imported one lay is refused, unless a later batch finds the old one."""
-    settled = destination.identity.contested & destination.identity.claimed
+    settled = destination.matcher.contested & destination.matcher.claimed
     again = [
         draft
         for draft in drafts

@@ -10,19 +10,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge._delivery.compare import any_differ, compare
+from logbridge._building.draft import Draft, ParsedLog
 from logbridge._delivery.destination import Destination, all_locked
+from logbridge._delivery.verify import any_differ, compare
 from logbridge._errors import LogbridgeError
 from logbridge._report import Outcome, listed
 from logbridge._run import Run, Series, all_series, points_at
 from logbridge._secrets import mask_text
-from logbridge._shaping.draft import Draft, ParsedLog
 from logbridge._sink import Existing, Sink
 
 _WAY_OUT = "Use --rename 'OLD=NEW' for names of their own, or --exclude"
 
 
-def into_all(
+def add_into_run(
     logs: Iterable[ParsedLog],
     destinations: Sequence[Destination],
     run: str,
@@ -45,7 +45,7 @@ def into_all(
 def _into(
     destination: Destination, draft: Draft, name: str, dry_run: bool, verifying: bool
 ) -> Outcome:
-    sink, whole = destination.sink, draft.at(None)
+    sink, whole = destination.sink, draft.with_unix_times(None)
     if type(sink).existing is Sink.existing:
         raise LogbridgeError("this sink cannot add metrics to a run, so it takes no --into")
     # A closing figure is a point like any other, since the run has a summary of its own.
@@ -57,7 +57,7 @@ def _into(
     expected, stored = sink.as_stored(given), Run(name=name, metrics=existing.added)
     if verifying:
         return _verdict(destination, expected, stored, has_dates=draft.anchor is None)
-    if cause := _objection(expected, existing):
+    if cause := _why_refused(expected, existing):
         return destination.outcome("refused", f"{cause}. {_WAY_OUT}")
     new = _not_stored(given, expected, existing)
     outcome = destination.outcome("appended" if new else "unchanged", f"into {existing.name}")
@@ -90,7 +90,7 @@ def _verdict(destination: Destination, expected: Run, stored: Run, *, has_dates:
     return outcome
 
 
-def _objection(expected: Run, existing: Existing) -> str:
+def _why_refused(expected: Run, existing: Existing) -> str:
     if taken := [name for name in expected.metrics if name in existing.taken]:
         return f"{existing.name} already has {listed(taken, 5)}"
     for name, stored in existing.added.items():

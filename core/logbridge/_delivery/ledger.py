@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from logbridge._attachment import KINDS
+from logbridge._building.draft import Draft
 from logbridge._report import LedgerEntry, Outcome
 from logbridge._run import Run, all_series
-from logbridge._shaping.draft import Draft
 from logbridge._sink import Sink
 from logbridge._source.remarks import NOT_CARRIED
 
@@ -32,7 +32,7 @@ def expected_counts(draft: Draft, sink: Sink) -> Counts:
     stored = sink.as_stored(run)
     unheld = f"{sink.name} cannot hold them"
     kind = "runs split off" if draft.position else "runs"
-    counts = Counts({(kind, ""): 1, ("points", ""): _points(stored)}) + draft.left
+    counts = Counts({(kind, ""): 1, ("points", ""): _points(stored)}) + draft.left_behind
     counts["points", unheld] += _points(run) - _points(stored)
     counts["points", "a later value took the step"] += report.superseded
     counts["points", "a resume abandoned them"] += report.dropped

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from logbridge._delivery.attached import digests
-from logbridge._delivery.origins import Origin
+from logbridge._building.draft import Draft, Fingerprint, points_digest
+from logbridge._delivery.attachment_changes import digests
+from logbridge._delivery.log_location import LogLocation
 from logbridge._errors import LogbridgeError
-from logbridge._reading.fingerprints import text_hash
+from logbridge._reading.hashes import text_hash
 from logbridge._run import Run
-from logbridge._shaping.draft import Draft, History, points_digest
 from logbridge._sink import Held
 from logbridge._source.place import Place
 from logbridge._source.source import Source
@@ -107,19 +107,19 @@ def held_mark(held: Held | None) -> Mark | None:
         return None
 
 
-def cited(source: str) -> str:
+def as_in_mark(source: str) -> str:
     """As a mark gives it."""
     return _clipped(source, _SOURCE_LENGTH)
 
 
 def mark_for(draft: Draft, anchor: float | None) -> Mark:
-    own = draft.histories[0]
-    settled = max(len(own.hashes) - own.unsettled, 0)
+    own = draft.fingerprints[0]
+    settled = max(len(own.hashes) - own.open_rows, 0)
     listable = len(draft.siblings) < 100 and len(json.dumps(draft.siblings)) < 600
     return Mark(
-        source=cited(draft.run.source),
+        source=as_in_mark(draft.run.source),
         flags={flag: _clipped(value, 60) for flag, value in draft.flags.items()},
-        anchor=draft.moment(anchor),
+        anchor=draft.anchor_to_use(anchor),
         points=f"{draft.digest():016x}",
         rows=draft.row_count,
         settled_rows=settled,
@@ -128,12 +128,14 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         state=state_of(draft.run),
         settings=settings_of(draft.run.config),
         stamp=draft.stamp if listable else "",
-        code=draft.code,
+        code=draft.code_checksum,
         siblings=draft.siblings if listable else [],
         name=draft.run.name if len(json.dumps(draft.run.name)) <= _NAME_LENGTH else "",
         reader=_clipped(draft.run.reader, 60),
         plugin=_clipped(draft.plugin, 100),
-        folder=next(filter(None, (Origin(h.source).folder_number() for h in draft.histories)), 0),
+        folder=next(
+            filter(None, (LogLocation(h.source).folder_inode() for h in draft.fingerprints)), 0
+        ),
         ended=bool(draft.run.summary),
         group=draft.run.group if len(json.dumps(draft.run.group)) <= _GROUP_LENGTH else "",
         attached=digests(draft.run.attachments),
@@ -154,7 +156,7 @@ def _parent_of(draft: Draft) -> str:
     return _NO_PARENT if draft.has_no_parent else ""
 
 
-def is_placed_otherwise(old: Mark, new: Mark) -> bool:
+def structure_changed(old: Mark, new: Mark) -> bool:
     """What a command does not state, such as a parent that it does not read, is no change."""
     return new.structure not in ("", old.structure) or new.parent not in (
         "",
@@ -201,25 +203,25 @@ def has_points(draft: Draft, mark: Mark) -> bool:
     return not mark.is_empty and mark.points == f"{draft.digest():016x}"
 
 
-def completes(tail: Run | None, draft: Draft, mark: Mark) -> bool:
+def tail_completes(tail: Run | None, draft: Draft, mark: Mark) -> bool:
     """Whether the imported points and the tail together are the log's."""
     if tail is None:
         return False
     return mark.points == f"{(draft.digest() - points_digest(tail)) % 2**64:016x}"
 
 
-def continues(draft: Draft, mark: Mark) -> bool:
+def log_continues(draft: Draft, mark: Mark) -> bool:
     """Whether what an earlier import read still begins this log, or another of its training."""
     if mark.is_empty:
         # With no rows to go by, the tracker's id tells, wherever its store now lies.
-        if _stored_id(mark.source) == _stored_id(cited(draft.run.source)):
+        if _stored_id(mark.source) == _stored_id(as_in_mark(draft.run.source)):
             return True
         is_stored = mark.source.endswith("]")
         return bool(mark.attached and not is_stored) and mark.attached == digests(
             draft.run.attachments
         )
-    return any(begins_with_rows(h, mark) for h in draft.histories) or any(
-        _begins_with_bytes(h, mark) for h in draft.histories
+    return any(begins_with_rows(h, mark) for h in draft.fingerprints) or any(
+        _begins_with_bytes(h, mark) for h in draft.fingerprints
     )
 
 
@@ -230,17 +232,20 @@ def _stored_id(source: str) -> str:
 
 def has_lost_a_file(draft: Draft, mark: Mark) -> bool:
     """Whether the run was made of several files, and one of them is gone or begins otherwise."""
-    return len(mark.files) > 1 and not any(_begins_with_bytes(h, mark) for h in draft.histories)
+    return len(mark.files) > 1 and not any(_begins_with_bytes(h, mark) for h in draft.fingerprints)
 
 
-def begins_with_rows(history: History, mark: Mark) -> bool:
+def begins_with_rows(fingerprint: Fingerprint, mark: Mark) -> bool:
     rows = mark.settled_rows
-    return 0 < rows <= len(history.hashes) and f"{history.hashes[rows - 1]:016x}" == mark.rows_hash
+    return (
+        0 < rows <= len(fingerprint.hashes)
+        and f"{fingerprint.hashes[rows - 1]:016x}" == mark.rows_hash
+    )
 
 
-def _begins_with_bytes(history: History, mark: Mark) -> bool:
+def _begins_with_bytes(fingerprint: Fingerprint, mark: Mark) -> bool:
     """Later lines can change how earlier ones are read, as when a torn line is completed."""
-    later_files = iter(history.files)
+    later_files = iter(fingerprint.files)
     return mark.was_text and all(
         any(
             digest == (whole if size == read else size < read and prefix_digest(place, size))

@@ -6,16 +6,16 @@ from enum import IntEnum
 
 import numpy as np
 
+from logbridge._building.draft import Draft, sliced
+from logbridge._building.merge import main_metric_name
 from logbridge._run import Run, Series, all_series
-from logbridge._shaping.draft import Draft, sliced
-from logbridge._shaping.merge import lead_name
 from logbridge._sink import Held, Sink
 
 TIME_SLACK = 0.0015
 _ROUNDED = 1e-3
 
 
-class Shared(IntEnum):
+class Overlap(IntEnum):
     """How far a log and a stored run go together."""
 
     NOTHING = 0
@@ -24,12 +24,12 @@ class Shared(IntEnum):
     ALL_OF_THE_STORED = 3
 
 
-def shared_beginning(given: Run, stored: Run, *, exact: bool) -> Shared:
+def overlap_of(given: Run, stored: Run, *, exact: bool) -> Overlap:
     """Logs by one writer must agree in every metric. Others round, and count steps otherwise."""
-    lead = lead_name(given)
-    if lead not in stored.metrics:
-        return Shared.NOTHING
-    ours, theirs = given.metrics[lead], stored.metrics[lead]
+    main = main_metric_name(given)
+    if main not in stored.metrics:
+        return Overlap.NOTHING
+    ours, theirs = given.metrics[main], stored.metrics[main]
     length = _common_length(ours, theirs, exact)
     for name in given.metrics.keys() & stored.metrics.keys() if exact else ():
         one, other = given.metrics[name], stored.metrics[name]
@@ -38,18 +38,18 @@ def shared_beginning(given: Run, stored: Run, *, exact: bool) -> Shared:
             length = min(length, int(np.searchsorted(ours.steps, parting)))
     # All trainings with one seed agree on their first step.
     if not length or ours.steps[length - 1] <= 1:
-        return Shared.NOTHING
+        return Overlap.NOTHING
     if length == len(theirs):
-        return Shared.ALL_OF_THE_STORED
-    return Shared.ALL_OF_THE_LOG if length == len(ours) else Shared.BEGINNING
+        return Overlap.ALL_OF_THE_STORED
+    return Overlap.ALL_OF_THE_LOG if length == len(ours) else Overlap.BEGINNING
 
 
 def lies_within(given: Run, stored: Run) -> bool:
     """Whether a launch's log begins on a stored point, and ends no later than the run."""
-    lead = lead_name(given)
-    if lead not in stored.metrics:
+    main = main_metric_name(given)
+    if main not in stored.metrics:
         return False
-    ours, theirs = given.metrics[lead], stored.metrics[lead]
+    ours, theirs = given.metrics[main], stored.metrics[main]
     first = int(np.searchsorted(ours.steps, 1, "right").clip(max=len(ours) - 1))
     there = theirs.values[theirs.steps == ours.steps[first]]
     is_on_it = np.isclose(there, ours.values[first], rtol=_ROUNDED, atol=0).any()
@@ -103,8 +103,8 @@ def first_lost(draft: Draft, sink: Sink, held: Run, *, by_name: bool = True) -> 
     """A stored metric with a point that the run lacks; without `by_name`, under any name."""
     given = all_series(sink.as_stored(draft.run))
     for name, series in held.metrics.items():
-        rivals = ([given[name]] if name in given else []) if by_name else given.values()
-        if not any(_includes(rival, series) for rival in rivals):
+        namesakes = ([given[name]] if name in given else []) if by_name else given.values()
+        if not any(_includes(namesake, series) for namesake in namesakes):
             return name
     return None
 

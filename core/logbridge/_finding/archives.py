@@ -8,7 +8,7 @@ import shutil
 import weakref
 
 from logbridge._errors import LogbridgeError
-from logbridge._finding.listings import state_of
+from logbridge._finding.folder_cache import state_of
 from logbridge._run_names import stem
 from logbridge._source.compression import compression_of, uncompressed
 from logbridge._source.place import Place

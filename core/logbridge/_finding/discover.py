@@ -15,16 +15,16 @@ from logbridge._errors import LogbridgeError, NotALogError
 from logbridge._finding.archives import archive_kind, open_archive
 from logbridge._finding.detect import detect, unrecognised
 from logbridge._finding.near_misses import LFS_POINTER, PICKLE, is_lfs_pointer, is_pickle
-from logbridge._finding.walk import Found, Walker
+from logbridge._finding.walk import FoundLog, Walker
 from logbridge._options import options_for
 from logbridge._secrets import mask_text
 from logbridge._source.place import Place, file_system, scheme_of
 from logbridge._source.source import Source
 
 
-def discover(paths: Sequence[str | Place], walker: Walker) -> list[Found]:
+def discover(paths: Sequence[str | Place], walker: Walker) -> list[FoundLog]:
     """The logs at or below the paths. Each failure goes to `walker.fail`."""
-    found: list[Found] = []
+    found: list[FoundLog] = []
     walker.named = {os.path.realpath(path) for path in paths if isinstance(path, str)}
     for pattern in paths:
         for path in [pattern] if isinstance(pattern, Place) else _expanded(pattern, walker):
@@ -61,7 +61,7 @@ def _unopened(path: str) -> Place:
     return Place(path, "stdin" if path == "-" else mask_text(path))
 
 
-def _logs_at(path: str | Place, walker: Walker) -> list[Found]:
+def _logs_at(path: str | Place, walker: Walker) -> list[FoundLog]:
     registry = walker.registry
     if isinstance(path, str) and scheme_of(path):
         for entry in registry.readers:
@@ -97,7 +97,7 @@ def _logs_at(path: str | Place, walker: Walker) -> list[Found]:
     raise unrecognised(source)
 
 
-def _logs_inside(folder: Place, walker: Walker) -> list[Found]:
+def _logs_inside(folder: Place, walker: Walker) -> list[FoundLog]:
     seen_before = walker.passed_over["seen by another path"]
     found = walker.walk(folder)
     if not found and walker.passed_over["seen by another path"] == seen_before:

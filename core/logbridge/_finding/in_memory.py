@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
-from logbridge._data import Log
 from logbridge._errors import LogbridgeError, UsageError
-from logbridge._finding.jobs import Input, Job, Lineage
+from logbridge._finding.jobs import Job, LogInput, MigrationTarget
+from logbridge._log import Log
 from logbridge._options import Options
 from logbridge._reader import Columns, Item, Reader, Row
 from logbridge._run import Run
@@ -31,9 +31,13 @@ def place_of(given: Log | Run) -> Place:
     return Place(shown, shown, label=shown, content=b"", data=given)
 
 
-def job_for(place: Place, options: Options, lineage: Lineage | None, *, alone: bool) -> Job:
+def job_for(
+    place: Place, options: Options, migration: MigrationTarget | None, *, alone: bool
+) -> Job:
     name = names_for_stored_run(place.data.name, "", options.name, alone=alone)[0]
-    return Job((Input((place,), DataReader.name, True, name, options=options, lineage=lineage),))
+    return Job(
+        (LogInput((place,), DataReader.name, True, name, options=options, migration=migration),)
+    )
 
 
 class DataReader(Reader):
@@ -42,7 +46,7 @@ class DataReader(Reader):
     sidecars = ()
 
     def read(self, source: Source) -> Iterable[Item]:
-        data, source._keyed = source._place.data.data, True
+        data, source._read_by_key = source._place.data.data, True
         if columns := _table_columns(data, source):
             return [Columns(columns)]
         if isinstance(history := getattr(data, "history", None), Mapping):

@@ -9,7 +9,7 @@ from logbridge._source.place import Place
 
 
 @dataclass(frozen=True)
-class Kin:
+class NameParts:
     """What a file's name says, if others beside it differ only by a split or a metric."""
 
     family: str = ""
@@ -18,7 +18,7 @@ class Kin:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lineage:
+class MigrationTarget:
     """Where `migrate` puts a run."""
 
     title: str = ""
@@ -34,7 +34,7 @@ class Lineage:
 
 
 @dataclass(frozen=True)
-class Input:
+class LogInput:
     """One log and its reader."""
 
     places: tuple[Place, ...]
@@ -44,15 +44,15 @@ class Input:
     name: str = ""
     part: str | None = None
     growing: bool = False
-    kin: Kin = field(default_factory=Kin)
-    spellings: tuple[str, ...] = ()
+    name_parts: NameParts = field(default_factory=NameParts)
+    name_choices: tuple[str, ...] = ()
     """What it could be called, shortest first."""
-    is_one_of_many: bool = False
+    found_by_search: bool = False
     options: Options = field(default_factory=Options, compare=False)
     """The flags, with the rules for its path."""
     group: str = ""
     """For a run whose name has no folder in it."""
-    lineage: Lineage | None = None
+    migration: MigrationTarget | None = None
     """Only in a migration."""
 
     @property
@@ -69,7 +69,7 @@ class Input:
 class Job:
     """Logs that may tell of the same training, the one that should name it first."""
 
-    inputs: tuple[Input, ...]
+    inputs: tuple[LogInput, ...]
     stamp: str = ""
     """Changes when any of their files or any option does. Empty if that cannot be told."""
     joined: bool = False

@@ -39,7 +39,7 @@ def near_miss(place: Place, registry: Registry, options: Options, *, unopened: b
         )
         return PICKLE if is_history and _is_called_a_pickle(place.name) else None
     source = Source(place, options.encoding, named=True)
-    source._on_trial = True
+    source._probing = True
     if is_lfs_pointer(source):
         return LFS_POINTER if called_a_log else None
     if place.name.endswith((".npy", ".npz")) and not called_a_log:

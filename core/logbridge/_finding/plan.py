@@ -10,10 +10,10 @@ from itertools import groupby
 from logbridge import _run_names as run_names
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
-from logbridge._finding.families import families, split_in_name
-from logbridge._finding.jobs import Input, Job, Kin
+from logbridge._finding.jobs import Job, LogInput, NameParts
+from logbridge._finding.related_files import related_files, split_in_name
 from logbridge._finding.stamps import Stamper
-from logbridge._finding.walk import Found
+from logbridge._finding.walk import FoundLog
 from logbridge._options import Options, rule_root
 from logbridge._reader import Reader, holds_logs
 from logbridge._run_names import Segments
@@ -37,10 +37,10 @@ _COMPANIONS = 32
 
 @dataclass(frozen=True)
 class _Candidate:
-    found: Found
+    found: FoundLog
     part: str | None
     path: Segments
-    kin: Kin
+    name_parts: NameParts
 
     @property
     def owns_folder(self) -> bool:
@@ -48,7 +48,7 @@ class _Candidate:
         return not place.is_folder and run_names.is_generic(place.name)
 
     @property
-    def is_one_of_many(self) -> bool:
+    def found_by_search(self) -> bool:
         found = self.found
         is_below = found.root is not None and len(self.path) > len(found.root.segments)
         return is_below or self.part is not None
@@ -56,13 +56,13 @@ class _Candidate:
     @property
     def group(self) -> str:
         """The folder of a log that was named by itself is just where it lies."""
-        return run_names.parent_folder(self.path) if self.is_one_of_many and not self.part else ""
+        return run_names.parent_folder(self.path) if self.found_by_search and not self.part else ""
 
 
-def plan_jobs(found: Sequence[Found], options: Options, stamp: Stamper) -> list[Job]:
+def plan_jobs(found: Sequence[FoundLog], options: Options, stamp: Stamper) -> list[Job]:
     if options.join and found:
         return [_joined(found)]
-    joined: dict[object, list[Found]] = defaultdict(list)
+    joined: dict[object, list[FoundLog]] = defaultdict(list)
     for log in found:
         if log.options.join and log.parts is None and not holds_logs(log.reader):
             # A rule joins the logs of each folder, or all that it gives one name.
@@ -73,37 +73,37 @@ def plan_jobs(found: Sequence[Found], options: Options, stamp: Stamper) -> list[
     return _apart(apart, stamp) + [_joined(logs, by_rule=True) for logs in joined.values()]
 
 
-def _apart(found: Sequence[Found], stamp: Stamper) -> list[Job]:
-    kin = families(found)
+def _apart(found: Sequence[FoundLog], stamp: Stamper) -> list[Job]:
+    name_parts = related_files(found)
     candidates = [
         _Candidate(
             log,
             part,
             run_names.run_path(log.place.segments, log.place.is_folder),
-            kin.get(log.place.shown, Kin()),
+            name_parts.get(log.place.shown, NameParts()),
         )
         for log in found
         for part in (log.parts if log.parts is not None else [None])
     ]
-    groups = _with_kin(_grouped(candidates))
-    spellings = [
-        _spellings(candidate, yields=any(candidate.path == c.path for c in group[:position]))
+    groups = _with_related_files(_grouped(candidates))
+    name_choices = [
+        _name_choices(candidate, gives_way=any(candidate.path == c.path for c in group[:position]))
         for group in groups
         for position, candidate in enumerate(group)
     ]
-    names, choices = iter(run_names.distinct_names(spellings)), iter(spellings)
+    names, choices = iter(run_names.distinct_names(name_choices)), iter(name_choices)
     return [
         Job(
             tuple(
-                Input(
+                LogInput(
                     (c.found.place,),
                     c.found.reader.name,
                     (not c.found.root or c.found.named) and not c.part,
                     next(names),
                     c.part,
-                    kin=c.kin,
-                    spellings=tuple(next(choices)),
-                    is_one_of_many=c.is_one_of_many,
+                    name_parts=c.name_parts,
+                    name_choices=tuple(next(choices)),
+                    found_by_search=c.found_by_search,
                     options=c.found.options,
                     group=c.group,
                 )
@@ -115,7 +115,7 @@ def _apart(found: Sequence[Found], stamp: Stamper) -> list[Job]:
     ]
 
 
-def _joined(found: Sequence[Found], *, by_rule: bool = False) -> Job:
+def _joined(found: Sequence[FoundLog], *, by_rule: bool = False) -> Job:
     """Neighbours in one syntax are read as one log."""
     logs = sorted(found, key=lambda log: natural(log.place.shown))
     if store := next((log for log in logs if log.parts is not None), None):
@@ -126,24 +126,28 @@ def _joined(found: Sequence[Found], *, by_rule: bool = False) -> Job:
     path = run_names.run_path(first.segments, first.is_folder)
     options = logs[0].options
     if by_rule and rule_root(options, "name") is None:
-        name = spellings_of(logs[0], None)[0]
+        name = name_choices_for(logs[0], None)[0]
     else:
-        name = run_names.names_for_file(first.segments, path, None, options.name, yields=False)[0]
+        name = run_names.names_for_file(first.segments, path, None, options.name, gives_way=False)[
+            0
+        ]
     ranked = sorted((log.reader for log in logs), key=lambda reader: -reader.priority)
     splits = {log.place.shown: split_in_name(log) for log in logs}
     kinds = set(map(words.names_evaluation, splits.values()))
 
-    def how(log: Found) -> tuple[str, Kin, Options]:
+    def how(log: FoundLog) -> tuple[str, NameParts, Options]:
         reader = next(each for each in ranked if _can_read(each, log.reader))
         split = splits[log.place.shown]
         is_held_out = len(kinds) > 1 and words.names_evaluation(split)
-        return reader.name, Kin("joined", split) if is_held_out else Kin(), log.options
+        return reader.name, NameParts("joined", split) if is_held_out else NameParts(), log.options
 
     # An evaluation's file is no later launch, so it comes when all launches are joined.
     logs.sort(key=lambda log: words.names_evaluation(how(log)[1].split))
     inputs = [
-        Input(tuple(log.place for log in group), reader, True, name, kin=its_kin, options=own)
-        for (reader, its_kin, own), group in groupby(logs, how)
+        LogInput(
+            tuple(log.place for log in group), reader, True, name, name_parts=its_parts, options=own
+        )
+        for (reader, its_parts, own), group in groupby(logs, how)
     ]
     return Job(tuple(inputs), joined=len(inputs) > 1)
 
@@ -200,18 +204,18 @@ def _with_captures(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
     return sorted(merged, key=lambda group: position[id(group[0])])
 
 
-def _with_kin(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
+def _with_related_files(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
     """Files of one family are read together, the training's own first."""
     homes: dict[str, int] = {}
     merged: dict[int, list[list[_Candidate]]] = defaultdict(list)
     for index, group in enumerate(groups):
-        names = [candidate.kin.family for candidate in group if candidate.kin.family]
+        names = [candidate.name_parts.family for candidate in group if candidate.name_parts.family]
         home = next((homes[name] for name in names if name in homes), index)
         homes |= dict.fromkeys(names, home)
         merged[home].append(group)
 
     def rank(group: list[_Candidate]) -> tuple[bool, bool]:
-        return words.names_evaluation(group[0].kin.split), not words.is_loss(
+        return words.names_evaluation(group[0].name_parts.split), not words.is_loss(
             group[0].found.place.name
         )
 
@@ -231,13 +235,13 @@ def _owner(candidate: _Candidate, groups: dict[object, list[_Candidate]]) -> Seg
     return None
 
 
-def spellings_of(log: Found, part: str | None) -> list[str]:
+def name_choices_for(log: FoundLog, part: str | None) -> list[str]:
     """What the log's run could be called, shortest first."""
     path = run_names.run_path(log.place.segments, log.place.is_folder)
-    return _spellings(_Candidate(log, part, path, Kin()), yields=False)
+    return _name_choices(_Candidate(log, part, path, NameParts()), gives_way=False)
 
 
-def _spellings(candidate: _Candidate, yields: bool) -> list[str]:
+def _name_choices(candidate: _Candidate, gives_way: bool) -> list[str]:
     found, part, options = candidate.found, candidate.part, candidate.found.options
     if found.parts is not None and part is not None:
         alone = len(found.parts) == 1 and not found.root
@@ -245,5 +249,5 @@ def _spellings(candidate: _Candidate, yields: bool) -> list[str]:
     # A rule's name stands for its path, as that of --name does for the path that was given.
     root = rule_root(options, "name") or (found.root.segments if found.root else None)
     return run_names.names_for_file(
-        found.place.segments, candidate.path, root, options.name, yields=yields
+        found.place.segments, candidate.path, root, options.name, gives_way=gives_way
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from logbridge._run_names import is_passed_over
+from logbridge._run_names import is_left_out_of_names
 from logbridge._source.place import Place
 
 # As far as `0/tensorboard/default/version_0/` lies below the folder of a Hydra job.
@@ -18,7 +18,7 @@ def find_sidecars(log: Place, names: Sequence[str]) -> Iterator[Place]:
         for name in names:
             if (found := holder.find(name)) and not found.is_folder and found.name != log.name:
                 yield found
-        if not is_passed_over(holder.name):
+        if not is_left_out_of_names(holder.name):
             return
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from logbridge._finding.sidecars import find_hydra_files, find_sidecars
-from logbridge._finding.walk import Found
+from logbridge._finding.walk import FoundLog
 from logbridge._options import Options
 from logbridge._source.place import Place
 
@@ -18,7 +18,7 @@ class Stamper:
     context: Callable[[Options], str]
     """Gives all else that shapes a run: options, and the code that reads it."""
 
-    def __call__(self, logs: Sequence[Found], part: str | None, more: str = "") -> str:
+    def __call__(self, logs: Sequence[FoundLog], part: str | None, more: str = "") -> str:
         """Empty if a change might not show. A log that the user named is always read."""
         if part is not None:
             version = logs[0].versions.get(part)
@@ -31,7 +31,7 @@ class Stamper:
         return hashlib.sha256((ascii((states, contexts)) + more).encode()).hexdigest()[:16]
 
 
-def _states(logs: Sequence[Found]) -> list[object]:
+def _states(logs: Sequence[FoundLog]) -> list[object]:
     try:
         states = [
             state

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 
 from logbridge._finding.archives import archive_kind, open_archive
 from logbridge._finding.detect import detect
-from logbridge._finding.kinds import kind_of
-from logbridge._finding.listings import Listings, State, state_of
+from logbridge._finding.file_types import kind_of
+from logbridge._finding.folder_cache import FolderCache, State, state_of
 from logbridge._finding.near_misses import near_miss
 from logbridge._options import Options, carried
 from logbridge._plugins import Loaded, Registry
 from logbridge._reader import Placement, Reader
 from logbridge._report import PassedOver
-from logbridge._rules.choice import Rules, is_skipped
+from logbridge._rules_file.apply import Rules, is_skipped
 from logbridge._source.place import Place, remote_key
 from logbridge._source.source import Source
 
@@ -27,7 +27,7 @@ _LARGEST_TAR = 256 * 2**20
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundLog:
     place: Place
     reader: Reader
     root: Place | None
@@ -46,28 +46,28 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Detection:
     """What a file or folder turned out to be."""
 
     place: Place
     root: Place | None
     state: State
     """For a file in a folder, its state when it was judged."""
-    log: Found | None
+    log: FoundLog | None
     failed: bool = False
 
 
 @dataclass
-class Memory:
+class SearchCache:
     """What `--follow` keeps from one search to the next."""
 
-    listings: Listings
-    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    listings: FolderCache
+    detections: dict[str, Detection] = field(default_factory=dict)
     """By path or URL, those of the latest search."""
-    earlier: dict[str, Verdict] = field(default_factory=dict)
+    earlier: dict[str, Detection] = field(default_factory=dict)
 
     def begin_search(self) -> None:
-        self.earlier, self.verdicts = self.verdicts, {}
+        self.earlier, self.detections = self.detections, {}
         self.listings.drop_unused()
 
 
@@ -81,7 +81,7 @@ class Walker:
     warn: Callable[[str], None]
     fail: Callable[[Place, Exception], None]
     passed_over: Counter[str] = field(default_factory=Counter)
-    remembered: Memory | None = None
+    cache: SearchCache | None = None
     near_misses: list[PassedOver] = field(default_factory=list)
     named: set[str] = field(default_factory=set)
     """The real paths that the user gave."""
@@ -95,13 +95,13 @@ class Walker:
         """A walker that has visited nothing, and adds no counts or failures to the report."""
         return replace(self, fail=lambda *_: None, passed_over=Counter(), roots=[], _seen=set())
 
-    def recognise(self, source: Source, reader: Reader, root: Place | None) -> Found:
+    def recognise(self, source: Source, reader: Reader, root: Place | None) -> FoundLog:
         options = self.rules.options_at(source._place)
         source.carry, source.migrating = carried(options), self.migrating
         parts = reader.parts(source)
         files = tuple(file._place for file in reader.files(source)) if source.is_folder else ()
         imported = root is not None and reader.made_by_logbridge(source)
-        log = Found(
+        log = FoundLog(
             source._place,
             reader,
             root,
@@ -114,20 +114,20 @@ class Walker:
             reader.placements(source) if self.migrating else None,
             reader.left_behind(source) if self.migrating else {},
         )
-        if self.remembered:
-            self.remembered.verdicts[source.path] = Verdict(log.place, root, None, log)
+        if self.cache:
+            self.cache.detections[source.path] = Detection(log.place, root, None, log)
         return log
 
-    def judge(self, place: Place, root: Place) -> Found | None:
+    def detect_at(self, place: Place, root: Place) -> FoundLog | None:
         """What one file or folder below `root` is, whatever lies around it."""
         source = self._source(place, root)
         if place.is_folder:
             return self._folder_log(source, root, set())
         return self._file_log(source, root)
 
-    def walk(self, root: Place) -> list[Found]:
-        if self.remembered and root.fs is None:
-            root = replace(root, lister=self.remembered.listings.children)
+    def walk(self, root: Place) -> list[FoundLog]:
+        if self.cache and root.fs is None:
+            root = replace(root, lister=self.cache.listings.children)
         self.roots.append(root)
         logs = list(self._walk(root))
         found = [log for log in logs if log.parts != {}]
@@ -154,7 +154,7 @@ class Walker:
         self._seen.add(identity)
         return not seen
 
-    def _walk(self, root: Place) -> Iterator[Found]:
+    def _walk(self, root: Place) -> Iterator[FoundLog]:
         claimed: set[str] = set()
         pending = [root]
         # Links wait, so that a run is named by its real path where both are in reach.
@@ -189,9 +189,9 @@ class Walker:
 
     def _children(self, folder: Source) -> list[Place]:
         children = [child._place for child in folder.children()]
-        if not (self.remembered and folder._place.lister):
+        if not (self.cache and folder._place.lister):
             return children
-        counts, bulk = self.remembered.listings.bulk(folder._place)
+        counts, bulk = self.cache.listings.bulk(folder._place)
         self.passed_over.update(counts)
         return [child for child in children if child.name not in bulk]
 
@@ -218,7 +218,7 @@ class Walker:
         is_archive = place.is_folder and place.fs is not None and not place.path
         return None if is_archive or self.first_visit(place) else "seen by another path"
 
-    def _folder_log(self, source: Source, root: Place, claimed: set[str]) -> Found | None:
+    def _folder_log(self, source: Source, root: Place, claimed: set[str]) -> FoundLog | None:
         reader = self._detect(source, self.registry.readers)
         if reader is None:
             return None
@@ -229,18 +229,18 @@ class Walker:
         claimed |= files
         return log
 
-    def _file_log(self, source: Source, root: Place) -> Found | None:
-        place, memory = source._place, self.remembered
+    def _file_log(self, source: Source, root: Place) -> FoundLog | None:
+        place, cache = source._place, self.cache
         kind = None if source.named else kind_of(place)
         readers = [r for r in self.registry.readers if not kind or r.origin != "logbridge"]
         log = None
-        if readers and memory:
-            log = self._remembered_log(source, root, readers, memory)
+        if readers and cache:
+            log = self._cached_log(source, root, readers, cache)
         elif readers and (reader := self._detect(source, readers)):
             log = self.recognise(source, reader, root)
         if log is None:
             # While following, the same files come by again and again.
-            if memory is None and (
+            if cache is None and (
                 why := near_miss(
                     place, self.registry, self.rules.options_at(place), unopened=bool(kind)
                 )
@@ -249,31 +249,27 @@ class Walker:
             self.passed_over[kind or "no logs"] += 1
         return log
 
-    def _remembered_log(
-        self, source: Source, root: Place, readers: list[Loaded[Reader]], memory: Memory
-    ) -> Found | None:
+    def _cached_log(
+        self, source: Source, root: Place, readers: list[Loaded[Reader]], cache: SearchCache
+    ) -> FoundLog | None:
         """A verdict is kept for as long as the file does not change."""
         place = source._place
         state = state_of(place.path) if place.fs is None else (place.size(), place.modified())
-        known = memory.verdicts.get(source.path) or memory.earlier.get(source.path)
-        if known and replace(known, log=None) == Verdict(place, root, state, None):
+        known = cache.detections.get(source.path) or cache.earlier.get(source.path)
+        if known and replace(known, log=None) == Detection(place, root, state, None):
             log = known.log
         else:
             # If it fails, the file is still watched, but the next search must try it again.
-            memory.verdicts[source.path] = Verdict(place, root, state, None, failed=True)
+            cache.detections[source.path] = Detection(place, root, state, None, failed=True)
             reader = self._detect(source, readers)
             log = self.recognise(source, reader, root) if reader else None
-        memory.verdicts[source.path] = Verdict(place, root, state, log)
+        cache.detections[source.path] = Detection(place, root, state, log)
         return log
 
     def _archive(self, source: Source) -> list[Place]:
         place = source._place
         large = not place.name.lower().endswith(".zip") and (place.size() or 0) > _LARGEST_TAR
-        kind = (
-            None
-            if large or place.label or self.remembered is not None
-            else archive_kind(source.head)
-        )
+        kind = None if large or place.label or self.cache is not None else archive_kind(source.head)
         if kind is None:
             self.passed_over["archives, which are read only when named"] += 1
             return []

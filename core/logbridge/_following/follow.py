@@ -9,9 +9,9 @@ from collections.abc import Callable
 from logbridge._command import Command
 from logbridge._delivery.destination import Destination
 from logbridge._finding.jobs import Job
-from logbridge._following.lookout import Lookout
-from logbridge._following.mirror import is_rotated_name
+from logbridge._following.change_detector import ChangeDetector
 from logbridge._following.pipe import spool_pipes
+from logbridge._following.rotation import is_rotated_name
 from logbridge._following.watch import Watch
 from logbridge._report import Report
 
@@ -34,7 +34,7 @@ class Follower:
         self._command, self._stop, self._overwrite = command, stop, overwrite
         self._tell = tell
         self._told: set[str] = set()
-        self._lookout = Lookout(command, spool_pipes(command.paths, command.scratch, stop))
+        self._changes = ChangeDetector(command, spool_pipes(command.paths, command.scratch, stop))
         self._last_cost = 0.0
         self._watches: dict[object, Watch] = {}
         self._missing: dict[object, Watch] = {}
@@ -50,9 +50,9 @@ class Follower:
     def take_turn(self) -> float:
         """Pass on what has changed. Return the seconds to wait before the next turn."""
         began = time.thread_time()
-        changed = self._lookout.changed_logs()
+        changed = self._changes.changed_logs()
         if changed is None:
-            self._take_in(self._lookout.plan())
+            self._take_in(self._changes.plan())
         pause = self._pause_after(time.thread_time() - began)
         due = {id(w) for path in changed or () for w in self._watches_by_path.get(path, ())}
         ready = self._ready(force=False)
@@ -75,30 +75,32 @@ class Follower:
         mirrored = (watch for watch in self._watches.values() if watch.is_mirrored)
         originals = [watch.job.inputs[0].places[0].path for watch in mirrored]
         for job in jobs:
-            given, key = job.inputs[0], self._key(job)
+            log_input, key = job.inputs[0], self._key(job)
             if watch := self._watches.get(key):
                 watch.update(job)
-            elif not any(is_rotated_name(given.places[0].path, path) for path in originals):
+            elif not any(is_rotated_name(log_input.places[0].path, path) for path in originals):
                 self._watches[key] = Watch(command, job, self._overwrite)
         self._drop_absorbed(jobs)
         for destination in command.destinations:
-            destination.identity.runs.forget()
+            destination.matcher.runs.forget()
         self._watches_by_path = {}
         for watch in self._watches.values():
-            for place in (place for given in watch.job.inputs for place in given.places):
+            for place in (place for log_input in watch.job.inputs for place in log_input.places):
                 self._watches_by_path.setdefault(place.path, []).append(watch)
         for source in command.report.sources:
             self._once(f"{source.path}: {source.error}; waiting for it")
 
     def _drop_absorbed(self, jobs: list[Job]) -> None:
         """A log that was followed alone may now be part of a training with a better log."""
-        inputs = (given for job in jobs for given in job.inputs)
-        planned = {(place.shown, given.part) for given in inputs for place in given.places}
+        inputs = (log_input for job in jobs for log_input in job.inputs)
+        planned = {
+            (place.shown, log_input.part) for log_input in inputs for place in log_input.places
+        }
         keys = set(map(self._key, jobs))
         self._missing = {key: watch for key, watch in self._watches.items() if key not in keys}
         for key, watch in self._missing.items():
             for destination in self._command.destinations:
-                destination.identity.release(id(watch))
+                destination.matcher.release(id(watch))
             first = watch.job.inputs[0]
             if (first.places[0].shown, first.part) in planned:
                 del self._watches[key]
@@ -107,16 +109,16 @@ class Follower:
         """A missing log is waited for, unless its run has gone on from another place."""
         for key, watch in self._missing.items():
             for destination in self._command.destinations:
-                destination.identity.release(id(watch))
-                if watch.holds(destination) & destination.identity.claimed:
+                destination.matcher.release(id(watch))
+                if watch.holds(destination) & destination.matcher.claimed:
                     self._watches.pop(key, None)
 
     def _key(self, job: Job) -> object:
-        given = job.inputs[0]
+        log_input = job.inputs[0]
         if self._command.options.join:
             return "joined"
         # A named log's name may lengthen when a namesake turns up.
-        return (given.places[0].shown, given.part) if given.named else given.name
+        return (log_input.places[0].shown, log_input.part) if log_input.named else log_input.name
 
     def _poll(self, watch: Watch, ready: list[Destination]) -> None:
         try:
@@ -170,7 +172,7 @@ class Follower:
 
     def _finish(self) -> Report:
         command = self._command
-        self._take_in(self._lookout.plan(afresh=True))
+        self._take_in(self._changes.plan(afresh=True))
         followed = {
             place.shown for w in self._watches.values() for i in w.job.inputs for place in i.places
         }

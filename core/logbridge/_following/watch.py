@@ -5,13 +5,13 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field, replace
 
+from logbridge._building.draft import ParsedLog, points_digest
 from logbridge._command import Command
 from logbridge._delivery.destination import Anchors, Destination, Written, all_locked
 from logbridge._finding.jobs import Job
 from logbridge._finding.stamps import file_states
-from logbridge._following.excerpts import Tail
-from logbridge._following.mirror import Mirror
-from logbridge._shaping.draft import ParsedLog, points_digest
+from logbridge._following.incremental import IncrementalReader
+from logbridge._following.rotation import Mirror
 from logbridge._source.place import Place
 
 # A log that was last written longer ago than this is taken for finished, until it grows.
@@ -33,7 +33,7 @@ class Watch:
     _written: dict[int, dict[str, Written]] = field(default_factory=dict)
     _mirror: Mirror | None = None
     _whole_job: Job | None = None
-    _tail: Tail | None = None
+    _incremental: IncrementalReader | None = None
     _superfluous: list[tuple[Place, ...]] = field(default_factory=list)
     _beginnings: dict[str, int] = field(default_factory=dict)
     """For each run, the hash of its log's first row."""
@@ -91,14 +91,14 @@ class Watch:
 
     def _current_state(self) -> object:
         try:
-            places = [place for given in self.job.inputs for place in given.places]
+            places = [place for log_input in self.job.inputs for place in log_input.places]
             return self.job.inputs, [list(file_states(place)) for place in places]
         except Exception:
             # A file in mid-rotation, a store that is no file, or a bucket that is away.
             return self.job.inputs, None
 
     def _was_just_written(self) -> bool:
-        places = [place for given in self.job.inputs for place in given.places]
+        places = [place for log_input in self.job.inputs for place in log_input.places]
         try:
             files = [
                 file
@@ -111,11 +111,11 @@ class Watch:
 
     def _line_log(self) -> Place | None:
         """The file that grows, if the job is one local log that its writer appends to."""
-        given = self.job.inputs[0]
-        place = given.places[-1]
-        if len(self.job.inputs) > 1 or given.part or place.fs is not None or place.is_folder:
+        log_input = self.job.inputs[0]
+        place = log_input.places[-1]
+        if len(self.job.inputs) > 1 or log_input.part or place.fs is not None or place.is_folder:
             return None
-        return None if self.command.registry.reader(given.reader).rewrites else place
+        return None if self.command.registry.reader(log_input.reader).rewrites else place
 
     def _follow_rotation(self) -> bool | None:
         """Whether the log only grew. None if it is being rewritten, and must be waited for."""
@@ -128,7 +128,7 @@ class Watch:
             return True
         old, new = (self._read(each).drafts for each in (replace(place, copy=mirror.copy), place))
         if old and new:
-            known, fresh = old[-1].histories[0].hashes, new[-1].histories[0].hashes
+            known, fresh = old[-1].fingerprints[0].hashes, new[-1].fingerprints[0].hashes
             shared = min(len(known), len(fresh))
             same_beginning = known[shared - 1] == fresh[shared - 1]
             if same_beginning and len(fresh) < len(known):
@@ -145,13 +145,13 @@ class Watch:
         return False
 
     def _read(self, place: Place) -> ParsedLog:
-        given = replace(self.job.inputs[0], places=(place,), growing=True)
-        return self.command.loader.load(Job((given,)), self.command.registry)[0]
+        log_input = replace(self.job.inputs[0], places=(place,), growing=True)
+        return self.command.loader.load(Job((log_input,)), self.command.registry)[0]
 
     def _extend(self, ready: list[Destination]) -> bool:
-        if self._tail is None or self.behind & set(map(id, ready)):
+        if self._incremental is None or self.behind & set(map(id, ready)):
             return False
-        growth = self._tail.grow(self._read)
+        growth = self._incremental.grow(self._read)
         if growth is None:
             return False
         self.news += growth.warnings
@@ -183,11 +183,11 @@ class Watch:
                 replace(inputs[0], places=(replace(inputs[0].places[0], copy=self._mirror.copy),)),
             )
         job = Job(
-            tuple(replace(given, growing=growing) for given in inputs),
+            tuple(replace(log_input, growing=growing) for log_input in inputs),
             "" if self.live else self.job.stamp,
         )
         logs = command.loader.load(job, command.registry)
-        self._tail, self._idle_rows = None, 0
+        self._incremental, self._idle_rows = None, 0
         rewritten = [log for log in logs if command.registry.reader(log.input.reader).rewrites]
         if (
             growing
@@ -203,15 +203,17 @@ class Watch:
         self.behind = set(map(id, command.destinations)) - set(map(id, ready))
         for destination in ready if drafts else ():
             written = self._written.setdefault(id(destination), {})
-            ours = {name: written[name].name for name in resumed & written.keys()}
+            own_runs = {name: written[name].name for name in resumed & written.keys()}
             fresh = self.overwrite and not written
             with all_locked([destination]):
-                destination.identity.start_again(id(self))
-                written |= destination.deliver(drafts, anchors, overwrite=fresh, ours=ours)
+                destination.matcher.start_again(id(self))
+                written |= destination.deliver(drafts, anchors, overwrite=fresh, own_runs=own_runs)
             if any(draft.report.outcomes[-1].action == "failed" for draft in drafts):
                 self.behind.add(id(destination))
-        if growing and drafts and self._line_log() and Tail.suits(drafts[-1]):
-            self._tail = Tail(drafts[-1].histories[0].files[-1][0], drafts[-1], command.scratch)
+        if growing and drafts and self._line_log() and IncrementalReader.suits(drafts[-1]):
+            self._incremental = IncrementalReader(
+                drafts[-1].fingerprints[0].files[-1][0], drafts[-1], command.scratch
+            )
         for log in logs:
             log.report.runs = [draft.report for draft in log.drafts]
             log.drafts, log.account = [], []
@@ -229,7 +231,7 @@ class Watch:
             reader = self.command.registry.reader(log.input.reader)
             replaces = reader.rewrites or self._written_anew or log.input.places[0].is_folder
             for draft in log.drafts:
-                beginning = int(draft.histories[0].hashes[0])
+                beginning = int(draft.fingerprints[0].hashes[0])
                 if replaces and beginning == self._beginnings.get(draft.run.name):
                     names.add(draft.run.name)
                 self._beginnings.setdefault(draft.run.name, beginning)

@@ -24,7 +24,7 @@ _EXACT_FLOATS = 2.0**53
 
 
 @dataclass
-class Sorted:
+class CellsByType:
     """A batch of cells by kind. Each list of positions indexes the batch."""
 
     numbers: Floats
@@ -37,24 +37,24 @@ class Sorted:
     other_at: list[int] = field(default_factory=list)
 
 
-def sort_cells(cells: Sequence[Any] | np.ndarray[Any, Any]) -> Sorted:
+def cells_by_type(cells: Sequence[Any] | np.ndarray[Any, Any]) -> CellsByType:
     """Tell numbers from text, nested objects and the rest. Absent cells are in no list."""
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind in "fiu" and cells.ndim == 1:
-            return Sorted(np.ascontiguousarray(cells, np.float64), slice(None))
+            return CellsByType(np.ascontiguousarray(cells, np.float64), slice(None))
         cells = cells.tolist()
     assert not isinstance(cells, np.ndarray)
     kinds = set(map(type, cells))
     if kinds == {str} and len(cells) > _LABELS and _are_labels(cells):
-        return Sorted(np.empty(0), [], list(cells), slice(None))
+        return CellsByType(np.empty(0), [], list(cells), slice(None))
     try:
         if kinds <= {float, int}:
-            return Sorted(np.fromiter(cells, np.float64, len(cells)), slice(None))
+            return CellsByType(np.fromiter(cells, np.float64, len(cells)), slice(None))
         if kinds == {str} and "_" not in "".join(cells):
             values = np.fromiter(map(float, filter(None, cells)), np.float64)
             if len(values) == len(cells):
-                return Sorted(values, slice(None))
-            return Sorted(values, list(compress(range(len(cells)), cells)))
+                return CellsByType(values, slice(None))
+            return CellsByType(values, list(compress(range(len(cells)), cells)))
     except (ValueError, OverflowError):
         pass
     return _sort_mixed(cells)
@@ -67,10 +67,10 @@ def _are_labels(cells: Sequence[str]) -> bool:
     return _sort_mixed(distinct).texts == distinct
 
 
-def _sort_mixed(cells: Sequence[Any]) -> Sorted:
+def _sort_mixed(cells: Sequence[Any]) -> CellsByType:
     values: list[float] = []
     positions: list[int] = []
-    found = Sorted(np.empty(0), positions)
+    found = CellsByType(np.empty(0), positions)
     words: dict[str, float | None] = {}
     for position, cell in enumerate(cells):
         if cell is None:
@@ -126,7 +126,7 @@ class Cells:
         self._text_rows = array("q")
         self._labels: dict[str, str] | None = {}
 
-    def add(self, rows: Ints, cells: Any, found: Sorted) -> None:
+    def add(self, rows: Ints, cells: Any, found: CellsByType) -> None:
         if len(found.numbers):
             self._add_numbers(rows[found.number_at], found.numbers)
         if self._counter:
@@ -182,7 +182,7 @@ class Cells:
             if not self._all_text:
                 self._labels, self._column.texts, self._text_rows = None, [], array("q")
 
-    def _keep_exact(self, rows: Ints, cells: Any, found: Sorted) -> None:
+    def _keep_exact(self, rows: Ints, cells: Any, found: CellsByType) -> None:
         large = np.abs(found.numbers) >= _EXACT_FLOATS
         if not large.any():
             return

@@ -9,10 +9,10 @@ import numpy as np
 
 from logbridge._attachment import KINDS, Attachment
 from logbridge._options import Options
-from logbridge._ranks import rank_number
+from logbridge._process_ranks import rank_number
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
-from logbridge._reading.builder import OPENING_ROWS, RANK, STEP, TIME, TableBuilder
 from logbridge._reading.table import Table
+from logbridge._reading.table_builder import OPENING_ROWS, RANK, STEP, TIME, TableBuilder
 from logbridge._source.source import Source
 from logbridge.syntax._text.rows import Claimed
 
@@ -31,9 +31,9 @@ class Collector:
         first_run, first_row = len(self._runs) - 1, len(self._runs[-1].lines)
         if joined:
             self._runs[-1].files.append((first_row, source.name))
-            self._runs[-1].mark(Restart(resumed=True))
+            self._runs[-1].add_note(Restart(resumed=True))
         self._add(self._reader.read(source), source)
-        if not source._keyed and (source._scan or source._by_lines):
+        if not source._read_by_key and (source._scan or source._by_lines):
             spans = [(run, 0) for run in self._runs[first_run:]]
             self._add_rest_of_text(source, [(spans[0][0], first_row), *spans[1:]])
 
@@ -102,7 +102,7 @@ class Collector:
             else:
                 source.leave_out(item.kind)
         elif isinstance(item, Facts | Restart):
-            run.mark(item)
+            run.add_note(item)
         elif isinstance(item, NewRun):
             self._runs.append(following := TableBuilder(item.name, self._reader, self._options))
             following.files = [(0, name) for _, name in run.files[-1:]]

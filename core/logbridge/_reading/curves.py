@@ -27,8 +27,10 @@ def number_stepless(curves: Sequence[Curve]) -> tuple[list[Curve], list[str]]:
             # A closing result that was logged twice is no curve.
             is_closing = len(values) == 2 and (values[0] == values[1] or (steps[0] and any_moves))
             if len(values) > 1 and not is_closing:
-                timed = all(part.times is not None for part in parts)
-                parts = [Curve(key, np.arange(len(values)), values, times=times if timed else None)]
+                has_times = all(part.times is not None for part in parts)
+                parts = [
+                    Curve(key, np.arange(len(values)), values, times=times if has_times else None)
+                ]
                 keys.append(key)
         result += parts
     return result, keys
@@ -58,7 +60,7 @@ def interleave(curves: Sequence[Curve]) -> tuple[Any, Floats, dict[str, tuple[In
     pieces = _by_key(curves)
     if not pieces:
         return np.empty(0, np.int64), np.empty(0), {}
-    timed = all(curve.times is not None for parts in pieces.values() for curve in parts)
+    has_times = all(curve.times is not None for parts in pieces.values() for curve in parts)
     points = {key: _joined(parts) for key, parts in pieces.items()}
 
     # Curves logged together are ordered once.
@@ -71,7 +73,7 @@ def interleave(curves: Sequence[Curve]) -> tuple[Any, Floats, dict[str, tuple[In
             axes.append((steps, times))
     del distinct
 
-    ranks = [_ranks(steps, times, timed) for steps, times in axes]
+    ranks = [_ranks(steps, times, has_times) for steps, times in axes]
     major, minor = (np.concatenate(column) for column in zip(*ranks, strict=True))
     steps, times = (np.concatenate(column) for column in zip(*axes, strict=True))
     order = np.lexsort((minor, major))
@@ -112,10 +114,10 @@ def _joined(parts: list[Curve]) -> tuple[Any, Floats, Any]:
     return steps, times, values
 
 
-def _ranks(steps: Any, times: Floats, timed: bool) -> tuple[Any, Any]:
+def _ranks(steps: Any, times: Floats, has_times: bool) -> tuple[Any, Any]:
     """Two sort keys that never fall along a curve, even where its steps or its clock do."""
     returns = np.concatenate([[0], np.cumsum(steps[1:] < steps[:-1])])
     furthest = np.fmax.accumulate(steps)
-    if not timed:
+    if not has_times:
         return np.nan_to_num(furthest), returns
     return np.nan_to_num(np.fmax.accumulate(times)), np.nan_to_num(furthest)

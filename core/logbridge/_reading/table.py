@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from logbridge._attachment import Attachment
 from logbridge._reader import CountedBy, Facts
-from logbridge._reading.fingerprints import Hashes
+from logbridge._reading.hashes import Hashes
 from logbridge._run import Floats, Ints
 
 
@@ -107,7 +107,7 @@ class Table:
     beside_dialect: set[str]
     """The keys of the user's own lines."""
     name: str | None = None
-    unsettled: int = 0
+    open_rows: int = 0
     """How many of the last rows may still gain values."""
     in_any_order: bool = False
     """Its rows are of checkpoints, so a step that goes back is no restart."""

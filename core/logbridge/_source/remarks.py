@@ -31,17 +31,17 @@ class Tally:
     sample: str
     line: int
     lines: int
-    place: str = ""
+    within: str = ""
     """The part of a container in which the line stands."""
     used: Counter[Use] = field(default_factory=Counter)
     unread: Counter[str] = field(default_factory=Counter)
     """By reason."""
-    handed_on: Counter[str] = field(default_factory=Counter)
+    undecided: Counter[str] = field(default_factory=Counter)
     """By key, the numbers whose use the rules have yet to settle."""
 
     @property
     def total(self) -> int:
-        return self.used.total() + self.unread.total() + self.handed_on.total()
+        return self.used.total() + self.unread.total() + self.undecided.total()
 
 
 @dataclass
@@ -97,5 +97,5 @@ class Remarks:
         for doubt in other.doubts:
             self.doubt(doubt.code, f"{label}: {doubt.message}")
         for tally in other.account:
-            tally.place = label
+            tally.within = label
         self.account += other.account

@@ -62,13 +62,13 @@ class Source:
         self._scan: Any = None
         """What the shared syntax saw of console text while the reader read it."""
         self._bulk: Any = None
-        self._chosen = False
+        self._reader_chosen = False
         """The user chose the reader."""
-        self._on_trial = False
+        self._probing = False
         """It counts as named only to learn whether that would get it read."""
-        self._explained = False
+        self._explain = False
         self._by_lines = False
-        self._keyed = False
+        self._read_by_key = False
         """The shared syntax read it as JSON or as a table, so it is accounted for by key."""
         self._shared: dict[object, Any] = {}
         self._digest = hashlib.sha256()

@@ -38,7 +38,7 @@ _STRUCTURE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{},]', re.DOTALL)
 
 def json_lines(source: Source) -> Iterator[Record]:
     """Each object of a JSON Lines log. A torn or foreign line is skipped and reported."""
-    loads, source._keyed = orjson.loads, True
+    loads, source._read_by_key = orjson.loads, True
     nan_keys: list[str] = []
     for source.line, line in source._numbered_lines():  # noqa: B020
         try:
@@ -140,7 +140,7 @@ def json_documents(source: Source, *, long_list: str = "") -> list[Any]:
     To save memory, the list under the key `long_list` may come as another iterable with a length.
     """
     text = "".join(source.chunks())
-    source.line, source._keyed = 0, True
+    source.line, source._read_by_key = 0, True
     if (
         long_list
         and len(text) > _LONG_TEXT

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from logbridge import _limits
-from logbridge._counting import counts
 from logbridge._errors import LogbridgeError
+from logbridge._sequences import counts
 from logbridge._vocabulary import is_result, key_kind
 from logbridge.syntax._numbers import ABSENT, number
 

@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
+from logbridge._building.draft import Draft
 from logbridge._command import Command
 from logbridge._errors import LogbridgeError, describe
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader
 from logbridge._run import all_series
-from logbridge._shaping.draft import Draft
 from logbridge._source.place import Place
 from logbridge._source.source import Source
 from logbridge.testing._snapshots import snapshot
@@ -123,7 +123,7 @@ def _check_cut_short(reader: Reader, sample: Path, copy: Path, options: Options)
 
 def _check_steps(cut: Draft, whole: list[Draft], where: str) -> None:
     """A step may move as a log grows only if the report owned that it was a guess."""
-    if cut.doubted or cut.numbered or cut.report.steps_inferred:
+    if cut.has_doubts or cut.numbered or cut.report.steps_inferred:
         return
     steps: dict[tuple[str, float], set[int]] = {}
     for draft in whole:

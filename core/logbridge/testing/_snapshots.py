@@ -7,23 +7,23 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
+from logbridge._building.draft import Draft
 from logbridge._command import Command
 from logbridge._options import Options
 from logbridge._run import all_series
-from logbridge._shaping.draft import Draft
 
 
 def snapshot(sample: Path, options: Options) -> str:
     lines = []
     with Command(sample, replace(options, tz=options.tz or "UTC")) as command:
         # What the host finds around the reader's work must not outdate a plugin's snapshots.
-        command.loader = replace(command.loader, gleans=False)
+        command.loader = replace(command.loader, reads_surroundings=False)
         for log in command.logs(command.plan()):
             lines.append(f"reader: {log.report.reader}")
             lines += [f"warning: {warning}" for warning in log.report.warnings]
             lines += [f"left out: {what} x{n}" for what, n in log.report.left_out.items()]
             for number, draft in enumerate(log.drafts, 1):
-                lines += ["", f"run {number} {draft.own_name or ''}".rstrip(), *_described(draft)]
+                lines += ["", f"run {number} {draft.own_label or ''}".rstrip(), *_described(draft)]
     for source in command.report.sources:
         if source.error:
             raise AssertionError(f"{source.path}: {source.error}")
@@ -50,4 +50,4 @@ def _described(draft: Draft) -> Iterator[str]:
         for step, value, time in zip(
             series.steps, series.values.tolist(), series.times, strict=True
         ):
-            yield f"  {step}: {value!r}" + f"  at {time - run.start:.3f} s" * draft.timed
+            yield f"  {step}: {value!r}" + f"  at {time - run.start:.3f} s" * draft.has_clock

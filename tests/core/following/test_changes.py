@@ -10,7 +10,7 @@ import pytest
 
 from helpers import board, losses, wait_for, write
 from logbridge._command import Command
-from logbridge._finding import listings
+from logbridge._finding import folder_cache
 from logbridge._following.follow import Follower
 
 
@@ -116,10 +116,12 @@ def test_logs_are_found_in_folders_that_did_not_exist(follow, path):
 
 
 def test_new_log_is_found_where_the_times_of_folders_never_change(follow, monkeypatch):
-    state_of = listings.state_of
-    monkeypatch.setattr(listings, "state_of", lambda p: (1,) if os.path.isdir(p) else state_of(p))
-    monkeypatch.setattr(listings, "_LONGEST_TICK", 0)
-    monkeypatch.setattr(listings, "_TRUSTED_SECONDS", 0.5)
+    state_of = folder_cache.state_of
+    monkeypatch.setattr(
+        folder_cache, "state_of", lambda p: (1,) if os.path.isdir(p) else state_of(p)
+    )
+    monkeypatch.setattr(folder_cache, "_LONGEST_TICK", 0)
+    monkeypatch.setattr(folder_cache, "_TRUSTED_SECONDS", 0.5)
     write("out/a/log.jsonl", losses([1, 2]))
     follower = follow("out")
     for name in "bc":

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from logbridge import _counting
+from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge.syntax._nested.blocks import Block, Path, finite, is_counter
 
@@ -63,7 +63,7 @@ def _counts_evenly(block: Block) -> bool:
     if not words.may_count(key) or words.is_no_curve(key) or words.names_a_run(key.rstrip("s")):
         return False
     steps = finite(block.items[:_SAMPLE])
-    return bool((np.diff(steps) > 0).all()) and _counting.counts(steps, printed_first=False)
+    return bool((np.diff(steps) > 0).all()) and _sequences.counts(steps, printed_first=False)
 
 
 def _qualifiers(counter: str) -> list[str]:

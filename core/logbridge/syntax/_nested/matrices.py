@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from logbridge import _counting, _limits
+from logbridge import _limits, _sequences
 from logbridge import _vocabulary as words
 from logbridge.syntax._nested.blocks import (
     MOST_FOLDS,
@@ -101,7 +101,7 @@ def _step_column(rows: Rows) -> int | None:
         steps = [whole(row[at]) for row in rows] if is_whole[at] else [None]
         if None not in steps:
             numbers = np.array(steps)
-            if _counting.rises(numbers) or (len(rows) < 3 and (np.diff(numbers) > 0).all()):
+            if _sequences.rises(numbers) or (len(rows) < 3 and (np.diff(numbers) > 0).all()):
                 return at
     return None
 
@@ -123,14 +123,14 @@ def _progress(rows: Rows) -> tuple[float, float]:
     shortest = min(map(len, sample))
     along = np.mean([numbers[:shortest] for numbers in sample], axis=0)
     across = np.array([numbers.mean() for numbers in sample])
-    return abs(_counting.trend(along)), abs(_counting.trend(across))
+    return abs(_sequences.trend(along)), abs(_sequences.trend(across))
 
 
 def _go_on(rows: Rows) -> bool:
     """Whether the lists, laid end to end, move as steadily as the first does alone."""
     numbers = [finite(row) for row in rows[:SAMPLE]]
     joined, first = (
-        abs(_counting.trend(each)) / max(len(each) - 1, 1) ** 0.5
+        abs(_sequences.trend(each)) / max(len(each) - 1, 1) ** 0.5
         for each in (np.concatenate(numbers), numbers[0])
     )
     return len(rows) > 1 and (joined >= max(0.9 * first, 0.5) or _progress(rows)[1] > 2)
@@ -142,4 +142,4 @@ def _start_afresh(rows: Rows) -> bool:
     if len(sample) < 2:
         return False
     starts = np.cumsum([len(numbers) for numbers in sample[:-1]])
-    return bool(_counting.starts_afresh(np.concatenate(sample), starts).mean() > 0.5)
+    return bool(_sequences.starts_afresh(np.concatenate(sample), starts).mean() > 0.5)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from enum import IntEnum
 
-from logbridge import _counting
+from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge.syntax._looks_like_log import looks_like_log
 from logbridge.syntax._nested.blocks import (
@@ -91,7 +91,7 @@ def progresses(block: Block) -> bool:
         columns = [[row[0] for row in block.items if type(row) is list and row]]
     else:
         columns = [block.items]
-    return any(_counting.progresses(finite(column)) for column in columns)
+    return any(_sequences.progresses(finite(column)) for column in columns)
 
 
 def _grade(block: Block, file_name: str) -> Grade:

@@ -73,7 +73,7 @@ class Account:
             own = self._outcomes[scan.offsets[at][:, None] + np.arange(shape.width)]
             for code, count in zip(*np.unique(own, return_counts=True), strict=True):
                 if isinstance(outcome := outcomes[code], Key):
-                    tally.handed_on[outcome.name] += int(count)
+                    tally.undecided[outcome.name] += int(count)
                 elif isinstance(outcome, Use):
                     tally.used[outcome] += int(count)
                 else:

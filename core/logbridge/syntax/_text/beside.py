@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from logbridge._ranks import without_copies
+from logbridge._process_ranks import without_copies
 from logbridge._reader import Reader
 from logbridge._run import Floats, Ints
 from logbridge._source.source import Source
@@ -34,9 +34,9 @@ def read_beside(
     own = np.isin(scan.shape_of, [shape.index for shape in scan.shapes if is_own(shape.text)])
     own |= np.isin(scan.lines, claimed.lines)
     on_bar = np.array([shape.on_bar for shape in scan.shapes])[scan.shape_of]
-    survey = Survey(scan, ~own & ~on_bar, explained=source._explained)
+    survey = Survey(scan, ~own & ~on_bar, explained=source._explain)
     account, rows, keys = survey.account, RowBuilder(scan), set(claimed.keys)
-    if source._explained:
+    if source._explain:
         account.note_taken(np.flatnonzero(own | on_bar), claimed.lines, claimed.points, reader.name)
 
     has_points = claimed.points > 0

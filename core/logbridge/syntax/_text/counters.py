@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge import _counting
+from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._run import Floats
 from logbridge._source.remarks import Use
@@ -79,7 +79,7 @@ def _take_rising_number(kind: Kind, dense: list[Series], leading: list[Series]) 
         # `Client 0` to `Client 9` in every epoch are labels.
         by_one = np.diff(series.values).max(initial=0) == 1 and series.values.max() <= LONGEST_LIST
         label = kind.epoch and by_one and _falls(series.values)
-        if not (series.unit or label) and _counting.counts(
+        if not (series.unit or label) and _sequences.counts(
             series.values, printed_first=series in leading[:1]
         ):
             series.role, kind.step = Role.STEP, series
@@ -90,7 +90,7 @@ def _take_outer_counter(kind: Kind, numbers: list[Series]) -> None:
     """Whatever goes up by one where a step starts again is its epoch, as `iteration` may be."""
     for inner in (series for series in numbers if series.role is Role.STEP):
         for outer in numbers:
-            if outer is not inner and _counting.encloses(outer.values, inner.values):
+            if outer is not inner and _sequences.encloses(outer.values, inner.values):
                 outer.role, outer.key, kind.epoch = Role.EPOCH, "epoch", outer
                 kind.step = inner if kind.step is outer else kind.step
                 return

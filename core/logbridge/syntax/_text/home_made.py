@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from logbridge._ranks import OTHER_RANKS
+from logbridge._process_ranks import OTHER_RANKS
 from logbridge._reader import Facts
 from logbridge._source.source import Source
 from logbridge.syntax._text import launches
@@ -26,11 +26,15 @@ _REDRAWN = r"\r(?=[^\r\n|]{0,200}\d\.\d)(?![^\r\n]{0,200}%\|)[^\r\n]{1,400}\r[^\
 
 def read_home_made(source: Source, scan: Scan) -> list[TextRows]:
     least = (
-        Likeness.RECURS if source._chosen else Likeness.COUNTS if source.named else Likeness.NAMED
+        Likeness.RECURS
+        if source._reader_chosen
+        else Likeness.COUNTS
+        if source.named
+        else Likeness.NAMED
     )
 
     def surveyed(scan: Scan, every_frame: bool = False) -> tuple[Survey, Loop | None]:
-        survey = Survey(scan, explained=source._explained, every_frame=every_frame)
+        survey = Survey(scan, explained=source._explain, every_frame=every_frame)
         # A dialect's log that was cut after one line is not yet known for what it is.
         return survey, find_loop(survey.kinds, least, single_line=not source.unfinished)
 

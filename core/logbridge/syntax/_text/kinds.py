@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from logbridge._ranks import without_copies
+from logbridge._process_ranks import without_copies
 from logbridge._run import Floats, Ints
 from logbridge._source.remarks import Use
 from logbridge.syntax._text import tables

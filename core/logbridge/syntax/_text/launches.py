@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from logbridge import _counting
+from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._reader import Restart
 from logbridge._run import Ints
@@ -67,7 +67,7 @@ def new_trainings(scan: Scan, loop: Loop) -> list[int]:
     if (
         len(gaps)
         and loss
-        and _counting.starts_afresh(loss.values, gaps).mean() > 0.7
+        and _sequences.starts_afresh(loss.values, gaps).mean() > 0.7
         and gaps[-1] > 20
     ):
         return list(map(int, gaps))

@@ -49,4 +49,4 @@ def looks_like_training(sample: str, head: str) -> bool:
 def _is_worth_a_scan(source: Source, claimed: Claimed) -> bool:
     """For a reader that took plain lines: it must have said which, and left some."""
     lines = len(np.unique(claimed.lines))
-    return 0 < len(claimed.lines) <= 4 * lines and (source._explained or source.line - lines > 2)
+    return 0 < len(claimed.lines) <= 4 * lines and (source._explain or source.line - lines > 2)

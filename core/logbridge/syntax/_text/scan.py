@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logbridge._ranks import rank_number
+from logbridge._process_ranks import rank_number
 from logbridge._run import Floats, Ints
 from logbridge.syntax._text.messages import Block
 from logbridge.syntax._text.pairs import plain_spelling, split_numbers, token_value

@@ -1,0 +1,110 @@
+"""Reads the text around each run's rows: settings before the first, an ending after the last."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from logbridge._building.draft import Draft
+from logbridge._building.exit_status import CLUES, LINES_BEFORE_THE_LAST_POINT, exit_status
+from logbridge._reading.settings import Setting, flat_settings
+from logbridge._source.source import Source
+from logbridge.syntax._printed.settings import settings_in
+from logbridge.syntax._text.messages import blocks
+from logbridge.syntax._text.prefixes import Prefixes
+
+_LONGEST_EXCERPT = 2**20
+_MOST_CARRIED_OVER = 1000
+_LAST_LINE = 2**62
+
+
+@dataclass(eq=False)
+class _Excerpt:
+    """Some lines of a log. Past the limit on its characters, only one end of it is kept."""
+
+    first: int
+    end: int
+    keeps_the_end: bool
+    pieces: deque[tuple[int, str]] = field(default_factory=deque)
+    """Each with the number of its first line."""
+    size: int = 0
+
+    def add(self, line: int, text: str) -> None:
+        if self.keeps_the_end or self.size < _LONGEST_EXCERPT:
+            self.pieces.append((line, text))
+            self.size += len(text)
+        while self.keeps_the_end and self.size - len(self.pieces[0][1]) > _LONGEST_EXCERPT:
+            self.size -= len(self.pieces.popleft()[1])
+
+    def text(self) -> str:
+        return "".join(text for _, text in self.pieces)
+
+    def messages(self) -> Iterator[tuple[int, str]]:
+        before = self.pieces[0][0] - 1 if self.pieces else 0
+        for block in blocks([self.text(), "\n"], lambda *_: None, every_frame=False):
+            for at, (line, text) in enumerate(zip(block.lines, block.texts, strict=True)):
+                if at not in block.bars:
+                    yield before + line, text
+
+
+def read_head_and_tail(drafts: Sequence[Draft], sources: Sequence[Source]) -> None:
+    """Of joined files, the first gives the settings and the last the ending."""
+    drafts = [draft for draft in drafts if draft.lines[0]]
+    if len(sources) == 1:
+        _read(sources[0], drafts, drafts)
+    else:
+        _read(sources[0], drafts[:1], [])
+        _read(sources[-1], [], drafts[-1:])
+
+
+def _read(source: Source, begun: Sequence[Draft], ended: Sequence[Draft]) -> None:
+    firsts = [*sorted(draft.lines[0] for draft in begun), _LAST_LINE]
+    lasts = [0, *sorted(draft.lines[1] for draft in ended)]
+    heads, tails = {}, {}
+    for draft in sorted(begun, key=lambda draft: draft.lines):
+        first = draft.lines[0]
+        heads[draft] = _Excerpt(lasts[bisect_left(lasts, first) - 1] + 1, first, False)
+    for draft in ended:
+        first, last = draft.lines
+        start = max(last - LINES_BEFORE_THE_LAST_POINT, min(first, last))
+        tails[draft] = _Excerpt(start, firsts[bisect_right(firsts, last)], True)
+    _fill([*heads.values(), *tails.values()], source)
+
+    prefixes, printed = Prefixes(source.head_text), dict[str, Setting]()
+    for draft, head in heads.items():
+        lines = [(number, text[prefixes.find(text).end :]) for number, text in head.messages()]
+        # They carry over to the log's later runs, until they are printed anew.
+        if len(printed) > _MOST_CARRIED_OVER:
+            printed.clear()
+        for each in settings_in(lines, {series.key for series in draft.run.metrics.values()}):
+            for key, value in flat_settings({each.key: each.value}).items():
+                printed[key] = Setting(value, f"printed at line {each.line}")
+        draft.printed = dict(printed)
+    for draft, tail in tails.items():
+        has_clue = any(map(tail.text().__contains__, CLUES))
+        if has_clue and (found := exit_status(list(tail.messages()), draft.lines[1])):
+            draft.run, draft.has_ending = replace(draft.run, status=found[0]), True
+            draft.report.notes.append(f"the training {_WORDING[found[0]]}, at line {found[1]}")
+
+
+_WORDING = {"failed": "failed", "killed": "was killed"}
+
+
+def _fill(excerpts: list[_Excerpt], source: Source) -> None:
+    waiting = sorted((m for m in excerpts if m.first < m.end), key=lambda excerpt: -excerpt.first)
+    begun: list[_Excerpt] = []
+    line = 1
+    for chunk in source._chunks_again() if waiting else ():
+        last = line + chunk.count("\n")
+        while waiting and waiting[-1].first <= last:
+            begun.append(waiting.pop())
+        lines = chunk.split("\n") if begun else []
+        for excerpt in begun:
+            first = max(excerpt.first, line)
+            text = "\n".join(lines[first - line : excerpt.end - line])
+            excerpt.add(first, text + "\n" * (excerpt.end <= last))
+        begun, line = [excerpt for excerpt in begun if excerpt.end > last], last
+        if not (begun or waiting):
+            return

@@ -1,0 +1,48 @@
+"""Which metric leads a log, and which rows are evaluations."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from logbridge import _vocabulary as words
+from logbridge._reading.table import Column
+
+
+def is_evaluation(column: Column) -> bool:
+    if column.split:
+        return words.SPLITS.get(column.split.lower()) != "train"
+    split = words.leading_split(column.key)
+    return split is not None and split[0] != "train"
+
+
+def main_metric_weight(column: Column) -> float:
+    """What each of a metric's points counts toward leading.
+
+    By count alone, an evaluation with one more point than the loss, or an `epoch` that stands
+    on every row, would lead, and a checkpoint evaluated late would then cut the loss curve.
+    """
+    if is_evaluation(column) or words.plain(column.key) in words.COUNTER_WORDS:
+        return 0.25
+    whole = column.values[:100] == np.floor(column.values[:100])
+    if whole.all() and not words.is_result(column.key):
+        return 0.2
+    return 2.5 if words.plain(column.key) in ("loss", "train_loss", "training_loss") else 1.0
+
+
+def find_main_metric(columns: list[Column]) -> Column | None:
+    metrics = [c for c in columns if len(c.rows) and words.plain(c.key) not in words.COUNTER_WORDS]
+    return max(
+        metrics, key=lambda column: len(column.rows) * main_metric_weight(column), default=None
+    )
+
+
+def evaluation_rows(columns: list[Column], size: int) -> NDArray[np.bool_]:
+    """Rows with an evaluation metric and without the lead."""
+    rows = np.zeros(size, bool)
+    main = find_main_metric(columns)
+    if main is not None and not is_evaluation(main):
+        for column in filter(is_evaluation, columns):
+            rows[column.rows] = True
+        rows[main.rows] = False
+    return rows

@@ -1,0 +1,290 @@
+"""The one place that tells which run of a destination a log's training is, and so its name."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, groupby
+
+from logbridge._building.draft import Draft
+from logbridge._delivery.command_context import CommandContext
+from logbridge._delivery.log_location import LogLocation
+from logbridge._delivery.mark import as_in_mark, has_points, held_mark
+from logbridge._delivery.run_index import FULL_REACH, ImportedRun, RunIndex, last_segment
+from logbridge._delivery.same_training import Comparer, Relation, RunPair
+from logbridge._run_names import after_file, group_of, is_under, without_label
+from logbridge._sink import Held, Sink
+
+
+@dataclass(eq=False)
+class Match:
+    draft: Draft
+    """Under the name that this destination knows it by."""
+    held: Held | None = None
+    relation: Relation = Relation.UNRELATED
+    """With `held`, which may be no more than a namesake."""
+    superseded: list[str] = field(default_factory=list)
+    error: Exception | None = None
+    """Why a run that may be its own could not be read."""
+
+
+class RunMatcher:
+    def __init__(self, sink: Sink, context: CommandContext) -> None:
+        self.runs = RunIndex(sink)
+        self.context = context
+        self.claimed: set[str] = set()
+        """The runs that logs of this command have shown to be theirs."""
+        self.contested: set[str] = set()
+        """Those whose names a log wanted, and could not show to be its own."""
+        self._sink = sink
+        self._changed: list[str] = []
+        self._claims: dict[object, list[str]] = defaultdict(list)
+        self._owner: object = None
+
+    def claim(self, name: str) -> None:
+        self.claimed.add(name)
+        self._claims[self._owner].append(name)
+
+    def release(self, owner: object) -> list[str]:
+        names = self._claims.pop(owner, [])
+        self.claimed.difference_update(names)
+        return names
+
+    def start_again(self, owner: object) -> None:
+        """For a followed log, whose runs are matched anew at each delivery."""
+        self._owner, self._changed = owner, self.release(owner)
+
+    def match(
+        self, drafts: Sequence[Draft], *, overwrite: bool = False, own_runs: Mapping[str, str] = {}
+    ) -> list[Match]:
+        """`own_runs` names the runs, by their drafts' names, of logs that are known to be the same."""
+        comparer = Comparer(self._sink, self.context)
+        held = self.runs.find([*(draft.run.name for draft in drafts), *self._changed])
+        pairs = {
+            draft: pair for draft in drafts if (pair := self._as_before(comparer, draft, own_runs))
+        }
+        for pair in pairs.values():
+            self.claim(pair.imported.name)
+        if rest := [draft for draft in drafts if draft not in pairs]:
+            self.runs.list_all()
+            # For a sink that cannot list its runs.
+            self.runs.find(name for draft in rest for name in _earlier_names(draft))
+            pairs |= self._paired(comparer, rest, overwrite)
+        matches = [
+            Match(with_name(draft, pair.imported.name), pair.imported.held, pair.relation)
+            if (pair := pairs.get(draft))
+            else self._unpaired(comparer, draft, held.get(draft.run.name), overwrite)
+            for draft in drafts
+        ]
+        for draft, match in zip(drafts, matches, strict=True):
+            match.error = None if draft in pairs else comparer.errors.get(draft)
+            if not overwrite:
+                _keep_group(match)
+        self._name_siblings(drafts, matches)
+        self._note_superseded(comparer, drafts, matches)
+        return matches
+
+    def made_from(self, path: str) -> list[str]:
+        """Of the runs that have come to notice, those of a file that gives none now."""
+        runs = self.runs.from_log(LogLocation(as_in_mark(path)))
+        return [imported.name for imported in runs if imported.name not in self.claimed]
+
+    def _as_before(
+        self, comparer: Comparer, draft: Draft, own_runs: Mapping[str, str]
+    ) -> RunPair | None:
+        """The usual case, which needs no list of all runs: same name, same log, same code."""
+        imported = self.runs.named(own_runs.get(draft.run.name, draft.run.name))
+        if not imported or imported.name in self.claimed:
+            return None
+        pair = comparer.pair(draft, imported)
+        if draft.run.name in own_runs:
+            pair.relation = Relation.DIVERGED
+            return pair
+        is_usual = (
+            imported.mark.code == draft.code_checksum
+            and not draft.merged_files
+            and pair.is_in_place
+        )
+        is_the_only_run = len(draft.siblings) == len(imported.mark.siblings) == 1
+        is_settled = is_usual and (is_the_only_run or pair.has_only_grown)
+        return pair if is_settled and pair.relation is Relation.CONTINUES else None
+
+    def _paired(
+        self, comparer: Comparer, drafts: list[Draft], overwrite: bool
+    ) -> dict[Draft, RunPair]:
+        """The likeliest runs are given out first, which spares comparing all with all."""
+        pairs: dict[Draft, RunPair] = {}
+        reach = 0
+        while drafts := [draft for draft in drafts if draft not in pairs]:
+            is_last = reach == FULL_REACH
+            strays = self.runs.strays(self._may_have_moved) if is_last else []
+            offers = [
+                pair for draft in drafts for pair in self._offers(comparer, draft, reach, strays)
+            ]
+            offers = [pair for pair in offers if is_last or pair.relation is Relation.CONTINUES]
+            # A list may be out of date, and a run that it names may have been moved or deleted.
+            self.runs.find(p.imported.name for p in offers if p.imported.name != p.draft.run.name)
+            if any(self.runs.named(pair.imported.name) is not pair.imported for pair in offers):
+                continue
+            if is_last and not offers:
+                break
+            for pair in sorted(offers, key=lambda pair: pair.priority, reverse=True):
+                if pair.imported.name not in self.claimed and pair.draft not in pairs:
+                    pairs[pair.draft] = pair
+                    if overwrite or pair.relation is not Relation.BEHIND:
+                        self.claim(pair.imported.name)
+            reach += not is_last
+        return pairs
+
+    def _may_have_moved(self, imported: ImportedRun) -> bool:
+        if imported.name in self.claimed:
+            return False
+        return (
+            imported.location.run_path in self.context.run_paths
+            or imported.location.remaining_paths() == []
+        )
+
+    def _offers(
+        self, comparer: Comparer, draft: Draft, reach: int, strays: list[ImportedRun]
+    ) -> Iterator[RunPair]:
+        near = self.runs.candidates(draft, comparer.locations(draft), reach, self.claimed)
+        for imported in dict.fromkeys(near + strays):
+            if not self._may_take(draft, imported):
+                continue
+            # A log may be imported once more on purpose, with other flags and another name.
+            is_namesake = last_segment(imported.name) == last_segment(draft.run.name)
+            if (
+                is_namesake
+                or imported.mark.flags == draft.flags
+                or has_points(draft, imported.mark)
+            ):
+                pair = comparer.pair(draft, imported)
+                if pair.relation is Relation.BEHIND or (
+                    pair.relation > Relation.COPY and any(pair.tie_breakers)
+                ):
+                    yield pair
+
+    def _may_take(self, draft: Draft, imported: ImportedRun) -> bool:
+        """`--name` asks for that very run, or for runs below it."""
+        chosen = self.context.prefix
+        if draft.run.name == chosen != imported.name and len(imported.mark.siblings) == 1:
+            return False
+        return imported.name not in self.claimed and is_under(imported.name, chosen)
+
+    def _unpaired(
+        self, comparer: Comparer, draft: Draft, held: Held | None, overwrite: bool
+    ) -> Match:
+        name, imported = draft.run.name, self.runs.named(draft.run.name)
+        own = comparer.locations(draft)[0]
+        if name not in self.claimed:
+            if not imported:
+                self.claim(name)
+                return Match(draft, held)
+            pair = comparer.pair(draft, imported)
+            if overwrite or not self._takes_another_name(pair, own):
+                (self.claim if overwrite else self.contested.add)(name)
+                return Match(draft, held, min(pair.relation, Relation.COPY))
+        name = next(filter(self._is_free, self._other_names(draft, own, imported)))
+        self.claim(name)
+        return Match(with_name(draft, name))
+
+    def _takes_another_name(self, pair: RunPair, own: LogLocation) -> bool:
+        """Whether the log gets a run of its own, when another log's run has its name.
+
+        A log that was named by itself is refused instead: it may be meant as that run.
+        """
+        draft, theirs = pair.draft, pair.imported.location
+        has_checkpoints = theirs.in_checkpoint or own.in_checkpoint
+        is_reused_folder = has_checkpoints or theirs.remaining_paths() == []
+        if pair.is_in_place and not (is_reused_folder and pair.relation is Relation.UNRELATED):
+            return False
+        if theirs.run_path in self.context.run_paths and not pair.is_in_place:
+            return True
+        if pair.relation is Relation.COPY:
+            return not (
+                has_points(draft, pair.imported.mark) or draft.run.name == self.context.prefix
+            )
+        return draft.found_by_search and draft.run.name != self.context.prefix
+
+    @staticmethod
+    def _other_names(draft: Draft, own: LogLocation, imported: ImportedRun | None) -> Iterator[str]:
+        name = draft.run.name
+        is_beside = imported and imported.location.segments[:-1] == own.segments[:-1]
+        if (
+            imported
+            and is_beside
+            and imported.location.segments != own.segments
+            and imported.location.remaining_paths()
+        ):
+            yield after_file(name, own.segments[-1])
+        if name in draft.name_choices and imported and imported.location.run_path != own.run_path:
+            yield from draft.name_choices[draft.name_choices.index(name) + 1 :][:1]
+        yield from (f"{name}~{copy}" for copy in count(2))
+
+    def _is_free(self, name: str) -> bool:
+        is_taken = name in self.claimed or name in self.context.names or self.runs.named(name)
+        return not (is_taken or self.runs.find([name]))
+
+    @staticmethod
+    def _name_siblings(drafts: Sequence[Draft], matches: list[Match]) -> None:
+        for _, job in groupby(zip(drafts, matches, strict=True), lambda p: id(p[0].siblings)):
+            members = list(job)
+            names = list(members[0][0].siblings)
+            for _, match in members:
+                names[match.draft.position] = match.draft.run.name
+            if names != members[0][0].siblings:
+                for _, match in members:
+                    match.draft = replace(match.draft, siblings=names)
+
+    def _note_superseded(
+        self, comparer: Comparer, drafts: Sequence[Draft], matches: list[Match]
+    ) -> None:
+        """Runs that the same logs once gave, and that no log now claims."""
+        told: set[LogLocation] = set()
+        for draft, match in zip(drafts, matches, strict=True):
+            if match.held and match.relation < Relation.DIVERGED:
+                continue
+            for location in (
+                location for location in comparer.locations(draft) if location not in told
+            ):
+                told.add(location)
+                match.superseded += [
+                    imported.name
+                    for imported in self.runs.from_log(location)
+                    if self._may_take(draft, imported) and imported.mark.flags == draft.flags
+                    if self._was_given_by(location, comparer.pair(draft, imported))
+                ]
+
+    def _was_given_by(self, location: LogLocation, pair: RunPair) -> bool:
+        if pair.imported.location != location:
+            return pair.imported.location.run_path not in self.context.run_paths
+        # Another training's log may have lain at that path.
+        return pair.relation > Relation.COPY
+
+
+def _keep_group(match: Match) -> None:
+    """A run keeps its group as it does its name, by whatever path its log is reached."""
+    run, old = match.draft.run, held_mark(match.held)
+    if not old or run.title or run.parent:
+        return
+    if (group := old.group or group_of(run.name, "")) != run.group:
+        match.draft = replace(match.draft, run=replace(run, group=group))
+
+
+def _earlier_names(draft: Draft) -> list[str]:
+    """What it may have been called before namesakes, labels or further files turned up."""
+    name = draft.run.name
+    shorter = (
+        draft.name_choices[: draft.name_choices.index(name)] if name in draft.name_choices else ()
+    )
+    unlabelled = [without_label(name, draft.own_label)] if draft.own_label else []
+    return [*shorter[:1], *unlabelled, *draft.merged_files]
+
+
+def with_name(draft: Draft, name: str) -> Draft:
+    if name == draft.run.name:
+        return draft
+    run = draft.run
+    group = run.group if run.title or run.parent else group_of(name, run.group)
+    return replace(draft, run=replace(run, name=name, group=group))
