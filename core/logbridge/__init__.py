@@ -5,10 +5,11 @@ These names, with `logbridge.syntax` and `logbridge.testing`, are the whole publ
 
 from logbridge._api import follow, import_logs, inspect, migrate, read, verify
 from logbridge._attachment import Attachment, AttachmentKind
-from logbridge._command import Paths, Progress
+from logbridge._command import Paths
 from logbridge._content import Content, Spool
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._frames import to_frame
+from logbridge._loading.workers import Progress
 from logbridge._log import Log
 from logbridge._options import Options
 from logbridge._plugins import hookimpl, list_plugins

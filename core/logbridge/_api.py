@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from logbridge._command import Command, Paths, Progress, listed_paths
+from logbridge._command import Command, Paths, listed_paths
 from logbridge._delivery.importing import batches, deliver_all
 from logbridge._delivery.into import add_into_run
 from logbridge._delivery.unchanged import split_unchanged
 from logbridge._delivery.verify import verify_at
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._explain import add_explanation
+from logbridge._loading.workers import Progress
 from logbridge._log import Log
 from logbridge._migration import Migration
 from logbridge._options import Options
@@ -103,7 +104,7 @@ def import_logs(
             deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run)
         else:
             add_into_run(logs, command.destinations, into, dry_run=dry_run)
-        command.mention_former_logs()
+        command.warn_of_former_logs()
         for destination in command.destinations if not dry_run else ():
             destination.finish()
     return command.report
@@ -180,7 +181,7 @@ def verify(
         jobs = command.plan()
         if into is None and command.could_be_a_migration:
             with Command(paths, options, to, project, migrating=True) as again:
-                if (migration := Migration(again, executor, progress)).has_been_made():
+                if (migration := Migration(again, executor, progress)).was_run_before():
                     migration.verify()
                     return again.report
         logs = command.logs(jobs, executor, progress)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -21,7 +20,8 @@ from logbridge._finding.plan import plan_jobs
 from logbridge._finding.plan_migration import plan_migration
 from logbridge._finding.stamps import Stamper
 from logbridge._finding.walk import FoundLog, Walker
-from logbridge._load import Loader, given_config
+from logbridge._loading.loader import Loader, given_config
+from logbridge._loading.workers import Progress, load_all
 from logbridge._log import Log
 from logbridge._options import Options, chooses_names
 from logbridge._plugins import load_registry
@@ -34,15 +34,15 @@ from logbridge._secrets import mask_text
 from logbridge._source.place import Place, check_password, remote_key, scheme_of
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from concurrent.futures import Executor
 
 Paths = str | os.PathLike[str] | Log | Run | Iterable[str | os.PathLike[str] | Log | Run]
 """What names logs: a path, a glob or a URL, a `Log`, a `Run`, or several of these."""
-Progress = Callable[[float, int], None]
-"""Called with how many logs are read, in fractions, and how many there are."""
 
 
 class Command(ExitStack):
+    """Leaving it removes its temporary files."""
+
     def __init__(
         self,
         paths: Paths,
@@ -104,8 +104,8 @@ class Command(ExitStack):
             destination.open(is_sources_project=True)
         return destinations
 
-    def turn_to(self, project: str | None, jobs: Sequence[Job]) -> None:
-        """Each project has names of its own."""
+    def switch_to_project(self, project: str | None, jobs: Sequence[Job]) -> None:
+        """For `migrate`: open that project's destinations, in which all names are free again."""
         self.destinations = self.destinations_in(project)
         self._taken_names, self._context.names = set(), {i.name for job in jobs for i in job.inputs}
 
@@ -125,16 +125,12 @@ class Command(ExitStack):
     def plan(
         self, walker: Walker | None = None, paths: Sequence[str | Place] | None = None
     ) -> list[Job]:
+        """Find the logs, and group and name them as jobs."""
         walker = walker or self.walker()
         self._taken_names, self._no_logs = set(), []
         found = discover(self.paths if paths is None else paths, walker)
-        if self.options.join and not all(holds_logs(log.reader) for log in found):
-            beside = [log for log in found if log.root and holds_logs(log.reader)]
-            for log in beside:
-                self.warn(f"{log.place.shown} is not joined: it is no plain log")
-            found = [log for log in found if log not in beside]
-        if self.options.join and walker.cache is None:
-            found = [log for log in found if not self._is_a_near_miss(log, walker)]
+        if self.options.join:
+            found = self._joinable(found, walker)
         for title in self.rules.unused(walker.roots) if walker.cache is None else ():
             self.warn(f"{title} matches nothing; paths are from that file, and * crosses no /")
         self.report.passed_over = dict(+walker.passed_over)
@@ -150,7 +146,7 @@ class Command(ExitStack):
             walker.fail(found[0].place, error)
             return []
         if self.options.join and jobs:
-            self._forgive_empty_launches()
+            self._warn_of_empty_launches()
         for first in (job.inputs[0] for job in jobs if len(job.inputs) == 1):
             is_named_alone = len(first.places) == 1 and not walker.roots
             if is_named_alone and first.options.join and not self.options.join:
@@ -187,35 +183,37 @@ class Command(ExitStack):
 
         `even_without_runs` also yields the logs that the user named and that gave none.
         """
-        for done, logs in enumerate(self._loaded(jobs, executor, progress), 1):
+        loaded = load_all(self.loader, jobs, self.registry, executor, progress)
+        for done, logs in enumerate(loaded, 1):
             for log in logs:
-                if self.enter(log) or (even_without_runs and log.input.named):
+                self._add_to_report(log)
+                if log.drafts or (even_without_runs and log.input.named):
                     yield log
             if progress:
                 progress(done, len(jobs))
 
-    def enter(self, log: ParsedLog) -> bool:
-        passed_over = self.report.passed_over
-        reasons = {"other logs of the same runs": log.repeats}
-        reasons["no logs"] = int(log.no_log and not log.input.named)
-        for reason, count in reasons.items():
-            passed_over |= {reason: passed_over.get(reason, 0) + count} if count else {}
-        if not reasons["no logs"]:
+    def _add_to_report(self, log: ParsedLog) -> None:
+        self._pass_over("other logs of the same runs", log.repeats)
+        if log.no_log and not log.input.named:
+            self._pass_over("no logs", 1)
+            if log.near_miss:
+                near_miss = PassedOver(path=log.input.shown, reason=log.near_miss)
+                self.report.passed_over_files.append(near_miss)
+        else:
             self.report.sources.append(log.report)
-        elif log.near_miss:
-            self.report.passed_over_files.append(
-                PassedOver(path=log.input.shown, reason=log.near_miss)
-            )
         for draft in log.drafts:
             if draft.run.attachments and self.destinations:
                 self.warn(
                     "media and files are carried as they are: no credential in them is masked"
                 )
-            self.name(draft, log.input.name)
+            self._claim_name(draft, log.input.name)
         log.report.runs = [draft.report for draft in log.drafts]
-        return bool(log.drafts)
 
-    def mention_former_logs(self) -> None:
+    def _pass_over(self, reason: str, count: int) -> None:
+        if count:
+            self.report.passed_over[reason] = self.report.passed_over.get(reason, 0) + count
+
+    def warn_of_former_logs(self) -> None:
         """An earlier release may have imported a file that is now passed over."""
         for file in self.report.passed_over_files:
             for destination in self.destinations:
@@ -225,7 +223,7 @@ class Command(ExitStack):
                         f"keeps {listed(names)} until you delete it"
                     )
 
-    def name(self, draft: Draft, planned: str) -> None:
+    def _claim_name(self, draft: Draft, planned: str) -> None:
         """Names that come from a log's content may collide with any other."""
         reserved = self._context.names
         draft.report.name = claim_from_content(draft.run.name, planned, reserved, self._taken_names)
@@ -241,7 +239,7 @@ class Command(ExitStack):
         return given_config(tuple(options.config), options.encoding, self.loader.command)
 
     def _stamp_context(self, options: Options) -> str:
-        """All that shapes a log's runs besides its files: its options, and the code."""
+        """What a stamp covers besides a log's files: its options, and the readers' code."""
         if id(options) not in self._stamp_contexts:
             readers = self.registry.readers
             code = sorted({self.registry.code_of(entry.plugin) for entry in readers})
@@ -261,27 +259,16 @@ class Command(ExitStack):
             return None
         return [draft for log in logs for draft in log.drafts]
 
-    def _loaded(
-        self, jobs: Sequence[Job], executor: Executor | None, progress: Progress | None
-    ) -> Iterator[list[ParsedLog]]:
-        if executor is None:
-            for done, job in enumerate(jobs):
-                on_read = _byte_progress(job, done, len(jobs), progress) if progress else None
-                yield self.loader.load(job, self.registry, on_read)
-            return
-        # Few results wait at a time, so memory follows the largest runs and not the archive.
-        ahead = 2 * (getattr(executor, "_max_workers", None) or 16)
-        waiting: deque[tuple[Job, Future[list[ParsedLog]]]] = deque()
-        try:
-            for job in jobs:
-                waiting.append((job, executor.submit(self.loader.in_worker, job)))
-                if len(waiting) >= ahead:
-                    yield _result(*waiting.popleft())
-            while waiting:
-                yield _result(*waiting.popleft())
-        finally:
-            for _, future in waiting:
-                future.cancel()
+    def _joinable(self, found: list[FoundLog], walker: Walker) -> list[FoundLog]:
+        """Leaves out the notebooks and the near misses that lie in a folder beside the launches."""
+        if not all(holds_logs(log.reader) for log in found):
+            notebooks = [log for log in found if log.root and holds_logs(log.reader)]
+            for log in notebooks:
+                self.warn(f"{log.place.shown} is not joined: it is no plain log")
+            found = [log for log in found if log not in notebooks]
+        if walker.cache is not None:
+            return found
+        return [log for log in found if not self._is_a_near_miss(log, walker)]
 
     def _is_a_near_miss(self, found: FoundLog, walker: Walker) -> bool:
         """Joined files are read as one, so each is first judged alone."""
@@ -294,7 +281,8 @@ class Command(ExitStack):
             walker.near_misses.append(PassedOver(path=log_input.shown, reason=log.near_miss))
         return bool(log.near_miss)
 
-    def _forgive_empty_launches(self) -> None:
+    def _warn_of_empty_launches(self) -> None:
+        """A launch that died before its first point does not fail the joined run."""
         for source in self._no_logs:
             self.report.sources.remove(source)
             self.warn(f"{source.path} is not joined: {source.error}")
@@ -310,28 +298,3 @@ def listed_paths(paths: Paths) -> list[str | os.PathLike[str] | Log | Run]:
                 f"a {type(each).__name__} is no path; wrap data in logbridge.Log(name, data)"
             )
     return sources
-
-
-def _result(job: Job, future: Future[list[ParsedLog]]) -> list[ParsedLog]:
-    try:
-        return future.result()
-    except Exception as error:
-        log_input = job.inputs[0]
-        return [
-            ParsedLog(
-                log_input, SourceReport(path=log_input.shown, error=describe(error, "its worker"))
-            )
-        ]
-
-
-def _byte_progress(job: Job, done: int, total: int, progress: Progress) -> Callable[[int], None]:
-    places = [place for log_input in job.inputs for place in log_input.places]
-    size = sum(os.path.getsize(p.path) for p in places if p.fs is None and os.path.isfile(p.path))
-    read = 0
-
-    def on_read(count: int) -> None:
-        nonlocal read
-        read += count
-        progress(done + (min(read / size, 0.99) if size else 0), total)
-
-    return on_read

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from logbridge._building.draft import Draft
-from logbridge._command import Command, Progress
+from logbridge._command import Command
 from logbridge._delivery import ledger
 from logbridge._delivery.destination import Destination
 from logbridge._delivery.importing import batches, deliver_all
@@ -17,6 +17,7 @@ from logbridge._delivery.unchanged import split_unchanged
 from logbridge._delivery.verify import is_as_marked, verify_at, verify_run
 from logbridge._errors import LogbridgeError
 from logbridge._finding.jobs import Job
+from logbridge._loading.workers import Progress
 from logbridge._report import Outcome, SourceReport
 
 if TYPE_CHECKING:
@@ -49,9 +50,10 @@ class Migration:
                 command.destinations,
                 overwrite=overwrite,
                 dry_run=dry_run,
-                then=self._count,
+                then=self._verify_and_count,
             )
-            for destination, counts, before in self._each(landed):
+            for position, destination in enumerate(command.destinations):
+                counts, before = self._counts[position], landed[position]
                 why = "" if counts["runs", ""] > before else "none of its runs arrived"
                 counts["projects", why] += bool(project)
                 if not dry_run:
@@ -65,7 +67,7 @@ class Migration:
                 for destination in self._command.destinations:
                     verify_at(destination, batch)
 
-    def has_been_made(self) -> bool:
+    def was_run_before(self) -> bool:
         """Whether a destination holds a run that a migration of these sources made."""
         for project, jobs in self._by_project().items():
             for destination in self._command.destinations_in(project):
@@ -87,7 +89,7 @@ class Migration:
         """While each is in hand, the command's destinations are those of that project."""
         command, reports = self._command, []
         for project, jobs in self._by_project().items():
-            command.turn_to(project, jobs)
+            command.switch_to_project(project, jobs)
             reports += [destination.report for destination in command.destinations]
             yield project, jobs
             self._done += len(jobs)
@@ -98,12 +100,8 @@ class Migration:
         if self._progress:
             self._progress(self._done + done, len(self._jobs))
 
-    def _each(self, items: Sequence[int]) -> Iterator[tuple[Destination, ledger.Counts, int]]:
-        return zip(self._command.destinations, self._counts, items, strict=True)
-
-    def _count(self, drafts: Sequence[Draft]) -> None:
-        """Verify what was just delivered."""
-        for destination, counts, position in self._each(range(len(self._sinks))):
+    def _verify_and_count(self, drafts: Sequence[Draft]) -> None:
+        for position, destination in enumerate(self._command.destinations):
             outcomes = {draft: draft.report.outcomes[position] for draft in drafts}
             landed = [d for d, o in outcomes.items() if o.action not in ("refused", "failed")]
             verdicts = self._verdicts(destination, landed)
@@ -115,7 +113,7 @@ class Migration:
                 elif outcome.action in ("refused", "failed"):
                     was = "was refused" if outcome.action == "refused" else "failed"
                     expected = ledger.all_left(expected, f"the run {was}")
-                counts.update(expected)
+                self._counts[position].update(expected)
 
     def _verdicts(self, destination: Destination, drafts: list[Draft]) -> dict[Draft, Outcome]:
         sink = destination.sink
@@ -139,14 +137,15 @@ class Migration:
     def _expected(destination: Destination, draft: Draft) -> ledger.Counts:
         if not destination.opened:
             return ledger.Counts({("runs", ""): 1})
-        return ledger.expected_counts(destination.as_delivered(draft), destination.sink)
+        copy, sink = destination.as_delivered(draft), destination.sink
+        return ledger.expected_counts(copy, sink.as_stored(copy.run), sink)
 
     def _count_unread(self, sources: list[SourceReport], project: str | None) -> None:
         """Their runs were verified by their marks, which also hold the counts."""
         self._command.report.sources += sources
         for run in (run for source in sources for run in source.runs):
             run.project = project
-            for destination, counts, _ in self._each(range(len(self._sinks))):
+            for destination, counts in zip(self._command.destinations, self._counts, strict=True):
                 run.outcomes.append(destination.outcome("matches", "by its mark"))
                 if imported := destination.matcher.runs.named(destination.names[run.name]):
                     counts.update({(kind, why): n for kind, why, n in imported.mark.counts})

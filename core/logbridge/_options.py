@@ -166,17 +166,17 @@ def for_migration(options: Options) -> Options:
 
 
 def rule_root(options: Options, key: str) -> tuple[str, ...] | None:
-    """None unless a rules file chose that field."""
+    """The path of the rules section that set this field. None if no section did."""
     return options.roots.get(key) if isinstance(options, OptionsWithRules) else None
 
 
-def renamed(spellings: Iterable[str], rename: Mapping[str, str]) -> str | None:
-    """A rename of the very name wins over wildcards, and of those the last wins."""
-    spellings = list(spellings)
-    if exact := next((rename[each] for each in spellings if each in rename), None):
+def renamed(known_as: Iterable[str], rename: Mapping[str, str]) -> str | None:
+    """The new name for a metric, given its name and key. An exact rename wins, then the last."""
+    known_as = list(known_as)
+    if exact := next((rename[each] for each in known_as if each in rename), None):
         return exact
     for old, new in reversed(list(rename.items())):
-        for parts in (_wildcard_parts(old, each) for each in spellings if "*" in old):
+        for parts in (_wildcard_parts(old, each) for each in known_as if "*" in old):
             if parts is not None:
                 return "".join(map(str.__add__, ["", *parts], new.split("*")))
     return None

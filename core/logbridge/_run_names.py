@@ -69,7 +69,7 @@ def names_for_file(
 ) -> list[str]:
     """Names for the run at `path` whose log is at `full`, shortest first.
 
-    `chosen` is `--name`. A run that `gives_way` leaves the plain name to another.
+    `chosen` is `--name`. A run that `gives_way` leaves the plain name to another log.
     """
     above = len(path) - _name_depth(path, root)
     stemmed = (*full[:-1], stem(full[-1])) if full else path
@@ -123,7 +123,7 @@ def is_under(name: str, chosen: str) -> bool:
 
 
 def after_takeover(name: str, old_log_name: str, new_log_name: str) -> str:
-    """The run's name once its log has taken over another's."""
+    """The run's name once its log has taken the name of another log of the same training."""
     return new_log_name + name[len(old_log_name) :] if name.startswith(old_log_name) else name
 
 
@@ -133,7 +133,7 @@ def after_file(name: str, file_name: str) -> str:
 
 
 def claim_from_content(name: str, planned: str, reserved: Collection[str], taken: set[str]) -> str:
-    """A name that a log's content gave must leave the `reserved` ones to the logs still to come."""
+    """A name from a log's content must not take one that is `reserved` for a later log."""
     return _claim(f"{name}~2" if name != planned and name in reserved else name, taken)
 
 

@@ -1,4 +1,4 @@
-"""How a counter behaves, whatever it is called and whichever syntax holds it."""
+"""How a sequence of numbers behaves: like a counter, or like a training's results."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def rises(values: Numbers) -> bool:
 
 
 def counts(values: Numbers, *, printed_first: bool) -> bool:
-    """A measurement may rise too, but not by equal strides, and it has setbacks."""
+    """Whether it is a counter. A measurement may rise too, but unevenly and with setbacks."""
     if not rises(values):
         return False
     strides = np.diff(values)
@@ -27,7 +27,7 @@ def counts(values: Numbers, *, printed_first: bool) -> bool:
 
 
 def repeats(values: Numbers) -> bool:
-    """Whether it is the rule for a count to stand on several rows."""
+    """Whether the same count usually stands on several rows."""
     return 3 * int((values[1:] == values[:-1]).sum()) >= len(values) > 2
 
 

@@ -1,1 +1,1 @@
-"""From a table to runs: the rules for steps, order, times and names."""
+"""From a table to runs: the rules for steps, restarts, times and names. See `run_builder.py`."""

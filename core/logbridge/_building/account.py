@@ -1,4 +1,4 @@
-"""Completes the account of a log's numbers, once the rules have given each key its use."""
+"""For `--explain`: completes the account of a log's numbers, once each key has its use."""
 
 from __future__ import annotations
 

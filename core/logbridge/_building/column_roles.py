@@ -28,10 +28,12 @@ class Roles:
     axis: Axis
     time_column: TimeColumn | None
     metrics: list[Column]
-    """On usable rows only. Those on the same rows share one array of them."""
+    """Less the rows that are settings or skipped. Metrics on the same rows share one `rows` array.
+    """
     settings: list[tuple[int, dict[str, Any]]]
-    """Each with the number of rows before it."""
+    """Each group of settings, with the number of rows before it."""
     labels: Ints | None
+    """By row, a number that differs where any text field does."""
     uses: dict[str, Use | str]
     """By key, what its numbers became, or why they were not read."""
 
@@ -102,7 +104,10 @@ def _is_spare_counter(column: Column, axis: Axis) -> bool:
 
 
 def _relaunch_settings(columns: list[Column], axis: Axis) -> Mask:
-    """Rows with no step, just before steps go back, that have only keys of the opening settings."""
+    """The rows on which a later launch logs its settings again.
+
+    Such a row has no step, comes just before steps go back, and has only the opening rows' keys.
+    """
     found = np.zeros(len(axis.steps), bool)
     if axis.first_row and axis.stated is not None:
         found[:-1] = ~axis.stated[:-1] & (axis.steps[1:] <= axis.steps[:-1]) & axis.stated[1:]

@@ -1,4 +1,7 @@
-"""The doubts that the rules raise, whichever reader gave the rows. docs/doubts.md lists them."""
+"""The doubts that the host raises, whichever reader gave the rows.
+
+docs/wrong-curve.md lists their codes.
+"""
 
 from __future__ import annotations
 
@@ -73,7 +76,9 @@ def about_superseded(
             return
 
 
-def about_yield(metrics: Sequence[MetricReport], lines: int, remarks: Remarks) -> None:
+def about_how_little_was_read(
+    metrics: Sequence[MetricReport], lines: int, remarks: Remarks
+) -> None:
     """Whether so little came out of a long log that its curves must have been missed."""
     curves = [m for m in metrics if m.points >= _RECURS and not words.is_speed(m.key)]
     if lines >= _LONG_LOG and not any(words.key_kind(m.key) != "epoch" for m in curves):

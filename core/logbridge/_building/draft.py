@@ -1,11 +1,11 @@
-"""A run as the host holds it before a destination has fixed its moment in time."""
+"""A run before it is written, with what the host needs to compare it with earlier imports."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,14 +18,22 @@ from logbridge._source.place import Place
 from logbridge._source.remarks import Tally
 
 
+class FileRead(NamedTuple):
+    place: Place
+    size: int
+    """How many of its bytes were read as text."""
+    sha256: str
+
+
 @dataclass(frozen=True)
 class Fingerprint:
     """Enough of a log to tell whether it begins with what an earlier import read."""
 
     hashes: Hashes
+    """For each row, a hash of it and all rows before it."""
     open_rows: int = 0
-    files: tuple[tuple[Place, int, str], ...] = ()
-    """Each file with the count and the SHA-256 of the bytes that were read as text."""
+    """How many of the last rows may still gain values."""
+    files: tuple[FileRead, ...] = ()
     source: str = ""
 
 
@@ -40,46 +48,50 @@ class Epochs:
 @dataclass(eq=False)
 class Draft:
     run: Run
-    """Its times count from `anchor`, unless that is None."""
+    """Its times are seconds from `anchor`, or Unix times if that is None."""
     anchor: float | None
+    """The time origin, for a log that has no dates. A destination keeps its first one."""
     has_clock: bool
+    """The log has timestamps or elapsed times."""
     rows: Mapping[str, Ints]
-    """For each point, the row of the log that gave it."""
+    """By metric, the row of the log that gave each point."""
     row_count: int
     report: RunReport
     fingerprints: list[Fingerprint]
-    """Its own log's, then those of other logs of the same training."""
+    """That of its own log first, then those of other logs of the same training."""
     own_label: str | None = None
-    """The name that the log gives the run, as one among several."""
+    """Where a log has several runs, what it calls this one: a fold, a seed, a model."""
     numbered: bool = False
-    """Its steps count rows."""
+    """The log has no counter, so its steps are row numbers."""
     flags: dict[str, str] = field(default_factory=dict)
+    """The flags that affect its points, as the mark keeps them."""
     stamp: str = ""
+    """Changes when its files, the options or the readers' code do."""
     code_checksum: str = ""
-    """Identifies the code that read it."""
+    """Of the code that read it."""
     plugin: str = ""
     """The file or package of its reader, unless that is built in."""
     has_doubts: bool = False
     warnings: list[str] = field(default_factory=list)
-    """Those of its source's report, to which a destination may add."""
+    """The very list in its source's report, so that a destination can add to it."""
     siblings: list[str] = field(default_factory=list)
     """The names of all runs that the same files gave."""
     position: int = 0
-    """Among `siblings`."""
+    """Its index in `siblings`."""
     is_first_of_its_log: bool = True
     name_choices: tuple[str, ...] = ()
-    """Names for its log, shortest first."""
+    """The names that its log could give it, shortest first."""
     found_by_search: bool = False
     """It was found in a folder or a store, so the user did not choose its name."""
     by_epoch: bool = False
     """Its steps count epochs."""
     epochs: Epochs | None = None
     merged_files: dict[str, str] = field(default_factory=dict)
-    """The name and source that each further file of this training would have had as a run."""
+    """For each further file of this training: the name it would have alone, and its path."""
     why_no_training: str = ""
-    """Why it looks like no training, if that was asked."""
+    """For a file that was found in a folder, and does not behave like a log."""
     lines: tuple[int, int] = (0, 0)
-    """Those of its first and last points, or 0 if its rows have none."""
+    """The lines of its first and last points, or 0 if its rows have none."""
     printed: Mapping[str, Setting] = field(default_factory=dict)
     """The settings in the text before its first point."""
     setting_origins: dict[str, str] = field(default_factory=dict)
@@ -88,26 +100,33 @@ class Draft:
     carried: frozenset[str] = frozenset()
     """The kinds of attachment that were asked for, whether or not it has any."""
     migrated: bool = False
+    is_remote: bool = False
+    """It was read from a URL."""
     has_no_parent: bool = False
-    """Its tracker says so; a parent may also be just unknown to this command."""
+    """Its tracker says that it has none. Otherwise a parent may just be unknown here."""
     left_behind: Counter[tuple[str, str]] = field(default_factory=Counter)
     """For a migration's ledger: what stays behind, by kind and by why."""
     proof: str = ""
+    """With `counts`, for the mark of a migrated run; see docs/marks.md."""
     counts: list[list[Any]] = field(default_factory=list)
-    """With `proof`, for the mark at one destination."""
     _digest: int | None = None
+
+    @property
+    def places(self) -> list[Place]:
+        """The files of all its logs."""
+        return [file.place for each in self.fingerprints for file in each.files]
 
     @property
     def is_last_of_several(self) -> bool:
         return 0 < self.position == len(self.siblings) - 1
 
     def with_unix_times(self, anchor: float | None) -> Run:
-        """The run with Unix times."""
+        """`anchor` is the time origin that a destination kept, if any."""
         moment = self.anchor_to_use(anchor)
         return replace(shifted(self.run, moment), anchor=moment)
 
     def anchor_to_use(self, kept: float | None) -> float | None:
-        """The anchor to use, given the one that a destination kept from an earlier import."""
+        """An earlier import's anchor wins, so that a touched or grown file keeps its times."""
         return self.anchor if kept is None or self.anchor is None else kept
 
     def digest(self) -> int:
@@ -116,7 +135,7 @@ class Draft:
         return self._digest
 
     def points_from_row(self, row: int) -> Run | None:
-        """The points from that row on, if they all lie beyond the earlier ones."""
+        """None if one of those points has a lower step than a point of an earlier row."""
         cuts: dict[int, int] = {}
         for rows in self.rows.values():
             if id(rows) not in cuts:
@@ -128,7 +147,7 @@ class Draft:
 
 @dataclass(eq=False)
 class ParsedLog:
-    """What came of reading one input."""
+    """The runs and the report of one input."""
 
     input: LogInput
     report: SourceReport
@@ -144,9 +163,9 @@ class ParsedLog:
     modified: float = 0.0
     account: list[Tally] = field(default_factory=list)
     repeats: int = 0
-    """How many other logs of the same training gave way to this one."""
+    """How many other logs of the same training were passed over for this one."""
     superfluous: list[tuple[Place, ...]] = field(default_factory=list)
-    """Those of them that can never add to it, so that `--follow` need not watch them."""
+    """Those repeats that can never add to it, so that `--follow` need not watch them."""
 
 
 def points_digest(run: Run) -> int:

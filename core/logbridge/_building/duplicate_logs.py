@@ -110,10 +110,10 @@ def _same_training(one: ParsedLog, other: ParsedLog) -> bool:
 
 
 def _end_differently(one: ParsedLog, other: ParsedLog) -> bool:
-    """Whether two logs that end on different values are two trainings with one beginning.
+    """Whether two logs that begin alike and end on different values are two trainings.
 
-    An attempt that a resume abandoned stops short of the training's end, and only a framework's
-    own log leaves it out.
+    The other explanation is an attempt that a resume abandoned. That stops short of the training's
+    end, and only a framework's own log leaves it out.
     """
     a, b = one.drafts[-1], other.drafts[-1]
     common = [
@@ -151,7 +151,7 @@ def agreement(one: Draft, other: Draft) -> float | None:
 
 
 def _close(a: Floats, b: Floats) -> int:
-    """How many pairs are equal, once rounded as the shorter of the two was printed."""
+    """How many pairs are equal, once rounded to the decimals that the coarser log printed."""
     with np.errstate(all="ignore"):
         close = np.isclose(a, b, rtol=1e-6, atol=0, equal_nan=True)
         for decimals in range(2, 9):
@@ -165,7 +165,7 @@ def _close(a: Floats, b: Floats) -> int:
 
 
 def _richness(log: ParsedLog) -> tuple[bool, int, int]:
-    """A constant that stands on every row makes no log richer."""
+    """The best log is structured, and has most points. A constant counts as one point."""
     metrics = [metric for draft in log.drafts for metric in draft.report.metrics]
     telling = sum(metric.points if metric.min != metric.max else 1 for metric in metrics)
     return not log.console, telling, len(metrics)
@@ -202,7 +202,7 @@ def _best_of(logs: list[ParsedLog], launches: Launches) -> ParsedLog:
 
 
 def _borrow_ending(draft: Draft, others: list[ParsedLog]) -> None:
-    """From the capture of the last launch, unless the training went on without one."""
+    """Take the status from the last launch's console log, unless training went on after it."""
     captures = [log for log in others if log.console]
     last = max(captures, key=lambda log: (log.modified, log.report.path), default=None)
     if last and (theirs := last.drafts[-1]).has_ending and not draft.has_ending:
@@ -217,7 +217,7 @@ def _borrow_ending(draft: Draft, others: list[ParsedLog]) -> None:
 
 
 def absorb(winner: ParsedLog, others: list[ParsedLog], name: str) -> None:
-    """Take over the others' name, and their pasts: an earlier import may have read one of them."""
+    """The winner takes the name, and the others' fingerprints: an import may have read those."""
     for draft in winner.drafts:
         draft.fingerprints += [h for log in others for d in log.drafts for h in d.fingerprints]
         draft.run = replace(draft.run, name=after_takeover(draft.run.name, winner.input.name, name))

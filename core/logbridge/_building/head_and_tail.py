@@ -1,4 +1,4 @@
-"""Reads the text around each run's rows: settings before the first, an ending after the last."""
+"""Reads the text around each run's rows: settings before the first, the status after the last."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _LAST_LINE = 2**62
 
 @dataclass(eq=False)
 class _Excerpt:
-    """Some lines of a log. Past the limit on its characters, only one end of it is kept."""
+    """A range of lines. Past the limit on its size, only its beginning or its end is kept."""
 
     first: int
     end: int

@@ -1,7 +1,7 @@
-"""Whether numbers that turned up in a folder progress as a training's do.
+"""Whether a file that was found in a folder behaves like a training.
 
-A table of results, predictions, readings or an agent's moves has the same syntax as a log.
-docs/backfilling.md has these rules as a table.
+A table of results, predictions, sensor readings or an agent's moves has the same syntax as a log.
+docs/folders.md has these rules as a table.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ _NO_PROGRESS = "nothing in it progresses as a training's results do"
 
 
 class TrainingSigns:
-    """The signs in one table."""
+    """What one table shows for and against being a training."""
 
     def __init__(self, table: Table, metrics: list[Column], axis: Axis, file_name: str) -> None:
         self._table, self._metrics, self._axis = table, metrics, axis
@@ -49,7 +49,7 @@ class TrainingSigns:
         )
 
     def why_no_training(self, span: tuple[int, int]) -> str:
-        """Why those rows are no training, or nothing."""
+        """Why those rows are no training. Empty if they are one."""
         curves = {
             column.spelling: values
             for column in self._metrics
@@ -160,6 +160,7 @@ class TrainingSigns:
         return len(values) >= _FEW and values[-1] > values[0] and bool((np.diff(values) >= 0).all())
 
     def _names_rows(self, column: Column) -> bool:
+        """Whether the column says which model, fold or example each row is of."""
         key = column.key
         if column is self._axis.column or words.is_time(key) or words.key_kind(key):
             return False
@@ -176,7 +177,7 @@ class TrainingSigns:
 
 
 def why_no_log(drafts: Sequence[Draft]) -> str:
-    """Why a file with these runs is no log, or nothing. A few runs may pass by chance."""
+    """Why a file with these runs is no log. Empty if runs with most of its points pass."""
     names = {name for draft in drafts for name in draft.run.metrics}
     sizes = sorted(max(map(len, draft.run.metrics.values()), default=0) for draft in drafts)
     if len(drafts) > 1 and sizes[-1] == 1:
@@ -193,7 +194,7 @@ def why_no_log(drafts: Sequence[Draft]) -> str:
 
 
 def why_text_is_no_log(drafts: Sequence[Draft]) -> str:
-    """Console text had to look like a training to be read, but a report or a program may too."""
+    """The same for console text, which a report or a program's listing may resemble."""
     for draft in drafts:
         enough = _MANY if draft.numbered else 4
         for metric in draft.report.metrics:

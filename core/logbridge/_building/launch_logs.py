@@ -1,7 +1,8 @@
-"""Tells which captures and event files beside a checkpointed history are its training's launches.
+"""Tells which console logs and event files beside a `trainer_state.json` are of its training.
 
-Their values alone cannot tell: a launch may have no step in common with the newest checkpoint
-yet, and one that a resume abandoned disagrees with it from there on.
+Each such log covers one launch, while the checkpoint's `history` covers them all. Values alone
+cannot tell: a new launch may share no step with the newest checkpoint yet, and one that a resume
+abandoned disagrees with it.
 """
 
 from __future__ import annotations
@@ -23,10 +24,11 @@ _PRINTED = 1e-3
 class Launches:
     history: ParsedLog | None = None
     logs: list[ParsedLog] = field(default_factory=list)
+    """Those of the same training."""
     earlier: list[ParsedLog] = field(default_factory=list)
-    """Those of a training that had the folder before, however alike it began."""
+    """Those of an earlier training in the same folder, even if it began with the same values."""
     was_resumed: bool = False
-    """Then only `history` holds the whole training, and nothing that was abandoned."""
+    """Then only `history` has the whole training without what was abandoned."""
 
 
 def launches_among(logs: list[ParsedLog]) -> Launches:
@@ -103,7 +105,7 @@ def _parts_from(launch: Draft, whole: Draft) -> bool:
 
 
 def _ends_otherwise(launch: Draft, whole: Draft, is_alone: bool) -> bool:
-    """It came to an end of its own, so it is another training with the same beginning."""
+    """It finished on other values, so it is another training that only began the same."""
     if not (mains := _main_metrics(launch, whole)):
         return False
     own, main = mains

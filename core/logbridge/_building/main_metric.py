@@ -1,4 +1,4 @@
-"""Which metric leads a log, and which rows are evaluations."""
+"""Which metric is a log's main one, usually its training loss, and which rows are evaluations."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ def is_evaluation(column: Column) -> bool:
 
 
 def main_metric_weight(column: Column) -> float:
-    """What each of a metric's points counts toward leading.
+    """The main metric is the one with most points, each counted with this weight.
 
-    By count alone, an evaluation with one more point than the loss, or an `epoch` that stands
-    on every row, would lead, and a checkpoint evaluated late would then cut the loss curve.
+    By count alone, an `epoch` on every row, or an evaluation with one more point than the loss,
+    would win. A checkpoint that was evaluated late would then cut the loss curve.
     """
     if is_evaluation(column) or words.plain(column.key) in words.COUNTER_WORDS:
         return 0.25
@@ -38,7 +38,7 @@ def find_main_metric(columns: list[Column]) -> Column | None:
 
 
 def evaluation_rows(columns: list[Column], size: int) -> NDArray[np.bool_]:
-    """Rows with an evaluation metric and without the lead."""
+    """Rows that have an evaluation metric, and not the main one."""
     rows = np.zeros(size, bool)
     main = find_main_metric(columns)
     if main is not None and not is_evaluation(main):

@@ -54,7 +54,7 @@ def name_metrics(
     is_meant_for_it = not is_a_part and rule_root(options, "rename") is None
     keys = {name: column.spelling for column, name in in_order.items()}
     for old in sorted(options.rename) if is_meant_for_it else ():
-        if not any(renamed(spellings, {old: old}) for spellings in keys.items()):
+        if not any(renamed(known_as, {old: old}) for known_as in keys.items()):
             warn(f'--rename: there is no metric "{old}"')
     new = new_names(keys, options.rename)
     return {column: new[name] for column, name in in_order.items()}
@@ -73,9 +73,9 @@ def name_after_file(columns: list[Column], name_parts: NameParts) -> None:
             column.split = column.split or split
 
 
-def is_wanted(spellings: Sequence[str], options: Options) -> bool:
+def is_wanted(known_as: Sequence[str], options: Options) -> bool:
     def matches(globs: Sequence[str]) -> bool:
-        return any(t == glob or fnmatchcase(t, glob) for glob in globs for t in spellings)
+        return any(t == glob or fnmatchcase(t, glob) for glob in globs for t in known_as)
 
     return (not options.include or matches(options.include)) and not matches(options.exclude)
 

@@ -1,4 +1,4 @@
-"""Picks one point a step for each metric of a run."""
+"""Picks one point a step for each metric of a run. Of several values, the last wins."""
 
 from __future__ import annotations
 
@@ -30,8 +30,10 @@ class Picker:
 
     steps: Ints
     times: Floats
-    alive: NDArray[np.bool_]
+    keep: NDArray[np.bool_]
+    """By row, false for those that a resume dropped."""
     span: tuple[int, int]
+    """The run's first row, and the row after its last."""
     keep_first: bool
     labels: Ints | None
     """Differs between rows whose text fields differ."""
@@ -64,7 +66,7 @@ class Picker:
         return 4 * int(differing.sum()) > len(pick.rows) and pick.superseded > 1
 
     def overwritten(self, column: Column) -> tuple[Ints, Ints]:
-        """Positions of values that gave way to a different one at their step, and of that one."""
+        """Where a step has different values: the positions of the first, and of the one kept."""
         pick = self._for_rows(column)
         if pick.earliest is None:
             return np.empty(0, np.int64), np.empty(0, np.int64)
@@ -79,11 +81,11 @@ class Picker:
 
     def _choose(self, column: Column) -> Pick:
         low, high = np.searchsorted(column.rows, self.span).tolist()
-        living = self.alive[column.rows[low:high]]
-        on_every_row = high - low == len(self.steps) and living.all() and not column.summary
+        kept_rows = self.keep[column.rows[low:high]]
+        on_every_row = high - low == len(self.steps) and kept_rows.all() and not column.summary
         if on_every_row and _rising(self.steps):
             return Pick(slice(None), column.rows, self.steps, self.times)
-        at: Ints | slice = slice(low, high) if living.all() else low + np.flatnonzero(living)
+        at: Ints | slice = slice(low, high) if kept_rows.all() else low + np.flatnonzero(kept_rows)
         candidates = len(column.rows[at])
         earliest = None
         if column.summary:

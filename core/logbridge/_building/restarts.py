@@ -1,4 +1,11 @@
-"""Decides what it means when steps go back."""
+"""Decides what it means when steps go back: a new run, a resume, or rows out of order.
+
+    steps 1 2 3 4 1 2      back to the start: a new run
+    steps 1 2 3 4 3 4 5    a resume: the first 3 and 4 are dropped
+    steps 1 2 4 3 5 6      out of order: sorted
+
+Only the main metric can signal any of these, so a late evaluation never cuts the loss curve.
+"""
 
 from __future__ import annotations
 
@@ -14,15 +21,15 @@ from numpy.typing import NDArray
 
 from logbridge._run import Floats, Ints
 
-# Comparing every metric at every return would cost their product.
+# Comparing every metric at every step back would cost their product.
 _MOST_GROUPS = 64
-# A resume may cost this many points of the lead metric, or half of them, without question.
+# A resume may cost this many points of the main metric, or half of them, without question.
 _CHEAP_RESUME = 20
 
 
 @dataclass
 class StepBack:
-    """A row at which the lead metric goes back."""
+    """A row at which the main metric goes back."""
 
     row: int
     step: int
@@ -30,8 +37,9 @@ class StepBack:
     """The furthest step before it."""
     kind: Literal["new run", "resume", "out of order"]
     start: int
-    """The first row of the new part."""
+    """The first row of the new launch."""
     announced: bool
+    """The log shows a new launch there, by a banner or a new file."""
     dropped: int = 0
     close_call: bool = False
     """It is taken for a new training only because a resume would drop too much."""
@@ -39,12 +47,13 @@ class StepBack:
 
 @dataclass(frozen=True)
 class MetricGroup:
-    """The rows on which one or more metrics stand."""
+    """Metrics that stand on the same rows."""
 
     rows: Ints
     weight: float
+    """The highest `main_metric_weight` among them."""
     values: Floats
-    """Those of the weightiest of them."""
+    """Those of the metric with that weight."""
     evaluates: bool = False
 
 
@@ -55,56 +64,79 @@ def find_steps_back(
     resumes: list[int],
     first_epochs: set[int],
 ) -> list[StepBack]:
-    """`first_epochs` are rows that begin a training, whatever their step."""
-    fresh = sorted({*launches} - {*resumes})
-    if not fresh and (steps[1:] >= steps[:-1]).all():
+    """Each row at which the main metric goes back, and what that means.
+
+    The last three arguments are rows: where the log shows a new launch, where that launch says that
+    it resumed, and where the first epoch comes again, which begins a new run whatever the step.
+    """
+    fresh_launches = sorted({*launches} - {*resumes})
+    if not fresh_launches and (steps[1:] >= steps[:-1]).all():
         return []
     by_size = sorted(range(len(groups)), key=lambda i: -len(groups[i].rows) * groups[i].weight)
     groups = [groups[index] for index in sorted(by_size[:_MOST_GROUPS])]
-    own_steps = [steps[group.rows] for group in groups]
+    steps_of = [steps[group.rows] for group in groups]
     steps_back: list[StepBack] = []
-    run_start = part_start = 0
+    run_start = launch_start = 0
+    # By group: up to which position this launch was searched, and its highest step so far.
     furthest: dict[int, tuple[int, int]] = {}
     survivors: dict[int, _Survivors] = {}
-    for main, at in _main_metric_going_back(groups, own_steps, fresh):
-        rows, own = groups[main].rows, own_steps[main]
-        row, before, step = int(rows[at]), int(rows[at - 1]), int(own[at])
+    for main, at in _main_metric_going_back(groups, steps_of, fresh_launches):
+        rows, main_steps = groups[main].rows, steps_of[main]
+        row, previous_row, step = int(rows[at]), int(rows[at - 1]), int(main_steps[at])
         first = int(np.searchsorted(rows, run_start))
-        if before < part_start or own[first] < step == own[at - 1]:
+        is_already_explained = previous_row < launch_start
+        only_repeats_a_step = main_steps[first] < step == main_steps[at - 1]
+        if is_already_explained or only_repeats_a_step:
             continue
-        since, reached = furthest.get(main, (int(np.searchsorted(rows, part_start)), step))
-        reached = max(reached, int(own[since:at].max()))
+        since, reached = furthest.get(main, (int(np.searchsorted(rows, launch_start)), step))
+        reached = max(reached, int(main_steps[since:at].max()))
         furthest[main] = at, reached
-        launch = bisect_right(launches, row)
-        announced = launch > 0 and launches[launch - 1] > before
-        start = launches[launch - 1] if announced else row
-        while not announced and start - 1 > before and steps[start - 1] <= step:
-            start -= 1
-        following = at + 1
-        while following < len(own) and own[following] == step:
-            following += 1
+        start, announced = _start_of_launch(steps, launches, previous_row, row)
 
         found = StepBack(row, step, reached, "resume", start, announced)
-        if step <= own[first] or row in first_epochs:
+        if step <= main_steps[first] or row in first_epochs:
             found.kind = "new run"
-        elif not announced and following < len(own) and own[following] > reached:
+        elif not announced and _next_other_step(main_steps, at) > reached:
             found.kind = "out of order"
         else:
-            kept = survivors.setdefault(main, _Survivors(own, first))
-            resumed = bisect_right(resumes, row) > bisect_right(resumes, before)
-            if kept.loses_too_much(at, groups[main].values) and not resumed:
+            kept = survivors.setdefault(main, _Survivors(main_steps, first))
+            says_it_resumed = bisect_right(resumes, row) > bisect_right(resumes, previous_row)
+            if kept.loses_too_much(at, groups[main].values) and not says_it_resumed:
                 found.kind, found.close_call = "new run", True
+
         if found.kind == "new run":
             run_start, survivors = start, {}
         if found.kind != "out of order":
-            part_start, furthest = start, {}
+            launch_start, furthest = start, {}
         steps_back.append(found)
     _reclassify_as_out_of_order(steps_back)
     return steps_back + _later_pass(steps, groups, steps_back)
 
 
+def _start_of_launch(
+    steps: Ints, launches: list[int], previous_row: int, row: int
+) -> tuple[int, bool]:
+    """Its first row, between two rows of the main metric, and whether the log announces it."""
+    count = bisect_right(launches, row)
+    if count and launches[count - 1] > previous_row:
+        return launches[count - 1], True
+    # Other metrics may have gone back a few rows earlier.
+    start = row
+    while start - 1 > previous_row and steps[start - 1] <= steps[row]:
+        start -= 1
+    return start, False
+
+
+def _next_other_step(steps: Ints, at: int) -> int:
+    """The next step that differs from the one at that position, or else that one."""
+    later = at + 1
+    while later < len(steps) and steps[later] == steps[at]:
+        later += 1
+    return int(steps[later if later < len(steps) else at])
+
+
 class _Survivors:
-    """The points of one metric that the resumes so far have left, as ranges of its positions."""
+    """The main metric's points that the resumes so far have left, as ranges of positions."""
 
     def __init__(self, steps: Ints, first: int) -> None:
         self._steps, self._first, self._since = steps, first, first
@@ -112,7 +144,10 @@ class _Survivors:
         self._count = 0
 
     def loses_too_much(self, at: int, values: Floats) -> bool:
-        """Resume at that position. True if most points go, and the values do not carry on."""
+        """Apply a resume at that position, and say whether it is more likely a new training.
+
+        It is if it drops most points, and its first value is unlike the one that it replaces.
+        """
         self._ranges.append((self._since, at))
         total = self._count = self._count + at - self._since
         self._since = repeated = at
@@ -138,7 +173,10 @@ class _Survivors:
 def _later_pass(
     steps: Ints, groups: list[MetricGroup], steps_back: list[StepBack]
 ) -> list[StepBack]:
-    """A pass over saved checkpoints logs metrics of training again, but for the lead."""
+    """Saved checkpoints may be scored after training, with all of its metrics but the main one.
+
+    Their steps go back, and they become a run of their own.
+    """
     main = max(groups, key=lambda group: len(group.rows) * group.weight, default=None)
     if main is None or (steps_back and steps_back[-1].row > main.rows[-1]):
         return []
@@ -157,9 +195,9 @@ def _later_pass(
 def _main_metric_going_back(
     groups: list[MetricGroup], own_steps: list[Ints], launches: list[int]
 ) -> Iterator[tuple[int, int]]:
-    """In row order, each track that goes back while it leads, and the position at which.
+    """In row order: each group that goes back while it is the main one, and its position.
 
-    Another value for the same step counts too, after one of the `launches`.
+    After one of the `launches`, another value at the same step also counts as going back.
     """
     found = []
     for index, (group, own) in enumerate(zip(groups, own_steps, strict=True)):
@@ -178,7 +216,10 @@ def _main_metric_going_back(
 
 
 def _reclassify_as_out_of_order(steps_back: list[StepBack]) -> None:
-    """Two writers that drift apart look like resumes now and then, but mostly like disorder."""
+    """If most backward jumps of a run are out-of-order rows, all of them are sorted.
+
+    Two writers that drift apart look like a resume now and then.
+    """
     cuts = [index for index, found in enumerate(steps_back) if found.kind == "new run"]
     for first, end in pairwise([0, *cuts, len(steps_back)]):
         resumes = [found for found in steps_back[first:end] if found.kind == "resume"]
@@ -190,31 +231,31 @@ def _reclassify_as_out_of_order(steps_back: list[StepBack]) -> None:
 def apply_policy(
     steps: Ints, points: Ints, steps_back: list[StepBack], policy: str
 ) -> tuple[list[int], NDArray[np.bool_]]:
-    """Return the rows at which runs begin, and the rows that survive. Count what is dropped.
+    """Apply `--on-restart`. Returns the rows at which runs begin, and a mask of the rows to keep.
 
-    `points` is the number of points on each row.
+    `points` is the number of points on each row, from which each `dropped` is counted.
     """
     restarts = [found for found in steps_back if found.kind != "out of order"]
-    cutting = {"auto": ("new run",), "split": ("new run", "resume")}.get(policy, ())
-    alive = np.ones(len(steps), bool)
+    splitting = {"auto": ("new run",), "split": ("new run", "resume")}.get(policy, ())
+    keep = np.ones(len(steps), bool)
     if policy == "first":
-        _keep_first(steps, points, steps_back, alive)
+        _keep_first(steps, points, steps_back, keep)
     else:
-        _keep_resumed(steps, points, restarts, alive, cutting)
-    return [0, *(found.start for found in restarts if found.kind in cutting)], alive
+        _keep_resumed(steps, points, restarts, keep, splitting)
+    return [0, *(found.start for found in restarts if found.kind in splitting)], keep
 
 
 def _keep_first(
-    steps: Ints, points: Ints, steps_back: list[StepBack], alive: NDArray[np.bool_]
+    steps: Ints, points: Ints, steps_back: list[StepBack], keep: NDArray[np.bool_]
 ) -> None:
-    """Every return counts as a restart, since later rows must not change what earlier ones mean."""
+    """For `--on-restart first`. Out-of-order rows go too, so that the run only ever grows."""
     ends = [found.row for found in steps_back[1:]] + [len(steps)]
     reached = steps_back[0].reached if steps_back else 0
     for found, end in zip(steps_back, ends, strict=False):
         reached = max(reached, found.reached)
         # The last step reached may still lack its evaluation; repeats there yield to the first.
         repeats = found.row + np.flatnonzero(steps[found.row : end] < reached)
-        alive[repeats] = False
+        keep[repeats] = False
         found.dropped = int(points[repeats].sum())
         found.kind = "resume" if found.kind == "out of order" else found.kind
 
@@ -223,22 +264,23 @@ def _keep_resumed(
     steps: Ints,
     points: Ints,
     restarts: list[StepBack],
-    alive: NDArray[np.bool_],
-    cutting: tuple[str, ...],
+    keep: NDArray[np.bool_],
+    splitting: tuple[str, ...],
 ) -> None:
-    # Earlier parts, furthest first, each with its surviving rows in order of step.
+    """A resume drops the earlier rows from its step on. Those of a `splitting` kind do not."""
+    # A heap of earlier launches, the furthest first, each with its kept rows in order of step.
     parts: list[tuple[int, int, Ints, Ints]] = []
     start = 0
     for found in restarts:
         rows = start + np.argsort(steps[start : found.start], kind="stable")
         heapq.heappush(parts, (-int(steps[rows[-1]]), start, rows, steps[rows]))
         start = found.start
-        if found.kind in cutting:
+        if found.kind in splitting:
             parts.clear()
         while parts and -parts[0][0] >= found.step:
             _, order, rows, ordered = heapq.heappop(parts)
             cut = int(np.searchsorted(ordered, found.step))
-            alive[rows[cut:]] = False
+            keep[rows[cut:]] = False
             found.dropped += int(points[rows[cut:]].sum())
             if cut:
                 heapq.heappush(parts, (-int(ordered[cut - 1]), order, rows[:cut], ordered[:cut]))

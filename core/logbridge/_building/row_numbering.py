@@ -29,7 +29,7 @@ def number_blocks(size: int, columns: list[Column]) -> Ints:
 
 
 def number_batches(size: int, epoch: StepCounter, main: Column) -> Ints:
-    """The lead metric's rows are numbered, and other rows take the latest such number.
+    """Number the main metric's rows; other rows take the latest number.
 
     Where the epoch goes back, the numbers go back to where that epoch began.
     """

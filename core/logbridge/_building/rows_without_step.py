@@ -18,13 +18,13 @@ def steps_of_other_rows(
     epoch: StepCounter | None,
     ends: Ints | None,
 ) -> tuple[Ints, int]:
-    """Every row's step, and the first row that has a place.
+    """Every row's step, and the first row that has one. Rows before that are settings.
 
-    `ends` has for each of the counter's rows the step at which its epoch ended.
+    `ends` has, for each of the counter's rows, the step at which its epoch ended.
     """
     steps = latest(counter, np.arange(size, dtype=np.int64))
-    free = np.ones(size, bool)
-    free[counter.rows] = False
+    unplaced = np.ones(size, bool)
+    unplaced[counter.rows] = False
     first_row = int(counter.rows[0])
     ends_epoch = np.ones(len(counter.rows) + 1, bool)
     if epoch and ends is not None:
@@ -32,10 +32,10 @@ def steps_of_other_rows(
             np.diff(counter.steps) < 0
         )
     for column in columns:
-        rows = column.rows[free[column.rows]]
+        rows = column.rows[unplaced[column.rows]]
         if not len(rows) or words.key_kind(column.key) in ("step", "epoch", "count", "clock"):
             continue
-        # For each row, how many rows with a step come before it.
+        # For each row, how many rows with a step come before it: the gap in which it lies.
         gaps = np.searchsorted(counter.rows, rows)
         by_epoch = ends is not None and bool(ends_epoch[gaps].mean() >= 0.9)
         only_stepless = len(rows) == len(column.rows)
@@ -43,22 +43,23 @@ def steps_of_other_rows(
             stride = counter.steps[-1] - counter.steps[-2]
             steps[rows] = np.append(counter.steps, counter.steps[-1] + max(stride, 0))[gaps]
             first_row = min(first_row, int(rows[0]))
-            free[rows] = False
+            unplaced[rows] = False
             continue
         if by_epoch and ends is not None:
             after = ends_epoch[gaps] & (gaps > 0)
             steps[rows[after]] = ends[gaps[after] - 1]
-            free[rows] = False
+            unplaced[rows] = False
         if gaps[0] == 0 and gaps[-1] > 0 and only_stepless and _measures(column):
             steps[rows[_before_training(gaps, counter.steps)]] = min(counter.steps[0], 0)
             first_row = min(first_row, int(rows[0])) if is_evaluation(column) else first_row
-            free[rows] = False
+            unplaced[rows] = False
     if epoch:
         _place_late_epochs(steps, counter, epoch)
     return steps, first_row
 
 
 def _measures(column: Column) -> bool:
+    """Whether it looks like a measurement: a usual result, or numbers with decimals."""
     return words.is_result(column.key) or bool((column.values != np.floor(column.values)).any())
 
 

@@ -1,4 +1,4 @@
-"""Applies the rules to a table, in their order, and gives its runs."""
+"""Applies the rules to a table, in their order, and gives its runs. Start at `drafts`."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from logbridge._source.remarks import Remarks, Use
 
 @dataclass
 class RunBuilder:
-    """The rules at work on one log."""
+    """Builds the runs of one log, which may have several tables."""
 
     reader: Reader
     options: Options
@@ -44,8 +44,8 @@ class RunBuilder:
     uses: dict[str, Use | str] = field(default_factory=dict)
     """By key, what its numbers became, or why they were not read."""
     name_parts: NameParts = field(default_factory=NameParts)
-    judged_file: str | None = None
-    """The file's name, if it must show that it holds a training."""
+    file_to_judge: str | None = None
+    """The file's name, if it was found in a folder and must look like a training."""
     arrivals: Callable[[Ints], Floats] | None = None
     """For a followed pipe, when its lines arrived."""
     in_any_order: bool = False
@@ -60,31 +60,14 @@ class RunBuilder:
         if not roles.metrics:
             return
         steps = roles.axis.steps
-        if self.in_any_order and self.options.on_restart == "auto":
-            steps_back = []
-        else:
-            steps_back = restarts.find_steps_back(
-                steps,
-                _metric_groups(roles.metrics),
-                table.launches,
-                table.resumes,
-                _first_epochs(roles.metrics),
-            )
+        steps_back = self._steps_back(table, roles)
         points = np.zeros(table.size, np.int64)
         for column in roles.metrics if steps_back else ():
             points[column.rows] += 1
-        starts, alive = restarts.apply_policy(steps, points, steps_back, self.options.on_restart)
-        step_time = self.reader.step_time_key and find_column(
-            roles.metrics, self.reader.step_time_key
-        )
-        clock = make_clock(table, roles.time_column, step_time or None, steps, steps_back)
-        if self.arrivals:
-            from_zero = self.options.start_time is not None
-            clock = with_arrivals(
-                clock, table, roles.time_column, self.arrivals, from_zero=from_zero
-            )
-        signs = self.judged_file and TrainingSigns(
-            table, roles.metrics, roles.axis, self.judged_file
+        starts, keep = restarts.apply_policy(steps, points, steps_back, self.options.on_restart)
+        clock = self._clock(table, roles, steps_back)
+        signs = self.file_to_judge and TrainingSigns(
+            table, roles.metrics, roles.axis, self.file_to_judge
         )
         name_after_file(roles.metrics, self.name_parts)
         names = name_metrics(
@@ -118,7 +101,7 @@ class RunBuilder:
                 notes=its_notes,
             )
             keep_first = self.options.on_restart == "first"
-            picker = Picker(steps, clock.times, alive, span, keep_first, roles.labels)
+            picker = Picker(steps, clock.times, keep, span, keep_first, roles.labels)
             named = self._series(table, its_names, picker, report)
             if not named:
                 continue
@@ -143,6 +126,23 @@ class RunBuilder:
             draft.why_no_training = signs.why_no_training(span) if signs else ""
             yield draft
 
+    def _steps_back(self, table: Table, roles: Roles) -> list[restarts.StepBack]:
+        if self.in_any_order and self.options.on_restart == "auto":
+            return []
+        groups, first_epochs = _metric_groups(roles.metrics), _first_epochs(roles.metrics)
+        return restarts.find_steps_back(
+            roles.axis.steps, groups, table.launches, table.resumes, first_epochs
+        )
+
+    def _clock(self, table: Table, roles: Roles, steps_back: list[restarts.StepBack]) -> Clock:
+        key = self.reader.step_time_key
+        step_time = find_column(roles.metrics, key) if key else None
+        clock = make_clock(table, roles.time_column, step_time, roles.axis.steps, steps_back)
+        if self.arrivals is None:
+            return clock
+        from_zero = self.options.start_time is not None
+        return with_arrivals(clock, table, roles.time_column, self.arrivals, from_zero=from_zero)
+
     def _without_points(self, table: Table) -> Draft:
         start = table.fact("start")
         clock = Clock(
@@ -160,8 +160,8 @@ class RunBuilder:
         warnings = [roles.axis.warning, *(roles.time_column.warnings if roles.time_column else ())]
         if roles.time_column and roles.time_column.guessed:
             guesses.append(
-                f'the clock is "{roles.time_column.columns[0].key}", going by its name and its '
-                "values; --time-key overrides"
+                f'the clock is "{roles.time_column.columns[0].key}", going by its name and '
+                "its values; --time-key overrides"
             )
         if clock.absolute and self.options.start_time is not None:
             warnings.append("--start-time is not used: the log has timestamps")
@@ -172,7 +172,7 @@ class RunBuilder:
     def _series(
         self, table: Table, names: dict[Column, str], picker: Picker, report: RunReport
     ) -> dict[str, tuple[Series, Ints, bool]]:
-        """Each wanted metric, with the rows that gave it and whether it is a summary."""
+        """Each wanted metric, with its rows, and whether it is a closing figure."""
         named = {}
         conflicting = []
         overwritten: dict[Column, tuple[Ints, Ints]] = {}
@@ -193,9 +193,10 @@ class RunBuilder:
         if conflicting:
             kept = "first" if self.options.on_restart == "first" else "last"
             self.remarks.warn(
-                f"{plural(len(conflicting), 'metric')} ({', '.join(conflicting[:3])}) had different "
-                f"values at one step, and the {kept} was kept. If those rows are batches, ranks or "
-                "data sets, choose another --step-key, or `--step-key none` to number the rows"
+                f"{plural(len(conflicting), 'metric')} ({', '.join(conflicting[:3])}) had "
+                f"different values at one step, and the {kept} was kept. If those rows are "
+                "batches, ranks or data sets, choose another --step-key, or `--step-key none` to "
+                "number the rows"
             )
         return named
 
@@ -233,7 +234,7 @@ def _metric_groups(metrics: list[Column]) -> list[restarts.MetricGroup]:
 
 
 def _first_epochs(metrics: list[Column]) -> set[int]:
-    """With a row for each episode, the first one's step differs from training to training."""
+    """The rows of the first epoch or episode, whose step may differ between trainings."""
     epoch = epoch_counter(metrics)
     if epoch is None or not _sequences.rises(epoch.steps):
         return set()

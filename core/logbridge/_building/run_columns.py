@@ -1,4 +1,4 @@
-"""Divides a table that holds several trainings by the fields that say whose each row is."""
+"""Splits a table that holds several trainings by its column of seeds, folds or methods."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def split_by_run_columns(table: Table, *, guess: bool) -> list[Table]:
     stated = text_columns.first_of(table.columns, words.RUN_WORDS, text=True)
     fields = [stated] if stated is not None and len(set(stated.texts)) > 1 else []
     fields += _guessed(table, fields) if guess else []
-    table = _with_one_run_stated(table) if guess else table
+    table = _constants_as_settings(table) if guess else table
     if not fields:
         return [table]
     coded = [_coded(field, table.size) for field in fields]
@@ -41,7 +41,7 @@ def split_by_run_columns(table: Table, *, guess: bool) -> list[Table]:
         {field.key: values[own[row]] for field, (values, own) in zip(fields, coded, strict=True)}
         for row in firsts[order].tolist()
     ]
-    parts = _divided(table, np.argsort(order)[codes], fields)
+    parts = _split(table, np.argsort(order)[codes], fields)
     for part, own in zip(parts, settings, strict=True):
         part.name = "/".join(map(str, [*filter(None, [table.name]), *own.values()]))
         part.facts.append(
@@ -51,7 +51,7 @@ def split_by_run_columns(table: Table, *, guess: bool) -> list[Table]:
 
 
 def _guessed(table: Table, known: list[Column]) -> list[Column]:
-    """The fields under each of whose values the steps come round again."""
+    """The fields that tell runs apart: the same steps come again under each of their values."""
     candidates = [c for c in table.columns if c not in known and _may_be_a_label(c, table)]
     main = (
         find_main_metric([c for c in table.columns if c not in candidates]) if candidates else None
@@ -119,7 +119,7 @@ def _may_be_a_label(column: Column, table: Table) -> bool:
 
 
 def _takes_turns(column: Column) -> bool:
-    """As `client` goes 0, 1, 2 in each round. A count of batches is called so, or `i`."""
+    """Whether it cycles, as `client` goes 0, 1, 2 in each round. Names of batch counters do not."""
     key, values = words.plain(column.key), column.values
     if (
         len(key) < 4
@@ -133,7 +133,7 @@ def _takes_turns(column: Column) -> bool:
     return bool((values == values[0] + np.arange(len(values)) % width).all())
 
 
-def _with_one_run_stated(table: Table) -> Table:
+def _constants_as_settings(table: Table) -> Table:
     """A seed or a fold that never changes is a setting, and no curve."""
     constant = [
         column
@@ -168,7 +168,7 @@ def _combined(codes: list[Ints], size: int) -> Ints:
     return combined
 
 
-def _divided(table: Table, codes: Ints, fields: list[Column]) -> list[Table]:
+def _split(table: Table, codes: Ints, fields: list[Column]) -> list[Table]:
     rows_of = dict(text_columns.grouped(codes))
     renumbered = np.empty(table.size, np.int64)
     for rows in rows_of.values():

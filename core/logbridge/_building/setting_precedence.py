@@ -24,9 +24,11 @@ class OutsideSettings:
     above: Settings
     """From its folders' names, and from Hydra."""
     beside: Settings
+    """From files such as `args.json`."""
     in_name: Settings
+    """From the log's file name."""
     given: Settings
-    """By the user."""
+    """From `--name-pattern` and `--config`."""
 
     @classmethod
     def of(

@@ -1,4 +1,4 @@
-"""One training in several files is one run."""
+"""Makes one run of a training that is in several files, such as `train.csv` and `val.csv`."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ def _united(logs: list[ParsedLog], *, by_metric: bool) -> list[ParsedLog]:
 
 
 def _pairs(one: ParsedLog, other: ParsedLog) -> list[tuple[Draft, Draft]]:
-    """Each run of `other` with its run of `one`, in order. Nothing, unless each has one."""
+    """Each run of `other` with the run of `one` that it completes. Empty unless all have one."""
     by_split = words.names_evaluation(other.input.name_parts.split) != words.names_evaluation(
         one.input.name_parts.split
     )
@@ -119,6 +119,7 @@ def _pairs(one: ParsedLog, other: ParsedLog) -> list[tuple[Draft, Draft]]:
 
 
 def _completes(other: Draft, draft: Draft, *, by_split: bool) -> bool:
+    """Whether `other` adds metrics to `draft`, and fits it in values, times and length."""
     theirs = other.run.metrics.keys()
     common = draft.run.metrics.keys() & theirs
     if other.own_label != draft.own_label or common == theirs == draft.run.metrics.keys():

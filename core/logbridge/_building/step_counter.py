@@ -21,12 +21,13 @@ _OUT_OF = re.compile(r"\[?(\d{1,18}) ?(?:/|of) ?(\d+)\]?")
 
 @dataclass(frozen=True, eq=False)
 class StepCounter:
-    """A column read as steps."""
+    """A column read as steps: its rows that hold a whole number, and those numbers."""
 
     column: Column
     rows: Ints
     steps: Ints
     fractions: int
+    """How many of its values are no whole numbers."""
 
     def invalid(self) -> list[tuple[int, str]]:
         """The rows whose step is no whole number, with what they hold."""
@@ -117,23 +118,27 @@ def stated_totals(column: Column) -> Column:
 def guess_counter(
     columns: list[Column], main: Column | None
 ) -> tuple[StepCounter | None, StepCounter | None]:
-    """The counter of steps, and that of epochs. Usual names come first, then how numbers behave."""
+    """The step counter and the epoch counter, for a log whose reader names none.
+
+    In order of preference: a usual name such as `step` that moves, any whole number that rises, the
+    epoch. The step counter is None if rows must be numbered.
+    """
     epoch = epoch_counter(columns)
-    outer = {}
+    epoch_of = {}
     for column in _ranked(columns, words.STEP_WORDS + words.LOOSE_STEP_WORDS):
         counter = read_counter(column)
         if len(counter.rows) and not counter.fractional and not _is_a_length(counter, epoch):
             its_epoch = epoch or _outer_counter(columns, counter, main)
             if words.plain(column.key) in words.STEP_WORDS or _rises_steadily(counter, its_epoch):
-                outer[counter] = its_epoch
-    enclosing = [each.column for each in outer.values() if each]
-    moving = [counter for counter in outer if counter.moves and counter.column not in enclosing]
+                epoch_of[counter] = its_epoch
+    enclosing = [each.column for each in epoch_of.values() if each]
+    moving = [counter for counter in epoch_of if counter.moves and counter.column not in enclosing]
     if moving:
-        best = max(moving, key=lambda c: (len(c.rows), not starts_again_each_epoch(c, outer[c])))
+        best = max(moving, key=lambda c: (len(c.rows), not starts_again_each_epoch(c, epoch_of[c])))
         # A step on a few checkpoint rows must not swallow a curve logged by epoch.
-        rare = epoch and main and 2 * len(best.rows) < len(np.unique(epoch.steps))
-        return (epoch, epoch) if rare else (best, outer[best])
-    if main and not (epoch and epoch.moves and not _sequences.repeats(latest(epoch, main.rows))):
+        is_rare = epoch and main and 2 * len(best.rows) < len(np.unique(epoch.steps))
+        return (epoch, epoch) if is_rare else (best, epoch_of[best])
+    if main and not _has_one_row_an_epoch(main, epoch):
         first = next(
             c
             for c in columns
@@ -148,11 +153,15 @@ def guess_counter(
         return epoch, epoch
     if main is not None and len(np.unique(main.values)) > 1:
         return None, epoch
-    return next(iter(outer), epoch), epoch
+    return next(iter(epoch_of), epoch), epoch
+
+
+def _has_one_row_an_epoch(main: Column, epoch: StepCounter | None) -> bool:
+    return bool(epoch and epoch.moves and not _sequences.repeats(latest(epoch, main.rows)))
 
 
 def rising_numbers(columns: list[Column], main: Column) -> list[tuple[StepCounter, Ints]]:
-    """Whole numbers of no usual name that rise along the lead's rows, the steadiest first."""
+    """Whole numbers of no usual name that rise along the main metric's rows, steadiest first."""
     found = []
     for counter in _whole_numbers(column for column in columns if words.may_count(column.key)):
         on_main_rows = counter.steps[np.isin(counter.rows, main.rows)]
@@ -183,7 +192,7 @@ def _whole_numbers(columns: Iterable[Column]) -> Iterator[StepCounter]:
 def _outer_counter(
     columns: list[Column], inner: StepCounter, main: Column | None
 ) -> StepCounter | None:
-    """What counts the epochs of a counter that starts again, if no field is called so."""
+    """For a counter that starts again and again, with no `epoch` field: what counts its rounds."""
     turns = np.flatnonzero(np.diff(inner.steps) < 0) + 1
     if not len(turns):
         return None

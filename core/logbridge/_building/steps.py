@@ -1,4 +1,4 @@
-"""Gives every row its step."""
+"""Gives every row its step. docs/steps.md has the rules."""
 
 from __future__ import annotations
 
@@ -33,12 +33,14 @@ class Axis:
     steps: Ints
     """For each row of the table."""
     origin: str
+    """Where the steps came from, as the report words it."""
     column: Column | None = None
     stated: Mask | None = None
     """Rows that carry the counter themselves. None if rows are numbered."""
     first_row: int = 0
     """Rows before this one come before any step."""
     invalid: list[tuple[int, str]] = field(default_factory=list)
+    """The rows whose step is no whole number, with what they hold."""
     numbered: bool = False
     inferred: bool = False
     guess: str | None = None
@@ -141,6 +143,7 @@ def _by_batch(table: Table, columns: list[Column], epoch: StepCounter, main: Col
 
 
 def _has_batches(columns: list[Column], epoch: StepCounter, main: Column, size: int) -> bool:
+    """Whether most epochs have several different values of the main metric."""
     epochs = latest(epoch, main.rows)
     if not _sequences.repeats(epochs):
         return False
@@ -158,7 +161,7 @@ def _from_counter(
     epoch: StepCounter | None,
     guessed: bool,
 ) -> tuple[Axis, StepCounter, Ints | None]:
-    """The axis so far, the steps of the rows that have one, and where their epochs end."""
+    """The axis with its steps still unset, the counter's final steps, and their ends of epoch."""
     column = counter.column
     keys = table.step_keys if column is table.steps else [column.key]
     origin = ", ".join(f'"{key}"' for key in keys) or "the reader"
@@ -202,7 +205,7 @@ def _from_counter(
 def _counts_evaluations(
     evaluations: StepCounter, training: StepCounter, epoch: StepCounter | None
 ) -> bool:
-    """Whether the step on evaluation rows is an epoch or a batch count in disguise.
+    """Whether the "step" on evaluation rows really counts epochs, or the evaluation's own batches.
 
     A checkpoint that was evaluated late looks much the same, so each sign must be a strong one.
     """

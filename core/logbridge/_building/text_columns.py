@@ -1,4 +1,4 @@
-"""Text fields that say what a row is: its metric's name, its split, or settings."""
+"""Text fields that say what a row is: `"metric": "loss"`, `"split": "val"`, `"event": "config"`."""
 
 from __future__ import annotations
 
@@ -136,7 +136,7 @@ def coded(label: Column, size: int) -> tuple[list[str], Ints]:
 
 
 def grouped(codes: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each code with its positions."""
+    """Each distinct code, with the positions that have it."""
     order = np.argsort(codes, kind="stable")
     for at in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
         if len(at):

@@ -29,12 +29,14 @@ _DATES_AT_ONCE = 4096
 
 @dataclass
 class TimeColumn:
-    """A clock as the log recorded it."""
+    """The field that holds the clock, read as seconds."""
 
     columns: list[Column]
+    """Two, if the date and the time of day are apart."""
     rows: Ints
     seconds: Floats
     absolute: bool
+    """The seconds are Unix times, and not elapsed time."""
     detail: str = ""
     guessed: bool = False
     warnings: list[str] = field(default_factory=list)

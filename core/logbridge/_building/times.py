@@ -21,7 +21,7 @@ class Clock:
     """For each row: Unix seconds if `absolute`, else seconds from a moment still to be chosen."""
     absolute: bool
     origin: str
-    """Empty if the log has no clock."""
+    """Where the times came from, as the report words it. Empty if the log has no clock."""
 
 
 def make_clock(
@@ -86,7 +86,7 @@ def with_arrivals(
 
 
 def _without_restarts(time_column: TimeColumn, restarts: list[int]) -> Floats:
-    """A clock that starts again goes on from where it stopped. Jitter between writers stays."""
+    """Elapsed time that starts again goes on from where it stopped. Small falls are left alone."""
     seconds = time_column.seconds
     falls = np.flatnonzero(seconds[1:] < seconds[:-1]) + 1
     if not len(falls):

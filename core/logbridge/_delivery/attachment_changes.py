@@ -51,9 +51,9 @@ def compare_attachments(
     kinds: Collection[str],
     marked: Mapping[str, Sequence[int]],
 ) -> Iterator[Difference]:
-    """The bytes of those `kinds` are held against the source's, and others against their record.
+    """Attachments of those `kinds` are compared with the source, and others with their own record.
 
-    `marked` is what the mark says. What the source no longer has is no difference.
+    `marked` has the mark's counts. A stored one that the source no longer has is no difference.
     """
     expected = {each.slot: each for each in stored if each.kind not in kinds}
     expected |= {each.slot: each for each in wanted}
@@ -90,7 +90,10 @@ def _identity_of(attachment: Attachment) -> tuple[object, ...]:
 
 
 def has_key_clash(run: Run) -> bool:
-    """A tracker gives a key to one kind, which a sink can settle only for a whole run."""
+    """Whether two kinds of media, or media and a metric, have the same key.
+
+    A sink renames one of them, which it can do only when it writes a whole run.
+    """
     media = {(a.key, a.kind, a.step is None) for a in run.attachments if not a.is_file}
     keys = {key for key, _, _ in media}
     return len(keys) < len(media) or not keys.isdisjoint(all_series(run))

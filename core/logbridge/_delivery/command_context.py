@@ -1,4 +1,4 @@
-"""Where the logs of the present command lie."""
+"""What a command knows of all its logs, for judging any one of them."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ from logbridge._run_names import Segments
 
 @dataclass
 class CommandContext:
-    """What a command knows beyond the log in hand."""
-
     read_at: Callable[[str, str], list[Draft] | None]
     """The runs at a local path, by the reader of that name. None if it fails."""
     prefix: str = ""
-    """`--name`, outside which no run is taken."""
+    """The value of `--name`. Only that run, or runs below it, may be continued."""
     outside_readers: frozenset[str] = frozenset()
     names: set[str] = field(default_factory=set)
+    """The names planned for all logs of the command."""
     run_paths: set[Segments] = field(default_factory=set)
+    """Their run paths."""
     folders: dict[int, Segments] = field(default_factory=dict)
-    """With `names` and `run_paths`, of all logs that the command found. These are homes by inode."""
+    """The run paths of their checkpointed trainings, by the inode of the folder."""
 
     def note_places(self, inputs: Sequence[LogInput]) -> None:
         locations = [
@@ -39,12 +39,11 @@ class CommandContext:
 
 
 def locations_of(draft: Draft) -> list[LogLocation]:
-    """Its own log's first."""
+    """Where all the logs of a draft lie, its own first."""
     sources = [
         draft.run.source,
         *(h.source for h in draft.fingerprints),
         *draft.merged_files.values(),
     ]
-    places = (place for fingerprint in draft.fingerprints for place, _, _ in fingerprint.files)
-    sources += [place.origin for place in places if not sources[0].startswith(place.origin)]
+    sources += [place.origin for place in draft.places if not sources[0].startswith(place.origin)]
     return [LogLocation.parse(as_in_mark(source)) for source in dict.fromkeys(sources) if source]

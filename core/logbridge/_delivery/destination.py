@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 
 from logbridge._building.draft import Draft
 from logbridge._delivery.command_context import CommandContext
-from logbridge._delivery.decide import Decision, as_tail, decide
-from logbridge._delivery.fit_to_sink import fit_to_sink, uncarried_notes
+from logbridge._delivery.decide import decide
+from logbridge._delivery.decision import Decision, as_tail
+from logbridge._delivery.fit_to_sink import add_proof, fit_to_sink, uncarried_notes
 from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
 from logbridge._delivery.matching import Match, RunMatcher, with_name
-from logbridge._delivery.same_training import Relation
 from logbridge._errors import UsageError, describe
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry
@@ -25,7 +25,7 @@ from logbridge._sink import Held, Sink, Target
 from logbridge._vocabulary import is_loss
 
 Anchors = dict[tuple[str, ...], float]
-"""The moment kept for each log, by the names of its runs, in whichever destination had one."""
+"""Each log's time origin, shared among destinations so that all get the same times."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Destination:
     holds_runs: bool = False
     opened: bool = False
     names: dict[str, str] = field(default_factory=dict)
-    """Of the runs that have arrived or were here, by the names that the command planned."""
+    """For each run that is here now: from its planned name to its name here."""
 
     @classmethod
     def parse(
@@ -104,8 +104,7 @@ class Destination:
     ) -> dict[str, Written]:
         """Bring each run up to date and report its outcome. The caller holds the lock.
 
-        `own_runs` gives the runs here, by their drafts' names, of logs that are known to be the same.
-        So does the result, for all that succeeded.
+        Returns the runs that succeeded, by their drafts' names. `own_runs` is as in `match`.
         """
         outcomes = {draft: self.outcome("failed") for draft in drafts}
         written: dict[str, Written] = {}
@@ -130,7 +129,7 @@ class Destination:
         return fit_to_sink(draft, self.sink, self.names.get(parent) if parent else "")
 
     def note_curves(self, draft: Draft) -> None:
-        """For `finish`, which says how to see them."""
+        """Remember the loss curves, so that the command to view the runs can open on them."""
         self.holds_runs = True
         self.loss_curves |= dict.fromkeys(_opening_curves(draft))
 
@@ -147,6 +146,8 @@ class Destination:
                 if match.error:
                     raise match.error
                 match.draft = self.fit(match.draft)
+                if match.draft.migrated and match.draft.stamp:
+                    add_proof(match.draft, self.sink)
                 if dry_run and not match.held:
                     # Its mark would need their hashes, and so a download of them all.
                     match.draft = replace(match.draft, run=replace(match.draft.run, attachments=()))
@@ -157,7 +158,7 @@ class Destination:
                     self.names[draft.run.name] = name
                 if decision.warning:
                     draft.warnings.append(f'{self.sink.name}, "{name}": {decision.warning}')
-                if decision.mark and (decision.run or match.relation >= Relation.DIVERGED):
+                if decision.mark and (decision.run or match.relation.is_its_run):
                     written[draft.run.name] = Written(name, decision.mark)
             except Exception as error:
                 outcomes[draft] = self.outcome("failed", self.cause(error))
@@ -242,7 +243,7 @@ def _log_of(draft: Draft) -> tuple[str, ...]:
 def _note_anchors(matches: Mapping[Draft, Match], anchors: Anchors) -> None:
     for draft, match in matches.items():
         mark = held_mark(match.held)
-        if mark is None or mark.anchor is None or match.relation < Relation.DIVERGED:
+        if mark is None or mark.anchor is None or not match.relation.is_its_run:
             continue
         if mark.flags.get("--start-time") == draft.flags.get("--start-time"):
             anchors[_log_of(draft)] = mark.anchor

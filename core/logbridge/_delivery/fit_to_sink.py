@@ -1,4 +1,4 @@
-"""Fits a run to one destination: to what its sink carries, and to its name for the parent."""
+"""Adapts a run to one destination: the attachments that it takes, and its name for the parent."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def fit_to_sink(draft: Draft, sink: Sink, parent: str | None) -> Draft:
         left["parents", "the parent did not arrive"] += 1
     attachments = [each for each in run.attachments if each.kind in sink.carries]
     title = run.title or run.name * draft.migrated
-    draft = replace(
+    return replace(
         draft,
         run=replace(run, attachments=attachments, title=title, parent=parent or ""),
         left_behind=left,
@@ -39,12 +39,14 @@ def fit_to_sink(draft: Draft, sink: Sink, parent: str | None) -> Draft:
         stamp="" if parent is None else draft.stamp,
         carried=draft.carried.intersection(sink.carries),
     )
-    if draft.migrated and draft.stamp:
-        # So that a later migration can verify the run and count it, and not read its source.
-        draft.proof = proof_of(sink.as_stored(draft.run), sink)
-        counts = [[*key, count] for key, count in expected_counts(draft, sink).items()]
-        draft.counts = counts if len(json.dumps(counts)) <= _LONGEST_COUNTS else []
-    return draft
+
+
+def add_proof(draft: Draft, sink: Sink) -> None:
+    """Lets a later migration verify and count the run by its mark, and not read its source."""
+    stored = sink.as_stored(draft.run)
+    draft.proof = proof_of(stored, sink)
+    counts = [[*key, count] for key, count in expected_counts(draft, stored, sink).items()]
+    draft.counts = counts if len(json.dumps(counts)) <= _LONGEST_COUNTS else []
 
 
 def uncarried_notes(draft: Draft, sink: Sink) -> list[str]:
@@ -55,7 +57,7 @@ def uncarried_notes(draft: Draft, sink: Sink) -> list[str]:
 
 
 def proof_of(stored: Run, sink: Sink) -> str:
-    """A hash of what reads back exactly. Times do not."""
+    """A hash of what a tracker gives back exactly, which leaves out times."""
     timeless = {
         name: Series(s.steps, np.where(np.isnan(s.values), np.nan, s.values), np.zeros(len(s)))
         for name, s in all_series(stored).items()

@@ -62,7 +62,10 @@ def batches(logs: Iterable[ParsedLog]) -> Iterator[list[Draft]]:
 
 
 def _try_again(drafts: list[Draft], destination: Destination, position: int, dry_run: bool) -> None:
-    """A new log where an imported one lay is refused, unless a later batch finds the old one."""
+    """Retry logs that were refused because an imported log had lain at their path.
+
+    If a later batch found that log elsewhere, the newcomer may have a run of its own.
+    """
     settled = destination.matcher.contested & destination.matcher.claimed
     again = [
         draft
@@ -87,7 +90,7 @@ def _is_full(drafts: list[Draft]) -> bool:
 
 
 def _load(draft: Draft) -> float:
-    """The share of a batch that it fills."""
+    """The share of a batch that the run fills."""
     attachments = draft.run.attachments
     size = sum(each.content.size for each in attachments)
     shares = size / _BATCH_BYTES, len(attachments) / _BATCH_ATTACHMENTS

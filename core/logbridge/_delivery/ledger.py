@@ -26,10 +26,9 @@ _KIND_OF_FIELD = {
 _ORDER = ("projects", "runs", "runs split off", *_KIND_OF_FIELD.values(), "points", *KINDS)
 
 
-def expected_counts(draft: Draft, sink: Sink) -> Counts:
-    """If all that the sink takes arrives."""
+def expected_counts(draft: Draft, stored: Run, sink: Sink) -> Counts:
+    """The counts if the run arrives as `stored`, which is what `Sink.as_stored` gave."""
     run, report = draft.run, draft.report
-    stored = sink.as_stored(run)
     unheld = f"{sink.name} cannot hold them"
     kind = "runs split off" if draft.position else "runs"
     counts = Counts({(kind, ""): 1, ("points", ""): _points(stored)}) + draft.left_behind

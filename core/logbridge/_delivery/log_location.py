@@ -1,4 +1,4 @@
-"""Where a log lay when it was imported, as far as the `source` of its mark tells."""
+"""Where a log lies now, or lay when it was imported, as far as the `source` of its mark tells."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class LogLocation:
 
     @cached_property
     def run_path(self) -> Segments:
-        """The same for all checkpoints of a training, and for its log in any format."""
+        """The same for all of a training's checkpoints, and for its log in any format."""
         return run_path(self.segments, is_folder=False)
 
     @property
@@ -50,7 +50,7 @@ class LogLocation:
         return self.segments[: len(other.run_path)] == other.run_path
 
     def common_ending(self, other: LogLocation) -> int:
-        """How many last segments their homes share."""
+        """How many last segments their run paths share."""
         return sum(takewhile(bool, map(eq, reversed(self.run_path), reversed(other.run_path))))
 
     def is_file_at(self, path: str) -> bool:
@@ -66,9 +66,9 @@ class LogLocation:
         return 0
 
     def remaining_paths(self) -> list[str] | None:
-        """What is still there of the log, later checkpoints included. None if that is unknown.
+        """What is still there of the log, later checkpoints included.
 
-        A mark is no reason to contact a host, or to unpack an archive.
+        None for a URL or an archive: a mark is no reason to contact a host or to unpack a file.
         """
         if not self._is_local or _is_inside_a_file(self.path):
             return None
@@ -78,6 +78,11 @@ class LogLocation:
             others = os.path.join(glob.escape(folder), "checkpoint-*", glob.escape(name))
             paths += [os.path.join(folder, name), *sorted(glob.glob(others))]
         return [p for p in dict.fromkeys(paths) if os.path.isfile(p) or os.path.isdir(p)]
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether it is certain that nothing is left of the log."""
+        return self.remaining_paths() == []
 
     @property
     def _is_local(self) -> bool:

@@ -101,6 +101,7 @@ class Mark:
 
 
 def held_mark(held: Held | None) -> Mark | None:
+    """None if there is no mark, or it cannot be read."""
     try:
         return Mark.parse(held.mark) if held and held.mark else None
     except LogbridgeError:
@@ -108,7 +109,7 @@ def held_mark(held: Held | None) -> Mark | None:
 
 
 def as_in_mark(source: str) -> str:
-    """As a mark gives it."""
+    """A source as a mark spells it, which may be clipped."""
     return _clipped(source, _SOURCE_LENGTH)
 
 
@@ -204,14 +205,19 @@ def has_points(draft: Draft, mark: Mark) -> bool:
 
 
 def tail_completes(tail: Run | None, draft: Draft, mark: Mark) -> bool:
-    """Whether the imported points and the tail together are the log's."""
+    """Whether the imported points and the tail together are exactly the log's points."""
     if tail is None:
         return False
     return mark.points == f"{(draft.digest() - points_digest(tail)) % 2**64:016x}"
 
 
+def only_grew(draft: Draft, mark: Mark) -> bool:
+    """Whether the rows that were imported still give the imported points."""
+    return tail_completes(draft.points_from_row(mark.rows), draft, mark)
+
+
 def log_continues(draft: Draft, mark: Mark) -> bool:
-    """Whether what an earlier import read still begins this log, or another of its training."""
+    """Whether this log, or another of its training, begins with what the earlier import read."""
     if mark.is_empty:
         # With no rows to go by, the tracker's id tells, wherever its store now lies.
         if _stored_id(mark.source) == _stored_id(as_in_mark(draft.run.source)):
@@ -265,7 +271,7 @@ def prefix_digest(place: Place, size: int) -> str:
 
 
 def _clipped(text: str, length: int) -> str:
-    """Text that takes about `length` characters as JSON at most, and still tells texts apart."""
+    """At most about `length` characters as JSON. A hash keeps clipped texts distinct."""
     if len(json.dumps(text)) <= length:
         return text
     tail = text[-length:]

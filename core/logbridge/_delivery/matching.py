@@ -1,4 +1,7 @@
-"""The one place that tells which run of a destination a log's training is, and so its name."""
+"""Pairs each log of a command with its training's run at one destination, or gives it a free name.
+
+`same_training.py` judges a single pair.
+"""
 
 from __future__ import annotations
 
@@ -23,8 +26,9 @@ class Match:
     """Under the name that this destination knows it by."""
     held: Held | None = None
     relation: Relation = Relation.UNRELATED
-    """With `held`, which may be no more than a namesake."""
+    """To `held`, which may only have the same name."""
     superseded: list[str] = field(default_factory=list)
+    """Other runs that the same files gave before."""
     error: Exception | None = None
     """Why a run that may be its own could not be read."""
 
@@ -52,13 +56,13 @@ class RunMatcher:
         return names
 
     def start_again(self, owner: object) -> None:
-        """For a followed log, whose runs are matched anew at each delivery."""
+        """Give up the runs of a followed log, which are matched anew at each delivery."""
         self._owner, self._changed = owner, self.release(owner)
 
     def match(
         self, drafts: Sequence[Draft], *, overwrite: bool = False, own_runs: Mapping[str, str] = {}
     ) -> list[Match]:
-        """`own_runs` names the runs, by their drafts' names, of logs that are known to be the same."""
+        """`own_runs` maps the names of drafts to runs that `--follow` knows to be theirs."""
         comparer = Comparer(self._sink, self.context)
         held = self.runs.find([*(draft.run.name for draft in drafts), *self._changed])
         pairs = {
@@ -86,7 +90,7 @@ class RunMatcher:
         return matches
 
     def made_from(self, path: str) -> list[str]:
-        """Of the runs that have come to notice, those of a file that gives none now."""
+        """The runs, among those looked up so far, of a file that gives none now."""
         runs = self.runs.from_log(LogLocation(as_in_mark(path)))
         return [imported.name for imported in runs if imported.name not in self.claimed]
 
@@ -113,14 +117,16 @@ class RunMatcher:
     def _paired(
         self, comparer: Comparer, drafts: list[Draft], overwrite: bool
     ) -> dict[Draft, RunPair]:
-        """The likeliest runs are given out first, which spares comparing all with all."""
+        """Tries the likeliest runs first, and widens the search only for logs left over."""
         pairs: dict[Draft, RunPair] = {}
         reach = 0
         while drafts := [draft for draft in drafts if draft not in pairs]:
             is_last = reach == FULL_REACH
-            strays = self.runs.strays(self._may_have_moved) if is_last else []
+            young_runs = self.runs.young_runs(self._may_have_moved) if is_last else []
             offers = [
-                pair for draft in drafts for pair in self._offers(comparer, draft, reach, strays)
+                pair
+                for draft in drafts
+                for pair in self._offers(comparer, draft, reach, young_runs)
             ]
             offers = [pair for pair in offers if is_last or pair.relation is Relation.CONTINUES]
             # A list may be out of date, and a run that it names may have been moved or deleted.
@@ -140,16 +146,13 @@ class RunMatcher:
     def _may_have_moved(self, imported: ImportedRun) -> bool:
         if imported.name in self.claimed:
             return False
-        return (
-            imported.location.run_path in self.context.run_paths
-            or imported.location.remaining_paths() == []
-        )
+        return imported.location.run_path in self.context.run_paths or imported.location.is_gone
 
     def _offers(
-        self, comparer: Comparer, draft: Draft, reach: int, strays: list[ImportedRun]
+        self, comparer: Comparer, draft: Draft, reach: int, young_runs: list[ImportedRun]
     ) -> Iterator[RunPair]:
         near = self.runs.candidates(draft, comparer.locations(draft), reach, self.claimed)
-        for imported in dict.fromkeys(near + strays):
+        for imported in dict.fromkeys(near + young_runs):
             if not self._may_take(draft, imported):
                 continue
             # A log may be imported once more on purpose, with other flags and another name.
@@ -161,7 +164,7 @@ class RunMatcher:
             ):
                 pair = comparer.pair(draft, imported)
                 if pair.relation is Relation.BEHIND or (
-                    pair.relation > Relation.COPY and any(pair.tie_breakers)
+                    pair.relation.is_same_training and any(pair.tie_breakers)
                 ):
                     yield pair
 
@@ -175,6 +178,7 @@ class RunMatcher:
     def _unpaired(
         self, comparer: Comparer, draft: Draft, held: Held | None, overwrite: bool
     ) -> Match:
+        """For a log with no run yet. Its name may be free, refused, or replaced by another."""
         name, imported = draft.run.name, self.runs.named(draft.run.name)
         own = comparer.locations(draft)[0]
         if name not in self.claimed:
@@ -190,13 +194,13 @@ class RunMatcher:
         return Match(with_name(draft, name))
 
     def _takes_another_name(self, pair: RunPair, own: LogLocation) -> bool:
-        """Whether the log gets a run of its own, when another log's run has its name.
+        """Whether the log gets a run under another name, when another log's run has its own.
 
-        A log that was named by itself is refused instead: it may be meant as that run.
+        A log that the user named is refused instead, since they may mean that very run.
         """
         draft, theirs = pair.draft, pair.imported.location
         has_checkpoints = theirs.in_checkpoint or own.in_checkpoint
-        is_reused_folder = has_checkpoints or theirs.remaining_paths() == []
+        is_reused_folder = has_checkpoints or theirs.is_gone
         if pair.is_in_place and not (is_reused_folder and pair.relation is Relation.UNRELATED):
             return False
         if theirs.run_path in self.context.run_paths and not pair.is_in_place:
@@ -243,7 +247,7 @@ class RunMatcher:
         """Runs that the same logs once gave, and that no log now claims."""
         told: set[LogLocation] = set()
         for draft, match in zip(drafts, matches, strict=True):
-            if match.held and match.relation < Relation.DIVERGED:
+            if match.held and not match.relation.is_its_run:
                 continue
             for location in (
                 location for location in comparer.locations(draft) if location not in told
@@ -260,7 +264,7 @@ class RunMatcher:
         if pair.imported.location != location:
             return pair.imported.location.run_path not in self.context.run_paths
         # Another training's log may have lain at that path.
-        return pair.relation > Relation.COPY
+        return pair.relation.is_same_training
 
 
 def _keep_group(match: Match) -> None:
@@ -273,7 +277,7 @@ def _keep_group(match: Match) -> None:
 
 
 def _earlier_names(draft: Draft) -> list[str]:
-    """What it may have been called before namesakes, labels or further files turned up."""
+    """What an earlier import may have called it, before other files or runs turned up."""
     name = draft.run.name
     shorter = (
         draft.name_choices[: draft.name_choices.index(name)] if name in draft.name_choices else ()

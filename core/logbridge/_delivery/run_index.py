@@ -1,4 +1,4 @@
-"""The runs that a destination holds, indexed so that a log meets only those that may be its own."""
+"""An index of a destination's imported runs, so that a log is compared with only a few of them."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from logbridge._reading.hashes import Hashes
 from logbridge._run import Ints
 from logbridge._sink import Held, Sink
 
-# Of the runs that share one key, such as a log's thousand labelled runs, so many are compared.
+# A thousand runs of one log may share a key of the index. Only this many of them are compared.
 _CANDIDATES = 32
 YOUNG_ROWS = 100
-# A moved log keeps the end of its path. These many segments of it are looked up, in turn.
+# A moved log keeps the end of its path. It is looked up by its last 4 segments, then 3, and so on.
 _ENDINGS = (4, 3, 2, 1)
 FULL_REACH = len(_ENDINGS) + 1
 
 
 @dataclass(eq=False)
 class ImportedRun:
-    """A run that logbridge made."""
+    """A run that logbridge made, with its mark parsed."""
 
     name: str
     held: Held
@@ -39,7 +39,7 @@ class ImportedRun:
 
     @property
     def is_first(self) -> bool:
-        """Of the runs that its files gave."""
+        """Whether it is the first of the runs that its files gave."""
         return self.name not in self.mark.siblings[1:]
 
 
@@ -49,14 +49,14 @@ class RunIndex:
         self.forget()
 
     def forget(self) -> None:
-        """For when others may have written since the last look."""
+        """Empty the index, since others may have written meanwhile."""
         self._imported: dict[str, ImportedRun] = {}
         self._names: dict[object, dict[str, None]] = defaultdict(dict)
         self._is_listed = False
         self.__dict__.pop("_beginnings", None)
 
     def find(self, names: Iterable[str]) -> dict[str, Held]:
-        """As they are now."""
+        """Ask the sink afresh, and update the index."""
         names = list(dict.fromkeys(names))
         found = dict(self._sink.find(names)) if names else {}
         for name in names:
@@ -114,8 +114,11 @@ class RunIndex:
         )
         return list(dict.fromkeys(imported for group in free for imported in self._first(group)))
 
-    def strays(self, may_have_moved: Callable[[ImportedRun], bool]) -> list[ImportedRun]:
-        """Runs that their rows may not lead to: a log's first rows read otherwise as it grows."""
+    def young_runs(self, may_have_moved: Callable[[ImportedRun], bool]) -> list[ImportedRun]:
+        """Runs with so few rows that no hash may find them.
+
+        A log's first rows can read differently once it has grown.
+        """
         young = (k for k in self._imported.values() if k.mark.settled_rows <= YOUNG_ROWS)
         return self._first(k for k in young if not k.location.id and may_have_moved(k))
 

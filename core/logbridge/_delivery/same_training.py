@@ -1,4 +1,8 @@
-"""Whether a held run and a log tell of one training. Both content and place must say so."""
+"""Whether a log and an imported run are of one training. Both content and place must agree.
+
+Content alone would join a copy, or a rerun with the same seed. Place alone would join a new
+training in a reused folder.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ from logbridge._delivery.mark import (
     has_points,
     keeps_settings,
     log_continues,
-    tail_completes,
+    only_grew,
 )
 from logbridge._delivery.run_index import YOUNG_ROWS, ImportedRun, last_segment
 from logbridge._delivery.stored_points import (
@@ -33,26 +37,38 @@ _GLOBAL_ID_LENGTH = 16
 
 
 class Relation(IntEnum):
+    """How a log stands to an imported run. A higher one has the better claim to it."""
+
     UNRELATED = 0
     COPY = 1
-    """It begins with what was imported, from a log that is still in another place."""
+    """It begins with what was imported, but the imported log is still in another place."""
     BEHIND = 2
-    """An older checkpoint or a side log of the training, with less than the run has."""
+    """An older checkpoint, or one launch's log, of that training. The run has more than it."""
     DIVERGED = 3
-    """The training, after it went back to a checkpoint or changed to another log."""
+    """That training, after it went back to a checkpoint or changed to another log."""
     CONTINUES = 4
+    """The imported log, perhaps grown or moved."""
+
+    @property
+    def is_same_training(self) -> bool:
+        return self >= Relation.BEHIND
+
+    @property
+    def is_its_run(self) -> bool:
+        """Whether the log may update the run."""
+        return self >= Relation.DIVERGED
 
 
 class Comparer:
-    """Keeps what was costly to learn about a destination's runs."""
+    """Compares logs with the runs of one destination, and caches what had to be read for that."""
 
     def __init__(self, sink: Sink, context: CommandContext) -> None:
         self.sink, self.context = sink, context
         self.errors: dict[Draft, Exception] = {}
         self._pairs: dict[tuple[Draft, ImportedRun], RunPair] = {}
         self._locations: dict[Draft, list[LogLocation]] = {}
-        self._small: dict[ImportedRun, Run] = {}
-        self._there: dict[tuple[ImportedRun, str], Relation | None] = {}
+        self._young: dict[ImportedRun, Run] = {}
+        self._at_old_path: dict[tuple[ImportedRun, str], Relation | None] = {}
 
     def locations(self, draft: Draft) -> list[LogLocation]:
         if draft not in self._locations:
@@ -65,18 +81,18 @@ class Comparer:
         return self._pairs[draft, imported]
 
     def stored(self, imported: ImportedRun) -> Run:
-        run = self._small.get(imported) or self.sink.read(imported.held)
+        run = self._young.get(imported) or self.sink.read(imported.held)
         if imported.mark.rows <= YOUNG_ROWS:
-            self._small[imported] = run
+            self._young[imported] = run
         return run
 
-    def old_place(self, imported: ImportedRun, reader: str) -> Relation | None:
-        """How the run is tied to what lies now where its log lay. None if that is unknown."""
-        if (imported, reader) not in self._there:
-            self._there[imported, reader] = self._look(imported, reader)
-        return self._there[imported, reader]
+    def at_old_path(self, imported: ImportedRun, reader: str) -> Relation | None:
+        """How what now lies at the run's old path stands to it. None if that cannot be known."""
+        if (imported, reader) not in self._at_old_path:
+            self._at_old_path[imported, reader] = self._read_old_path(imported, reader)
+        return self._at_old_path[imported, reader]
 
-    def _look(self, imported: ImportedRun, reader: str) -> Relation | None:
+    def _read_old_path(self, imported: ImportedRun, reader: str) -> Relation | None:
         paths = imported.location.remaining_paths()
         if paths is None or (paths and imported.location.id):
             return None
@@ -93,12 +109,14 @@ class Comparer:
 
 
 class RunPair:
+    """One log and one imported run. `_old` is where the imported log lay, and `_now` this one."""
+
     def __init__(
         self, comparer: Comparer, draft: Draft, imported: ImportedRun, locations: list[LogLocation]
     ) -> None:
         self.draft, self.imported = draft, imported
-        self._comparer, self._mark, self._theirs = comparer, imported.mark, imported.location
-        self._ours = locations
+        self._comparer, self._mark, self._old = comparer, imported.mark, imported.location
+        self._now = locations
         self._has_its_name = imported.name == draft.run.name
 
     @cached_property
@@ -110,18 +128,18 @@ class RunPair:
             return Relation.UNRELATED
 
     def _relation(self) -> Relation:
-        if self._theirs.id and self._ours[0].id:
-            if all(location.id != self._theirs.id for location in self._ours):
+        if self._old.id and self._now[0].id:
+            if all(location.id != self._old.id for location in self._now):
                 return Relation.UNRELATED
-            if self.is_in_place or len(self._theirs.id) >= _GLOBAL_ID_LENGTH:
+            if self.is_in_place or len(self._old.id) >= _GLOBAL_ID_LENGTH:
                 return self._by_id()
         if self.is_in_place and self.continues:
             return Relation.CONTINUES
         if self._is_near and (relation := self._within_the_run_folder()):
             return relation
         if self.continues:
-            there = self._old_place
-            if there or (there is None and not self._has_its_name):
+            at_old_path = self._at_old_path
+            if at_old_path or (at_old_path is None and not self._has_its_name):
                 return Relation.COPY
             return Relation.CONTINUES if self._was_moved() else Relation.UNRELATED
         return Relation.DIVERGED if self._was_moved_and_resumed() else Relation.UNRELATED
@@ -130,12 +148,12 @@ class RunPair:
     def priority(self) -> tuple[int, ...]:
         """Of the pairs that compete for a run or a log, the highest wins."""
         has_all = self.relation is Relation.DIVERGED and self._overlap is Overlap.ALL_OF_THE_STORED
-        ending = max(ours.common_ending(self._theirs) for ours in self._ours)
+        ending = max(now.common_ending(self._old) for now in self._now)
         return self.relation, has_all, self.is_in_place, ending, *self.tie_breakers, self._mark.rows
 
     @cached_property
     def tie_breakers(self) -> tuple[bool, ...]:
-        """What tells the runs of one file apart, since its bytes and rows may continue them all."""
+        """All runs of one file share its bytes, so these tell which of them this run is."""
         draft, mark = self.draft, self._mark
         return (
             self.has_only_grown,
@@ -152,20 +170,16 @@ class RunPair:
     @cached_property
     def has_only_grown(self) -> bool:
         draft, mark = self.draft, self._mark
-        return has_points(draft, mark) or tail_completes(
-            draft.points_from_row(mark.rows), draft, mark
-        )
+        return has_points(draft, mark) or only_grew(draft, mark)
 
     @cached_property
     def is_in_place(self) -> bool:
-        theirs = self._theirs
-        if any(ours.run_path == theirs.run_path and ours.id == theirs.id for ours in self._ours):
+        """The log lies where the imported one did, or is the very same file."""
+        old = self._old
+        if any(now.run_path == old.run_path and now.id == old.id for now in self._now):
             return True
-        places = (
-            place for fingerprint in self.draft.fingerprints for place, _, _ in fingerprint.files
-        )
-        local = (place.path for place in places if place.fs is None)
-        return self._ours[0].id == theirs.id and any(map(theirs.is_file_at, local))
+        local = (place.path for place in self.draft.places if place.fs is None)
+        return self._now[0].id == old.id and any(map(old.is_file_at, local))
 
     @cached_property
     def continues(self) -> bool:
@@ -178,111 +192,113 @@ class RunPair:
         if not mark.was_text and draft.anchor is None and has_all_stored(draft, sink, self._stored):
             return True
         # Another reader may now take a folder, and know its points by other names.
-        read_anew = mark.code != draft.code_checksum and self._theirs == self._ours[0]
+        read_anew = mark.code != draft.code_checksum and self._old == self._now[0]
         return read_anew and not first_lost(draft, sink, self._stored, by_name=False)
 
     @property
     def went_back(self) -> bool:
-        """A checkpoint's history, which parts from the imported one after a common beginning.
+        """A checkpoint's history that begins like the imported one, and then differs.
 
-        So does another training with that seed, which shows by its settings or by its folder.
+        Another training with the same seed does that too, but has other settings or another folder.
         """
         mark, context = self._mark, self._comparer.context
-        if not any(ours.in_checkpoint for ours in self._ours):
+        if not any(now.in_checkpoint for now in self._now):
             return False
         lies_now = context.folders.get(mark.folder)
-        if lies_now and self._theirs.run_path != lies_now and not self._has_its_inode:
+        if lies_now and self._old.run_path != lies_now and not self._has_its_inode:
             return False
         if self._overlap is Overlap.BEGINNING and mark.ended and not self._keeps_settings:
             return False
         return self._overlap >= Overlap.BEGINNING
 
     def _by_id(self) -> Relation:
+        """For a tracker's run that has the same id as the imported one."""
         if self.continues:
             return Relation.CONTINUES
-        if not self.is_in_place and self._theirs.remaining_paths() != []:
+        if not self.is_in_place and not self._old.is_gone:
             return Relation.BEHIND
         kept = can_read(self._comparer.sink) and self._stored.metrics.keys()
         has_all = kept and kept <= self._comparer.sink.as_stored(self.draft.run).metrics.keys()
         return Relation.DIVERGED if has_all else Relation.UNRELATED
 
     def _within_the_run_folder(self) -> Relation:
-        theirs, own = self._theirs, self._ours[0]
-        if any(ours.segments == theirs.segments for ours in self._ours):
+        """For another checkpoint or another log in the imported training's folder."""
+        old, own = self._old, self._now[0]
+        if any(now.segments == old.segments for now in self._now):
             return Relation.DIVERGED if self.went_back else Relation.UNRELATED
-        if theirs.in_checkpoint and own.in_checkpoint and not self.is_in_place:
+        if old.in_checkpoint and own.in_checkpoint and not self.is_in_place:
             return Relation.UNRELATED
-        is_another_log = theirs.segments[-1] != own.segments[-1]
+        is_another_log = old.segments[-1] != own.segments[-1]
         takes_over = is_another_log and self._overlap is Overlap.ALL_OF_THE_STORED
-        if not self.is_in_place and theirs.run_path in self._comparer.context.run_paths:
+        if not self.is_in_place and old.run_path in self._comparer.context.run_paths:
             # This command reads the folder's own log apart, so that may be another training now.
             return (
                 Relation.DIVERGED
-                if takes_over and self._old_place in (Relation.UNRELATED, Relation.DIVERGED)
+                if takes_over and self._at_old_path in (Relation.UNRELATED, Relation.DIVERGED)
                 else Relation.UNRELATED
             )
-        is_gone = not theirs.is_file_at(theirs.path) and theirs.remaining_paths() is not None
-        if is_gone and (self.is_in_place or not self._old_place):
+        is_gone = not old.is_file_at(old.path) and old.remaining_paths() is not None
+        if is_gone and (self.is_in_place or not self._at_old_path):
             if self.went_back or takes_over or (self.is_in_place and self._was_pruned):
                 return Relation.DIVERGED
         elif self.went_back and self._overlap > Overlap.BEGINNING:
-            return Relation.BEHIND if theirs.in_checkpoint else Relation.DIVERGED
+            return Relation.BEHIND if old.in_checkpoint else Relation.DIVERGED
         return Relation.BEHIND if is_another_log and self._is_a_launch_log else Relation.UNRELATED
 
     def _was_moved(self) -> bool:
-        """Trainings with one seed begin alike, so one that is called otherwise must show more."""
+        """Trainings with one seed begin alike, so a renamed log must show more than its start."""
         if self._has_its_name or self._is_its_folder or has_points(self.draft, self._mark):
             return True
         # A fine-tuning begins with the history of a training whose folder has stayed.
-        if self._mark.folder and self._mark.folder == self._theirs.folder_inode():
+        if self._mark.folder and self._mark.folder == self._old.folder_inode():
             return False
         draft, rows = self.draft, self._mark.rows
         steps = (s.steps[draft.rows[name] < rows] for name, s in draft.run.metrics.items())
         return self._keeps_settings and any(each.any() for each in steps)
 
     def _was_moved_and_resumed(self) -> bool:
-        """A fine-tuning that starts from another's checkpoint has the same history, too."""
+        """A fine-tuning from another's checkpoint has its history too, but not its folder."""
         is_alike = self._is_its_folder and self._keeps_settings
-        return is_alike and self.went_back and self._old_place is Relation.UNRELATED
+        return is_alike and self.went_back and self._at_old_path is Relation.UNRELATED
 
     @property
     def _was_pruned(self) -> bool:
-        """Results of checkpoints, the earliest of which went with their checkpoints."""
-        sink, own = self._comparer.sink, self._ours[0]
-        are_results = self._theirs.is_result_of_checkpoint and own.is_result_of_checkpoint
+        """Results of checkpoints, the earliest of which were deleted with their checkpoints."""
+        sink, own = self._comparer.sink, self._now[0]
+        are_results = self._old.is_result_of_checkpoint and own.is_result_of_checkpoint
         return (
             are_results and can_read(sink) and bool(after_pruning(self.draft, sink, self._stored))
         )
 
     @property
     def _is_a_launch_log(self) -> bool:
-        sink, theirs = self._comparer.sink, self._theirs
-        is_history = theirs.in_checkpoint or self._mark.folder
-        if not (is_history and can_read(sink) and self._ours[0].is_within(theirs)):
+        sink, old = self._comparer.sink, self._old
+        is_history = old.in_checkpoint or self._mark.folder
+        if not (is_history and can_read(sink) and self._now[0].is_within(old)):
             return False
         is_shorter = self._overlap is Overlap.ALL_OF_THE_LOG
         return is_shorter or lies_within(sink.as_stored(self.draft.run), self._stored)
 
     @property
     def _is_near(self) -> bool:
-        theirs, own = self._theirs, self._ours[0]
-        return self.is_in_place or theirs.is_within(own) or own.is_within(theirs)
+        old, own = self._old, self._now[0]
+        return self.is_in_place or old.is_within(own) or own.is_within(old)
 
     @property
     def _is_its_folder(self) -> bool:
-        return self._has_its_inode or any(ours.common_ending(self._theirs) for ours in self._ours)
+        return self._has_its_inode or any(now.common_ending(self._old) for now in self._now)
 
     @property
     def _has_its_inode(self) -> bool:
-        return any(0 != ours.folder_inode() == self._mark.folder for ours in self._ours)
+        return any(0 != now.folder_inode() == self._mark.folder for now in self._now)
 
     @property
     def _keeps_settings(self) -> bool:
         return keeps_settings(self.draft, self._mark)
 
     @property
-    def _old_place(self) -> Relation | None:
-        return self._comparer.old_place(self.imported, self._mark.reader or self.draft.run.reader)
+    def _at_old_path(self) -> Relation | None:
+        return self._comparer.at_old_path(self.imported, self._mark.reader or self.draft.run.reader)
 
     @property
     def _stored(self) -> Run:
@@ -293,5 +309,5 @@ class RunPair:
         sink = self._comparer.sink
         if not can_read(sink) or self._mark.is_empty:
             return Overlap.NOTHING
-        same_writer = self._theirs.segments[-1] == self._ours[0].segments[-1]
+        same_writer = self._old.segments[-1] == self._now[0].segments[-1]
         return overlap_of(sink.as_stored(self.draft.run), self._stored, exact=same_writer)

@@ -1,4 +1,4 @@
-"""What the points that a destination holds tell, where its mark cannot."""
+"""Compares a log with the points that a destination holds, where the mark cannot tell."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ROUNDED = 1e-3
 
 
 class Overlap(IntEnum):
-    """How far a log and a stored run go together."""
+    """How far a log and a stored run agree, from their beginnings."""
 
     NOTHING = 0
     BEGINNING = 1
@@ -25,7 +25,7 @@ class Overlap(IntEnum):
 
 
 def overlap_of(given: Run, stored: Run, *, exact: bool) -> Overlap:
-    """Logs by one writer must agree in every metric. Others round, and count steps otherwise."""
+    """`exact` is for logs by one writer. Others round values, and may count steps otherwise."""
     main = main_metric_name(given)
     if main not in stored.metrics:
         return Overlap.NOTHING
@@ -66,7 +66,7 @@ def _common_length(one: Series, other: Series, exact: bool) -> int:
 
 
 def loses_points(draft: Draft, sink: Sink, held: Held) -> str | None:
-    """A metric that the run still has, with fewer points than the destination holds."""
+    """A metric of which the log now gives fewer points than are stored, if there is one."""
     if not can_read(sink):
         return None
     stored = sink.read(held).metrics
@@ -100,7 +100,10 @@ def has_all_stored(draft: Draft, sink: Sink, held: Run) -> bool:
 
 
 def first_lost(draft: Draft, sink: Sink, held: Run, *, by_name: bool = True) -> str | None:
-    """A stored metric with a point that the run lacks; without `by_name`, under any name."""
+    """The first stored metric that has a point which the log no longer gives.
+
+    Without `by_name`, the point may be in any of the log's metrics.
+    """
     given = all_series(sink.as_stored(draft.run))
     for name, series in held.metrics.items():
         namesakes = ([given[name]] if name in given else []) if by_name else given.values()
@@ -110,7 +113,7 @@ def first_lost(draft: Draft, sink: Sink, held: Run, *, by_name: bool = True) -> 
 
 
 def beyond_stored(draft: Draft, held: Run, row: int) -> Run:
-    """The points from that row on, less those of that very row which are stored."""
+    """The points from that row on, less those of the row itself that are already stored."""
     stored = all_series(held)
 
     def part(name: str) -> slice:

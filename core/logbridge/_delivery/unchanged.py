@@ -1,4 +1,4 @@
-"""Spares a second pass over an archive from reading logs that no destination needs."""
+"""Skips the logs whose files have not changed since every destination got them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def split_unchanged(
     destinations: Sequence[Destination],
     is_sound: Callable[[Sink, ImportedRun], bool] = lambda sink, imported: True,
 ) -> tuple[list[Job], list[SourceReport]]:
-    """Return the jobs to read, and a report for each of the others, whose runs are sound."""
+    """The jobs that must be read, and an "unchanged" report for each of the others."""
     stamps = Counter(job.stamp for job in jobs)
     unchanged = [job for job in jobs if job.stamp and not _may_now_fail(job)]
     held: list[dict[Job, list[str]]] = []
@@ -98,6 +98,4 @@ def _is_from(imported: ImportedRun, job: Job, *, may_have_moved: bool) -> bool:
     is_in_place = any(location.run_path == imported.location.run_path for location in locations)
     # An archive keeps too little of a file's times to tell it from another of its size.
     is_local = all(place.fs is None for log_input in job.inputs for place in log_input.places)
-    return is_in_place or (
-        may_have_moved and is_local and imported.location.remaining_paths() == []
-    )
+    return is_in_place or (may_have_moved and is_local and imported.location.is_gone)

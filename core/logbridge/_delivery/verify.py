@@ -57,7 +57,7 @@ def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
 def verify_run(
     destination: Destination, draft: Draft, held: Held | None, log_start: float | None = None
 ) -> Outcome:
-    """`draft` is fitted to the destination."""
+    """`draft` must have been through `fit_to_sink`."""
     if held and held.pending:
         return destination.outcome("failed", held.pending)
     try:
@@ -67,7 +67,7 @@ def verify_run(
 
 
 def is_as_marked(sink: Sink, imported: ImportedRun) -> bool:
-    """Verifies a migrated run with no look at its source. False asks for a full comparison."""
+    """Verify a migrated run by its mark, without its source. False asks for a full comparison."""
     mark = imported.mark
     try:
         if not (mark.counts and mark.proof == proof_of(sink.read(imported.held), sink)):

@@ -1,4 +1,4 @@
-"""Chooses the reader for a source."""
+"""Chooses the reader for a source, or says why there is nothing to read."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from logbridge._errors import LogbridgeError, NotALogError, describe
 from logbridge._options import Options, options_for
 from logbridge._plugins import Loaded
 from logbridge._reader import Reader
+from logbridge._source.remarks import Remarks
 from logbridge._source.source import Source
 
 
@@ -52,3 +53,19 @@ def unrecognised(source: Source) -> NotALogError:
         "it is not a training log that any reader recognises: no metrics by step or epoch "
         "(a config or a data set?). If it is one, name its reader with --reader"
     )
+
+
+def nothing_to_import(
+    source: Source, reader: Reader, remarks: Remarks, options: Options
+) -> LogbridgeError:
+    """Say why the reader that took the source gave no run."""
+    if options.include or options.exclude:
+        return NotALogError("no metrics are left to import after --include and --exclude")
+    causes = remarks.warnings + remarks.skipped
+    if reader.generic and reader.console and not (causes or options.reader):
+        return unrecognised(source)
+    found = ", ".join(list(remarks.left_out)[:6])
+    detail = causes[0] if causes else f"it holds only {found}" if found else "it has no rows"
+    # A log of a known dialect that gives nothing but damage fails, even in a folder.
+    kind = LogbridgeError if remarks.skipped_count and not reader.generic else NotALogError
+    return kind(f"no metrics, so nothing to import (read as {reader.name}: {detail})")

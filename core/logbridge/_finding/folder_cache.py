@@ -26,8 +26,8 @@ _LONGEST_TICK = 2.1
 # Some mounted buckets never change a folder's time.
 _TRUSTED_SECONDS = 60.0
 _SHARE_OF_A_CORE = 0.01
-# Fewer may be no media at all: MLflow keeps the setting "base.model" in a file of that name.
-_CROWD = 100
+# A few files that are named like weights may be none: MLflow keeps a setting in `base.model`.
+_MANY_BULK_FILES = 100
 # A data set may have a folder for each sample, so a refresh checks only this many of those.
 _IN_TURN = 500
 
@@ -106,8 +106,8 @@ class _Listing:
             return None
 
     @property
-    def is_crowded(self) -> bool:
-        return len(self.bulk) > _CROWD
+    def has_much_bulk(self) -> bool:
+        return len(self.bulk) > _MANY_BULK_FILES
 
     @property
     def holds_only_media(self) -> bool:
@@ -115,7 +115,7 @@ class _Listing:
 
 
 class FolderCache:
-    """A crowd of weights or media files in one folder is left out of its listing."""
+    """Weights and media are the "bulk". Past a hundred in a folder, they are only counted."""
 
     def __init__(self, bulk_kind: BulkKind) -> None:
         self._bulk_kind = bulk_kind
@@ -131,7 +131,7 @@ class FolderCache:
             return replace(folder, lister=None).children()  # which raises the cause
         if listing.children is None or listing.children[0] != folder:
             shown = listing.entries | dict.fromkeys(
-                () if listing.is_crowded else listing.bulk, False
+                () if listing.has_much_bulk else listing.bulk, False
             )
             names = sorted(shown, key=natural)
             listing.children = folder, [folder.child(name, shown[name]) for name in names]

@@ -84,7 +84,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
 def _table_columns(table: Any, source: Source) -> dict[str, Any]:
     """By their methods, so that none of these libraries is imported."""
     if hasattr(table, "to_pydict"):
-        _refuse_twins(table.schema.names)
+        _refuse_duplicate_names(table.schema.names)
         return dict(table.to_pydict())
     if hasattr(table, "get_columns"):
         return {column.name: column.to_list() for column in table.get_columns()}
@@ -94,13 +94,13 @@ def _table_columns(table: Any, source: Source) -> dict[str, Any]:
     named = [name for name in table.index.names if name is not None and name not in table.columns]
     table = table.reset_index(named) if named else table
     keys = ["/".join(filter(None, map(str, k))) if type(k) is tuple else str(k) for k in table]
-    _refuse_twins(keys)
+    _refuse_duplicate_names(keys)
     columns = [column for _, column in table.items()]
     gaps = _gaps({key: each.isna().to_numpy() for key, each in zip(keys, columns, strict=True)})
     return dict(_cells(keys, columns, gaps, source))
 
 
-def _refuse_twins(keys: Sequence[str]) -> None:
+def _refuse_duplicate_names(keys: Sequence[str]) -> None:
     if len(set(keys)) < len(keys):
         raise LogbridgeError(f'two columns are called "{Counter(keys).most_common(1)[0][0]}"')
 
@@ -124,8 +124,8 @@ def _cells(
 def _gaps(nans: dict[str, NDArray[np.bool_]]) -> dict[str, NDArray[np.bool_]]:
     """Which NaNs are empty cells. Pandas spells those as it does a loss that diverged.
 
-    They are if the column is logged only now and then, or has yet to begin, or if the row
-    belongs to such a column.
+    A NaN is empty in a column that is logged only now and then, before a column's first number, and
+    in a row where such a sparse column has a number.
     """
     sparse = {}
     for key, is_nan in nans.items():

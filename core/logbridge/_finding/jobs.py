@@ -10,9 +10,10 @@ from logbridge._source.place import Place
 
 @dataclass(frozen=True)
 class NameParts:
-    """What a file's name says, if others beside it differ only by a split or a metric."""
+    """Of a file with relatives beside it, such as `val_loss.csv` beside `train_loss.csv`."""
 
     family: str = ""
+    """What their paths have in common."""
     split: str = ""
     metric: str = ""
 
@@ -25,7 +26,7 @@ class MigrationTarget:
     """What its tracker calls it. Empty if its path names it."""
     project: str | None = None
     keeps_project: bool = False
-    """Its tracker has it in a project of that name."""
+    """The source has it in a project of the same name."""
     parent: str = ""
     """The planned name of another run."""
     has_no_parent: bool = False
@@ -41,13 +42,17 @@ class LogInput:
     """Several if they are joined."""
     reader: str
     named: bool
+    """The user named this very file."""
     name: str = ""
     part: str | None = None
+    """For one run of a store: its id."""
     growing: bool = False
+    """It is being followed."""
     name_parts: NameParts = field(default_factory=NameParts)
     name_choices: tuple[str, ...] = ()
-    """What it could be called, shortest first."""
+    """What its run could be called, shortest first."""
     found_by_search: bool = False
+    """It was found in a folder or a store."""
     options: Options = field(default_factory=Options, compare=False)
     """The flags, with the rules for its path."""
     group: str = ""
@@ -67,7 +72,7 @@ class LogInput:
 
 @dataclass(frozen=True)
 class Job:
-    """Logs that may tell of the same training, the one that should name it first."""
+    """Logs that may be of one training, and so are read together. The first names the run."""
 
     inputs: tuple[LogInput, ...]
     stamp: str = ""

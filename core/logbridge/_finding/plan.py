@@ -116,7 +116,7 @@ def _apart(found: Sequence[FoundLog], stamp: Stamper) -> list[Job]:
 
 
 def _joined(found: Sequence[FoundLog], *, by_rule: bool = False) -> Job:
-    """Neighbours in one syntax are read as one log."""
+    """The job for `--join`. Consecutive files of one syntax are read as one log."""
     logs = sorted(found, key=lambda log: natural(log.place.shown))
     if store := next((log for log in logs if log.parts is not None), None):
         raise LogbridgeError(
@@ -160,6 +160,7 @@ def _can_read(reader: Reader, detected: Reader) -> bool:
 
 
 def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
+    """Candidates with the same run path, together with the side logs in their folder."""
     groups: dict[object, list[_Candidate]] = defaultdict(list)
     for index, candidate in enumerate(candidates):
         is_a_result = run_names.is_checkpoint_result(candidate.found.place.segments)
@@ -180,7 +181,7 @@ def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
         if group[0].found.root and (owner := _owner(group[0], groups)):
             companions[owner].append(key)
     for folder, keys in companions.items():
-        # A whole archive below a stray `summary.csv` is not that file's company.
+        # A stray `summary.csv` above a whole archive must not pull it all into one job.
         if folder in groups and len(keys) <= _COMPANIONS:
             for key in keys:
                 groups[folder] += groups.pop(key)
@@ -188,7 +189,7 @@ def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
 
 
 def _with_captures(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
-    """A console capture may repeat any structured log beside it, whatever their names."""
+    """A console log may repeat any structured log beside it, so they are read together."""
     by_folder: dict[object, list[list[_Candidate]]] = defaultdict(list)
     for index, group in enumerate(groups):
         first = group[0]
@@ -206,13 +207,15 @@ def _with_captures(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
 
 def _with_related_files(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
     """Files of one family are read together, the training's own first."""
-    homes: dict[str, int] = {}
+    group_of_family: dict[str, int] = {}
     merged: dict[int, list[list[_Candidate]]] = defaultdict(list)
     for index, group in enumerate(groups):
         names = [candidate.name_parts.family for candidate in group if candidate.name_parts.family]
-        home = next((homes[name] for name in names if name in homes), index)
-        homes |= dict.fromkeys(names, home)
-        merged[home].append(group)
+        first_group = next(
+            (group_of_family[name] for name in names if name in group_of_family), index
+        )
+        group_of_family |= dict.fromkeys(names, first_group)
+        merged[first_group].append(group)
 
     def rank(group: list[_Candidate]) -> tuple[bool, bool]:
         return words.names_evaluation(group[0].name_parts.split), not words.is_loss(
@@ -223,7 +226,7 @@ def _with_related_files(groups: list[list[_Candidate]]) -> list[list[_Candidate]
 
 
 def _owner(candidate: _Candidate, groups: dict[object, list[_Candidate]]) -> Segments | None:
-    """The run folder whose own log this one may repeat."""
+    """For a log in `runs/` or the like: the folder above whose own log it may repeat."""
     segments = candidate.found.place.segments
     for depth in range(len(segments) - 1, max(len(segments) - 6, 0), -1):
         folder = segments[:depth]

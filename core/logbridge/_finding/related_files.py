@@ -14,7 +14,7 @@ from logbridge._source.place import Place
 
 
 def related_files(found: Sequence[FoundLog]) -> dict[str, NameParts]:
-    """By the path of each file that has kin, such as `train_loss.npy` and `val_loss.npy`."""
+    """By path, each file that has a relative, as `train_loss.npy` has in `val_loss.npy`."""
     members: dict[str, dict[str, NameParts]] = defaultdict(dict)
     for log in found:
         if _may_have_related_files(log):

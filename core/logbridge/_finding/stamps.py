@@ -1,4 +1,4 @@
-"""Tells, without reading them, that a job's files or a server's run are as they were."""
+"""A stamp is a hash of sizes, times and options. While it is the same, a log need not be read."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from logbridge._source.place import Place
 @dataclass(frozen=True)
 class Stamper:
     context: Callable[[Options], str]
-    """Gives all else that shapes a run: options, and the code that reads it."""
+    """Gives all else that the runs depend on: the options, and the readers' code."""
 
     def __call__(self, logs: Sequence[FoundLog], part: str | None, more: str = "") -> str:
         """Empty if a change might not show. A log that the user named is always read."""

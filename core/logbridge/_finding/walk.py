@@ -33,9 +33,11 @@ class FoundLog:
     root: Place | None
     """The folder that the user named, if the log was found inside one."""
     parts: Mapping[str, str] | None = None
+    """For a store: the id and name of each run."""
     files: tuple[Place, ...] = ()
     """For a folder, what its reader reads."""
     imported: bool = False
+    """It is logbridge's own output."""
     named: bool = False
     """The user named the file as well as its folder."""
     options: Options = field(default_factory=Options, compare=False)
@@ -47,7 +49,7 @@ class FoundLog:
 
 @dataclass(frozen=True)
 class Detection:
-    """What a file or folder turned out to be."""
+    """What a file or folder turned out to be: a log, or none."""
 
     place: Place
     root: Place | None
@@ -252,7 +254,7 @@ class Walker:
     def _cached_log(
         self, source: Source, root: Place, readers: list[Loaded[Reader]], cache: SearchCache
     ) -> FoundLog | None:
-        """A verdict is kept for as long as the file does not change."""
+        """A detection is kept for as long as the file does not change."""
         place = source._place
         state = state_of(place.path) if place.fs is None else (place.size(), place.modified())
         known = cache.detections.get(source.path) or cache.earlier.get(source.path)

@@ -33,7 +33,7 @@ class _File:
     path: str
     state: State
     detection: Detection
-    """On the file itself, or on the folder whose log it is part of."""
+    """Of the file itself, or of the folder whose log it is part of."""
 
 
 class ChangeDetector:

@@ -43,7 +43,7 @@ class IncrementalReader:
         self._origins = draft.report.steps_from, draft.report.times_from
         self._digest = hashlib.sha256()
         self._size = self._lines = 0
-        size, rest = draft.fingerprints[0].files[-1][1], b""
+        size, rest = draft.fingerprints[0].files[-1].size, b""
         with place.open() as file:
             while chunk := file.read(min(2**20, size - file.tell())):
                 whole_lines, end, rest = (rest + chunk).rpartition(b"\n")

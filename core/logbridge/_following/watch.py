@@ -24,10 +24,11 @@ class Watch:
     job: Job
     overwrite: bool
     logs: list[ParsedLog] = field(default_factory=list)
-    """Of the latest whole reading, less their points."""
+    """From the last time that it was read whole, without their points."""
     live: bool = False
+    """The log is still being written."""
     behind: set[int] = field(default_factory=set)
-    """The destinations, by `id`, that lack something."""
+    """The destinations, by `id`, that have not got its latest state."""
     news: list[str] = field(default_factory=list)
     _state: object = None
     _written: dict[int, dict[str, Written]] = field(default_factory=dict)
@@ -212,7 +213,7 @@ class Watch:
                 self.behind.add(id(destination))
         if growing and drafts and self._line_log() and IncrementalReader.suits(drafts[-1]):
             self._incremental = IncrementalReader(
-                drafts[-1].fingerprints[0].files[-1][0], drafts[-1], command.scratch
+                drafts[-1].fingerprints[0].files[-1].place, drafts[-1], command.scratch
             )
         for log in logs:
             log.report.runs = [draft.report for draft in log.drafts]

@@ -16,7 +16,7 @@ from logbridge._run import Floats, Ints
 
 
 def latest_index(ascending: Ints, wanted: Ints) -> Ints:
-    """For each wanted number, the index of the last that is no greater; 0 if all are."""
+    """For each wanted number, the index of the last that is no greater; 0 if there is none."""
     indices: Ints = (np.searchsorted(ascending, wanted, "right") - 1).clip(0)
     return indices
 
@@ -38,10 +38,11 @@ class Column:
     exact: dict[int, int] = field(default_factory=dict)
     """By row, the counter values that a float cannot hold."""
     others: Counter[str] = field(default_factory=Counter)
-    """How many cells are no number, by kind."""
+    """How many cells are no number, by type: "text", "boolean", "list"."""
     split: str = ""
     """The word, as logged, by which another field put these rows in a split."""
     summary: bool = False
+    """It is a closing figure, and no curve."""
     free_text: bool = False
     """It has too many different texts to be a label."""
     listed: int = 0
@@ -51,6 +52,7 @@ class Column:
 
     @property
     def spelling(self) -> str:
+        """Its key, with its split in front if it has one."""
         return f"{self.split}/{self.key}" if self.split else self.key
 
     def move_rows(self, moved: Ints) -> None:
@@ -63,7 +65,7 @@ class Column:
         self.exact = {int(moved[row]): step for row, step in self.exact.items()}
 
     def only(self, wanted: NDArray[np.bool_]) -> Column:
-        """This column on the table's rows where `wanted` is true."""
+        """This column, less the rows where `wanted` is false."""
         numbers, texts = wanted[self.rows], wanted[self.text_rows]
         if numbers.all() and texts.all():
             return self
@@ -98,8 +100,9 @@ class Table:
     opening: list[dict[str, Any]]
     """The first rows as they came, since they may turn out to be settings."""
     facts: list[tuple[int, Facts]]
-    """Each with the number of rows before it."""
+    """Each `Facts` item, with the number of rows before it."""
     launches: list[int]
+    """The rows at which the reader saw a new launch begin."""
     resumes: list[int]
     """Those of the launches that say that they carry on from a checkpoint."""
     files: list[tuple[int, str]]

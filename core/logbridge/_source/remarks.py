@@ -32,12 +32,12 @@ class Tally:
     line: int
     lines: int
     within: str = ""
-    """The part of a container in which the line stands."""
+    """The notebook cell or the file in which the line stands."""
     used: Counter[Use] = field(default_factory=Counter)
     unread: Counter[str] = field(default_factory=Counter)
     """By reason."""
     undecided: Counter[str] = field(default_factory=Counter)
-    """By key, the numbers whose use the rules have yet to settle."""
+    """By key, the numbers of which the host has yet to decide what they are."""
 
     @property
     def total(self) -> int:
@@ -68,7 +68,7 @@ class Remarks:
         self.reasons[what, why] += count
 
     def all_left(self) -> Counter[tuple[str, str]]:
-        """For a migration's ledger."""
+        """All that was left out, by kind and reason, for a migration's ledger."""
         left = self.reasons.copy()
         others = self.left_out.total() - self.reasons.total()
         left["other values", "they are no points of a curve"] += others

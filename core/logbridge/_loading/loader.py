@@ -13,9 +13,9 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._building import doubts
 from logbridge._building.account import complete_account, tallies_by_key
-from logbridge._building.attachments import assign_attachments, attach_logs, number_attachments
+from logbridge._building.attachments import assign_attachments
 from logbridge._building.checkpoint_steps import sort_checkpoints, with_checkpoint_steps
-from logbridge._building.draft import Draft, ParsedLog
+from logbridge._building.draft import Draft, FileRead, ParsedLog
 from logbridge._building.from_run import draft_from_run
 from logbridge._building.head_and_tail import read_head_and_tail
 from logbridge._building.inner_logs import inner_logs, read_inner_logs
@@ -25,12 +25,12 @@ from logbridge._building.run_columns import split_by_run_columns
 from logbridge._building.setting_precedence import OutsideSettings, merge_settings
 from logbridge._building.several_files import join_launches, merge_related_logs
 from logbridge._errors import LogbridgeError, NotALogError, describe
-from logbridge._finding.detect import unrecognised
+from logbridge._finding.detect import nothing_to_import
 from logbridge._finding.in_memory import DataReader
 from logbridge._finding.jobs import Job, LogInput
 from logbridge._finding.near_misses import NAME_IT
+from logbridge._loading.finish import finish_logs
 from logbridge._options import (
-    Options,
     OptionsWithRules,
     carried,
     flags_affecting_points,
@@ -42,7 +42,7 @@ from logbridge._reading.collect import Collector
 from logbridge._reading.settings import given_settings
 from logbridge._report import SourceReport, plural
 from logbridge._run import Run
-from logbridge._run_names import group_of, names_within_log, stem
+from logbridge._run_names import names_within_log, stem
 from logbridge._secrets import mask_text
 from logbridge._source.remarks import Remarks
 from logbridge._source.source import Source
@@ -52,11 +52,11 @@ from logbridge._source.source import Source
 class Loader:
     plugins: Sequence[str]
     command: str = ""
-    """Tells commands apart, so that a long-lived worker loads each one's plugins afresh."""
+    """A random id, by which a long-lived worker knows to load plugins afresh for a new command."""
     explain: bool = False
     """Keep the account of every number, which only `inspect --explain` prints."""
     reads_surroundings: bool = True
-    """Take settings and an ending from around what the reader reads, as from a log's path."""
+    """Also take settings and a status from a log's path, and from the text around its rows."""
     in_any_order: bool = False
     """A step that goes back is no restart, as when checkpoints are evaluated for `--into`."""
 
@@ -70,31 +70,7 @@ class Loader:
         logs = (
             join_launches(logs, job.inputs[0].options) if job.joined else merge_related_logs(logs)
         )
-        for log in logs:
-            if log.input.options.only_certain and log.drafts and log.report.doubts:
-                codes = ", ".join(dict.fromkeys(doubt.code for doubt in log.report.doubts))
-                log.drafts, log.report.error = (
-                    [],
-                    f"--only-certain: there is a doubt about it ({codes})",
-                )
-        drafts = [draft for log in logs for draft in log.drafts]
-        names = [draft.run.name for draft in drafts]
-        whole = not any(log.report.error and not log.no_log for log in logs)
-        for position, draft in enumerate(drafts):
-            draft.stamp, draft.siblings = job.stamp if whole else "", names
-            draft.position = position
-        for log in logs:
-            for draft in log.drafts:
-                draft.is_first_of_its_log = draft is log.drafts[0]
-                draft.name_choices = log.input.name_choices
-                draft.found_by_search = log.input.found_by_search
-                _set_group_and_parent(draft, log.input)
-                _settle_attachments(draft, log)
-                report, run = draft.report, draft.run
-                usual_first = sorted(run.config, key=words.is_hyperparameter, reverse=True)
-                report.config = {key: run.config[key] for key in usual_first}
-                report.status = run.status
-                report.group = run.group or None
+        finish_logs(logs, job)
         return logs
 
     def _log(
@@ -120,10 +96,8 @@ class Loader:
                 raise LogbridgeError(f"--strict: {count} skipped, first {remarks.skipped[0]}")
         except Exception as error:
             log.drafts = []
-            log.no_log, log.crashed = (
-                isinstance(error, NotALogError),
-                not isinstance(error, LogbridgeError | OSError),
-            )
+            log.no_log = isinstance(error, NotALogError)
+            log.crashed = not isinstance(error, LogbridgeError | OSError)
             log.report.error = mask_text(describe(error, f'reader "{log_input.reader}"'))
             return log
         finally:
@@ -167,24 +141,37 @@ class Loader:
             )
         if not log.drafts:
             log.report.guesses = []
-            error = _nothing_to_import(sources[0], reader, remarks, options)
+            error = nothing_to_import(sources[0], reader, remarks, options)
             log.near_miss = (
                 mask_text(remarks.skipped[0]) if remarks.skipped and not reader.console else ""
             )
             raise error
         judge = why_text_is_no_log if reader.console else why_no_log
-        if self._is_judged(log_input, reader) and (why_no_training := judge(log.drafts)):
+        if self._must_look_like_training(log_input, reader) and (
+            why_no_training := judge(log.drafts)
+        ):
             log.near_miss = why_no_training + NAME_IT
             raise NotALogError(why_no_training)
+        self._name_and_describe(log, reader, registry, sources, remarks)
 
+    def _name_and_describe(
+        self,
+        log: ParsedLog,
+        reader: Reader,
+        registry: Registry,
+        sources: list[Source],
+        remarks: Remarks,
+    ) -> None:
+        """Give each run its name, its settings, and what its mark will say of the log."""
+        log_input, options, place = log.input, log.input.options, log.input.places[0]
         config = given_config(tuple(options.config), options.encoding, self.command)
         reads_surroundings = self.reads_surroundings and not (
-            isinstance(place.data, Run) or _is_copied(log_input, reader)
+            isinstance(place.data, Run) or _is_migrated(log_input, reader)
         )
         outside = OutsideSettings.of(
             place, reader, options, config, remarks.warn, reads_surroundings=reads_surroundings
         )
-        read = tuple((s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
+        read = tuple(FileRead(s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
         names = names_within_log(
             (log_input.name if options.name else draft.run.name or log_input.name, draft.own_label)
             for draft in log.drafts
@@ -214,7 +201,7 @@ class Loader:
         for source in sources:
             collector.read(source, joined=len(sources) > 1)
         # A tracker's run is one without metrics too, such as the parent of a sweep.
-        is_stored_run = bool(sources[0].part) or _is_copied(log.input, reader)
+        is_stored_run = bool(sources[0].part) or _is_migrated(log.input, reader)
         is_stored_run = is_stored_run and not (options.include or sources[0].growing)
         tables = collector.finish(even_empty=is_stored_run)
         del collector
@@ -223,10 +210,10 @@ class Loader:
         builder.name_parts, builder.in_any_order = log.input.name_parts, self.in_any_order
         builder.migrating = sources[0].migrating
         builder.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
-        if self._is_judged(log.input, reader) and not reader.console:
+        if self._must_look_like_training(log.input, reader) and not reader.console:
             name = stem(sources[0].name)
             # Beside `train_loss.csv`, the name of `val_loss.csv` speaks for it too.
-            builder.judged_file = (
+            builder.file_to_judge = (
                 f"train_{words.without_split(name)}" if builder.name_parts.split else name
             )
         by_key = self.explain and not remarks.account
@@ -245,7 +232,9 @@ class Loader:
         complete_account(remarks.account, builder.uses)
         if drafts and not (options.include or options.exclude):
             metrics = [metric for draft in drafts for metric in draft.report.metrics]
-            doubts.about_yield(metrics, max(lines, sources[-1].line) * reader.console, remarks)
+            doubts.about_how_little_was_read(
+                metrics, max(lines, sources[-1].line) * reader.console, remarks
+            )
         # Rows of JSON on stdout may have a program's other output around them.
         if self.reads_surroundings and (
             reader.console or (remarks.skipped_count and sources[0]._by_lines)
@@ -253,7 +242,8 @@ class Loader:
             read_head_and_tail(drafts, sources)
         return drafts
 
-    def _is_judged(self, log_input: LogInput, reader: Reader) -> bool:
+    def _must_look_like_training(self, log_input: LogInput, reader: Reader) -> bool:
+        """A file of no known dialect must, unless the user pointed at it or said how to read it."""
         options = log_input.options
         return reader.generic and not (log_input.named or options.reader or options.step_key)
 
@@ -281,41 +271,9 @@ class Loader:
             yield source
 
 
-def _is_copied(log_input: LogInput, reader: Reader) -> bool:
+def _is_migrated(log_input: LogInput, reader: Reader) -> bool:
     """A migration takes a tracker's run as it is, and adds nothing from its path."""
     return log_input.migration is not None and is_tracker(reader)
-
-
-def _set_group_and_parent(draft: Draft, log_input: LogInput) -> None:
-    run, migration = draft.run, log_input.migration
-    is_placed = migration and (migration.title or migration.parent)
-    run = replace(
-        run, group=run.group or ("" if is_placed else group_of(run.name, log_input.group))
-    )
-    if migration:
-        # A run that was split keeps the suffix that tells its parts apart.
-        title = migration.title and migration.title + run.name.removeprefix(log_input.name)
-        run = replace(run, title=title, parent=migration.parent, project=migration.project or "")
-        draft.migrated, draft.report.project = True, migration.project
-        draft.has_no_parent = migration.has_no_parent
-        draft.left_behind["parents", migration.orphaned] += bool(migration.orphaned)
-    draft.run = run
-
-
-def _settle_attachments(draft: Draft, log: ParsedLog) -> None:
-    draft.carried = carried(log.input.options)
-    if log.input.growing:
-        # Else all of a followed log would be sent again with each new line.
-        draft.carried -= {"log"}
-    if "log" in draft.carried:
-        read = dict.fromkeys(
-            place for fingerprint in draft.fingerprints for place, _, _ in fingerprint.files
-        )
-        files = [place for place in read if not (place.is_folder or log.input.part or place.data)]
-        attach_logs(draft, files)
-        if not files:
-            draft.report.notes.append("--carry log attaches nothing: the run is no file of its own")
-    number_attachments(draft)
 
 
 @lru_cache(maxsize=64)
@@ -335,18 +293,3 @@ def _modified(source: Source) -> float:
         return max(file._place.modified() or time.time() for file in files)
     except OSError:
         return time.time()
-
-
-def _nothing_to_import(
-    source: Source, reader: Reader, remarks: Remarks, options: Options
-) -> LogbridgeError:
-    if options.include or options.exclude:
-        return NotALogError("no metrics are left to import after --include and --exclude")
-    causes = remarks.warnings + remarks.skipped
-    if reader.generic and reader.console and not (causes or options.reader):
-        return unrecognised(source)
-    found = ", ".join(list(remarks.left_out)[:6])
-    detail = causes[0] if causes else f"it holds only {found}" if found else "it has no rows"
-    # A log of a known dialect that gives nothing but damage fails, even in a folder.
-    kind = LogbridgeError if remarks.skipped_count and not reader.generic else NotALogError
-    return kind(f"no metrics, so nothing to import (read as {reader.name}: {detail})")

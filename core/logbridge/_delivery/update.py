@@ -1,0 +1,262 @@
+"""For a complete run of the log's own training: leave it, append to it, or rewrite it.
+
+An append is the rule. A rewrite is for when the log no longer gives the points that are stored.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from logbridge._attachment import label_of
+from logbridge._building.draft import Draft
+from logbridge._delivery.attachment_changes import additions, gone_from_source, has_key_clash
+from logbridge._delivery.command_context import locations_of
+from logbridge._delivery.decision import (
+    Decision,
+    as_tail,
+    can_rewrite,
+    refusal,
+    replacement,
+    rewrite,
+)
+from logbridge._delivery.log_location import LogLocation
+from logbridge._delivery.mark import (
+    Mark,
+    changed_settings,
+    has_lost_a_file,
+    only_adds_settings,
+    structure_changed,
+    tail_completes,
+)
+from logbridge._delivery.same_training import Relation
+from logbridge._delivery.stored_points import (
+    after_pruning,
+    beyond_stored,
+    can_read,
+    first_lost,
+    loses_points,
+)
+from logbridge._report import listed
+from logbridge._run import Run
+from logbridge._sink import Held, Sink
+
+_READ_DIFFERENTLY = "the log is the same, but a newer logbridge or plugin reads it differently"
+_BOTH_CHANGED = "the log has changed, and so has the logbridge or plugin that reads it"
+_MORE_SETTINGS = "it has settings that the earlier import did not find"
+_KEEPS_PRUNED = "the run keeps the results of checkpoints that are gone"
+_WAS_EMPTY = "it was imported before it had metrics, and has gained settings or times since"
+
+
+@dataclass(frozen=True)
+class Update:
+    draft: Draft
+    sink: Sink
+    held: Held
+    relation: Relation
+    old: Mark
+    """As stored."""
+    new: Mark
+    """As the log reads now."""
+    same_points: bool
+
+    def decide(self) -> Decision:
+        old, new = self.old, self.new
+        if old.is_empty and self._needs_a_new_start and can_rewrite(self.sink, self.held):
+            return replacement("rewritten", _WAS_EMPTY, self.draft, self.sink, None)
+        if structure_changed(old, new):
+            return self._rewrite("its name, parent, group or job type has changed")
+        if self.draft.migrated and old.settings != new.settings and not self._appends_settings:
+            return self._rewrite("its settings have changed")
+        decision = self._for_points()
+        is_up_to_date = decision.action == "unchanged" and self.same_points
+        is_appended = decision.action == "appended"
+        if is_appended and has_key_clash(self.draft.run):
+            return self._with_attachments(decision)
+        if (is_appended or is_up_to_date) and self._attachments_changed:
+            return self._with_attachments(decision)
+        return decision
+
+    def _for_points(self) -> Decision:
+        if not self.same_points and self._should_wait:
+            return Decision("unchanged", mark=self.old)
+        tail = self._new_points()
+        return self._for_changed_points() if tail is None else self._for_growth(tail)
+
+    def _new_points(self) -> Run | None:
+        """The points that the run lacks. None if the log no longer gives those that it has."""
+        draft, old = self.draft, self.old
+        rows = draft.row_count if self.same_points else old.rows
+        tail = draft.points_from_row(rows)
+        if tail is None or tail_completes(tail, draft, old):
+            return tail
+        # The last imported row may have been cut between two of its values.
+        if not old.was_text or not can_read(self.sink) or draft.points_from_row(rows - 1) is None:
+            return None
+        tail = beyond_stored(draft, self.sink.read(self.held), rows - 1)
+        return tail if tail_completes(tail, draft, old) else None
+
+    def _for_growth(self, tail: Run) -> Decision:
+        """`tail` is empty if only settings, tags or the status may be new."""
+        old, new, sink = self.old, self.new, self.sink
+        appends_settings = self._appends_settings
+        if self._has_better_settings and not appends_settings and can_rewrite(sink, self.held):
+            return replacement("rewritten", _MORE_SETTINGS, self.draft, sink, old.anchor)
+        appends_group = "group" in sink.adds_later and old.group != new.group
+        has_news = old.state != new.state or appends_settings or appends_group
+        if self.same_points and not has_news and not self._needs_a_new_stamp:
+            return Decision("unchanged", mark=old, notes=self._settings_notes())
+        decision = self._append(tail)
+        if decision is None:
+            return self._rewrite(f"{sink.name} cannot append these rows")
+        reason = _MORE_SETTINGS if appends_settings else ""
+        return replace(
+            decision,
+            message=_READ_DIFFERENTLY if self._is_read_differently else reason,
+            notes=[] if appends_settings else self._settings_notes(),
+        )
+
+    def _for_changed_points(self) -> Decision:
+        draft, sink, held, old = self.draft, self.sink, self.held, self.old
+        if self._may_be_pruned and can_read(sink):
+            later = after_pruning(draft, sink, sink.read(held))
+            if later and (decision := self._append(later)):
+                return replace(decision, notes=[*self._settings_notes(), _KEEPS_PRUNED])
+        lacks_a_file = self.relation is Relation.CONTINUES and has_lost_a_file(draft, old)
+        if lacks_a_file and can_read(sink) and (name := first_lost(draft, sink, sink.read(held))):
+            return refusal(
+                f"it was made of several files, and points of {name} are in none of these"
+            )
+        if old.code == self.new.code and not self._is_read_differently:
+            return self._rewrite(self._what_changed())
+        if draft.has_doubts and (name := loses_points(draft, sink, held)):
+            warning = (
+                f"logbridge now reads this log with a doubt, and with fewer points of {name}, "
+                "so the run is left as it is; --replace takes the new reading"
+            )
+            return Decision("unchanged", mark=old, notes=self._settings_notes(), warning=warning)
+        return self._rewrite(_READ_DIFFERENTLY if self._is_read_differently else _BOTH_CHANGED)
+
+    def _with_attachments(self, decision: Decision) -> Decision:
+        """Add the new media and files to what the points alone ask for."""
+        draft, sink = self.draft, self.sink
+        stored = sink.attachments(self.held)
+        added = additions(draft.run, stored)
+        gone = [each for each in gone_from_source(draft.run, stored) if each.kind in draft.carried]
+        if gone:
+            labels = listed([label_of(each) for each in gone], 3)
+            note = f"the run keeps {labels}, which the source no longer gives"
+            decision = replace(decision, notes=[*decision.notes, note])
+            if added == []:
+                return decision
+        if added is not None and "attachments" in sink.adds_later:
+            no_points = draft.points_from_row(draft.row_count)
+            append = self._append(no_points) if no_points and not decision.run else decision
+            if append and append.run:
+                tail = replace(append.run, attachments=added)
+                if sink.can_append(tail, self.held):
+                    message = append.message or ("it has new media or files" if added else "")
+                    return replace(append, run=tail, message=message, notes=decision.notes)
+        return self._rewrite("its media or files have changed")
+
+    def _append(self, tail: Run) -> Decision | None:
+        """None if the sink cannot take this tail."""
+        old, with_settings = self.old, self._appends_settings
+        mark = replace(
+            self.new,
+            settings=self.new.settings if with_settings else old.settings,
+            attached=old.attached | self.new.attached,
+            structure=old.structure,
+            parent=old.parent,
+        )
+        tail = as_tail(tail, mark, self.sink, with_settings=with_settings)
+        if not self.sink.can_append(tail, self.held):
+            return None
+        return Decision("appended", run=tail, mark=mark)
+
+    def _rewrite(self, reason: str) -> Decision:
+        return rewrite(reason, self.draft, self.sink, self.held, self.old)
+
+    def _what_changed(self) -> str:
+        before, now = LogLocation.parse(self.old.source), LogLocation.parse(self.new.source)
+        if self.old.reader != self.new.reader and before.segments[-1] != now.segments[-1]:
+            return f"its training now has another log in place of {self.old.source}"
+        if before.in_checkpoint and now.in_checkpoint:
+            return (
+                "the training went back to an earlier checkpoint, or a resume changed its history"
+            )
+        return "a resume or a late row changed what was written"
+
+    def _settings_notes(self) -> list[str]:
+        # Fewer settings are no change: some came from a log that this command does not read.
+        if self.old.settings == self.new.settings or only_adds_settings(self.new, self.old):
+            return []
+        keys = ", ".join(changed_settings(self.draft.run.config, self.old)[:8])
+        which = f" ({keys})" if keys else ""
+        return [
+            f"settings changed since the first import{which}; "
+            "the run keeps the earlier ones until --replace"
+        ]
+
+    @property
+    def _same_bytes(self) -> bool:
+        return self.old.was_text and self.old.files == self.new.files
+
+    @property
+    def _is_read_differently(self) -> bool:
+        """The log is as it was and gives other points. A binary log has only its rows to tell."""
+        old, new = self.old, self.new
+        same_rows = not old.was_text and old.rows == new.rows and old.code != new.code
+        return not self.same_points and (self._same_bytes or same_rows)
+
+    @property
+    def _should_wait(self) -> bool:
+        """The points differ, but the stored ones are the better."""
+        old, new, draft = self.old, self.new, self.draft
+        if old.code != new.code:
+            return False
+        if self._same_bytes:
+            # The same lines were piped in again. They took their times from their first arrival.
+            is_piped = all(
+                file.place.fs is None and file.place.label for file in draft.fingerprints[0].files
+            )
+            return is_piped and (old.state == new.state or draft.run.status == "running")
+        # A last row that looked whole has grown since, and is held back until its line ends.
+        has_grown = len(old.files) == len(new.files) == 1 and new.files[0][0] > old.files[0][0] > 0
+        is_same_log = self.relation is Relation.CONTINUES and old.source == new.source
+        return has_grown and is_same_log and new.rows == old.rows - 1
+
+    @property
+    def _may_be_pruned(self) -> bool:
+        """Each checkpoint may hold results of its own, which are deleted with it."""
+        old = self.old
+        was_several = len(old.files) > 1 or LogLocation.parse(old.source).is_result_of_checkpoint
+        return was_several and any(each.in_checkpoint for each in locations_of(self.draft))
+
+    @property
+    def _attachments_changed(self) -> bool:
+        old, new = self.old.attached, self.new.attached
+        return any(old.get(kind) != new.get(kind) for kind in self.draft.carried)
+
+    @property
+    def _appends_settings(self) -> bool:
+        return "config" in self.sink.adds_later and only_adds_settings(self.old, self.new)
+
+    @property
+    def _has_better_settings(self) -> bool:
+        """More were found, or newer code reads them otherwise. An edit is not worth a rewrite."""
+        old, new = self.old, self.new
+        by_newer_code = old.code != new.code and self._same_bytes
+        differ = old.settings != new.settings and len(new.settings) >= len(old.settings)
+        return only_adds_settings(old, new) or (by_newer_code and differ)
+
+    @property
+    def _needs_a_new_start(self) -> bool:
+        """An append would keep the settings of the first import, and a start that was a guess."""
+        start_was_guessed = self.old.anchor is not None and not self.new.is_empty
+        return start_was_guessed or only_adds_settings(self.old, self.new)
+
+    @property
+    def _needs_a_new_stamp(self) -> bool:
+        """With an outdated stamp, each migration would download the run again."""
+        is_outdated = self.new.stamp not in ("", self.old.stamp)
+        return self.draft.migrated and self.draft.is_remote and is_outdated

@@ -1,0 +1,1 @@
+"""From a job to its runs, in this process or on workers."""
