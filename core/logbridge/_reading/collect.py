@@ -14,7 +14,7 @@ from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Resta
 from logbridge._reading.table import Table
 from logbridge._reading.table_builder import OPENING_ROWS, RANK, STEP, TIME, TableBuilder
 from logbridge._source.source import Source
-from logbridge.syntax._text.rows import Claimed
+from logbridge.syntax._text.rows import ReaderRows
 
 _BATCH_VALUES = 20_000
 _BATCH_BYTES = 8 * 2**20
@@ -31,7 +31,7 @@ class Collector:
         first_run, first_row = len(self._runs) - 1, len(self._runs[-1].lines)
         if joined:
             self._runs[-1].files.append((first_row, source.name))
-            self._runs[-1].add_note(Restart(resumed=True))
+            self._runs[-1].add_item(Restart(resumed=True))
         self._add(self._reader.read(source), source)
         if not source._read_by_key and (source._scan or source._by_lines):
             spans = [(run, 0) for run in self._runs[first_run:]]
@@ -102,7 +102,7 @@ class Collector:
             else:
                 source.leave_out(item.kind)
         elif isinstance(item, Facts | Restart):
-            run.add_note(item)
+            run.add_item(item)
         elif isinstance(item, NewRun):
             self._runs.append(following := TableBuilder(item.name, self._reader, self._options))
             following.files = [(0, name) for _, name in run.files[-1:]]
@@ -115,7 +115,7 @@ class Collector:
         from logbridge.syntax._text.pipeline import read_the_rest
 
         spans = [(run, first) for run, first in spans if len(run.lines) > first] or spans[-1:]
-        parts = read_the_rest(source, self._reader, _claimed(spans))
+        parts = read_the_rest(source, self._reader, _reader_rows(spans))
         if len(spans) > 1:
             starts = [run.lines[first] for run, first in spans[1:]]
             for part in parts:
@@ -130,7 +130,7 @@ class Collector:
             run.add_text_rows(part, first)
 
 
-def _claimed(spans: list[tuple[TableBuilder, int]]) -> Claimed:
+def _reader_rows(spans: list[tuple[TableBuilder, int]]) -> ReaderRows:
     parts = []
     for run, first in spans:
         steps, epochs = np.full((2, len(run.lines)), np.nan)
@@ -143,4 +143,4 @@ def _claimed(spans: list[tuple[TableBuilder, int]]) -> Claimed:
         parts.append([each[first:] for each in (np.array(run.lines), steps, epochs, points)])
     lines, steps, epochs, points = map(np.concatenate, zip(*parts, strict=True))
     keys = {str(path[0]) for run, _ in spans for path in run.cells}
-    return Claimed(lines, steps, epochs, points, keys)
+    return ReaderRows(lines, steps, epochs, points, keys)

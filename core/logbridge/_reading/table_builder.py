@@ -56,7 +56,7 @@ class TableBuilder:
         self._beside_dialect: set[str] = set()
         self._lists: dict[KeyPath, ListCells] = {}
 
-    def add_note(self, item: Facts | Restart, ahead: int = 0) -> None:
+    def add_item(self, item: Facts | Restart, ahead: int = 0) -> None:
         """Note an item that comes before the next row, or that many rows further on."""
         if isinstance(item, Facts):
             self.facts.append((len(self.lines) + ahead, item))
@@ -70,8 +70,8 @@ class TableBuilder:
             # A launch after the reader's last row would fall on the first of these.
             self._launches = [launch for launch in self._launches if launch[0] < first]
             self._added_later.append((since, first, first + len(found.lines)))
-        for ahead, item in found.marks:
-            self.add_note(item, ahead)
+        for ahead, item in found.items:
+            self.add_item(item, ahead)
         self._refuse_too_many((), found.columns)
         self._new_rows(len(found.lines))
         self.lines.frombytes(found.lines.tobytes())

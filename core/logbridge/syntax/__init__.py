@@ -5,7 +5,7 @@ from logbridge.syntax._dialects import JsonLinesReader, TableReader
 from logbridge.syntax._json import first_document, first_records, json_documents, json_lines
 from logbridge.syntax._looks_like_log import looks_like_log
 from logbridge.syntax._nested.items import holds_curves, nested_items
-from logbridge.syntax._nested.lines import flat_rows
+from logbridge.syntax._nested.json_lines import flat_rows
 from logbridge.syntax._numbers import number
 from logbridge.syntax._printed.settings import printed_settings
 from logbridge.syntax._settings import settings

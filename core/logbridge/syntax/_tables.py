@@ -83,7 +83,7 @@ def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -
     ):
         source.warn(f"the lines above the header, which is line {header.index + 1}, are left out")
     # `unfinished` speaks of the last block alone, so that block must stay apart.
-    table = _Table(source, header)
+    table = _TableParser(source, header)
     last = [start.pop()] if source.unfinished and rows is None else []
     first = start[header.index + 1 :]
     yield from table.read(first, unfinished=False)
@@ -132,7 +132,7 @@ def _refuse_too_wide(lines: list[str], first_line: int) -> None:
                 )
 
 
-class _Table:
+class _TableParser:
     def __init__(self, source: Source, header: Header) -> None:
         self._source = source
         self._delimiter = header.delimiter

@@ -14,18 +14,18 @@ from logbridge import _vocabulary as words
 from logbridge._run import Floats
 from logbridge.syntax._numbers import number
 
-Path = tuple[str, ...]
+KeyPath = tuple[str, ...]
 Record = dict[str, Any]
 
 SAMPLE = 50
 MOST_FOLDS = 10
 
 
-class Member(str):
+class RunKey(str):
     """A step of a path that picks one training from a list of them."""
 
 
-class Unnamed(Member):
+class NumberedRunKey(RunKey):
     """A member that only its position tells from the others."""
 
 
@@ -33,7 +33,7 @@ class Unnamed(Member):
 class Block:
     """A list of numbers under the key `path[-1]`, or a list of records."""
 
-    path: Path
+    path: KeyPath
     items: list[Any]
     steps: list[int] | None = None
     """From the keys of a mapping, or from a column of tuples."""
@@ -50,7 +50,7 @@ class Block:
     @property
     def key(self) -> str:
         """The key that names a list of numbers: `loss` in `loss/values`."""
-        named = (key for key in reversed(self.path) if not isinstance(key, Member))
+        named = (key for key in reversed(self.path) if not isinstance(key, RunKey))
         return next((key for key in named if not words.is_anonymous(key)), "")
 
     @cached_property
@@ -80,7 +80,7 @@ class Block:
         return [key for key in typed if not (holds_number(self.fields[key]) or words.is_time(key))]
 
     @property
-    def place(self) -> tuple[Path, int]:
+    def parent_and_length(self) -> tuple[KeyPath, int]:
         """The same for lists of one length in one mapping."""
         return self.path[:-1], len(self)
 
@@ -97,7 +97,7 @@ class Block:
         if words.is_no_curve(self.key):
             is_a_mean = not self.is_records and re.search("(?i)mean|avg", self.key)
             return not (is_a_mean or (self.own_counter and has_loss))
-        keys = (key for key in self.path if not isinstance(key, Member))
+        keys = (key for key in self.path if not isinstance(key, RunKey))
         return any(map(words.is_no_curve, keys)) and not (has_loss or self.is_counted)
 
     @property
@@ -108,7 +108,7 @@ class Block:
         own_key = self.path[-1] if self.path and not self.is_records else ""
         return (
             len(self) <= MOST_FOLDS
-            and not isinstance(own_key, Member)
+            and not isinstance(own_key, RunKey)
             and words.is_by_fold(own_key)
         )
 
@@ -118,12 +118,12 @@ class Block:
 
 
 @dataclass
-class Findings:
+class Contents:
     blocks: list[Block] = field(default_factory=list)
-    scalars: list[tuple[Path, Any]] = field(default_factory=list)
-    unread: list[tuple[Path, int, str]] = field(default_factory=list)
+    scalars: list[tuple[KeyPath, Any]] = field(default_factory=list)
+    unread: list[tuple[KeyPath, int, str]] = field(default_factory=list)
     """Each with its count of numbers and the reason."""
-    unnamed: list[Path] = field(default_factory=list)
+    unnamed: list[KeyPath] = field(default_factory=list)
     """Tuples, whose columns have no names."""
 
 

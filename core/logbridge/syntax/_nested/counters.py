@@ -8,7 +8,7 @@ import numpy as np
 
 from logbridge import _sequences
 from logbridge import _vocabulary as words
-from logbridge.syntax._nested.blocks import Block, Path, finite, is_counter
+from logbridge.syntax._nested.blocks import Block, KeyPath, finite, is_counter
 
 _SAMPLE = 2000
 
@@ -16,22 +16,26 @@ _SAMPLE = 2000
 def paired_with_counters(blocks: list[Block]) -> list[Block]:
     """The blocks that measure something. Each takes counters from beside it, else further up."""
     numeric = [block for block in blocks if not block.is_text]
-    counters: dict[tuple[Path, int], list[Block]] = defaultdict(list)
+    counters: dict[tuple[KeyPath, int], list[Block]] = defaultdict(list)
     for block in blocks:
         if not block.is_records and block.path and is_counter(block.path[-1], block.items):
-            counters[block.place].append(block)
-    measured = {block.place for block in numeric if type(block.items[-1]) is float}
+            counters[block.parent_and_length].append(block)
+    measured = {block.parent_and_length for block in numeric if type(block.items[-1]) is float}
     for block in numeric:
-        if block.place in measured and not counters[block.place] and _counts_evenly(block):
-            counters[block.place].append(block)
+        if (
+            block.parent_and_length in measured
+            and not counters[block.parent_and_length]
+            and _counts_evenly(block)
+        ):
+            counters[block.parent_and_length].append(block)
     counting = {counter for each in counters.values() for counter in each}
     measures = [block for block in numeric if block not in counting]
-    choices = {place: _Choice(each) for place, each in counters.items() if each}
+    choices = {spot: _Choice(each) for spot, each in counters.items() if each}
     for block in measures:
         holders = [block.path[:depth] for depth in reversed(range(len(block.path)))]
         # An epoch may be listed before its results are.
-        places = [*((path, len(block)) for path in holders), (block.path[:-1], len(block) + 1)]
-        choice = next(filter(None, map(choices.get, places)), None)
+        spots = [*((path, len(block)) for path in holders), (block.path[:-1], len(block) + 1)]
+        choice = next(filter(None, map(choices.get, spots)), None)
         # An index such as 1, 2, 3 may only number the rows; other stated steps are meant.
         is_stated = block.steps and block.steps[-1] - block.steps[0] >= len(block)
         if choice and not (block.counter or block.own_counter or is_stated):

@@ -13,9 +13,9 @@ from logbridge._run_names import stem
 from logbridge._source.source import HEAD_BYTES, Source
 from logbridge.syntax._json import first_document, is_json
 from logbridge.syntax._nested import leftovers
-from logbridge.syntax._nested.blocks import Block, Path, Unnamed
+from logbridge.syntax._nested.blocks import Block, KeyPath, NumberedRunKey
 from logbridge.syntax._nested.names import name_curves
-from logbridge.syntax._nested.selection import Grade, graded, progresses, select
+from logbridge.syntax._nested.selection import Likelihood, likelihoods_of, progresses, select
 from logbridge.syntax._nested.siblings import Siblings, find_siblings
 from logbridge.syntax._nested.tables import run_items
 from logbridge.syntax._nested.walk import walk
@@ -29,9 +29,9 @@ def holds_curves(data: Any, source: Source) -> bool:
         is_asked_for = source.named and not source._probing
         if is_asked_for or words.names_a_history(name) or words.is_result(name):
             return True
-    grades = graded(walk(data), name)
-    curves = select(grades)
-    if any(grades[block] > Grade.UNKNOWN for block in curves):
+    likelihoods = likelihoods_of(walk(data), name)
+    curves = select(likelihoods)
+    if any(likelihoods[block] > Likelihood.UNKNOWN for block in curves):
         return True
     if data is first_document(source) and not is_json(source):
         return False  # Console text may open with its settings.
@@ -44,17 +44,17 @@ def nested_items(data: Any, source: Source) -> Iterator[Item]:
     """Every curve in nested lists and mappings, by run. All else is reported by its path."""
     source._read_by_key, name = True, stem(source.name)
     found = walk(data)
-    grades = graded(found, name)
-    curves = select(grades)
+    likelihoods = likelihoods_of(found, name)
+    curves = select(likelihoods)
     siblings = find_siblings(curves, name)
     runs = _by_run(curves, siblings)
     if not runs:
         raise NotALogError("it is not a training log: no list in it is a curve")
     taken = {block for blocks in runs.values() for block in blocks}
-    settings = leftovers.sort_leftovers(found, grades, taken)
+    settings = leftovers.sort_leftovers(found, likelihoods, taken)
     settings = leftovers.without_failed_runs(settings, siblings.starts, found)
     leftovers.report(found, taken, source)
-    labels: dict[Path, list[Block]] = defaultdict(list)
+    labels: dict[KeyPath, list[Block]] = defaultdict(list)
     for block in found.blocks:
         labels[block.path[:-1]] += [block] * block.is_text
     warnings: list[str] = []
@@ -63,7 +63,9 @@ def nested_items(data: Any, source: Source) -> Iterator[Item]:
     ):
         if len(runs) > 1:
             yield NewRun(
-                "/".join(key for key in label if len(label) > 1 or not isinstance(key, Unnamed))
+                "/".join(
+                    key for key in label if len(label) > 1 or not isinstance(key, NumberedRunKey)
+                )
                 or None
             )
         yield Facts(config=config)
@@ -74,8 +76,8 @@ def nested_items(data: Any, source: Source) -> Iterator[Item]:
         source.warn(warning)
 
 
-def _by_run(curves: list[Block], siblings: Siblings) -> dict[Path, list[Block]]:
-    runs: dict[Path, list[Block]] = defaultdict(list)
+def _by_run(curves: list[Block], siblings: Siblings) -> dict[KeyPath, list[Block]]:
+    runs: dict[KeyPath, list[Block]] = defaultdict(list)
     for block in curves:
         runs[siblings.label(block.path)].append(block)
     # Beside the runs there may be a list with one score for each.

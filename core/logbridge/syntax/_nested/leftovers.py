@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from logbridge import _vocabulary as words
 from logbridge._secrets import mask_text
 from logbridge._source.remarks import Tally
-from logbridge.syntax._nested.blocks import Block, Findings, Path
-from logbridge.syntax._nested.selection import Grade
+from logbridge.syntax._nested.blocks import Block, Contents, KeyPath
+from logbridge.syntax._nested.selection import Likelihood
 from logbridge.syntax._numbers import count_numbers
 
 if TYPE_CHECKING:
     from logbridge._source.source import Source
 
-Setting = tuple[Path, Any]
+ValueAt = tuple[KeyPath, Any]
 
 _LONGEST_SETTING = 8
 # A mapping with more entries than this is a vocabulary or a table.
@@ -23,25 +23,27 @@ _MOST_SETTINGS = 200
 _PATHS_LISTED = 5
 
 
-def sort_leftovers(found: Findings, grades: dict[Block, Grade], taken: set[Block]) -> list[Setting]:
+def sort_leftovers(
+    found: Contents, likelihoods: dict[Block, Likelihood], taken: set[Block]
+) -> list[ValueAt]:
     """Returns the settings, and adds to `found.unread` what is neither they nor a curve."""
     counters = {counter for block in taken for counter in block.counters}
-    in_tables = {block.place for block in taken}
+    in_tables = {block.parent_and_length for block in taken}
     left = [
         block
         for block in found.blocks
         if block not in taken and block not in counters
-        if not (block.is_text and block.place in in_tables)
+        if not (block.is_text and block.parent_and_length in in_tables)
     ]
     candidates = [(path, value, True) for path, value in found.scalars]
     for block in left:
         is_plain = not (block.steps or isinstance(block.items[0], dict | list))
-        is_short = len(block) <= _LONGEST_SETTING and grades.get(block) != Grade.DATA
+        is_short = len(block) <= _LONGEST_SETTING and likelihoods.get(block) != Likelihood.DATA
         candidates.append((block.path, block.items, is_plain and is_short))
-    crowds = Counter(path[:-1] for path, _, _ in candidates)
+    entry_counts = Counter(path[:-1] for path, _, _ in candidates)
     settings = []
     for path, value, may_be_one in candidates:
-        if may_be_one and crowds[path[:-1]] <= _MOST_SETTINGS:
+        if may_be_one and entry_counts[path[:-1]] <= _MOST_SETTINGS:
             settings.append((path, value))
         else:
             found.unread.append((path, count_numbers(value), "no curve"))
@@ -49,8 +51,8 @@ def sort_leftovers(found: Findings, grades: dict[Block, Grade], taken: set[Block
 
 
 def without_failed_runs(
-    settings: list[Setting], starts: set[Path], found: Findings
-) -> list[Setting]:
+    settings: list[ValueAt], starts: set[KeyPath], found: Contents
+) -> list[ValueAt]:
     """A sibling with settings like the runs' and no curves must not lend them its own."""
     parents = {start[:-1] for start in starts}
     of_runs = {
@@ -76,7 +78,7 @@ def without_failed_runs(
     return kept
 
 
-def configs(settings: list[Setting], runs: dict[Path, list[Block]]) -> list[dict[str, Any]]:
+def configs(settings: list[ValueAt], runs: dict[KeyPath, list[Block]]) -> list[dict[str, Any]]:
     """A setting goes to the runs whose keys are on its path, and to all if none is."""
     labels = {label[:depth] for label in runs for depth in range(len(label) + 1)}
     holders = {
@@ -85,9 +87,9 @@ def configs(settings: list[Setting], runs: dict[Path, list[Block]]) -> list[dict
         for block in blocks
         for depth in range(len(block.path))
     }
-    by_label: dict[Path, dict[str, Any]] = defaultdict(dict)
+    by_label: dict[KeyPath, dict[str, Any]] = defaultdict(dict)
     for path, value in settings:
-        label: Path = ()
+        label: KeyPath = ()
         name = []
         for depth, key in enumerate(path[:-1], 1):
             if (*label, key) in labels:
@@ -101,7 +103,7 @@ def configs(settings: list[Setting], runs: dict[Path, list[Block]]) -> list[dict
     ]
 
 
-def report(found: Findings, taken: set[Block], source: Source) -> None:
+def report(found: Contents, taken: set[Block], source: Source) -> None:
     alike = Counter(path[:-1] for path, count, _ in found.unread if count)
     unread: Counter[tuple[str, str]] = Counter()
     for path, count, reason in found.unread:

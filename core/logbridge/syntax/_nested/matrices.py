@@ -13,8 +13,8 @@ from logbridge.syntax._nested.blocks import (
     MOST_FOLDS,
     SAMPLE,
     Block,
-    Findings,
-    Member,
+    Contents,
+    RunKey,
     finite,
     whole,
 )
@@ -22,7 +22,7 @@ from logbridge.syntax._nested.blocks import (
 Rows = list[list[Any]]
 
 
-def read(block: Block, keys: list[str] | None, found: Findings, beside: frozenset[int]) -> None:
+def read(block: Block, keys: list[str] | None, found: Contents, beside: frozenset[int]) -> None:
     """`beside` has the lengths of the plain lists around it."""
     rows, path = block.items, block.path
     per_step = bool(block.counter) or len(rows) in beside
@@ -40,7 +40,7 @@ def read(block: Block, keys: list[str] | None, found: Findings, beside: frozense
         found.unnamed.append(path)
     else:
         named = zip(keys or map(str, range(len(rows))), rows, strict=True)
-        found.blocks += [Block((*path, Member(name)), row) for name, row in named if row]
+        found.blocks += [Block((*path, RunKey(name)), row) for name, row in named if row]
 
 
 def are_rows(lists: Rows, count: int, *, per_step: bool = False) -> bool:
@@ -106,7 +106,7 @@ def _step_column(rows: Rows) -> int | None:
     return None
 
 
-def _tuples(block: Block, step_at: int, found: Findings) -> None:
+def _tuples(block: Block, step_at: int, found: Contents) -> None:
     steps = [whole(row[step_at]) or 0 for row in block.items]
     others = [at for at in range(len(block.items[0])) if at != step_at]
     for at in others:

@@ -6,10 +6,10 @@ from collections import Counter
 from itertools import takewhile
 
 from logbridge import _vocabulary as words
-from logbridge.syntax._nested.blocks import Block, Path
+from logbridge.syntax._nested.blocks import Block, KeyPath
 
 
-def name_curves(paths: dict[Block, Path], file_name: str) -> dict[Block, str]:
+def name_curves(paths: dict[Block, KeyPath], file_name: str) -> dict[Block, str]:
     """The key of each list of numbers, and the prefix of each list of records."""
     holders = [
         path if _has_own_names(block) else _named(path)[:-1] for block, path in paths.items()
@@ -39,7 +39,7 @@ def _has_own_names(block: Block) -> bool:
     return block.is_records and block.names != [block.key]
 
 
-def _named(path: Path) -> Path:
+def _named(path: KeyPath) -> KeyPath:
     return path[:-1] if len(path) > 1 and words.is_anonymous(path[-1]) else path
 
 
@@ -47,7 +47,7 @@ def _keys(block: Block, name: str) -> list[str]:
     return [key_in(name, key) for key in block.names] if _has_own_names(block) else [name]
 
 
-def _shortened(block: Block, path: Path, common: int, file_name: str) -> str:
+def _shortened(block: Block, path: KeyPath, common: int, file_name: str) -> str:
     """Less the keys that only wrap it, and the first `common`, which all the run's curves share."""
     path = _named(path)
     holder, own = (path, ()) if _has_own_names(block) else (path[:-1], path[-1:])

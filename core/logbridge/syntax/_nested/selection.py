@@ -11,9 +11,9 @@ from logbridge.syntax._looks_like_log import looks_like_log
 from logbridge.syntax._nested.blocks import (
     SAMPLE,
     Block,
-    Findings,
-    Member,
-    Path,
+    Contents,
+    KeyPath,
+    RunKey,
     finite,
 )
 from logbridge.syntax._nested.counters import paired_with_counters
@@ -22,7 +22,7 @@ _LONG = 8
 """From this length on, a list is hardly a setting."""
 
 
-class Grade(IntEnum):
+class Likelihood(IntEnum):
     DATA = 0
     """Its key says that it is no curve."""
     UNKNOWN = 1
@@ -32,7 +32,7 @@ class Grade(IntEnum):
     """It has a counter, or is a loss."""
 
 
-def graded(found: Findings, file_name: str) -> dict[Block, Grade]:
+def likelihoods_of(found: Contents, file_name: str) -> dict[Block, Likelihood]:
     """The blocks that measure something. Lists of counters become those blocks' `counters`."""
     measures = paired_with_counters(found.blocks)
     plots = {block.path[:-1] for block in measures if words.is_axis_of_a_plot(block.key)}
@@ -47,36 +47,43 @@ def graded(found: Findings, file_name: str) -> dict[Block, Grade]:
         in_a_plot = holder in plots and len(block) not in epochs
         return in_a_plot or (holder in samples and words.is_anonymous(key))
 
-    return {block: Grade.DATA if is_data(block) else _grade(block, file_name) for block in measures}
+    return {
+        block: Likelihood.DATA if is_data(block) else _likelihood(block, file_name)
+        for block in measures
+    }
 
 
-def select(grades: dict[Block, Grade]) -> list[Block]:
+def select(likelihoods: dict[Block, Likelihood]) -> list[Block]:
     """The best that the nest has, and what goes along with it."""
-    best = max(grades.values(), default=Grade.DATA)
-    leads = [block for block, grade in grades.items() if grade == best != Grade.DATA]
-    if best == Grade.UNKNOWN:
-        leads = [block for block in leads if _may_be_a_curve(block)]
-    elif any(map(_has_results, leads)):
+    best = max(likelihoods.values(), default=Likelihood.DATA)
+    likeliest = [
+        block for block, likelihood in likelihoods.items() if likelihood == best != Likelihood.DATA
+    ]
+    if best == Likelihood.UNKNOWN:
+        likeliest = [block for block in likeliest if _may_be_a_curve(block)]
+    elif any(map(_has_results, likeliest)):
         # Records with text and no result are alerts, or samples of what a model wrote.
-        leads = [block for block in leads if _has_results(block) or not block.texts]
-    lengths: dict[Path, set[int]] = defaultdict(set)
-    for block in leads:
+        likeliest = [block for block in likeliest if _has_results(block) or not block.texts]
+    lengths: dict[KeyPath, set[int]] = defaultdict(set)
+    for block in likeliest:
         lengths[block.path[:-1]].add(len(block))
-    everywhere, chosen = set(map(len, leads)), set(leads)
+    everywhere, chosen = set(map(len, likeliest)), set(likeliest)
     # A sibling may have only just begun.
-    begun = {block.path[:-2] + block.path[-1:] for block in leads if len(block.path) > 1}
+    begun = {block.path[:-2] + block.path[-1:] for block in likeliest if len(block.path) > 1}
     chosen |= {
         block
-        for block, grade in grades.items()
-        if len(block) == 1 and grade > Grade.DATA and block.path[:-2] + block.path[-1:] in begun
+        for block, likelihood in likelihoods.items()
+        if len(block) == 1
+        and likelihood > Likelihood.DATA
+        and block.path[:-2] + block.path[-1:] in begun
     }
     return [
         block
-        for block, grade in grades.items()
+        for block, likelihood in likelihoods.items()
         if block in chosen
         or (
-            Grade.DATA < grade < best
-            and _goes_along(block, grade, lengths.get(block.path[:-1]), everywhere)
+            Likelihood.DATA < likelihood < best
+            and _goes_along(block, likelihood, lengths.get(block.path[:-1]), everywhere)
         )
     ]
 
@@ -94,16 +101,16 @@ def progresses(block: Block) -> bool:
     return any(_sequences.progresses(finite(column)) for column in columns)
 
 
-def _grade(block: Block, file_name: str) -> Grade:
-    keys = [key for key in block.path if not isinstance(key, Member)]
+def _likelihood(block: Block, file_name: str) -> Likelihood:
+    keys = [key for key in block.path if not isinstance(key, RunKey)]
     if block.is_data or not block.names:
-        return Grade.DATA
+        return Likelihood.DATA
     if block.is_counted:
-        return Grade.SURE
+        return Likelihood.SURE
     if block.is_records and not looks_like_log(block.items[:SAMPLE], named=False):
-        return Grade.UNKNOWN
+        return Likelihood.UNKNOWN
     if block.is_by_item or (len(block) < 2 and not (_has_loss(block) or block.steps)):
-        return Grade.UNKNOWN
+        return Likelihood.UNKNOWN
     told = [*block.names, *keys]
     at_top = len([key for key in keys if not words.is_wrapper(key)]) <= 1
     if keys and len(block) < _LONG and set(map(type, block.items)) == {int}:
@@ -112,12 +119,18 @@ def _grade(block: Block, file_name: str) -> Grade:
     elif at_top and words.is_result(file_name) and not any(map(words.is_result, told)):
         told.append(file_name)
     if any(map(words.is_loss, told)) and not _is_by_label(block):
-        return Grade.SURE if len(block) > 1 else Grade.LIKELY
+        return Likelihood.SURE if len(block) > 1 else Likelihood.LIKELY
     likely = (words.is_result, words.names_a_history, words.split_word)
-    return Grade.LIKELY if any(test(key) for test in likely for key in told) else Grade.UNKNOWN
+    return (
+        Likelihood.LIKELY
+        if any(test(key) for test in likely for key in told)
+        else Likelihood.UNKNOWN
+    )
 
 
-def _goes_along(block: Block, grade: Grade, beside: set[int] | None, everywhere: set[int]) -> bool:
+def _goes_along(
+    block: Block, likelihood: Likelihood, beside: set[int] | None, everywhere: set[int]
+) -> bool:
     if block.is_records and (_is_by_label(block) or not _has_results(block)):
         return len(block) in everywhere and not block.texts
     if beside and len(block) in beside:
@@ -125,7 +138,7 @@ def _goes_along(block: Block, grade: Grade, beside: set[int] | None, everywhere:
     if block.is_by_item:
         return len(block) in everywhere and progresses(block)
     in_a_history = any(map(words.names_a_history, block.path))
-    if grade == Grade.LIKELY and (len(block) > 1 or block.steps or _has_loss(block)):
+    if likelihood == Likelihood.LIKELY and (len(block) > 1 or block.steps or _has_loss(block)):
         return bool(beside or in_a_history or len(block) in everywhere or progresses(block))
     if type(block.items[0]) is list:
         return False

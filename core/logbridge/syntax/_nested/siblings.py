@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from logbridge import _vocabulary as words
-from logbridge.syntax._nested.blocks import Block, Member, Path
+from logbridge.syntax._nested.blocks import Block, KeyPath, RunKey
 
 _PLAIN_METRICS = ("loss", "losses", "acc", "accuracy")
 
@@ -31,12 +31,12 @@ class _Node:
 class Siblings:
     """The paths at which a run begins."""
 
-    starts: set[Path]
+    starts: set[KeyPath]
 
-    def label(self, path: Path) -> Path:
+    def label(self, path: KeyPath) -> KeyPath:
         return tuple(key for depth, key in enumerate(path, 1) if path[:depth] in self.starts)
 
-    def rest(self, path: Path) -> Path:
+    def rest(self, path: KeyPath) -> KeyPath:
         return tuple(key for depth, key in enumerate(path, 1) if path[:depth] not in self.starts)
 
 
@@ -49,24 +49,24 @@ def find_siblings(curves: list[Block], file_name: str) -> Siblings:
         node = root
         for depth, key in enumerate(path, 1):
             node = node.children.setdefault(key, _Node())
-            below = [key for key in path[depth:] if not isinstance(key, Member)]
+            below = [key for key in path[depth:] if not isinstance(key, RunKey)]
             node.names.update(own or below[-1:])
-    starts: set[Path] = set()
+    starts: set[KeyPath] = set()
     _mark_runs(root, (), (), file_name, starts)
     return Siblings(starts)
 
 
 def _mark_runs(
-    node: _Node, above: tuple[_Node, ...], path: Path, file: str, starts: set[Path]
+    node: _Node, above: tuple[_Node, ...], path: KeyPath, file: str, starts: set[KeyPath]
 ) -> None:
-    keys: list[str] = [key for key in node.children if isinstance(key, Member)]
+    keys: list[str] = [key for key in node.children if isinstance(key, RunKey)]
     keys = keys or _histories(node, above, path) or _single_curves(node, above, path, file)
     starts.update((*path, key) for key in keys)
     for key, child in node.children.items():
         _mark_runs(child, (*above, node), (*path, key), file, starts)
 
 
-def _histories(node: _Node, above: tuple[_Node, ...], path: Path) -> list[str]:
+def _histories(node: _Node, above: tuple[_Node, ...], path: KeyPath) -> list[str]:
     """As in `{"adam": {"loss": [...]}, "sgd": {"loss": [...]}}`."""
     uses = Counter(name for child in node.children.values() for name in child.names)
     # Inside a split, mappings with only a loss in common are the heads of one model.
@@ -93,20 +93,20 @@ def _histories(node: _Node, above: tuple[_Node, ...], path: Path) -> list[str]:
     return [] if any(map(_is_a_metric, keys)) else keys
 
 
-def _single_curves(node: _Node, above: tuple[_Node, ...], path: Path, file: str) -> list[str]:
+def _single_curves(node: _Node, above: tuple[_Node, ...], path: KeyPath, file: str) -> list[str]:
     """As in `{"loss": {"adam": [...], "sgd": [...]}}`, or such a mapping in `losses.json`."""
     keys = [key for key, child in node.children.items() if not child.names]
     if len(keys) > 1 and all(map(words.is_numbered_run, keys)):
         return keys
-    named = [key for key in path if not isinstance(key, Member) and not words.is_wrapper(key)]
+    named = [key for key in path if not isinstance(key, RunKey) and not words.is_wrapper(key)]
     of_a_metric = any(map(words.is_result, named)) if named else words.is_result(file)
     if len(keys) < 2 or not of_a_metric or any(map(words.is_by_class, path)):
         return []
     if _are_parts_of_one(keys) or any(_is_a_metric(key) or words.split_word(key) for key in keys):
         return []
     # Beside a plain loss, these are its terms or its classes.
-    uncles = above[-1].children.values() if above else ()
-    return keys if all(uncle.children.keys() & keys for uncle in uncles) else []
+    neighbours = above[-1].children.values() if above else ()
+    return keys if all(uncle.children.keys() & keys for uncle in neighbours) else []
 
 
 def _is_a_metric(key: str) -> bool:

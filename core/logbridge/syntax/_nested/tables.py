@@ -20,7 +20,7 @@ _RAGGED = (
 
 
 @dataclass
-class _Table:
+class _CurveTable:
     """Curves that share their steps."""
 
     size: int
@@ -69,11 +69,11 @@ def run_items(names: dict[Block, str], labels: list[Block], warnings: list[str])
             yield Row(step, row)
 
 
-def _tables(names: dict[Block, str], labels: list[Block]) -> list[_Table]:
-    tables: dict[object, _Table] = {}
+def _tables(names: dict[Block, str], labels: list[Block]) -> list[_CurveTable]:
+    tables: dict[object, _CurveTable] = {}
     texts: dict[object, list[Block]] = {}
     for label in labels:
-        texts.setdefault(label.place, []).append(label)
+        texts.setdefault(label.parent_and_length, []).append(label)
     for block, name in names.items():
         counter = (
             block.counters[0].path[-1] if block.counters else block.own_counter or block.counter
@@ -84,12 +84,12 @@ def _tables(names: dict[Block, str], labels: list[Block]) -> list[_Table]:
                 rows = [
                     {counter: s} | r for s, r in zip(block.counters[0].items, rows, strict=False)
                 ]
-            tables[block] = _Table(len(block), counter, block.steps, records=rows)
+            tables[block] = _CurveTable(len(block), counter, block.steps, records=rows)
             continue
         axis = id(block.counters[0]) if block.counters else block.steps and tuple(block.steps)
-        table = tables.setdefault((len(block), axis), _Table(len(block), counter, block.steps))
+        table = tables.setdefault((len(block), axis), _CurveTable(len(block), counter, block.steps))
         usual = [c for c in block.counters if words.plain(c.path[-1]) in words.COUNTER_WORDS]
-        for other in (*block.counters[:1], *usual, *texts.get(block.place, ())):
+        for other in (*block.counters[:1], *usual, *texts.get(block.parent_and_length, ())):
             table.columns.setdefault(other.path[-1], other.items[: len(block)])
         is_clock = block.path and words.key_kind(block.path[-1]) == "clock"
         table.columns[
@@ -99,13 +99,13 @@ def _tables(names: dict[Block, str], labels: list[Block]) -> list[_Table]:
     return sorted(tables.values(), key=_evaluates)
 
 
-def _has_no_gap(tables: list[_Table]) -> bool:
+def _has_no_gap(tables: list[_CurveTable]) -> bool:
     """Whether every position has a value, so that the host's row numbers are the positions."""
     longest = max(tables, key=lambda table: table.size)
     return any(set(map(type, column)) <= {int, float} for column in _columns(longest).values())
 
 
-def _evaluates(table: _Table) -> bool:
+def _evaluates(table: _CurveTable) -> bool:
     keys = [key for key in table.columns or table.records[0] if words.is_result(key)]
     return bool(keys) and all(map(words.names_evaluation, keys))
 
@@ -123,12 +123,12 @@ def _renamed(block: Block, prefix: str) -> list[Record]:
     return [{keys.get(key, key): value for key, value in row.items()} for row in block.items]
 
 
-def _columns(table: _Table) -> dict[str, list[Any]]:
+def _columns(table: _CurveTable) -> dict[str, list[Any]]:
     keys = table.columns or dict.fromkeys(chain.from_iterable(table.records))
     return {key: table.column(key) for key in keys}
 
 
-def _shared_counter(tables: list[_Table]) -> str | None:
+def _shared_counter(tables: list[_CurveTable]) -> str | None:
     """A counter that all have, if none has another than it and one finer one."""
     if not all(table.has_usual_counter for table in tables):
         return None
@@ -137,7 +137,7 @@ def _shared_counter(tables: list[_Table]) -> str | None:
     return shared if on_all and len(finer) <= 1 else None
 
 
-def _own_steps(table: _Table) -> list[int | None]:
+def _own_steps(table: _CurveTable) -> list[int | None]:
     """Takes the counter out of the table."""
     if table.steps is not None or not table.counter:
         return list(table.steps or range(table.size))
@@ -148,24 +148,24 @@ def _own_steps(table: _Table) -> list[int | None]:
 
 
 def _in_order(
-    tables: list[_Table], steps: list[list[int | None]]
+    tables: list[_CurveTable], steps: list[list[int | None]]
 ) -> Iterator[tuple[int | None, Record]]:
     """The rows as they were logged, so that a history which has grown begins as it did."""
-    moments = list(map(_moments, steps))
+    sort_keys = list(map(_sort_keys, steps))
     streams = [
         zip(*each, strict=True)
-        for each in zip(moments, steps, (t.rows() for t in tables), strict=True)
+        for each in zip(sort_keys, steps, (t.rows() for t in tables), strict=True)
     ]
     # Where only some went back, as at a resume, their order among the others is unknown.
-    same_returns = len({each[-1][0] for each in moments}) == 1
+    same_returns = len({each[-1][0] for each in sort_keys}) == 1
     merged = heapq.merge(*streams, key=lambda entry: entry[0]) if same_returns else chain(*streams)
     return ((step, row) for _, step, row in merged)
 
 
-def _moments(steps: list[int | None]) -> list[tuple[int, int]]:
+def _sort_keys(steps: list[int | None]) -> list[tuple[int, int]]:
     """For each row, how often the steps have gone back, and its step or the latest."""
-    moments = [(0, steps[0] or 0)]
+    sort_keys = [(0, steps[0] or 0)]
     for _, step in pairwise(steps):
-        returns, latest = moments[-1]
-        moments.append((returns, latest) if step is None else (returns + (step < latest), step))
-    return moments
+        returns, latest = sort_keys[-1]
+        sort_keys.append((returns, latest) if step is None else (returns + (step < latest), step))
+    return sort_keys

@@ -9,16 +9,16 @@ from typing import Any
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
-from logbridge.syntax._nested import matrices, members
+from logbridge.syntax._nested import matrices, run_keys
 from logbridge.syntax._nested.blocks import (
     MOST_FOLDS,
     SAMPLE,
     Block,
-    Findings,
-    Member,
-    Path,
+    Contents,
+    KeyPath,
+    NumberedRunKey,
     Record,
-    Unnamed,
+    RunKey,
     all_are,
     holds_number,
     is_counter,
@@ -32,8 +32,8 @@ _HEADERS = ("columns", "header", "headers", "fields")
 _ROWS_TO_JUDGE = 8
 
 
-def walk(data: Any) -> Findings:
-    found = Findings()
+def walk(data: Any) -> Contents:
+    found = Contents()
     _visit(data, (), found)
     return found
 
@@ -45,7 +45,7 @@ def holds_trainings(records: Sequence[Record]) -> bool:
     if not histories or 2 * len(histories) < len(sample):
         return False
     rows = Block((), list(records[:SAMPLE]), is_records=True)
-    label = members.label_keys(rows.fields, len(rows))
+    label = run_keys.label_keys(rows.fields, len(rows))
     if any(map(words.names_a_run, label)) and len(rows) > 1:
         return not any(map(words.checkpoint_step, map(str, rows.fields[label[0]])))
     # A training may state how many epochs it had.
@@ -64,7 +64,7 @@ def holds_trainings(records: Sequence[Record]) -> bool:
 
 
 def _histories(record: Record) -> list[Block]:
-    found = Findings()
+    found = Contents()
     _mapping({k: v for k, v in record.items() if isinstance(v, dict | list)}, (), found)
     has_settings = any(words.plain(key) in (*words.SETTINGS_WORDS, "params") for key in record)
     return [
@@ -79,7 +79,7 @@ def _histories(record: Record) -> list[Block]:
     ]
 
 
-def _visit(node: Any, path: Path, found: Findings, beside: frozenset[int] = frozenset()) -> None:
+def _visit(node: Any, path: KeyPath, found: Contents, beside: frozenset[int] = frozenset()) -> None:
     """`beside` has the lengths of the lists of numbers in the same mapping."""
     if len(path) > _limits.NESTING:
         raise _limits.too_deep()
@@ -92,7 +92,7 @@ def _visit(node: Any, path: Path, found: Findings, beside: frozenset[int] = froz
         _sequence(Block(path, node), None, found, beside)
 
 
-def _mapping(node: Record, path: Path, found: Findings) -> None:
+def _mapping(node: Record, path: KeyPath, found: Contents) -> None:
     node = _with_header_applied(node)
     indexed = {key: index for key in node if (index := _index(key))}
     if indexed and 2 * len(indexed) >= len(node) and (len(indexed) > 1 or len(node) == 1):
@@ -156,7 +156,7 @@ def _with_header_applied(node: Record) -> Record:
 
 
 def _sequence(
-    block: Block, keys: list[str] | None, found: Findings, beside: frozenset[int]
+    block: Block, keys: list[str] | None, found: Contents, beside: frozenset[int]
 ) -> None:
     """The items of a list, or of a mapping whose `keys` are numbers."""
     if block.steps == list(range(len(block))) and not block.counter:
@@ -171,7 +171,7 @@ def _sequence(
         found.blocks.append(block)
 
 
-def _lists(block: Block, keys: list[str] | None, found: Findings, beside: frozenset[int]) -> None:
+def _lists(block: Block, keys: list[str] | None, found: Contents, beside: frozenset[int]) -> None:
     rows = [row or [] for row in block.items]
     if block.is_data or not any(rows):
         found.unread.append((block.path, count_numbers(rows), "no curve"))
@@ -185,7 +185,7 @@ def _lists(block: Block, keys: list[str] | None, found: Findings, beside: frozen
         if parts := matrices.carried_on(rows):
             _sequence(Block(block.path, parts), None, found, beside)
         elif matrices.are_trainings(rows):
-            _members(block, keys or list(map(str, range(len(rows)))), found)
+            _visit_runs(block, keys or list(map(str, range(len(rows)))), found)
         else:
             found.unread.append((block.path, count_numbers(rows), "no curve"))
     else:
@@ -193,7 +193,7 @@ def _lists(block: Block, keys: list[str] | None, found: Findings, beside: frozen
         matrices.read(block, keys, found, beside)
 
 
-def _records(block: Block, keys: list[str] | None, found: Findings) -> None:
+def _records(block: Block, keys: list[str] | None, found: Contents) -> None:
     is_record = [type(item) is dict and bool(item) for item in block.items]
     if not all(is_record):
         others = [item for item, kept in zip(block.items, is_record, strict=True) if not kept]
@@ -202,7 +202,7 @@ def _records(block: Block, keys: list[str] | None, found: Findings) -> None:
         block.steps = block.steps and list(compress(block.steps, is_record))
         keys = keys and list(compress(keys, is_record))
     if not block.counter and holds_trainings(block.items):
-        _members(block, keys, found)
+        _visit_runs(block, keys, found)
     elif block.items:
         rows = block.items if block.steps else list(reshaped(block.items, block.items[:SAMPLE]))
         block = Block(block.path, rows, block.steps, block.counter, is_records=True)
@@ -237,11 +237,15 @@ def _with_batches_apart(block: Block) -> list[Block]:
     return [Block(block.path, rows, block.steps, block.counter, is_records=True), *batches]
 
 
-def _members(block: Block, keys: list[str] | None, found: Findings) -> None:
+def _visit_runs(block: Block, keys: list[str] | None, found: Contents) -> None:
     items = block.items
-    names = list(map(Member, keys)) if keys else members.names(items)
+    names = list(map(RunKey, keys)) if keys else run_keys.names(items)
     for at, (name, item) in enumerate(zip(names, items, strict=True)):
-        if isinstance(name, Unnamed) and at + 1 < len(items) and _is_continued(item, items[at + 1]):
+        if (
+            isinstance(name, NumberedRunKey)
+            and at + 1 < len(items)
+            and _is_continued(item, items[at + 1])
+        ):
             found.unread.append((block.path, count_numbers(item), "repeated further on"))
         else:
             _visit(item, (*block.path, name), found)
@@ -249,7 +253,7 @@ def _members(block: Block, keys: list[str] | None, found: Findings) -> None:
 
 def _is_continued(record: Record, following: Record) -> bool:
     """A script may append its whole history so far after each epoch."""
-    found = Findings()
+    found = Contents()
     _mapping(record, (), found)
     later = {block.path: block.items for block in _histories(following)}
     pairs = [(block.items, later[block.path]) for block in found.blocks if block.path in later]

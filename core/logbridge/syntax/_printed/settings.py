@@ -48,7 +48,7 @@ class Printed(NamedTuple):
 
 
 @dataclass
-class _Block:
+class _PairBlock:
     entries: list[Printed] = field(default_factory=list)
     headings: list[tuple[int, str]] = field(default_factory=list)
     """The keys above the present line, each with its indentation."""
@@ -91,7 +91,7 @@ def settings_in(lines: Sequence[tuple[int, str]], curves: Collection[str] = ()) 
 
 
 def _entries(lines: Sequence[tuple[int, str]], curves: Collection[str]) -> Iterator[Printed]:
-    block, at, unclosed_until = _Block(), 0, 0
+    block, at, unclosed_until = _PairBlock(), 0, 0
     while at < len(lines):
         number, line = lines[at]
         line, first, at = re.sub(_TAG, "", line), at, at + 1
@@ -118,11 +118,11 @@ def _entries(lines: Sequence[tuple[int, str]], curves: Collection[str]) -> Itera
             continue
         yield from block.accepted(curves)
         yield from (Printed(key, value, number) for key, value in whole.items())
-        block = _Block(is_announced=len(line) < 80 and words.announces_settings(line))
+        block = _PairBlock(is_announced=len(line) < 80 and words.announces_settings(line))
     yield from block.accepted(curves)
 
 
-def _is_a_value(line: str, opening: re.Match[str], block: _Block) -> bool:
+def _is_a_value(line: str, opening: re.Match[str], block: _PairBlock) -> bool:
     """As in `betas = {'a': 1}`, among other pairs."""
     pair = re.fullmatch(_PAIR, line)
     if not pair or not (block.entries or len(re.findall(_PAIRS, line[: opening.start()])) > 1):
@@ -165,7 +165,7 @@ def _leaves(nested: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         yield from _leaves(value) if isinstance(value, dict) else [(key, value)]
 
 
-def _add_pairs(block: _Block, line: str, number: int) -> bool:
+def _add_pairs(block: _PairBlock, line: str, number: int) -> bool:
     """False if the line is of another kind, and so ends the block."""
     pair, several = re.fullmatch(_PAIR, line), _pairs_on_a_line(line, number)
     if len(several) > 1 or (several and not pair):

@@ -9,20 +9,20 @@ import numpy as np
 
 from logbridge._run import Ints
 from logbridge._source.remarks import Tally, Use
+from logbridge.syntax._text.line_kind import PrintedSeries
 from logbridge.syntax._text.scan import Scan
-from logbridge.syntax._text.series import Series
 
 _SAMPLE = 200
 
 
 @dataclass(frozen=True)
-class Key:
+class UnderKey:
     """The number goes to the host under this key, and the rules settle its use."""
 
     name: str
 
 
-Outcome = Use | Key | str
+Fate = Use | UnderKey | str
 """Text is the reason why a number is not read."""
 
 
@@ -31,16 +31,16 @@ class Account:
 
     def __init__(self, scan: Scan, *, wanted: bool) -> None:
         self._scan, self._wanted = scan, wanted
-        self._codes: dict[Outcome, int] = {"not like a result": 0}
-        self._outcomes = np.zeros(len(scan.numbers) if wanted else 0, np.int32)
+        self._codes: dict[Fate, int] = {"not like a result": 0}
+        self._fates = np.zeros(len(scan.numbers) if wanted else 0, np.int32)
 
-    def note(self, series: Series, outcome: Outcome) -> None:
-        self.note_tokens(series.at, series.tokens, outcome)
+    def note(self, series: PrintedSeries, fate: Fate) -> None:
+        self.note_tokens(series.at, series.tokens, fate)
 
-    def note_tokens(self, at: Ints, tokens: np.ndarray | int, outcome: Outcome) -> None:
+    def note_tokens(self, at: Ints, tokens: np.ndarray | int, fate: Fate) -> None:
         if self._wanted:
-            code = self._codes.setdefault(outcome, len(self._codes))
-            self._outcomes[self._scan.offsets[at] + tokens] = code
+            code = self._codes.setdefault(fate, len(self._codes))
+            self._fates[self._scan.offsets[at] + tokens] = code
 
     def note_taken(self, at: Ints, lines: Ints, points: Ints, reader: str) -> None:
         """Of messages that a reader took one by one, only the count of its values is known."""
@@ -53,12 +53,12 @@ class Account:
             rest = Use.COUNTER if shape.on_bar else f"a counter, or not taken by {reader}"
             codes = [self._codes.setdefault(each, len(self._codes)) for each in (rest, Use.POINT)]
             first = scan.offsets[position]
-            self._outcomes[first : first + shape.width] = codes[0]
-            self._outcomes[first : first + taken] = codes[1]
+            self._fates[first : first + shape.width] = codes[0]
+            self._fates[first : first + taken] = codes[1]
 
     def tallies(self) -> list[Tally]:
         """One for each shape, or for several that differ only in their padding."""
-        scan, outcomes = self._scan, list(self._codes)
+        scan, fates = self._scan, list(self._codes)
         found: dict[str, Tally] = {}
         for outline, index in scan.by_text.items() if self._wanted else ():
             shape, at = scan.shapes[index], scan.positions[index]
@@ -70,14 +70,14 @@ class Account:
             stamped = len(shape.stamp.tokens) if shape.stamp else 0
             tally.used[Use.CLOCK] += stamped * len(at)
             tally.unread["in the prefix"] += (shape.skipped - stamped) * len(at)
-            own = self._outcomes[scan.offsets[at][:, None] + np.arange(shape.width)]
+            own = self._fates[scan.offsets[at][:, None] + np.arange(shape.width)]
             for code, count in zip(*np.unique(own, return_counts=True), strict=True):
-                if isinstance(outcome := outcomes[code], Key):
-                    tally.undecided[outcome.name] += int(count)
-                elif isinstance(outcome, Use):
-                    tally.used[outcome] += int(count)
+                if isinstance(fate := fates[code], UnderKey):
+                    tally.undecided[fate.name] += int(count)
+                elif isinstance(fate, Use):
+                    tally.used[fate] += int(count)
                 else:
-                    tally.unread[outcome] += int(count)
+                    tally.unread[fate] += int(count)
         if self._wanted and len(lost := scan.positions[0]):
             found[""] = Tally("(lines of too many shapes)", int(scan.lines[lost[0]]), len(lost))
             found[""].unread["there was no room for their shape"] = scan.lost_numbers

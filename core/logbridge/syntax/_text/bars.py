@@ -10,10 +10,12 @@ from logbridge import _vocabulary as words
 from logbridge._run import Ints
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.fields import Role
-from logbridge.syntax._text.series import Kind, Series
+from logbridge.syntax._text.line_kind import LineKind, PrintedSeries
 
 
-def settle_frames(kind: Kind, lines: Ints, account: Account, *, every_frame: bool) -> Kind | None:
+def settle_frames(
+    kind: LineKind, lines: Ints, account: Account, *, every_frame: bool
+) -> LineKind | None:
     """A bar's last frame at 100% is its result. With `every_frame`, each count is a step."""
     bar = next((series for series in kind.series if series.role is Role.BAR), None)
     if bar is None or bar.totals is None or not kind.values:
@@ -48,11 +50,11 @@ def settle_frames(kind: Kind, lines: Ints, account: Account, *, every_frame: boo
     return replace(kind, on_bar=kind.headers is None)
 
 
-def _as_counter(bar: Series) -> Series:
+def _as_counter(bar: PrintedSeries) -> PrintedSeries:
     return replace(bar, key="batch", role=Role.STEP)
 
 
-def _once(series: Series) -> Series:
+def _once(series: PrintedSeries) -> PrintedSeries:
     """A bar goes on showing the last evaluation, all through the next epoch."""
     if series.role is Role.VALUE and (words.names_evaluation(series.key) or "_epoch" in series.key):
         return series.only(np.append(True, np.diff(series.values.view(np.int64)) != 0))

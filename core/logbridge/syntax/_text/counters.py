@@ -13,10 +13,10 @@ from logbridge._run import Floats
 from logbridge._source.remarks import Use
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.fields import LONGEST_LIST, Role
-from logbridge.syntax._text.series import Kind, Series, grouped
+from logbridge.syntax._text.line_kind import LineKind, PrintedSeries, grouped
 
 
-def find_counters(kind: Kind, account: Account) -> Iterator[Kind]:
+def find_counters(kind: LineKind, account: Account) -> Iterator[LineKind]:
     """The kind with `step` and `epoch` set. A label such as `Class 3` makes several of it."""
     _name_positions(kind)
     dense = [series for series in kind.series if len(series.at) == len(kind.at)]
@@ -55,7 +55,7 @@ def find_counters(kind: Kind, account: Account) -> Iterator[Kind]:
     yield kind
 
 
-def _name_positions(kind: Kind) -> None:
+def _name_positions(kind: LineKind) -> None:
     """`[2/10][40/500]` and `[2, 40]` are an epoch and a batch; one such number is a step."""
     counters = kind.counters
     epochs = [series for series in counters if series.role is Role.EPOCH]
@@ -71,7 +71,9 @@ def _name_positions(kind: Kind) -> None:
                 series.role, series.key = Role.STEP, "steps"
 
 
-def _take_rising_number(kind: Kind, dense: list[Series], leading: list[Series]) -> None:
+def _take_rising_number(
+    kind: LineKind, dense: list[PrintedSeries], leading: list[PrintedSeries]
+) -> None:
     """With no counter of a usual name, any whole number that rises is one."""
     numbers = (series for series in dense if series.role in (Role.VALUE, Role.UNNAMED))
     candidates = [series for series in numbers if series.whole and words.may_count(series.key)]
@@ -86,7 +88,7 @@ def _take_rising_number(kind: Kind, dense: list[Series], leading: list[Series]) 
             return
 
 
-def _take_outer_counter(kind: Kind, numbers: list[Series]) -> None:
+def _take_outer_counter(kind: LineKind, numbers: list[PrintedSeries]) -> None:
     """Whatever goes up by one where a step starts again is its epoch, as `iteration` may be."""
     for inner in (series for series in numbers if series.role is Role.STEP):
         for outer in numbers:
@@ -96,7 +98,7 @@ def _take_outer_counter(kind: Kind, numbers: list[Series]) -> None:
                 return
 
 
-def _by_label(kind: Kind, label: Series, account: Account) -> list[Kind]:
+def _by_label(kind: LineKind, label: PrintedSeries, account: Account) -> list[LineKind]:
     """Curves of their own for `Class 0` and `Class 1`, if such lines take turns."""
     distinct = len(np.unique(label.values))
     changes = np.diff(label.values) != 0
@@ -120,7 +122,7 @@ def _by_label(kind: Kind, label: Series, account: Account) -> list[Kind]:
     return parts
 
 
-def _is_length(series: Series, epoch: Series | None) -> bool:
+def _is_length(series: PrintedSeries, epoch: PrintedSeries | None) -> bool:
     """With one line an episode, a `step` that goes up and down is how long each one lasted."""
     falls = _falls(series.values)
     if epoch is not None and not _repeats(epoch.values):

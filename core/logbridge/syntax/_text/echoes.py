@@ -9,13 +9,13 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._run import Floats
 from logbridge.syntax._text.fields import Role
-from logbridge.syntax._text.series import Kind, Mask, Series
+from logbridge.syntax._text.line_kind import LineKind, Mask, PrintedSeries
 
 # Comparing every value with every curve would cost their product.
 _SOURCES = 100
 
 
-def is_echo(series: Series, kind: Kind, curves: Sequence[Series]) -> bool:
+def is_echo(series: PrintedSeries, kind: LineKind, curves: Sequence[PrintedSeries]) -> bool:
     of_best = words.says_best(series.key) or words.says_best(kind.label)
     of_best |= any(words.says_best(each.key) for each in kind.leading)
     notice = of_best or words.is_notice(kind.label)
@@ -30,7 +30,7 @@ def is_echo(series: Series, kind: Kind, curves: Sequence[Series]) -> bool:
     return False
 
 
-def _quotes(series: Series, source: Series) -> bool:
+def _quotes(series: PrintedSeries, source: PrintedSeries) -> bool:
     """Whether each value is that of the source's line beside it, and has no name of its own."""
     rarer = len(series.at) < len(source.at)
     namesake = _stem(source.key) in words.plain(series.key).split("_")
@@ -42,7 +42,7 @@ def _quotes(series: Series, source: Series) -> bool:
     return (rarer or namesake) and any(_equal(series.values, source.values[at]) for at in beside)
 
 
-def _is_running_best(series: Series, source: Series) -> bool:
+def _is_running_best(series: PrintedSeries, source: PrintedSeries) -> bool:
     if len(series.at) < 5 or not series.varies or not series.levels_off:
         return False
     if not words.is_result(source.key) or series.key.startswith(source.key):
@@ -53,7 +53,7 @@ def _is_running_best(series: Series, source: Series) -> bool:
     return differs and any(_equal(series.values, best) for best in bests)
 
 
-def _picks_from(series: Series, source: Series, kind: Kind) -> bool:
+def _picks_from(series: PrintedSeries, source: PrintedSeries, kind: LineKind) -> bool:
     """For a value that words call the best, or a saved one: whether it behaves so."""
     # A best value starts out as 0 or as infinity.
     values = series.values[np.isfinite(series.values) & (series.values != 0)]

@@ -33,32 +33,32 @@ class PlainLines(NamedTuple):
 
 def pieces(chunks: Iterable[str], *, every_frame: bool) -> Iterator[Piece | PlainLines]:
     """What ends each line, and of tqdm's frames those before text, after a wipe, or at 100%."""
-    sieve = _Sieve(every_frame)
+    frame_filter = _FrameFilter(every_frame)
     rest, dropped = "", 0
     for chunk in chunks:
         text, line_end, rest = (rest + chunk).rpartition("\n")
         if line_end and not dropped and _is_plain(text):
-            yield from sieve.plain_lines(text)
+            yield from frame_filter.plain_lines(text)
         elif line_end:
             lines = text.split("\n")
             if dropped:
-                yield from sieve.too_long(dropped + len(lines[0].partition("\r")[0]))
+                yield from frame_filter.too_long(dropped + len(lines[0].partition("\r")[0]))
                 lines[0], dropped = lines[0].partition("\r")[2], 0
-            yield from sieve.whole_lines(lines)
+            yield from frame_filter.whole_lines(lines)
         if len(rest) > 16 * _FRAME_LENGTH:
             # The last frames may be the ones that count, so they wait for the line's end.
             cut = rest.rfind("\r", 0, max(0, len(rest.rstrip("\r \b")) - _FRAME_LENGTH))
             if cut > 0:
-                yield from sieve.frames(rest[rest.find("\r") if dropped else 0 : cut], False)
+                yield from frame_filter.frames(rest[rest.find("\r") if dropped else 0 : cut], False)
                 rest, dropped = rest[cut:], 0
             if len(rest) > LONGEST_TEXT:
                 rest, dropped = "", dropped + len(rest)
-                sieve.check_length(dropped)
+                frame_filter.check_length(dropped)
     if dropped:
-        yield from sieve.too_long(dropped + len(rest))
+        yield from frame_filter.too_long(dropped + len(rest))
     elif rest:
-        yield from sieve.frames(rest, True, unfinished=not rest.endswith("\r"))
-    yield from sieve.release()
+        yield from frame_filter.frames(rest, True, unfinished=not rest.endswith("\r"))
+    yield from frame_filter.release()
 
 
 def _is_plain(text: str) -> bool:
@@ -72,7 +72,7 @@ def _is_plain(text: str) -> bool:
     return "\r" not in text or text.count("\r", 0, -1) == text.count("\r\n")
 
 
-class _Sieve:
+class _FrameFilter:
     def __init__(self, every_frame: bool) -> None:
         self._every_frame = every_frame
         self._line = 1

@@ -10,9 +10,9 @@ from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._reader import Restart
 from logbridge._run import Ints
+from logbridge.syntax._text.line_kind import LineKind, Mask
 from logbridge.syntax._text.loop import Loop
 from logbridge.syntax._text.scan import Scan
-from logbridge.syntax._text.series import Kind, Mask
 
 
 def find_resumes(scan: Scan) -> Ints:
@@ -75,7 +75,7 @@ def new_trainings(scan: Scan, loop: Loop) -> list[int]:
     return list(map(int, gaps)) if len(np.unique(np.diff(gaps))) > 2 else []
 
 
-def other_loops(kinds: list[Kind], loop: Loop, size: int) -> Mask:
+def other_loops(kinds: list[LineKind], loop: Loop, size: int) -> Mask:
     """The messages of trainings that print other lines, before, after or between launches."""
     found = np.zeros(size, bool)
     bounds = np.concatenate([[-1], loop.at, [size]])

@@ -9,7 +9,7 @@ from logbridge._reader import Row
 from logbridge._source.source import Source
 from logbridge._vocabulary import LOG_CLOCK
 from logbridge.syntax._text.last_line import is_whole
-from logbridge.syntax._text.messages import Bar, Block, blocks
+from logbridge.syntax._text.messages import Bar, MessageBlock, blocks
 from logbridge.syntax._text.pairs import pairs
 from logbridge.syntax._text.prefixes import Prefix
 from logbridge.syntax._text.scan import Scan, Shape
@@ -53,15 +53,15 @@ def lines_of(
     wanted: Callable[[Shape], bool] | None = None,
 ) -> Iterator[ConsoleLine]:
     """Scan the text, and give the lines of the `wanted` shapes. Only a `source` gets reports."""
-    verdicts: dict[int, bool] = {}
+    is_wanted: dict[int, bool] = {}
     for block in _whole_blocks(chunks, scan, source, every_frame):
         first, indices = len(scan), scan.add(block)
-        for index in set(indices) - verdicts.keys():
-            verdicts[index] = wanted is None or wanted(scan.shapes[index])
-        if not any(map(verdicts.__getitem__, set(indices))):
+        for index in set(indices) - is_wanted.keys():
+            is_wanted[index] = wanted is None or wanted(scan.shapes[index])
+        if not any(map(is_wanted.__getitem__, set(indices))):
             continue
         for at, (index, text) in enumerate(zip(indices, block.texts, strict=True)):
-            if not verdicts[index]:
+            if not is_wanted[index]:
                 continue
             bare = index and not scan.shapes[index].prefix.end
             prefix = Prefix() if bare else scan.prefixes.find(text)
@@ -76,7 +76,7 @@ def lines_of(
 
 def _whole_blocks(
     chunks: Iterable[str], scan: Scan, source: Source | None, every_frame: bool
-) -> Iterator[Block]:
+) -> Iterator[MessageBlock]:
     def skip(reason: str, line: int) -> None:
         if source:
             source.skip(reason, line=line)

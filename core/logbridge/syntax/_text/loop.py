@@ -11,14 +11,14 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._run import Floats, Ints
 from logbridge.syntax._text.fields import Role
-from logbridge.syntax._text.series import Kind, Mask
+from logbridge.syntax._text.line_kind import LineKind, Mask
 
 _MOST_HEADINGS = 50
-_DWARFED = 200
+_MANY_TIMES_LONGER = 200
 _FEWEST_SCORES = 8
 
 
-class Likeness(IntEnum):
+class Evidence(IntEnum):
     """How much a kind of line looks like that of a training."""
 
     NONE = 0
@@ -31,13 +31,13 @@ class Likeness(IntEnum):
 
 
 @dataclass(eq=False)
-class Counter:
+class LoopCounter:
     """A counter of the loop, with its value on each of the loop's lines, or NaN."""
 
     key: str
     values: Floats
     totals: Floats | None = None
-    heading: Kind | None = None
+    heading: LineKind | None = None
     """The kind of line that states it, if the loop's own lines do not."""
 
 
@@ -46,9 +46,9 @@ class Loop:
     """Gap `g` is the stretch of the log that has `g` of the loop's lines before it."""
 
     at: Ints
-    step: Counter | None = None
-    epoch: Counter | None = None
-    kind: Kind | None = None
+    step: LoopCounter | None = None
+    epoch: LoopCounter | None = None
+    kind: LineKind | None = None
     """None if the lines are those of a dialect."""
     new_trainings: list[int] = field(default_factory=list)
     """With no counter to show them: the gaps in which one begins."""
@@ -57,7 +57,7 @@ class Loop:
         return np.searchsorted(self.at, at)
 
     @property
-    def counter(self) -> Counter | None:
+    def counter(self) -> LoopCounter | None:
         return self.step or self.epoch
 
     @cached_property
@@ -76,12 +76,12 @@ class Loop:
         return outside
 
 
-def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop | None:
+def find_loop(kinds: list[LineKind], least: Evidence, *, single_line: bool) -> Loop | None:
     """`single_line` accepts a log that has only just begun."""
     headings = [kind for kind in kinds if len(kind.at) > 1 and (kind.step or kind.epoch)]
     headings = sorted(headings, key=lambda kind: -len(kind.at))[:_MOST_HEADINGS]
-    likeness = {kind: _likeness(kind, headings, single_line) for kind in kinds}
-    likely = [kind for kind in kinds if likeness[kind] >= least]
+    evidence = {kind: _evidence(kind, headings, single_line) for kind in kinds}
+    likely = [kind for kind in kinds if evidence[kind] >= least]
     likely = [kind for kind in likely if not _is_inner_table(kind, headings)] or likely
     if not likely:
         return None
@@ -91,26 +91,36 @@ def find_loop(kinds: list[Kind], least: Likeness, *, single_line: bool) -> Loop 
         k for k in likely if k.counters and not (k.evaluates or k.on_bar or k.tells_of_best)
     ]
     longest = max((len(k.at) for k in training if any(s.measures for s in k.values)), default=0)
-    likely = [k for k in likely if _DWARFED * len(k.at) > longest * (10 if k.evaluates else 1)]
-    main = max(likely, key=lambda kind: _rank(kind, likeness[kind], headings, most))
+    likely = [
+        k for k in likely if _MANY_TIMES_LONGER * len(k.at) > longest * (10 if k.evaluates else 1)
+    ]
+    main = max(likely, key=lambda kind: _preference(kind, evidence[kind], headings, most))
     loop = Loop(main.at, kind=main)
     if main.step:
-        loop.step = Counter(main.step.key, main.step.values, main.step.totals)
+        loop.step = LoopCounter(main.step.key, main.step.values, main.step.totals)
     if main.epoch:
-        loop.epoch = Counter(main.epoch.key.lower(), main.epoch.values, main.epoch.totals)
+        loop.epoch = LoopCounter(main.epoch.key.lower(), main.epoch.values, main.epoch.totals)
     by_step, by_epoch = _step_heading(main, headings), _epoch_heading(main, headings)
     step = by_step and by_step.step
     if by_step and step and not loop.counter and (words.key_kind(step.key) or not by_epoch):
-        totals = None if step.totals is None else carried(by_step, step.totals, main, main)
-        loop.step = Counter(step.key, carried(by_step, step.values, main, main), totals, by_step)
+        totals = (
+            None if step.totals is None else counts_from_heading(by_step, step.totals, main, main)
+        )
+        loop.step = LoopCounter(
+            step.key, counts_from_heading(by_step, step.values, main, main), totals, by_step
+        )
     needs_epochs = loop.step is None or bool((np.diff(loop.step.values) < 0).any())
     if not loop.epoch and needs_epochs and by_epoch and by_epoch.epoch:
-        values = carried(by_epoch, by_epoch.epoch.values, main, main)
-        loop.epoch = Counter(by_epoch.epoch.key.lower(), values, by_epoch.epoch.totals, by_epoch)
+        values = counts_from_heading(by_epoch, by_epoch.epoch.values, main, main)
+        loop.epoch = LoopCounter(
+            by_epoch.epoch.key.lower(), values, by_epoch.epoch.totals, by_epoch
+        )
     return loop
 
 
-def carried(heading: Kind, counts: Floats, kind: Kind, main: Kind) -> Floats:
+def counts_from_heading(
+    heading: LineKind, counts: Floats, kind: LineKind, main: LineKind
+) -> Floats:
     """Each line takes the count of the heading above it, or below it where that closes a block."""
     above = np.searchsorted(heading.at, kind.at)
     if not _closes(heading, kind, main):
@@ -119,7 +129,7 @@ def carried(heading: Kind, counts: Floats, kind: Kind, main: Kind) -> Floats:
     return np.append(counts, counts[-1] + stride)[above]
 
 
-def _closes(heading: Kind, kind: Kind, main: Kind) -> bool:
+def _closes(heading: LineKind, kind: LineKind, main: LineKind) -> bool:
     if kind.at[0] > heading.at[0]:
         return False
     follows_last = kind.at[-1] > heading.at[-1]
@@ -129,29 +139,29 @@ def _closes(heading: Kind, kind: Kind, main: Kind) -> bool:
     return kind is main or main.at[0] < heading.at[0] or abs(len(kind.at) - len(heading.at)) <= 1
 
 
-def _likeness(kind: Kind, headings: list[Kind], single_line: bool) -> Likeness:
+def _evidence(kind: LineKind, headings: list[LineKind], single_line: bool) -> Evidence:
     own = [c for c in (kind.step, kind.epoch) if c and (c.varies or len(kind.at) == 1)]
     usual = any(c.key != "steps" and words.key_kind(c.key) in ("step", "epoch") for c in own)
     of_losses = words.is_loss(kind.label)  # `Losses {'ner': 3.2}`
     telling = [s for s in kind.values if of_losses or words.tells_of_training(s.key)]
     if kind.step and kind.step.key == "index" and not any(words.is_loss(s.key) for s in telling):
-        return Likeness.RECURS  # Most printed DataFrames are data, or scores by class.
+        return Evidence.RECURS  # Most printed DataFrames are data, or scores by class.
     if len(kind.at) == 1:
         results = any(words.is_result(series.key) for series in telling)
-        return Likeness.NAMED if single_line and usual and results else Likeness.NONE
+        return Evidence.NAMED if single_line and usual and results else Evidence.NONE
     measured = [
         s for s in kind.series if s.measures and (s.role is Role.VALUE or len(kind.series) < 5)
     ]
-    varying = [s for s in kind.values if s.varies and not s.of_the_machine]
+    varying = [s for s in kind.values if s.varies and not s.is_machine_metric]
     if usual and (measured or varying or any(words.is_result(s.key) for s in telling)):
-        return Likeness.NAMED
+        return Evidence.NAMED
     # A few scores with no counter and no loss are as likely those of classes or data sets.
     fewest = 3 if own or of_losses or any(words.is_loss(s.key) for s in telling) else _FEWEST_SCORES
     fractions = len(kind.at) >= fewest and any(s in measured and not s.whole for s in telling)
     if fractions or (own and any(series.varies for series in telling)):
-        return Likeness.NAMED
+        return Evidence.NAMED
     if not measured:
-        return Likeness.RECURS if any(s.varies for s in kind.values) else Likeness.NONE
+        return Evidence.RECURS if any(s.varies for s in kind.values) else Evidence.NONE
     named_values = any(series.role is Role.VALUE for series in measured)
     by_step, by_epoch = _step_heading(kind, headings), _epoch_heading(kind, headings)
     if not any(words.is_result(s.key) for s in telling):
@@ -162,14 +172,14 @@ def _likeness(kind: Kind, headings: list[Kind], single_line: bool) -> Likeness:
             rises = int((np.diff(by_step.step.values) > 0).sum())
             by_step = by_step if 4 * rises >= 3 * (len(by_step.at) - 1) else None
     if by_epoch and not kind.epoch and len(np.unique(np.searchsorted(by_epoch.at, kind.at))) > 1:
-        return Likeness.NAMED if named_values else Likeness.COUNTS
+        return Evidence.NAMED if named_values else Evidence.COUNTS
     if by_step and by_step.step and not own:
         usual = bool(words.key_kind(by_step.step.key))
-        return Likeness.NAMED if usual and named_values else Likeness.COUNTS
-    return Likeness.COUNTS if own and len(kind.at) > 2 and named_values else Likeness.RECURS
+        return Evidence.NAMED if usual and named_values else Evidence.COUNTS
+    return Evidence.COUNTS if own and len(kind.at) > 2 and named_values else Evidence.RECURS
 
 
-def _is_inner_table(kind: Kind, headings: list[Kind]) -> bool:
+def _is_inner_table(kind: LineKind, headings: list[LineKind]) -> bool:
     """A table with no counter, printed anew under each step's heading."""
     if kind.headers is None or kind.counters:
         return False
@@ -177,7 +187,9 @@ def _is_inner_table(kind: Kind, headings: list[Kind]) -> bool:
     return 2 < tables < len(kind.at) and any(abs(len(each.at) - tables) <= 1 for each in headings)
 
 
-def _rank(kind: Kind, likeness: Likeness, headings: list[Kind], most_lines: int) -> tuple[int, ...]:
+def _preference(
+    kind: LineKind, evidence: Evidence, headings: list[LineKind], most_lines: int
+) -> tuple[int, ...]:
     losses = any(words.is_loss(series.key) for series in kind.results)
     # `Class 1` to `Class 6` rise too.
     by_step = bool(kind.step and (words.key_kind(kind.step.key) or 2 * len(kind.at) >= most_lines))
@@ -185,9 +197,9 @@ def _rank(kind: Kind, likeness: Likeness, headings: list[Kind], most_lines: int)
     under_steps = bool(heading and heading.step and words.key_kind(heading.step.key) == "step")
     return (
         len(kind.at) > 1,
-        likeness > Likeness.RECURS,
+        evidence > Evidence.RECURS,
         any(series.measures for series in kind.values) or bool(kind.results),
-        likeness,
+        evidence,
         not kind.tells_of_best,
         bool(kind.results or kind.step or kind.epoch),
         not kind.evaluates,
@@ -201,9 +213,9 @@ def _rank(kind: Kind, likeness: Likeness, headings: list[Kind], most_lines: int)
     )
 
 
-def _step_heading(main: Kind, headings: list[Kind]) -> Kind | None:
+def _step_heading(main: LineKind, headings: list[LineKind]) -> LineKind | None:
     """A kind that states a step for about each of the main lines, as `Step 40` above a block."""
-    best: tuple[tuple[int, ...], Kind | None] = ((), None)
+    best: tuple[tuple[int, ...], LineKind | None] = ((), None)
     for kind in headings:
         if (
             kind is main
@@ -219,8 +231,8 @@ def _step_heading(main: Kind, headings: list[Kind]) -> Kind | None:
     return best[1]
 
 
-def _epoch_heading(main: Kind, headings: list[Kind]) -> Kind | None:
-    def rank(kind: Kind) -> tuple[int, ...]:
+def _epoch_heading(main: LineKind, headings: list[LineKind]) -> LineKind | None:
+    def rank(kind: LineKind) -> tuple[int, ...]:
         assert kind.epoch
         changes = np.append(True, np.diff(kind.epoch.values) != 0)
         blocks = np.searchsorted(kind.at[changes], main.at)

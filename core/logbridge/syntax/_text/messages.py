@@ -32,7 +32,7 @@ class Bar(NamedTuple):
 
 
 @dataclass
-class Block:
+class MessageBlock:
     texts: list[str] = field(default_factory=list)
     """Each still has its prefix. For a bar, the text is its label and the values after it."""
     lines: list[int] = field(default_factory=list)
@@ -48,9 +48,9 @@ def blocks(
     *,
     every_frame: bool,
     cut_before: str = "",
-) -> Iterator[Block]:
+) -> Iterator[MessageBlock]:
     strip_escapes, find_bar = re.compile(_ESCAPES).sub, re.compile(_BAR).search
-    block = Block()
+    block = MessageBlock()
 
     def add(text: str, line: int, after_wipe: bool, unfinished: bool) -> None:
         if "%" in text and (frame := find_bar(text)):
@@ -89,9 +89,9 @@ def blocks(
                 and len(block.texts) > before
                 and len(block.texts) - 1 not in block.bars
             ):
-                last = Block([block.texts.pop()], [block.lines.pop()], unfinished=True)
+                last = MessageBlock([block.texts.pop()], [block.lines.pop()], unfinished=True)
                 yield from (block, last)
-                block = Block()
+                block = MessageBlock()
         elif cut_before or find_bar(text):
             for line, each in enumerate(text.split("\n"), piece.first_line):
                 add(each, line, False, False)
@@ -101,7 +101,7 @@ def blocks(
             block.lines += range(piece.first_line, piece.first_line + len(texts))
         if len(block.texts) >= _BLOCK or len(text) > _BLOCK * 32:
             yield block
-            block = Block()
+            block = MessageBlock()
     yield block
 
 

@@ -15,25 +15,25 @@ import numpy as np
 
 from logbridge._reader import Reader
 from logbridge._source.source import Source
-from logbridge.syntax._text.beside import read_beside
-from logbridge.syntax._text.home_made import read_home_made
-from logbridge.syntax._text.loop import Likeness, find_loop
+from logbridge.syntax._text.loop import Evidence, find_loop
+from logbridge.syntax._text.no_dialect import read_without_dialect
 from logbridge.syntax._text.reader import NO_LINE
-from logbridge.syntax._text.rows import Claimed, TextRows
+from logbridge.syntax._text.rows import ReaderRows, TextRows
 from logbridge.syntax._text.scan import Scan
 from logbridge.syntax._text.survey import Survey, scan_all, scanned
+from logbridge.syntax._text.user_prints import read_user_prints
 
 
-def read_the_rest(source: Source, reader: Reader, claimed: Claimed) -> list[TextRows]:
+def read_the_rest(source: Source, reader: Reader, reader_rows: ReaderRows) -> list[TextRows]:
     """Called once the reader is done. Return rows to add to its own, a part for each run."""
-    if source._scan is None and not _is_worth_a_scan(source, claimed):
+    if source._scan is None and not _is_worth_a_scan(source, reader_rows):
         return []
     scan = source._scan or scanned(source)
     dialect = getattr(reader, "line", NO_LINE) if source._scan else NO_LINE
     if source._bulk is not None and dialect == NO_LINE:
-        found = read_home_made(source, scan)
+        found = read_without_dialect(source, scan)
     else:
-        found = read_beside(source, scan, reader, dialect, claimed)
+        found = read_user_prints(source, scan, reader, dialect, reader_rows)
     source._scan = source._bulk = None
     return found
 
@@ -42,11 +42,11 @@ def read_the_rest(source: Source, reader: Reader, claimed: Claimed) -> list[Text
 def looks_like_training(sample: str, head: str) -> bool:
     scan_all([sample, "\n"], scan := Scan(head), None)
     survey = Survey(scan)
-    on_bars = any(bar.results for bar in survey.valued_bars)
-    return on_bars or bool(find_loop(survey.kinds, Likeness.NAMED, single_line=False))
+    on_bars = any(bar.results for bar in survey.bars_with_values)
+    return on_bars or bool(find_loop(survey.kinds, Evidence.NAMED, single_line=False))
 
 
-def _is_worth_a_scan(source: Source, claimed: Claimed) -> bool:
+def _is_worth_a_scan(source: Source, reader_rows: ReaderRows) -> bool:
     """For a reader that took plain lines: it must have said which, and left some."""
-    lines = len(np.unique(claimed.lines))
-    return 0 < len(claimed.lines) <= 4 * lines and (source._explain or source.line - lines > 2)
+    lines = len(np.unique(reader_rows.lines))
+    return 0 < len(reader_rows.lines) <= 4 * lines and (source._explain or source.line - lines > 2)

@@ -36,7 +36,7 @@ _LEVEL = (
     r"(?::(?P<glued>[A-Za-z_][\w.]{0,80}):(?![\d .-])|:(?:root|__main__|tensorflow):"
     r"| *(?P<bar>[-|]) (?P<spaced>[A-Za-z_][\w.:<>]{0,80}) +[-|](?= ))?" + _SEPARATORS
 )
-_PLACE = (
+_CODE_LOCATION = (
     r" ?[\[(]? *[\w./-]{1,80}\.(?:py|cc|cpp)(?::| |, line |\[line:| line:) *\d+[\])]?" + _SEPARATORS
 )
 
@@ -62,7 +62,7 @@ class Prefixes:
         self._level = re.compile(_LEVEL).match
         self._has_level = re.compile(r"INFO|DEBUG|WARN|CRITICAL|\[[Ii]nfo\]").search
         self._holds_values = re.compile(r"(?i)(?:epoch|step|iter|loss)\W{0,3}\d").search
-        self._place = re.compile(_PLACE).match
+        self._code_location = re.compile(_CODE_LOCATION).match
 
     def find(self, text: str) -> Prefix:
         if text.startswith("{"):
@@ -81,8 +81,8 @@ class Prefixes:
             if not stamp and (stamp := self._stamp(text, at)):
                 at = stamp.end()
         if stamp or level:
-            if "." in text[at : at + 100] and (place := self._place(text, at)):
-                at = place.end()
+            if "." in text[at : at + 100] and (code_location := self._code_location(text, at)):
+                at = code_location.end()
             at = self._ranks(text, at, ranks)
         dated = bool(stamp and stamp["dated"])
         span = stamp.span("dated" if dated else "yearless") if stamp else None

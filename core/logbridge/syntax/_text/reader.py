@@ -74,7 +74,7 @@ class ConsoleReader(Reader):
         return source.shared(_first_lines)
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge.syntax._text.dialect import Bulk, layout_of
+        from logbridge.syntax._text.dialect_bulk import Bulk, layout_of
 
         match, kind = re.compile(self.line).match, type(self)
         source._scan = Scan(source.head_text)

@@ -16,7 +16,7 @@ from logbridge.syntax._text.scan import Scan, padded
 STEP, TOTAL, RANK = range(3)
 Cells = tuple[Ints, Floats]
 """Rows in ascending order, and the value on each."""
-Mark = tuple[int, Facts | Restart]
+PlacedItem = tuple[int, Facts | Restart]
 """An item, and how many rows come before it."""
 
 
@@ -25,7 +25,7 @@ def _no_cells() -> Cells:
 
 
 @dataclass
-class Claimed:
+class ReaderRows:
     """The reader's rows: each one's line, step and epoch or NaN, and count of values."""
 
     lines: Ints
@@ -46,7 +46,7 @@ class TextRows:
     ranks: Cells = field(default_factory=_no_cells)
     stamp_rows: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     stamps: list[str] = field(default_factory=list)
-    marks: list[Mark] = field(default_factory=list)
+    items: list[PlacedItem] = field(default_factory=list)
     beside_dialect: set[str] = field(default_factory=set)
 
     def cut_at_lines(self, lines: Sequence[int]) -> list[TextRows]:
@@ -73,7 +73,7 @@ class TextRows:
             self.stamps[low:high],
             [
                 (max(row - first, 0), item)
-                for row, item in self.marks
+                for row, item in self.items
                 if _belongs(row, item, first, end)
             ],
             self.beside_dialect,
@@ -85,14 +85,14 @@ def _belongs(row: int, item: Facts | Restart, first: int, end: int) -> bool:
     return first <= row < end if isinstance(item, Restart) else first < row <= end or row == 0
 
 
-class RowBuilder:
+class RowCollector:
     """Gathers cells by the position of their message, in any order."""
 
     def __init__(self, scan: Scan) -> None:
         self._scan = scan
         self._used = np.zeros(len(scan), bool)
         self._cells: dict[str | int, list[Cells]] = {}
-        self._marks: list[Mark] = []
+        self._items: list[PlacedItem] = []
         self.beside_dialect: set[str] = set()
 
     def add(self, key: str, at: Ints, values: Floats) -> None:
@@ -107,13 +107,13 @@ class RowBuilder:
                 (at, values) if known.all() else (at[known], values[known])
             )
 
-    def mark(self, position: int, item: Facts | Restart) -> None:
+    def add_item(self, position: int, item: Facts | Restart) -> None:
         """Facts of a summary take the line and the time of the message at that position."""
         self._used[position] |= isinstance(item, Facts) and bool(item.summary)
-        self._marks.append((position + isinstance(item, Facts), item))
+        self._items.append((position + isinstance(item, Facts), item))
 
-    def mark_all(self, facts: Facts) -> None:
-        self._marks.append((0, facts))
+    def add_facts_for_all(self, facts: Facts) -> None:
+        self._items.append((0, facts))
 
     def finish(self, new_runs: Sequence[int], *, stamps: bool, clock: bool) -> list[TextRows]:
         """`new_runs` are positions. `stamps` and `clock` say which times the rows may have."""
@@ -123,9 +123,9 @@ class RowBuilder:
         own = [columns.pop(key, _no_cells()) for key in (STEP, TOTAL, RANK)]
         rows = TextRows(scan.lines[at], {}, own[0], own[1], own[2])
         rows.columns = {str(key): cells for key, cells in columns.items()}
-        rows.marks = [
+        rows.items = [
             (int(rows_before[position]), item)
-            for position, item in sorted(self._marks, key=lambda m: m[0])
+            for position, item in sorted(self._items, key=lambda m: m[0])
         ]
         rows.beside_dialect = self.beside_dialect
         if stamps and scan.stamps:
@@ -137,7 +137,7 @@ class RowBuilder:
             timed = np.flatnonzero(~np.isnan(seconds))
             rows.columns[words.LOG_CLOCK] = timed, seconds[timed]
         cuts = sorted({int(rows_before[position]) for position in new_runs} - {0, len(at)})
-        return rows.cut(cuts) if len(at) or rows.marks else []
+        return rows.cut(cuts) if len(at) or rows.items else []
 
     def _joined(self, rows_before: Ints) -> Iterator[tuple[str | int, Cells]]:
         shared: dict[int, tuple[Ints, Ints]] = {}

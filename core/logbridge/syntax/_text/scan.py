@@ -18,7 +18,7 @@ import numpy as np
 
 from logbridge._process_ranks import rank_number
 from logbridge._run import Floats, Ints
-from logbridge.syntax._text.messages import Block
+from logbridge.syntax._text.messages import MessageBlock
 from logbridge.syntax._text.pairs import plain_spelling, split_numbers, token_value
 from logbridge.syntax._text.prefixes import Prefix, Prefixes, Span, YearlessClock
 
@@ -90,7 +90,7 @@ class Scan:
     def __len__(self) -> int:
         return len(self._lines)
 
-    def add(self, block: Block) -> list[int]:
+    def add(self, block: MessageBlock) -> list[int]:
         """Return each message's shape."""
         texts = block.texts
         if not texts:

@@ -10,8 +10,8 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge.syntax._text.fields import Role
+from logbridge.syntax._text.line_kind import LineKind
 from logbridge.syntax._text.scan import Scan
-from logbridge.syntax._text.series import Kind
 
 _HEADING_WORDS = 5
 
@@ -22,7 +22,7 @@ class _Counts(NamedTuple):
     """The total of the innermost counter, if that is no epoch; else 0."""
 
 
-def under_headings(kinds: list[Kind], scan: Scan) -> list[Kind]:
+def under_headings(kinds: list[LineKind], scan: Scan) -> list[LineKind]:
     """The kinds, with the lines that stand in an evaluation's section as kinds of their own."""
     headings: dict[int, str] = {}
     for shape in scan.shapes:
@@ -66,7 +66,7 @@ class _Walk:
     """Goes through the sections in their order."""
 
     def __init__(
-        self, kinds: list[Kind], headings: dict[int, str], sections: int, size: int
+        self, kinds: list[LineKind], headings: dict[int, str], sections: int, size: int
     ) -> None:
         self._kinds, self._headings, self._sections = kinds, headings, sections
         self._kind_of = np.full(size, -1)

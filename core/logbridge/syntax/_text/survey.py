@@ -11,12 +11,12 @@ from logbridge._source.source import Source
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.bars import settle_frames
 from logbridge.syntax._text.counters import find_counters
-from logbridge.syntax._text.kinds import find_kinds, one_rank
+from logbridge.syntax._text.group_lines import find_kinds, one_rank
+from logbridge.syntax._text.line_kind import Mask
 from logbridge.syntax._text.lines import lines_of
 from logbridge.syntax._text.pairs import plain_spelling
 from logbridge.syntax._text.scan import Scan
 from logbridge.syntax._text.sections import under_headings
-from logbridge.syntax._text.series import Mask
 
 
 class Survey:
@@ -27,12 +27,12 @@ class Survey:
         scan: Scan,
         free: Mask | None = None,
         *,
-        explained: bool = False,
+        explain: bool = False,
         every_frame: bool = False,
     ) -> None:
-        self.scan, self.account = scan, Account(scan, wanted=explained)
+        self.scan, self.account = scan, Account(scan, wanted=explain)
         kinds = find_kinds(scan, np.ones(len(scan), bool) if free is None else free, self.account)
-        self.valued_bars = [
+        self.bars_with_values = [
             kind
             for kind in kinds
             if kind.on_bar

@@ -25,7 +25,7 @@ _LINES_ABOVE = 4
 
 
 @dataclass
-class Row:
+class TableRow:
     """The cells of one shape of line."""
 
     separator: str
@@ -41,7 +41,7 @@ def boxed_key(parts: Sequence[str]) -> str:
     return found[1] if found else ""
 
 
-def as_row(parts: Sequence[str]) -> Row | None:
+def as_row(parts: Sequence[str]) -> TableRow | None:
     """The line's cells, if they are numbers but for a label or two."""
     outline = NUMBER.join(parts[::2])
     separator = next((s for s in (*_BOX, "\t", ",", ";") if s in outline), " ")
@@ -52,11 +52,11 @@ def as_row(parts: Sequence[str]) -> Row | None:
         return None
     if any(re.search(r"[:=]$|^[\[(#]", label) for label in labels) or len(labels) >= numbers:
         return None
-    return Row(separator, cells, [cell.end() for cell in re.finditer(_CELL, "".join(parts))])
+    return TableRow(separator, cells, [cell.end() for cell in re.finditer(_CELL, "".join(parts))])
 
 
 def under_headers(
-    scan: Scan, shape: Shape, row: Row, known: set[int]
+    scan: Scan, shape: Shape, row: TableRow, known: set[int]
 ) -> Iterator[tuple[Ints, Ints, list[str]]]:
     """The shape's messages by the header above them: positions, the header's, and its names.
 
@@ -78,7 +78,7 @@ def under_headers(
             yield at[own], scan.positions[index], names
 
 
-def row_layout(row: Row, names: Sequence[str], slots: Sequence[Slot]) -> Layout:
+def row_layout(row: TableRow, names: Sequence[str], slots: Sequence[Slot]) -> Layout:
     labels = [c for c in row.cells if NUMBER not in c and c.lower() not in {*_NO_VALUE, "all"}]
     layout = Layout(label=" ".join(labels), split=words.split_word(" ".join(labels)))
     group = "".join(f"{label}/" for label in labels if not words.split_word(label))
@@ -104,7 +104,7 @@ def _cells(text: str, separator: str) -> list[str]:
     return [cell.strip() for cell in text.strip().strip(separator).split(separator)]
 
 
-def _names(header: Shape, shape: Shape, row: Row) -> list[str] | None:
+def _names(header: Shape, shape: Shape, row: TableRow) -> list[str] | None:
     """The header's names, if it has one for each of the row's cells."""
     text = header.text
     if header.width > 2 * header.on_bar or not re.search(r"[^\W\d]", text) or len(text) > 4000:
@@ -130,7 +130,7 @@ def _names(header: Shape, shape: Shape, row: Row) -> list[str] | None:
     return [re.sub(r"^\w+\((?!.*\))|^([^(]*)\)$", r"\1", name) or "index" for name in names]
 
 
-def _aligned(header: Shape, shape: Shape, row: Row) -> list[str]:
+def _aligned(header: Shape, shape: Shape, row: TableRow) -> list[str]:
     """Join the header's words by the cell under them, for names such as `train acc`."""
 
     def indent(each: Shape) -> int:

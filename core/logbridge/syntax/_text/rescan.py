@@ -8,12 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from logbridge.syntax._text.line_kind import LineKind
 from logbridge.syntax._text.loop import Loop
 from logbridge.syntax._text.pairs import plain_spelling
 from logbridge.syntax._text.scan import NUMBER, Scan
-from logbridge.syntax._text.series import Kind
 
-_MANY_STRAYS = 10
+_MANY_ODD_LINES = 10
 _GLUED = re.compile(r"([^\W\d_]{1,40}[-_]?)(\d{1,18})(?![\w.])")
 
 
@@ -36,7 +36,7 @@ def glued_counters(scan: Scan) -> list[str]:
     return sorted(names)[:20]
 
 
-def strays(kinds: list[Kind], loop: Loop) -> list[Kind]:
+def oddly_worded(kinds: list[LineKind], loop: Loop) -> list[LineKind]:
     """Lines with the loop's values, each of a shape of its own, if there are many."""
     keys = {series.key for series in loop.kind.results} if loop.kind else set()
     found = [
@@ -44,7 +44,7 @@ def strays(kinds: list[Kind], loop: Loop) -> list[Kind]:
         for kind in kinds
         if len(kind.at) == 1 and keys and keys <= {series.key for series in kind.values}
     ]
-    return found if len(found) >= _MANY_STRAYS else []
+    return found if len(found) >= _MANY_ODD_LINES else []
 
 
 def detaching(names: list[str]) -> Callable[[str], str]:

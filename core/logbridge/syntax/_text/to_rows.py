@@ -10,56 +10,56 @@ from logbridge import _vocabulary as words
 from logbridge._reader import Facts
 from logbridge._source.remarks import Use
 from logbridge._source.source import Source
-from logbridge.syntax._text.account import Account, Key
+from logbridge.syntax._text.account import Account, UnderKey
+from logbridge.syntax._text.classify import Classified, CurveLines
 from logbridge.syntax._text.fields import Role
-from logbridge.syntax._text.rows import STEP, TOTAL, RowBuilder
+from logbridge.syntax._text.line_kind import LineKind, PrintedSeries
+from logbridge.syntax._text.rows import STEP, TOTAL, RowCollector
 from logbridge.syntax._text.scan import Scan
-from logbridge.syntax._text.series import Kind, Series
-from logbridge.syntax._text.verdicts import Curves, Verdicts
 
 
-def lay_out(
-    verdicts: Verdicts,
+def add_to_rows(
+    classified: Classified,
     taken: Collection[str],
-    rows: RowBuilder,
+    rows: RowCollector,
     scan: Scan,
     account: Account,
     source: Source,
 ) -> None:
     """`taken` are the keys of a dialect."""
-    owners: dict[str, list[Curves]] = {_folded(key): [] for key in taken}
-    for curves in verdicts.curves:
-        kind, place, loop = curves.kind, curves.place, curves.loop
+    owners: dict[str, list[CurveLines]] = {_folded(key): [] for key in taken}
+    for curves in classified.curves:
+        kind, line_steps, loop = curves.kind, curves.line_steps, curves.loop
         keys = _keys(curves, owners, scan, source)
         if kind is loop.kind:
             # The host chooses among the counters of the main lines, and --step-key may too.
             keys |= {
                 s: s.key
                 for s in kind.counters
-                if s.varies and s.key != "steps" and s not in place.stated
+                if s.varies and s.key != "steps" and s not in line_steps.stated
             }
-        if loop.epoch or place.epoch is not None:
-            rows.add_counter(loop.epoch.key if loop.epoch else "epoch", kind.at, place.epoch)
+        if loop.epoch or line_steps.epoch is not None:
+            rows.add_counter(loop.epoch.key if loop.epoch else "epoch", kind.at, line_steps.epoch)
         if loop.step:
-            rows.add_counter(loop.step.key if loop.kind else STEP, kind.at, place.step)
+            rows.add_counter(loop.step.key if loop.kind else STEP, kind.at, line_steps.step)
             if kind is loop.kind:
-                rows.add_counter(TOTAL, kind.at, place.totals)
-        for series in place.stated:
-            is_epoch = series.values is place.epoch
+                rows.add_counter(TOTAL, kind.at, line_steps.totals)
+        for series in line_steps.stated:
+            is_epoch = series.values is line_steps.epoch
             counter = loop.epoch if is_epoch else loop.step
-            account.note(series, Key(counter.key) if counter and loop.kind else Use.COUNTER)
+            account.note(series, UnderKey(counter.key) if counter and loop.kind else Use.COUNTER)
         for series, key in keys.items():
             rows.add(key, series.at, series.values)
-            account.note(series, Key(key))
+            account.note(series, UnderKey(key))
             if loop.kind is None:
                 rows.beside_dialect.add(key)
-    for kind, values in verdicts.closing:
+    for kind, values in classified.closing:
         _add_closing(kind, values, owners, rows, account)
 
 
 def _keys(
-    curves: Curves, owners: dict[str, list[Curves]], scan: Scan, source: Source
-) -> dict[Series, str]:
+    curves: CurveLines, owners: dict[str, list[CurveLines]], scan: Scan, source: Source
+) -> dict[PrintedSeries, str]:
     """Batch loss and epoch mean may both be `loss`, and must not share a curve."""
     keys, moved = {}, {}
     for series in curves.values:
@@ -98,7 +98,7 @@ def _keys(
     return keys
 
 
-def _key(series: Series, curves: Curves) -> str:
+def _key(series: PrintedSeries, curves: CurveLines) -> str:
     kind = words.key_kind(series.key)
     if kind == "clock" and series.unit not in ("", "s"):
         return f"{series.key} ({series.unit})"
@@ -120,7 +120,7 @@ def _folded(key: str) -> str:
     return key.lower() if words.names_evaluation(key) else key
 
 
-def _may_share(key: str, curves: Curves, others: list[Curves]) -> bool:
+def _may_share(key: str, curves: CurveLines, others: list[CurveLines]) -> bool:
     """Lines that a script printed another way in another launch or phase are the same curve."""
     if not others:
         return False
@@ -132,7 +132,9 @@ def _may_share(key: str, curves: Curves, others: list[Curves]) -> bool:
             continue
         apart = at[0] > other.kind.at[-1] or at[-1] < other.kind.at[0]
         if not (
-            apart and len(at) > 1 and (other.place.step is None) == (curves.place.step is None)
+            apart
+            and len(at) > 1
+            and (other.line_steps.step is None) == (curves.line_steps.step is None)
         ):
             launch = np.cumsum(curves.loop.outside)
             mine, theirs = (
@@ -143,12 +145,17 @@ def _may_share(key: str, curves: Curves, others: list[Curves]) -> bool:
     return True
 
 
-def _qualified(key: str, curves: Curves, others: list[Curves]) -> str:
+def _qualified(key: str, curves: CurveLines, others: list[CurveLines]) -> str:
     theirs = others[0].kind.label.split() if others else []
-    if others and others[0].place.step is not None and curves.kind.epoch and not curves.kind.step:
+    if (
+        others
+        and others[0].line_steps.step is not None
+        and curves.kind.epoch
+        and not curves.kind.step
+    ):
         return f"{key}_epoch"
     label = curves.kind.label or (
-        curves.place.inner.key.replace("_", " ") if curves.place.inner else ""
+        curves.line_steps.inner.key.replace("_", " ") if curves.line_steps.inner else ""
     )
     return "_".join(
         [
@@ -159,7 +166,11 @@ def _qualified(key: str, curves: Curves, others: list[Curves]) -> str:
 
 
 def _add_closing(
-    kind: Kind, values: list[Series], owners: Collection[str], rows: RowBuilder, account: Account
+    kind: LineKind,
+    values: list[PrintedSeries],
+    owners: Collection[str],
+    rows: RowCollector,
+    account: Account,
 ) -> None:
     figures: dict[int, tuple[dict[str, float], dict[str, float]]] = {}
     for series in values:
@@ -178,4 +189,4 @@ def _add_closing(
             account.note(series, Use.SETTING if best else Use.POINT)
             rows.beside_dialect.add(key)
     for position, (summary, results) in figures.items():
-        rows.mark(position, Facts(summary=summary, results=results))
+        rows.add_item(position, Facts(summary=summary, results=results))

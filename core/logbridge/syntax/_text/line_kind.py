@@ -22,7 +22,7 @@ _SIZES |= {"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30}
 
 
 @dataclass(eq=False)
-class Series:
+class PrintedSeries:
     key: str
     role: Role
     at: Ints
@@ -35,7 +35,7 @@ class Series:
     rounded: bool = False
     """It is printed in thousands, as `12K`."""
 
-    def only(self, keep: Mask | Ints, at: Ints | None = None) -> Series:
+    def only(self, keep: Mask | Ints, at: Ints | None = None) -> PrintedSeries:
         totals = None if self.totals is None else self.totals[keep]
         at = self.at[keep] if at is None else at
         return replace(
@@ -58,7 +58,7 @@ class Series:
         return bool((change == 0).any() and not ((change > 0).any() and (change < 0).any()))
 
     @property
-    def of_the_machine(self) -> bool:
+    def is_machine_metric(self) -> bool:
         """A time, a speed or a size in bytes, which any program may print."""
         return self.unit not in ("", "%", "dB") or words.is_speed(self.key)
 
@@ -66,36 +66,38 @@ class Series:
     def measures(self) -> bool:
         """Whether it behaves as something measured of a model."""
         varying = self.role in (Role.VALUE, Role.UNNAMED) and self.varies
-        return varying and not self.of_the_machine and (not self.whole or words.is_result(self.key))
+        return (
+            varying and not self.is_machine_metric and (not self.whole or words.is_result(self.key))
+        )
 
 
 @dataclass(eq=False)
-class Kind:
+class LineKind:
     at: Ints
-    series: list[Series]
+    series: list[PrintedSeries]
     label: str = ""
     split: str = ""
     on_bar: bool = False
     headers: Ints | None = None
     """For the rows of a table, where its header stands."""
-    step: Series | None = field(default=None, init=False)
-    epoch: Series | None = field(default=None, init=False)
+    step: PrintedSeries | None = field(default=None, init=False)
+    epoch: PrintedSeries | None = field(default=None, init=False)
     """These two are set once the counters' behaviour is known."""
 
     @property
-    def values(self) -> list[Series]:
+    def values(self) -> list[PrintedSeries]:
         return [series for series in self.series if series.role is Role.VALUE]
 
     @property
-    def counters(self) -> list[Series]:
+    def counters(self) -> list[PrintedSeries]:
         return [s for s in self.series if s.role in (Role.EPOCH, Role.STEP, Role.POSITION)]
 
     @property
-    def results(self) -> list[Series]:
+    def results(self) -> list[PrintedSeries]:
         return [series for series in self.values if words.is_result(series.key)]
 
     @property
-    def leading(self) -> list[Series]:
+    def leading(self) -> list[PrintedSeries]:
         """The whole numbers before the first measurement, which may say where a line belongs."""
         return list(
             takewhile(lambda s: s.whole and not s.unit and not words.is_result(s.key), self.values)
@@ -106,7 +108,7 @@ class Kind:
         return words.says_best(" ".join([self.label, *(series.key for series in self.values[:1])]))
 
     @property
-    def before_counters(self) -> list[Series]:
+    def before_counters(self) -> list[PrintedSeries]:
         """Values that head a line and may be settings, as in `alpha=0.1 | Episode 5`."""
         first = list(
             takewhile(lambda s: s.role is Role.VALUE and not words.is_result(s.key), self.series)
@@ -115,7 +117,7 @@ class Kind:
         return first if self.counters and len(first) < len(self.values) and not counts else []
 
     @property
-    def averages(self) -> list[Series]:
+    def averages(self) -> list[PrintedSeries]:
         """The second numbers of `loss 0.3 (0.4)`, under the keys of the first."""
         keys = {series.key + AVERAGE for series in self.values}
         return [replace(s, key=s.key.removesuffix(AVERAGE)) for s in self.values if s.key in keys]
@@ -126,7 +128,7 @@ class Kind:
         others = [series for series in self.values if not words.names_evaluation(series.key)]
         return len(others) < len(self.values) and not any(words.is_result(s.key) for s in others)
 
-    def only(self, keep: Mask) -> Kind:
+    def only(self, keep: Mask) -> LineKind:
         if keep.all():
             return self
         at = self.at[keep]
@@ -140,7 +142,7 @@ class Kind:
         kind.step, kind.epoch = (each and kept.get(each) for each in (self.step, self.epoch))
         return kind
 
-    def in_split(self, split: str) -> Kind:
+    def in_split(self, split: str) -> LineKind:
         """Call this before the counters are chosen."""
         renamed = [
             replace(series, key=with_split(series.key, split))
@@ -151,12 +153,12 @@ class Kind:
         return replace(self, series=renamed, split=split)
 
 
-def merged(kinds: Sequence[Kind]) -> Kind:
+def merged(kinds: Sequence[LineKind]) -> LineKind:
     """One kind of several that differ in their padding, their units or their later keys."""
     if len(kinds) == 1:
         return kinds[0]
     at = np.sort(np.concatenate([kind.at for kind in kinds]))
-    by_key: dict[tuple[str, Role], list[Series]] = {}
+    by_key: dict[tuple[str, Role], list[PrintedSeries]] = {}
     for kind in sorted(kinds, key=lambda kind: kind.at[0]):
         for series in kind.series:
             by_key.setdefault((series.key, series.role), []).append(series)
@@ -169,7 +171,7 @@ def grouped(codes: Ints | Floats) -> Iterator[tuple[float, Mask]]:
         yield float(code), codes == code
 
 
-def _joined(parts: list[Series], all_lines: Ints) -> Series:
+def _joined(parts: list[PrintedSeries], all_lines: Ints) -> PrintedSeries:
     first = parts[0]
     if len(parts) == 1:
         return first

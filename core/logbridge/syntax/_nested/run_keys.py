@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from logbridge import _vocabulary as words
-from logbridge.syntax._nested.blocks import Member, Record, Unnamed, all_are, fields_of
+from logbridge.syntax._nested.blocks import NumberedRunKey, Record, RunKey, all_are, fields_of
 from logbridge.syntax._times import parse_date
 
 
@@ -15,11 +15,11 @@ def names(records: list[Record]) -> Sequence[str]:
     fields = fields_of(records)
     keys = label_keys(fields, len(records))
     if not keys:
-        return [Unnamed(position) for position in range(len(records))]
+        return [NumberedRunKey(position) for position in range(len(records))]
     labels = ["/".join(map(str, each)) for each in zip(*(fields[key] for key in keys), strict=True)]
     # A chart's series are called `loss` and `val`, and are of one run.
     are_series = all(words.key_kind(name) or words.leading_split(name) for name in labels)
-    return labels if are_series else list(map(Member, labels))
+    return labels if are_series else list(map(RunKey, labels))
 
 
 def label_keys(fields: dict[str, list[Any]], count: int) -> list[str]:

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from logbridge._run import Floats, Ints
-from logbridge.syntax._text.account import Account, Key
+from logbridge.syntax._text.account import Account, UnderKey
 from logbridge.syntax._text.fields import Field, Layout, Role
-from logbridge.syntax._text.kinds import read_shape
+from logbridge.syntax._text.group_lines import read_shape
 from logbridge.syntax._text.pairs import Slot, slots
-from logbridge.syntax._text.rows import RANK, STEP, RowBuilder
+from logbridge.syntax._text.rows import RANK, STEP, RowCollector
 from logbridge.syntax._text.scan import Scan, Shape, padded
 
 
@@ -55,7 +55,7 @@ def layout_of(shape: Shape, match: re.Match[str], renames: Mapping[str, str]) ->
 
 
 def add_dialect_rows(
-    scan: Scan, bulk: Bulk, rows: RowBuilder, account: Account
+    scan: Scan, bulk: Bulk, rows: RowCollector, account: Account
 ) -> tuple[Ints, Floats, Floats, set[str]]:
     """Return the positions of the lines, their steps and epochs or NaN, and their keys."""
     counts = {Role.STEP: np.full(len(scan), np.nan), Role.EPOCH: np.full(len(scan), np.nan)}
@@ -69,7 +69,7 @@ def add_dialect_rows(
             if not (measured := np.asarray(bulk.is_measured(series.key, series.values))).all():
                 series = series.only(np.broadcast_to(measured, len(series.at)))
             rows.add(series.key, series.at, series.values)
-            account.note(series, Key(series.key))
+            account.note(series, UnderKey(series.key))
             keys.add(series.key)
     at = np.flatnonzero(np.isin(scan.shape_of, [shape.index for shape in bulk.layouts]))
     steps, epochs = counts[Role.STEP][at], counts[Role.EPOCH][at]

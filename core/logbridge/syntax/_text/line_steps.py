@@ -9,90 +9,98 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._run import Floats, Ints
 from logbridge.syntax._text.fields import Role
-from logbridge.syntax._text.loop import Counter, Loop, carried
-from logbridge.syntax._text.series import Kind, Mask, Series
+from logbridge.syntax._text.line_kind import LineKind, Mask, PrintedSeries
+from logbridge.syntax._text.loop import Loop, LoopCounter, counts_from_heading
 
 
 @dataclass(eq=False)
-class Place:
+class LineSteps:
     """For each line of a kind, the loop's step and epoch, or NaN. The host settles the rest."""
 
     step: Floats | None = None
     epoch: Floats | None = None
     totals: Floats | None = None
-    inner: Series | None = None
+    inner: PrintedSeries | None = None
     """A counter of the kind's own, such as the batch of an evaluation."""
-    stated: list[Series] = field(default_factory=list)
+    stated: list[PrintedSeries] = field(default_factory=list)
     """The kind's counters that are the loop's."""
 
 
-def stated_place(kind: Kind, loop: Loop) -> Place:
+def stated_steps(kind: LineKind, loop: Loop) -> LineSteps:
     """What the kind's own counters say. They may have other names than the loop's."""
-    place, gaps = Place(), loop.gaps(kind.at)
+    line_steps, gaps = LineSteps(), loop.gaps(kind.at)
     step, epoch = kind.step or _namesake(kind, loop), kind.epoch
     if step and loop.step and (kind is loop.kind or _is_same_step(kind, step, loop.step, gaps)):
-        place.step, place.totals, place.stated = step.values, step.totals, [step]
+        line_steps.step, line_steps.totals, line_steps.stated = step.values, step.totals, [step]
     elif step and loop.epoch and not epoch and _is_the_epoch(step, loop.epoch, gaps):
-        place.epoch, place.stated = step.values, [step]
+        line_steps.epoch, line_steps.stated = step.values, [step]
     else:
         with_total = (c for c in kind.counters if c.totals is not None and c is not epoch)
-        place.inner = step or next(with_total, None)
+        line_steps.inner = step or next(with_total, None)
     if epoch is None:
-        return place
+        return line_steps
     if loop.epoch:
         # A line of settings may well hold `epochs=100`.
         namesake = epoch.varies and words.plain(epoch.key)[:2] == words.plain(loop.epoch.key)[:2]
         if namesake or _mostly(_lies_between(epoch, loop.epoch, gaps)):
-            place.epoch = epoch.values
-            place.stated.append(epoch)
+            line_steps.epoch = epoch.values
+            line_steps.stated.append(epoch)
     elif loop.step:
         counts = loop.step.values
-        if place.step is None and _mostly(epoch.values == counts[(gaps - 1).clip(0)]):
-            place.step = epoch.values
+        if line_steps.step is None and _mostly(epoch.values == counts[(gaps - 1).clip(0)]):
+            line_steps.step = epoch.values
         else:
-            place.epoch = epoch.values
-        place.stated.append(epoch)
-    return place
+            line_steps.epoch = epoch.values
+        line_steps.stated.append(epoch)
+    return line_steps
 
 
-def add_what_stands_above(
-    place: Place, kind: Kind, loop: Loop, notices: tuple[Ints, Floats]
+def add_steps_from_above(
+    line_steps: LineSteps, kind: LineKind, loop: Loop, notices: tuple[Ints, Floats]
 ) -> None:
     """Complete a place from headings, and from `notices` such as `Evaluating at step 500`."""
     main, finest = loop.kind, loop.counter
     if (
         main
         and loop.step
-        and place.step is None
+        and line_steps.step is None
         and (heading := loop.step.heading)
         and heading.step
         # What is printed far more rarely than the heading does not belong under it.
         and 2 * len(kind.at) > len(heading.at)
     ):
-        place.step = carried(heading, heading.step.values, kind, main)
+        line_steps.step = counts_from_heading(heading, heading.step.values, kind, main)
         if heading.step.totals is not None:
-            place.totals = carried(heading, heading.step.totals, kind, main)
-    wants_epoch = place.epoch is None and (place.step is not None or not loop.step)
+            line_steps.totals = counts_from_heading(heading, heading.step.totals, kind, main)
+    wants_epoch = line_steps.epoch is None and (line_steps.step is not None or not loop.step)
     if main and loop.epoch and wants_epoch and (heading := loop.epoch.heading) and heading.epoch:
-        place.epoch = carried(heading, heading.epoch.values, kind, main)
+        line_steps.epoch = counts_from_heading(heading, heading.epoch.values, kind, main)
     at, counts = notices
-    if finest is None or (place.step if loop.step else place.epoch) is not None or not len(at):
+    if (
+        finest is None
+        or (line_steps.step if loop.step else line_steps.epoch) is not None
+        or not len(at)
+    ):
         return
     latest = np.searchsorted(at, kind.at) - 1
     applies = (latest >= 0) & (loop.gaps(at[latest]) == loop.gaps(kind.at))
     if applies.any():
         found = np.where(applies, counts[latest], np.nan)
-        place.step, place.epoch = (found, place.epoch) if loop.step else (None, found)
+        line_steps.step, line_steps.epoch = (
+            (found, line_steps.epoch) if loop.step else (None, found)
+        )
 
 
-def find_notices(places: dict[Kind, Place], loop: Loop, resumes: Ints) -> tuple[Ints, Floats]:
+def find_notices(
+    steps_of: dict[LineKind, LineSteps], loop: Loop, resumes: Ints
+) -> tuple[Ints, Floats]:
     """The lines between the loop's that name its step, and the step that each names."""
     at, counts = [np.empty(0, np.int64)], [np.empty(0)]
     finest = loop.counter
-    for kind, place in places.items():
-        named = place.step if loop.step else place.epoch
+    for kind, line_steps in steps_of.items():
+        named = line_steps.step if loop.step else line_steps.epoch
         if finest and named is not None and kind is not loop.kind:
-            series = next(series for series in place.stated if series.values is named)
+            series = next(series for series in line_steps.stated if series.values is named)
             fits = _lies_between(series, finest, loop.gaps(kind.at)) | np.isin(kind.at, resumes)
             at.append(kind.at[fits])
             counts.append(named[fits])
@@ -100,7 +108,7 @@ def find_notices(places: dict[Kind, Place], loop: Loop, resumes: Ints) -> tuple[
     return np.concatenate(at)[order], np.concatenate(counts)[order]
 
 
-def _namesake(kind: Kind, loop: Loop) -> Series | None:
+def _namesake(kind: LineKind, loop: Loop) -> PrintedSeries | None:
     """A few lines cannot show that a number rises, but its key is known from the loop's."""
     for series in kind.series if loop.step and kind is not loop.kind else ():
         if loop.step and series.key == loop.step.key != "steps" and len(series.at) == len(kind.at):
@@ -109,7 +117,7 @@ def _namesake(kind: Kind, loop: Loop) -> Series | None:
     return None
 
 
-def _is_same_step(kind: Kind, step: Series, of_loop: Counter, gaps: Ints) -> bool:
+def _is_same_step(kind: LineKind, step: PrintedSeries, of_loop: LoopCounter, gaps: Ints) -> bool:
     mine, theirs = step.totals, of_loop.totals
     if mine is not None and theirs is not None and not np.isin(mine, theirs).all():
         return False
@@ -125,14 +133,14 @@ def _is_same_step(kind: Kind, step: Series, of_loop: Counter, gaps: Ints) -> boo
     return step.key.lower() == of_loop.key.lower() != "steps" and not own_count
 
 
-def _is_the_epoch(counter: Series, epoch: Counter, gaps: Ints) -> bool:
+def _is_the_epoch(counter: PrintedSeries, epoch: LoopCounter, gaps: Ints) -> bool:
     """For a count with no name or another one, such as `[3/10]`."""
     if counter.totals is not None and epoch.totals is not None:
         return bool(np.isin(counter.totals, epoch.totals).all())
     return counter.varies and _mostly(_lies_between(counter, epoch, gaps))
 
 
-def _lies_between(counter: Series, of_loop: Counter, gaps: Ints) -> Mask:
+def _lies_between(counter: PrintedSeries, of_loop: LoopCounter, gaps: Ints) -> Mask:
     """Whether each count lies between those of the loop's lines before and after it."""
     counts = np.nan_to_num(of_loop.values)
     stride = np.diff(counts).max(initial=1)

@@ -28,5 +28,5 @@ def flat_rows(source: Source, *, sample: bool = False) -> Iterable[Record]:
     fields = {
         key: values for key, values in fields_of(first).items() if 2 * len(values) > len(first)
     }
-    is_nest = is_document or holds_trainings(first) or lists_of_batches(fields)
-    return [] if is_nest else reshaped(first, first)
+    holds_whole_curves = is_document or holds_trainings(first) or lists_of_batches(fields)
+    return [] if holds_whole_curves else reshaped(first, first)

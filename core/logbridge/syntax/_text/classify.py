@@ -12,9 +12,14 @@ from logbridge._source.remarks import Use
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.echoes import is_echo
 from logbridge.syntax._text.fields import Role, list_of
+from logbridge.syntax._text.line_kind import LineKind, Mask, PrintedSeries
+from logbridge.syntax._text.line_steps import (
+    LineSteps,
+    add_steps_from_above,
+    find_notices,
+    stated_steps,
+)
 from logbridge.syntax._text.loop import Loop
-from logbridge.syntax._text.places import Place, add_what_stands_above, find_notices, stated_place
-from logbridge.syntax._text.series import Kind, Mask, Series
 
 _PROGRESS = "progress lines of an evaluation"
 _ECHO = "it repeats another curve"
@@ -23,20 +28,20 @@ _MOST_TURNS = 4
 
 
 @dataclass(eq=False)
-class Curves:
+class CurveLines:
     """Lines that give points."""
 
-    kind: Kind
-    values: list[Series]
-    place: Place
+    kind: LineKind
+    values: list[PrintedSeries]
+    line_steps: LineSteps
     loop: Loop
 
 
 @dataclass(eq=False)
-class Finding:
+class LineNote:
     """What the user is told of a kind of line."""
 
-    kind: Kind
+    kind: LineKind
     reason: str
     doubt: str = ""
     """Its code, if this is one."""
@@ -46,40 +51,50 @@ class Finding:
 
 
 @dataclass(eq=False)
-class Verdicts:
-    curves: list[Curves] = field(default_factory=list)
+class Classified:
+    curves: list[CurveLines] = field(default_factory=list)
     """In the order in which they get a key that several use."""
-    closing: list[tuple[Kind, list[Series]]] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    closing: list[tuple[LineKind, list[PrintedSeries]]] = field(default_factory=list)
+    notes: list[LineNote] = field(default_factory=list)
     echoes: int = 0
 
 
-class Judge:
+class Classifier:
     def __init__(
-        self, loop: Loop, resumes: Ints, known: list[Series], verdicts: Verdicts, account: Account
+        self,
+        loop: Loop,
+        resumes: Ints,
+        known: list[PrintedSeries],
+        classified: Classified,
+        account: Account,
     ) -> None:
-        self._loop, self._resumes, self._verdicts, self._account = loop, resumes, verdicts, account
+        self._loop, self._resumes, self._classified, self._account = (
+            loop,
+            resumes,
+            classified,
+            account,
+        )
         self._known = known
         """The curves so far, which a later one may only echo."""
 
-    def judge(self, kinds: list[Kind]) -> None:
+    def classify(self, kinds: list[LineKind]) -> None:
         loop = self._loop
-        places = {kind: stated_place(kind, loop) for kind in kinds}
-        self._notices = find_notices(places, loop, self._resumes)
+        steps_of = {kind: stated_steps(kind, loop) for kind in kinds}
+        self._notices = find_notices(steps_of, loop, self._resumes)
         passes = []
         for kind in sorted(kinds, key=self._precedence):
             if kind is loop.kind:
                 self._main(kind)
             elif not any(series.role in (Role.VALUE, Role.UNNAMED) for series in kind.series):
                 continue
-            elif self._is_inner_loop(kind, places[kind]):
-                passes.append((kind, places[kind]))
+            elif self._is_inner_loop(kind, steps_of[kind]):
+                passes.append((kind, steps_of[kind]))
             else:
-                self._beside_loop(kind, places[kind])
-        for kind, place in passes:
-            self._inner_loop(kind, place)
+                self._beside_loop(kind, steps_of[kind])
+        for kind, line_steps in passes:
+            self._inner_loop(kind, line_steps)
 
-    def _precedence(self, kind: Kind) -> tuple[int, ...]:
+    def _precedence(self, kind: LineKind) -> tuple[int, ...]:
         averages = bool(kind.averages)
 
         regular = len(np.unique(self._loop.gaps(kind.at)))
@@ -92,26 +107,29 @@ class Judge:
             int(kind.at[0]),
         )
 
-    def _main(self, kind: Kind) -> None:
+    def _main(self, kind: LineKind) -> None:
         unnamed = [s for s in kind.series if s.role is Role.UNNAMED and s.measures]
         if unnamed and not any(series.measures for series in kind.values):
             reason = "their numbers have no names, and are called by their place in the line"
-            self._verdicts.findings.append(Finding(kind, reason, "unnamed", left_out=False))
+            self._classified.notes.append(LineNote(kind, reason, "unnamed", left_out=False))
         measured = [s for s in kind.values if s.measures and not words.says_best(s.key)]
         if measured and all(series.key.lower() in words.SPLITS for series in measured):
             reason = "they say which data their values are of, but not which metric"
-            self._verdicts.findings.append(Finding(kind, reason, "unnamed", left_out=False))
+            self._classified.notes.append(LineNote(kind, reason, "unnamed", left_out=False))
         self._take(kind, kind.values)
 
-    def _beside_loop(self, kind: Kind, place: Place) -> None:
+    def _beside_loop(self, kind: LineKind, line_steps: LineSteps) -> None:
         loop = self._loop
         gaps = loop.gaps(kind.at)
         outside = loop.outside[gaps]
-        counted = place.step is not None or (place.epoch is not None and loop.step is None)
-        if not counted and place.epoch is not None:
-            counted = len(np.unique(place.epoch)) * 2 > len(kind.at) or not outside.all()
+        counted = line_steps.step is not None or (
+            line_steps.epoch is not None and loop.step is None
+        )
+        if not counted and line_steps.epoch is not None:
+            counted = len(np.unique(line_steps.epoch)) * 2 > len(kind.at) or not outside.all()
         if all(
-            counter.key.lower().endswith("s") and not counter.varies for counter in place.stated
+            counter.key.lower().endswith("s") and not counter.varies
+            for counter in line_steps.stated
         ):
             counted = counted and gaps[0] > 0  # `epochs=1` and `steps=1` are settings.
         best = kind.tells_of_best or "final" in kind.label.lower()
@@ -129,7 +147,7 @@ class Judge:
         else:
             self._uncounted(kind, values, gaps)
 
-    def _recurring(self, kind: Kind, gaps: Ints, counted: bool) -> list[Series]:
+    def _recurring(self, kind: LineKind, gaps: Ints, counted: bool) -> list[PrintedSeries]:
         """The values that are curves, and no settings or chatter."""
         distinct = np.unique(gaps)
         strides = np.diff(distinct)
@@ -156,7 +174,7 @@ class Judge:
             )
         return found
 
-    def _uncounted(self, kind: Kind, values: list[Series], gaps: Ints) -> None:
+    def _uncounted(self, kind: LineKind, values: list[PrintedSeries], gaps: Ints) -> None:
         """Lines with no counter must be one to a gap, or nothing would tell their steps apart."""
         loop = self._loop
         turn = np.arange(len(gaps)) - np.searchsorted(gaps, gaps)
@@ -183,23 +201,23 @@ class Judge:
                 self._take(kind, values, turn == each)
             reason = f"they come {turns.max()} at a time, and each turn gets a curve of its own"
             if any(series.measures for series in values):
-                self._verdicts.findings.append(
-                    Finding(kind, reason, "repeated-key", left_out=False)
+                self._classified.notes.append(
+                    LineNote(kind, reason, "repeated-key", left_out=False)
                 )
         else:
             self._unread(kind, "there are many to a step, and no counter tells them apart")
 
-    def _placed(self, kind: Kind) -> Mask:
+    def _placed(self, kind: LineKind) -> Mask:
         """After a resume that names no step, a line before the first step could be at any."""
         gaps = self._loop.gaps(kind.at)
         named = np.isin(gaps, self._loop.gaps(self._notices[0]))
         lost: Mask = self._after_resume(kind) & ~named & self._loop.outside[gaps]
         if lost.any() and kind.results:
             heading = "lines after a resume, before its first step"
-            self._verdicts.findings.append(Finding(kind.only(lost), "", heading=heading))
+            self._classified.notes.append(LineNote(kind.only(lost), "", heading=heading))
         return ~lost
 
-    def _after_resume(self, kind: Kind) -> Mask:
+    def _after_resume(self, kind: LineKind) -> Mask:
         latest = np.searchsorted(self._resumes, kind.at) - 1
         if not len(self._resumes):
             return np.zeros(len(kind.at), bool)
@@ -207,7 +225,7 @@ class Judge:
         found: Mask = (latest >= 0) & (self._loop.gaps(self._resumes[latest]) == gaps)
         return found & (gaps < len(self._loop.at))
 
-    def _outside(self, kind: Kind, gaps: Ints) -> None:
+    def _outside(self, kind: LineKind, gaps: Ints) -> None:
         """Lines before, after or between launches: settings, closing figures, a lone evaluation."""
         for series in kind.values:
             self._account.note(series, Use.SETTING if gaps[0] == 0 else "it comes after training")
@@ -234,21 +252,22 @@ class Judge:
             elif any(series.measures for series in kind.results) and many > 1:
                 self._unread(kind, "they stand outside the training loop", doubt=False)
 
-    def _closing(self, kind: Kind) -> None:
-        self._verdicts.closing.append((kind, kind.values))
+    def _closing(self, kind: LineKind) -> None:
+        self._classified.closing.append((kind, kind.values))
 
-    def _is_inner_loop(self, kind: Kind, place: Place) -> bool:
-        if place.inner is None:
+    def _is_inner_loop(self, kind: LineKind, line_steps: LineSteps) -> bool:
+        if line_steps.inner is None:
             return False
         several = 3 * len(np.unique(self._loop.gaps(kind.at))) <= 2 * len(kind.at)
         unfinished = (
-            place.inner.totals is not None and (place.inner.values < place.inner.totals).any()
+            line_steps.inner.totals is not None
+            and (line_steps.inner.values < line_steps.inner.totals).any()
         )
-        return bool((several and place.inner.varies) or (kind.evaluates and unfinished))
+        return bool((several and line_steps.inner.varies) or (kind.evaluates and unfinished))
 
-    def _inner_loop(self, kind: Kind, place: Place) -> None:
+    def _inner_loop(self, kind: LineKind, line_steps: LineSteps) -> None:
         """Of an evaluation's batches, only the last may hold its result."""
-        counter = place.inner
+        counter = line_steps.inner
         assert counter
         if not kind.evaluates:
             outside = self._loop.outside[self._loop.gaps(kind.at)].all()
@@ -270,8 +289,8 @@ class Judge:
             self._take(kind, values, last)
             if not averages and not last.all():
                 reason = "the last batch's line is taken for the result, but may be of it alone"
-                self._verdicts.findings.append(
-                    Finding(kind.only(last), reason, "last-batch", left_out=False)
+                self._classified.notes.append(
+                    LineNote(kind.only(last), reason, "last-batch", left_out=False)
                 )
         else:
             last[:] = False
@@ -283,17 +302,17 @@ class Judge:
                 self._unread(kind, "they are batches of an evaluation, and no line sums them up")
                 return
         if not last.all():
-            self._verdicts.findings.append(Finding(kind.only(~last), "", heading=_PROGRESS))
+            self._classified.notes.append(LineNote(kind.only(~last), "", heading=_PROGRESS))
 
-    def _is_summed_up(self, kind: Kind) -> bool:
+    def _is_summed_up(self, kind: LineKind) -> bool:
         """Whether results follow where these lines stand."""
         gaps = np.unique(self._loop.gaps(kind.at))
-        others = [c.kind for c in self._verdicts.curves if c.kind.evaluates and c.kind.results]
-        others += [other for other, _ in self._verdicts.closing]
+        others = [c.kind for c in self._classified.curves if c.kind.evaluates and c.kind.results]
+        others += [other for other, _ in self._classified.closing]
         at = np.concatenate([np.empty(0, np.int64), *(other.at for other in others)])
         return bool(np.isin(gaps, self._loop.gaps(at)).mean() >= 0.5)
 
-    def _unnamed(self, kind: Kind) -> None:
+    def _unnamed(self, kind: LineKind) -> None:
         found = [s for s in kind.series if s.role is Role.UNNAMED and s.measures and len(s.at) > 2]
         for series in found:
             self._account.note(series, "it has no name")
@@ -305,18 +324,18 @@ class Judge:
             and (speaks or 2 * gaps > len(self._loop.at))
         )
         if like_results and any(not is_echo(series, kind, self._known) for series in found):
-            self._verdicts.findings.append(Finding(kind, "their numbers have no names", "unread"))
+            self._classified.notes.append(LineNote(kind, "their numbers have no names", "unread"))
 
-    def _unread(self, kind: Kind, reason: str, *, doubt: bool = True) -> None:
+    def _unread(self, kind: LineKind, reason: str, *, doubt: bool = True) -> None:
         for series in kind.values:
             self._account.note(series, reason)
         if any(s.measures and not is_echo(s, kind, self._known) for s in kind.values):
-            self._verdicts.findings.append(Finding(kind, reason, "unread" if doubt else ""))
+            self._classified.notes.append(LineNote(kind, reason, "unread" if doubt else ""))
 
     def _take(
         self,
-        kind: Kind,
-        values: list[Series],
+        kind: LineKind,
+        values: list[PrintedSeries],
         lines: Mask | None = None,
     ) -> None:
         loop = self._loop
@@ -330,7 +349,7 @@ class Judge:
                 for series in kind.series
                 if series.key in keys and series not in kind.counters
             ]
-        kept: list[Series] = []
+        kept: list[PrintedSeries] = []
         values = [
             *values,
             *(s for s in kind.series if s.role is Role.UNNAMED and s.measures and s not in values),
@@ -353,7 +372,9 @@ class Judge:
                 self._account.note(series, "a printed line has it too")
             elif is_echo(series, kind, self._known):
                 self._account.note(series, _ECHO)
-                self._verdicts.echoes += len(series.at) * (series.varies and loop.kind is not None)
+                self._classified.echoes += len(series.at) * (
+                    series.varies and loop.kind is not None
+                )
             else:
                 kept.append(series)
                 self._known.append(series)
@@ -361,13 +382,13 @@ class Judge:
             any(s.measures or not s.whole or words.is_result(s.key) for s in kept)
             or len(kept) == len(values) > 0
         ):
-            place = stated_place(kind, loop)
-            add_what_stands_above(place, kind, loop, self._notices)
-            self._verdicts.curves.append(
-                Curves(kind, [s for s in values if s in kept], place, loop)
+            line_steps = stated_steps(kind, loop)
+            add_steps_from_above(line_steps, kind, loop, self._notices)
+            self._classified.curves.append(
+                CurveLines(kind, [s for s in values if s in kept], line_steps, loop)
             )
 
-    def _is_label(self, series: Series, kind: Kind) -> bool:
+    def _is_label(self, series: PrintedSeries, kind: LineKind) -> bool:
         """A number such as `Fold 2` that heads its line, and stays the same through a launch."""
         word = words.plain(series.key)
         if series.whole and not series.unit and {word, word.rpartition("_")[2]} & words.ID_WORDS:

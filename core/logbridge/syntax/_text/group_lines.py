@@ -12,19 +12,19 @@ from logbridge._source.remarks import Use
 from logbridge.syntax._text import tables
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.fields import Layout, Role, list_of, name_fields, unused_key
+from logbridge.syntax._text.line_kind import LineKind, Mask, PrintedSeries, merged
+from logbridge.syntax._text.numbers_in_names import with_whole_names
 from logbridge.syntax._text.pairs import Slot, slots
-from logbridge.syntax._text.qualifiers import with_whole_names
 from logbridge.syntax._text.scan import Scan, Shape, padded
-from logbridge.syntax._text.series import Kind, Mask, Series, merged
 
 MOST_FIELDS = 2_000
 _VALUES = (Role.VALUE, Role.UNNAMED)
 _CODE = ("Namespace(", "print(", 'File "', ">>> ", 'f"', "f'", "self.", "logging.", "logger.")
 
 
-def find_kinds(scan: Scan, free: Mask, account: Account) -> list[Kind]:
+def find_kinds(scan: Scan, free: Mask, account: Account) -> list[LineKind]:
     """The kinds of the messages that are `free`, which no dialect has taken."""
-    variants: dict[object, list[Kind]] = {}
+    variants: dict[object, list[LineKind]] = {}
     known_headers: set[int] = set()
     for shape in scan.shapes:
         if not 0 < shape.width <= MOST_FIELDS or shape.text.startswith(_CODE):
@@ -36,7 +36,7 @@ def find_kinds(scan: Scan, free: Mask, account: Account) -> list[Kind]:
                     kind.headers = headers
                     keys = tuple((series.key, series.role) for series in kind.series)
                     variants.setdefault((kind.label, kind.on_bar, keys), []).append(kind)
-    families: dict[object, list[Kind]] = {}
+    families: dict[object, list[LineKind]] = {}
     for kind in map(merged, variants.values()):
         if kind.series:
             families.setdefault(_family(kind), []).append(kind)
@@ -44,14 +44,14 @@ def find_kinds(scan: Scan, free: Mask, account: Account) -> list[Kind]:
     return sorted(kinds, key=lambda kind: kind.at[0])
 
 
-def read_shape(scan: Scan, shape: Shape, at: Ints, layout: Layout, account: Account) -> Kind:
+def read_shape(scan: Scan, shape: Shape, at: Ints, layout: Layout, account: Account) -> LineKind:
     offsets = scan.offsets[at]
 
     def column(token: int, factor: float = 1) -> Floats:
         values: Floats = scan.numbers[offsets + token]
         return values if factor == 1 else values * factor
 
-    found: list[Series] = []
+    found: list[PrintedSeries] = []
     for field in layout.fields:
         (token, factor), *more = field.slot.terms
         if field.role is Role.UNREAD:
@@ -61,7 +61,7 @@ def read_shape(scan: Scan, shape: Shape, at: Ints, layout: Layout, account: Acco
         values = sum((column(*term) for term in more), column(token, factor))
         key = unused_key(field.key or "steps", {series.key for series in found})
         tokens = np.broadcast_to(np.int32(token), len(at))
-        series = Series(
+        series = PrintedSeries(
             key, field.role, at, values, tokens, field.slot.unit, rounded=factor == 1000
         )
         for each, _ in more:
@@ -76,13 +76,15 @@ def read_shape(scan: Scan, shape: Shape, at: Ints, layout: Layout, account: Acco
     if shape.on_bar:
         done = shape.width - 2
         tokens = np.broadcast_to(np.int32(done), len(at))
-        found.append(Series("bar", Role.BAR, at, column(done), tokens, totals=column(done + 1)))
+        found.append(
+            PrintedSeries("bar", Role.BAR, at, column(done), tokens, totals=column(done + 1))
+        )
         for token in (done, done + 1):
             account.note_tokens(at, token, Use.COUNTER)
-    return Kind(at, found, layout.label, layout.split, shape.on_bar)
+    return LineKind(at, found, layout.label, layout.split, shape.on_bar)
 
 
-def one_rank(kinds: Iterable[Kind], scan: Scan, account: Account) -> tuple[list[Kind], int]:
+def one_rank(kinds: Iterable[LineKind], scan: Scan, account: Account) -> tuple[list[LineKind], int]:
     """The kinds as one rank printed them, and how many results the others printed too."""
     in_prefix = np.nan_to_num(padded(scan.ranks, len(scan)), nan=-1) if scan.ranks else None
     kept, copies = [], 0
@@ -129,7 +131,7 @@ def _is_whole(slot: Slot, parts: list[str], values: Floats) -> bool:
     return printed_whole and bool((values * factor == np.floor(values * factor)).all())
 
 
-def _family(kind: Kind) -> object:
+def _family(kind: LineKind) -> object:
     """Lines of one `print` statement have the same counters, and begin with the same value."""
     keys = [list_of(series.key) for series in kind.values]
     # `Prec@1 05 87.5` is another line than `Prec@1 87.5`.
@@ -156,7 +158,7 @@ def _family(kind: Kind) -> object:
     )
 
 
-def _join_variants(variants: list[Kind]) -> list[Kind]:
+def _join_variants(variants: list[LineKind]) -> list[LineKind]:
     """Variants are one kind, but for those that would give a step a second value."""
     whole = merged(variants)
     if (
@@ -175,7 +177,7 @@ def _join_variants(variants: list[Kind]) -> list[Kind]:
         change = np.where(change == 0, np.diff(counter.values), change)
     foreign = owner[1:] != owner[:-1]
     largest = max(variants, key=lambda kind: len(kind.at))
-    groups: dict[object, list[Kind]] = {}
+    groups: dict[object, list[LineKind]] = {}
     clashes = [
         np.bincount(owner[_beside(foreign & bad)], minlength=len(variants))
         for bad in (change == 0, change <= 0)
