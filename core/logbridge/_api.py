@@ -105,8 +105,9 @@ def import_logs(
         else:
             add_into_run(logs, command.destinations, into, dry_run=dry_run)
         command.warn_of_former_logs()
-        for destination in command.destinations if not dry_run else ():
-            destination.finish()
+        if not dry_run:
+            for destination in command.destinations:
+                destination.finish()
     return command.report
 
 

@@ -53,4 +53,4 @@ class Attachment:
 
 def label_of(attachment: Attachment) -> str:
     step = "" if attachment.step is None else f" at step {attachment.step}"
-    return attachment.key + step + f", number {attachment.index + 1}" * bool(attachment.index)
+    return attachment.key + step + (f", number {attachment.index + 1}" if attachment.index else "")

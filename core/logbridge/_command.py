@@ -131,8 +131,9 @@ class Command(ExitStack):
         found = discover(self.paths if paths is None else paths, walker)
         if self.options.join:
             found = self._joinable(found, walker)
-        for title in self.rules.unused(walker.roots) if walker.cache is None else ():
-            self.warn(f"{title} matches nothing; paths are from that file, and * crosses no /")
+        if walker.cache is None:
+            for title in self.rules.unused(walker.roots):
+                self.warn(f"{title} matches nothing; paths are from that file, and * crosses no /")
         self.report.passed_over = dict(+walker.passed_over)
         self.report.passed_over_files = list(walker.near_misses)
         self._note_trackers(found)

@@ -231,7 +231,9 @@ def _json_value(value: Any) -> Any:
 
 
 def listed(names: list[str], most: int = 20) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )
 
 
 def plural(count: int, noun: str) -> str:

@@ -133,10 +133,13 @@ def _settings(
     # Of later rows of settings only the numbers were kept.
     late = is_setting.copy()
     late[: len(table.opening)] = False
-    for column in table.columns if late.any() else ():
-        at = late[column.rows] if column not in clock_columns else slice(0)
-        for row, value in zip(column.rows[at].tolist(), column.values[at].tolist(), strict=True):
-            found.append((row, flat_settings({column.key: value})))
+    if late.any():
+        for column in table.columns:
+            at = late[column.rows] if column not in clock_columns else slice(0)
+            for row, value in zip(
+                column.rows[at].tolist(), column.values[at].tolist(), strict=True
+            ):
+                found.append((row, flat_settings({column.key: value})))
     return sorted(found, key=lambda entry: entry[0])
 
 
@@ -151,16 +154,17 @@ def _echoes_setting(column: Column, settings: dict[str, Any], axis: Axis) -> boo
 def _summaries(table: Table, usable: Mask, remarks: Remarks) -> list[Column]:
     rows = np.flatnonzero(usable)
     points: dict[str, dict[int, float]] = {}
-    for before, facts in table.facts if len(rows) else ():
-        row = int(rows[np.searchsorted(rows, before) - 1])
-        keys = list(facts.summary)
-        cells = cells_by_type(list(facts.summary.values()))
-        numbers = dict(zip(np.arange(len(keys))[cells.number_at], cells.numbers, strict=True))
-        for position, key in enumerate(keys):
-            if position in numbers:
-                points.setdefault(str(key), {})[row] = numbers[position]
-            elif facts.summary[key] is not None:
-                remarks.left_out[f"{key} (no number)"] += 1
+    if len(rows):
+        for before, facts in table.facts:
+            row = int(rows[np.searchsorted(rows, before) - 1])
+            keys = list(facts.summary)
+            cells = cells_by_type(list(facts.summary.values()))
+            numbers = dict(zip(np.arange(len(keys))[cells.number_at], cells.numbers, strict=True))
+            for position, key in enumerate(keys):
+                if position in numbers:
+                    points.setdefault(str(key), {})[row] = numbers[position]
+                elif facts.summary[key] is not None:
+                    remarks.left_out[f"{key} (no number)"] += 1
     return [
         Column(
             key,

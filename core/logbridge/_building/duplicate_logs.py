@@ -29,15 +29,16 @@ def keep_best_logs(logs: Iterable[ParsedLog]) -> list[ParsedLog]:
     trainings: list[list[ParsedLog]] = []
     current = _without_stale_checkpoints([log for log in logs if log.drafts])
     launches = launches_among(current)
-    for log in (log for log in current if log not in launches.logs):
-        open_to_it = (
-            t for t in trainings if not (log in launches.earlier and launches.history in t)
-        )
-        same = next((t for t in open_to_it if _same_training(log, t[0])), None)
-        if same is None:
-            trainings.append([log])
-        else:
-            same.append(log)
+    for log in current:
+        if log not in launches.logs:
+            open_to_it = (
+                t for t in trainings if not (log in launches.earlier and launches.history in t)
+            )
+            same = next((t for t in open_to_it if _same_training(log, t[0])), None)
+            if same is None:
+                trainings.append([log])
+            else:
+                same.append(log)
     for training in (each for each in trainings if launches.history in each):
         training[:] = [log for log in current if log in training or log in launches.logs]
     best = [_best_of(training, launches) for training in trainings]
@@ -194,8 +195,8 @@ def _best_of(logs: list[ParsedLog], launches: Launches) -> ParsedLog:
         note = f"{other.report.path} tells of the same training and is passed over"
         share = agreement(best.drafts[-1], other.drafts[-1])
         note += f"; {1 - share:.0%} of their common points differ" if share and share < 1 else ""
-        note += f"; it goes on to step {further:,}" * (further > reached)
-        note += f"; only it has {', '.join(lacking[:5])}" * bool(lacking)
+        note += f"; it goes on to step {further:,}" if further > reached else ""
+        note += f"; only it has {', '.join(lacking[:5])}" if lacking else ""
         best.drafts[-1].report.notes.append(note)
     absorb(best, others, logs[0].input.name)
     return best

@@ -207,7 +207,7 @@ def why_text_is_no_log(drafts: Sequence[Draft]) -> str:
 def _results(curves: Curves) -> Curves:
     """A curve that is called only `train` or `val` is one too."""
     return {
-        key + "/loss" * (key.lower() in words.SPLITS): values
+        key + ("/loss" if key.lower() in words.SPLITS else ""): values
         for key, values in curves.items()
         if words.is_result(key) or key.lower() in words.SPLITS
     }

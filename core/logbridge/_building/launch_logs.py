@@ -48,7 +48,7 @@ def launches_among(logs: list[ParsedLog]) -> Launches:
                 is_alike = _begins_alike(log.drafts[0], whole)
                 is_earlier = is_alike and starts_again and _parts_from(log.drafts[0], whole)
                 is_ours = is_alike and not is_earlier
-            found.earlier += [log] * is_earlier
+            found.earlier += [log] if is_earlier else []
             is_alone = not any(resumes[at : at + 2]) and len(log.drafts) == 1
             if is_ours and not _ends_otherwise(log.drafts[-1], whole, is_alone):
                 found.logs.append(log)

@@ -53,9 +53,10 @@ def name_metrics(
     # A rule is for many logs, of which only some may have the metric.
     is_meant_for_it = not is_a_part and rule_root(options, "rename") is None
     keys = {name: column.spelling for column, name in in_order.items()}
-    for old in sorted(options.rename) if is_meant_for_it else ():
-        if not any(renamed(known_as, {old: old}) for known_as in keys.items()):
-            warn(f'--rename: there is no metric "{old}"')
+    if is_meant_for_it:
+        for old in sorted(options.rename):
+            if not any(renamed(known_as, {old: old}) for known_as in keys.items()):
+                warn(f'--rename: there is no metric "{old}"')
     new = new_names(keys, options.rename)
     return {column: new[name] for column, name in in_order.items()}
 

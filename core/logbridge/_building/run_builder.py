@@ -62,8 +62,9 @@ class RunBuilder:
         steps = roles.axis.steps
         steps_back = self._steps_back(table, roles)
         points = np.zeros(table.size, np.int64)
-        for column in roles.metrics if steps_back else ():
-            points[column.rows] += 1
+        if steps_back:
+            for column in roles.metrics:
+                points[column.rows] += 1
         starts, keep = restarts.apply_policy(steps, points, steps_back, self.options.on_restart)
         clock = self._clock(table, roles, steps_back)
         signs = self.file_to_judge and TrainingSigns(
@@ -146,7 +147,7 @@ class RunBuilder:
     def _without_points(self, table: Table) -> Draft:
         start = table.fact("start")
         clock = Clock(
-            np.full(table.size, start or 0.0), bool(start), "the run's start" * bool(start)
+            np.full(table.size, start or 0.0), bool(start), "the run's start" if start else ""
         )
         settings = [(0, flat_settings(facts.config)) for _, facts in table.facts]
         facts = RunMetadata(table, settings, clock, self.reader, self.options)

@@ -191,8 +191,9 @@ def _split(table: Table, codes: Ints, fields: list[Column]) -> list[Table]:
 
     columns: dict[int, list[Column]] = {code: [] for code in rows_of}
     for column in table.columns:
-        for code, part in divided(column).items() if column not in fields else ():
-            columns[code].append(part)
+        if column not in fields:
+            for code, part in divided(column).items():
+                columns[code].append(part)
     facts = _facts_by_run(table, codes, rows_of)
     steps, times, totals, ranks = map(
         divided, (table.steps, table.times, table.totals, table.ranks)

@@ -89,7 +89,7 @@ def _united(logs: list[ParsedLog], *, by_metric: bool) -> list[ParsedLog]:
     for log in logs:
         name_parts = log.input.name_parts
         first = (
-            firsts.setdefault((name_parts.family, name_parts.metric * by_metric), log)
+            firsts.setdefault((name_parts.family, name_parts.metric if by_metric else ""), log)
             if log.drafts
             else log
         )

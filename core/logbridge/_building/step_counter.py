@@ -68,10 +68,11 @@ def read_counter(column: Column, *, round_to: float = 1) -> StepCounter:
     whole = in_range & (values == np.floor(values))
     fractions = int(in_range.sum() - whole.sum())
     steps = np.where(whole, values, 0).astype(np.int64)
-    for row, step in column.exact.items() if round_to == 1 else ():
-        at = np.searchsorted(column.rows, row)
-        whole[at] = -(2**63) <= step < 2**63
-        steps[at] = step if whole[at] else 0
+    if round_to == 1:
+        for row, step in column.exact.items():
+            at = np.searchsorted(column.rows, row)
+            whole[at] = -(2**63) <= step < 2**63
+            steps[at] = step if whole[at] else 0
     rows = column.rows
     if not whole.all():
         rows, steps = rows[whole], steps[whole]

@@ -236,7 +236,9 @@ def _scaled(axis: Axis, options: Options) -> Axis:
     if scale == 1 and offset == 0:
         return axis
     axis.steps = scaled_steps(axis.steps, options)
-    axis.origin += f" times {scale:g}" * (scale != 1) + f" {offset:+}" * (offset != 0)
+    axis.origin += (f" times {scale:g}" if scale != 1 else "") + (
+        f" {offset:+}" if offset != 0 else ""
+    )
     return axis
 
 

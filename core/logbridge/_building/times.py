@@ -35,8 +35,8 @@ def make_clock(
         column = time_column.columns[0]
         where = "the log" if column is table.times else f'"{column.key}"'
         if time_column.absolute:
-            origin = f"timestamps in {where}" + f" ({time_column.detail})" * bool(
-                time_column.detail
+            origin = f"timestamps in {where}" + (
+                f" ({time_column.detail})" if time_column.detail else ""
             )
             return Clock(
                 _on_every_row(time_column.rows, time_column.seconds, table.size), True, origin

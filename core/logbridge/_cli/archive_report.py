@@ -75,7 +75,7 @@ def _notes(report: Report) -> Iterator[tuple[str, str]]:
             if outcome.message and outcome.action in ("appended", "rewritten", "replaced"):
                 yield run.name, f"{outcome.action} in {outcome.sink} ({outcome.message})"
     for source, run in changed:
-        inferred = [f"steps: {run.steps_from}"] * run.steps_inferred
+        inferred = [f"steps: {run.steps_from}"] if run.steps_inferred else []
         yield from ((run.name, line) for line in [*inferred, *summary.losses(source, run)])
     for run in report.runs:
         for outcome in (o for o in run.outcomes if o.action not in ("differs", "absent")):

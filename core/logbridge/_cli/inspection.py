@@ -130,5 +130,5 @@ def _print_metrics(report: RunReport, run: Run) -> None:
             for at, (cell, gap) in enumerate(zip(row, gaps, strict=True))
         ]
         if stacked:
-            say(f"  {row[0]}" + f"  ({row[1]})" * (row[0] != row[1]))
+            say(f"  {row[0]}" + (f"  ({row[1]})" if row[0] != row[1] else ""))
         say(("    " + "  ".join(cells[2:]) if stacked else "  " + "  ".join(cells)).rstrip())

@@ -29,8 +29,9 @@ def print_problems(report: Report, *, quiet: bool) -> None:
     """Errors and warnings, on stderr."""
     hints = Hints()
     told = [*report.warnings, *(f"{path}: {text}" for path, text in warnings(report))]
-    for warning in told if not quiet else ():
-        warn(hints.once(warning))
+    if not quiet:
+        for warning in told:
+            warn(hints.once(warning))
     for error in errors(report):
         fail(hints.once(error))
 
@@ -62,23 +63,25 @@ def print_doubts(report: Report, *, quiet: bool) -> None:
     """Last, where they are seen. With `quiet`, only those that failed a source."""
     hints = Hints()
     for source in report.sources:
-        for doubt in source.doubts if source.error or not quiet else ():
-            print_doubt(source, doubt, hints)
+        if source.error or not quiet:
+            for doubt in source.doubts:
+                print_doubt(source, doubt, hints)
 
 
 def print_doubt(source: SourceReport, doubt: Doubt, hints: Hints) -> None:
-    where = source.path + f", line {doubt.line}" * bool(doubt.line)
+    where = source.path + (f", line {doubt.line}" if doubt.line else "")
     label = f"doubt ({doubt.code}): "
     say(f"{where}: {hints.once(doubt.message)}", label=label, colour="yellow", err=True)
 
 
 def print_results(report: Report, *, verifying: bool = False) -> None:
     hints = Hints()
-    for source in (source for source in report.sources if source.read):
-        for run in source.runs:
-            print_run(source, run, hints)
-            for outcome in run.outcomes:
-                print_outcome(outcome, report.dry_run, hints)
+    for source in report.sources:
+        if source.read:
+            for run in source.runs:
+                print_run(source, run, hints)
+                for outcome in run.outcomes:
+                    print_outcome(outcome, report.dry_run, hints)
     print_ending(report, verifying=verifying)
 
 
@@ -137,13 +140,15 @@ def _extent(run: RunReport) -> str:
 
 def losses(source: SourceReport, run: RunReport) -> list[str]:
     counts = [
-        f"{plural(run.superseded, 'point')} superseded at a repeated step" * bool(run.superseded),
-        f"{plural(run.dropped, 'point')} dropped" * bool(run.dropped),
-        f"{plural(run.excluded, 'point')} excluded" * bool(run.excluded),
+        f"{plural(run.superseded, 'point')} superseded at a repeated step"
+        if run.superseded
+        else "",
+        f"{plural(run.dropped, 'point')} dropped" if run.dropped else "",
+        f"{plural(run.excluded, 'point')} excluded" if run.excluded else "",
     ]
     if run is source.runs[0]:
         counts.append(
-            f"{plural(source.skipped_lines, 'line')} skipped" * bool(source.skipped_lines)
+            f"{plural(source.skipped_lines, 'line')} skipped" if source.skipped_lines else ""
         )
     return list(filter(None, [", ".join(filter(None, counts)), *run.notes]))
 
@@ -151,21 +156,24 @@ def losses(source: SourceReport, run: RunReport) -> list[str]:
 def print_outcome(outcome: Outcome, dry_run: bool, hints: Hints) -> None:
     good = outcome.action not in ("refused", "failed", "differs", "absent")
     action = f"would be {outcome.action}" if dry_run else outcome.action
-    reason = f" ({outcome.message})" * (
-        bool(outcome.message) and outcome.action not in ("refused", "failed")
+    reason = (
+        f" ({outcome.message})"
+        if bool(outcome.message) and outcome.action not in ("refused", "failed")
+        else ""
     )
     kinds = ("matching", "missing", "different", "extra")
     totals = ", ".join(f"{sum(getattr(c, k) for c in outcome.comparisons):,} {k}" for k in kinds)
     say(
         f": {outcome.sink} {outcome.destination}{reason}"
-        + f": {totals}" * bool(outcome.comparisons),
+        + (f": {totals}" if outcome.comparisons else ""),
         label=f"  {action}",
         colour="green" if good else "red",
     )
-    for each in outcome.comparisons if outcome.action == "differs" else ():
-        if each.first_difference:
-            counts = ", ".join(f"{getattr(each, kind):,} {kind}" for kind in kinds)
-            say(f"    {each.metric}: {counts}; first at {each.first_difference}")
+    if outcome.action == "differs":
+        for each in outcome.comparisons:
+            if each.first_difference:
+                counts = ", ".join(f"{getattr(each, kind):,} {kind}" for kind in kinds)
+                say(f"    {each.metric}: {counts}; first at {each.first_difference}")
     _print_differences(outcome.differences)
     for note in outcome.notes:
         say(f"    {hints.once(note)}")
@@ -212,7 +220,7 @@ def _spelled(field: str, value: object) -> str:
 
 def _excerpt(text: str, first: int) -> str:
     end = first + _VALUE_LENGTH
-    return "..." * bool(first) + text[first:end] + "..." * (len(text) > end)
+    return ("..." if first else "") + text[first:end] + ("..." if len(text) > end else "")
 
 
 def _print_totals(report: Report, actions: tuple[str, ...]) -> None:

@@ -28,11 +28,12 @@ def additions(run: Run, stored: Sequence[Attachment]) -> list[Attachment] | None
     wanted = {each.slot: _identity_of(each) for each in run.attachments}
     held = {each.slot: _identity_of(each) for each in stored}
     last_steps: dict[str, int] = {}
-    for each in (each for each in stored if not each.is_file):
-        if wanted.get(each.slot, _identity_of(each)) != _identity_of(each):
-            return None
-        if each.step is not None:
-            last_steps[each.key] = max(each.step, last_steps.get(each.key, each.step))
+    for each in stored:
+        if not each.is_file:
+            if wanted.get(each.slot, _identity_of(each)) != _identity_of(each):
+                return None
+            if each.step is not None:
+                last_steps[each.key] = max(each.step, last_steps.get(each.key, each.step))
     new = [each for each in run.attachments if held.get(each.slot) != _identity_of(each)]
     stepped = ((each.key, each.step) for each in new if each.step is not None)
     is_late = any(key in last_steps and step <= last_steps[key] for key, step in stepped)

@@ -130,7 +130,7 @@ def _lost_in_a_rewrite(match: Match, sink: Sink) -> str:
         return ""
     # A resume takes media with it, as it does points.
     lost = [label_of(each) for each in lacking if each.step is None or not draft.report.dropped]
-    return f"{listed(lost, 3)}, which the source no longer gives. Use --replace" * bool(lost)
+    return f"{listed(lost, 3)}, which the source no longer gives. Use --replace" if lost else ""
 
 
 def _notes_on_other_runs(match: Match) -> list[str]:

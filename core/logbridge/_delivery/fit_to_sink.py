@@ -30,7 +30,7 @@ def fit_to_sink(draft: Draft, sink: Sink, parent: str | None) -> Draft:
     if parent is None:
         left["parents", "the parent did not arrive"] += 1
     attachments = [each for each in run.attachments if each.kind in sink.carries]
-    title = run.title or run.name * draft.migrated
+    title = run.title or (run.name if draft.migrated else "")
     return replace(
         draft,
         run=replace(run, attachments=attachments, title=title, parent=parent or ""),
@@ -53,7 +53,9 @@ def uncarried_notes(draft: Draft, sink: Sink) -> list[str]:
     """A line for the report, if the sink does not carry some of the run's attachments."""
     kinds = draft.report.attachments.items()
     left = [f"{kind} x{count:,}" for kind, count in kinds if kind not in sink.carries]
-    return [f"{sink.name} cannot hold these, so they are left out: {', '.join(left)}"] * bool(left)
+    return (
+        [f"{sink.name} cannot hold these, so they are left out: {', '.join(left)}"] if left else []
+    )
 
 
 def proof_of(stored: Run, sink: Sink) -> str:

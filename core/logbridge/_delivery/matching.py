@@ -249,16 +249,15 @@ class RunMatcher:
         for draft, match in zip(drafts, matches, strict=True):
             if match.held and not match.relation.is_its_run:
                 continue
-            for location in (
-                location for location in comparer.locations(draft) if location not in told
-            ):
-                told.add(location)
-                match.superseded += [
-                    imported.name
-                    for imported in self.runs.from_log(location)
-                    if self._may_take(draft, imported) and imported.mark.flags == draft.flags
-                    if self._was_given_by(location, comparer.pair(draft, imported))
-                ]
+            for location in comparer.locations(draft):
+                if location not in told:
+                    told.add(location)
+                    match.superseded += [
+                        imported.name
+                        for imported in self.runs.from_log(location)
+                        if self._may_take(draft, imported) and imported.mark.flags == draft.flags
+                        if self._was_given_by(location, comparer.pair(draft, imported))
+                    ]
 
     def _was_given_by(self, location: LogLocation, pair: RunPair) -> bool:
         if pair.imported.location != location:

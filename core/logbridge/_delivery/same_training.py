@@ -290,7 +290,8 @@ class RunPair:
 
     @property
     def _has_its_inode(self) -> bool:
-        return any(0 != now.folder_inode() == self._mark.folder for now in self._now)
+        inode = self._mark.folder
+        return bool(inode) and any(now.folder_inode() == inode for now in self._now)
 
     @property
     def _keeps_settings(self) -> bool:

@@ -31,11 +31,12 @@ def overlap_of(given: Run, stored: Run, *, exact: bool) -> Overlap:
         return Overlap.NOTHING
     ours, theirs = given.metrics[main], stored.metrics[main]
     length = _common_length(ours, theirs, exact)
-    for name in given.metrics.keys() & stored.metrics.keys() if exact else ():
-        one, other = given.metrics[name], stored.metrics[name]
-        if (common := _common_length(one, other, exact)) < min(len(one), len(other)):
-            parting = min(one.steps[common], other.steps[common])
-            length = min(length, int(np.searchsorted(ours.steps, parting)))
+    if exact:
+        for name in given.metrics.keys() & stored.metrics.keys():
+            one, other = given.metrics[name], stored.metrics[name]
+            if (common := _common_length(one, other, exact)) < min(len(one), len(other)):
+                parting = min(one.steps[common], other.steps[common])
+                length = min(length, int(np.searchsorted(ours.steps, parting)))
     # All trainings with one seed agree on their first step.
     if not length or ours.steps[length - 1] <= 1:
         return Overlap.NOTHING

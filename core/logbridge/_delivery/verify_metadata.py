@@ -55,11 +55,12 @@ def compare_structure(expected: Run, stored: Run, fields: Collection[str]) -> It
         is_kept = found if field in ("title", "notes") else found == logged
         if field in fields and logged and not is_kept:
             yield Difference(field=field, logged=logged, stored=found or None, missing=not found)
-    for key, text in expected.tags.items() if "tags" in fields else ():
-        if (found := stored.tags.get(key)) != text:
-            yield Difference(
-                field="tags", key=key, logged=text, stored=found, missing=found is None
-            )
+    if "tags" in fields:
+        for key, text in expected.tags.items():
+            if (found := stored.tags.get(key)) != text:
+                yield Difference(
+                    field="tags", key=key, logged=text, stored=found, missing=found is None
+                )
 
 
 def stored_unmasked(expected: Run, stored: Run) -> list[str]:

@@ -131,7 +131,7 @@ def _gaps(nans: dict[str, NDArray[np.bool_]]) -> dict[str, NDArray[np.bool_]]:
     for key, is_nan in nans.items():
         filled = np.flatnonzero(~is_nan)
         is_axis = words.key_kind(key) in ("step", "count", "epoch", "clock")
-        takes_turns = is_nan.sum() >= 2 <= len(filled) and np.diff(filled).min() > 1
+        takes_turns = min(is_nan.sum(), len(filled)) >= 2 and np.diff(filled).min() > 1
         # Else a frame's first rows would be read otherwise than they are once it has grown.
         is_first_evaluation = len(filled) == 1 and words.names_evaluation(key)
         if (

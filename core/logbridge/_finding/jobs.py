@@ -65,8 +65,8 @@ class LogInput:
         more = len(self.places) - 1
         return (
             self.places[0].shown
-            + f" (+{more} joined)" * bool(more)
-            + f" [{self.part}]" * bool(self.part)
+            + (f" (+{more} joined)" if more else "")
+            + (f" [{self.part}]" if self.part else "")
         )
 
 

@@ -31,10 +31,12 @@ def related_files(found: Sequence[FoundLog]) -> dict[str, NameParts]:
             if not (name_parts.split or name_parts.metric)
         ]
         # `log.csv` goes with `val_log.csv`, but `unet.csv` not with `unet_dice.csv`.
-        for path in plain if len(plain) > 1 or not has_held_out else ():
-            del family[path]
-        for path, name_parts in family.items() if len(family) > 1 else ():
-            result[path] = replace(name_parts, split=name_parts.split * has_held_out)
+        if len(plain) > 1 or not has_held_out:
+            for path in plain:
+                del family[path]
+        if len(family) > 1:
+            for path, name_parts in family.items():
+                result[path] = replace(name_parts, split=name_parts.split if has_held_out else "")
     return result
 
 

@@ -140,7 +140,7 @@ class Follower:
                     if outcome.action not in ("appended", "unchanged") and (
                         outcome.message or outcome.action != "failed"
                     ):
-                        reason = f": {outcome.message}" * bool(outcome.message)
+                        reason = f": {outcome.message}" if outcome.message else ""
                         self._once(f'{outcome.sink} {outcome.action} "{run.name}"{reason}')
 
     def _ready(self, force: bool) -> list[Destination]:

@@ -81,7 +81,7 @@ class IncrementalReader:
             after.drafts[-1].row_count - before.drafts[-1].row_count,
             self._size,
             self._digest.hexdigest()[:32],
-            [f"skipped {lost:,} of the new lines"] * (lost > 0),
+            [f"skipped {lost:,} of the new lines"] if lost > 0 else [],
         )
 
     def _take(self, whole_lines: bytes) -> None:

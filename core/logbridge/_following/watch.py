@@ -157,23 +157,26 @@ class Watch:
             return False
         self.news += growth.warnings
         name, added = growth.tail.name, points_digest(growth.tail)
-        for destination in self.command.destinations if growth.tail.metrics else ():
-            written = self._written.get(id(destination), {}).get(name)
-            if written is None:
-                continue
-            old = written.mark
-            new = replace(
-                old,
-                points=f"{(int(old.points, 16) + added) % 2**64:016x}",
-                rows=old.rows + growth.rows + self._idle_rows,
-                settled_rows=0,
-                files=[*old.files[:-1], [growth.size, growth.sha256]],
-            )
-            in_step = id(destination) not in self.behind and destination in ready
-            if in_step and destination.extend(replace(growth.tail, name=written.name), old, new):
-                self._written[id(destination)][name] = Written(written.name, new)
-            else:
-                self.behind.add(id(destination))
+        if growth.tail.metrics:
+            for destination in self.command.destinations:
+                written = self._written.get(id(destination), {}).get(name)
+                if written is None:
+                    continue
+                old = written.mark
+                new = replace(
+                    old,
+                    points=f"{(int(old.points, 16) + added) % 2**64:016x}",
+                    rows=old.rows + growth.rows + self._idle_rows,
+                    settled_rows=0,
+                    files=[*old.files[:-1], [growth.size, growth.sha256]],
+                )
+                in_step = id(destination) not in self.behind and destination in ready
+                if in_step and destination.extend(
+                    replace(growth.tail, name=written.name), old, new
+                ):
+                    self._written[id(destination)][name] = Written(written.name, new)
+                else:
+                    self.behind.add(id(destination))
         self._idle_rows = 0 if growth.tail.metrics else self._idle_rows + growth.rows
         return True
 
@@ -202,15 +205,18 @@ class Watch:
         resumed = self._resumed(logs)
         anchors: Anchors = {}
         self.behind = set(map(id, command.destinations)) - set(map(id, ready))
-        for destination in ready if drafts else ():
-            written = self._written.setdefault(id(destination), {})
-            own_runs = {name: written[name].name for name in resumed & written.keys()}
-            fresh = self.overwrite and not written
-            with all_locked([destination]):
-                destination.matcher.start_again(id(self))
-                written |= destination.deliver(drafts, anchors, overwrite=fresh, own_runs=own_runs)
-            if any(draft.report.outcomes[-1].action == "failed" for draft in drafts):
-                self.behind.add(id(destination))
+        if drafts:
+            for destination in ready:
+                written = self._written.setdefault(id(destination), {})
+                own_runs = {name: written[name].name for name in resumed & written.keys()}
+                fresh = self.overwrite and not written
+                with all_locked([destination]):
+                    destination.matcher.start_again(id(self))
+                    written |= destination.deliver(
+                        drafts, anchors, overwrite=fresh, own_runs=own_runs
+                    )
+                if any(draft.report.outcomes[-1].action == "failed" for draft in drafts):
+                    self.behind.add(id(destination))
         if growing and drafts and self._line_log() and IncrementalReader.suits(drafts[-1]):
             self._incremental = IncrementalReader(
                 drafts[-1].fingerprints[0].files[-1].place, drafts[-1], command.scratch

@@ -104,7 +104,7 @@ class Loader:
             log.account = remarks.account
         more = remarks.skipped_count - len(remarks.skipped)
         skipped = [f"skipped {line}" for line in remarks.skipped]
-        skipped += [f"skipped {plural(more, 'more line')}"] * bool(more)
+        skipped += [f"skipped {plural(more, 'more line')}"] if more else []
         log.report.warnings = [mask_text(text) for text in (*skipped, *remarks.warnings)]
         for draft in log.drafts:
             draft.warnings = log.report.warnings
@@ -182,7 +182,7 @@ class Loader:
             draft.run = replace(
                 draft.run,
                 name=name,
-                source=place.origin + f" [{log_input.part}]" * bool(log_input.part),
+                source=place.origin + (f" [{log_input.part}]" if log_input.part else ""),
                 status="running" if is_running else draft.run.status,
             )
             draft.fingerprints = [
@@ -266,7 +266,7 @@ class Loader:
                 log_input.migration is not None,
             )
             source._remarks, source._on_read, source._reader = remarks, on_read, reader.name
-            source._prefix = f"{place.name} " * (len(log_input.places) > 1)
+            source._prefix = f"{place.name} " if len(log_input.places) > 1 else ""
             source._reader_chosen, source._explain = bool(log_input.options.reader), self.explain
             yield source
 

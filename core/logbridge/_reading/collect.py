@@ -43,8 +43,9 @@ class Collector:
         So has a run that gave only attachments.
         """
         even_empty = even_empty and not any(run.lines or run.curves for run in self._runs)
-        for run in (run for run in self._runs if not (run.lines or run.curves)):
-            if run.attachments or (even_empty and run is self._runs[-1]):
+        for run in self._runs:
+            is_wanted = run.attachments or (even_empty and run is self._runs[-1])
+            if is_wanted and not (run.lines or run.curves):
                 run.lines.append(0)
                 run.add_rows([], [], [0])
         return [table for run in self._runs if (table := run.finish())]

@@ -89,13 +89,14 @@ class Rules:
     def _found_above(self, place: Place) -> list[Section]:
         found: list[Section] | LogbridgeError = []
         asked = []
-        for folder in () if self.flags.no_rules else _folders_with_rules(place):
-            if (key := (id(folder.fs), folder.path)) in self._nearest:
-                found = self._nearest[key]
-                break
-            asked.append(key)
-            if found := self._read_in(folder):
-                break
+        if not (self.flags.no_rules):
+            for folder in _folders_with_rules(place):
+                if (key := (id(folder.fs), folder.path)) in self._nearest:
+                    found = self._nearest[key]
+                    break
+                asked.append(key)
+                if found := self._read_in(folder):
+                    break
         self._nearest |= dict.fromkeys(asked, found)
         if isinstance(found, LogbridgeError):
             raise LogbridgeError(f"{found} (--no-rules ignores the file)")

@@ -60,7 +60,7 @@ def check_migration(trial: Trial) -> None:
 
 def _run(name: str, parent: str) -> dict[str, Any]:
     facts = {"config": {"goal": name}, "tags": {"team": "a"}, "notes": "why", "status": "failed"}
-    facts |= {"group": "g" * bool(parent), "job_type": "train"}
+    facts |= {"group": ("g" if parent else ""), "job_type": "train"}
     span = {"start": 1_700_000_000, "end": 1_700_000_100}
     return {"name": name, "parent": parent, "facts": facts | span, "steps": [], "attachments": []}
 

@@ -44,10 +44,12 @@ def _described(draft: Draft) -> Iterator[str]:
     for name, series in all_series(run).items():
         yield (
             name
-            + f"  <- {series.key}" * (name != series.key)
-            + "  (summary)" * (name in run.summary)
+            + (f"  <- {series.key}" if name != series.key else "")
+            + ("  (summary)" if name in run.summary else "")
         )
         for step, value, time in zip(
             series.steps, series.values.tolist(), series.times, strict=True
         ):
-            yield f"  {step}: {value!r}" + f"  at {time - run.start:.3f} s" * draft.has_clock
+            yield f"  {step}: {value!r}" + (
+                f"  at {time - run.start:.3f} s" if draft.has_clock else ""
+            )

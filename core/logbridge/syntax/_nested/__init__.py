@@ -1,5 +1,9 @@
-"""Finds the curves in any nest of lists and mappings, such as a JSON document. Start at `items`.
+"""Finds the curves in any nested lists and mappings, such as a JSON document. Start at `items.py`.
 
-`walk` lists every sequence of numbers, and `selection` keeps those that are curves. `siblings`
-deals them to runs, `names` gives them keys and `tables` steps. `leftovers` accounts for the rest.
+walk       lists every sequence of numbers, as a `Block`
+selection  keeps those that are curves
+siblings   divides them into runs
+names      gives each curve its key
+tables     gives each its steps, and makes rows
+leftovers  turns the rest into settings, or reports it
 """

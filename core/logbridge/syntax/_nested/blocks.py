@@ -1,4 +1,4 @@
-"""What a walk finds: sequences of numbers, each known by its path."""
+"""A block is one list in a document, known by its path of keys. Any block may be a curve."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ MOST_FOLDS = 10
 
 
 class RunKey(str):
-    """A step of a path that picks one training from a list of them."""
+    """A key in a path that picks one training from a list of them."""
 
 
 class NumberedRunKey(RunKey):
-    """A member that only its position tells from the others."""
+    """One that is only a position, since the training has no name."""
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ class Block:
     steps: list[int] | None = None
     """From the keys of a mapping, or from a column of tuples."""
     counter: str = ""
-    """What those keys call the step, as `epoch_3` does."""
+    """What those keys call the step: `epoch` for `epoch_3`."""
     is_records: bool = False
     is_text: bool = False
     counters: list[Block] = field(default_factory=list)
@@ -81,7 +81,7 @@ class Block:
 
     @property
     def parent_and_length(self) -> tuple[KeyPath, int]:
-        """The same for lists of one length in one mapping."""
+        """The same for lists that could be the columns of one table."""
         return self.path[:-1], len(self)
 
     @cached_property
@@ -92,7 +92,7 @@ class Block:
 
     @property
     def is_data(self) -> bool:
-        """Predictions and the like. A loss further down is a curve all the same."""
+        """Predictions, labels and the like. A loss below such a key is a curve all the same."""
         has_loss = any(map(words.is_loss, self.names))
         if words.is_no_curve(self.key):
             is_a_mean = not self.is_records and re.search("(?i)mean|avg", self.key)
@@ -119,6 +119,8 @@ class Block:
 
 @dataclass
 class Contents:
+    """All that a walk found in a document."""
+
     blocks: list[Block] = field(default_factory=list)
     scalars: list[tuple[KeyPath, Any]] = field(default_factory=list)
     unread: list[tuple[KeyPath, int, str]] = field(default_factory=list)
@@ -180,7 +182,9 @@ def is_counter(key: str, values: Sequence[Any]) -> bool:
     usual = words.key_kind(key) in ("step", "epoch")
     if len(known) == 1:
         return usual
-    return ups > 0 and (2 * downs <= ups if usual else 10 * downs <= ups >= len(known) / 2)
+    if usual:
+        return ups > 0 and 2 * downs <= ups
+    return 10 * downs <= ups and 2 * ups >= len(known)
 
 
 def all_are(value: Any, kind: type) -> bool:

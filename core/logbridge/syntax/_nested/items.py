@@ -1,4 +1,4 @@
-"""The runs in a nest, as items for the host."""
+"""The runs in a document, as items for the host."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def nested_items(data: Any, source: Source) -> Iterator[Item]:
     leftovers.report(found, taken, source)
     labels: dict[KeyPath, list[Block]] = defaultdict(list)
     for block in found.blocks:
-        labels[block.path[:-1]] += [block] * block.is_text
+        labels[block.path[:-1]] += [block] if block.is_text else []
     warnings: list[str] = []
     for (label, blocks), config in zip(
         runs.items(), leftovers.configs(settings, runs), strict=True

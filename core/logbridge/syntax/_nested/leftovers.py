@@ -1,4 +1,4 @@
-"""What a nest holds besides its curves: settings, and numbers that are only accounted for."""
+"""What a document holds besides its curves: settings, and numbers that are only reported."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _PATHS_LISTED = 5
 def sort_leftovers(
     found: Contents, likelihoods: dict[Block, Likelihood], taken: set[Block]
 ) -> list[ValueAt]:
-    """Returns the settings, and adds to `found.unread` what is neither they nor a curve."""
+    """Returns the settings, and adds all else that is no curve to `found.unread`."""
     counters = {counter for block in taken for counter in block.counters}
     in_tables = {block.parent_and_length for block in taken}
     left = [
@@ -53,7 +53,7 @@ def sort_leftovers(
 def without_failed_runs(
     settings: list[ValueAt], starts: set[KeyPath], found: Contents
 ) -> list[ValueAt]:
-    """A sibling with settings like the runs' and no curves must not lend them its own."""
+    """A trial with settings and no curves must not lend its settings to the other runs."""
     parents = {start[:-1] for start in starts}
     of_runs = {
         (path[:d], path[d + 1 :])

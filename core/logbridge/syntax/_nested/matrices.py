@@ -1,4 +1,10 @@
-"""A list of lists of numbers: tuples, several values a step, folds, or the batches of epochs."""
+"""Tells what a list of lists of numbers is.
+
+[[10, 0.9], [20, 0.6]]              tuples of a step and a value
+[[0.8, 0.6], [0.9, 0.7], ...]       several values a step, such as a score for each class
+[[0.9, 0.6, ...], [0.9, 0.5, ...]]  a curve for each fold, since each starts afresh
+[[0.9, 0.8, ...], [0.7, 0.6, ...]]  the batches of each epoch, since each carries on
+"""
 
 from __future__ import annotations
 
@@ -32,7 +38,7 @@ def read(block: Block, keys: list[str] | None, found: Contents, beside: frozense
         found.blocks.append(block)
         # With nothing to count them, the lists might as well be folds or tuples.
         is_a_guess = not path or (words.is_loss(block.key) and not per_step)
-        found.unnamed += [path] * (is_a_guess and len(rows[0]) > 1)
+        found.unnamed += [path] if is_a_guess and len(rows[0]) > 1 else []
     elif block.counter or (not _start_afresh(rows) and (per_step or _go_on(rows))):
         found.blocks.append(Block(path, list(chain.from_iterable(rows))))
     elif not path and not keys and len(rows) == 2:
@@ -92,7 +98,7 @@ def are_trainings(lists: Rows) -> bool:
 
 def _step_column(rows: Rows) -> int | None:
     width = len(rows[0])
-    if width < 2 or (len(rows) < width > 4):
+    if width < 2 or width > max(len(rows), 4):
         return None
     is_whole = [all(whole(row[at]) is not None for row in rows[:SAMPLE]) for at in range(width)]
     if all(is_whole) and len(rows) == width > 2:
@@ -112,7 +118,7 @@ def _tuples(block: Block, step_at: int, found: Contents) -> None:
     for at in others:
         path = (*block.path, f"column_{at + 1}") if len(others) > 1 else block.path
         found.blocks.append(Block(path, [row[at] for row in block.items], steps))
-    found.unnamed += [block.path] * (len(others) > 1)
+    found.unnamed += [block.path] if len(others) > 1 else []
 
 
 def _progress(rows: Rows) -> tuple[float, float]:

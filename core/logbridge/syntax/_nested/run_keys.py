@@ -36,10 +36,9 @@ def label_keys(fields: dict[str, list[Any]], count: int) -> list[str]:
         if len(set(fields[key])) == count:
             return [key]
     for key in usable:
-        if (
-            now := len(set(zip(*(fields[each] for each in (*label, key)), strict=True)))
-        ) > distinct:
-            label, distinct = [*label, key], now
+        combinations = set(zip(*(fields[each] for each in (*label, key)), strict=True))
+        if len(combinations) > distinct:
+            label, distinct = [*label, key], len(combinations)
     return label if distinct == count else []
 
 

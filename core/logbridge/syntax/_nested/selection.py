@@ -54,7 +54,7 @@ def likelihoods_of(found: Contents, file_name: str) -> dict[Block, Likelihood]:
 
 
 def select(likelihoods: dict[Block, Likelihood]) -> list[Block]:
-    """The best that the nest has, and what goes along with it."""
+    """The blocks of the highest likelihood in the document, and others that fit with them."""
     best = max(likelihoods.values(), default=Likelihood.DATA)
     likeliest = [
         block for block, likelihood in likelihoods.items() if likelihood == best != Likelihood.DATA
@@ -131,6 +131,7 @@ def _likelihood(block: Block, file_name: str) -> Likelihood:
 def _goes_along(
     block: Block, likelihood: Likelihood, beside: set[int] | None, everywhere: set[int]
 ) -> bool:
+    """Whether a less likely block is a curve too, by its length, its place or its trend."""
     if block.is_records and (_is_by_label(block) or not _has_results(block)):
         return len(block) in everywhere and not block.texts
     if beside and len(block) in beside:

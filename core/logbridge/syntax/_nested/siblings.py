@@ -1,4 +1,4 @@
-"""Which keys of a nest are runs, and which are part of a metric's name."""
+"""Which keys of a document are runs, and which are part of a metric's name."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _PLAIN_METRICS = ("loss", "losses", "acc", "accuracy")
 class _Node:
     children: dict[str, _Node] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
-    """What is measured below it, other than by a list that it holds under no further name."""
+    """The names of the metrics anywhere below it."""
 
     @cached_property
     def has_a_loss(self) -> bool:
@@ -34,9 +34,11 @@ class Siblings:
     starts: set[KeyPath]
 
     def label(self, path: KeyPath) -> KeyPath:
+        """The keys of a path that name its run."""
         return tuple(key for depth, key in enumerate(path, 1) if path[:depth] in self.starts)
 
     def rest(self, path: KeyPath) -> KeyPath:
+        """The other keys, which name its metric."""
         return tuple(key for depth, key in enumerate(path, 1) if path[:depth] not in self.starts)
 
 

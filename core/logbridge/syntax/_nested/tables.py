@@ -92,9 +92,8 @@ def _tables(names: dict[Block, str], labels: list[Block]) -> list[_CurveTable]:
         for other in (*block.counters[:1], *usual, *texts.get(block.parent_and_length, ())):
             table.columns.setdefault(other.path[-1], other.items[: len(block)])
         is_clock = block.path and words.key_kind(block.path[-1]) == "clock"
-        table.columns[
-            block.path[-1] if is_clock and block.path[-1] not in table.columns else name
-        ] = block.items
+        key = block.path[-1] if is_clock and block.path[-1] not in table.columns else name
+        table.columns[key] = block.items
     # An evaluation follows the training of its step.
     return sorted(tables.values(), key=_evaluates)
 

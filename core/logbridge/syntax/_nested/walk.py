@@ -1,4 +1,4 @@
-"""One walk over any nest, which lists each sequence in it and judges none."""
+"""One walk over a document, which lists each sequence in it."""
 
 from __future__ import annotations
 
@@ -138,20 +138,21 @@ def _as_batches(item: Any) -> Any:
 def _with_header_applied(node: Record) -> Record:
     """pandas, for one, saves column names apart from the rows, and an index apart from both."""
     header = next((key for key in _HEADERS if all_are(node.get(key), str)), None)
-    for key, rows in node.items() if header or "schema" in node else ():
-        if header and all_are(rows, list) and len(rows[0]) == len(node[header]):
-            labels = node.get("index")
-            rows = [dict(zip(node[header], row, strict=False)) for row in rows]
-        elif key == "data" and all_are(rows, dict):
-            labels = [row.get("index") for row in rows]
-            rows = [{k: v for k, v in row.items() if k != "index"} for row in rows]
-        else:
-            continue
-        indexed = all_are(labels, int) and len(set(labels or ())) == len(rows)
-        rest = {k: v for k, v in node.items() if k not in (header, "index", "schema")}
-        return rest | {
-            key: dict(zip(map(str, labels or ()), rows, strict=False)) if indexed else rows
-        }
+    if header or "schema" in node:
+        for key, rows in node.items():
+            if header and all_are(rows, list) and len(rows[0]) == len(node[header]):
+                labels = node.get("index")
+                rows = [dict(zip(node[header], row, strict=False)) for row in rows]
+            elif key == "data" and all_are(rows, dict):
+                labels = [row.get("index") for row in rows]
+                rows = [{k: v for k, v in row.items() if k != "index"} for row in rows]
+            else:
+                continue
+            indexed = all_are(labels, int) and len(set(labels or ())) == len(rows)
+            rest = {k: v for k, v in node.items() if k not in (header, "index", "schema")}
+            return rest | {
+                key: dict(zip(map(str, labels or ()), rows, strict=False)) if indexed else rows
+            }
     return node
 
 

@@ -98,7 +98,8 @@ def _entries(lines: Sequence[tuple[int, str]], curves: Collection[str]) -> Itera
         if re.fullmatch(_RULE, line):
             # A table's header stands above a rule, and has words where values would be.
             is_header = len(block.entries) == 1 and isinstance(block.entries[0].value, str)
-            del block.entries[: is_header and bool(re.search(r"[-=─][\s+|┼]+[-=─]", line))]
+            if is_header and re.search(r"[-=─][\s+|┼]+[-=─]", line):
+                block.entries.clear()
             continue
         while line.endswith("\\") and at < len(lines):
             line, at = f"{line[:-1]} {lines[at][1]}", at + 1
@@ -177,9 +178,9 @@ def _add_pairs(block: _PairBlock, line: str, number: int) -> bool:
         return False
     key, indent = re.sub(words.BEFORE_A_SETTING, "", pair["key"]), len(pair["indent"])
     text = pair["value"].strip().strip("|│").strip()
-    text = (text if text.startswith(("'", '"')) else text.partition(" # ")[0].strip()).removesuffix(
-        ","
-    )
+    if not text.startswith(("'", '"')):
+        text = text.partition(" # ")[0].strip()
+    text = text.removesuffix(",")
     text = text.removesuffix(".") if " " in key and text[:-1].isdecimal() else text
     block.headings = [heading for heading in block.headings if heading[0] < indent]
     if not text:
@@ -189,7 +190,8 @@ def _add_pairs(block: _PairBlock, line: str, number: int) -> bool:
             block.headings.append((indent, key))
         return True
     # Columns with nothing between them have one word each, as prose and headers do not.
-    is_prose = not pair["separator"].strip() and " " in key + text * (text[0] not in "[('\"")
+    has_spaces = " " in key or (" " in text and text[0] not in "[('\"")
+    is_prose = has_spaces and not pair["separator"].strip()
     if len(text) > _LONGEST_VALUE or is_prose:
         return bool(block.entries) and len(text) > _LONGEST_VALUE
     name = ".".join([*(heading for _, heading in block.headings), key])

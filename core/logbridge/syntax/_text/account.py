@@ -17,17 +17,17 @@ _SAMPLE = 200
 
 @dataclass(frozen=True)
 class UnderKey:
-    """The number goes to the host under this key, and the rules settle its use."""
+    """The number goes to the host under this key, and the host decides what it is."""
 
     name: str
 
 
 Fate = Use | UnderKey | str
-"""Text is the reason why a number is not read."""
+"""What becomes of a number. A text is the reason why it is not read."""
 
 
 class Account:
-    """Every number has one outcome at all times, so the account adds up."""
+    """Every number has exactly one fate at all times, so the account adds up."""
 
     def __init__(self, scan: Scan, *, wanted: bool) -> None:
         self._scan, self._wanted = scan, wanted
@@ -60,24 +60,25 @@ class Account:
         """One for each shape, or for several that differ only in their padding."""
         scan, fates = self._scan, list(self._codes)
         found: dict[str, Tally] = {}
-        for outline, index in scan.by_text.items() if self._wanted else ():
-            shape, at = scan.shapes[index], scan.positions[index]
-            if not (shape.width or shape.skipped):
-                continue
-            tally = Tally(shape.text[:_SAMPLE] or "(a progress bar)", int(scan.lines[at[0]]), 0)
-            tally = found.setdefault(re.sub(r"\s+", "", outline), tally)
-            tally.lines += len(at)
-            stamped = len(shape.stamp.tokens) if shape.stamp else 0
-            tally.used[Use.CLOCK] += stamped * len(at)
-            tally.unread["in the prefix"] += (shape.skipped - stamped) * len(at)
-            own = self._fates[scan.offsets[at][:, None] + np.arange(shape.width)]
-            for code, count in zip(*np.unique(own, return_counts=True), strict=True):
-                if isinstance(fate := fates[code], UnderKey):
-                    tally.undecided[fate.name] += int(count)
-                elif isinstance(fate, Use):
-                    tally.used[fate] += int(count)
-                else:
-                    tally.unread[fate] += int(count)
+        if self._wanted:
+            for outline, index in scan.by_text.items():
+                shape, at = scan.shapes[index], scan.positions[index]
+                if not (shape.width or shape.skipped):
+                    continue
+                tally = Tally(shape.text[:_SAMPLE] or "(a progress bar)", int(scan.lines[at[0]]), 0)
+                tally = found.setdefault(re.sub(r"\s+", "", outline), tally)
+                tally.lines += len(at)
+                stamped = len(shape.stamp.tokens) if shape.stamp else 0
+                tally.used[Use.CLOCK] += stamped * len(at)
+                tally.unread["in the prefix"] += (shape.skipped - stamped) * len(at)
+                own = self._fates[scan.offsets[at][:, None] + np.arange(shape.width)]
+                for code, count in zip(*np.unique(own, return_counts=True), strict=True):
+                    if isinstance(fate := fates[code], UnderKey):
+                        tally.undecided[fate.name] += int(count)
+                    elif isinstance(fate, Use):
+                        tally.used[fate] += int(count)
+                    else:
+                        tally.unread[fate] += int(count)
         if self._wanted and len(lost := scan.positions[0]):
             found[""] = Tally("(lines of too many shapes)", int(scan.lines[lost[0]]), len(lost))
             found[""].unread["there was no room for their shape"] = scan.lost_numbers

@@ -1,4 +1,7 @@
-"""Judges each kind of line by where it stands among the loop's lines, and by what varies on it."""
+"""Decides what each kind of line is: a curve, a closing figure, a setting, or not read.
+
+It goes by where the lines stand among those of the loop, and by what varies on them.
+"""
 
 from __future__ import annotations
 
@@ -44,7 +47,7 @@ class LineNote:
     kind: LineKind
     reason: str
     doubt: str = ""
-    """Its code, if this is one."""
+    """The code of the doubt, if this is one."""
     left_out: bool = True
     heading: str = ""
     """What the report calls the lines that are left out, if they have a usual name."""
@@ -53,10 +56,12 @@ class LineNote:
 @dataclass(eq=False)
 class Classified:
     curves: list[CurveLines] = field(default_factory=list)
-    """In the order in which they get a key that several use."""
+    """Where several use one key, the first in this order keeps it."""
     closing: list[tuple[LineKind, list[PrintedSeries]]] = field(default_factory=list)
+    """Results that were printed once, after training."""
     notes: list[LineNote] = field(default_factory=list)
     echoes: int = 0
+    """How many values only repeat another curve."""
 
 
 class Classifier:
@@ -95,6 +100,7 @@ class Classifier:
             self._inner_loop(kind, line_steps)
 
     def _precedence(self, kind: LineKind) -> tuple[int, ...]:
+        """The loop first and "best so far" lines last, so that an echo comes after its source."""
         averages = bool(kind.averages)
 
         regular = len(np.unique(self._loop.gaps(kind.at)))
@@ -175,7 +181,10 @@ class Classifier:
         return found
 
     def _uncounted(self, kind: LineKind, values: list[PrintedSeries], gaps: Ints) -> None:
-        """Lines with no counter must be one to a gap, or nothing would tell their steps apart."""
+        """For lines with no counter of their own, which take the latest step.
+
+        That works for one line to a gap, or for the same few in turn. More cannot be told apart.
+        """
         loop = self._loop
         turn = np.arange(len(gaps)) - np.searchsorted(gaps, gaps)
         same = np.append(False, np.diff(gaps) == 0)
@@ -208,7 +217,7 @@ class Classifier:
             self._unread(kind, "there are many to a step, and no counter tells them apart")
 
     def _placed(self, kind: LineKind) -> Mask:
-        """After a resume that names no step, a line before the first step could be at any."""
+        """Which lines have a step. Just after a resume that names no step, they have none."""
         gaps = self._loop.gaps(kind.at)
         named = np.isin(gaps, self._loop.gaps(self._notices[0]))
         lost: Mask = self._after_resume(kind) & ~named & self._loop.outside[gaps]
@@ -256,6 +265,7 @@ class Classifier:
         self._classified.closing.append((kind, kind.values))
 
     def _is_inner_loop(self, kind: LineKind, line_steps: LineSteps) -> bool:
+        """Whether the lines count batches of their own, as an evaluation's do."""
         if line_steps.inner is None:
             return False
         several = 3 * len(np.unique(self._loop.gaps(kind.at))) <= 2 * len(kind.at)
@@ -305,7 +315,7 @@ class Classifier:
             self._classified.notes.append(LineNote(kind.only(~last), "", heading=_PROGRESS))
 
     def _is_summed_up(self, kind: LineKind) -> bool:
-        """Whether results follow where these lines stand."""
+        """Whether another line gives the result of most of these evaluations."""
         gaps = np.unique(self._loop.gaps(kind.at))
         others = [c.kind for c in self._classified.curves if c.kind.evaluates and c.kind.results]
         others += [other for other, _ in self._classified.closing]
@@ -338,6 +348,7 @@ class Classifier:
         values: list[PrintedSeries],
         lines: Mask | None = None,
     ) -> None:
+        """Make curves of those values, on those `lines`, less any that are labels or echoes."""
         loop = self._loop
         if lines is not None and not lines.any():
             return

@@ -36,18 +36,9 @@ def find_counters(kind: LineKind, account: Account) -> Iterator[LineKind]:
     if kind.step is None and (kind.epoch is None or _repeats(kind.epoch.values)):
         _take_rising_number(kind, dense, leading)
     if kind.epoch is None:
-        _take_outer_counter(
-            kind,
-            list(
-                dict.fromkeys(
-                    [
-                        *moving,
-                        *filter(None, [kind.step]),
-                        *(s for s in leading if words.may_count(s.key)),
-                    ]
-                )
-            ),
-        )
+        unnamed = [series for series in leading if words.may_count(series.key)]
+        candidates = [*moving, *filter(None, [kind.step]), *unnamed]
+        _take_outer_counter(kind, list(dict.fromkeys(candidates)))
     for series in leading:
         if series.role is Role.VALUE and (parts := _by_label(kind, series, account)):
             yield from parts
@@ -127,11 +118,9 @@ def _is_length(series: PrintedSeries, epoch: PrintedSeries | None) -> bool:
     falls = _falls(series.values)
     if epoch is not None and not _repeats(epoch.values):
         return bool(((np.diff(series.values) < 0) & (np.diff(epoch.values) > 0)).any())
-    return (
-        2 * falls >= len(series.at) - 1 > 3
-        and series.totals is None
-        and len(np.unique(series.values)) > 3
-    )
+    changes = len(series.at) - 1
+    falls_often = changes > 3 and 2 * falls >= changes
+    return falls_often and series.totals is None and len(np.unique(series.values)) > 3
 
 
 def _falls(values: Floats) -> int:

@@ -1,4 +1,4 @@
-"""Reads a dialect's lines in bulk, where its `line` and `pairs` say all that there is to say."""
+"""The fast path for a dialect that only declares `line`: its numbers are read by shape, in bulk."""
 
 from __future__ import annotations
 

@@ -31,7 +31,7 @@ def is_echo(series: PrintedSeries, kind: LineKind, curves: Sequence[PrintedSerie
 
 
 def _quotes(series: PrintedSeries, source: PrintedSeries) -> bool:
-    """Whether each value is that of the source's line beside it, and has no name of its own."""
+    """Whether each value equals the source's on the line next to it."""
     rarer = len(series.at) < len(source.at)
     namesake = _stem(source.key) in words.plain(series.key).split("_")
     if source.at is series.at:
@@ -54,7 +54,7 @@ def _is_running_best(series: PrintedSeries, source: PrintedSeries) -> bool:
 
 
 def _picks_from(series: PrintedSeries, source: PrintedSeries, kind: LineKind) -> bool:
-    """For a value that words call the best, or a saved one: whether it behaves so."""
+    """For a value that its words call "best" or "saved": whether it is one of the source's."""
     # A best value starts out as 0 or as infinity.
     values = series.values[np.isfinite(series.values) & (series.values != 0)]
     if not len(values):

@@ -48,6 +48,8 @@ class Field:
 
 @dataclass
 class Layout:
+    """The names and roles of the numbers in one shape of line."""
+
     fields: list[Field] = field(default_factory=list)
     label: str = ""
     """The words before the first value."""
@@ -259,14 +261,8 @@ class _Namer:
 
     def _add_value(self, printed: str, slot: Slot, *, whole: bool = False) -> None:
         own, second = split_word(printed), ""
-        if (link := re.search(r"([^,;|:]*) (?:on|of|in|for)(?: the)? $", slot.before)) and (
-            (
-                words.is_result(about := subject(link[1]))
-                or words.is_time(about)
-                or words.is_learning_rate(about)
-            )
-            and not words.is_result(printed)
-        ):
+        about = _metric_before_link(slot.before)
+        if about and not words.is_result(printed):
             # `Accuracy on the test set`, or `Accuracy of plane`.
             printed = f"{own} {about}" if own else f"{about} {printed}"
         key = self._parent + printed
@@ -340,6 +336,14 @@ class _Namer:
 
 
 _ASIDES = {"(": AVERAGE, **dict.fromkeys(("±", "+/-", "+-", "(+/-", "(±"), "_std")}
+
+
+def _metric_before_link(text: str) -> str:
+    """`Accuracy` for `Accuracy on the `. Empty unless it is a result, a time or a rate."""
+    link = re.search(r"([^,;|:]*) (?:on|of|in|for)(?: the)? $", text)
+    about = subject(link[1]) if link else ""
+    is_metric = words.is_result(about) or words.is_time(about) or words.is_learning_rate(about)
+    return about if is_metric else ""
 
 
 def _counter_role(name: str) -> Role:

@@ -1,4 +1,4 @@
-"""Cuts a capture into the pieces worth reading, passing over progress frames unread."""
+"""Cuts console text into pieces, and passes over most progress frames without parsing them."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class PlainLines(NamedTuple):
 
 
 def pieces(chunks: Iterable[str], *, every_frame: bool) -> Iterator[Piece | PlainLines]:
-    """What ends each line, and of tqdm's frames those before text, after a wipe, or at 100%."""
+    """The last piece of each line, and tqdm's frames before a message, after a wipe or at 100%."""
     frame_filter = _FrameFilter(every_frame)
     rest, dropped = "", 0
     for chunk in chunks:

@@ -1,4 +1,4 @@
-"""Reads each shape's numbers in bulk, and joins the shapes that one `print` statement writes."""
+"""Names each shape's numbers, and joins the shapes of one `print` statement into a kind."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _CODE = ("Namespace(", "print(", 'File "', ">>> ", 'f"', "f'", "self.", "logging
 
 
 def find_kinds(scan: Scan, free: Mask, account: Account) -> list[LineKind]:
-    """The kinds of the messages that are `free`, which no dialect has taken."""
+    """`free` marks the messages that no dialect has taken."""
     variants: dict[object, list[LineKind]] = {}
     known_headers: set[int] = set()
     for shape in scan.shapes:
@@ -95,9 +95,10 @@ def one_rank(kinds: Iterable[LineKind], scan: Scan, account: Account) -> tuple[l
             keep = without_copies(
                 ranks, [c.values for c in kind.counters if len(c.at) == len(ranks)]
             )
-            for series in kind.only(~keep).values if not keep.all() else ():
-                account.note(series, "another rank printed it first")
-                copies += len(series.at) * bool(kind.results)
+            if not keep.all():
+                for series in kind.only(~keep).values:
+                    account.note(series, "another rank printed it first")
+                    copies += len(series.at) * bool(kind.results)
             kind = kind.only(keep)
         kept.append(kind)
     return kept, copies
@@ -147,19 +148,13 @@ def _family(kind: LineKind) -> object:
         return counters, kind.label, bool(keys), True
     # With no counter to go by, only the label tells two statements apart.
     label = "" if counters and keys else kind.label
-    return (
-        counters,
-        label,
-        tuple(
-            keys[len(kind.before_counters) : max(len(kind.before_counters), len(kind.leading)) + 1]
-        ),
-        kind.on_bar,
-        numbered and not counters,
-    )
+    first = len(kind.before_counters)
+    first_keys = tuple(keys[first : max(first, len(kind.leading)) + 1])
+    return counters, label, first_keys, kind.on_bar, numbered and not counters
 
 
 def _join_variants(variants: list[LineKind]) -> list[LineKind]:
-    """Variants are one kind, but for those that would give a step a second value."""
+    """Variants are one kind, unless that would give a step a second value."""
     whole = merged(variants)
     if (
         len(variants) == 1
@@ -186,9 +181,8 @@ def _join_variants(variants: list[LineKind]) -> list[LineKind]:
         # Under another label, a line that goes back is a notice and no restart.
         own = clashes[variant.label != largest.label][index]
         apart = variant is not largest and 2 * own >= len(variant.at)
-        groups.setdefault(
-            (variant.label, index * (variant.label == largest.label)) if apart else None, []
-        ).append(variant)
+        own_group = variant.label, index if variant.label == largest.label else 0
+        groups.setdefault(own_group if apart else None, []).append(variant)
     return [merged(group) for group in groups.values()] if len(groups) > 1 else [whole]
 
 

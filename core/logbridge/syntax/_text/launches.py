@@ -23,7 +23,7 @@ def find_resumes(scan: Scan) -> Ints:
 
 
 def find_launches(scan: Scan, loop: Loop, resumes: Ints) -> list[tuple[int, Restart]]:
-    """A launch prints again what the first printed before training, and the loop never does."""
+    """A new launch shows by printing again the lines that came before the first step."""
     gaps = loop.gaps(np.arange(len(scan)))
     opening = np.zeros(len(scan.shapes), bool)
     opening[scan.shape_of[: loop.at[0]]] = True
@@ -47,7 +47,7 @@ def find_launches(scan: Scan, loop: Loop, resumes: Ints) -> list[tuple[int, Rest
 
 
 def new_trainings(scan: Scan, loop: Loop) -> list[int]:
-    """With no counter to go by: the gaps that repeat a table's header, or the log's first lines.
+    """For a loop with no counter: the gaps that repeat a table's header or the log's first lines.
 
     An epoch's heading is repeated too, but at even intervals, and the loss does not start afresh.
     """

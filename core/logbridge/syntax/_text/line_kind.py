@@ -23,6 +23,8 @@ _SIZES |= {"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30}
 
 @dataclass(eq=False)
 class PrintedSeries:
+    """One field of a kind of line over the whole log, such as every `loss` of the `step` lines."""
+
     key: str
     role: Role
     at: Ints
@@ -64,7 +66,7 @@ class PrintedSeries:
 
     @property
     def measures(self) -> bool:
-        """Whether it behaves as something measured of a model."""
+        """Whether it behaves like a measurement of a model: it varies, and is no time or size."""
         varying = self.role in (Role.VALUE, Role.UNNAMED) and self.varies
         return (
             varying and not self.is_machine_metric and (not self.whole or words.is_result(self.key))
@@ -73,16 +75,20 @@ class PrintedSeries:
 
 @dataclass(eq=False)
 class LineKind:
+    """All lines that one `print` statement wrote."""
+
     at: Ints
+    """The positions of its messages."""
     series: list[PrintedSeries]
     label: str = ""
+    """The words before its first value."""
     split: str = ""
     on_bar: bool = False
     headers: Ints | None = None
     """For the rows of a table, where its header stands."""
     step: PrintedSeries | None = field(default=None, init=False)
+    """With `epoch`, set by `find_counters`."""
     epoch: PrintedSeries | None = field(default=None, init=False)
-    """These two are set once the counters' behaviour is known."""
 
     @property
     def values(self) -> list[PrintedSeries]:
@@ -98,7 +104,7 @@ class LineKind:
 
     @property
     def leading(self) -> list[PrintedSeries]:
-        """The whole numbers before the first measurement, which may say where a line belongs."""
+        """The whole numbers before the first measurement, such as a fold or a class."""
         return list(
             takewhile(lambda s: s.whole and not s.unit and not words.is_result(s.key), self.values)
         )
@@ -109,7 +115,7 @@ class LineKind:
 
     @property
     def before_counters(self) -> list[PrintedSeries]:
-        """Values that head a line and may be settings, as in `alpha=0.1 | Episode 5`."""
+        """Values that stand before the counters and may be settings: `alpha=0.1 | Episode 5`."""
         first = list(
             takewhile(lambda s: s.role is Role.VALUE and not words.is_result(s.key), self.series)
         )

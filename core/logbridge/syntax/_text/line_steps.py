@@ -1,4 +1,4 @@
-"""Says which of the loop's counters a line shows, or stands under."""
+"""Finds the loop's step and epoch for other lines, from their own counters or a heading."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from logbridge.syntax._text.loop import Loop, LoopCounter, counts_from_heading
 
 @dataclass(eq=False)
 class LineSteps:
-    """For each line of a kind, the loop's step and epoch, or NaN. The host settles the rest."""
+    """For each line of a kind, the loop's step and epoch, or NaN where the host must find it."""
 
     step: Floats | None = None
     epoch: Floats | None = None
@@ -23,7 +23,7 @@ class LineSteps:
     inner: PrintedSeries | None = None
     """A counter of the kind's own, such as the batch of an evaluation."""
     stated: list[PrintedSeries] = field(default_factory=list)
-    """The kind's counters that are the loop's."""
+    """Those of the kind's own counters that count as the loop's do."""
 
 
 def stated_steps(kind: LineKind, loop: Loop) -> LineSteps:
@@ -58,17 +58,11 @@ def stated_steps(kind: LineKind, loop: Loop) -> LineSteps:
 def add_steps_from_above(
     line_steps: LineSteps, kind: LineKind, loop: Loop, notices: tuple[Ints, Floats]
 ) -> None:
-    """Complete a place from headings, and from `notices` such as `Evaluating at step 500`."""
+    """Fill in steps from headings, and from `notices` such as `Evaluating at step 500`."""
     main, finest = loop.kind, loop.counter
-    if (
-        main
-        and loop.step
-        and line_steps.step is None
-        and (heading := loop.step.heading)
-        and heading.step
-        # What is printed far more rarely than the heading does not belong under it.
-        and 2 * len(kind.at) > len(heading.at)
-    ):
+    heading = loop.step.heading if loop.step and line_steps.step is None else None
+    # What is printed far more rarely than the heading does not belong under it.
+    if main and heading and heading.step and 2 * len(kind.at) > len(heading.at):
         line_steps.step = counts_from_heading(heading, heading.step.values, kind, main)
         if heading.step.totals is not None:
             line_steps.totals = counts_from_heading(heading, heading.step.totals, kind, main)
@@ -110,10 +104,15 @@ def find_notices(
 
 def _namesake(kind: LineKind, loop: Loop) -> PrintedSeries | None:
     """A few lines cannot show that a number rises, but its key is known from the loop's."""
-    for series in kind.series if loop.step and kind is not loop.kind else ():
-        if loop.step and series.key == loop.step.key != "steps" and len(series.at) == len(kind.at):
-            series.role = Role.STEP
-            return series
+    if loop.step and kind is not loop.kind:
+        for series in kind.series:
+            if (
+                loop.step
+                and series.key == loop.step.key != "steps"
+                and len(series.at) == len(kind.at)
+            ):
+                series.role = Role.STEP
+                return series
     return None
 
 

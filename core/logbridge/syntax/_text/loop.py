@@ -1,4 +1,4 @@
-"""Finds the lines of the training loop, against which all other lines are judged."""
+"""Chooses the kind of line that is the training loop. All other lines are judged against it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _FEWEST_SCORES = 8
 
 
 class Evidence(IntEnum):
-    """How much a kind of line looks like that of a training."""
+    """How much a kind of line looks like a training loop."""
 
     NONE = 0
     RECURS = 1
@@ -43,7 +43,10 @@ class LoopCounter:
 
 @dataclass(eq=False)
 class Loop:
-    """Gap `g` is the stretch of the log that has `g` of the loop's lines before it."""
+    """The lines of the training loop, with its counters.
+
+    They cut the log into gaps: gap 0 is before the first line, gap 1 after it, and so on.
+    """
 
     at: Ints
     step: LoopCounter | None = None
@@ -51,9 +54,10 @@ class Loop:
     kind: LineKind | None = None
     """None if the lines are those of a dialect."""
     new_trainings: list[int] = field(default_factory=list)
-    """With no counter to show them: the gaps in which one begins."""
+    """For a loop with no counter: the gaps in which a new training begins."""
 
     def gaps(self, at: Ints) -> Ints:
+        """The gap in which each of those positions lies."""
         return np.searchsorted(self.at, at)
 
     @property
@@ -130,6 +134,7 @@ def counts_from_heading(
 
 
 def _closes(heading: LineKind, kind: LineKind, main: LineKind) -> bool:
+    """Whether the heading comes after its lines, as `end of epoch 3` does."""
     if kind.at[0] > heading.at[0]:
         return False
     follows_last = kind.at[-1] > heading.at[-1]
@@ -190,6 +195,7 @@ def _is_inner_table(kind: LineKind, headings: list[LineKind]) -> bool:
 def _preference(
     kind: LineKind, evidence: Evidence, headings: list[LineKind], most_lines: int
 ) -> tuple[int, ...]:
+    """The kind with the highest of these becomes the loop. Earlier entries weigh more."""
     losses = any(words.is_loss(series.key) for series in kind.results)
     # `Class 1` to `Class 6` rise too.
     by_step = bool(kind.step and (words.key_kind(kind.step.key) or 2 * len(kind.at) >= most_lines))
@@ -217,11 +223,8 @@ def _step_heading(main: LineKind, headings: list[LineKind]) -> LineKind | None:
     """A kind that states a step for about each of the main lines, as `Step 40` above a block."""
     best: tuple[tuple[int, ...], LineKind | None] = ((), None)
     for kind in headings:
-        if (
-            kind is main
-            or kind.step is None
-            or not len(main.at) <= 2 * len(kind.at) <= 4 * len(main.at)
-        ):
+        is_about_as_frequent = len(main.at) / 2 <= len(kind.at) <= 2 * len(main.at)
+        if kind is main or kind.step is None or not is_about_as_frequent:
             continue
         gaps = len(np.unique(np.searchsorted(main.at, kind.at)))
         usual = words.key_kind(kind.step.key)
@@ -232,13 +235,14 @@ def _step_heading(main: LineKind, headings: list[LineKind]) -> LineKind | None:
 
 
 def _epoch_heading(main: LineKind, headings: list[LineKind]) -> LineKind | None:
+    """The kind whose epochs divide the main lines into most blocks, as `Epoch 3/10` does."""
+
     def rank(kind: LineKind) -> tuple[int, ...]:
         assert kind.epoch
         changes = np.append(True, np.diff(kind.epoch.values) != 0)
         blocks = np.searchsorted(kind.at[changes], main.at)
-        return len(np.unique(blocks)) - int(blocks[0] == 0 and blocks[-1] == changes.sum()), -int(
-            kind.at[0]
-        )
+        spills_over = blocks[0] == 0 and blocks[-1] == changes.sum()
+        return len(np.unique(blocks)) - int(spills_over), -int(kind.at[0])
 
     found = max((k for k in headings if k.epoch and k is not main), key=rank, default=None)
     return found if found and rank(found)[0] > 1 else None

@@ -25,47 +25,7 @@ _REDRAWN = r"\r(?=[^\r\n|]{0,200}\d\.\d)(?![^\r\n]{0,200}%\|)[^\r\n]{1,400}\r[^\
 
 
 def read_without_dialect(source: Source, scan: Scan) -> list[TextRows]:
-    least = (
-        Evidence.RECURS
-        if source._reader_chosen
-        else Evidence.COUNTS
-        if source.named
-        else Evidence.NAMED
-    )
-
-    def surveyed(scan: Scan, every_frame: bool = False) -> tuple[Survey, Loop | None]:
-        survey = Survey(scan, explain=source._explain, every_frame=every_frame)
-        # A dialect's log that was cut after one line is not yet known for what it is.
-        return survey, find_loop(survey.kinds, least, single_line=not source.unfinished)
-
-    survey, loop = surveyed(scan)
-    main = loop and loop.kind
-    weak = not main or main.on_bar or main.evaluates or len(main.at) == 1
-    on_frames = any(
-        weak or (bar.results and main and not main.results) for bar in survey.bars_with_values
-    )
-    overwritten = not main or len(main.at) == 1 or bool(main.counters and not main.step)
-    every_frame = on_frames or (overwritten and bool(re.search(_REDRAWN, source.head_text)))
-    if every_frame:
-        survey, loop = surveyed(scanned(source, every_frame=True), every_frame=True)
-    counted = len(loop.at) if loop and loop.counter else 0
-    if (not counted or (loop and oddly_worded(survey.kinds, loop))) and (
-        names := glued_counters(survey.scan)
-    ):
-        again, its_loop = surveyed(scanned(source, every_frame, detaching(names)), every_frame)
-        if (
-            its_loop
-            and its_loop.counter
-            and len(its_loop.at) > counted
-            and (counted or its_loop.counter.key.lower().endswith(tuple(map(str.lower, names))))
-        ):
-            survey, loop = again, its_loop
-
-    if loop and (opening := run_together(survey.scan, loop)):
-        survey, loop = surveyed(
-            scanned(source, every_frame, survey.scan.respell, opening), every_frame
-        )
-
+    survey, loop = _best_survey(source, scan)
     scan, classified = survey.scan, Classified()
     rows = RowCollector(scan)
     new_runs = _classify_by_loops(survey, survey.kinds, loop, classified, rows) if loop else []
@@ -84,6 +44,52 @@ def read_without_dialect(source: Source, scan: Scan) -> list[TextRows]:
     return rows.finish(new_runs, stamps=True, clock=True)
 
 
+def _best_survey(source: Source, scan: Scan) -> tuple[Survey, Loop | None]:
+    """Find the loop. Where the first scan hides it, scan the text again in another way."""
+    least = Evidence.COUNTS if source.named else Evidence.NAMED
+    if source._reader_chosen:
+        least = Evidence.RECURS
+
+    def surveyed(scan: Scan, every_frame: bool) -> tuple[Survey, Loop | None]:
+        survey = Survey(scan, explain=source._explain, every_frame=every_frame)
+        # A dialect's log that was cut after one line is not yet known for what it is.
+        return survey, find_loop(survey.kinds, least, single_line=not source.unfinished)
+
+    survey, loop = surveyed(scan, False)
+    every_frame = _needs_every_frame(source, survey, loop)
+    if every_frame:
+        survey, loop = surveyed(scanned(source, every_frame), every_frame)
+
+    # The counter may be glued to a name, as in `snapshot-0200`.
+    counted = len(loop.at) if loop and loop.counter else 0
+    lacks_lines = not counted or (loop and oddly_worded(survey.kinds, loop))
+    if lacks_lines and (names := glued_counters(survey.scan)):
+        again, its_loop = surveyed(scanned(source, every_frame, detaching(names)), every_frame)
+        if its_loop and its_loop.counter and len(its_loop.at) > counted:
+            counts_by_them = its_loop.counter.key.lower().endswith(tuple(map(str.lower, names)))
+            if counted or counts_by_them:
+                survey, loop = again, its_loop
+
+    # Several of the loop's messages may stand on one line.
+    if loop and (opening := run_together(survey.scan, loop)):
+        scan = scanned(source, every_frame, survey.scan.respell, opening)
+        survey, loop = surveyed(scan, every_frame)
+    return survey, loop
+
+
+def _needs_every_frame(source: Source, survey: Survey, loop: Loop | None) -> bool:
+    """Whether the training's values are only in a progress bar, or in a line that is redrawn."""
+    main = loop.kind if loop else None
+    bars = survey.bars_with_values
+    if main is None or len(main.at) == 1:
+        return bool(bars or re.search(_REDRAWN, source.head_text))
+    if bars and (main.on_bar or main.evaluates):
+        return True
+    if not main.results and any(bar.results for bar in bars):
+        return True
+    return bool(main.counters and not main.step and re.search(_REDRAWN, source.head_text))
+
+
 def _classify_by_loops(
     survey: Survey,
     kinds: list[LineKind],
@@ -92,7 +98,10 @@ def _classify_by_loops(
     rows: RowCollector,
     depth: int = 1,
 ) -> list[int]:
-    """Judge the kinds against the loop, or another of the log's. Return where new runs begin."""
+    """Classify the kinds against the loop, and those of other trainings against their own loops.
+
+    Returns the positions at which new runs begin.
+    """
     scan = survey.scan
     loop.new_trainings = launches.new_trainings(scan, loop)
     new_runs: list[int] = loop.at[loop.new_trainings].tolist()

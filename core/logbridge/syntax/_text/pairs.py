@@ -61,7 +61,7 @@ class Pair(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """A pair with no number in it yet: it holds for every line of one shape."""
+    """Where a pair stands in a shape of line. It holds for all lines of that shape."""
 
     key: str
     terms: tuple[tuple[int, float], ...]
@@ -90,8 +90,9 @@ def plain_spelling(text: str) -> str:
     """Without what a tensor prints after its value, and with ASCII for look-alike marks."""
     if "device=" in text or "dtype=" in text or "grad_fn=" in text:
         text = re.sub(r", ?(?:shape=\(\), ?)?(?:device|dtype|grad_fn)=[^,()\n]{0,60}", "", text)
-    for look_alike, mark in () if text.isascii() else _LOOK_ALIKES.items():
-        text = text.replace(look_alike, mark)
+    if not (text.isascii()):
+        for look_alike, mark in _LOOK_ALIKES.items():
+            text = text.replace(look_alike, mark)
     return text
 
 
@@ -138,7 +139,7 @@ def _slots(gaps: tuple[str, ...], spellings: tuple[str, ...]) -> Sequence[Slot]:
     for at, (spelling, gap) in enumerate(zip(spellings, gaps[1:], strict=True)):
         unit, next_before, next_key, next_joint = _read_gap(gap)
         unit = "s" if spelling == "stopwatch" and unit not in TIME_OF_DAY else unit
-        after = next_before + next_key * (at + 1 == len(spellings))
+        after = next_before + next_key if at + 1 == len(spellings) else next_before
         is_count = spelling == "range" and words.key_kind(key or unit or "") in ("step", "count")
         if (spelling in ("other", "range") and not is_count) or unit is None:
             next_joint = ""

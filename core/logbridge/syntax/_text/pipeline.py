@@ -1,12 +1,16 @@
-"""Reads what a dialect leaves of console text, which is all of it where there is no dialect.
+"""Reads what a dialect's reader leaves of console text, which is all of it if there is no dialect.
 
-messages  colours and overwritten frames come off
-scan      lines are sorted by shape, and their numbers kept
-kinds     each shape's numbers get names (`fields`, `tables`), and shapes join into kinds
-counters  what rises is a counter; `bars` and `sections` divide kinds further
-loop      one kind is the training loop
-verdicts  every other kind is a curve, a closing figure, a setting or not read
-curves    rows go to the host, which gives them steps as it does for JSON and tables
+    messages     colours and overwritten progress frames come off
+    scan         lines are sorted by shape: their text without the numbers
+    group_lines  each shape's numbers get names (`fields`, `tables`), and the shapes that one
+                 `print` statement writes are joined into one kind of line
+    counters     what rises is a counter; `bars` and `sections` divide kinds further
+    loop         one kind of line is the training loop
+    classify     every other kind is a curve, a closing figure, a setting or not read
+    to_rows      rows go to the host, which gives them steps as it does for JSON and tables
+
+`no_dialect.py` and `user_prints.py` run these stages. Throughout, `at` is an array of positions
+among the log's messages, and "gap g" is the stretch of text after the first g lines of the loop.
 """
 
 from __future__ import annotations

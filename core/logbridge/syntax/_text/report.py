@@ -32,7 +32,9 @@ def report(classified: Classified, scan: Scan, account: Account, source: Source)
                 note.heading or "lines with metrics but no place (--explain shows them)", count
             )
         if note.doubt:
-            lines = f'{plural(count, "line")} like "{text}"' + " are not read" * note.left_out
+            lines = f'{plural(count, "line")} like "{text}"' + (
+                " are not read" if note.left_out else ""
+            )
             source.doubt(note.doubt, f"{lines}: {note.reason}; {_REMEDIES[note.doubt]}", line=line)
     for curves in classified.curves:
         if curves.kind is curves.loop.kind and curves.kind.step and curves.kind.step.rounded:

@@ -1,4 +1,4 @@
-"""Finds what a first scan cannot part: a counter glued to a name, and lines glued together."""
+"""Finds what needs a second scan: a counter glued to a name, or messages run together."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def glued_counters(scan: Scan) -> list[str]:
 
 
 def oddly_worded(kinds: list[LineKind], loop: Loop) -> list[LineKind]:
-    """Lines with the loop's values, each of a shape of its own, if there are many."""
+    """Lines that have the loop's values but each a shape of its own, if there are many."""
     keys = {series.key for series in loop.kind.results} if loop.kind else set()
     found = [
         kind

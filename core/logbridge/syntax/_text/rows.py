@@ -26,7 +26,7 @@ def _no_cells() -> Cells:
 
 @dataclass
 class ReaderRows:
-    """The reader's rows: each one's line, step and epoch or NaN, and count of values."""
+    """What the reader gave: each row's line, step and epoch or NaN, and count of values."""
 
     lines: Ints
     steps: Floats

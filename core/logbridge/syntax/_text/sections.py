@@ -29,8 +29,9 @@ def under_headings(kinds: list[LineKind], scan: Scan) -> list[LineKind]:
         if shape.width == 2 * shape.on_bar and (split := _heading(shape.text)):
             headings |= dict.fromkeys(scan.positions[shape.index].tolist(), split)
     for kind in kinds:
-        for header in () if kind.headers is None else kind.headers.tolist():
-            headings.pop(header, None)
+        if kind.headers is not None:
+            for header in kind.headers.tolist():
+                headings.pop(header, None)
         if words.names_evaluation(kind.split) and kind.counters:
             counts_batches = (
                 kind.counters[-1].totals is not None and kind.counters[-1].role is not Role.EPOCH
@@ -121,7 +122,10 @@ class _Walk:
         return alike and in_steps and [*now.values.values()] < [*before.values.values()]
 
     def _evaluates(self, at: int, earlier: int | None, counts_anew: bool) -> bool:
-        """A counted line does if it repeats the place of training, or counts to another total."""
+        """Whether a line that has counters is of the evaluation, and not of training going on.
+
+        It is if it repeats the step at which training stands, or counts batches to another total.
+        """
         counts = self._counts(at)
         if earlier is not None:
             before = self._counts(earlier)

@@ -1,4 +1,4 @@
-"""From text to its kinds of line."""
+"""Runs the stages from a scan to its kinds of line."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def scanned(
     respell: Callable[[str], str] = plain_spelling,
     cut_before: str = "",
 ) -> Scan:
-    """Go through the text once more. What there is to skip has been reported."""
+    """Scan the text once more, without reporting its skipped lines again."""
     again = Source(source._place, source._encoding)
     again.growing = source.growing
     scan = Scan(source.head_text, respell, cut_before)

@@ -1,4 +1,4 @@
-"""Gives each curve a key of its own, and lays curves and closing figures out as rows."""
+"""Gives each curve a key of its own, and turns curves and closing figures into rows."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def add_to_rows(
     account: Account,
     source: Source,
 ) -> None:
-    """`taken` are the keys of a dialect."""
+    """`taken` are the keys that a dialect's reader has used."""
     owners: dict[str, list[CurveLines]] = {_folded(key): [] for key in taken}
     for curves in classified.curves:
         kind, line_steps, loop = curves.kind, curves.line_steps, curves.loop
@@ -131,11 +131,8 @@ def _may_share(key: str, curves: CurveLines, others: list[CurveLines]) -> bool:
         if other.loop is not curves.loop:
             continue
         apart = at[0] > other.kind.at[-1] or at[-1] < other.kind.at[0]
-        if not (
-            apart
-            and len(at) > 1
-            and (other.line_steps.step is None) == (curves.line_steps.step is None)
-        ):
+        counts_alike = (other.line_steps.step is None) == (curves.line_steps.step is None)
+        if not (apart and len(at) > 1 and counts_alike):
             launch = np.cumsum(curves.loop.outside)
             mine, theirs = (
                 launch[curves.loop.gaps(each) - 1] for each in (at + 1, other.kind.at + 1)
@@ -146,6 +143,7 @@ def _may_share(key: str, curves: CurveLines, others: list[CurveLines]) -> bool:
 
 
 def _qualified(key: str, curves: CurveLines, others: list[CurveLines]) -> str:
+    """A longer key for a curve whose own is taken: `loss_epoch`, or with words of its label."""
     theirs = others[0].kind.label.split() if others else []
     if (
         others
@@ -157,12 +155,8 @@ def _qualified(key: str, curves: CurveLines, others: list[CurveLines]) -> str:
     label = curves.kind.label or (
         curves.line_steps.inner.key.replace("_", " ") if curves.line_steps.inner else ""
     )
-    return "_".join(
-        [
-            key,
-            *[word for word in label.split() if word not in theirs and word.isalpha()][:2],
-        ]
-    )
+    own_words = [word for word in label.split() if word not in theirs and word.isalpha()]
+    return "_".join([key, *own_words[:2]])
 
 
 def _add_closing(

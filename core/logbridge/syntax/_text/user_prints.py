@@ -90,13 +90,14 @@ def _values_on(scan: Scan, at: Ints) -> list[PrintedSeries]:
     found = []
     for index in np.argsort(-counts)[:8].tolist():
         lines = scan.positions[index]
-        for token in range(min(scan.shapes[index].width, 24)) if counts[index] else ():
-            values = scan.numbers[scan.offsets[lines] + token]
-            found.append(
-                PrintedSeries(
-                    "", Role.VALUE, lines, values, np.broadcast_to(np.int32(token), len(lines))
+        if counts[index]:
+            for token in range(min(scan.shapes[index].width, 24)):
+                values = scan.numbers[scan.offsets[lines] + token]
+                found.append(
+                    PrintedSeries(
+                        "", Role.VALUE, lines, values, np.broadcast_to(np.int32(token), len(lines))
+                    )
                 )
-            )
     return found
 
 
