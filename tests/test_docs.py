@@ -1,49 +1,49 @@
 """The docs' commands and code run, and nothing public goes unmentioned."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
-from helpers import ROOT, board, write
+from helpers import ROOT, board
 from logbridge._plugins import load_registry
 from logbridge.testing._readers import built_in_samples
+from manual import INSTALL, is_shown, run_examples, shell
 from surface import surface
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = {page.name: page.read_text(encoding="utf-8") for page in [*PAGES, ROOT / "CONTRIBUTING.md"]}
-ENV = {
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    "PYTHONPATH": "site",
+
+
+PYTHON_LINE = r"logbridge\.(?:syntax\.|testing\.)?(\w+)(?:\.(\w+))?(?:\(\w+: (\w+))?"
+JSON_OBJECTS = {
+    "Report": "report",
+    "LedgerEntry": "ledger entry",
+    "AccountEntry": "account entry",
+    "PassedOver": "passed-over file",
 }
-# Into a folder of its own, so that the environment that runs the tests stays as it is.
-INSTALL = "python -m pip install --quiet --no-deps --target site"
-
-
-def shell(script):
-    done = subprocess.run(
-        ["bash", "-ec", script], env=os.environ | ENV, capture_output=True, text=True
-    )
-    assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
-    return done.stdout
+# Where a class has members outside the section of its own entry.
+MEMBERS_UNDER = {
+    "Attachment": {"Attachments"},
+    "ConsoleReader": {"Readers", "Console readers"},
+    "JsonLinesReader": {"Readers"},
+    "TableReader": {"Readers"},
+}
 
 
 @pytest.mark.parametrize("page", [page.name for page in PAGES])
-def test_commands_and_code_run(page):
-    shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("logbridge-*"))
-    for language, file, code in re.findall(
-        r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", TEXT[page], re.M | re.S
-    ):
-        if file:
-            write(file, code)
-        elif language == "bash":
-            shell(code.replace("pip install --editable . pytest", f"{INSTALL} ."))
-        elif language == "python":
-            shell(f"python {write('block.py', code)}")
+def test_examples_run_and_print_what_is_shown(page):
+    run_examples(TEXT[page])
+
+
+def test_shown_output_must_be_what_is_printed():
+    assert is_shown("a\nb\nc\n", "...\nb\n...\n")
+    assert not is_shown("a\nb\nc\n", "...\nb\n")
+    assert not is_shown("a\nbb\n", "...\nb\n")
+    assert not is_shown("a\n", "")
 
 
 def test_tutorials_reader_is_under_30_lines():
@@ -63,15 +63,76 @@ def test_backfill_example_runs_on_a_local_dask_cluster():
     assert list(board()) == ["baseline", "finetune", "pretrain", "slurm-4182"]
 
 
+class Entry(NamedTuple):
+    """A row of a table in the reference."""
+
+    section: str
+    title: str
+    names: set
+    """The words that its first cell has as code."""
+    words: set
+    """Those of the whole row."""
+
+
+def code_words(text):
+    return set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`]*)`", text))))
+
+
+def entries(page):
+    for section in re.split(r"^#+ ", page, flags=re.M):
+        for row in re.findall(r"^\|.*", section, re.M):
+            title = re.split(r"(?<!\\)\|", row)[1].strip()
+            defined = code_words(re.sub(r"\([^)]*\)", "", title))
+            yield Entry(section.partition("\n")[0], title, defined, code_words(row))
+
+
+def undocumented(api_page, commands_page):
+    """The lines of the public surface that have no entry in the place where they belong."""
+    api, commands = list(entries(api_page)), list(entries(commands_page))
+    flags = {"--help", "-h", "--version", "--to"}.union(*(entry.names for entry in commands))
+
+    def json_fields(kind):
+        title = JSON_OBJECTS.get(kind, kind.removesuffix("Report").lower())
+        return set().union(*(e.words for e in commands if (e.section, e.title) == ("JSON", title)))
+
+    def is_documented(line):
+        sort, _, rest = line.partition(" ")
+        if sort == "flag":
+            return rest.split()[1] in flags
+        if sort == "json":
+            kind, field = rest.split(".")
+            return field in json_fields(kind)
+        name, member, parameter = re.match(PYTHON_LINE, rest).groups()
+        own = [entry for entry in api if name in entry.names]
+        known = {name}.union(*(entry.words for entry in own)) | json_fields(name)
+        if name == "Options":
+            known |= {flag.lstrip("-").replace("-", "_") for flag in flags}
+        if member:
+            sections = {entry.section for entry in own} | MEMBERS_UNDER.get(name, set())
+            known = known.union(*(entry.names for entry in api if entry.section in sections))
+        # A dataclass has its arguments as members too, which are checked.
+        wanted = member or (parameter if name.islower() else None) or name
+        return bool(own) and wanted in known
+
+    return [line for line in surface() if not is_documented(line)]
+
+
 def test_every_flag_field_and_public_name_is_documented():
-    missing = []
-    for line in surface():
-        kind, _, name = line.partition(" ")
-        word = re.split(r"[. ]", re.split(r"[(:]| =", name)[0])[-1]
-        page = TEXT["api.md"] + TEXT["commands.md"] if kind == "python" else TEXT["commands.md"]
-        if not re.search(rf"(?<![\w-])(--)?{re.escape(word).replace('_', '[_-]')}(?![\w-])", page):
-            missing.append(line)
-    assert not missing
+    assert not undocumented(TEXT["api.md"], TEXT["commands.md"])
+
+
+@pytest.mark.parametrize(
+    ("text", "missed"),
+    [
+        ("| `import_logs(", "python logbridge.import_logs"),
+        ("| `flush(", "python logbridge.Sink.flush"),
+        ("| `--replace`", "flag import --replace"),
+        ("| doubt |", "json Doubt.code"),
+    ],
+)
+def test_entry_that_is_removed_is_missed_though_its_word_stands_elsewhere(text, missed):
+    pages = (re.sub(rf"(?m)^{re.escape(text)}.*", "", TEXT[n]) for n in ("api.md", "commands.md"))
+    assert missed in undocumented(*pages)
 
 
 def test_every_reader_has_a_row_and_a_sample_and_every_option_is_documented():
