@@ -47,8 +47,9 @@ class Attachment:
     @staticmethod
     def stays_inside(path: str) -> bool:
         """Whether a file's path is relative, and has no `..` that could lead out of its run."""
-        parts = re.split(r"[/\\]", path)
-        return not ({"", ".", ".."}.intersection(parts) or re.match(r"[A-Za-z]:[/\\]", path))
+        if "\0" in path or re.match(r"[A-Za-z]:", path):  # A letter and a colon are a drive.
+            return False
+        return {"", ".", ".."}.isdisjoint(re.split(r"[/\\]", path))
 
 
 def label_of(attachment: Attachment) -> str:

@@ -110,7 +110,7 @@ def test_option_wins_over_a_rule_even_at_its_default_value(copy):
     assert logbridge.inspect(log, copy(Options(step_offset=0))).runs[0].first_step == 1
 
 
-@pytest.mark.parametrize("path", ["/etc/passwd", "../x", "a/../../x", "C:\\x", "a//b", ""])
+@pytest.mark.parametrize("path", ["/etc/passwd", "../x", "a/../../x", "C:x", "a\0", "a//b", ""])
 def test_path_that_may_leave_its_run_is_told(path):
     assert not Attachment.stays_inside(path)
 

@@ -9,24 +9,21 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any, Literal, get_args
+from typing import IO, Any, get_args
 
-from logbridge import Attachment, Content, Source
+from logbridge import Attachment, AttachmentKind, Content, Source
 
 OWN_FOLDER = "logbridge/"
 INDEX = f"{OWN_FOLDER}index.jsonl"
-FILE_KINDS = ("files", "log")
 
-Kind = Literal["images", "histograms", "text", "audio", "tables", "files", "log"]
-Slot = tuple[str, str, int | None, int]
 
 _LONGEST_INDEX = 2**30
 _MAY_BE_UNSET = {"step": int, "time": float, "offset": int}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
-    kind: Kind = "files"
+class IndexEntry:
+    kind: AttachmentKind = "files"
     key: str = ""
     step: int | None = None
     time: float | None = None
@@ -41,14 +38,14 @@ class Entry:
     """Where the bytes begin, if the file holds those of others too."""
 
     @classmethod
-    def of(cls, attachment: Attachment, path: str = "", offset: int | None = None) -> Entry:
+    def of(cls, attachment: Attachment, path: str = "", offset: int | None = None) -> IndexEntry:
         facts = {name: value for name, value in vars(attachment).items() if name != "content"}
         # A download knows its size once it has been read.
         sha256, size = attachment.content.sha256, attachment.content.size
         return cls(**facts, size=size, sha256=sha256, path=path, offset=offset)
 
     @classmethod
-    def parse(cls, line: str | bytes) -> Entry | None:
+    def parse(cls, line: str | bytes) -> IndexEntry | None:
         try:
             stated = json.loads(line)
             entry = cls(**{name: stated[name] for name in _BLANK if name in stated})
@@ -58,7 +55,12 @@ class Entry:
             if value != _BLANK[name] and type(value) is not _TYPES[name]:
                 return None
         are_sizes = min(entry.size, entry.offset or 0) >= 0 and abs(entry.step or 0) < 2**63
-        return entry if entry.key and entry.kind in get_args(Kind) and are_sizes else None
+        return entry if entry.key and entry.kind in get_args(AttachmentKind) and are_sizes else None
+
+    @property
+    def attachment(self) -> Attachment:
+        """What it tells of, with no bytes to read."""
+        return self.as_written(None)
 
     def line(self) -> str:
         stated = {n: v for n, v in vars(self).items() if v != _BLANK[n] or n == "kind"}
@@ -79,42 +81,38 @@ class Entry:
         """For a reader. A log that was carried is one of the run's files by now."""
         return self._attachment("files" if self.kind == "log" else self.kind, content)
 
-    def _attachment(self, kind: Kind, content: Content) -> Attachment:
+    def _attachment(self, kind: AttachmentKind, content: Content) -> Attachment:
         facts: dict[str, Any] = {
             name: getattr(self, name) for name in ("step", "time", "index", "format", "caption")
         }
         return Attachment(kind, self.key, content, **facts)
 
 
-_BLANK = vars(Entry())
+_BLANK = vars(IndexEntry())
 _TYPES = {name: type(value) for name, value in _BLANK.items()} | _MAY_BE_UNSET
 
 
-def slot_of(each: Entry | Attachment) -> Slot:
-    return each.kind, each.key, each.step, each.index
-
-
-def latest(entries: Iterable[Entry]) -> list[Entry]:
+def latest(entries: Iterable[IndexEntry]) -> list[IndexEntry]:
     """An index only grows, so a file that has changed has a later line."""
-    return list({slot_of(entry): entry for entry in entries}.values())
+    return list({entry.attachment.slot: entry for entry in entries}.values())
 
 
-def read_index(files: Mapping[str, Content]) -> list[Entry]:
+def read_index(files: Mapping[str, Content]) -> list[IndexEntry]:
     index = files.get(INDEX)
     lines = index.read().splitlines() if index and index.size <= _LONGEST_INDEX else []
-    return list(filter(None, map(Entry.parse, lines)))
+    return list(filter(None, map(IndexEntry.parse, lines)))
 
 
-def index_of(entries: Iterable[Entry]) -> Content:
+def index_of(entries: Iterable[IndexEntry]) -> Content:
     return Content.of("".join(entry.line() for entry in entries).encode())
 
 
-def as_written(entries: Iterable[Entry], files: Mapping[str, Content]) -> list[Attachment]:
+def as_written(entries: Iterable[IndexEntry], files: Mapping[str, Content]) -> list[Attachment]:
     return [entry.as_written(entry.content_in(files)) for entry in latest(entries)]
 
 
 def restore(
-    entries: Iterable[Entry], files: Mapping[str, Content], source: Source
+    entries: Iterable[IndexEntry], files: Mapping[str, Content], source: Source
 ) -> Iterator[Attachment]:
     for entry in latest(entries):
         if content := entry.content_in(files):
@@ -123,7 +121,7 @@ def restore(
             source.leave_out(entry.kind, why="the source lacks the file")
 
 
-def unlisted(entries: Iterable[Entry], files: Mapping[str, Content]) -> dict[str, Content]:
+def unlisted(entries: Iterable[IndexEntry], files: Mapping[str, Content]) -> dict[str, Content]:
     """The files that logbridge did not put there."""
     own = {entry.path for entry in entries}
     return {

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from logbridge import Content, Source
-from logbridge_plugins.attachments.names import stays_inside
+from logbridge import Attachment, Content, Source
 
 OUTSIDE = "a link or a name leads outside the run"
 
@@ -21,7 +20,7 @@ class Listing:
     """By why."""
 
     def add(self, path: str, content: Content) -> None:
-        if stays_inside(path):
+        if Attachment.stays_inside(path):
             self.files[path] = content
         else:
             self.left[OUTSIDE] += 1

@@ -15,8 +15,8 @@ import numpy as np
 
 from logbridge import Existing, LogbridgeError, Series
 from logbridge_plugins.mlflow import encoding
-from logbridge_plugins.mlflow.ledger import ADDED_PREFIX, Ledger, added_names
-from logbridge_plugins.mlflow.names import assign, digest, import_id, recorded
+from logbridge_plugins.mlflow.keys import assign_keys, digest, import_id, recorded_name
+from logbridge_plugins.mlflow.manifest import ADDED_PREFIX, Manifest, added_names
 from logbridge_plugins.mlflow.store import ID_TAG, Points, Store, StoredRun
 
 
@@ -42,8 +42,8 @@ def find_run(store: Store, experiments: Sequence[str], wanted: str) -> StoredRun
 
 def existing(store: Store, run: StoredRun, metrics: Sequence[str]) -> Existing:
     added, keys = added_names(run.tags), store.metric_keys(run.id)
-    names = {recorded(name): name for name in metrics}
-    others = {*Ledger.of(run.tags).series.values(), *(key for key in keys if key not in added)}
+    names = {recorded_name(name): name for name in metrics}
+    others = {*Manifest.of(run.tags).series.values(), *(key for key in keys if key not in added)}
     own = [key for key in keys if added.get(key) in names]
     return Existing(
         name=run.name,
@@ -58,12 +58,12 @@ def existing(store: Store, run: StoredRun, metrics: Sequence[str]) -> Existing:
 
 def add_metrics(store: Store, run: StoredRun, metrics: Mapping[str, Series]) -> None:
     keys = {name: key for key, name in added_names(run.tags).items()}
-    new = [name for name in map(recorded, metrics) if name not in keys]
-    keys |= assign(new, [*keys.values(), *store.metric_keys(run.id)])
+    new = [name for name in map(recorded_name, metrics) if name not in keys]
+    keys |= assign_keys(new, [*keys.values(), *store.metric_keys(run.id)])
     with store.transaction():
         store.set_tags(run.id, _claims({keys[name]: name for name in new}))
         store.add_points(
-            run.id, {keys[recorded(name)]: encoding.points(s) for name, s in metrics.items()}
+            run.id, {keys[recorded_name(name)]: encoding.points(s) for name, s in metrics.items()}
         )
 
 

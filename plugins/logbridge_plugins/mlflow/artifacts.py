@@ -13,11 +13,10 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
-from logbridge import Content, LogbridgeError
+from logbridge import Attachment, Content, LogbridgeError
 from logbridge_plugins.attachments.listing import OUTSIDE, Listing, list_local
-from logbridge_plugins.attachments.names import stays_inside
 from logbridge_plugins.mlflow import sdk
-from logbridge_plugins.mlflow.store import ID_TAG, StoredRun, UnlistedError, local_path
+from logbridge_plugins.mlflow.store import ID_TAG, ArtifactsUnreachableError, StoredRun, local_path
 
 if TYPE_CHECKING:
     from logbridge_plugins.mlflow.transport import Transport
@@ -36,7 +35,7 @@ class Artifacts:
         return ()
 
     def list(self) -> Listing:
-        """Raises `UnlistedError` if they are out of reach."""
+        """Raises `ArtifactsUnreachableError` if they are out of reach."""
         raise NotImplementedError
 
     def put(self, path: str, content: Content) -> None:
@@ -111,7 +110,7 @@ class InRepository(Artifacts):
             repository.log_artifact(file, folder or None)
 
     def _children(self, folder: str) -> Iterable[Child]:
-        with self._repository(UnlistedError) as repository:
+        with self._repository(ArtifactsUnreachableError) as repository:
             files = repository.list_artifacts(folder or None)
         return [(file.path, file.is_dir, file.file_size or 0) for file in files]
 
@@ -149,7 +148,7 @@ def of_store(run: StoredRun, beside: str = "", uri: str | None = None) -> Artifa
     if run.artifact_uri.startswith(PROXIED):
         # A server keeps them in ./mlartifacts, usually beside its database.
         if not (beside and os.path.isdir(root := os.path.join(beside, "mlartifacts"))):
-            raise UnlistedError("an MLflow server keeps them, so give its URL instead")
+            raise ArtifactsUnreachableError("an MLflow server keeps them, so give its URL instead")
         return InFolder(os.path.join(root, urlsplit(run.artifact_uri).path.lstrip("/")))
     if run.artifact_uri.startswith("http"):
         raise _on_another_server(run)
@@ -162,21 +161,23 @@ def of_store(run: StoredRun, beside: str = "", uri: str | None = None) -> Artifa
         return InFolder(moved)
     home = PurePath(*parts[:-4])
     if not (os.path.isdir(home) or ID_TAG in run.tags or os.path.isdir(os.path.dirname(moved))):
-        raise UnlistedError(f"they are under {home}, which is not on this machine")
+        raise ArtifactsUnreachableError(f"they are under {home}, which is not on this machine")
     return InFolder(path)
 
 
 def _check(run: StoredRun) -> None:
-    """A store could name any place as a run's."""
+    """A store is untrusted, and could name any place on disk as a run's artifacts."""
     path = urlsplit(run.artifact_uri.replace("\\", "/")).path
     ending = rf"(?:/{re.escape(run.id)}/artifacts|/dcid\.{re.escape(run.id)}(?:/artifacts)?)/?$"
     if not (run.id and re.search(ending, path)) or "/../" in path.removeprefix("../"):
-        raise UnlistedError("their location is not a folder of that run")
+        raise ArtifactsUnreachableError("their location is not a folder of that run")
 
 
-def _on_another_server(run: StoredRun) -> UnlistedError:
+def _on_another_server(run: StoredRun) -> ArtifactsUnreachableError:
     host = urlsplit(run.artifact_uri).hostname
-    return UnlistedError(f"they are at {host}, which logbridge does not send your login to")
+    return ArtifactsUnreachableError(
+        f"they are at {host}, which logbridge does not send your login to"
+    )
 
 
 def _walk(
@@ -186,7 +187,7 @@ def _walk(
     while pending:
         folder = pending.pop()
         for path, is_folder, size in children(folder):
-            if not (stays_inside(path) and path.startswith(folder) and path != folder):
+            if not (Attachment.stays_inside(path) and path.startswith(folder) and path != folder):
                 listing.left[OUTSIDE] += 1
             elif is_folder:
                 pending.append(path)

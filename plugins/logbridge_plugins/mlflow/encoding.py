@@ -14,15 +14,15 @@ import numpy as np
 
 from logbridge import Run, Series
 from logbridge_plugins.mlflow.hierarchy import Place
-from logbridge_plugins.mlflow.ledger import (
+from logbridge_plugins.mlflow.keys import assign_keys, is_valid, recorded_name
+from logbridge_plugins.mlflow.manifest import (
     GROUP_TAG,
     JOB_TYPE_TAG,
     NOTES_DIGEST_TAG,
-    Ledger,
+    Manifest,
     is_reserved,
     notes_digest,
 )
-from logbridge_plugins.mlflow.names import assign, is_valid, recorded
 from logbridge_plugins.mlflow.store import NOTES_TAG, Points, Shortened
 
 LARGEST = sys.float_info.max
@@ -39,27 +39,27 @@ class Encoded:
     series: dict[str, Series]
     params: dict[str, str]
     tags: dict[str, str]
-    """The ledger comes first, so that a write that is cut off leaves nothing unaccounted for."""
+    """The manifest comes first, so that even an interrupted write lists all that it wrote."""
 
 
-def encode(run: Run, before: Ledger | None = None) -> Encoded:
-    """`before` is the ledger of the run that this one is appended to."""
+def encode(run: Run, before: Manifest | None = None) -> Encoded:
+    """`before` is the manifest of the run that this one is appended to."""
     run = _with_group(run)
-    ledger = _ledger(run, before)
+    manifest = _manifest(run, before)
     known = before.params if before else {}
-    params = {key: name for key, name in ledger.params.items() if key not in known}
-    config = {recorded(name): value for name, value in run.config.items()}
-    key_of = {name: key for key, name in ledger.series.items()}
+    params = {key: name for key, name in manifest.params.items() if key not in known}
+    config = {recorded_name(name): value for name, value in run.config.items()}
+    key_of = {name: key for key, name in manifest.series.items()}
     if run.title:
         exact = ((key, config[name]) for key, name in params.items())
-        ledger.typed.update((key, text) for key, value in exact if (text := _exactly(value)))
-    tags = ledger.pages() | Place.of(run).tags()
-    tags |= _texts(run.tags, ledger.tags, _TAG_LENGTH)
-    tags |= _texts(run.results, ledger.results, _TAG_LENGTH)
+        manifest.typed.update((key, text) for key, value in exact if (text := _exactly(value)))
+    tags = manifest.pages() | Place.of(run).tags()
+    tags |= _texts(run.tags, manifest.tags, _TAG_LENGTH)
+    tags |= _texts(run.results, manifest.results, _TAG_LENGTH)
     if notes := storable(run.notes)[:_TAG_LENGTH]:
         tags |= {NOTES_DIGEST_TAG: notes_digest(notes), NOTES_TAG: notes}
     return Encoded(
-        {key_of[recorded(name)]: series for name, series in _all_series(run).items()},
+        {key_of[recorded_name(name)]: series for name, series in _all_series(run).items()},
         _texts({name: config[name] for name in params.values()}, params, _PARAM_LENGTH),
         tags,
     )
@@ -83,8 +83,8 @@ def _exactly(value: Any) -> str:
     return text if len(text) <= _TYPED_LENGTH and json.dumps(typed(str(value))) != text else ""
 
 
-def displaces(tail: Run, before: Ledger) -> bool:
-    """Whether a new metric is spelled as the key that a refused name was given."""
+def displaces(tail: Run, before: Manifest) -> bool:
+    """Whether a new metric's name is the very key that another name was respelled to."""
     given = before.series
     return any(given.get(name, name) != name for name in _all_series(tail))
 
@@ -94,7 +94,7 @@ def points(series: Series) -> Points:
     return Points(series.steps, np.clip(series.values, -LARGEST, LARGEST), times)
 
 
-def moment(seconds: float) -> int:
+def start_or_end(seconds: float) -> int:
     """A run's start or end. To MLflow, 0 means now."""
     return max(round(seconds * 1000), 1)
 
@@ -104,7 +104,7 @@ def storable(text: str) -> str:
     return text.replace("\0", "\\x00")
 
 
-def shown(name: str) -> str:
+def shown_name(name: str) -> str:
     return storable(name)[:NAME_LENGTH]
 
 
@@ -112,22 +112,22 @@ def as_stored(run: Run, shortened: Shortened) -> Run:
     """`shortened` goes by the settings' names."""
 
     def stored(named: Mapping[str, Series]) -> dict[str, Series]:
-        return {recorded(name): as_series(points(series)) for name, series in named.items()}
+        return {recorded_name(name): as_series(points(series)) for name, series in named.items()}
 
-    config = _texts(run.config, list(map(recorded, run.config)), _PARAM_LENGTH)
+    config = _texts(run.config, list(map(recorded_name, run.config)), _PARAM_LENGTH)
     lengths = {name: shortened.get(name, _PARAM_LENGTH) for name in config}
     place = Place.of(run)
     return replace(
         run,
-        tags=_texts(run.tags, list(map(recorded, run.tags)), _TAG_LENGTH),
+        tags=_texts(run.tags, list(map(recorded_name, run.tags)), _TAG_LENGTH),
         parent=place.parent,
         group=place.group,
         job_type=place.job_type,
         metrics=stored(run.metrics),
         summary=stored(run.summary),
         config={name: config[name][:n] for name, n in lengths.items() if n is not None},
-        start=moment(run.start) / 1000,
-        end=moment(run.end) / 1000,
+        start=start_or_end(run.start) / 1000,
+        end=start_or_end(run.end) / 1000,
     )
 
 
@@ -136,8 +136,8 @@ def as_series(stored: Points) -> Series:
 
 
 def losses(run: Run, shortened: Shortened) -> list[str]:
-    ledger, series = _ledger(run, None), _all_series(run)
-    kinds = ledger.series, ledger.params, ledger.tags, ledger.results
+    manifest, series = _manifest(run, None), _all_series(run)
+    kinds = manifest.series, manifest.params, manifest.tags, manifest.results
     renamed = [f"{name} as {key}" for kind in kinds for key, name in kind.items() if key != name]
     texts = [
         (run.config, _PARAM_LENGTH),
@@ -188,23 +188,25 @@ def _all_series(run: Run) -> dict[str, Series]:
     return {**run.metrics, **run.summary}
 
 
-def _ledger(run: Run, before: Ledger | None) -> Ledger:
+def _manifest(run: Run, before: Manifest | None) -> Manifest:
     metrics, summary = (dict(before.metrics), dict(before.summary)) if before else ({}, {})
     known = {*metrics.values(), *summary.values()}
-    new = [name for name in _all_series(run) if recorded(name) not in known]
-    for name, key in assign(new, metrics | summary).items():
-        (summary if name in run.summary else metrics)[key] = recorded(name)
-    tags = _by_key(assign(run.tags, reserved=is_reserved))
-    results = _by_key(assign(run.results, tags, is_reserved))
+    new = [name for name in _all_series(run) if recorded_name(name) not in known]
+    for name, key in assign_keys(new, metrics | summary).items():
+        (summary if name in run.summary else metrics)[key] = recorded_name(name)
+    tags = _by_key(assign_keys(run.tags, reserved=is_reserved))
+    results = _by_key(assign_keys(run.results, tags, is_reserved))
     params = dict(before.params) if before else {}
     stored = set(params.values())
-    params |= _by_key(assign((name for name in run.config if recorded(name) not in stored), params))
-    before = before or Ledger()
-    return Ledger(metrics, summary, params, tags, results, before.shortened, dict(before.typed))
+    params |= _by_key(
+        assign_keys((name for name in run.config if recorded_name(name) not in stored), params)
+    )
+    before = before or Manifest()
+    return Manifest(metrics, summary, params, tags, results, before.shortened, dict(before.typed))
 
 
 def _by_key(keys: Mapping[str, str]) -> dict[str, str]:
-    return {key: recorded(name) for name, key in keys.items()}
+    return {key: recorded_name(name) for name, key in keys.items()}
 
 
 def _texts(named: Mapping[str, Any], keys: Collection[str], limit: int) -> dict[str, str]:

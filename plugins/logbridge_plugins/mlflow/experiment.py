@@ -12,26 +12,26 @@ from typing import Any, cast
 from logbridge import Attachment, Existing, Held, LogbridgeError, Run, UsageError
 from logbridge_plugins.attachments.index import OWN_FOLDER
 from logbridge_plugins.mlflow import added, encoding, media
-from logbridge_plugins.mlflow.contents import histories, is_complete
-from logbridge_plugins.mlflow.encoding import shown
+from logbridge_plugins.mlflow.encoding import shown_name
 from logbridge_plugins.mlflow.hierarchy import Place
-from logbridge_plugins.mlflow.ledger import (
+from logbridge_plugins.mlflow.keys import digest, import_id
+from logbridge_plugins.mlflow.manifest import (
     GROUP_TAG,
     JOB_TYPE_TAG,
     MARK_TAG,
-    Ledger,
+    Manifest,
     added_names,
 )
-from logbridge_plugins.mlflow.names import digest, import_id
+from logbridge_plugins.mlflow.read_run import histories, is_complete
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NOTES_TAG,
     PARENT_TAG,
+    ArtifactsUnreachableError,
     Shortened,
     Store,
     StoredExperiment,
     StoredRun,
-    UnlistedError,
 )
 from logbridge_plugins.mlflow.writer import Writer
 
@@ -68,14 +68,16 @@ class Experiment:
             return {}
         ours: dict[str, list[StoredRun]] = defaultdict(list)
         foreign: dict[str, list[StoredRun]] = defaultdict(list)
-        for run in self._store.lookup(self.id, {import_id(name): shown(name) for name in names}):
+        for run in self._store.lookup(
+            self.id, {import_id(name): shown_name(name) for name in names}
+        ):
             (ours[run.tags[ID_TAG]] if ID_TAG in run.tags else foreign[run.name]).append(run)
         held = {}
         for name in names:
             if runs := ours[import_id(name)]:
                 held[name] = _held(name, runs)
                 self._ids[name] = held[name].handle[-1].id
-            elif runs := foreign[shown(name)]:
+            elif runs := foreign[shown_name(name)]:
                 held[name] = Held(name=name, mark=None, handle=runs)
         return held
 
@@ -95,19 +97,19 @@ class Experiment:
         self._ids[run.name] = self.writer.write(run, self.id, parent, replacing)
 
     def can_append(self, tail: Run, old: StoredRun) -> bool:
-        return not encoding.displaces(tail, Ledger.of(old.tags))
+        return not encoding.displaces(tail, Manifest.of(old.tags))
 
     def added_by_others(self, runs: Sequence[StoredRun]) -> list[str]:
         others = []
         for run in runs:
-            own = Ledger.of(run.tags).series | added_names(run.tags)
+            own = Manifest.of(run.tags).series | added_names(run.tags)
             others += [f"metric {key}" for key in self._store.metric_keys(run.id) if key not in own]
             try:
-                names = self._store.artifacts(run)
+                names = self._store.artifact_names(run)
                 if OWN_FOLDER.rstrip("/") in names:
-                    names = media.added_by_others(self._store.artifact_place(run))
+                    names = media.added_by_others(self._store.artifacts(run))
                 others += [f"artifact {name}" for name in names]
-            except UnlistedError as error:
+            except ArtifactsUnreachableError as error:
                 # A deleted run keeps its artifacts, so none is lost by going ahead.
                 self.unlisted[run.id] = str(error)
         return others
@@ -128,12 +130,12 @@ class Experiment:
     def read(self, name: str, run: StoredRun) -> Run:
         # A listing may have left out the status and the times.
         run = self._store.run(run.id)
-        ledger = Ledger.of(run.tags)
+        manifest = Manifest.of(run.tags)
         params = {key: encoding.storable(text) for key, text in self._store.params(run.id).items()}
-        names = ledger.params
+        names = manifest.params
         self.shortened[name] = {
             names.get(key, key): int(length) if length.isdecimal() else None
-            for key, length in ledger.shortened.items()
+            for key, length in manifest.shortened.items()
         }
         into = set(added_names(run.tags).values())
         own = ((key, each) for key, each in histories(self._store, run) if key not in into)
@@ -144,7 +146,7 @@ class Experiment:
             parent=place.parent if self._is_linked(run, place.parent) else "",
             group=place.group if GROUP_TAG in run.tags else "",
             job_type=place.job_type if JOB_TYPE_TAG in run.tags else "",
-            tags={given: run.tags[key] for key, given in ledger.tags.items() if key in run.tags},
+            tags={given: run.tags[key] for key, given in manifest.tags.items() if key in run.tags},
             notes=run.tags.get(NOTES_TAG, ""),
             metrics={key: encoding.as_series(each) for key, each in own},
             config={key: text for key, text in params.items() if key not in names}
@@ -155,7 +157,7 @@ class Experiment:
         )
 
     def attachments(self, run: StoredRun) -> list[Attachment]:
-        return media.stored(self._store.artifact_place(self._store.run(run.id)))
+        return media.stored(self._store.artifacts(self._store.run(run.id)))
 
     def _create(self, *, for_files: bool) -> str:
         if self._store.is_outdated():

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from logbridge_plugins.mlflow import sdk
-from logbridge_plugins.mlflow.client import ClientStore
+from logbridge_plugins.mlflow.client_store import ClientStore
 from logbridge_plugins.mlflow.store import ID_TAG, NAME_TAG, PARENT_TAG, StoredRun, listing
 
 LOCK_FILE = ".logbridge.lock"
@@ -42,9 +42,14 @@ class FileStore(ClientStore):
         return super().create_experiment(name, artifact_location)
 
     def create_run(
-        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+        self,
+        experiment: str,
+        name: str,
+        start: int,
+        tags: Mapping[str, str],
+        same_id_runs: Sequence[str],
     ) -> str:
-        run_id = super().create_run(experiment, name, start, tags, twins)
+        run_id = super().create_run(experiment, name, start, tags, same_id_runs)
         self._keep_readable(run_id)
         return run_id
 

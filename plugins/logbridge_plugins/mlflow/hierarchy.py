@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 
 from logbridge import Run
-from logbridge_plugins.mlflow.names import recorded
+from logbridge_plugins.mlflow.keys import recorded_name
 from logbridge_plugins.mlflow.store import PARENT_TAG, Store
 
 PLACE_TAG = "logbridge.place"
@@ -29,7 +29,7 @@ class Place:
 
     @classmethod
     def of(cls, run: Run) -> Place:
-        return cls(*(recorded(getattr(run, spec.name)) for spec in fields(cls)))
+        return cls(*(recorded_name(getattr(run, spec.name)) for spec in fields(cls)))
 
     @classmethod
     def in_tags(cls, tags: Mapping[str, str]) -> Place | None:
@@ -63,7 +63,7 @@ class Children:
             self._links.pop(run_id, None)
 
     def hand_over(self, old_ids: Iterable[str], name: str, new_id: str) -> None:
-        name, old_ids = recorded(name), set(old_ids)
+        name, old_ids = recorded_name(name), set(old_ids)
         for child in sorted({c for parent in (name, *old_ids) for c in self._by_parent[parent]}):
             linked, named = self._links.get(child, ("", ""))
             if linked != new_id and (linked in old_ids or named == name):

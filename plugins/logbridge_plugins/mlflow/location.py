@@ -13,17 +13,17 @@ from urllib.parse import unquote, urlsplit
 
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
-from logbridge_plugins.mlflow.bulk import BulkStore
-from logbridge_plugins.mlflow.client import ClientStore
-from logbridge_plugins.mlflow.creation import create_database, sqlite_uri
+from logbridge_plugins.mlflow.bulk_store import BulkStore
+from logbridge_plugins.mlflow.client_store import ClientStore
 from logbridge_plugins.mlflow.file_store import (
     ALLOW_FOLDER,
     LOCK_FILE,
     FileStore,
     holds_experiments,
 )
-from logbridge_plugins.mlflow.ledger import MARK_TAG
-from logbridge_plugins.mlflow.server import ServerStore
+from logbridge_plugins.mlflow.manifest import MARK_TAG
+from logbridge_plugins.mlflow.new_database import create_database, sqlite_uri
+from logbridge_plugins.mlflow.server_store import ServerStore
 from logbridge_plugins.mlflow.store import Store, local_path
 from logbridge_plugins.programs import program
 

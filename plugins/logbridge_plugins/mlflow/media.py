@@ -16,12 +16,18 @@ from urllib.parse import unquote
 
 from logbridge import Attachment, Content, Item, Run, Source
 from logbridge_plugins.attachments import formats, index
-from logbridge_plugins.attachments.index import INDEX, Entry, slot_of
+from logbridge_plugins.attachments.index import INDEX, IndexEntry
 from logbridge_plugins.attachments.listing import Listing
-from logbridge_plugins.attachments.names import Paths, digest, files_first, renamings, usual_path
+from logbridge_plugins.attachments.paths import (
+    PathChooser,
+    digest,
+    files_first,
+    renamings,
+    usual_path,
+)
 from logbridge_plugins.mlflow.artifacts import Artifacts
-from logbridge_plugins.mlflow.ledger import IMAGES_TAG, TABLES_TAG
-from logbridge_plugins.mlflow.store import UnlistedError
+from logbridge_plugins.mlflow.manifest import IMAGES_TAG, TABLES_TAG
+from logbridge_plugins.mlflow.store import ArtifactsUnreachableError
 
 # Releases before 3 part the fields with % and spell a slash as #.
 _IMAGE = re.compile(r"images/([^/]+?)([+%])step\2(-?\d{1,18})\2timestamp\2(\d{1,18})\2[^/]+\.png")
@@ -35,9 +41,9 @@ def store(
     """Return the tags by which the UI finds them, and what there is to report."""
     present = {} if is_new else artifacts.list().files
     stored = index.read_index(present)
-    paths = Paths(stored, present, is_refused=_is_refused)
+    paths = PathChooser(stored, present, is_refused=_is_refused)
     attachments = files_first(run.attachments)
-    entries = [Entry.of(a, paths.claim(a, _wanted_path(a, run.start))) for a in attachments]
+    entries = [IndexEntry.of(a, paths.claim(a, _wanted_path(a, run.start))) for a in attachments]
     # First, so that what a kill leaves is known as ours.
     artifacts.put(INDEX, index.index_of([*stored, *entries]))
     changed = {}
@@ -67,7 +73,9 @@ def added_by_others(artifacts: Artifacts) -> list[str]:
 def items(listing: Listing, tags: Mapping[str, str], source: Source) -> Iterator[Item]:
     listing.report(source)
     if not listing.files and (IMAGES_TAG in tags or TABLES_TAG in tags):
-        raise UnlistedError("its tags tell of images or tables, but its folder is empty or gone")
+        raise ArtifactsUnreachableError(
+            "its tags tell of images or tables, but its folder is empty or gone"
+        )
     entries = index.read_index(listing.files)
     yield from index.restore(entries, listing.files, source)
     files, tables = _unlisted(entries, listing.files), set(_tables(tags))
@@ -91,7 +99,7 @@ def items(listing: Listing, tags: Mapping[str, str], source: Source) -> Iterator
             yield Attachment("files", path, content)
 
 
-def _unlisted(entries: Sequence[Entry], files: Mapping[str, Content]) -> dict[str, Content]:
+def _unlisted(entries: Sequence[IndexEntry], files: Mapping[str, Content]) -> dict[str, Content]:
     thumbnails = set(map(_thumbnail_of, entries))
     return {p: each for p, each in index.unlisted(entries, files).items() if p not in thumbnails}
 
@@ -104,12 +112,12 @@ def _wanted_path(attachment: Attachment, start: float) -> str:
         return usual_path(attachment)
     key = re.sub(r"[^A-Za-z0-9_./ -]", "-", attachment.key[:150]).replace("/", "~")
     milliseconds = max(round((start if attachment.time is None else attachment.time) * 1000), 0)
-    unique = digest(ascii(slot_of(attachment)))[:32]
+    unique = digest(ascii(attachment.slot))[:32]
     # The UI takes only this suffix, and a browser goes by the bytes.
     return f"images/{key}+step+{step}+timestamp+{milliseconds}+{unique}.png"
 
 
-def _thumbnail_of(entry: Entry) -> str:
+def _thumbnail_of(entry: IndexEntry) -> str:
     is_shown = entry.kind == "images" and _IMAGE.fullmatch(entry.path)
     return _thumbnail_path(entry.path, "+") if is_shown else ""
 

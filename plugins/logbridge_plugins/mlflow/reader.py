@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from logbridge import Item, Placement, Reader, Source
-from logbridge_plugins.mlflow.signs import (
+from logbridge_plugins.mlflow.detect import (
     RUN_PARTS,
     SQLITE_MAGIC,
     has_run_id,

@@ -5,9 +5,19 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
-from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Sink, UsageError
-from logbridge_plugins.mlflow.signs import is_store_url
+from logbridge import (
+    Attachment,
+    AttachmentKind,
+    Existing,
+    Held,
+    LogbridgeError,
+    Run,
+    Sink,
+    UsageError,
+)
+from logbridge_plugins.mlflow.detect import is_store_url
 
 
 class MlflowSink(Sink):
@@ -19,7 +29,7 @@ class MlflowSink(Sink):
         *("config", "status", "start", "end"),
         *("title", "parent", "group", "job_type", "tags", "notes"),
     )
-    carries = ("images", "histograms", "text", "audio", "tables", "files", "log")
+    carries = get_args(AttachmentKind)
     adds_later = ("config", "group", "attachments")
 
     def open(self) -> None:
@@ -87,7 +97,7 @@ class MlflowSink(Sink):
         self._experiment.add_metrics(points, existing.handle)
 
     def added_metrics(self, held: Held) -> Collection[str]:
-        from logbridge_plugins.mlflow.ledger import added_names
+        from logbridge_plugins.mlflow.manifest import added_names
 
         return set(added_names(held.handle[-1].tags).values())
 

@@ -12,15 +12,21 @@ from functools import lru_cache
 
 from logbridge import Item, LogbridgeError, Placement, Source
 from logbridge_plugins.mlflow.artifacts import InFolder
-from logbridge_plugins.mlflow.contents import items
-from logbridge_plugins.mlflow.database import LEFT_BEHIND, DatabaseStore
-from logbridge_plugins.mlflow.encoding import shown
-from logbridge_plugins.mlflow.folder import RunFolder
+from logbridge_plugins.mlflow.database_store import LEFT_BEHIND, DatabaseStore
+from logbridge_plugins.mlflow.detect import SQLITE_MAGIC, is_named_database, is_store_url
+from logbridge_plugins.mlflow.encoding import shown_name
 from logbridge_plugins.mlflow.hierarchy import Place
 from logbridge_plugins.mlflow.location import Location
-from logbridge_plugins.mlflow.server import ServerStore
-from logbridge_plugins.mlflow.signs import SQLITE_MAGIC, is_named_database, is_store_url
-from logbridge_plugins.mlflow.store import ID_TAG, PARENT_TAG, Store, StoredRun, UnlistedError
+from logbridge_plugins.mlflow.read_run import items
+from logbridge_plugins.mlflow.run_folder import RunFolder
+from logbridge_plugins.mlflow.server_store import ServerStore
+from logbridge_plugins.mlflow.store import (
+    ID_TAG,
+    PARENT_TAG,
+    ArtifactsUnreachableError,
+    Store,
+    StoredRun,
+)
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _UI_PAGE = re.compile(r"#/experiments/(\w+)(?:/runs/(\w+))?")
@@ -100,8 +106,8 @@ def _absent_roots(store: Store, source: Source) -> dict[str, int | None]:
     """MLflow makes the folder with the first artifact, so it may never have been there."""
     roots = set()
     for run in source.shared(runs) if isinstance(store, DatabaseStore) else ():
-        with suppress(UnlistedError):
-            if isinstance(place := store.artifact_place(run), InFolder) and ID_TAG not in run.tags:
+        with suppress(ArtifactsUnreachableError):
+            if isinstance(place := store.artifacts(run), InFolder) and ID_TAG not in run.tags:
                 roots.add(os.path.normpath(os.path.join(place.folder, "../../..")))
     return {
         f"artifacts ({root} is not there)": None
@@ -113,7 +119,7 @@ def _absent_roots(store: Store, source: Source) -> dict[str, int | None]:
 def _title(run: StoredRun) -> str:
     """MLflow may have cut the one that it was given."""
     place = Place.in_tags(run.tags)
-    return place.title if place and shown(place.title) == run.name else run.name or run.id
+    return place.title if place and shown_name(place.title) == run.name else run.name or run.id
 
 
 def read(source: Source) -> Iterator[Item]:

@@ -1,4 +1,10 @@
-"""What logbridge needs of an MLflow store, however it is reached."""
+"""What logbridge needs of an MLflow store, however it is reached.
+
+DatabaseStore   reads SQLite directly; `BulkStore` also writes to it
+ServerStore     the REST API
+ClientStore     `MlflowClient`, for all else; `FileStore` adapts it to a folder
+RunFolder       reads one run of a file store
+"""
 
 from __future__ import annotations
 
@@ -55,7 +61,7 @@ class StoredRun:
     deleted: bool = False
 
 
-class UnlistedError(LogbridgeError):
+class ArtifactsUnreachableError(LogbridgeError):
     """The store works, but the place where it keeps artifacts cannot be listed."""
 
 
@@ -110,12 +116,12 @@ class Store:
         """The points of those keys or of all, in the order of logging where that is known."""
         raise NotImplementedError
 
-    def artifacts(self, run: StoredRun) -> list[str]:
-        """The top level of the run's artifacts. Raises `UnlistedError` if they are out of reach."""
+    def artifact_names(self, run: StoredRun) -> list[str]:
+        """The top level of the run's artifacts, as far as the store itself can see them."""
         raise NotImplementedError
 
-    def artifact_place(self, run: StoredRun) -> Artifacts:
-        """Raises `UnlistedError` as well."""
+    def artifacts(self, run: StoredRun) -> Artifacts:
+        """Where to read and write them. This and the above raise `ArtifactsUnreachableError`."""
         raise NotImplementedError
 
     def left_behind(self) -> dict[str, int | None]:
@@ -134,9 +140,14 @@ class Store:
         raise NotImplementedError
 
     def create_run(
-        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+        self,
+        experiment: str,
+        name: str,
+        start: int,
+        tags: Mapping[str, str],
+        same_id_runs: Sequence[str],
     ) -> str:
-        """`twins` are the runs that already have the same id tag."""
+        """`same_id_runs` already have its id tag, and so are not the run that is being made."""
         raise NotImplementedError
 
     def set_tags(self, run_id: str, tags: Mapping[str, str]) -> Shortened:

@@ -13,13 +13,13 @@ from typing import Any
 
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
-from logbridge_plugins.mlflow.limits import TooLargeError, is_about_size
+from logbridge_plugins.mlflow.request_limits import TooLargeError, is_about_size
 from logbridge_plugins.rate_limit import RateLimit, seconds_asked
 
 Reply = dict[str, Any]
 
 _PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 2.0)
-_PASSING = (408, 500, 502, 503, 504)
+_TRANSIENT = (408, 500, 502, 503, 504)
 _CONNECT_SECONDS = 6
 _FIRST_REPLY_SECONDS = 8
 _REPLY_SECONDS = 60
@@ -36,7 +36,7 @@ class RefusedError(LogbridgeError):
         self.code = code
 
 
-class PassingError(LogbridgeError):
+class TransientError(LogbridgeError):
     """Another attempt may succeed."""
 
     def __init__(self, message: str, status: int = 0, said: str = "") -> None:
@@ -106,7 +106,7 @@ class Transport:
         while True:
             try:
                 reply = attempt()
-            except (PassingError, _LimitedError) as error:
+            except (TransientError, _LimitedError) as error:
                 if isinstance(error, _LimitedError):
                     self.rate_limit.wait(since, error.headers)
                 elif pauses:
@@ -163,7 +163,7 @@ class Transport:
             self._silence = f"{message}; MLFLOW_HTTP_REQUEST_TIMEOUT allows it longer"
             self._silent_until, self._answered = time.monotonic() + _SILENCE_SECONDS, False
             return LogbridgeError(self._silence)
-        return PassingError(f"{message}; check that it is running, then run this again")
+        return TransientError(f"{message}; check that it is running, then run this again")
 
     def _reply(self, response: Any) -> Reply:
         status = response.status_code
@@ -185,9 +185,9 @@ class Transport:
             raise LogbridgeError(f"{message}: {_LOGIN}, for an account with access")
         if status == 429 or (status == 503 and seconds_asked(response.headers)):
             raise _LimitedError(response.headers)
-        if status in _PASSING:
+        if status in _TRANSIENT:
             message += "; run this again when it has recovered"
-            raise PassingError(message, status, said[:300])
+            raise TransientError(message, status, said[:300])
         if is_about_size(status, said):
             raise TooLargeError(message, said)
         if "error_code" not in reply:

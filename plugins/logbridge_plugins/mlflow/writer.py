@@ -12,25 +12,25 @@ from dataclasses import dataclass
 
 from logbridge import LogbridgeError, Run, Series
 from logbridge_plugins.mlflow import added, encoding, media
-from logbridge_plugins.mlflow.encoding import shown
+from logbridge_plugins.mlflow.encoding import shown_name
 from logbridge_plugins.mlflow.hierarchy import Children, Place
-from logbridge_plugins.mlflow.ledger import (
+from logbridge_plugins.mlflow.keys import import_id
+from logbridge_plugins.mlflow.manifest import (
     COMPLETE_TAG,
     MARK_TAG,
     NOTES_DIGEST_TAG,
-    Ledger,
+    Manifest,
     notes_digest,
-    peoples_tags,
+    tags_added_by_people,
 )
-from logbridge_plugins.mlflow.names import import_id
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NOTES_TAG,
     PARENT_TAG,
+    ArtifactsUnreachableError,
     Shortened,
     Store,
     StoredRun,
-    UnlistedError,
 )
 
 
@@ -61,23 +61,23 @@ class Writer:
             transaction.enter_context(store.transaction())
             # Someone may have added a tag since `find`.
             old_runs = [store.run(old.id) for old in replacing]
-            name, params = shown(run.title or run.name), encoded.params
+            name, params = shown_name(run.title or run.name), encoded.params
             tags = encoded.tags | ({PARENT_TAG: parent} if parent else {})
             for old in old_runs:
                 given = Place.in_tags(old.tags) or Place(title=run.name)
-                name = name if old.name == shown(given.title) else old.name
-                tags = _with_peoples(tags, old)
+                name = name if old.name == shown_name(given.title) else old.name
+                tags = _with_peoples_tags(tags, old)
                 if given.parent and run.title and not parent:
                     tags.pop(PARENT_TAG, None)
-                own = Ledger.of(old.tags).params.keys() | encoded.params.keys()
+                own = Manifest.of(old.tags).params.keys() | encoded.params.keys()
                 params = params | {k: v for k, v in store.params(old.id).items() if k not in own}
             opening = {ID_TAG: import_id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
-            start, twins = encoding.moment(run.start), [old.id for old in old_runs]
-            run_id = store.create_run(experiment, name, start, opening, twins)
-            begun = _Begun(run_id, run, encoded.series, twins)
+            start, same_id_runs = encoding.start_or_end(run.start), [old.id for old in old_runs]
+            run_id = store.create_run(experiment, name, start, opening, same_id_runs)
+            begun = _Begun(run_id, run, encoded.series, same_id_runs)
             with self._failed_on_error(run_id, run, delete=bool(old_runs)):
                 self._set_tags(run_id, run.name, tags)
-                self._add_params(run_id, run.name, params, Ledger.of(tags))
+                self._add_params(run_id, run.name, params, Manifest.of(tags))
                 for old in old_runs[-1:]:
                     added.carry_over(store, old, run_id)
                 self._attach(run_id, run, transaction, is_new=True)
@@ -87,7 +87,7 @@ class Writer:
                     self._waiting.append(begun)
                     return run_id
                 self._finish([begun])
-            self._succeed(begun)
+            self._remove_old_runs(begun)
         return run_id
 
     def flush(self) -> dict[str, str]:
@@ -96,17 +96,23 @@ class Writer:
             with self._store.transaction() if waiting else ExitStack():
                 self._finish(waiting)
                 for begun in waiting:
-                    self._succeed(begun)
+                    self._remove_old_runs(begun)
         except LogbridgeError as error:
             self._children = None
             return {begun.run.name: str(error) for begun in waiting}
         return {}
 
     def append(self, tail: Run, old: StoredRun) -> None:
-        store, ledger = self._store, Ledger.of(old.tags)
-        encoded = encoding.encode(tail, ledger)
-        tags = _with_peoples(encoded.tags, old)
-        earlier = [*ledger.tags, *ledger.results, NOTES_TAG, NOTES_DIGEST_TAG, *ledger.pages()]
+        store, manifest = self._store, Manifest.of(old.tags)
+        encoded = encoding.encode(tail, manifest)
+        tags = _with_peoples_tags(encoded.tags, old)
+        earlier = [
+            *manifest.tags,
+            *manifest.results,
+            NOTES_TAG,
+            NOTES_DIGEST_TAG,
+            *manifest.pages(),
+        ]
         changed = {key: text for key, text in tags.items() if old.tags.get(key) != text}
         with ExitStack() as transaction:
             transaction.enter_context(store.transaction())
@@ -120,7 +126,7 @@ class Writer:
                     # A param cannot be changed, and someone may have added one of these.
                     stored = store.params(old.id)
                     params = {k: text for k, text in encoded.params.items() if k not in stored}
-                    self._add_params(old.id, tail.name, params, Ledger.of(tags))
+                    self._add_params(old.id, tail.name, params, Manifest.of(tags))
                 self._attach(old.id, tail, transaction, is_new=False)
                 self._finish([_Begun(old.id, tail, encoded.series)])
 
@@ -130,8 +136,8 @@ class Writer:
             return
         stored = self._store.run(run_id)
         try:
-            artifacts = self._store.artifact_place(stored)
-        except UnlistedError as error:
+            artifacts = self._store.artifacts(stored)
+        except ArtifactsUnreachableError as error:
             raise LogbridgeError(f"its artifacts cannot be stored: {error}") from None
         transaction.close()
         tags, self.file_notes = media.store(run, artifacts, stored.tags, is_new=is_new)
@@ -146,10 +152,10 @@ class Writer:
             self._store.set_tags(run_id, {NOTES_DIGEST_TAG: notes_digest(notes[:length])})
         self._shortened[name] = {f"the tag {key}": length for key, length in shortened.items()}
 
-    def _add_params(self, run_id: str, name: str, params: Mapping[str, str], own: Ledger) -> None:
+    def _add_params(self, run_id: str, name: str, params: Mapping[str, str], own: Manifest) -> None:
         shortened = self._store.add_params(run_id, params)
         lengths = own.shortened | {k: "" if n is None else str(n) for k, n in shortened.items()}
-        self._store.set_tags(run_id, Ledger(shortened=lengths).pages())
+        self._store.set_tags(run_id, Manifest(shortened=lengths).pages())
         self._shortened[name] |= {own.params.get(key, key): n for key, n in shortened.items()}
 
     @contextmanager
@@ -160,7 +166,7 @@ class Writer:
         except BaseException:
             with self._store.without_waiting():
                 with suppress(LogbridgeError):
-                    self._store.set_status(run_id, "FAILED", encoding.moment(run.end))
+                    self._store.set_status(run_id, "FAILED", encoding.start_or_end(run.end))
                 with suppress(LogbridgeError):
                     if delete:
                         self._store.delete_run(run_id)
@@ -175,11 +181,11 @@ class Writer:
             # With an old run, its children must wait: a failure would delete this one.
             if self._children and not each.replaces:
                 self._children.hand_over((), each.run.name, each.id)
-            store.set_status(each.id, each.run.status.upper(), encoding.moment(each.run.end))
+            store.set_status(each.id, each.run.status.upper(), encoding.start_or_end(each.run.end))
             store.set_tags(each.id, {MARK_TAG: each.run.mark, COMPLETE_TAG: "true"})
 
-    def _succeed(self, new: _Begun) -> None:
-        """Take the place of the old runs."""
+    def _remove_old_runs(self, new: _Begun) -> None:
+        """Point their children at the new run first."""
         if self._children:
             self._children.hand_over(new.replaces, new.run.name, new.id)
             self._children.forget(new.replaces)
@@ -187,7 +193,7 @@ class Writer:
             self._store.delete_run(old)
 
 
-def _with_peoples(tags: dict[str, str], old: StoredRun) -> dict[str, str]:
+def _with_peoples_tags(tags: dict[str, str], old: StoredRun) -> dict[str, str]:
     """A tag that the import sets wins over one that was added, but notes that were edited stay."""
-    added = peoples_tags(old.tags)
+    added = tags_added_by_people(old.tags)
     return tags | {key: text for key, text in added.items() if key not in tags or key == NOTES_TAG}

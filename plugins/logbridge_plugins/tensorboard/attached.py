@@ -13,8 +13,8 @@ from typing import Any
 from tensorboard.compat.proto.event_pb2 import Event
 
 from logbridge import Attachment, Content, Run, Spool
-from logbridge_plugins.attachments.index import FILE_KINDS, Entry
-from logbridge_plugins.attachments.names import Paths, by_key_and_step, usual_path
+from logbridge_plugins.attachments.index import IndexEntry
+from logbridge_plugins.attachments.paths import PathChooser, by_key_and_step, usual_path
 from logbridge_plugins.tensorboard import metadata
 from logbridge_plugins.tensorboard.layout import PART_FILE, folder_for
 from logbridge_plugins.tensorboard.records import record
@@ -27,14 +27,14 @@ class Found:
     """Gathers the media of event files. Their bytes wait in a temporary file."""
 
     kinds: Collection[str]
-    in_events: list[tuple[Entry, Content]] = field(default_factory=list)
-    in_files: list[Entry] = field(default_factory=list)
-    _noted: list[Entry] | None = None
+    in_events: list[tuple[IndexEntry, Content]] = field(default_factory=list)
+    in_files: list[IndexEntry] = field(default_factory=list)
+    _noted: list[IndexEntry] | None = None
     _spool: Spool = field(default_factory=Spool)
 
     def note(self, message: str) -> None:
         """It tells of the next value, unless another note or a seal comes first."""
-        entries = list(filter(None, map(Entry.parse, message[len(NOTE_PREFIX) :].split("\n"))))
+        entries = list(filter(None, map(IndexEntry.parse, message[len(NOTE_PREFIX) :].split("\n"))))
         self.in_files += (entry for entry in entries if entry.path)
         self._noted = entries
 
@@ -48,7 +48,9 @@ class Found:
             return False
         if not noted or len(noted) != len(media):
             when = {"key": value.tag, "step": event.step, "time": event.wall_time}
-            noted = [Entry(kind=m.kind, format=m.format, caption=m.caption, **when) for m in media]
+            noted = [
+                IndexEntry(kind=m.kind, format=m.format, caption=m.caption, **when) for m in media
+            ]
         self.in_events += zip(noted, (self._spool.add(each.data) for each in media), strict=True)
         return True
 
@@ -56,13 +58,13 @@ class Found:
 class Writing:
     """Lays out the attachments of one write. The `files` must be stored before the `records`."""
 
-    def __init__(self, run: Run, stored: Sequence[Entry]) -> None:
+    def __init__(self, run: Run, stored: Sequence[IndexEntry]) -> None:
         self.files: dict[str, Content] = {}
-        self.entries: list[Entry] = []
+        self.entries: list[IndexEntry] = []
         self._run = run
-        self._paths = Paths(stored, is_refused=lambda path: PART_FILE in path.split("/"))
+        self._paths = PathChooser(stored, is_refused=lambda path: PART_FILE in path.split("/"))
         self._spool, self._records = Spool(), list[Content]()
-        plain = [each for each in run.attachments if each.kind in FILE_KINDS]
+        plain = [each for each in run.attachments if each.is_file]
         self._add([self._as_file(each) for each in plain], None)
         cards = (each.key for each in run.attachments if each.key.rstrip("_") == metadata.CARD_TAG)
         taken = {*run.metrics, *run.summary, metadata.HPARAMS_TAG, *cards}
@@ -79,15 +81,15 @@ class Writing:
             time = self._run.start if first.time is None else first.time
             event = Event(wall_time=time, step=first.step or 0, summary={"value": [value]})
         is_exact = shown and [m.data for m in shown] == [each.content.read() for each in group]
-        self._add(list(map(Entry.of if is_exact else self._as_file, group)), event)
+        self._add(list(map(IndexEntry.of if is_exact else self._as_file, group)), event)
 
-    def _as_file(self, attachment: Attachment) -> Entry:
+    def _as_file(self, attachment: Attachment) -> IndexEntry:
         # Escaped, since TensorBoard would load any file with "tfevents" in its name.
         path = self._paths.claim(attachment, folder_for(usual_path(attachment)).as_posix())
         self.files[path := path.replace("tfevents", "tf%65vents")] = attachment.content
-        return Entry.of(attachment, path)
+        return IndexEntry.of(attachment, path)
 
-    def _add(self, entries: list[Entry], event: Any) -> None:
+    def _add(self, entries: list[IndexEntry], event: Any) -> None:
         if not entries:
             return
         self.entries += entries

@@ -11,9 +11,8 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import get_args
 
-from logbridge import Attachment, Content, LogbridgeError, Run
-from logbridge_plugins.attachments.index import Entry, Kind, as_written
-from logbridge_plugins.attachments.names import stays_inside
+from logbridge import Attachment, AttachmentKind, Content, LogbridgeError, Run
+from logbridge_plugins.attachments.index import IndexEntry, as_written
 from logbridge_plugins.tensorboard.added import Folder
 from logbridge_plugins.tensorboard.attached import Found, Writing
 from logbridge_plugins.tensorboard.layout import FILES_FOLDER
@@ -26,7 +25,7 @@ class Carried:
         self._event_files = list(event_files)
 
     def stored(self) -> list[Attachment]:
-        found = self._found(get_args(Kind))
+        found = self._found(get_args(AttachmentKind))
         in_events = [entry.as_written(content) for entry, content in found.in_events]
         return in_events + as_written(found.in_files, self._files(found.in_files))
 
@@ -48,10 +47,10 @@ class Carried:
     def _found(self, kinds: Iterable[str]) -> Found:
         found = Found(tuple(kinds))
         Folder(self._storage, self._folder, {}).read(self._event_files, found)
-        found.in_files = [entry for entry in found.in_files if stays_inside(entry.path)]
+        found.in_files = [entry for entry in found.in_files if Attachment.stays_inside(entry.path)]
         return found
 
-    def _files(self, entries: Iterable[Entry]) -> dict[str, Content]:
+    def _files(self, entries: Iterable[IndexEntry]) -> dict[str, Content]:
         by_folder = defaultdict(list)
         for entry in entries:
             by_folder[self._at(entry.path).parent].append(entry.path)

@@ -212,7 +212,7 @@ class TensorBoardSink(Sink):
         return Carried(self._storage, files.folder, names)
 
     def _written(self, writing: Writing) -> Iterator[bytes]:
-        from logbridge_plugins.attachments.names import renamings
+        from logbridge_plugins.attachments.paths import renamings
 
         self._renamings = renamings(writing.entries)
         return writing.records()

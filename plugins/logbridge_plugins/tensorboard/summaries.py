@@ -14,9 +14,8 @@ from tensorboard.compat.proto import types_pb2 as types
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.audio.plugin_data_pb2 import AudioPluginData
 
-from logbridge import Attachment
+from logbridge import Attachment, AttachmentKind
 from logbridge_plugins.attachments import formats
-from logbridge_plugins.attachments.index import Kind
 
 _SHOWN_FORMATS = {"images": ("png", "jpg", "jpeg", "gif", "bmp", "svg"), "audio": ("wav",)}
 _STATISTICS = ("min", "max", "num", "sum", "sum_squares")
@@ -24,7 +23,7 @@ _FLOATS = {types.DT_FLOAT: ("<f4", "float_val"), types.DT_DOUBLE: ("<f8", "doubl
 
 
 class Media(NamedTuple):
-    kind: Kind
+    kind: AttachmentKind
     format: str
     data: bytes
     caption: str = ""

@@ -35,7 +35,7 @@ def files_beside(run_files: Sequence[Source], saved: Sequence[str]) -> Listing:
     return whole
 
 
-def indexed(files: Mapping[str, Content], ledger: Ledger) -> list[index.Entry]:
+def indexed(files: Mapping[str, Content], ledger: Ledger) -> list[index.IndexEntry]:
     """Later lines are those of an append that was cut off."""
     return index.read_index(files)[: ledger.attached] if ledger.attached else []
 

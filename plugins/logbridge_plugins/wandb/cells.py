@@ -12,13 +12,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from logbridge import Attachment, Content, Spool
+from logbridge import Attachment, AttachmentKind, Content, Spool
 from logbridge_plugins.attachments.formats import histogram_json
-from logbridge_plugins.attachments.index import Kind
 
 # As the server spells them.
 _NUMBERS = ("NaN", "Infinity", "-Infinity")
-_IN_FILES: dict[str, Kind] = {
+_IN_FILES: dict[str, AttachmentKind] = {
     "image-file": "images",
     "images/separated": "images",
     "audio-file": "audio",
@@ -32,7 +31,7 @@ _IN_FILES: dict[str, Kind] = {
 class Cell(NamedTuple):
     keys: tuple[str, ...]
     row: int | None
-    kind: Kind
+    kind: AttachmentKind
     where: str | Content
     """The path of its file, or its bytes."""
     format: str

@@ -14,30 +14,38 @@ import numpy as np
 
 from logbridge import Attachment, Content, Run, Spool
 from logbridge_plugins.attachments import formats
-from logbridge_plugins.attachments.index import FILE_KINDS, INDEX, OWN_FOLDER, Entry, index_of
-from logbridge_plugins.attachments.names import Paths, by_key_and_step, plain, renamings, usual_path
+from logbridge_plugins.attachments.index import INDEX, OWN_FOLDER, IndexEntry, index_of
+from logbridge_plugins.attachments.paths import (
+    PathChooser,
+    by_key_and_step,
+    plain,
+    renamings,
+    usual_path,
+)
 from logbridge_plugins.wandb.names import is_wandbs_own, stored_key
 
 _MOST_BINS = 512
 _LONGEST_TEXT = 2**16
 _FOLDERS = {"images": "images", "audio": "audio", "text": "html", "tables": "table"}
 
-Group = list[tuple[Attachment, Entry]]
+Group = list[tuple[Attachment, IndexEntry]]
 
 
 class Carried:
     """What one piece of a run adds."""
 
-    def __init__(self, run: Run, stored: Sequence[Entry] = (), others: Iterable[str] = ()) -> None:
+    def __init__(
+        self, run: Run, stored: Sequence[IndexEntry] = (), others: Iterable[str] = ()
+    ) -> None:
         """`others` are the paths of all files that the run has."""
-        self.entries: list[Entry] = []
+        self.entries: list[IndexEntry] = []
         self.files: dict[str, Content] = {}
         self._stored, self._axis = stored, run.step_metric
-        self._paths = Paths(stored, others, is_refused=_is_refused)
+        self._paths = PathChooser(stored, others, is_refused=_is_refused)
         self._inline_path = f"{OWN_FOLDER}inline-{len(stored)}.bin"
         self._inline, self._inline_size = Spool(), 0
         self._groups: dict[int | None, dict[str, Group]] = defaultdict(dict)
-        for each in (each for each in run.attachments if each.kind in FILE_KINDS):
+        for each in (each for each in run.attachments if each.is_file):
             self._add_file(each, each.key)
         for key, media in by_key_and_step(run.attachments, {*run.metrics, *run.summary}):
             self._add_media(stored_key(key, self._axis), media)
@@ -91,13 +99,17 @@ class Carried:
             named = ((each, _media_path(key, each)) for each in media)
             self._groups[first.step][key] = [(a, self._add_file(a, path)) for a, path in named]
 
-    def _add_file(self, attachment: Attachment, wanted: str) -> Entry:
-        self.entries.append(entry := Entry.of(attachment, self._paths.claim(attachment, wanted)))
+    def _add_file(self, attachment: Attachment, wanted: str) -> IndexEntry:
+        self.entries.append(
+            entry := IndexEntry.of(attachment, self._paths.claim(attachment, wanted))
+        )
         self.files[entry.path] = attachment.content
         return entry
 
-    def _add_inline(self, attachment: Attachment) -> Entry:
-        self.entries.append(entry := Entry.of(attachment, self._inline_path, self._inline_size))
+    def _add_inline(self, attachment: Attachment) -> IndexEntry:
+        self.entries.append(
+            entry := IndexEntry.of(attachment, self._inline_path, self._inline_size)
+        )
         added = self._inline.add(attachment.content.read())
         self._inline_size += added.size
         # All that the spool holds lies end to end.
@@ -106,9 +118,9 @@ class Carried:
 
 
 def renamed_files(run: Run) -> list[str]:
-    paths = Paths(is_refused=_is_refused)
-    files = (each for each in run.attachments if each.kind in FILE_KINDS)
-    return renamings(Entry(key=each.key, path=paths.claim(each, each.key)) for each in files)
+    paths = PathChooser(is_refused=_is_refused)
+    files = (each for each in run.attachments if each.is_file)
+    return renamings(IndexEntry(key=each.key, path=paths.claim(each, each.key)) for each in files)
 
 
 def _is_refused(path: str) -> bool:
@@ -161,7 +173,7 @@ def _cell(group: Group) -> Any:
     return several | {"_type": kind, kind: files} if len(group) > 1 else files[0]
 
 
-def _file(kind: str, entry: Entry) -> dict[str, Any]:
+def _file(kind: str, entry: IndexEntry) -> dict[str, Any]:
     cell = {"_type": kind, "path": entry.path, "sha256": entry.sha256, "size": entry.size}
     return cell | ({"caption": entry.caption} if entry.caption else {})
 

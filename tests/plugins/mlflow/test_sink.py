@@ -13,7 +13,8 @@ import pytest
 import logbridge
 from helpers import LOGBRIDGE, actions, cli, losses, write
 from logbridge.testing import check_sink
-from logbridge_plugins.mlflow import bulk, names
+from logbridge_plugins.mlflow import bulk_store
+from logbridge_plugins.mlflow.keys import assign_keys, is_valid
 from logbridge_plugins.mlflow.sink import MlflowSink
 
 START = 1_700_000_000
@@ -55,7 +56,7 @@ def test_run_lands_at_its_own_steps_and_times(tracker):
 
 @pytest.mark.parametrize("new_tracker", ["client", "server"], indirect=True)
 def test_bulk_insertion_and_the_api_give_the_same_run(database, tracker):
-    if not bulk.BulkStore(str(database.path)).is_tested():
+    if not bulk_store.BulkStore(str(database.path)).is_tested():
         pytest.skip("this MLflow's schema is not among TESTED_REVISIONS; add it to try it")
     draw = random.Random(0)
     specials = [math.nan, math.inf, -math.inf, 6.69e18, 5e-324]
@@ -73,8 +74,8 @@ def test_bulk_insertion_and_the_api_give_the_same_run(database, tracker):
 
 
 def test_untested_schema_is_written_through_the_client(database, monkeypatch):
-    monkeypatch.setattr(bulk, "TESTED_REVISIONS", {})
-    monkeypatch.delattr(bulk.BulkStore, "add_points")
+    monkeypatch.setattr(bulk_store, "TESTED_REVISIONS", {})
+    monkeypatch.delattr(bulk_store.BulkStore, "add_points")
     assert actions(database.imports(write("run.jsonl", losses(range(3))))) == ["created"]
     assert len(database.history(database.only(), "train/loss")) == 3
 
@@ -247,11 +248,11 @@ def test_any_names_get_distinct_keys_that_mlflow_takes():
     draw = random.Random(0)
     pieces = [*"a./-_ :@(%\n\u0301é", "..", "x" * 130]
     wanted = {"".join(draw.choices(pieces, k=draw.randrange(6))) for _ in range(4000)}
-    keys = names.assign(sorted(wanted))
+    keys = assign_keys(sorted(wanted))
     assert len(set(keys.values())) == len(wanted)
     for name, key in keys.items():
         _validate_metric(key, 0.0, 0, 0)
-        assert key == name or not names.is_valid(name)
+        assert key == name or not is_valid(name)
 
 
 def test_record_of_many_and_long_names_outgrows_one_tag(tracker):

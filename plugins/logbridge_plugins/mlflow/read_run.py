@@ -12,13 +12,13 @@ import numpy as np
 from logbridge import Curve, Facts, Item, LogbridgeError, Source
 from logbridge_plugins.mlflow.encoding import LARGEST, typed
 from logbridge_plugins.mlflow.hierarchy import Place
-from logbridge_plugins.mlflow.ledger import (
+from logbridge_plugins.mlflow.manifest import (
     COMPLETE_TAG,
     GROUP_TAG,
     IMAGES_TAG,
     JOB_TYPE_TAG,
     TABLES_TAG,
-    Ledger,
+    Manifest,
     added_names,
     is_reserved,
 )
@@ -26,10 +26,10 @@ from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NOTES_TAG,
     PARENT_TAG,
+    ArtifactsUnreachableError,
     Points,
     Store,
     StoredRun,
-    UnlistedError,
 )
 
 _STATUSES: dict[str, Any] = {
@@ -50,7 +50,7 @@ def is_complete(run: StoredRun) -> bool:
 
 def histories(store: Store, run: StoredRun) -> Iterator[tuple[str, Points]]:
     """Each metric's name and points. Those that logbridge wrote come first, in their order."""
-    own, stored = Ledger.of(run.tags).series | added_names(run.tags), store.histories(run.id)
+    own, stored = Manifest.of(run.tags).series | added_names(run.tags), store.histories(run.id)
     names = set(own.values())
     for key in dict.fromkeys([*(key for key in own if key in stored), *stored]):
         points = stored.pop(key)
@@ -62,32 +62,34 @@ def histories(store: Store, run: StoredRun) -> Iterator[tuple[str, Points]]:
 
 
 def items(store: Store, run: StoredRun, source: Source) -> Iterator[Item]:
-    ledger = Ledger.of(run.tags)
+    manifest = Manifest.of(run.tags)
     if ID_TAG in run.tags and not is_complete(run):
         source.warn("the import that made this run was cut off, so it may lack points")
     tags = {
-        ledger.tags.get(key) or _RENAMED_TAGS.get(key, key): text
+        manifest.tags.get(key) or _RENAMED_TAGS.get(key, key): text
         for key, text in run.tags.items()
-        if not (is_reserved(key) or key in ledger.results or key in _ARTIFACT_TAGS)
+        if not (is_reserved(key) or key in manifest.results or key in _ARTIFACT_TAGS)
     }
     if source.migrating:
         yield _take_structure(run, tags)
     params = store.params(run.id).items()
     yield Facts(
-        config={ledger.params.get(k, k): _setting(text, ledger.typed.get(k)) for k, text in params},
-        results={name: typed(run.tags[k]) for k, name in ledger.results.items() if k in run.tags},
+        config={
+            manifest.params.get(k, k): _setting(text, manifest.typed.get(k)) for k, text in params
+        },
+        results={name: typed(run.tags[k]) for k, name in manifest.results.items() if k in run.tags},
         tags=tags,
         notes=run.tags.get(NOTES_TAG),
         status=_STATUSES.get(run.status, "finished"),
         start=run.start / 1000 if run.start else None,
         end=run.end / 1000 if run.end else None,
     )
-    yield from _curves(dict(histories(store, run)), set(ledger.summary.values()))
+    yield from _curves(dict(histories(store, run)), set(manifest.summary.values()))
     if source.carry - {"log"}:
         yield from _attachments(store, run, source)
         return
     try:
-        if artifacts := store.artifacts(run):
+        if artifacts := store.artifact_names(run):
             source.leave_out("artifacts", len(artifacts))
     except (LogbridgeError, OSError) as error:
         source.warn(f"its artifacts, which are left out, cannot be counted: {error}")
@@ -97,8 +99,8 @@ def _attachments(store: Store, run: StoredRun, source: Source) -> Iterator[Item]
     from logbridge_plugins.mlflow import media
 
     try:
-        yield from media.items(store.artifact_place(run).list(), run.tags, source)
-    except UnlistedError as error:
+        yield from media.items(store.artifacts(run).list(), run.tags, source)
+    except ArtifactsUnreachableError as error:
         source.warn(f"its artifacts, if it has any, are left out: {error}")
         source.leave_out("artifact folders", why="they cannot be reached")
 

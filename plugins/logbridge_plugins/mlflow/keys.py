@@ -27,14 +27,14 @@ def is_valid(key: str) -> bool:
     )
 
 
-def recorded(name: str) -> str:
+def recorded_name(name: str) -> str:
     """The name as it is kept with the run, where it must fit in a tag."""
     if len(name) <= _RECORDED_LENGTH:
         return name
     return f"{name[: _RECORDED_LENGTH - 17]}-{digest(name, 16)}"
 
 
-def assign(
+def assign_keys(
     names: Iterable[str],
     taken: Iterable[str] = (),
     reserved: Callable[[str], bool] = lambda key: False,

@@ -10,24 +10,24 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from logbridge import LogbridgeError
-from logbridge_plugins.mlflow.artifacts import Artifacts, of_store
+from logbridge_plugins.mlflow.artifacts import Artifacts, InFolder, of_store
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NAME_TAG,
     PARENT_TAG,
+    ArtifactsUnreachableError,
     Points,
     Store,
     StoredExperiment,
     StoredRun,
     listing,
-    local_path,
 )
 
 _TABLES = {"experiments", "runs", "metrics", "latest_metrics", "params", "tags"}
@@ -147,14 +147,13 @@ class DatabaseStore(Store):
             by_key = groupby(db.execute(query, values), itemgetter(0))
             return {key: Points.of([row[1:] for row in rows]) for key, rows in by_key}
 
-    def artifacts(self, run: StoredRun) -> list[str]:
-        # A server that proxies artifacts keeps them in ./mlartifacts, usually beside its database.
-        if run.artifact_uri.startswith("mlflow-artifacts:/"):
-            inner = run.artifact_uri.removeprefix("mlflow-artifacts:").lstrip("/")
-            return listing(os.path.join(os.path.dirname(self.path), "mlartifacts", inner))
-        return listing(local_path(run.artifact_uri))
+    def artifact_names(self, run: StoredRun) -> list[str]:
+        with suppress(ArtifactsUnreachableError):
+            if isinstance(artifacts := self.artifacts(run), InFolder):
+                return listing(artifacts.folder)
+        return []
 
-    def artifact_place(self, run: StoredRun) -> Artifacts:
+    def artifacts(self, run: StoredRun) -> Artifacts:
         return of_store(run, os.path.dirname(os.path.abspath(self.path)))
 
     def left_behind(self) -> dict[str, int | None]:

@@ -24,8 +24,8 @@ from logbridge_plugins.mlflow.store import NAME_TAG, Points, Store, StoredRun, l
 
 _STATUSES = {1: "RUNNING", 2: "SCHEDULED", 3: "FINISHED", 4: "FAILED", 5: "KILLED"}
 _META_LINE = re.compile(r"^(\w+): (?:(\d{1,18})|'?(\w[\w .-]*)'?)\r?\n", re.MULTILINE)
-# Litter of file managers and notebooks.
-_LITTER = (".DS_Store", ".ipynb_checkpoints", ".gitkeep", "Thumbs.db")
+# File managers and notebooks leave these.
+_STRAY_FILES = (".DS_Store", ".ipynb_checkpoints", ".gitkeep", "Thumbs.db")
 
 
 class RunFolder(Store):
@@ -65,11 +65,11 @@ class RunFolder(Store):
         files = (each for each in self._files("metrics") if keys is None or each[0] in keys)
         return {key: Points.of(list(_points(file))) for key, file in files}
 
-    def artifacts(self, run: StoredRun) -> list[str]:
+    def artifact_names(self, run: StoredRun) -> list[str]:
         folder = self._folder.find("artifacts")
         return [child.name for child in folder.children()] if folder else []
 
-    def artifact_place(self, run: StoredRun) -> Artifacts:
+    def artifacts(self, run: StoredRun) -> Artifacts:
         """An experiment may keep them elsewhere. Their recorded path is stale in a moved store."""
         own, path = self._folder.find("artifacts"), local_path(run.artifact_uri)
         if (own and (own.is_link or own.children())) or not (path is None or os.path.isdir(path)):
@@ -85,7 +85,7 @@ class RunFolder(Store):
         while pending:
             prefix, folder = pending.pop(0)
             for child in folder.children():
-                if child.name in _LITTER or child.name.startswith("._"):
+                if child.name in _STRAY_FILES or child.name.startswith("._"):
                     continue
                 if not child.is_folder:
                     yield prefix + child.name, child

@@ -7,11 +7,11 @@ from functools import partial
 from itertools import islice
 from typing import Literal
 
-from logbridge_plugins.mlflow.ledger import PREFIX
-from logbridge_plugins.mlflow.limits import Pairs, PointRow, PointSender, TextSender
+from logbridge_plugins.mlflow.manifest import PREFIX
+from logbridge_plugins.mlflow.request_limits import Pairs, PointRow, PointSender, TextSender
 from logbridge_plugins.mlflow.store import ID_TAG, PARENT_TAG, Points, Shortened, Store, StoredRun
 
-Kind = Literal["params", "tags"]
+TextKind = Literal["params", "tags"]
 
 # Some servers cut a longer value without a word.
 _SAFE_LENGTH = 250
@@ -26,7 +26,7 @@ class ApiStore(Store):
         self._points = PointSender()
         self._texts = {"params": TextSender(), "tags": TextSender()}
 
-    def log_texts(self, run_id: str, kind: Kind, batch: Pairs) -> None:
+    def log_texts(self, run_id: str, kind: TextKind, batch: Pairs) -> None:
         """One request. This and `log_points` raise `TooLargeError`."""
         raise NotImplementedError
 
@@ -89,7 +89,7 @@ class ApiStore(Store):
     def _send_texts(
         self,
         run_id: str,
-        kind: Kind,
+        kind: TextKind,
         texts: Mapping[str, str],
         read_back: Callable[[], Mapping[str, str]],
     ) -> Shortened:

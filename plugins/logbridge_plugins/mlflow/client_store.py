@@ -12,10 +12,15 @@ from typing import Any
 
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
-from logbridge_plugins.mlflow.api import ApiStore, Kind
+from logbridge_plugins.mlflow.api_store import ApiStore, TextKind
 from logbridge_plugins.mlflow.artifacts import Artifacts, of_store
-from logbridge_plugins.mlflow.limits import Pairs, PointRow, TooLargeError, is_about_size
-from logbridge_plugins.mlflow.store import Points, StoredExperiment, StoredRun, UnlistedError
+from logbridge_plugins.mlflow.request_limits import Pairs, PointRow, TooLargeError, is_about_size
+from logbridge_plugins.mlflow.store import (
+    ArtifactsUnreachableError,
+    Points,
+    StoredExperiment,
+    StoredRun,
+)
 from logbridge_plugins.rate_limit import RateLimit
 
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
@@ -70,7 +75,7 @@ class ClientStore(ApiStore):
             for key in (self.metric_keys(run_id) if keys is None else keys)
         }
 
-    def artifacts(self, run: StoredRun) -> list[str]:
+    def artifact_names(self, run: StoredRun) -> list[str]:
         # Only the server that proxies these can list them.
         if run.artifact_uri.startswith("mlflow-artifacts:"):
             return []
@@ -78,9 +83,9 @@ class ClientStore(ApiStore):
             return [file.path for file in self._call("list_artifacts", run.id)]
         except LogbridgeError as error:
             self.run(run.id)
-            raise UnlistedError(str(error)) from None
+            raise ArtifactsUnreachableError(str(error)) from None
 
-    def artifact_place(self, run: StoredRun) -> Artifacts:
+    def artifacts(self, run: StoredRun) -> Artifacts:
         return of_store(run, self._beside, self._uri)
 
     def without_waiting(self) -> AbstractContextManager[object]:
@@ -90,11 +95,16 @@ class ClientStore(ApiStore):
         return str(self._call("create_experiment", name, artifact_location))
 
     def create_run(
-        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+        self,
+        experiment: str,
+        name: str,
+        start: int,
+        tags: Mapping[str, str],
+        same_id_runs: Sequence[str],
     ) -> str:
         return str(self._call("create_run", experiment, start, dict(tags), name).info.run_id)
 
-    def log_texts(self, run_id: str, kind: Kind, batch: Pairs) -> None:
+    def log_texts(self, run_id: str, kind: TextKind, batch: Pairs) -> None:
         entity = self._mlflow.entities.RunTag if kind == "tags" else self._mlflow.entities.Param
         self._log(run_id, **{kind: [entity(*pair) for pair in batch]})
 

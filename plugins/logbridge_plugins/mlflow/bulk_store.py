@@ -18,8 +18,8 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from logbridge import LogbridgeError
-from logbridge_plugins.mlflow.creation import artifact_root
-from logbridge_plugins.mlflow.database import DatabaseStore
+from logbridge_plugins.mlflow.database_store import DatabaseStore
+from logbridge_plugins.mlflow.new_database import artifact_root
 from logbridge_plugins.mlflow.store import NAME_TAG, Points, Shortened
 
 TESTED_REVISIONS = {
@@ -102,7 +102,12 @@ class BulkStore(DatabaseStore):
         return str(number)
 
     def create_run(
-        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+        self,
+        experiment: str,
+        name: str,
+        start: int,
+        tags: Mapping[str, str],
+        same_id_runs: Sequence[str],
     ) -> str:
         query = "SELECT artifact_location, lifecycle_stage FROM experiments WHERE experiment_id = ?"
         found = self.rows(query, experiment)

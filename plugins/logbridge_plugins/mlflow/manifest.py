@@ -1,4 +1,4 @@
-"""The tags in which logbridge records what it wrote to a run, and under which keys."""
+"""The manifest: tags that list what logbridge wrote to a run, and under which keys."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 
-from logbridge_plugins.mlflow.names import digest
+from logbridge_plugins.mlflow.keys import digest
 from logbridge_plugins.mlflow.store import NAME_TAG, NOTES_TAG
 
 PREFIX = "logbridge."
@@ -25,7 +25,7 @@ _PAGE_LENGTH = 5000
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Manifest:
     """Each field maps the key in MLflow to the name that the host gave."""
 
     metrics: dict[str, str] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class Ledger:
     """Here it maps to its value as JSON, where a migration's text would read back as another."""
 
     @classmethod
-    def of(cls, tags: Mapping[str, str]) -> Ledger:
+    def of(cls, tags: Mapping[str, str]) -> Manifest:
         return cls(**{spec.name: dict(_entries(tags, spec.name)) for spec in fields(cls)})
 
     @property
@@ -73,10 +73,10 @@ def notes_digest(notes: str) -> str:
     return digest(notes, 12)
 
 
-def peoples_tags(tags: Mapping[str, str]) -> dict[str, str]:
+def tags_added_by_people(tags: Mapping[str, str]) -> dict[str, str]:
     """The tags that logbridge did not write, with the notes if someone changed them."""
-    ledger = Ledger.of(tags)
-    own = {*ledger.tags, *ledger.results, IMAGES_TAG, TABLES_TAG}
+    manifest = Manifest.of(tags)
+    own = {*manifest.tags, *manifest.results, IMAGES_TAG, TABLES_TAG}
     added = {key: text for key, text in tags.items() if key not in own and not is_reserved(key)}
     if NOTES_TAG in tags and notes_digest(tags[NOTES_TAG]) != tags.get(NOTES_DIGEST_TAG):
         added[NOTES_TAG] = tags[NOTES_TAG]

@@ -9,26 +9,26 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from logbridge_plugins.mlflow.api import ApiStore, Kind
+from logbridge_plugins.mlflow.api_store import ApiStore, TextKind
 from logbridge_plugins.mlflow.artifacts import Artifacts, of_server
-from logbridge_plugins.mlflow.limits import Pairs, PointRow
+from logbridge_plugins.mlflow.request_limits import Pairs, PointRow
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NAME_TAG,
+    ArtifactsUnreachableError,
     Points,
     StoredExperiment,
     StoredRun,
-    UnlistedError,
     listing,
     local_path,
 )
-from logbridge_plugins.mlflow.transport import PassingError, RefusedError, Reply, Transport
+from logbridge_plugins.mlflow.transport import RefusedError, Reply, TransientError, Transport
 
 _ABSENT = "RESOURCE_DOES_NOT_EXIST"
 _POINTS_A_PAGE = 25_000
 # The server does most of the work, so a large run keeps two of its workers busy.
-_LANES = 2
-_POINTS_FOR_LANES = 5000
+_THREADS = 2
+_POINTS_FOR_THREADS = 5000
 
 
 class ServerStore(ApiStore):
@@ -70,23 +70,23 @@ class ServerStore(ApiStore):
         keys = self.metric_keys(run_id) if keys is None else keys
         return {key: self._history(run_id, key) for key in keys}
 
-    def artifacts(self, run: StoredRun) -> list[str]:
+    def artifact_names(self, run: StoredRun) -> list[str]:
         # A server that lacks the library or the login for one bucket will lack it for each run.
         place = "/".join(run.artifact_uri.split("/")[:3])
         if place in self._unlisted:
-            raise UnlistedError(self._unlisted[place])
+            raise ArtifactsUnreachableError(self._unlisted[place])
         try:
             files = list(self._http.pages("artifacts/list", "files", run_id=run.id))
-        except PassingError as error:
+        except TransientError as error:
             if error.status != 500:
                 raise
             self._get(run.id)
             self._unlisted[place] = f"the server cannot list {place} ({error.said})"
-            raise UnlistedError(self._unlisted[place]) from None
+            raise ArtifactsUnreachableError(self._unlisted[place]) from None
         # Where the location is a plain path, clients write there themselves.
         return [file["path"] for file in files] or listing(local_path(run.artifact_uri))
 
-    def artifact_place(self, run: StoredRun) -> Artifacts:
+    def artifacts(self, run: StoredRun) -> Artifacts:
         return of_server(run, self._http, self._uri)
 
     def without_waiting(self) -> AbstractContextManager[object]:
@@ -101,17 +101,24 @@ class ServerStore(ApiStore):
             raise
 
     def create_run(
-        self, experiment: str, name: str, start: int, tags: Mapping[str, str], twins: Sequence[str]
+        self,
+        experiment: str,
+        name: str,
+        start: int,
+        tags: Mapping[str, str],
+        same_id_runs: Sequence[str],
     ) -> str:
         def created() -> Reply | None:
-            new = [run for run in self.with_id(experiment, tags[ID_TAG]) if run.id not in twins]
+            new = [
+                run for run in self.with_id(experiment, tags[ID_TAG]) if run.id not in same_id_runs
+            ]
             return {"run": {"info": {"run_id": new[0].id}}} if new else None
 
         body = {"experiment_id": experiment, "run_name": name, "start_time": start}
         body |= {"user_id": "unknown", "tags": _pairs(list(tags.items()))}
         return str(self._http.post("runs/create", body, created)["run"]["info"]["run_id"])
 
-    def log_texts(self, run_id: str, kind: Kind, batch: Pairs) -> None:
+    def log_texts(self, run_id: str, kind: TextKind, batch: Pairs) -> None:
         self._http.post("runs/log-batch", {"run_id": run_id, kind: _pairs(batch)})
 
     def log_points(self, run_id: str, batch: list[PointRow]) -> None:
@@ -131,16 +138,16 @@ class ServerStore(ApiStore):
                 raise
 
     def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
-        if sum(len(points.steps) for points in metrics.values()) < _POINTS_FOR_LANES:
+        if sum(len(points.steps) for points in metrics.values()) < _POINTS_FOR_THREADS:
             super().add_points(run_id, metrics)
             return
-        # A key stays in one lane, so that its points arrive in order.
+        # A key stays in one thread, so that its points arrive in order.
         by_size = sorted(metrics.items(), key=lambda item: -len(item[1].steps))
-        pool = ThreadPoolExecutor(_LANES)
+        pool = ThreadPoolExecutor(_THREADS)
         try:
-            shares = (dict(by_size[lane::_LANES]) for lane in range(_LANES))
-            for lane in as_completed(pool.submit(self._send, run_id, share) for share in shares):
-                lane.result()
+            shares = (dict(by_size[thread::_THREADS]) for thread in range(_THREADS))
+            for thread in as_completed(pool.submit(self._send, run_id, share) for share in shares):
+                thread.result()
         finally:
             with self._http.rate_limit.stopped():
                 pool.shutdown()

@@ -8,41 +8,41 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate, groupby
 
 from logbridge import Attachment
-from logbridge_plugins.attachments.index import FILE_KINDS, OWN_FOLDER, Entry, slot_of
+from logbridge_plugins.attachments.index import OWN_FOLDER, IndexEntry
 
 _LONGEST_NAME = 255
 _LONGEST_PATH = 900
 _LONGEST_KEY = 120
 
 
-class Paths:
+class PathChooser:
     """No two get the same, even where letter case is ignored, and no file is another's folder."""
 
     def __init__(
         self,
-        stored: Iterable[Entry] = (),
+        stored: Iterable[IndexEntry] = (),
         others: Iterable[str] = (),
         is_refused: Callable[[str], object] = lambda path: False,
     ) -> None:
         """`others` are the paths of files that people added."""
         self._is_refused = is_refused
-        self._given = {slot_of(e): e.path for e in stored if e.path and e.offset is None}
+        self._given = {e.attachment.slot: e.path for e in stored if e.path and e.offset is None}
         self._files: set[str] = set()
         self._folders = {OWN_FOLDER.rstrip("/")}
         for path in (*self._given.values(), *others):
             self._take(path)
 
     def claim(self, attachment: Attachment, wanted: str) -> str:
-        if known := self._given.get(slot_of(attachment)):
+        if known := self._given.get(attachment.slot):
             return known
         if not self._is_free(wanted):
             name = plain(wanted.rpartition("/")[2][-_LONGEST_KEY:])
-            wanted = f"{OWN_FOLDER}renamed/{digest(ascii(slot_of(attachment)))[:12]}/{name}"
+            wanted = f"{OWN_FOLDER}renamed/{digest(ascii(attachment.slot))[:12]}/{name}"
         self._take(wanted)
         return wanted
 
     def _is_free(self, path: str) -> bool:
-        if not (stays_inside(path) and path.isprintable()) or "\\" in path:
+        if not (Attachment.stays_inside(path) and path.isprintable()) or "\\" in path:
             return False
         raw = path.encode()
         if len(raw) > _LONGEST_PATH or max(map(len, raw.split(b"/"))) > _LONGEST_NAME:
@@ -59,12 +59,12 @@ class Paths:
 
 def files_first(attachments: Iterable[Attachment]) -> list[Attachment]:
     """A file has more need of its own name than media have of the usual one."""
-    return sorted(attachments, key=lambda each: each.kind not in FILE_KINDS)
+    return sorted(attachments, key=lambda each: not each.is_file)
 
 
 def usual_path(attachment: Attachment) -> str:
     """For what its tracker has no form of its own."""
-    if attachment.kind in FILE_KINDS:
+    if attachment.is_file:
         return attachment.key
     key = "/".join(map(plain, attachment.key[:_LONGEST_KEY].split("/")))
     step = "" if attachment.step is None else f"/step_{attachment.step}"
@@ -72,9 +72,9 @@ def usual_path(attachment: Attachment) -> str:
     return f"media/{attachment.kind}/{key}{step}{number}.{attachment.format}"
 
 
-def renamings(entries: Iterable[Entry]) -> list[str]:
+def renamings(entries: Iterable[IndexEntry]) -> list[str]:
     """A line for the report, if some files are not at their own paths."""
-    moved = [e for e in entries if e.kind in FILE_KINDS and e.path != e.key]
+    moved = [e for e in entries if e.attachment.is_file and e.path != e.key]
     more = f"; others that are renamed: {len(moved) - 1:,}" * (len(moved) > 1)
     return [f"the file {e.key} is stored as {e.path}{more}" for e in moved[:1]]
 
@@ -83,7 +83,7 @@ def by_key_and_step(
     attachments: Sequence[Attachment], taken: Collection[str]
 ) -> list[tuple[str, list[Attachment]]]:
     """The media of each step, in order, under a key that no metric and no other kind has."""
-    media = [each for each in attachments if each.kind not in FILE_KINDS]
+    media = [each for each in attachments if not each.is_file]
     keys: dict[tuple[str, str, bool], str] = {}
     used = set(taken)
     for each in media:
@@ -99,11 +99,6 @@ def by_key_and_step(
 
     ordered = sorted(media, key=lambda each: (place(each), each.index))
     return [(key, list(group)) for (_, key), group in groupby(ordered, place)]
-
-
-def stays_inside(path: str) -> bool:
-    parts = re.split(r"[/\\]", path)
-    return not ({"", ".", ".."}.intersection(parts) or re.match(r"[A-Za-z]:|.*\0", path))
 
 
 def plain(name: str) -> str:
