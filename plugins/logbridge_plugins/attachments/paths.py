@@ -68,14 +68,14 @@ def usual_path(attachment: Attachment) -> str:
         return attachment.key
     key = "/".join(map(plain, attachment.key[:_LONGEST_KEY].split("/")))
     step = "" if attachment.step is None else f"/step_{attachment.step}"
-    number = f"_{attachment.index}" * bool(attachment.index)
+    number = f"_{attachment.index}" if attachment.index else ""
     return f"media/{attachment.kind}/{key}{step}{number}.{attachment.format}"
 
 
 def renamings(entries: Iterable[IndexEntry]) -> list[str]:
     """A line for the report, if some files are not at their own paths."""
     moved = [e for e in entries if e.attachment.is_file and e.path != e.key]
-    more = f"; others that are renamed: {len(moved) - 1:,}" * (len(moved) > 1)
+    more = f"; others that are renamed: {len(moved) - 1:,}" if len(moved) > 1 else ""
     return [f"the file {e.key} is stored as {e.path}{more}" for e in moved[:1]]
 
 

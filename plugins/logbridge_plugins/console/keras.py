@@ -34,15 +34,16 @@ class Keras(ConsoleReader):
     def read(self, source: Source) -> Iterator[Item]:
         match_epoch, match_frame = re.compile(_EPOCH).match, re.compile(self.line).match
         epoch = None
-        held: Row | None = None
-        held_total, settled, validates = None, False, False
+        result: Row | None = None
+        result_total, is_final, has_validation = None, False, False
         for line in console_lines(source):
             if header := match_epoch(line.text):
-                if held and epoch is None:
+                if result and epoch is None:
                     # A capture that begins late has an epoch's result, but not its heading.
-                    held.step = int(header[1]) - 1
-                yield from [held] if held and held.step else ()
-                epoch, held, settled = int(header[1]), None, False
+                    result.step = int(header[1]) - 1
+                if result and result.step:
+                    yield result
+                epoch, result, is_final = int(header[1]), None, False
                 # What a callback prints before the last frame is of this epoch too.
                 yield Row(epoch, {}, line=line.number)
                 continue
@@ -54,11 +55,11 @@ class Keras(ConsoleReader):
                 continue
             values = {p.key: p.value for p in pairs(line.text[frame.end() :]) if p.key}
             validated = any(key.startswith("val_") for key in values)
-            if held and not validated and (settled or frame[2] != held_total):
+            if result and not validated and (is_final or frame[2] != result_total):
                 source.leave_out("results of evaluate(), which name no data set")
                 continue
-            held, held_total = line.row(epoch, values), frame[2]
+            result, result_total = line.row(epoch, values), frame[2]
             # Until the last frame of an epoch, the time shown is what remains.
-            settled, validates = validated or frame[3] != "0s", validates or validated
-        if held and epoch is not None and (settled or not (validates or source.growing)):
-            yield held
+            is_final, has_validation = validated or frame[3] != "0s", has_validation or validated
+        if result and epoch is not None and (is_final or not (has_validation or source.growing)):
+            yield result

@@ -37,7 +37,7 @@ class Notebook(Reader):
         for number, cell in enumerate(notebook["cells"], 1):
             outputs = cell.get("outputs") if isinstance(cell, dict) else None
             if text := "".join(_texts(outputs if isinstance(outputs, list) else [])):
-                yield f"cell {number}", text + "\n" * (not text.endswith("\n"))
+                yield f"cell {number}", text if text.endswith("\n") else text + "\n"
 
 
 def _texts(outputs: list[Any]) -> Iterator[str]:

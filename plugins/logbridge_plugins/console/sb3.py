@@ -29,7 +29,8 @@ class StableBaselines(ConsoleReader):
                 if key.endswith("/") and not value:
                     section = key
                 else:
-                    cells.append((line, section * parts[1].startswith("  ") + key, value))
+                    is_indented = parts[1].startswith("  ")
+                    cells.append((line, section + key if is_indented else key, value))
             elif line.text.startswith("-----") and cells:
                 yield from _table(cells, source)
                 cells, section = [], ""

@@ -65,9 +65,10 @@ def _launches(source: Source) -> Iterator[Launch]:
             launch, epoch, closed = Launch(), 0.0, False
         elif " = " in line.text and (stated := _STATED.search(line.text)):
             count = int(stated[2].replace(",", "") or 0)
-            launch.total, launch.epochs = (
-                (count, launch.epochs) if "steps" in stated[1] else (launch.total, count)
-            )
+            if "steps" in stated[1]:
+                launch.total = count
+            else:
+                launch.epochs = count
         elif logged := _logged(line.text, source):
             if not math.isnan(logged.epoch) and not logged.closes:
                 again = logged.epoch < epoch and (logged.trains or closed)

@@ -18,6 +18,8 @@ Table = NDArray[np.void]
 
 
 class Logged(NamedTuple):
+    """One printed dict, and the step that it states, if any."""
+
     values: dict[str, Any]
     stated: float | None
 
@@ -97,7 +99,8 @@ class Launch:
         frames = np.frombuffer(self._frames, _FRAME)
         total = self.total
         writes = frames["total"][(frames["redrawn"] > 0) & (frames["done"] > 0)]
-        if not total and len(writes) > (len(self) > 2):
+        fewest_writes = 2 if len(self) > 2 else 1
+        if not total and len(writes) >= fewest_writes:
             totals, counts = np.unique(writes, return_counts=True)
             total = int(totals[counts.argmax()])
         elif not total and len(frames):

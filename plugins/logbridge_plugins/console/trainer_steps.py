@@ -38,7 +38,8 @@ def recover(launch: Launch) -> Recovered | None:
     end = int(np.append(np.flatnonzero(dicts["closes"]) + 1, len(dicts))[0])
     frames, total = launch.training_frames()
     # Equal dicts are of different steps if the bar says so.
-    for used in (np.arange(len(dicts)), distinct)[len(distinct) == len(dicts) :]:
+    has_copies = len(distinct) < len(dicts)
+    for used in (np.arange(len(dicts)), distinct) if has_copies else (distinct,):
         during = used[used < end]
         for way, how in (
             (_by_writes, "the progress bar, where it was wiped to print each line"),
@@ -53,11 +54,13 @@ def recover(launch: Launch) -> Recovered | None:
 
 
 def _padded(used: Ints, steps: Floats, seconds: Floats, how: str) -> Recovered:
+    """The dicts after the end of training get NaN."""
     whole = (np.append(each, np.full(len(used) - len(each), np.nan)) for each in (steps, seconds))
     return Recovered(used.data, next(whole), next(whole), how)
 
 
 def _by_writes(used: Ints, dicts: Table, frames: Table) -> Table | None:
+    """The bar is drawn again once for each dict, so the nth such frame is the nth dict's."""
     writes = frames[frames["redrawn"] > 0]
     # A job that ends between a dict and the next frame leaves the frame before it.
     if len(writes) == len(used) - 1 and frames["before"][-1] <= used[-1]:
@@ -66,6 +69,7 @@ def _by_writes(used: Ints, dicts: Table, frames: Table) -> Table | None:
 
 
 def _by_neighbours(used: Ints, dicts: Table, frames: Table) -> Table | None:
+    """Each dict takes the frame drawn right after it, or else the last one before it."""
     after = np.searchsorted(frames["before"], used, "right")
     following = frames[after.clip(max=len(frames) - 1)]
     # The frame before may lag by a tenth of a second; the one drawn again is exact.
@@ -128,12 +132,13 @@ def _only_interval(places: Floats, errors: Floats) -> tuple[int, int] | None:
     middle, slack = np.array([places[-1] - places[0], errors[0] + errors[-1]]) / (len(places) - 1)
     low, high = max(1, math.ceil(middle - slack)), math.floor(middle + slack)
     fitting, counts = [], np.arange(len(places))
-    for interval in range(low, high + 1) if high - low < _INTERVALS else ():
-        first = ((places - errors) / interval - counts).max()
-        last = ((places + errors) / interval - counts).min()
-        fitting += [
-            (interval, n) for n in range(max(1, math.ceil(first)), math.floor(last) + 1)[:2]
-        ]
+    if high - low < _INTERVALS:
+        for interval in range(low, high + 1):
+            first = ((places - errors) / interval - counts).max()
+            last = ((places + errors) / interval - counts).min()
+            fitting += [
+                (interval, n) for n in range(max(1, math.ceil(first)), math.floor(last) + 1)[:2]
+            ]
     # Of 499, 500 and 501, nobody chose another than 500.
     if 1 < len(fitting) < 10:
         fitting = [each for each in fitting if each[0] % 50 == 0]

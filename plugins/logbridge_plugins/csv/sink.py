@@ -89,15 +89,15 @@ class CsvSink(Sink):
         return Run(name=held.name, metrics=cells.series_in(lines))
 
     def losses(self, run: Run) -> Sequence[str]:
-        notes = ["the table has no place for settings"] * bool(run.config)
+        notes = ["the table has no place for settings"] if run.config else []
         names = [
             name
             for name in (run.name, *run.metrics)
             if cells.encoded(name).lstrip(b'"')[:1] == b"'"
         ]
-        return notes + [f"{', '.join(names[:5])}: written after a ' so as to be no formula"] * bool(
-            names
-        )
+        if names:
+            notes.append(f"{', '.join(names[:5])}: written after a ' so as to be no formula")
+        return notes
 
     def view(self, metrics: Sequence[str]) -> str:
         return str(self._table)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from logbridge import Run, Series
-from logbridge_plugins.mlflow.hierarchy import Place
+from logbridge_plugins.mlflow.hierarchy import place_tags, recorded_place
 from logbridge_plugins.mlflow.keys import assign_keys, is_valid, recorded_name
 from logbridge_plugins.mlflow.manifest import (
     GROUP_TAG,
@@ -53,7 +53,7 @@ def encode(run: Run, before: Manifest | None = None) -> Encoded:
     if run.title:
         exact = ((key, config[name]) for key, name in params.items())
         manifest.typed.update((key, text) for key, value in exact if (text := _exactly(value)))
-    tags = manifest.pages() | Place.of(run).tags()
+    tags = manifest.pages() | place_tags(run)
     tags |= _texts(run.tags, manifest.tags, _TAG_LENGTH)
     tags |= _texts(run.results, manifest.results, _TAG_LENGTH)
     if notes := storable(run.notes)[:_TAG_LENGTH]:
@@ -116,7 +116,7 @@ def as_stored(run: Run, shortened: Shortened) -> Run:
 
     config = _texts(run.config, list(map(recorded_name, run.config)), _PARAM_LENGTH)
     lengths = {name: shortened.get(name, _PARAM_LENGTH) for name in config}
-    place = Place.of(run)
+    place = recorded_place(run)
     return replace(
         run,
         tags=_texts(run.tags, list(map(recorded_name, run.tags)), _TAG_LENGTH),
@@ -218,4 +218,4 @@ def _texts(named: Mapping[str, Any], keys: Collection[str], limit: int) -> dict[
 
 def _some(names: Collection[str]) -> str:
     more = len(names) - 5
-    return ", ".join(islice(names, 5)) + f" and {more} more" * (more > 0)
+    return ", ".join(islice(names, 5)) + (f" and {more} more" if more > 0 else "")

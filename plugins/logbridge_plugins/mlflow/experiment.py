@@ -11,9 +11,9 @@ from typing import Any, cast
 
 from logbridge import Attachment, Existing, Held, LogbridgeError, Run, UsageError
 from logbridge_plugins.attachments.index import OWN_FOLDER
-from logbridge_plugins.mlflow import added, encoding, media
+from logbridge_plugins.mlflow import encoding, into, media
 from logbridge_plugins.mlflow.encoding import shown_name
-from logbridge_plugins.mlflow.hierarchy import Place
+from logbridge_plugins.mlflow.hierarchy import place_in
 from logbridge_plugins.mlflow.keys import digest, import_id
 from logbridge_plugins.mlflow.manifest import (
     GROUP_TAG,
@@ -34,6 +34,7 @@ from logbridge_plugins.mlflow.store import (
     StoredRun,
 )
 from logbridge_plugins.mlflow.writer import Writer
+from logbridge_plugins.place import Place
 
 _EXPERIMENT_NAME_LENGTH = 256
 
@@ -119,13 +120,13 @@ class Experiment:
         found = self._look_up()
         experiments = [found.id] if found and not found.deleted else []
         experiments = list(self._store.experiments()) if anywhere else experiments
-        if not (stored := added.find_run(self._store, experiments, run)):
+        if not (stored := into.find_run(self._store, experiments, run)):
             return None
         self.id = stored.experiment
-        return added.existing(self._store, stored, metrics)
+        return into.existing(self._store, stored, metrics)
 
     def add_metrics(self, points: Run, run: StoredRun) -> None:
-        added.add_metrics(self._store, run, points.metrics)
+        into.add_metrics(self._store, run, points.metrics)
 
     def read(self, name: str, run: StoredRun) -> Run:
         # A listing may have left out the status and the times.
@@ -139,7 +140,7 @@ class Experiment:
         }
         into = set(added_names(run.tags).values())
         own = ((key, each) for key, each in histories(self._store, run) if key not in into)
-        place = Place.in_tags(run.tags) or Place()
+        place = place_in(run.tags) or Place()
         return Run(
             name=name,
             title=run.name,
@@ -176,9 +177,7 @@ class Experiment:
             return False
         with suppress(LogbridgeError):
             parent = self._store.run(child.tags[PARENT_TAG])
-            return (
-                not parent.deleted and (Place.in_tags(parent.tags) or Place()).name == parent_name
-            )
+            return not parent.deleted and (place_in(parent.tags) or Place()).name == parent_name
         return False
 
     def _look_up(self) -> StoredExperiment | None:
@@ -204,5 +203,5 @@ def _held(name: str, runs: list[StoredRun]) -> Held:
 
 
 def _name_of(run: StoredRun) -> str:
-    place = Place.in_tags(run.tags)
+    place = place_in(run.tags)
     return place.name if place and import_id(place.name) == run.tags[ID_TAG] else run.name

@@ -10,37 +10,33 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, astuple
 
 from logbridge import Run
 from logbridge_plugins.mlflow.keys import recorded_name
 from logbridge_plugins.mlflow.store import PARENT_TAG, Store
+from logbridge_plugins.place import Place
 
 PLACE_TAG = "logbridge.place"
 
 
-@dataclass(frozen=True)
-class Place:
-    name: str = ""
-    title: str = ""
-    parent: str = ""
-    group: str = ""
-    job_type: str = ""
+def recorded_place(run: Run) -> Place:
+    """With each name shortened to what a tag can hold."""
+    return Place(*map(recorded_name, astuple(Place.of(run))))
 
-    @classmethod
-    def of(cls, run: Run) -> Place:
-        return cls(*(recorded_name(getattr(run, spec.name)) for spec in fields(cls)))
 
-    @classmethod
-    def in_tags(cls, tags: Mapping[str, str]) -> Place | None:
-        with suppress(KeyError, ValueError, TypeError, RecursionError):
-            stated = json.loads(tags[PLACE_TAG])
-            return cls(*(str(stated[spec.name]) for spec in fields(cls)))
-        return None
+def place_tags(run: Run) -> dict[str, str]:
+    if not run.title:
+        return {}
+    stored = asdict(recorded_place(run))
+    del stored["project"]  # That is the experiment.
+    return {PLACE_TAG: json.dumps(stored, ensure_ascii=False).encode(errors="replace").decode()}
 
-    def tags(self) -> dict[str, str]:
-        text = json.dumps(asdict(self), ensure_ascii=False).encode(errors="replace").decode()
-        return {PLACE_TAG: text} if self.title else {}
+
+def place_in(tags: Mapping[str, str]) -> Place | None:
+    with suppress(KeyError, ValueError, RecursionError):
+        return Place.parse(json.loads(tags[PLACE_TAG]))
+    return None
 
 
 class Children:
@@ -56,7 +52,7 @@ class Children:
 
     def note(self, run_id: str, tags: Mapping[str, str]) -> None:
         if PARENT_TAG in tags:
-            self._link(run_id, tags[PARENT_TAG], (Place.in_tags(tags) or Place()).parent)
+            self._link(run_id, tags[PARENT_TAG], (place_in(tags) or Place()).parent)
 
     def forget(self, run_ids: Iterable[str]) -> None:
         for run_id in run_ids:

@@ -11,7 +11,7 @@ import numpy as np
 
 from logbridge import Curve, Facts, Item, LogbridgeError, Source
 from logbridge_plugins.mlflow.encoding import LARGEST, typed
-from logbridge_plugins.mlflow.hierarchy import Place
+from logbridge_plugins.mlflow.hierarchy import place_in
 from logbridge_plugins.mlflow.manifest import (
     COMPLETE_TAG,
     GROUP_TAG,
@@ -31,6 +31,7 @@ from logbridge_plugins.mlflow.store import (
     Store,
     StoredRun,
 )
+from logbridge_plugins.place import Place
 
 _STATUSES: dict[str, Any] = {
     "RUNNING": "running",
@@ -108,7 +109,7 @@ def _attachments(store: Store, run: StoredRun, source: Source) -> Iterator[Item]
 def _take_structure(run: StoredRun, tags: dict[str, str]) -> Facts:
     """Remove the tags that stand for what a migration keeps in its own form."""
     imported = Place(group=tags.get(GROUP_TAG, "") if ID_TAG in run.tags else "")
-    place = Place.in_tags(run.tags) or imported
+    place = place_in(run.tags) or imported
     for key, text in ((GROUP_TAG, place.group), (JOB_TYPE_TAG, place.job_type)):
         if text and tags.get(key) == text:
             del tags[key]

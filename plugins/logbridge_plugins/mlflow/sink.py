@@ -18,6 +18,7 @@ from logbridge import (
     UsageError,
 )
 from logbridge_plugins.mlflow.detect import is_store_url
+from logbridge_plugins.place import LABELS
 
 
 class MlflowSink(Sink):
@@ -25,10 +26,7 @@ class MlflowSink(Sink):
 
     name = "mlflow"
     options = {"bulk": "`off` writes to a local SQLite database through MLflow's client"}
-    reads_back = (
-        *("config", "status", "start", "end"),
-        *("title", "parent", "group", "job_type", "tags", "notes"),
-    )
+    reads_back = ("config", "status", "start", "end", *LABELS)
     carries = get_args(AttachmentKind)
     adds_later = ("config", "group", "attachments")
 

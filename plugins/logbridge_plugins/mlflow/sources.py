@@ -15,7 +15,7 @@ from logbridge_plugins.mlflow.artifacts import InFolder
 from logbridge_plugins.mlflow.database_store import LEFT_BEHIND, DatabaseStore
 from logbridge_plugins.mlflow.detect import SQLITE_MAGIC, is_named_database, is_store_url
 from logbridge_plugins.mlflow.encoding import shown_name
-from logbridge_plugins.mlflow.hierarchy import Place
+from logbridge_plugins.mlflow.hierarchy import place_in
 from logbridge_plugins.mlflow.location import Location
 from logbridge_plugins.mlflow.read_run import items
 from logbridge_plugins.mlflow.run_folder import RunFolder
@@ -105,10 +105,11 @@ def left_behind(source: Source) -> dict[str, int | None]:
 def _absent_roots(store: Store, source: Source) -> dict[str, int | None]:
     """MLflow makes the folder with the first artifact, so it may never have been there."""
     roots = set()
-    for run in source.shared(runs) if isinstance(store, DatabaseStore) else ():
-        with suppress(ArtifactsUnreachableError):
-            if isinstance(place := store.artifacts(run), InFolder) and ID_TAG not in run.tags:
-                roots.add(os.path.normpath(os.path.join(place.folder, "../../..")))
+    if isinstance(store, DatabaseStore):
+        for run in source.shared(runs):
+            with suppress(ArtifactsUnreachableError):
+                if isinstance(place := store.artifacts(run), InFolder) and ID_TAG not in run.tags:
+                    roots.add(os.path.normpath(os.path.join(place.folder, "../../..")))
     return {
         f"artifacts ({root} is not there)": None
         for root in sorted(roots)
@@ -118,7 +119,7 @@ def _absent_roots(store: Store, source: Source) -> dict[str, int | None]:
 
 def _title(run: StoredRun) -> str:
     """MLflow may have cut the one that it was given."""
-    place = Place.in_tags(run.tags)
+    place = place_in(run.tags)
     return place.title if place and shown_name(place.title) == run.name else run.name or run.id
 
 

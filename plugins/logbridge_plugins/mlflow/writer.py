@@ -11,9 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from logbridge import LogbridgeError, Run, Series
-from logbridge_plugins.mlflow import added, encoding, media
+from logbridge_plugins.mlflow import encoding, into, media
 from logbridge_plugins.mlflow.encoding import shown_name
-from logbridge_plugins.mlflow.hierarchy import Children, Place
+from logbridge_plugins.mlflow.hierarchy import Children, place_in
 from logbridge_plugins.mlflow.keys import import_id
 from logbridge_plugins.mlflow.manifest import (
     COMPLETE_TAG,
@@ -32,6 +32,7 @@ from logbridge_plugins.mlflow.store import (
     Store,
     StoredRun,
 )
+from logbridge_plugins.place import Place
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Writer:
             name, params = shown_name(run.title or run.name), encoded.params
             tags = encoded.tags | ({PARENT_TAG: parent} if parent else {})
             for old in old_runs:
-                given = Place.in_tags(old.tags) or Place(title=run.name)
+                given = place_in(old.tags) or Place(title=run.name)
                 name = name if old.name == shown_name(given.title) else old.name
                 tags = _with_peoples_tags(tags, old)
                 if given.parent and run.title and not parent:
@@ -79,7 +80,7 @@ class Writer:
                 self._set_tags(run_id, run.name, tags)
                 self._add_params(run_id, run.name, params, Manifest.of(tags))
                 for old in old_runs[-1:]:
-                    added.carry_over(store, old, run_id)
+                    into.carry_over(store, old, run_id)
                 self._attach(run_id, run, transaction, is_new=True)
                 if self._children:
                     self._children.note(run_id, tags)

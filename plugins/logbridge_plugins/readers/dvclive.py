@@ -38,11 +38,12 @@ class DvcLive(Reader):
 
 
 def _metric_files(folder: Source | None, prefix: str = "") -> Iterator[tuple[str, Source]]:
-    for child in folder.children() if folder and prefix.count("/") < 20 else ():
-        if child.is_folder:
-            yield from _metric_files(child, f"{prefix}{child.name}/")
-        elif child.name.endswith(".tsv"):
-            yield prefix + child.name.removesuffix(".tsv"), child
+    if folder and prefix.count("/") < 20:
+        for child in folder.children():
+            if child.is_folder:
+                yield from _metric_files(child, f"{prefix}{child.name}/")
+            elif child.name.endswith(".tsv"):
+                yield prefix + child.name.removesuffix(".tsv"), child
 
 
 def _numbers(cells: Any) -> np.ndarray:

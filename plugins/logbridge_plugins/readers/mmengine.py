@@ -22,9 +22,7 @@ class MMEngine(JsonLinesReader):
             return False
         rows = first_records(source)
         # The writer adds `step` last.
-        return bool(rows) and all(
-            {"data_time", "time"} <= row.keys() and [*row][-1] == "step" for row in rows[:1]
-        )
+        return bool(rows) and {"data_time", "time"} <= rows[0].keys() and [*rows[0]][-1] == "step"
 
     def read(self, source: Source) -> Iterator[Item]:
         reached, moved = None, False

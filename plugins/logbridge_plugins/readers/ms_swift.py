@@ -39,7 +39,8 @@ class MsSwift(JsonLinesReader):
             if key := next((key for key in _STEP_KEYS if key in record), None):
                 record["step"] = str(record.pop(key)).partition("/")[0]
             rows.append((source.line, record))
-        for source.line, record in rows:
+        for line, record in rows:
+            source.line = line
             yield from trainer_rows([record], source)
 
 

@@ -65,10 +65,9 @@ def _triples(file: Source) -> list[list[Any]]:
             file.skip(f"{len(rows) - len(whole)} entries are no triples")
         return [[row[at] for row in whole] for at in range(3)]
     for block in table_columns(file):
-        for column, cells in (
-            zip(columns, block.values.values(), strict=False) if len(block.values) == 3 else ()
-        ):
-            column.extend(cells)
+        if len(block.values) == 3:
+            for column, cells in zip(columns, block.values.values(), strict=True):
+                column.extend(cells)
     return columns
 
 

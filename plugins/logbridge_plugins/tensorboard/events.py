@@ -20,12 +20,12 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 
 from logbridge import Series
-from logbridge_plugins.tensorboard.layouts import Layout, layout_of, scalar_of
+from logbridge_plugins.tensorboard.manifest import NOTE_PREFIX, Manifest
 from logbridge_plugins.tensorboard.metadata import CARD_TAG
-from logbridge_plugins.tensorboard.seal import NOTE_PREFIX, Seal
+from logbridge_plugins.tensorboard.value_offsets import Layout, layout_of, scalar_of
 
 if TYPE_CHECKING:
-    from logbridge_plugins.tensorboard.attached import Found
+    from logbridge_plugins.tensorboard.media import MediaCollector
 
 _KINDS = {"image": "images", "histo": "histograms", "audio": "audio", "": "other summaries"}
 # The Trainer writes its arguments under `args`, and CleanRL a table under `hyperparameters`.
@@ -41,13 +41,13 @@ Ints = NDArray[np.int64]
 class Events:
     """What one or more event files hold, in the order read."""
 
-    media: Found | None = None
+    media: MediaCollector | None = None
     """Without it, media are only counted."""
     hparams: dict[str, Any] = field(default_factory=dict)
     shown_hparams: dict[str, Any] | None = None
     """Those of the first session record, since the HParams tab ignores later ones."""
     session_start: float | None = None
-    seal: Seal | None = None
+    manifest: Manifest | None = None
     left_out: Counter[str] = field(default_factory=Counter)
     start: float | None = None
     undecodable: int = 0
@@ -65,8 +65,9 @@ class Events:
     def read(self, blocks: Iterable[list[bytes]]) -> None:
         for payloads in blocks:
             singles: dict[str, list[tuple[int, int, float, float]]] = {}
-            for index in self._read_alike(payloads) if payloads else ():
-                self._read_one(payloads[index], self._count + index, singles)
+            if payloads:
+                for index in self._read_alike(payloads):
+                    self._read_one(payloads[index], self._count + index, singles)
             for tag, points in singles.items():
                 positions, steps, values, times = zip(*points, strict=True)
                 self._pieces.setdefault(tag, []).append((positions, steps, values, times))
@@ -154,14 +155,14 @@ class Events:
             self.undecodable += 1
 
     def _read_message(self, message: str) -> None:
-        self.seal = Seal.parse(message) or self.seal
+        self.manifest = Manifest.parse(message) or self.manifest
         if self.media:
             self.media.note(message if message.startswith(NOTE_PREFIX) else "")
         elif message.startswith(NOTE_PREFIX):
             self.left_out["files"] += len(re.findall(r'(?m)^.*?{"kind":"(?:files|log)"', message))
 
     def _is_card(self, value: Any) -> bool:
-        return bool(self.seal) and value.tag.rstrip("_") == CARD_TAG
+        return bool(self.manifest) and value.tag.rstrip("_") == CARD_TAG
 
     def _take(self, event: Any, value: Any, plugin: str) -> bool:
         return bool(self.media and self.media.take(event, value, plugin))

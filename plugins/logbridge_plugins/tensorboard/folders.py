@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from logbridge import Source
-from logbridge_plugins.tensorboard.files import is_named_event_file, is_ours, why_unreadable
+from logbridge_plugins.tensorboard.detect import is_named_event_file, is_ours, why_unreadable
 
 if TYPE_CHECKING:
     from logbridge_plugins.tensorboard.events import Events
@@ -17,7 +17,9 @@ _SPLIT_FOLDERS = r"train|training|train_inner|val|valid|validation|eval|test"
 _DEEPEST_TAG = 4
 
 
-class Piece(NamedTuple):
+class FileGroup(NamedTuple):
+    """The event files of one folder, as part of a run."""
+
     files: list[Source]
     key: str = "{tag}"
     """How its tags are named in the run."""
@@ -25,46 +27,47 @@ class Piece(NamedTuple):
     """It holds the closing figures that `add_hparams` was given."""
 
 
-def pieces_of(folder: Source) -> list[Piece]:
+def file_groups(folder: Source) -> list[FileGroup]:
     own = _event_files(folder)
     if any(map(is_ours, own)):
-        return [Piece(own)]
-    pieces = [Piece(own)] if own else []
+        return [FileGroup(own)]
+    groups = [FileGroup(own)] if own else []
     subfolders = [child for child in folder.children() if child.is_folder]
     # Keras writes the same tags to train/ and validation/.
     for child in [each for each in subfolders if re.fullmatch(_SPLIT_FOLDERS, each.name)]:
         if (files := _event_files(child)) and not any(map(is_ours, files)):
-            pieces.append(Piece(files, f"{child.name}/{{tag}}"))
+            groups.append(FileGroup(files, f"{child.name}/{{tag}}"))
             subfolders.remove(child)
     # A writer always leaves a file in its own folder; without one, subfolders are other runs.
-    return pieces + _writer_subfolders(subfolders) if own else pieces
+    return groups + _writer_subfolders(subfolders) if own else groups
 
 
-def _writer_subfolders(subfolders: list[Source]) -> list[Piece]:
-    groups, trials = [], []
+def _writer_subfolders(subfolders: list[Source]) -> list[FileGroup]:
+    scalar_groups, trials = [], []
     for path, files in _below(subfolders, "", _DEEPEST_TAG):
         if any(map(is_ours, files)):
             continue
         events = peek(files[0])
         series = events.series()
         if b"_hparams_/experiment" in files[0].head and all(len(s) == 1 for s in series.values()):
-            trials.append((events.hparams, Piece(files, closing=True)))
+            trials.append((events.hparams, FileGroup(files, closing=True)))
         elif len(series) == 1:
             # `add_scalars("loss", {"val": ...})` writes the tag "loss" to loss_val/ or loss/val/.
             (tag,) = series
             if path.startswith((tag.replace("/", "_") + "_", tag + "/")):
-                groups.append(Piece(files, f"{{tag}}/{path[len(tag) + 1 :]}"))
+                scalar_groups.append(FileGroup(files, f"{{tag}}/{path[len(tag) + 1 :]}"))
     # One writer that was given several sets of hyperparameters logged a sweep, not one training.
     one_training = all(settings == trials[0][0] for settings, _ in trials)
-    return groups + [piece for _, piece in trials if one_training]
+    return scalar_groups + [group for _, group in trials if one_training]
 
 
 def _below(folders: list[Source], prefix: str, depth: int) -> Iterator[tuple[str, list[Source]]]:
-    for folder in folders if depth else ():
-        if files := _event_files(folder):
-            yield prefix + folder.name, files
-        inner = [child for child in folder.children() if child.is_folder]
-        yield from _below(inner, f"{prefix}{folder.name}/", depth - 1)
+    if depth:
+        for folder in folders:
+            if files := _event_files(folder):
+                yield prefix + folder.name, files
+            inner = [child for child in folder.children() if child.is_folder]
+            yield from _below(inner, f"{prefix}{folder.name}/", depth - 1)
 
 
 def _event_files(folder: Source) -> list[Source]:

@@ -42,7 +42,7 @@ def card_text(run: Run) -> str:
 
 def card(run: Run, step: int) -> bytes:
     event = Event(wall_time=run.start, step=step)
-    value = event.summary.value.add(tag=_free_tag(run))
+    value = event.summary.value.add(tag=_card_tag(run))
     value.metadata.plugin_data.plugin_name = "text"
     value.tensor.dtype = DT_STRING
     value.tensor.string_val.append(card_text(run).encode("utf-8", "replace"))
@@ -92,7 +92,7 @@ def _fits(value: object) -> bool:
     return math.isfinite(value) if isinstance(value, float) else isinstance(value, str)
 
 
-def _free_tag(run: Run) -> str:
+def _card_tag(run: Run) -> str:
     # A tag belongs to the first plugin that uses it.
     tag = CARD_TAG
     while tag in run.metrics or tag in run.summary:

@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 
 from logbridge import Curve, Facts, Item, LogbridgeError, Placement, Reader, Series, Source
 from logbridge.syntax import printed_settings
-from logbridge_plugins.tensorboard.files import (
+from logbridge_plugins.tensorboard.detect import (
     begins_with_header,
     is_named_event_file,
     is_ours,
     why_unreadable,
 )
-from logbridge_plugins.tensorboard.folders import Piece, peek, pieces_of
-from logbridge_plugins.tensorboard.layout import ADDED_FILE, FILES_FOLDER
+from logbridge_plugins.tensorboard.file_names import ADDED_FILE, FILES_FOLDER
+from logbridge_plugins.tensorboard.folders import FileGroup, file_groups, peek
 
 if TYPE_CHECKING:
-    from logbridge_plugins.tensorboard.attached import Found
     from logbridge_plugins.tensorboard.events import Events
+    from logbridge_plugins.tensorboard.media import MediaCollector
 
 
 class EventFiles(Reader):
@@ -32,7 +32,7 @@ class EventFiles(Reader):
 
     def detect(self, source: Source) -> bool:
         if source.is_folder:
-            return bool(source.shared(pieces_of))
+            return bool(source.shared(file_groups))
         if not is_named_event_file(source):
             return begins_with_header(source)
         # Failing this early keeps the file from taking the name of the run beside it.
@@ -49,40 +49,36 @@ class EventFiles(Reader):
 
     def placements(self, source: Source) -> Mapping[str, Placement]:
         ours = next(filter(is_ours, _event_files(source)), None)
-        seal = peek(ours).seal if ours else None
-        if not (place := seal.place if seal else {}):
-            return {"": Placement()}
-        own, parent = (
-            place[name] and f"{place['project']}\n{place[name]}" for name in ("name", "parent")
-        )
-        return {"": Placement(name=place["title"], project=place["project"], id=own, parent=parent)}
+        manifest = peek(ours).manifest if ours else None
+        place = manifest.place if manifest else None
+        return {"": place.placement(place.project) if place else Placement()}
 
     def read(self, source: Source) -> Iterator[Item]:
         if not source.is_folder and not source.growing and (cause := why_unreadable(source)):
             raise LogbridgeError(cause)
         has_scalars, damage = False, ""
         cut: list[tuple[Source, str]] = []
-        for piece in source.shared(pieces_of) if source.is_folder else [Piece([source])]:
-            first = next((f for f in piece.files if not ADDED_FILE.fullmatch(f.name)), None)
-            media = _gatherer(source)
-            for file in piece.files:
+        for group in source.shared(file_groups) if source.is_folder else [FileGroup([source])]:
+            first = next((f for f in group.files if not ADDED_FILE.fullmatch(f.name)), None)
+            media = _media_collector(source)
+            for file in group.files:
                 events, lost, only_cut = _read(file, media)
                 curves = events.series()
                 for kind, count in events.left_out.items():
                     source.leave_out(kind, count)
-                yield from _items(piece, events, curves, first=file is first)
-                if source.migrating and events.seal and (place := events.seal.place):
-                    yield Facts(group=place["group"], job_type=place["job_type"])
+                yield from _items(group, events, curves, first=file is first)
+                if source.migrating and events.manifest and (place := events.manifest.place):
+                    yield Facts(group=place.group, job_type=place.job_type)
                 has_scalars |= bool(curves)
                 if lost and only_cut:
                     cut.append((file, lost))
                 elif lost:
                     file.skip(lost)
                     if not damage and is_named_event_file(file):
-                        damage = f"{file.name}: " * source.is_folder + lost
+                        damage = f"{file.name}: {lost}" if source.is_folder else lost
             if media:
                 has_scalars |= bool(media.in_events)
-                yield from _attachments(source, piece, media)
+                yield from _attachments(source, group, media)
         # A training that was killed before its first scalar has logged nothing, and lost nothing.
         for file, lost in cut:
             (file.skip if has_scalars else file.warn)(lost)
@@ -94,28 +90,28 @@ class EventFiles(Reader):
 def _event_files(source: Source) -> list[Source]:
     if not source.is_folder:
         return [source]
-    return [file for piece in source.shared(pieces_of) for file in piece.files]
+    return [file for group in source.shared(file_groups) for file in group.files]
 
 
-def _gatherer(source: Source) -> Found | None:
+def _media_collector(source: Source) -> MediaCollector | None:
     if not (source.carry or source.migrating):
         return None
-    from logbridge_plugins.tensorboard.attached import Found
+    from logbridge_plugins.tensorboard.media import MediaCollector
 
-    return Found(source.carry)
+    return MediaCollector(source.carry)
 
 
-def _attachments(source: Source, piece: Piece, media: Found) -> Iterator[Item]:
+def _attachments(source: Source, group: FileGroup, media: MediaCollector) -> Iterator[Item]:
     from logbridge_plugins.attachments.index import restore
     from logbridge_plugins.attachments.listing import list_source
 
     for entry, content in media.in_events:
-        yield replace(entry.restored(content), key=piece.key.replace("{tag}", entry.key))
+        yield replace(entry.restored(content), key=group.key.replace("{tag}", entry.key))
     if media.in_files:
         yield from restore(media.in_files, list_source(source.find(FILES_FOLDER)).files, source)
 
 
-def _read(file: Source, media: Found | None) -> tuple[Events, str, bool]:
+def _read(file: Source, media: MediaCollector | None) -> tuple[Events, str, bool]:
     """The file's events, its loss, and whether that is just an unfinished last record."""
     from logbridge_plugins.tensorboard.events import Events
     from logbridge_plugins.tensorboard.recovery import Recovery
@@ -126,7 +122,7 @@ def _read(file: Source, media: Found | None) -> tuple[Events, str, bool]:
         events.read(recovery.payloads())
     causes = [
         recovery.loss(with_tail=not file.growing),
-        f"records that are no events: {events.undecodable:,}" * bool(events.undecodable),
+        f"records that are no events: {events.undecodable:,}" if events.undecodable else "",
     ]
     only_cut = recovery.unfinished and not (recovery.gaps or events.undecodable)
     return events, "; ".join(filter(None, causes)), only_cut
@@ -140,9 +136,11 @@ def _text_settings(events: Events) -> dict[str, Any]:
     return settings
 
 
-def _items(piece: Piece, events: Events, curves: dict[str, Series], first: bool) -> Iterator[Item]:
-    opens_run = first and piece.key == "{tag}" and not piece.closing
-    kept = events.seal.kept if events.seal else {}
+def _items(
+    group: FileGroup, events: Events, curves: dict[str, Series], first: bool
+) -> Iterator[Item]:
+    opens_run = first and group.key == "{tag}" and not group.closing
+    kept = events.manifest.kept if events.manifest else {}
     exact = kept.get("settings")
     # A summary point takes the run's last step, so only one that is there can be told as such.
     last_step = max((series.steps[-1] for series in curves.values()), default=0)
@@ -150,12 +148,12 @@ def _items(piece: Piece, events: Events, curves: dict[str, Series], first: bool)
         tag
         for tag, series in curves.items()
         if len(series) == 1
-        if piece.closing or (tag in kept.get("summary", ()) and series.steps[0] == last_step)
+        if group.closing or (tag in kept.get("summary", ()) and series.steps[0] == last_step)
     ]
     for tag, series in curves.items():
         if tag not in closing:
             yield Curve(
-                piece.key.replace("{tag}", tag), series.steps, series.values, times=series.times
+                group.key.replace("{tag}", tag), series.steps, series.values, times=series.times
             )
     yield Facts(
         config=_text_settings(events) | events.hparams | (exact if type(exact) is dict else {}),

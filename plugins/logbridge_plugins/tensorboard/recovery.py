@@ -14,7 +14,7 @@ import numpy as np
 from google_crc32c import value as crc32c
 from numpy.typing import NDArray
 
-from logbridge import LogbridgeError
+from logbridge_plugins.binary_files import read_up_to
 from logbridge_plugins.tensorboard.records import (
     BLOCK,
     FOOTER,
@@ -51,7 +51,7 @@ class Recovery:
         while not at_end:
             # Doubling keeps the time linear while a long record is awaited.
             wanted = max(BLOCK, len(data))
-            more = self._read(wanted)
+            more, self._cut_short = read_up_to(self._stream, wanted)
             data, at_end = data + more, len(more) < wanted
             chain = chain_of(data)
             payloads, done, whole = chain.payloads, chain.end, bool(chain.sound.all())
@@ -71,8 +71,8 @@ class Recovery:
 
     def loss(self, *, with_tail: bool = True) -> str:
         """What could not be read, in one message. Empty if that is nothing."""
-        tail = self.tail * with_tail
-        torn = tail * self.unfinished
+        tail = self.tail if with_tail else 0
+        torn = tail if self.unfinished else 0
         places = self.gaps + (tail > torn)
         causes = []
         if places:
@@ -113,20 +113,6 @@ class Recovery:
             self._first_gap = self._first_gap if self.gaps else self._intact_end
             self.gaps, self._gap_bytes = self.gaps + 1, self._gap_bytes + gap
         self._intact_end = self._offset + end
-
-    def _read(self, size: int) -> bytes:
-        pieces = []
-        # `read1` hands over what a truncated archive still gives.
-        read = getattr(self._stream, "read1", self._stream.read)
-        try:
-            while size and (piece := read(size)):
-                pieces.append(piece)
-                size -= len(piece)
-        except EOFError:
-            self._cut_short = True
-        except Exception as error:
-            raise LogbridgeError(f"it cannot be read to its end: {error}") from error
-        return b"".join(pieces)
 
 
 def _is_unfinished(tail: bytes) -> bool:

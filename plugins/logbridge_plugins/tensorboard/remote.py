@@ -17,7 +17,7 @@ from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 
 from logbridge import LogbridgeError
-from logbridge_plugins.tensorboard.layout import OWN_FILE, PART_FILE
+from logbridge_plugins.tensorboard.file_names import OWN_FILE, PART_FILE
 from logbridge_plugins.tensorboard.storage import Sizes
 
 # A smaller file is sent again with the new points. After a larger one they begin another file.

@@ -42,14 +42,12 @@ def scalar_records(group: Mapping[str, Series]) -> Iterator[bytes]:
             block = np.tile(np.frombuffer(template, np.uint8), (high - low, 1))
             _field(block, HEADER + 1, "<f8")[:] = first.times[part]
             for byte in range(width):
-                more = 0x80 * (byte < width - 1)
-                block[:, HEADER + 10 + byte] = (steps[part] >> np.uint64(7 * byte)).astype(
-                    np.uint8
-                ) & 0x7F | more
+                more = 0x80 if byte < width - 1 else 0
+                septets = (steps[part] >> np.uint64(7 * byte)).astype(np.uint8) & 0x7F
+                block[:, HEADER + 10 + byte] = septets | more
             for series, end in zip(group.values(), value_ends, strict=True):
-                _field(block, HEADER + 10 + width + end - 4, "<f4")[:] = as_float32(
-                    series.values[part]
-                )
+                offset = HEADER + 10 + width + end - 4
+                _field(block, offset, "<f4")[:] = as_float32(series.values[part])
             payloads = _field(block, HEADER, f"V{len(payload)}").tolist()
             _field(block, HEADER + len(payload), "<u4")[:] = checksums(payloads)
             yield block.tobytes()

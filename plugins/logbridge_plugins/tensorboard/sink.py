@@ -8,16 +8,16 @@ import shlex
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote
 
 import numpy as np
 
-from logbridge import Attachment, Existing, Held, Run, Series, Sink
-from logbridge_plugins.tensorboard.added import Folder
-from logbridge_plugins.tensorboard.layout import (
+from logbridge import Attachment, AttachmentKind, Existing, Held, Run, Series, Sink
+from logbridge_plugins.place import LABELS, Place
+from logbridge_plugins.tensorboard.file_names import (
     ADDED_FILE,
     OWN_FILE,
     are_one_copy,
@@ -28,13 +28,14 @@ from logbridge_plugins.tensorboard.layout import (
     sequel_number,
     sequel_to,
 )
+from logbridge_plugins.tensorboard.into import RunFolder
+from logbridge_plugins.tensorboard.manifest import Manifest, last_manifest
 from logbridge_plugins.tensorboard.scalars import as_float32, scalar_records
-from logbridge_plugins.tensorboard.seal import PLACE, Seal, last_seal
 from logbridge_plugins.tensorboard.storage import Sizes, storage_at
 
 if TYPE_CHECKING:
-    from logbridge_plugins.tensorboard.attached import Writing
-    from logbridge_plugins.tensorboard.carrying import Carried
+    from logbridge_plugins.tensorboard.attachment_store import AttachmentStore
+    from logbridge_plugins.tensorboard.media import AttachmentPlan
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,15 @@ class _Files:
     folder: PurePosixPath
     own: Sizes
     """Oldest first. Those of replaced copies are empty, unless the replacement was cut off."""
-    seal: Seal | None
+    manifest: Manifest | None
 
 
 class TensorBoardSink(Sink):
     """Event files in a log directory (default tb_logs), or at a URL such as s3://bucket/tb."""
 
     name = "tensorboard"
-    reads_back = (
-        *("config", "status", "start", "end"),
-        *("title", "parent", "group", "job_type", "tags", "notes"),
-    )
-    carries = ("images", "histograms", "text", "audio", "tables", "files", "log")
+    reads_back = ("config", "status", "start", "end", *LABELS)
+    carries = get_args(AttachmentKind)
     adds_later = ("attachments",)
 
     def open(self) -> None:
@@ -88,8 +86,8 @@ class TensorBoardSink(Sink):
     def append(self, tail: Run, held: Held) -> None:
         files: _Files = held.handle
         last, size = list(files.own.items())[-1]
-        media = self._written(self._carried(files).add(tail)) if tail.attachments else ()
-        body = _body(tail, files.seal, media)
+        media = self._written(self._attachment_store(files).add(tail)) if tail.attachments else ()
+        body = _body(tail, files.manifest, media)
         if self._storage.can_extend(size):
             self._storage.extend(files.folder / last, size, body)
         else:
@@ -103,7 +101,7 @@ class TensorBoardSink(Sink):
         # Another writer's folder has the very name, which ours may have escaped.
         plain = PurePosixPath(run)
         is_below = not (plain.is_absolute() or ".." in plain.parts or "\\" in run)
-        for path in [plain] * is_below + [folder_for(run)]:
+        for path in [plain, folder_for(run)] if is_below else [folder_for(run)]:
             if (folder := self._folder(self._root / path)).others:
                 events, added = folder.read(folder.others), folder.added()
                 return Existing(
@@ -125,10 +123,9 @@ class TensorBoardSink(Sink):
         folder = self._folder(held.handle.folder)
         events = folder.read(folder.others)
         # HParams could show a status and an end, but only the first, which an append outdates.
-        kept = held.handle.seal.kept if held.handle.seal else {}
-        place = held.handle.seal.place if held.handle.seal else {}
-        start = events.session_start
-        return Run(
+        manifest = held.handle.manifest or Manifest("", complete=False)
+        kept, start = manifest.kept, events.session_start
+        run = Run(
             name=held.name,
             metrics=events.series(),
             config=events.shown_hparams or {},
@@ -137,14 +134,11 @@ class TensorBoardSink(Sink):
             end=kept.get("end", math.nan),
             tags=kept.get("tags", {}),
             notes=kept.get("notes", ""),
-            title=place.get("title", ""),
-            parent=place.get("parent", ""),
-            group=place.get("group", ""),
-            job_type=place.get("job_type", ""),
         )
+        return (manifest.place or Place()).restored_to(run)
 
     def attachments(self, held: Held) -> Sequence[Attachment]:
-        return self._carried(held.handle).stored()
+        return self._attachment_store(held.handle).stored()
 
     def as_stored(self, run: Run) -> Run:
         from logbridge_plugins.tensorboard.metadata import stored_settings
@@ -164,11 +158,13 @@ class TensorBoardSink(Sink):
     def losses(self, run: Run) -> Sequence[str]:
         """Rounding to seven digits touches every run, so only worse than that is named."""
         notes, self._renamings = self._renamings, []
-        spoiled = [
-            name for name, series in {**run.metrics, **run.summary}.items() if _spoiled(series)
+        changed = [
+            name
+            for name, series in {**run.metrics, **run.summary}.items()
+            if _changed_by_float32(series)
         ]
-        if spoiled:
-            notes.append(f"float32 cannot hold some values of {', '.join(spoiled[:5])}")
+        if changed:
+            notes.append(f"float32 cannot hold some values of {', '.join(changed[:5])}")
         if (folder := folder_for(run.name).as_posix()) != run.name:
             notes.append(f"the run's folder is {folder}")
         return notes
@@ -186,41 +182,40 @@ class TensorBoardSink(Sink):
 
     def _is_of_project(self, held: Held) -> bool:
         """The folder of one project may hold those of others."""
-        seal: Seal | None = held.handle.seal
-        place = seal.place if seal else {}
-        return place.get("name", held.name) == held.name or place["project"] == self.target.project
+        place = held.handle.manifest and held.handle.manifest.place
+        return not place or place.name == held.name or place.project == self.target.project
 
-    def _folder(self, path: PurePosixPath) -> Folder:
-        return Folder(self._storage, path, self._storage.files(path))
+    def _folder(self, path: PurePosixPath) -> RunFolder:
+        return RunFolder(self._storage, path, self._storage.files(path))
 
     def _held(self, name: str, folder: PurePosixPath, files: Sizes) -> Held | None:
-        filled, own = Folder(self._storage, folder, files).others, _own(files)
+        filled, own = RunFolder(self._storage, folder, files).others, _own(files)
         ours = [file for file in filled if file in own]
         if not ours:
             return Held(name=name, mark=None, handle=_Files(folder, own, None)) if filled else None
         last = ours[-1]
-        seal, is_sealed = last_seal(self._storage.endings(folder / last, own[last]))
+        manifest, ends_complete = last_manifest(self._storage.endings(folder / last, own[last]))
         is_one_copy = are_one_copy(ours[0], last) and len(ours) == sequel_number(last) + 1
-        complete = is_sealed and is_one_copy and last == list(own)[-1]
-        mark = seal.mark if seal else ""
-        return Held(name=name, mark=mark, complete=complete, handle=_Files(folder, own, seal))
+        complete = ends_complete and is_one_copy and last == list(own)[-1]
+        mark = manifest.mark if manifest else ""
+        return Held(name=name, mark=mark, complete=complete, handle=_Files(folder, own, manifest))
 
-    def _carried(self, files: _Files) -> Carried:
-        from logbridge_plugins.tensorboard.carrying import Carried
+    def _attachment_store(self, files: _Files) -> AttachmentStore:
+        from logbridge_plugins.tensorboard.attachment_store import AttachmentStore
 
         names = [name for name, size in files.own.items() if size and _has_attachments(files)]
-        return Carried(self._storage, files.folder, names)
+        return AttachmentStore(self._storage, files.folder, names)
 
-    def _written(self, writing: Writing) -> Iterator[bytes]:
+    def _written(self, plan: AttachmentPlan) -> Iterator[bytes]:
         from logbridge_plugins.attachments.paths import renamings
 
-        self._renamings = renamings(writing.entries)
-        return writing.records()
+        self._renamings = renamings(plan.entries)
+        return plan.records()
 
     def _store(self, run: Run, files: _Files) -> None:
         folder, old, media = files.folder, list(files.own), iter(list[bytes]())
         if run.attachments or _has_attachments(files):
-            media = self._written(self._carried(files).replace(run))
+            media = self._written(self._attachment_store(files).replace(run))
         name = replacement_of(old[-1], run.start) if old else file_name(run.start, 0)
         self._storage.create(folder / name, _whole_file(run, media))
         # Its Python loader goes stale if the file it is reading vanishes, but not if it empties.
@@ -235,7 +230,7 @@ def _own(files: Sizes) -> Sizes:
 
 
 def _has_attachments(files: _Files) -> bool:
-    return bool(files.seal and files.seal.kept.get("attached"))
+    return bool(files.manifest and files.manifest.kept.get("attached"))
 
 
 def _whole_file(run: Run, media: Iterable[bytes]) -> Iterator[bytes]:
@@ -243,20 +238,21 @@ def _whole_file(run: Run, media: Iterable[bytes]) -> Iterator[bytes]:
 
     yield metadata.opening(run)
     # With this, a file that loses its end is still known as ours.
-    yield Seal(run.mark, complete=False, kept=_place(run)).record(run.start)
+    yield Manifest(run.mark, complete=False, kept=_place(run)).record(run.start)
     yield metadata.hparams(run)
     yield from _body(run, None, media)
 
 
 def _sequel(tail: Run, body: Iterable[bytes]) -> Iterator[bytes]:
+    """A further file of a run, where storage cannot append to the last one."""
     from logbridge_plugins.tensorboard import metadata
 
     yield metadata.version(tail)
-    yield Seal(tail.mark, complete=False).record(tail.start)
+    yield Manifest(tail.mark, complete=False).record(tail.start)
     yield from body
 
 
-def _body(run: Run, before: Seal | None, media: Iterable[bytes]) -> Iterator[bytes]:
+def _body(run: Run, before: Manifest | None, media: Iterable[bytes]) -> Iterator[bytes]:
     from logbridge_plugins.tensorboard import metadata
 
     card = zlib.crc32(metadata.card_text(run).encode("utf-8", "replace"))
@@ -278,14 +274,14 @@ def _body(run: Run, before: Seal | None, media: Iterable[bytes]) -> Iterator[byt
     kept |= {"tags": dict(run.tags), "notes": run.notes, "results": dict(run.results)}
     kept |= _place(run) | ({"settings": metadata.inexact_settings(run)} if run.title else {})
     kept |= {"attached": True} if run.attachments else {}
-    yield Seal(run.mark, True, card, (before.kept if before else {}) | kept).record(run.end)
+    yield Manifest(run.mark, True, card, (before.kept if before else {}) | kept).record(run.end)
 
 
 def _place(run: Run) -> dict[str, Any]:
-    return {"place": {name: getattr(run, name) for name in PLACE}} if run.title else {}
+    return {"place": asdict(Place.of(run))} if run.title else {}
 
 
-def _spoiled(series: Series) -> bool:
+def _changed_by_float32(series: Series) -> bool:
     """Whether a value becomes zero or infinity, or a count becomes another."""
     stored = as_float32(series.values)
     at_risk = (stored == 0) | (np.abs(stored) >= 2**24)

@@ -14,10 +14,10 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Protocol
 
-from logbridge_plugins.tensorboard.layout import LOCK_FILE, OWN_FILE, PART_FILE
+from logbridge_plugins.tensorboard.file_names import LOCK_FILE, OWN_FILE, PART_FILE
 
 Sizes = dict[str, int]
-"""The files of a folder, by name."""
+"""The size of each file in a folder, by name."""
 
 
 class Storage(Protocol):

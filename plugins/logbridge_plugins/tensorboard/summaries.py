@@ -111,7 +111,7 @@ def _cell(cell: object) -> bytes:
         return text.encode(errors="replace")
 
 
-def _usual_facts(edges: Sequence[float], counts: Sequence[float]) -> dict[str, Any]:
+def _default_statistics(edges: Sequence[float], counts: Sequence[float]) -> dict[str, Any]:
     """`Value.histo` has right edges alone. An empty bucket, the padding, can give the first."""
     filled = np.flatnonzero(counts).tolist() or [0]
     low, high = edges[filled[0]], edges[filled[-1] + 1]
@@ -126,7 +126,7 @@ def _old_histogram(histo: Any) -> list[Media]:
     is_padded = len(counts) > 1 and not counts[0]
     edges, counts = (edges, counts[1:]) if is_padded else ([histo.min, *edges], counts)
     facts = {name: getattr(histo, name) for name in _STATISTICS} | {"padded": is_padded}
-    usual = _usual_facts(edges, counts)
+    usual = _default_statistics(edges, counts)
     more = {name: fact for name, fact in facts.items() if fact != usual[name]}
     return [Media("histograms", "json", formats.histogram_json(edges, counts, more))]
 
@@ -148,7 +148,7 @@ def _with_histogram(value: Any, histogram: dict[str, Any] | None) -> Any:
     if histogram is None:
         return None
     edges, counts = histogram["edges"], histogram["counts"]
-    usual = _usual_facts(edges, counts)
+    usual = _default_statistics(edges, counts)
     facts = usual | {n: histogram[n] for n in usual if type(histogram.get(n)) is type(usual[n])}
     value.histo.bucket_limit.extend(edges if facts["padded"] else edges[1:])
     value.histo.bucket.extend([0.0] * facts["padded"] + counts)

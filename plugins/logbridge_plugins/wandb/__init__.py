@@ -1,7 +1,7 @@
 """Weights & Biases as a destination and as a source."""
 
 from logbridge import Reader, Sink, hookimpl
-from logbridge_plugins.wandb.readers import ChartExport, HistoryLines, HostedRuns, RunFiles
+from logbridge_plugins.wandb.reader import ChartExport, HistoryLines, HostedRuns, RunFiles
 from logbridge_plugins.wandb.sink import WandbSink
 
 

@@ -19,7 +19,7 @@ class Address(NamedTuple):
     project: str
     run: str
     host: str = ""
-    """That of a page."""
+    """Empty for a wandb:// address."""
 
     @classmethod
     def parse(cls, url: str) -> Address:
@@ -38,8 +38,10 @@ class Address(NamedTuple):
 
 
 def is_address(url: str) -> bool:
-    if url.startswith("wandb://") or not url.startswith(("http://", "https://")):
-        return url.startswith("wandb://")
+    if url.startswith("wandb://"):
+        return True
+    if not url.startswith(("http://", "https://")):
+        return False
     host, path = _host(url), urlsplit(url).path
     if re.fullmatch(_SERVICE, host):
         return not host.startswith("api.")

@@ -94,8 +94,9 @@ def _files(value: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     captions = _listed(value, "captions") or [type(m) is dict and m.get("caption") for m in members]
     for number, path in enumerate(paths):
         if isinstance(path, str):
+            caption = captions[number] if number < len(captions) else ""
             # A run that was logged on Windows has its separators.
-            yield path.replace("\\", "/"), str(next(iter(captions[number : number + 1]), "") or "")
+            yield path.replace("\\", "/"), str(caption or "")
 
 
 def _listed(value: Mapping[str, Any], key: str) -> list[Any]:

@@ -24,8 +24,10 @@ from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.names import ID_PATTERN, Project
 
 T = TypeVar("T")
+Download = Callable[[str], str]
+"""Saves a file into the given folder, and returns its path."""
 
-# The SDK's own would wait in silence for twenty minutes, for an absent server too.
+# By default the SDK would wait in silence for twenty minutes, for an absent server too.
 _RETRIES = {
     "x_graphql_retry_max": 1,
     "x_graphql_retry_wait_min_seconds": 1.0,
@@ -33,7 +35,7 @@ _RETRIES = {
 }
 _ATTEMPTS = 3
 ROW_RETRIES = 3
-_GREETING_SECONDS = 8
+_FIRST_CONTACT_SECONDS = 8
 _QUERY_SECONDS = 120
 _HEADER_SECONDS = 3
 _SILENCE_SECONDS = 10
@@ -123,10 +125,12 @@ class Client:
             lambda api: [*iter(api.run(self._path(run.id)).files(per_page=_PAGE_FILES))]
         )
 
-    def listing(self, run: Any) -> Listing:
+    def listing(self, run: Any, downloader: Callable[[Any], Download] | None = None) -> Listing:
+        """The run's files, each downloaded when it is first read."""
         listing = Listing()
         for file in self.files(run):
-            listing.add(file.name, Content.downloaded(size_of(file), partial(self.download, file)))
+            download = downloader(file) if downloader else partial(self.download, file)
+            listing.add(file.name, Content.downloaded(size_of(file), download))
         return listing
 
     def file(self, run_id: str, name: str) -> Any:
@@ -156,7 +160,7 @@ class Client:
 
     def answers_directly(self) -> bool:
         """Whether requests that the SDK does not make get through too."""
-        reply = self._greeting() if self.api_key else None
+        reply = self._ping() if self.api_key else None
         return reply is not None and reply.status_code == 200
 
     def post_to_run(self, run_id: str, body: Mapping[str, Any]) -> str:
@@ -194,10 +198,10 @@ class Client:
 
     def _limit_headers(self) -> Mapping[str, str] | None:
         """Those of a 429, if the server gives one now. The SDK passes no header on."""
-        reply = self._greeting()
+        reply = self._ping()
         return reply.headers if reply is not None and reply.status_code == 429 else None
 
-    def _greeting(self) -> Any:
+    def _ping(self) -> Any:
         with suppress(OSError):
             query = {"query": "query Viewer { viewer { id } }"}
             return self._post("graphql", query, _HEADER_SECONDS)
@@ -261,7 +265,7 @@ class Client:
                 detail = "it did not answer in time" if timed_out else self.cleaned(str(cause))
                 self._silence = (
                     f"{self.shown} failed: {detail}. Check WANDB_BASE_URL and run this again"
-                    + ", or set WANDB_MODE=offline to write files" * self._writes
+                    + (", or set WANDB_MODE=offline to write files" if self._writes else "")
                 )
                 self._silent_until = 0 if status else time.monotonic() + _SILENCE_SECONDS
                 raise LogbridgeError(self._silence) from cause
@@ -276,7 +280,7 @@ class Client:
                 setattr(settings, key, value)
             where = {"base_url": self.base_url}
             # Only the first contact is in a hurry: a page of history may take a while.
-            wandb.Api(where, _GREETING_SECONDS, self.api_key)
+            wandb.Api(where, _FIRST_CONTACT_SECONDS, self.api_key)
             return wandb.Api(where, _QUERY_SECONDS, self.api_key)
         finally:
             for key, value in saved.items():

@@ -30,6 +30,6 @@ def declared(internal: Any) -> list[Any]:
 
 
 def declared_axes(internal: Any) -> dict[str, str]:
-    """For `History.axes`."""
-    tied = (each for each in declared(internal) if each.step_metric)
-    return {each.name or each.glob_name: each.step_metric for each in tied}
+    """By metric name or glob, the key of its x axis."""
+    axis_keys = (each for each in declared(internal) if each.step_metric)
+    return {each.name or each.glob_name: each.step_metric for each in axis_keys}

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 from logbridge import LogbridgeError
+from logbridge_plugins.binary_files import read_up_to
 
 MAGIC = b":W&B\xe1\xbe"
 HEADER = MAGIC + b"\0"
@@ -63,14 +64,15 @@ class CutShort(str):
 def records(stream: IO[bytes], damaged: Callable[[str], None], offset: int = 0) -> Iterator[bytes]:
     """Each sound record from `offset`, where the stream stands. Damage costs its block's rest."""
     if offset == 0:
-        header = _read(stream, offset := len(HEADER))
+        offset = len(HEADER)
+        header, _ = read_up_to(stream, offset)
         if len(header) < len(HEADER) or not header.startswith(MAGIC):
             damaged("its header is damaged")
         elif header[-1] > _NEWEST_VERSION:
             raise LogbridgeError(f"run file version {header[-1]} is unknown; upgrade logbridge")
     chain: bytearray | None = None
     in_step, start = True, 0
-    while block := _read(stream, _BLOCK - offset % _BLOCK):
+    while block := read_up_to(stream, _BLOCK - offset % _BLOCK)[0]:
         room, start = _BLOCK - offset % _BLOCK, 0
         while start + _CHUNK.size <= len(block):
             crc, length, kind = _CHUNK.unpack_from(block, start)
@@ -104,17 +106,3 @@ def records(stream: IO[bytes], damaged: Callable[[str], None], offset: int = 0) 
             break
     if chain is not None or (len(block) > start and any(block[start:])):
         damaged(CutShort(f"the last record is cut short at byte {offset}"))
-
-
-def _read(stream: IO[bytes], size: int) -> bytes:
-    data = b""
-    # `read1` hands over what a truncated archive still gives.
-    read = getattr(stream, "read1", stream.read)
-    try:
-        while len(data) < size and (more := read(size - len(data))):
-            data += more
-    except EOFError:
-        pass
-    except Exception as error:
-        raise LogbridgeError(f"it cannot be read to its end: {error}") from error
-    return data

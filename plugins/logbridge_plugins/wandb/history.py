@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from logbridge import Curve, LogbridgeError, Run, Series
 from logbridge_plugins.wandb.cells import Cell, Cells
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import ADDED_AXIS, ROW_KEYS, original_key, stored_key
-from logbridge_plugins.wandb.rows import closing_figure
+from logbridge_plugins.wandb.rows import summary_value
 
 NESTING = 100
 _KEYS = 100_100
@@ -99,30 +99,33 @@ class History:
             if not (self.cells and self.cells.take(path, at, value)):
                 self.media[media_kind(value)] += 1
 
-    def as_run(self, name: str, ledger: Ledger, summary: Mapping[str, Any]) -> Run:
+    def as_run(self, name: str, manifest: Manifest, summary: Mapping[str, Any]) -> Run:
         """Every point of a run that logbridge wrote, under the names that the host gave."""
         steps, times = np.array(self.steps, np.int64), np.array(self.times)
         # NaN would pass for a time that W&B does not keep, and hide that one was lost.
         times[np.isnan(times)] = 0.0
-        metrics, added = {}, {*self._added_keys(), *ledger.media}
+        metrics, added = {}, {*self._added_keys(), *manifest.media}
         for key, column in self.columns.items():
             rows, values = np.array(column.rows, np.int64), _floats(column.values)
-            if key not in added and (key != ledger.axis or (values != steps[rows]).any()):
-                metrics[original_key(key, ledger.axis)] = Series(steps[rows], values, times[rows])
-        keys = {name: stored_key(name, ledger.axis) for name in ledger.summary}
-        figures = {n: closing_figure(as_float(summary[k])) for n, k in keys.items() if k in summary}
+            if key not in added and (key != manifest.axis or (values != steps[rows]).any()):
+                metrics[original_key(key, manifest.axis)] = Series(steps[rows], values, times[rows])
+        keys = {name: stored_key(name, manifest.axis) for name in manifest.summary}
+        figures = {n: summary_value(as_float(summary[k])) for n, k in keys.items() if k in summary}
         return Run(name=name, metrics=metrics, summary=figures)
 
     def added(self) -> dict[str, Series]:
         """The metrics that `--into` wrote, at their own steps."""
-        if ADDED_AXIS not in self.columns or (steps := self._along(ADDED_AXIS)) is None:
+        if ADDED_AXIS not in self.columns or (steps := self._axis_values(ADDED_AXIS)) is None:
             return {}
         found, times = {}, np.array(self.times)
-        for key in (key for key in self._added_keys() if key != ADDED_AXIS):
-            rows = np.array(self.columns[key].rows, np.int64)
-            order = np.argsort(steps[rows], kind="stable")
-            values = _floats(self.columns[key].values)
-            found[original_key(key)] = Series(steps[rows][order], values[order], times[rows][order])
+        for key in self._added_keys():
+            if key != ADDED_AXIS:
+                rows = np.array(self.columns[key].rows, np.int64)
+                order = np.argsort(steps[rows], kind="stable")
+                values = _floats(self.columns[key].values)
+                found[original_key(key)] = Series(
+                    steps[rows][order], values[order], times[rows][order]
+                )
         return found
 
     def _added_keys(self) -> list[str]:
@@ -133,31 +136,31 @@ class History:
     def curves(self, warn: Callable[[str], None]) -> Iterator[Curve]:
         """Each metric on the axis of its W&B charts. A key that is its own axis is no metric."""
         steps, times = np.array(self.steps, np.int64), np.array(self.times)
-        tied = self._ties()
-        along = {axis: self._along(axis) for axis in dict.fromkeys(tied.values())}
+        axis_keys = self._axis_keys()
+        along = {axis: self._axis_values(axis) for axis in dict.fromkeys(axis_keys.values())}
         for axis in [axis for axis, values in along.items() if values is None]:
             warn(f'the x axis "{axis}" is not in whole numbers, so its metrics stay on _step')
         for key, column in self.columns.items():
-            if tied.get(key) == key and along[key] is not None:
+            if axis_keys.get(key) == key and along[key] is not None:
                 continue
             rows = np.array(column.rows, np.int64)
-            own_steps = along.get(tied[key]) if key in tied else None
+            own_steps = along.get(axis_keys[key]) if key in axis_keys else None
             values = np.array(column.values) if isinstance(column.values, array) else column.values
             at = (steps if own_steps is None else own_steps)[rows]
             yield Curve(key, at, values, times=times[rows])
 
     def steps_of_cells(self) -> Callable[[Cell], int]:
         """Media are on the axis of their key, as metrics are."""
-        tied = self._ties({cell.keys for cell in self.cells.found} if self.cells else ())
-        along = {axis: self._along(axis) for axis in set(tied.values())}
+        axis_keys = self._axis_keys({cell.keys for cell in self.cells.found} if self.cells else ())
+        along = {axis: self._axis_values(axis) for axis in set(axis_keys.values())}
 
         def step_of(cell: Cell) -> int:
-            steps = along.get(tied.get("/".join(cell.keys), ""))
+            steps = along.get(axis_keys.get("/".join(cell.keys), ""))
             return int((self.steps if steps is None else steps)[cell.row or 0])
 
         return step_of
 
-    def _ties(self, media: Collection[tuple[str, ...]] = ()) -> dict[str, str]:
+    def _axis_keys(self, media: Collection[tuple[str, ...]] = ()) -> dict[str, str]:
         named = {column.dotted: key for key, column in self.columns.items()}
         globs = sorted((p[:-1] for p in self.axes if p.endswith("*")), key=len, reverse=True)
         ties = {}
@@ -168,7 +171,7 @@ class History:
                 ties[key] = named[axis]
         return ties | dict.fromkeys(self._added_keys(), ADDED_AXIS)
 
-    def _along(self, axis: str) -> NDArray[np.int64] | None:
+    def _axis_values(self, axis: str) -> NDArray[np.int64] | None:
         """The axis at each row: its latest value, and 0 before it has one."""
         column = self.columns[axis]
         values = _floats(column.values)

@@ -14,9 +14,9 @@ from typing import Any
 
 from logbridge import Held
 from logbridge_plugins.wandb.client import Client, last_step
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import (
-    LEDGER_KEY,
+    MANIFEST_KEY,
     ROW_KEYS,
     Project,
     display_name,
@@ -26,15 +26,15 @@ from logbridge_plugins.wandb.names import (
 )
 from logbridge_plugins.wandb.receipts import Receipt, Receipts
 from logbridge_plugins.wandb.visibility import (
-    Patience,
-    closing_ledger_of,
+    Waiter,
+    closing_manifest_of,
     has_files,
-    holds,
     is_ahead,
     is_recent,
-    ledger_of,
+    manifest_of,
     not_yet_visible,
     rows_awaited,
+    shows_all,
 )
 
 # Runs are found by name. One that somebody renamed is found by its id, if that is an early one
@@ -48,7 +48,7 @@ _MOST_NAMES_ASKED = 25
 
 @dataclass(frozen=True)
 class Stored:
-    ledger: Ledger
+    manifest: Manifest
     runs: list[Any]
     """Oldest generation first. There are several only if a replacement is unfinished."""
     newest_id: str
@@ -57,10 +57,10 @@ class Stored:
 
 class Lookup:
     def __init__(
-        self, client: Client, project: Project, receipts: Receipts, patience: Patience
+        self, client: Client, project: Project, receipts: Receipts, waiter: Waiter
     ) -> None:
         self._client, self._project = client, project
-        self._receipts, self._patience = receipts, patience
+        self._receipts, self._waiter = receipts, waiter
         self._known_ids: dict[str, set[str]] = defaultdict(set)
         self._deleted: set[str] = set()
         self._absent_until: dict[str, float] = {}
@@ -88,7 +88,7 @@ class Lookup:
             return not any(held.pending for held in found.values())
 
         look(names)
-        self._patience.until(is_visible)
+        self._waiter.until(is_visible)
         taken = (name for name in names if name not in found and display_name(name) in others)
         return found | {name: Held(name=name, mark=None) for name in taken}
 
@@ -103,7 +103,7 @@ class Lookup:
         ours, _ = self._by_name(present, [run.name for run in present])
         for name, its_runs in ours.items():
             self._known_ids[name].update(run.id for run in its_runs)
-        return [self._judged(name, its_runs) for name, its_runs in ours.items()]
+        return [self._held_from(name, its_runs) for name, its_runs in ours.items()]
 
     def note(self, name: str, run_id: str) -> None:
         """For an id that may be in use from now on."""
@@ -118,8 +118,8 @@ class Lookup:
         ours: dict[str, list[Any]] = defaultdict(list)
         others = set()
         for run in runs:
-            ledger = ledger_of(run)
-            if name := ledger.name if ledger else by_stem.get(split_id(run.id)[0]):
+            manifest = manifest_of(run)
+            if name := manifest.name if manifest else by_stem.get(split_id(run.id)[0]):
                 ours[name].append(run)
             else:
                 others.add(run.name)
@@ -128,41 +128,43 @@ class Lookup:
     def _held(
         self, name: str, listed: list[Any], sent_ids: list[str], is_archive: bool
     ) -> Held | None:
+        """What the server holds under a name. `is_archive`: too many names to ask for each."""
         receipts = {run_id: self._receipt(run_id) for run_id in sent_ids}
         ids = {run.id for run in listed} | self._known_ids.get(name, set())
         ids |= {run_id for run_id, receipt in receipts.items() if receipt and is_recent(receipt)}
         is_sole = len(ids) == len(listed) == 1
-        if is_archive and is_sole and _agree(listed[0], receipts.get(listed[0].id)):
-            # The list's word can only spare a write. Any write asks again first.
-            return self._judged(name, listed)
+        if is_archive and is_sole and _list_matches_receipt(listed[0], receipts.get(listed[0].id)):
+            # Trusting the list is safe here: any write fetches the run by its id first.
+            return self._held_from(name, listed)
         if not ids:
             run = self._first_run(name)
-            return run and self._judged(name, [run])
+            return run and self._held_from(name, [run])
         newest, runs = max(ids, key=split_id), self._present(ids)
         rows = rows_awaited(None, receipts.get(newest))
         if rows is not None and newest not in [run.id for run in runs]:
             pending = not_yet_visible(self._client.shown, None, rows)
-            stored = Stored(Ledger(), runs, newest)
+            stored = Stored(Manifest(), runs, newest)
             return Held(name=name, mark="", complete=False, pending=pending, handle=stored)
         # A rewrite elsewhere may have deleted them all, and its run is not listed yet.
         runs = runs or self._present(later_ids(newest))
-        return self._judged(name, runs) if runs else None
+        return self._held_from(name, runs) if runs else None
 
-    def _judged(self, name: str, runs: list[Any]) -> Held:
+    def _held_from(self, name: str, runs: list[Any]) -> Held:
+        """Judge whether the newest of a name's runs is whole, cut off, or not yet visible."""
         runs = sorted(runs, key=lambda run: split_id(run.id)[1])
-        run, ledger = runs[-1], ledger_of(runs[-1]) or Ledger()
+        run, manifest = runs[-1], manifest_of(runs[-1]) or Manifest()
         receipt = self._receipt(run.id)
-        is_continued = last_step(run) > ledger.last_step and bool(foreign_keys(run))
-        is_whole = (holds(run, ledger) or is_continued) and not is_ahead(receipt, run)
-        if is_whole and not (receipt and receipt.stage == "seen" and receipt.is_for(ledger)):
-            is_whole = has_files(self._client, run, ledger)
+        is_continued = last_step(run) > manifest.last_step and bool(foreign_keys(run))
+        is_whole = (shows_all(run, manifest) or is_continued) and not is_ahead(receipt, run)
+        if is_whole and not (receipt and receipt.stage == "seen" and receipt.is_for(manifest)):
+            is_whole = has_files(self._client, run, manifest)
         rows = None if is_whole else rows_awaited(run, receipt)
         return Held(
             name=name,
-            mark=ledger.mark,
+            mark=manifest.mark,
             complete=is_whole and len(runs) == 1,
             pending="" if rows is None else not_yet_visible(self._client.shown, run, rows),
-            handle=Stored(ledger, runs, run.id),
+            handle=Stored(manifest, runs, run.id),
         )
 
     def _present(self, ids: Iterable[str]) -> list[Any]:
@@ -182,19 +184,19 @@ class Lookup:
 
 
 def foreign_keys(run: Any) -> list[str]:
-    """What others logged to the run. The ledger comes with the summary that it describes."""
-    ledger = closing_ledger_of(run)
-    if ledger is None:
+    """What others logged to the run. The manifest comes with the summary that it describes."""
+    manifest = closing_manifest_of(run)
+    if manifest is None:
         return []
-    own = {stored_key(name, ledger.axis) for name in (*ledger.metrics, *ledger.summary)}
-    own |= {stored_key(name, ledger.axis) for name in (*ledger.results, *ledger.added)}
-    own |= {*ledger.media, *ROW_KEYS, ledger.axis, LEDGER_KEY, "_wandb"}
+    own = {stored_key(name, manifest.axis) for name in (*manifest.metrics, *manifest.summary)}
+    own |= {stored_key(name, manifest.axis) for name in (*manifest.results, *manifest.added)}
+    own |= {*manifest.media, *ROW_KEYS, manifest.axis, MANIFEST_KEY, "_wandb"}
     return [key for key in run.summary_metrics if key not in own]
 
 
-def _agree(run: Any, receipt: Receipt | None) -> bool:
+def _list_matches_receipt(run: Any, receipt: Receipt | None) -> bool:
     """Whether the list shows the run whole, and as it was last seen from here."""
-    ledger = closing_ledger_of(run)
-    if ledger is None or receipt is None:
+    manifest = closing_manifest_of(run)
+    if manifest is None or receipt is None:
         return False
-    return receipt.stage == "seen" and receipt.is_for(ledger) and holds(run, ledger)
+    return receipt.stage == "seen" and receipt.is_for(manifest) and shows_all(run, manifest)

@@ -31,8 +31,8 @@ _FOLDERS = {"images": "images", "audio": "audio", "text": "html", "tables": "tab
 Group = list[tuple[Attachment, IndexEntry]]
 
 
-class Carried:
-    """What one piece of a run adds."""
+class AttachmentPlan:
+    """The cells and files that one piece adds to a run."""
 
     def __init__(
         self, run: Run, stored: Sequence[IndexEntry] = (), others: Iterable[str] = ()
@@ -45,14 +45,15 @@ class Carried:
         self._inline_path = f"{OWN_FOLDER}inline-{len(stored)}.bin"
         self._inline, self._inline_size = Spool(), 0
         self._groups: dict[int | None, dict[str, Group]] = defaultdict(dict)
-        for each in (each for each in run.attachments if each.is_file):
-            self._add_file(each, each.key)
+        for each in run.attachments:
+            if each.is_file:
+                self._add_file(each, each.key)
         for key, media in by_key_and_step(run.attachments, {*run.metrics, *run.summary}):
             self._add_media(stored_key(key, self._axis), media)
 
     @property
     def count(self) -> int:
-        """Of the index's lines."""
+        """How many lines the run's index has, with this piece."""
         return len(self._stored) + len(self.entries)
 
     @property
@@ -76,7 +77,7 @@ class Carried:
         }
 
     def paths(self) -> list[str]:
-        return [INDEX, *self.files] * bool(self.entries)
+        return [INDEX, *self.files] if self.entries else []
 
     def save(self, folder: str, *, may_link: bool) -> None:
         if not self.entries:
@@ -145,7 +146,7 @@ def _is_bulky(media: Attachment) -> bool:
 def _media_path(key: str, media: Attachment) -> str:
     step = "summary" if media.step is None else media.step
     suffix = "table.json" if media.kind == "tables" else media.format
-    unique = media.content.sha256[:20] + f"_{media.index}" * bool(media.index)
+    unique = media.content.sha256[:20] + (f"_{media.index}" if media.index else "")
     name = "/".join(map(plain, key[:120].split("/")))
     return f"media/{_FOLDERS[media.kind]}/{name}_{step}_{unique}.{suffix}"
 

@@ -1,4 +1,8 @@
-"""What W&B accepts as a project, an id, a name, a tag and a key, and how ours are made to fit."""
+"""What W&B accepts as a project, an id, a name, a tag and a key, and how ours are made to fit.
+
+Our run ids are a stem, which is a hash of project and name, and a generation: `lb<stem>g2`. W&B
+never gives out a deleted id again, so each rewrite of a run takes the next generation.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +14,10 @@ from dataclasses import dataclass
 
 from logbridge import LogbridgeError, Run
 
-LEDGER_KEY = "_logbridge"
+MANIFEST_KEY = "_logbridge"
 ADDED_AXIS = "logbridge_step"
 ROW_KEYS = ("_step", "_timestamp", "_runtime")
-_RESERVED = {*ROW_KEYS, "_wandb", "wandb_version", LEDGER_KEY, ""}
+_RESERVED = {*ROW_KEYS, "_wandb", "wandb_version", MANIFEST_KEY, ""}
 _TAG_LENGTH = 64
 _REWRITES_AHEAD = 8
 _FALLBACK_GENERATIONS = (1, 100, 10_000)
@@ -74,9 +78,10 @@ def later_ids(run_id: str) -> list[str]:
 
 
 def id_after_deleted(run_id: str) -> str:
-    """A deleted id cannot be used again, and each rewrite deletes one, so many may follow it.
+    """The id to try when the server says that this one was deleted.
 
-    Every import skips to the same few, where it can find another's run; then to the current time.
+    Rewrites may have used up many more, so this jumps ahead. All imports jump to the same few
+    generations, and so find each other's runs. After those, the clock gives the number.
     """
     stem, generation = split_id(run_id)
     by_clock = max(int(time.time()), generation + 1)

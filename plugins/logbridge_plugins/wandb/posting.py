@@ -12,10 +12,10 @@ from dataclasses import replace
 
 from logbridge import LogbridgeError
 from logbridge_plugins.wandb.client import Client
+from logbridge_plugins.wandb.file_writing import Piece
 from logbridge_plugins.wandb.rows import history_lines
 from logbridge_plugins.wandb.sync import is_connection_customised, sync
 from logbridge_plugins.wandb.sync_log import Attempt
-from logbridge_plugins.wandb.writing import Piece
 
 # Below this, starting the SDK a second time costs more than it saves.
 _FEWEST_ROWS = 25_000
@@ -25,7 +25,7 @@ _REQUEST_BYTES = 5_000_000
 _RUNS_AT_ONCE = 5
 
 
-def is_worth_posting(piece: Piece) -> bool:
+def is_long_and_plain(piece: Piece) -> bool:
     is_plain = not (piece.sequel or piece.added or piece.run.attachments)
     return is_plain and len(piece.timeline.steps) >= _FEWEST_ROWS
 
@@ -53,7 +53,7 @@ def _send_group(
                     yield piece.closing()
 
     closed, since = sync(filled(), client), time.monotonic()
-    while late := [p for p in long if p.run_id in closed and closed[p.run_id].is_turned_away]:
+    while late := [p for p in long if p.run_id in closed and closed[p.run_id].is_rate_limited]:
         try:
             client.wait_for_rate_limit(since)
         except LogbridgeError as error:
@@ -80,7 +80,7 @@ def _post_rows(piece: Piece, client: Client) -> Attempt:
 def _batches(piece: Piece) -> Iterator[list[str]]:
     batch: list[str] = []
     size = 0
-    for line in history_lines(piece.run, piece.timeline, piece.ledger.start, piece.ledger.axis):
+    for line in history_lines(piece.run, piece.timeline, piece.manifest.start, piece.manifest.axis):
         length = len(line.encode())
         if batch and size + length > _REQUEST_BYTES:
             yield batch

@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.manifest import Manifest
 
 Stage = Literal["found", "sending", "sent", "seen"]
 
@@ -32,8 +32,8 @@ class Receipt:
     checksum: int
     written: float
 
-    def is_for(self, ledger: Ledger) -> bool:
-        return self.checksum == _checksum(ledger)
+    def is_for(self, manifest: Manifest) -> bool:
+        return self.checksum == _checksum(manifest)
 
 
 class Receipts:
@@ -58,8 +58,8 @@ class Receipts:
             return receipt if receipt.address == address else None
         return None
 
-    def write(self, run_id: str, address: str, stage: Stage, ledger: Ledger) -> None:
-        receipt = Receipt(address, stage, ledger.rows, _checksum(ledger), time.time())
+    def write(self, run_id: str, address: str, stage: Stage, manifest: Manifest) -> None:
+        receipt = Receipt(address, stage, manifest.rows, _checksum(manifest), time.time())
         self._put(run_id, json.dumps(asdict(receipt)))
 
     def blank(self, run_id: str) -> None:
@@ -72,5 +72,5 @@ class Receipts:
             (self._folder / run_id).write_text(text, encoding="utf-8")
 
 
-def _checksum(ledger: Ledger) -> int:
-    return zlib.crc32(ledger.text().encode())
+def _checksum(manifest: Manifest) -> int:
+    return zlib.crc32(manifest.text().encode())

@@ -19,6 +19,8 @@ _NON_FINITE = {"nan": b"NaN", "inf": b"Infinity", "-inf": b"-Infinity"}
 
 @dataclass(frozen=True)
 class Timeline:
+    """The step and the time of each row."""
+
     steps: NDArray[np.int64]
     times: NDArray[np.float64]
 
@@ -36,7 +38,7 @@ class Timeline:
         return cls(steps[first:], times[first:])
 
     def with_steps(self, times: Mapping[int, float | None], start: float) -> Timeline:
-        """For media. They move no metric's time, and one with none takes that of the row before."""
+        """With rows for media at steps that have no metric. No time means the previous row's."""
         new = np.setdiff1d(np.fromiter(times, np.int64), self.steps)
         at = self.steps.searchsorted(new)
         before = np.append(start, self.times)[at].tolist()
@@ -59,12 +61,12 @@ def as_stored(run: Run) -> Run:
     return replace(
         run,
         metrics={name: metrics[name] for name in run.metrics if len(metrics[name])},
-        summary={name: closing_figure(s.values[-1]) for name, s in run.summary.items()},
+        summary={name: summary_value(s.values[-1]) for name, s in run.summary.items()},
     )
 
 
 def as_later_rows(metrics: Mapping[str, Series], first_step: int) -> Run:
-    """Rows from that `_step` on, each of which states the step that it is really of."""
+    """For `--into`: rows numbered from `first_step`, with the real steps as a metric."""
     run = as_stored(Run(name="", metrics=metrics))
     timeline = Timeline.of(run)
     rows = {
@@ -76,7 +78,7 @@ def as_later_rows(metrics: Mapping[str, Series], first_step: int) -> Run:
     return replace(run, metrics=rows)
 
 
-def closing_figure(value: float) -> Series:
+def summary_value(value: float) -> Series:
     """A value of the run's summary, which has neither step nor time."""
     return Series(np.zeros(1, np.int64), np.array([value], np.float64), np.full(1, np.nan))
 
@@ -99,7 +101,7 @@ def moved_and_dropped(run: Run) -> tuple[int, int]:
 def history_records(run: Run, timeline: Timeline, start: float, axis: str) -> Iterator[list[bytes]]:
     """A serialized `Record` for each step, in batches. Protobuf objects would take ten times as
     long, so whole columns are spelled at once and their bytes joined."""
-    for steps, items in _spelled_rows(run, timeline, start, axis, _items):
+    for steps, items in _encoded_rows(run, timeline, start, axis, _items):
         numbers = [b"\x08" + _varint(step) for step in steps.tolist()]
         rows = list(map(b"".join, zip(items, _heads(b"\x12", numbers), numbers, strict=True)))
         yield list(map(bytes.__add__, _heads(b"\x12", rows), rows))
@@ -107,16 +109,16 @@ def history_records(run: Run, timeline: Timeline, start: float, axis: str) -> It
 
 def history_lines(run: Run, timeline: Timeline, start: float, axis: str) -> Iterator[str]:
     """The JSON object that the server takes for each step."""
-    for _, rows in _spelled_rows(run, timeline, start, axis, _members):
+    for _, rows in _encoded_rows(run, timeline, start, axis, _members):
         yield from ("{" + row[1:].decode() + "}" for row in rows)
 
 
-def _spelled_rows(
+def _encoded_rows(
     run: Run,
     timeline: Timeline,
     start: float,
     axis: str,
-    spell: Callable[[Mapping[str, NDArray[Any]]], list[bytes]],
+    encode: Callable[[Mapping[str, NDArray[Any]]], list[bytes]],
 ) -> Iterator[tuple[NDArray[np.int64], list[bytes]]]:
     """Windows of steps, each step with all its values."""
     groups = [
@@ -131,7 +133,7 @@ def _spelled_rows(
         steps = timeline.steps[first : first + window]
         times = timeline.times[first : first + window]
         own = {"_step": steps, "_timestamp": times, "_runtime": np.round(times - start, 6)}
-        rows = spell(own | {axis: steps} if axis else own)
+        rows = encode(own | {axis: steps} if axis else own)
         sparse: dict[int, list[bytes]] = {}
         dense = [rows]
         for group in groups:
@@ -141,7 +143,7 @@ def _spelled_rows(
             )
             if part.start == part.stop:
                 continue
-            items = spell({key: series.values[part] for key, series in group.items()})
+            items = encode({key: series.values[part] for key, series in group.items()})
             if len(items) == len(rows):
                 dense.append(items)
                 continue

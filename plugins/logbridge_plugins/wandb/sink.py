@@ -5,16 +5,25 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
-from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Sink, UsageError
+from logbridge import (
+    Attachment,
+    AttachmentKind,
+    Existing,
+    Held,
+    LogbridgeError,
+    Run,
+    Sink,
+    UsageError,
+)
+from logbridge_plugins.place import LABELS
 
 if TYPE_CHECKING:
-    from logbridge_plugins.wandb.folder import Folder
-    from logbridge_plugins.wandb.server import Server
+    from logbridge_plugins.wandb.folder_store import FolderStore
+    from logbridge_plugins.wandb.server_store import ServerStore
 
 _WAIT_SECONDS = 60
-_STRUCTURE = ("title", "parent", "group", "job_type", "tags", "notes")
 
 
 class WandbSink(Sink):
@@ -22,7 +31,7 @@ class WandbSink(Sink):
 
     name = "wandb"
     options = {"wait": f"seconds that the server gets to show an upload (default {_WAIT_SECONDS})"}
-    carries = ("images", "histograms", "text", "audio", "tables", "files", "log")
+    carries = get_args(AttachmentKind)
     adds_later = ("config", "group", "attachments")
 
     def project_named(self, name: str) -> str:
@@ -32,7 +41,7 @@ class WandbSink(Sink):
 
     def open(self) -> None:
         from logbridge_plugins.wandb import sdk
-        from logbridge_plugins.wandb.folder import Folder
+        from logbridge_plugins.wandb.folder_store import FolderStore
         from logbridge_plugins.wandb.login import find_login, is_offline, run_folder
         from logbridge_plugins.wandb.names import Project
 
@@ -42,15 +51,15 @@ class WandbSink(Sink):
         sdk.require()
         text = self.target.project or os.environ.get("WANDB_PROJECT") or "logbridge"
         project, root = Project.parse(text), run_folder(self.target.where)
-        folder = Folder(root, project)
-        self._store: Folder | Server = folder
+        folder = FolderStore(root, project)
+        self._store: FolderStore | ServerStore = folder
         login = None if is_offline() or sdk.too_old() else find_login()
         if login:
-            from logbridge_plugins.wandb.server import Server
+            from logbridge_plugins.wandb.server_store import ServerStore
 
-            self._store = Server(login, project, folder, int(wait))
+            self._store = ServerStore(login, project, folder, int(wait))
         self.address, self.paths = self._store.address, [str(root)]
-        self.reads_back = (*self._store.reads_back, *_STRUCTURE)
+        self.reads_back = (*self._store.reads_back, *LABELS)
         self.lock_file = "" if login else str(root.resolve() / ".logbridge.lock")
 
     def is_at(self, source: str) -> bool:
@@ -75,11 +84,11 @@ class WandbSink(Sink):
 
     def can_append(self, tail: Run, held: Held) -> bool:
         # A stored row cannot be added to, and W&B would renumber a second one at its step.
-        last = held.handle.ledger.last_step
+        last = held.handle.manifest.last_step
         beyond = not any(((s.steps >= 0) & (s.steps <= last)).any() for s in tail.metrics.values())
         beyond &= not any(a.step is not None and 0 <= a.step <= last for a in tail.attachments)
         # A closing figure has no row, so a curve that goes on from it would lack its first point.
-        was_closing = tail.metrics.keys() & held.handle.ledger.summary
+        was_closing = tail.metrics.keys() & held.handle.manifest.summary
         return beyond and not was_closing and self._store.can_append(held)
 
     def append(self, tail: Run, held: Held) -> None:
@@ -95,7 +104,7 @@ class WandbSink(Sink):
         self._store.add_metrics(points, existing)
 
     def added_metrics(self, held: Held) -> Collection[str]:
-        return list(held.handle.ledger.added)
+        return list(held.handle.manifest.added)
 
     def flush(self) -> Mapping[str, str]:
         return self._store.flush()
@@ -109,7 +118,7 @@ class WandbSink(Sink):
         return self._store.attachments(held)
 
     def as_stored(self, run: Run) -> Run:
-        from logbridge_plugins.wandb.facts import comparable
+        from logbridge_plugins.wandb.read_back import comparable
         from logbridge_plugins.wandb.rows import as_stored
 
         return replace(as_stored(run), config=comparable(run.config))

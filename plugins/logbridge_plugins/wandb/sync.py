@@ -14,9 +14,9 @@ from typing import IO
 
 from logbridge import LogbridgeError
 from logbridge_plugins.wandb.client import ROW_RETRIES, Client
-from logbridge_plugins.wandb.folder import folder_name
+from logbridge_plugins.wandb.file_writing import Piece, write_file
+from logbridge_plugins.wandb.folder_store import folder_name
 from logbridge_plugins.wandb.sync_log import Attempt, SyncLog
-from logbridge_plugins.wandb.writing import Piece, write_file
 
 # The SDK loads while the pieces are made and written; a byte on stdin says that they are ready.
 # The upload must end with this process, even under SIGKILL: one that went on beside the next
@@ -145,7 +145,7 @@ def _watch(process: subprocess.Popen[bytes], log: SyncLog, client: Client, silen
             return True
         if limited := [each.limited_since for each in attempts if each.limited_since]:
             client.rate_limit.announce(min(limited))
-        elif time.monotonic() - log.last_news > silence:
+        elif time.monotonic() - log.last_activity > silence:
             raise LogbridgeError(f"wandb sync has been silent for {silence} s")
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from logbridge_plugins.wandb.readers import folder_id
+from logbridge_plugins.wandb.reader import folder_id
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Attempt:
     are_rows_limited: bool = False
 
     @property
-    def is_turned_away(self) -> bool:
+    def is_rate_limited(self) -> bool:
         """The rate limit kept it from beginning."""
         return self.status == 429 and not (self.is_sent or self.has_begun or self.final_error)
 
@@ -48,7 +48,7 @@ class SyncLog:
         self._offsets: dict[Path, int] = {}
         self.attempts = {run_id: Attempt() for run_id in run_ids}
         self.is_understood = False
-        self.last_news = time.monotonic()
+        self.last_activity = time.monotonic()
 
     def read_on(self) -> None:
         for path in self._folder.glob("logs/*.log"):
@@ -60,7 +60,7 @@ class SyncLog:
                 with suppress(ValueError, KeyError, TypeError):
                     entry = json.loads(line)
                     _note(self.attempts[folder_id(Path(entry["sync_path"]).parent.name)], entry)
-                    self.is_understood, self.last_news = True, time.monotonic()
+                    self.is_understood, self.last_activity = True, time.monotonic()
 
 
 def _note(attempt: Attempt, entry: dict[str, Any]) -> None:

@@ -14,20 +14,20 @@ from typing import Any
 
 from logbridge import LogbridgeError
 from logbridge_plugins.wandb.client import Client, row_count
+from logbridge_plugins.wandb.file_writing import Piece
 from logbridge_plugins.wandb.names import id_after_deleted, later_ids
-from logbridge_plugins.wandb.posting import is_worth_posting, send
+from logbridge_plugins.wandb.posting import is_long_and_plain, send
 from logbridge_plugins.wandb.receipts import Receipts, Stage
 from logbridge_plugins.wandb.sync_log import Attempt
 from logbridge_plugins.wandb.visibility import (
-    Patience,
+    Waiter,
     has_files,
-    holds,
-    ledger_of,
+    manifest_of,
     not_yet_visible,
+    shows_all,
 )
-from logbridge_plugins.wandb.writing import Piece
 
-_MOST_SETBACKS = 3
+_MOST_RETRIES = 3
 _MOST_DELETED_IDS = 6
 _DELETED_ID = 409
 _FINAL_STATUSES = (400, 401, 403, 413, 422)
@@ -37,13 +37,15 @@ _RUNS_FOR_A_LISTING = 4
 
 @dataclass(eq=False)
 class Upload:
+    """One run on its way, and how far it has come."""
+
     piece: Piece
-    doomed: list[Any] = field(default_factory=list)
+    replaced: list[Any] = field(default_factory=list)
     """The runs to delete once this one is whole."""
     is_sent: bool = False
     arrived: Any = None
     failure: str = ""
-    setbacks: int = 0
+    retries: int = 0
     deleted_ids: int = 0
     tried_id: str = ""
     is_axis_due: bool = False
@@ -58,23 +60,23 @@ class Uploader:
         self,
         client: Client,
         receipts: Receipts,
-        patience: Patience,
+        waiter: Waiter,
         note_id: Callable[[str, str], None],
     ) -> None:
         """`note_id` is told a run's name, with each id that the run may now have."""
         self._client, self._receipts = client, receipts
-        self._patience, self._note_id = patience, note_id
+        self._waiter, self._note_id = waiter, note_id
 
-    def carry_out(self, uploads: Sequence[Upload]) -> None:
+    def upload_all(self, uploads: Sequence[Upload]) -> None:
         """Leave each upload with the run that `arrived`, or with its `failure`."""
         since = time.monotonic()
         while waiting := [each for each in uploads if each.is_open]:
             unsent = [each for each in waiting if not each.is_sent]
-            turned_away = self._send(unsent)
+            rate_limited = self._send(unsent)
             if any(each.is_sent for each in unsent):
                 since = time.monotonic()
-            if turned_away:
-                with _failing(*turned_away):
+            if rate_limited:
+                with _failing(*rate_limited):
                     self._client.wait_for_rate_limit(since)
             elif all(each.is_sent for each in waiting if each.is_open):
                 self._confirm([each for each in waiting if each.is_open])
@@ -100,29 +102,29 @@ class Uploader:
         for upload in uploads:
             self._record(upload, "sending")
         # After a setback the SDK sends everything, since it knows more ways to get through.
-        long = [each for each in uploads if is_worth_posting(each.piece) and not each.setbacks]
+        long = [each for each in uploads if is_long_and_plain(each.piece) and not each.retries]
         plain = [each.piece for each in uploads if each not in long]
         attempts = send(plain, [each.piece for each in long], self._client) if uploads else {}
-        turned_away = []
+        rate_limited = []
         for upload in uploads:
             attempt = attempts[upload.piece.run_id]
             if attempt.is_sent:
                 self._record(upload, "sent")
                 upload.is_sent = True
-                if attempt.lost_an_update and upload.piece.ledger.axis:
+                if attempt.lost_an_update and upload.piece.manifest.axis:
                     _resend_axis(upload)
                 continue
             if not attempt.has_begun:
                 self._receipts.blank(upload.piece.run_id)
-            if attempt.is_turned_away:
-                turned_away.append(upload)
+            if attempt.is_rate_limited:
+                rate_limited.append(upload)
             else:
                 with _failing(upload):
                     self._recover(upload, attempt)
-        return turned_away
+        return rate_limited
 
     def _claim_id(self, upload: Upload) -> None:
-        """The run may be there although no list shows it, and its rows would be doubled."""
+        """Check that the id is free. A run that no list shows yet would get its rows twice."""
         piece = upload.piece
         if piece.sequel or upload.tried_id == piece.run_id:
             return
@@ -131,10 +133,10 @@ class Uploader:
         upload.tried_id = piece.run_id
         for run in filter(None, map(self._client.run, dict.fromkeys(ids))):
             self._note_id(piece.run.name, run.id)
-            if ledger_of(run) == piece.ledger and holds(run, piece.ledger):
+            if manifest_of(run) == piece.manifest and shows_all(run, piece.manifest):
                 upload.piece, upload.is_sent = replace(piece, run_id=run.id), True
                 return
-            self._receipts.write(run.id, self._client.address, "found", piece.ledger)
+            self._receipts.write(run.id, self._client.address, "found", piece.manifest)
             raise LogbridgeError(
                 f"an earlier upload is not yet visible in the list of runs at "
                 f"{self._client.shown}. Nothing was sent; run this again to go on with it"
@@ -148,11 +150,11 @@ class Uploader:
             if upload.deleted_ids < _MOST_DELETED_IDS:
                 upload.piece = replace(piece, run_id=id_after_deleted(piece.run_id))
                 return
-        upload.setbacks += bool(attempt.error)
+        upload.retries += bool(attempt.error)
         # A tail alone cannot make a new run. The next import rewrites this one.
-        is_spoiled_tail = piece.sequel and attempt.has_begun
+        is_partial_append = piece.sequel and attempt.has_begun
         is_final = attempt.final_error or attempt.status in (*_FINAL_STATUSES, _DELETED_ID)
-        if is_final or is_spoiled_tail or upload.setbacks >= _MOST_SETBACKS:
+        if is_final or is_partial_append or upload.retries >= _MOST_RETRIES:
             if not piece.sequel:
                 # If the server is gone, the next import removes what is left.
                 with suppress(LogbridgeError):
@@ -167,6 +169,7 @@ class Uploader:
         upload.is_sent = False
 
     def _confirm(self, uploads: list[Upload]) -> None:
+        """Wait until the server shows what was sent, then conclude each upload."""
         shown: dict[Upload, Any] = {}
 
         def is_visible() -> bool:
@@ -176,7 +179,7 @@ class Uploader:
             by_id = {run.id: run for run in listed}
             for upload in unseen:
                 run, piece = by_id.get(upload.piece.run_id), upload.piece
-                shown[upload] = run if run and holds(run, piece.ledger) else None
+                shown[upload] = run if run and shows_all(run, piece.manifest) else None
                 shown[upload] = shown[upload] or self._client.run(piece.run_id)
                 # While one run is late, asking for each of the others only spends the quota.
                 if not _is_settled(upload, shown[upload]):
@@ -186,7 +189,7 @@ class Uploader:
             return True
 
         with _failing(*uploads):
-            self._patience.until(is_visible)
+            self._waiter.until(is_visible)
         for upload in (each for each in uploads if each.is_open):
             with _failing(upload):
                 run = shown.get(upload)
@@ -194,34 +197,35 @@ class Uploader:
                 self._conclude(upload, run if is_settled else self._client.run(upload.piece.run_id))
 
     def _conclude(self, upload: Upload, run: Any) -> None:
-        piece, rows = upload.piece, upload.piece.ledger.rows
+        """Accept the run as the server shows it, send it again, or raise."""
+        piece, rows = upload.piece, upload.piece.manifest.rows
         if run and row_count(run) > rows:
             # The SDK repeats a request whose answer was lost.
-            upload.setbacks += 1
-            if piece.sequel or upload.setbacks >= _MOST_SETBACKS:
+            upload.retries += 1
+            if piece.sequel or upload.retries >= _MOST_RETRIES:
                 raise LogbridgeError(
                     f"{self._client.shown} has {row_count(run):,} rows in place of {rows:,}. "
                     "Run this again to rewrite the run"
                 )
             self._start_again(upload)
-        elif not (run and holds(run, piece.ledger)):
-            stays = ", which also deletes the run that it replaces" if upload.doomed else ""
+        elif not (run and shows_all(run, piece.manifest)):
+            stays = ", which also deletes the run that it replaces" if upload.replaced else ""
             raise LogbridgeError(not_yet_visible(self._client.shown, run, rows) + stays)
-        elif not self._patience.until(lambda: has_files(self._client, run, piece.ledger)):
-            upload.setbacks += 1
-            if piece.sequel or upload.setbacks >= _MOST_SETBACKS:
+        elif not self._waiter.until(lambda: has_files(self._client, run, piece.manifest)):
+            upload.retries += 1
+            if piece.sequel or upload.retries >= _MOST_RETRIES:
                 raise LogbridgeError(f"{self._client.shown} lacks some files. Run this again")
             self._start_again(upload)
         else:
             self._record(upload, "seen")
-            for old in upload.doomed:
+            for old in upload.replaced:
                 self.remove(old.id)
             upload.arrived = run
 
     def _record(self, upload: Upload, stage: Stage) -> None:
         piece = upload.piece
         self._note_id(piece.run.name, piece.run_id)
-        self._receipts.write(piece.run_id, self._client.address, stage, piece.ledger)
+        self._receipts.write(piece.run_id, self._client.address, stage, piece.manifest)
 
     def _failure(self, attempt: Attempt) -> str:
         client = self._client
@@ -234,18 +238,19 @@ class Uploader:
 
 def _resend_axis(upload: Upload) -> None:
     upload.piece, upload.is_sent = upload.piece.closing(), False
-    upload.setbacks, upload.is_axis_due = upload.setbacks + 1, True
-    if upload.setbacks > _MOST_SETBACKS:
+    upload.retries, upload.is_axis_due = upload.retries + 1, True
+    if upload.retries > _MOST_RETRIES:
         upload.failure = "it was turned away each time"
 
 
 def _is_settled(upload: Upload, run: Any) -> bool:
-    ledger = upload.piece.ledger
-    return bool(run) and (holds(run, ledger) or row_count(run) > ledger.rows)
+    manifest = upload.piece.manifest
+    return bool(run) and (shows_all(run, manifest) or row_count(run) > manifest.rows)
 
 
 @contextmanager
 def _failing(*uploads: Upload) -> Iterator[None]:
+    """Record an error as the failure of these uploads, so that the others go on."""
     try:
         yield
     except LogbridgeError as error:

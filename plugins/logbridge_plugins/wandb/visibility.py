@@ -10,10 +10,10 @@ from typing import Any
 
 from logbridge_plugins.attachments.index import INDEX, latest
 from logbridge_plugins.rate_limit import say_waiting
-from logbridge_plugins.wandb.attached import indexed
 from logbridge_plugins.wandb.client import Client, last_step, row_count
-from logbridge_plugins.wandb.ledger import Ledger
-from logbridge_plugins.wandb.names import LEDGER_KEY, split_id
+from logbridge_plugins.wandb.manifest import Manifest
+from logbridge_plugins.wandb.names import MANIFEST_KEY, split_id
+from logbridge_plugins.wandb.read_media import indexed
 from logbridge_plugins.wandb.receipts import Receipt
 
 LONGEST_LAG = 6 * 3600
@@ -22,33 +22,33 @@ _OPEN_STATES = ("running", "crashed", "pending")
 _QUIET_SECONDS = 2
 
 
-def ledger_of(run: Any) -> Ledger | None:
+def manifest_of(run: Any) -> Manifest | None:
     """None for a run that logbridge did not make, though its config may be a copy of ours."""
     if not split_id(run.id)[0]:
         return None
-    return closing_ledger_of(run) or Ledger.parse(run.config.get(LEDGER_KEY))
+    return closing_manifest_of(run) or Manifest.parse(run.config.get(MANIFEST_KEY))
 
 
-def closing_ledger_of(run: Any) -> Ledger | None:
-    return Ledger.parse(run.summary_metrics.get(LEDGER_KEY))
+def closing_manifest_of(run: Any) -> Manifest | None:
+    return Manifest.parse(run.summary_metrics.get(MANIFEST_KEY))
 
 
-def holds(run: Any, ledger: Ledger) -> bool:
-    """Whether the server shows all that the ledger counts, and no more."""
+def shows_all(run: Any, manifest: Manifest) -> bool:
+    """Whether the server shows all that the manifest counts, and no more."""
     return (
-        (row_count(run), last_step(run)) == (ledger.rows, ledger.last_step)
-        and run.summary_metrics.get(LEDGER_KEY) == ledger.text()
-        and (ledger.status == "running" or run.state not in _OPEN_STATES)
+        (row_count(run), last_step(run)) == (manifest.rows, manifest.last_step)
+        and run.summary_metrics.get(MANIFEST_KEY) == manifest.text()
+        and (manifest.status == "running" or run.state not in _OPEN_STATES)
     )
 
 
-def has_files(client: Client, run: Any, ledger: Ledger) -> bool:
+def has_files(client: Client, run: Any, manifest: Manifest) -> bool:
     """Files go up beside the rows, and may have been cut off although those are whole."""
-    if not ledger.attached:
+    if not manifest.attached:
         return True
     files = client.listing(run).files
-    entries = indexed(files, ledger) if INDEX in files and files[INDEX].size else []
-    return len(entries) == ledger.attached and all(
+    entries = indexed(files, manifest) if INDEX in files and files[INDEX].size else []
+    return len(entries) == manifest.attached and all(
         entry.path in files and files[entry.path].size >= (entry.offset or 0) + entry.size
         for entry in latest(entries)
     )
@@ -59,26 +59,26 @@ def is_recent(receipt: Receipt) -> bool:
 
 
 def is_ahead(receipt: Receipt | None, run: Any) -> bool:
-    """Whether rows were sent lately, some or all, that the run's ledger does not count."""
+    """Whether rows were sent lately, some or all, that the run's manifest does not count."""
     if receipt is None or receipt.stage not in ("sending", "sent") or not is_recent(receipt):
         return False
-    ledger = run and closing_ledger_of(run)
-    return not ledger or ledger.rows < receipt.rows
+    manifest = run and closing_manifest_of(run)
+    return not manifest or manifest.rows < receipt.rows
 
 
 def rows_awaited(run: Any, receipt: Receipt | None) -> int | None:
     """How many rows the run should soon show, if they were all sent and it does not yet."""
-    ledger = run and closing_ledger_of(run)
+    manifest = run and closing_manifest_of(run)
     if receipt and is_ahead(receipt, run):
         is_awaited = receipt.stage == "sent" and not (run and row_count(run) > receipt.rows)
         return receipt.rows if is_awaited else None
-    if not ledger or holds(run, ledger) or row_count(run) > ledger.rows:
+    if not manifest or shows_all(run, manifest) or row_count(run) > manifest.rows:
         return None
-    if receipt and receipt.is_for(ledger) and receipt.stage in ("sent", "seen"):
-        return ledger.rows if receipt.stage == "sent" and is_recent(receipt) else None
+    if receipt and receipt.is_for(manifest) and receipt.stage in ("sent", "seen"):
+        return manifest.rows if receipt.stage == "sent" and is_recent(receipt) else None
     # The request that closes a run is the last, so the server has taken all the others.
-    is_closed = ledger.status == "running" or run.state not in _OPEN_STATES
-    return ledger.rows if is_closed and _seconds_idle(run) < LONGEST_LAG else None
+    is_closed = manifest.status == "running" or run.state not in _OPEN_STATES
+    return manifest.rows if is_closed and _seconds_idle(run) < LONGEST_LAG else None
 
 
 def not_yet_visible(server: str, run: Any, rows: int, *, can_replace: bool = True) -> str:
@@ -90,35 +90,35 @@ def not_yet_visible(server: str, run: Any, rows: int, *, can_replace: bool = Tru
     )
 
 
-class Patience:
-    """How long to wait for uploads to show. Once that has not been enough, it is not repeated."""
+class Waiter:
+    """Waits for uploads to show. After one full wait in vain, it waits only briefly."""
 
     def __init__(self, server: str, seconds: float) -> None:
         self._server, self._seconds = server, seconds
 
     def until(self, is_visible: Callable[[], bool]) -> bool:
-        began, pause, has_said = time.monotonic(), 0.1, False
+        began, pause, has_announced = time.monotonic(), 0.1, False
         while not is_visible():
             waited = time.monotonic() - began
             if waited >= self._seconds:
                 self._seconds = min(self._seconds, _QUIET_SECONDS)
                 return False
-            if waited > _QUIET_SECONDS and not has_said:
+            if waited > _QUIET_SECONDS and not has_announced:
                 say_waiting(
                     f"waiting up to {self._seconds:g} s for {self._server} to show an upload"
                 )
-                has_said = True
+                has_announced = True
             time.sleep(min(pause, self._seconds - waited))
             pause = min(2 * pause, 5)
         return True
 
 
 def _seconds_idle(run: Any) -> float:
-    heard = moment_of(getattr(run, "heartbeat_at", None))
+    heard = parse_time(getattr(run, "heartbeat_at", None))
     return time.time() - heard if heard else 0
 
 
-def moment_of(stated: Any) -> float | None:
+def parse_time(stated: Any) -> float | None:
     """The server's times are in UTC, whether or not they say so."""
     with suppress(TypeError, ValueError):
         return datetime.fromisoformat(stated[:19]).replace(tzinfo=timezone.utc).timestamp()

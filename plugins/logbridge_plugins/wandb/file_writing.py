@@ -1,8 +1,8 @@
 """Writes the run files that `wandb sync` uploads, in version 0 of the format.
 
-    run  [metric...]  history...  summary  summary (the ledger)  exit
+    run  [metric...]  history...  summary  summary (the manifest)  exit
 
-The exit record ends with the ledger's offset, so a look-up reads two small records and an append
+The exit record ends with the manifest's offset, so a look-up reads two small records and an append
 overwrites just those.
 """
 
@@ -17,13 +17,12 @@ from typing import IO, Any, Literal
 
 from logbridge import Content, Run, Series
 from logbridge_plugins.wandb import framing
-from logbridge_plugins.wandb.attached import indexed
-from logbridge_plugins.wandb.ledger import Ledger
-from logbridge_plugins.wandb.media import Carried
+from logbridge_plugins.wandb.manifest import Manifest
+from logbridge_plugins.wandb.media import AttachmentPlan
 from logbridge_plugins.wandb.messages import Record
 from logbridge_plugins.wandb.names import (
     ADDED_AXIS,
-    LEDGER_KEY,
+    MANIFEST_KEY,
     Project,
     display_name,
     encodable,
@@ -31,6 +30,7 @@ from logbridge_plugins.wandb.names import (
     stored_key,
     tag_texts,
 )
+from logbridge_plugins.wandb.read_media import indexed
 from logbridge_plugins.wandb.rows import Timeline, as_later_rows, history_records
 from logbridge_plugins.wandb.settings import nested
 
@@ -42,11 +42,11 @@ _YEAR_9999 = 253_370_764_800
 
 @dataclass(frozen=True)
 class Piece:
-    """What one file adds to a run."""
+    """What one run file adds to a run: all of it, or an append."""
 
     run: Run
     timeline: Timeline
-    ledger: Ledger
+    manifest: Manifest
     project: Project
     run_id: str
     title: str
@@ -55,18 +55,19 @@ class Piece:
     sequel: int = 0
     """How many files of this run come before. A later one resumes the run."""
     former_results: Sequence[str] = ()
+    """Results that the log no longer has, to remove from the summary."""
     earlier_summary: Mapping[str, Any] = field(default_factory=dict)
-    """`wandb sync` sends a whole summary, which for a resumed run holds only what the file says."""
+    """A resume replaces the whole summary, so the file must repeat this."""
     part: Literal["whole", "opening", "closing"] = "whole"
-    """The last two have no rows. An opening has no closing ledger, so it never passes for whole."""
+    """A long run's rows are posted between an opening and a closing file, which have none."""
     added: Run | None = None
     """The rows of `--into`, which follow the others."""
     added_summary: Mapping[str, float] = field(default_factory=dict)
     definitions: Sequence[Any] = ()
     """The run's earlier `MetricRecord`s. A resume keeps only those that it states again."""
     is_foreign: bool = False
-    """It adds to another's run, which gets no ledger."""
-    carried: Carried | None = None
+    """It adds to another's run, which gets no manifest."""
+    attachment_plan: AttachmentPlan | None = None
 
     @classmethod
     def of(
@@ -74,34 +75,36 @@ class Piece:
         run: Run,
         project: Project,
         run_id: str,
-        before: Ledger | None = None,
+        before: Manifest | None = None,
         files: Mapping[str, Content] = {},
     ) -> Piece:
         """`before` and `files` are those of the run that this is appended to."""
-        timeline, carried = Timeline.of(run), None
+        timeline, attachment_plan = Timeline.of(run), None
         if run.attachments:
-            carried = Carried(run, indexed(files, before) if before else (), files)
-            timeline = timeline.with_steps(carried.times(), run.start)
-        ledger = Ledger.of(run, timeline, before)
-        if carried:
-            media = list(dict.fromkeys([*ledger.media, *carried.keys]))
-            ledger = replace(ledger, attached=carried.count, media=media)
-        title, tags = display_name(ledger.title or run.name), tag_texts(run.tags)
-        piece = cls(run, timeline, ledger, project, run_id, title, tags, encodable(run.notes))
-        piece = replace(piece, carried=carried)
+            attachment_plan = AttachmentPlan(run, indexed(files, before) if before else (), files)
+            timeline = timeline.with_steps(attachment_plan.times(), run.start)
+        manifest = Manifest.of(run, timeline, before)
+        if attachment_plan:
+            media = list(dict.fromkeys([*manifest.media, *attachment_plan.keys]))
+            manifest = replace(manifest, attached=attachment_plan.count, media=media)
+        title, tags = display_name(manifest.title or run.name), tag_texts(run.tags)
+        piece = cls(run, timeline, manifest, project, run_id, title, tags, encodable(run.notes))
+        piece = replace(piece, attachment_plan=attachment_plan)
         if before is None:
             return piece
-        former = sorted(before.results.keys() - {*run.results, *ledger.metrics, *ledger.summary})
+        former = sorted(
+            before.results.keys() - {*run.results, *manifest.metrics, *manifest.summary}
+        )
         return replace(piece, former_results=former)
 
     def adding(self, new: Mapping[str, Series], stored: Mapping[str, Series] = {}) -> Piece:
-        """With the metrics of `--into`, of which the run has the `stored` points already."""
+        """With the `new` points of `--into` too. The run has the `stored` ones already."""
         if not new:
             return self
-        before = self.ledger
+        before = self.manifest
         added = as_later_rows(new, before.last_step + 1)
         count = len(added.metrics[ADDED_AXIS])
-        ledger = replace(
+        manifest = replace(
             before,
             rows=before.rows + count,
             first_step=max(before.first_step, 0),
@@ -113,7 +116,7 @@ class Piece:
             for name, series in new.items()
             if name not in stored or series.steps[-1] > stored[name].steps[-1]
         }
-        return replace(self, ledger=ledger, added=added, added_summary=summary)
+        return replace(self, manifest=manifest, added=added, added_summary=summary)
 
     def closing(self) -> Piece:
         """Resumes the run, for everything but the rows."""
@@ -121,35 +124,35 @@ class Piece:
 
     def save_files(self, folder: Path, *, may_link: bool = False) -> None:
         """`folder` is that of the run file."""
-        if self.carried and self.part == "whole":
-            self.carried.save(str(folder / "files"), may_link=may_link)
+        if self.attachment_plan and self.part == "whole":
+            self.attachment_plan.save(str(folder / "files"), may_link=may_link)
 
     @property
     def start(self) -> float:
         """`wandb sync` takes the files of one run in the order of their starts."""
-        return start_of(self.ledger) + self.sequel
+        return start_of(self.manifest) + self.sequel
 
 
-def start_of(ledger: Ledger) -> float:
-    return min(max(ledger.start, 0), _YEAR_9999)
+def start_of(manifest: Manifest) -> float:
+    return min(max(manifest.start, 0), _YEAR_9999)
 
 
-def runtime_of(ledger: Ledger) -> int:
-    return int(min(max(ledger.end - ledger.start, 0), 2**31 - 1))
+def runtime_of(manifest: Manifest) -> int:
+    return int(min(max(manifest.end - manifest.start, 0), 2**31 - 1))
 
 
-def group_of(ledger: Ledger) -> str:
+def group_of(manifest: Manifest) -> str:
     """W&B has no parents, so children make up a group."""
-    return group_name(ledger.group or ledger.parent)
+    return group_name(manifest.group or manifest.parent)
 
 
-def job_type_of(ledger: Ledger) -> str:
-    return group_name(ledger.job_type, length=64)
+def job_type_of(manifest: Manifest) -> str:
+    return group_name(manifest.job_type, length=64)
 
 
 def write_file(file: IO[bytes], piece: Piece) -> None:
     file.write(framing.HEADER)
-    _write(file, [_run_record(piece, opening=True), *_axis_records(piece.ledger.axis)])
+    _write(file, [_run_record(piece, opening=True), *_axis_records(piece.manifest.axis)])
     _write(file, (Record(metric=each) for each in piece.definitions))
     if piece.part == "opening":
         _write(file, [Record(exit={"not_complete": True}, control={"mailbox_slot": "exit"})])
@@ -157,11 +160,11 @@ def write_file(file: IO[bytes], piece: Piece) -> None:
         _write_body(file, piece)
 
 
-def extend_file(file: IO[bytes], piece: Piece, before: Ledger) -> None:
-    """Write from the file's position, which is that of its ledger."""
-    is_retold = (before.tags, before.notes) != (piece.ledger.tags, piece.ledger.notes)
+def extend_file(file: IO[bytes], piece: Piece, before: Manifest) -> None:
+    """Write from the file's position, which is that of its manifest."""
+    labels_changed = (before.tags, before.notes) != (piece.manifest.tags, piece.manifest.notes)
     # With no rows, it may be the group that is new.
-    if is_retold or (piece.run.group and not piece.run.metrics):
+    if labels_changed or (piece.run.group and not piece.run.metrics):
         _write(file, [_run_record(piece, opening=False)])
     # `wandb sync` ignores the config in any run record but the first.
     if piece.run.config:
@@ -170,35 +173,40 @@ def extend_file(file: IO[bytes], piece: Piece, before: Ledger) -> None:
 
 
 def _write_body(file: IO[bytes], piece: Piece) -> None:
-    ledger = piece.ledger
+    manifest = piece.manifest
     if piece.part == "whole":
-        for batch in history_records(piece.run, piece.timeline, ledger.start, ledger.axis):
-            if piece.carried:
-                _write_with_cells(file, batch, piece.carried)
+        for batch in history_records(piece.run, piece.timeline, manifest.start, manifest.axis):
+            if piece.attachment_plan:
+                _write_with_cells(file, batch, piece.attachment_plan)
             else:
                 file.write(framing.framed(batch, file.tell()))
-        for path in piece.carried.paths() if piece.carried else ():
-            _write(file, [Record(files={"files": [{"path": path}]})])
-    _write(file, _added_axis_records(ledger.added))
+        if piece.attachment_plan:
+            for path in piece.attachment_plan.paths():
+                _write(file, [Record(files={"files": [{"path": path}]})])
+    _write(file, _added_axis_records(manifest.added))
     if piece.part == "whole" and piece.added:
-        for batch in history_records(piece.added, Timeline.of(piece.added), ledger.start, ""):
+        for batch in history_records(piece.added, Timeline.of(piece.added), manifest.start, ""):
             file.write(framing.framed(batch, file.tell()))
-    gone = [{"key": stored_key(name, ledger.axis)} for name in piece.former_results]
+    gone = [{"key": stored_key(name, manifest.axis)} for name in piece.former_results]
     _write(file, [Record(summary=_changes(_summary(piece)) | {"remove": gone})])
     ending = {
-        "exit_code": EXIT_CODES[ledger.status],
-        "runtime": runtime_of(ledger),
-        "not_complete": ledger.status == "running",
+        "exit_code": EXIT_CODES[manifest.status],
+        "runtime": runtime_of(manifest),
+        "not_complete": manifest.status == "running",
     }
     offset = f"{file.tell():0{OFFSET_DIGITS}x}"
     last = Record(exit=ending, control={"mailbox_slot": "exit"}, uuid=offset)
-    closing = [] if piece.is_foreign else [Record(summary=_changes({LEDGER_KEY: ledger.text()}))]
+    closing = (
+        [] if piece.is_foreign else [Record(summary=_changes({MANIFEST_KEY: manifest.text()}))]
+    )
     _write(file, [*closing, last])
 
 
-def _write_with_cells(file: IO[bytes], rows: Iterable[bytes], carried: Carried) -> None:
+def _write_with_cells(
+    file: IO[bytes], rows: Iterable[bytes], attachment_plan: AttachmentPlan
+) -> None:
     for row in map(Record.FromString, rows):
-        for item in _changes(carried.cells(row.history.step.num))["update"]:
+        for item in _changes(attachment_plan.cells(row.history.step.num))["update"]:
             row.history.item.add(**item)
         _write(file, [row])
 
@@ -210,15 +218,15 @@ def _write(file: IO[bytes], records: Iterable[Any]) -> None:
 def _run_record(piece: Piece, opening: bool) -> Any:
     config = nested(piece.run.config)
     if opening and not piece.sequel:
-        config[LEDGER_KEY] = replace(piece.ledger, metrics=[]).text()
+        config[MANIFEST_KEY] = replace(piece.manifest, metrics=[]).text()
     fraction, seconds = math.modf(piece.start)
     run = {
         "run_id": piece.run_id,
         "entity": piece.project.entity,
         "project": piece.project.name,
         "display_name": piece.title,
-        "run_group": group_of(piece.ledger) or group_name(piece.run.group),
-        "job_type": job_type_of(piece.ledger),
+        "run_group": group_of(piece.manifest) or group_name(piece.run.group),
+        "job_type": job_type_of(piece.manifest),
         "tags": piece.tags,
         "notes": piece.notes,
         "config": _changes(config),
@@ -246,23 +254,23 @@ def _added_axis_records(names: Sequence[str]) -> Iterator[Any]:
 
 
 def _summary(piece: Piece) -> dict[str, Any]:
-    run, ledger, timeline = piece.run, piece.ledger, piece.timeline
-    taken = {*ledger.metrics, *ledger.summary}
+    run, manifest, timeline = piece.run, piece.manifest, piece.timeline
+    taken = {*manifest.metrics, *manifest.summary}
     values = {name: value for name, value in run.results.items() if name not in taken}
     values |= {name: float(s.values[-1]) for name, s in run.metrics.items() if s.steps[-1] >= 0}
     values |= {name: float(s.values[-1]) for name, s in run.summary.items()}
     values |= piece.added_summary
-    gone = {"_wandb", *(stored_key(n, ledger.axis) for n in piece.former_results)}
-    gone |= set() if piece.is_foreign else {LEDGER_KEY}
+    gone = {"_wandb", *(stored_key(n, manifest.axis) for n in piece.former_results)}
+    gone |= set() if piece.is_foreign else {MANIFEST_KEY}
     summary = {key: value for key, value in piece.earlier_summary.items() if key not in gone}
-    summary |= {stored_key(name, ledger.axis): value for name, value in values.items()}
-    summary |= piece.carried.summary() if piece.carried else {}
+    summary |= {stored_key(name, manifest.axis): value for name, value in values.items()}
+    summary |= piece.attachment_plan.summary() if piece.attachment_plan else {}
     if len(timeline.steps):
         time = float(timeline.times[-1])
-        summary |= {"_step": ledger.last_step, "_timestamp": time}
-        summary |= {"_runtime": round(time - ledger.start, 6)}
-        summary |= {ledger.axis: int(timeline.steps[-1])} if ledger.axis else {}
-    return summary | ({"_step": ledger.last_step} if piece.added else {})
+        summary |= {"_step": manifest.last_step, "_timestamp": time}
+        summary |= {"_runtime": round(time - manifest.start, 6)}
+        summary |= {manifest.axis: int(timeline.steps[-1])} if manifest.axis else {}
+    return summary | ({"_step": manifest.last_step} if piece.added else {})
 
 
 def _changes(values: Mapping[str, Any]) -> dict[str, Any]:

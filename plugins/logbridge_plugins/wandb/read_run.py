@@ -9,13 +9,16 @@ from typing import Any, cast
 from logbridge import Facts, Item, LogbridgeError, Placement, Source
 from logbridge.syntax import json_lines, settings
 from logbridge_plugins.attachments.listing import Listing
-from logbridge_plugins.wandb.attached import attachments, files_beside
+from logbridge_plugins.binary_files import is_lfs_pointer
+from logbridge_plugins.place import Place
 from logbridge_plugins.wandb.definitions import declared_axes
+from logbridge_plugins.wandb.file_reading import Contents, exit_status, first_run, manifest_in
+from logbridge_plugins.wandb.file_writing import EXIT_CODES, group_of
 from logbridge_plugins.wandb.framing import CutShort
 from logbridge_plugins.wandb.history import NESTING, History
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import (
-    LEDGER_KEY,
+    MANIFEST_KEY,
     ROW_KEYS,
     display_name,
     original_key,
@@ -24,11 +27,9 @@ from logbridge_plugins.wandb.names import (
     stored_key,
     tag_texts,
 )
-from logbridge_plugins.wandb.reading import Contents, exit_status, first_run, ledger_in
-from logbridge_plugins.wandb.writing import EXIT_CODES, group_of
+from logbridge_plugins.wandb.read_media import attachments, files_beside
 
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_BOOKKEEPING = ("_wandb", "wandb_version", LEDGER_KEY)
+_BOOKKEEPING = ("_wandb", "wandb_version", MANIFEST_KEY)
 
 
 def id_and_name(file: Source) -> tuple[str, str]:
@@ -36,8 +37,8 @@ def id_and_name(file: Source) -> tuple[str, str]:
     with file.open() as stream:
         run = first_run(stream)
     run_id = (run and run.run_id) or file.name.removeprefix("run-").removesuffix(".wandb")
-    ledger = run and split_id(run_id)[0] and ledger_in(run.config)
-    return run_id, (ledger and ledger.name) or (run and run.display_name) or run_id
+    manifest = run and split_id(run_id)[0] and manifest_in(run.config)
+    return run_id, (manifest and manifest.name) or (run and run.display_name) or run_id
 
 
 def placement_in(file: Source) -> Placement:
@@ -45,24 +46,23 @@ def placement_in(file: Source) -> Placement:
         run = first_run(stream)
     if not run:
         return Placement(name=id_and_name(file)[1])
-    ledger = ledger_in(run.config) if split_id(run.run_id)[0] else None
-    return placement_of(run.display_name or run.run_id, run.project, ledger)
+    manifest = manifest_in(run.config) if split_id(run.run_id)[0] else None
+    return placement_of(run.display_name or run.run_id, run.project, manifest)
 
 
-def placement_of(shown: str, project: str, ledger: Ledger | None) -> Placement:
-    """The ledger has names as they were before W&B's limits, unless someone has changed them."""
-    if ledger is None:
+def placement_of(shown: str, project: str, manifest: Manifest | None) -> Placement:
+    """The manifest has the names that W&B clipped. A name that someone has changed since wins."""
+    if manifest is None:
         return Placement(name=shown, project=project)
-    title = ledger.title or ledger.name
-    return Placement(
-        name=title if display_name(title) == shown else shown,
-        project=ledger.project if project_named(ledger.project) == project else project,
-        id=f"{project}\n{ledger.name}",
-        parent=ledger.parent and f"{project}\n{ledger.parent}",
+    original = Place.of(manifest).placement(project)
+    return replace(
+        original,
+        name=original.name if display_name(original.name) == shown else shown,
+        project=original.project if project_named(original.project) == project else project,
     )
 
 
-def described(
+def labels_of(
     source: Source, tags: Iterable[str], notes: str | None, group: str, job_type: str
 ) -> Facts:
     facts = Facts(tags=dict.fromkeys(tags, ""), notes=notes or None)
@@ -81,19 +81,20 @@ def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
         lost = [cause for cause in faults if not isinstance(cause, CutShort)]
         # The SDK fills a file in blocks, so one that is being written ends inside a record.
         causes = lost if source.growing else faults
-        if causes and file.head.startswith(_LFS_POINTER):
+        if causes and is_lfs_pointer(file):
             causes = ["it is a Git LFS pointer; fetch the run file with `git lfs pull`"]
         if causes and (lost or not contents.run):
-            failure = failure or f"{file.name}: " * source.is_folder + causes[0]
+            failure = failure or (f"{file.name}: {causes[0]}" if source.is_folder else causes[0])
         for cause in causes:
             file.skip(cause, line=0)
     # Otherwise it would pass for a run that logged nothing.
     if failure and not contents.history.steps:
         raise LogbridgeError(f"no row of it can be read: {failure}")
-    run, facts, contents.has_ended = contents.run, Facts(), contents.exit is not None
+    contents.has_ended = contents.exit is not None
+    run, facts = contents.run, Facts()
     if run:
-        group = run.run_group or run.sweep_id * source.migrating
-        facts = described(source, run.tags, run.notes, group, run.job_type)
+        group = run.run_group or (run.sweep_id if source.migrating else "")
+        facts = labels_of(source, run.tags, run.notes, group, run.job_type)
     facts = replace(
         facts, status=exit_status(contents.exit), start=contents.start, end=contents.end
     )
@@ -101,8 +102,8 @@ def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
 
 
 def history_items(source: Source) -> Iterator[Item]:
-    contents = Contents(summary=_beside(source, "wandb-summary.json"))
-    for key, entry in _beside(source, "config.yaml").items():
+    contents = Contents(summary=_sidecar(source, "wandb-summary.json"))
+    for key, entry in _sidecar(source, "config.yaml").items():
         wrapped = isinstance(entry, dict) and "value" in entry
         contents.config[str(key)] = entry["value"] if wrapped else entry
     contents.history.axes = declared_axes(contents.config.get("_wandb"))
@@ -115,49 +116,51 @@ def history_items(source: Source) -> Iterator[Item]:
 def run_items(
     source: Source, contents: Contents, facts: Facts, files: Callable[[], Listing]
 ) -> Iterator[Item]:
-    history, ledger = contents.history, contents.ledger
+    history, manifest = contents.history, contents.manifest
     config = {key: value for key, value in contents.config.items() if key not in _BOOKKEEPING}
-    if ledger and LEDGER_KEY in contents.summary:
-        yield from _our_items(source, contents, ledger, replace(facts, config=config))
+    if manifest and MANIFEST_KEY in contents.summary:
+        yield from _our_items(source, contents, manifest, replace(facts, config=config))
     else:
         # The runtime is cut to whole seconds.
         end = facts.end and max([facts.end, *history.times[-1:]])
         yield replace(facts, config=config, end=end)
         yield from history.curves(source.warn)
-        closing = _closing_facts(contents.summary, history)
+        closing = _summary_facts(contents.summary, history)
         # Until a run has ended, its summary may be a row ahead of its history.
         as_results = Facts(results={**closing.summary, **closing.results})
         yield closing if contents.has_ended else as_results
     if history.cells:
-        yield from attachments(source, files(), history, ledger or Ledger())
+        yield from attachments(source, files(), history, manifest or Manifest())
     for what, count in (contents.left_out + history.media).items():
         source.leave_out(what, count)
 
 
-def _our_items(source: Source, contents: Contents, ledger: Ledger, facts: Facts) -> Iterator[Item]:
+def _our_items(
+    source: Source, contents: Contents, manifest: Manifest, facts: Facts
+) -> Iterator[Item]:
     """A run that logbridge wrote comes back as it went in."""
-    added = {tag: "" for tag in facts.tags if tag not in tag_texts(ledger.tags)}
+    added = {tag: "" for tag in facts.tags if tag not in tag_texts(manifest.tags)}
     yield replace(
         facts,
         config={original_key(key): value for key, value in facts.config.items()},
-        results=ledger.results,
-        tags=ledger.tags | (added if source.migrating else {}),
-        group=(ledger.group if facts.group == group_of(ledger) else facts.group) or None,
-        start=ledger.start,
-        end=ledger.end,
-        status=cast(Any, ledger.status) if ledger.status in EXIT_CODES else None,
+        results=manifest.results,
+        tags=manifest.tags | (added if source.migrating else {}),
+        group=(manifest.group if facts.group == group_of(manifest) else facts.group) or None,
+        start=manifest.start,
+        end=manifest.end,
+        status=cast(Any, manifest.status) if manifest.status in EXIT_CODES else None,
     )
     contents.history.axes = {}
     for curve in contents.history.curves(source.warn):
-        if curve.key in ledger.media:
+        if curve.key in manifest.media:
             source.leave_out("text", len(curve.values))
-        elif curve.key != ledger.axis:
-            yield replace(curve, key=original_key(curve.key, ledger.axis))
-    keys = {name: stored_key(name, ledger.axis) for name in ledger.summary}
+        elif curve.key != manifest.axis:
+            yield replace(curve, key=original_key(curve.key, manifest.axis))
+    keys = {name: stored_key(name, manifest.axis) for name in manifest.summary}
     yield Facts(summary={name: contents.summary.get(key) for name, key in keys.items()})
 
 
-def _closing_facts(summary: Mapping[str, Any], history: History) -> Facts:
+def _summary_facts(summary: Mapping[str, Any], history: History) -> Facts:
     """A summary mostly repeats the last row. What the program put there itself is kept."""
     figures, results = {}, {}
     own = {key: value for key, value in summary.items() if key not in (*ROW_KEYS, *_BOOKKEEPING)}
@@ -185,7 +188,7 @@ def _leaves(values: Mapping[Any, Any], path: tuple[str, ...]) -> Iterator[tuple[
             yield (*path, str(key)), value
 
 
-def _beside(source: Source, name: str) -> dict[Any, Any]:
+def _sidecar(source: Source, name: str) -> dict[Any, Any]:
     # Beside a history under any other name, a config.yaml need not be W&B's.
     if not source.name.startswith("wandb-history") or not (file := source.find(name)):
         return {}

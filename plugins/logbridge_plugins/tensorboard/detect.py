@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 
 from logbridge import LogbridgeError, Source
+from logbridge_plugins.binary_files import is_lfs_pointer
+from logbridge_plugins.tensorboard.manifest import PREFIX
 from logbridge_plugins.tensorboard.records import FOOTER, HEADER, header, record
-from logbridge_plugins.tensorboard.seal import PREFIX
 
 # Exports, scripts, archives and the notes of other tools are often named after event files.
 _OTHER_FORMAT = (
     r"(?i)\.(?:[ct]sv|jsonl?|parquet|txt|log|md|html|png|py|pyc|ipynb|sh|ya?ml|zip|tar|tgz"
     r"|dvc|crc|md5|sha\d+|lock|metadata|identifier)(?:\.(?:gz|bz2|xz|zst))?$"
 )
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 def begins_with_header(file: Source) -> bool:
@@ -46,6 +46,6 @@ def why_unreadable(file: Source) -> str:
                 return ""
     except (LogbridgeError, OSError) as error:
         return str(error)
-    if head.startswith(_LFS_POINTER):
+    if is_lfs_pointer(file):
         return "it is a Git LFS pointer, not the event file itself; fetch that with `git lfs pull`"
     return f"no record of this event file can be read: {recovery.loss()}"

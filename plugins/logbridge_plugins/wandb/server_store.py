@@ -8,33 +8,33 @@ from typing import Any
 
 from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Series
 from logbridge_plugins.attachments import index
-from logbridge_plugins.wandb import added
-from logbridge_plugins.wandb.attached import indexed, others_files
+from logbridge_plugins.wandb import into
 from logbridge_plugins.wandb.client import Client, row_count
-from logbridge_plugins.wandb.facts import with_server_facts
-from logbridge_plugins.wandb.folder import Folder
-from logbridge_plugins.wandb.foreign import ForeignRuns
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.file_writing import Piece
+from logbridge_plugins.wandb.folder_store import FolderStore
+from logbridge_plugins.wandb.into_server import ForeignRuns
 from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.lookup import Lookup, foreign_keys
+from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import Project, encodable, later_ids, tag_texts
+from logbridge_plugins.wandb.read_back import with_server_facts
+from logbridge_plugins.wandb.read_media import indexed, others_files
 from logbridge_plugins.wandb.upload import Upload, Uploader
-from logbridge_plugins.wandb.visibility import Patience, has_files, holds, ledger_of
-from logbridge_plugins.wandb.writing import Piece
+from logbridge_plugins.wandb.visibility import Waiter, has_files, manifest_of, shows_all
 
 
-class Server:
+class ServerStore:
     # The service dates a run by its upload.
     reads_back = ("config", "status")
 
-    def __init__(self, login: Login, project: Project, folder: Folder, wait: float) -> None:
+    def __init__(self, login: Login, project: Project, folder: FolderStore, wait: float) -> None:
         """`wait` is how many seconds the server gets to show an upload."""
         self._client = client = Client(login, project)
         self._named, self._folder, self.address = project, folder, client.address
-        patience = Patience(client.shown, wait)
-        self._lookup = Lookup(client, project, folder.receipts, patience)
-        self._uploader = Uploader(client, folder.receipts, patience, self._lookup.note)
-        self._foreign = ForeignRuns(client, folder.added_receipts, patience)
+        waiter = Waiter(client.shown, wait)
+        self._lookup = Lookup(client, project, folder.receipts, waiter)
+        self._uploader = Uploader(client, folder.receipts, waiter, self._lookup.note)
+        self._foreign = ForeignRuns(client, folder.added_receipts, waiter)
         self._uploads: list[Upload] = []
         self._page = ""
 
@@ -51,34 +51,36 @@ class Server:
         return self._lookup.all_runs()
 
     def store(self, run: Run, held: Held | None) -> None:
-        old = self._as_they_are(held) if held else []
+        old = self._fetch_current(held) if held else []
         run_id = later_ids(held.handle.newest_id)[0] if held else self._named.run_id(run.name, 0)
-        piece = Piece.of(run, self._client.project, run_id).adding(self._added_to(old))
-        if len(old) > 1 and holds(old[-1], piece.ledger):
-            # An earlier import sent this very replacement, and did not live to see it.
+        piece = Piece.of(run, self._client.project, run_id).adding(self._added_metrics(old))
+        if len(old) > 1 and shows_all(old[-1], piece.manifest):
+            # An earlier import sent this very replacement, and ended before confirming it.
             *old, new = old
             self._uploads.append(Upload(replace(piece, run_id=new.id), old, is_sent=True))
             return
         # Only one stays until its successor is whole, so that failed rewrites cannot pile up.
-        kept = [each for each in old if holds(each, ledger_of(each) or Ledger())][-1:] or old[:1]
+        kept = [each for each in old if shows_all(each, manifest_of(each) or Manifest())][
+            -1:
+        ] or old[:1]
         for surplus in (each for each in old if each not in kept):
             self._uploader.remove(surplus.id)
-        self._uploads.append(Upload(_with_additions(piece, old), kept))
+        self._uploads.append(Upload(_with_user_edits(piece, old), kept))
 
     def can_append(self, held: Held) -> bool:
-        return row_count(held.handle.runs[-1]) == int(held.handle.ledger.rows)
+        return row_count(held.handle.runs[-1]) == int(held.handle.manifest.rows)
 
     def append(self, tail: Run, held: Held) -> None:
         self._uploads.append(Upload(self._sequel(tail, held)))
 
     def existing(self, wanted: str, metrics: Sequence[str], *, anywhere: bool) -> Existing | None:
         run = self._foreign.by_id(wanted)
-        ledger = run and ledger_of(run)
-        name = ledger.name if ledger else wanted
-        held = self.find([name]).get(name) if ledger or not run else None
+        manifest = run and manifest_of(run)
+        name = manifest.name if manifest else wanted
+        held = self.find([name]).get(name) if manifest or not run else None
         if held and held.mark is not None:
-            added.require_whole(held)
-            run = self._as_they_are(held)[-1]
+            into.require_whole(held)
+            run = self._fetch_current(held)[-1]
             return self._foreign.existing(run, metrics, held)
         if not (run := run or self._foreign.by_name(wanted)):
             return None
@@ -87,68 +89,69 @@ class Server:
 
     def add_metrics(self, points: Run, existing: Existing) -> None:
         run, held = existing.handle
-        # Others may have logged on in one of ours, which its ledger does not count.
+        # Others may have logged on in one of ours, which its manifest does not count.
         if held is None or not self.can_append(held):
             self._foreign.add(run, points.metrics, existing.added)
             return
-        piece = self._sequel(added.unchanged(held.handle.ledger), held)
+        piece = self._sequel(into.unchanged(held.handle.manifest), held)
         self._uploads.append(Upload(piece.adding(points.metrics, existing.added)))
         for failure in self.flush().values():
             raise LogbridgeError(failure)
 
-    def _added_to(self, old: Sequence[Any]) -> dict[str, Series]:
+    def _added_metrics(self, old: Sequence[Any]) -> dict[str, Series]:
         """From the oldest copy that has any, since a newer one may have been cut off."""
         for run in old:
-            if (ledger := ledger_of(run)) and ledger.added:
-                return self._client.history(run, ledger.first_step).added()
+            if (manifest := manifest_of(run)) and manifest.added:
+                return self._client.history(run, manifest.first_step).added()
         return {}
 
     def _sequel(self, tail: Run, held: Held) -> Piece:
-        (run,) = self._as_they_are(held)
+        """A piece that resumes the run, to append to it."""
+        (run,) = self._fetch_current(held)
         files = self._client.listing(run).files if tail.attachments else {}
-        piece = Piece.of(tail, self._client.project, run.id, held.handle.ledger, files)
-        piece = replace(_with_additions(piece, [run]), title=run.name, sequel=1)
+        piece = Piece.of(tail, self._client.project, run.id, held.handle.manifest, files)
+        piece = replace(_with_user_edits(piece, [run]), title=run.name, sequel=1)
         return replace(piece, earlier_summary=dict(run.summary_metrics))
 
     def added_by_others(self, held: Held) -> Sequence[str]:
         others: list[str] = []
-        for run in self._as_they_are(held):
+        for run in self._fetch_current(held):
             others += foreign_keys(run)
-            files, ledger = self._client.listing(run).files, ledger_of(run) or Ledger()
+            files, manifest = self._client.listing(run).files, manifest_of(run) or Manifest()
             # Files go up in any order, so one that was cut off may have come before the index.
-            if has_files(self._client, run, ledger):
+            if has_files(self._client, run, manifest):
                 others += others_files(files)
         return others
 
     def attachments(self, held: Held) -> Sequence[Attachment]:
         files = self._client.listing(held.handle.runs[-1]).files
-        return index.as_written(indexed(files, held.handle.ledger), files)
+        return index.as_written(indexed(files, held.handle.manifest), files)
 
     def flush(self) -> Mapping[str, str]:
         uploads, self._uploads = self._uploads, []
         if not uploads:
             return {}
-        self._uploader.carry_out(uploads)
+        self._uploader.upload_all(uploads)
         self._folder.retire([each.piece.run.name for each in uploads if each.is_sent])
         self._page = self._page or next((each.arrived.url for each in uploads if each.arrived), "")
         return {each.piece.run.name: each.failure for each in uploads if each.failure}
 
     def read(self, held: Held) -> Run:
-        run, ledger = self._as_they_are(held)[-1], held.handle.ledger
-        history = self._client.history(run, ledger.first_step)
-        points = history.as_run(held.name, ledger, run.summary_metrics)
-        return with_server_facts(points, run, ledger)
+        run, manifest = self._fetch_current(held)[-1], held.handle.manifest
+        history = self._client.history(run, manifest.first_step)
+        points = history.as_run(held.name, manifest, run.summary_metrics)
+        return with_server_facts(points, run, manifest)
 
     def view(self) -> str:
         return self._page.rpartition("/runs/")[0]
 
-    def _as_they_are(self, held: Held) -> list[Any]:
-        """`find` may have taken the list's word for them."""
+    def _fetch_current(self, held: Held) -> list[Any]:
+        """Ask for each run by its id, since `find` may have relied on the lagging list."""
         runs = []
         for found in held.handle.runs:
             run = self._client.run(found.id)
             has_grown = run and held.complete and row_count(run) != row_count(found)
-            if not run or has_grown or ledger_of(run) != ledger_of(found):
+            if not run or has_grown or manifest_of(run) != manifest_of(found):
                 # With no receipt to agree with, the list is not believed again.
                 self._folder.receipts.blank(found.id)
                 raise LogbridgeError(
@@ -158,13 +161,13 @@ class Server:
         return runs
 
 
-def _with_additions(piece: Piece, old: Sequence[Any]) -> Piece:
+def _with_user_edits(piece: Piece, old: Sequence[Any]) -> Piece:
     """Carry over the tags and notes that people gave the old runs."""
     tags, notes = list(piece.tags), piece.notes
     for run in old:
-        ledger = ledger_of(run) or Ledger()
-        own = tag_texts(ledger.tags)
+        manifest = manifest_of(run) or Manifest()
+        own = tag_texts(manifest.tags)
         tags += [tag for tag in run.tags or () if tag not in own]
-        if run.notes and run.notes != encodable(ledger.notes):
+        if run.notes and run.notes != encodable(manifest.notes):
             notes = run.notes
     return replace(piece, tags=list(dict.fromkeys(tags)), notes=notes)

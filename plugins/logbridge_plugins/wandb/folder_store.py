@@ -19,22 +19,22 @@ from pathlib import Path
 from logbridge import Attachment, Content, Existing, Held, LogbridgeError, Run
 from logbridge_plugins.attachments import index
 from logbridge_plugins.attachments.listing import list_local
-from logbridge_plugins.wandb import added, sdk
-from logbridge_plugins.wandb.attached import indexed, others_files
-from logbridge_plugins.wandb.facts import with_file_facts
-from logbridge_plugins.wandb.ledger import Ledger
-from logbridge_plugins.wandb.names import Project, display_name, is_wandbs_own, split_id
-from logbridge_plugins.wandb.readers import folder_id
-from logbridge_plugins.wandb.reading import (
+from logbridge_plugins.wandb import into, sdk
+from logbridge_plugins.wandb.file_reading import (
     Contents,
-    closing_ledger,
+    closing_manifest,
     exit_status,
     first_run,
-    opening_ledger,
+    opening_manifest,
     summary_of,
 )
+from logbridge_plugins.wandb.file_writing import Piece, extend_file, write_file
+from logbridge_plugins.wandb.manifest import Manifest
+from logbridge_plugins.wandb.names import Project, display_name, is_wandbs_own, split_id
+from logbridge_plugins.wandb.read_back import with_file_facts
+from logbridge_plugins.wandb.read_media import indexed, others_files
+from logbridge_plugins.wandb.reader import folder_id
 from logbridge_plugins.wandb.receipts import Receipts
-from logbridge_plugins.wandb.writing import Piece, extend_file, write_file
 
 # A run file with no exit that was written longer ago is that of a program that died.
 _LIVE_SECONDS = 600
@@ -42,16 +42,18 @@ _LIVE_SECONDS = 600
 
 @dataclass(frozen=True)
 class _Stored:
-    ledger: Ledger
+    manifest: Manifest
     offset: int
-    """Where the ledger stands in the last file."""
+    """Where the manifest stands in the last file."""
     run_id: str
     folders: list[str]
     """Of the newest generation, in order."""
     all_folders: list[str]
 
 
-class Folder:
+class FolderStore:
+    """The sink's store when the user is offline or not logged in."""
+
     reads_back = ("config", "status", "start", "end")
 
     def __init__(self, root: Path, project: Project) -> None:
@@ -66,7 +68,7 @@ class Folder:
         """By folder, the project and the name."""
 
     def is_of_entity(self, entity: str) -> bool:
-        """Who will sync the files is not known."""
+        """Never: who will sync the files is not known."""
         return False
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
@@ -95,7 +97,7 @@ class Folder:
         while (run_id := self._project.run_id(run.name, generation)) in self.receipts:
             generation += 1
         kept = {}
-        if held and held.handle.ledger.added:
+        if held and held.handle.manifest.added:
             kept = self._contents(held.handle.folders).history.added()
         self._create(Piece.of(run, self._project, run_id).adding(kept))
         for _, folder in sorted(known):
@@ -107,28 +109,28 @@ class Folder:
     def append(self, tail: Run, held: Held) -> None:
         stored: _Stored = held.handle
         files = self._files(stored.folders) if tail.attachments else {}
-        self._extend(Piece.of(tail, self._project, stored.run_id, stored.ledger, files), stored)
+        self._extend(Piece.of(tail, self._project, stored.run_id, stored.manifest, files), stored)
 
     def existing(self, wanted: str, metrics: Sequence[str], *, anywhere: bool) -> Existing | None:
-        """With `anywhere`, another's run may be of any project."""
+        """With `anywhere`, a run that others made may be in any project."""
         others = sorted(self._list(), key=lambda folder: folder.partition("run-")[2])
         stem = split_id(wanted)[0]
         if held := self._held((stem in self._ours and self._name_of(stem)) or wanted):
-            added.require_whole(held)
+            into.require_whole(held)
             if not self.can_append(held):
                 raise LogbridgeError(f"{held.name} was uploaded; log in to W&B to add to it")
             return _existing(held.name, self._contents(held.handle.folders), metrics, held)
         ids = {folder_id(f) for f in others if folder_id(f) == wanted}
         ids = ids or {folder_id(f) for f in others if self._title(f, anywhere=anywhere) == wanted}
-        added.only_one(ids, wanted)
+        into.require_one(ids, wanted)
         folders = [f for f in others if folder_id(f) in ids and os.path.exists(self._file(f))]
         if not (contents := self._contents(folders)).run:
             return None
         run, ending = contents.run, contents.exit
         title = run.display_name or run.run_id
         if not ending and time.time() - os.path.getmtime(self._file(folders[-1])) < _LIVE_SECONDS:
-            raise added.still_running(title)
-        piece = added.foreign_piece(
+            raise into.still_running(title)
+        piece = into.foreign_piece(
             Project(run.project, run.entity),
             run.run_id,
             title=run.display_name,
@@ -138,7 +140,7 @@ class Folder:
             last_step=max(contents.history.steps, default=-1),
             status=exit_status(ending),
             start=run.start_time.seconds,
-            runtime=ending.runtime if ending else added.runtime_in(contents.summary),
+            runtime=ending.runtime if ending else into.runtime_in(contents.summary),
             definitions=list(contents.definitions.values()),
         )
         return _existing(title, contents, metrics, piece)
@@ -148,8 +150,8 @@ class Folder:
             self._create(existing.handle.adding(points.metrics, existing.added))
             return
         stored: _Stored = existing.handle.handle
-        tail = added.unchanged(stored.ledger)
-        piece = Piece.of(tail, self._project, stored.run_id, stored.ledger)
+        tail = into.unchanged(stored.manifest)
+        piece = Piece.of(tail, self._project, stored.run_id, stored.manifest)
         self._extend(piece.adding(points.metrics, existing.added), stored)
 
     def _extend(self, piece: Piece, stored: _Stored) -> None:
@@ -166,7 +168,7 @@ class Folder:
         try:
             with open(path, "r+b") as file:
                 file.truncate(file.seek(stored.offset))
-                extend_file(file, replace(piece, sequel=len(stored.folders) - 1), stored.ledger)
+                extend_file(file, replace(piece, sequel=len(stored.folders) - 1), stored.manifest)
         except BaseException:
             with suppress(OSError), open(path, "r+b") as file:
                 file.truncate(file.seek(stored.offset))
@@ -182,7 +184,7 @@ class Folder:
 
     def attachments(self, held: Held) -> Sequence[Attachment]:
         files = self._files(held.handle.folders)
-        return index.as_written(indexed(files, held.handle.ledger), files)
+        return index.as_written(indexed(files, held.handle.manifest), files)
 
     def flush(self) -> Mapping[str, str]:
         return {}
@@ -190,11 +192,11 @@ class Folder:
     def read(self, held: Held) -> Run:
         faults: list[str] = []
         contents = self._contents(held.handle.folders, faults)
-        ledger = held.handle.ledger
-        if faults and held.complete and len(contents.history.steps) == ledger.rows:
+        manifest = held.handle.manifest
+        if faults and held.complete and len(contents.history.steps) == manifest.rows:
             raise LogbridgeError(f"its run file cannot be synced: {faults[0]}. Use --replace")
-        run = contents.history.as_run(held.name, ledger, contents.summary)
-        return with_file_facts(run, contents, ledger)
+        run = contents.history.as_run(held.name, manifest, contents.summary)
+        return with_file_facts(run, contents, manifest)
 
     def view(self) -> str:
         return sdk.sync_command(self._root)
@@ -253,13 +255,13 @@ class Folder:
         """None for a run of another project, and for one too damaged to tell its name."""
         for _, folder in sorted(self._ours[stem], reverse=True):
             with suppress(OSError, LogbridgeError), open(self._file(folder), "rb") as file:
-                if closing := closing_ledger(file):
-                    ledger: Ledger | None = closing[0]
+                if closing := closing_manifest(file):
+                    manifest: Manifest | None = closing[0]
                 else:
                     file.seek(0)
-                    ledger = opening_ledger(file)
-                if ledger:
-                    return ledger.name if self._project.stem(ledger.name) == stem else None
+                    manifest = opening_manifest(file)
+                if manifest:
+                    return manifest.name if self._project.stem(manifest.name) == stem else None
         return None
 
     def _held(self, name: str) -> Held | None:
@@ -269,13 +271,13 @@ class Folder:
             return None
         folders = [folder for generation, folder in present if generation == present[-1][0]]
         with open(self._file(folders[-1]), "rb") as file:
-            ledger, offset = closing_ledger(file) or (None, 0)
-        complete = ledger is not None and len(folders) == len(known)
-        if ledger is None:
+            manifest, offset = closing_manifest(file) or (None, 0)
+        complete = manifest is not None and len(folders) == len(known)
+        if manifest is None:
             with open(self._file(folders[0]), "rb") as file:
-                ledger = opening_ledger(file) or Ledger()
-        stored = _Stored(ledger, offset, folder_id(folders[0]), folders, [f for _, f in known])
-        return Held(name=name, mark=ledger.mark, complete=complete, handle=stored)
+                manifest = opening_manifest(file) or Manifest()
+        stored = _Stored(manifest, offset, folder_id(folders[0]), folders, [f for _, f in known])
+        return Held(name=name, mark=manifest.mark, complete=complete, handle=stored)
 
     def _create(self, piece: Piece) -> None:
         # One name for each project, which the host's lock covers: a killed import leaves no pile.
@@ -296,7 +298,7 @@ class Folder:
 
 def _existing(name: str, contents: Contents, metrics: Sequence[str], handle: object) -> Existing:
     keys = {*contents.history.columns, *contents.summary}
-    return added.existing(name, keys, contents.history.added(), metrics, handle)
+    return into.existing(name, keys, contents.history.added(), metrics, handle)
 
 
 def folder_name(piece: Piece) -> str:

@@ -1,7 +1,7 @@
-"""Metrics that `--into` adds to any run.
+"""What `--into` needs in both stores, to add metrics to a run that is already there.
 
-A stored row cannot be extended, so they get rows after the last. Their steps stand under a key of
-their own, which is their x axis and also tells them from what others logged.
+W&B cannot add to a stored row, so the points get new rows after the last one. Their real steps are
+stored under `logbridge_step`. That key is their x axis, and tells them from what others logged.
 """
 
 from __future__ import annotations
@@ -11,11 +11,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, cast
 
 from logbridge import Existing, Held, LogbridgeError, Run, Series
+from logbridge_plugins.wandb.file_writing import Piece
 from logbridge_plugins.wandb.history import as_float
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import Project, stored_key
 from logbridge_plugins.wandb.rows import Timeline
-from logbridge_plugins.wandb.writing import Piece
 
 
 def foreign_piece(
@@ -32,13 +32,13 @@ def foreign_piece(
     runtime: float,
     definitions: Sequence[Any],
 ) -> Piece:
-    """For a run that logbridge did not make: all that resuming it must say again."""
+    """A piece for a run that logbridge did not make. A resume must state all this again."""
     nothing = Run(name=title, metrics={})
     end = start + (0.0 if math.isnan(runtime) else runtime)
     return Piece(
         run=nothing,
         timeline=Timeline.of(nothing),
-        ledger=Ledger(last_step=last_step, start=start, end=end, status=status),
+        manifest=Manifest(last_step=last_step, start=start, end=end, status=status),
         project=project,
         run_id=run_id,
         title=title,
@@ -51,17 +51,17 @@ def foreign_piece(
     )
 
 
-def unchanged(ledger: Ledger) -> Run:
-    """A tail that leaves one of our own runs as it is."""
+def unchanged(manifest: Manifest) -> Run:
+    """An empty append, which repeats what the manifest says of one of our own runs."""
     return Run(
-        name=ledger.name,
+        name=manifest.name,
         metrics={},
-        results=ledger.results,
-        tags=ledger.tags,
-        notes=ledger.notes,
-        status=cast(Any, ledger.status),
-        end=ledger.end,
-        mark=ledger.mark,
+        results=manifest.results,
+        tags=manifest.tags,
+        notes=manifest.notes,
+        status=cast(Any, manifest.status),
+        end=manifest.end,
+        mark=manifest.mark,
     )
 
 
@@ -100,7 +100,7 @@ def runtime_in(summary: Mapping[str, Any]) -> float:
     return as_float(summary.get("_runtime") if stated is None else stated)
 
 
-def only_one(ids: Collection[str], wanted: str) -> None:
+def require_one(ids: Collection[str], wanted: str) -> None:
     if len(ids) > 1:
         some = ", ".join(sorted(ids)[:5])
         raise LogbridgeError(f'{len(ids)} runs are called "{wanted}"; give --into an id: {some}')

@@ -13,40 +13,40 @@ from typing import get_args
 
 from logbridge import Attachment, AttachmentKind, Content, LogbridgeError, Run
 from logbridge_plugins.attachments.index import IndexEntry, as_written
-from logbridge_plugins.tensorboard.added import Folder
-from logbridge_plugins.tensorboard.attached import Found, Writing
-from logbridge_plugins.tensorboard.layout import FILES_FOLDER
+from logbridge_plugins.tensorboard.file_names import FILES_FOLDER
+from logbridge_plugins.tensorboard.into import RunFolder
+from logbridge_plugins.tensorboard.media import AttachmentPlan, MediaCollector
 from logbridge_plugins.tensorboard.storage import LocalStorage, Storage
 
 
-class Carried:
+class AttachmentStore:
     def __init__(self, storage: Storage, folder: PurePosixPath, event_files: Iterable[str]) -> None:
         self._storage, self._folder = storage, folder
         self._event_files = list(event_files)
 
     def stored(self) -> list[Attachment]:
-        found = self._found(get_args(AttachmentKind))
+        found = self._collect(get_args(AttachmentKind))
         in_events = [entry.as_written(content) for entry, content in found.in_events]
         return in_events + as_written(found.in_files, self._files(found.in_files))
 
-    def add(self, tail: Run) -> Writing:
-        return self._store(Writing(tail, self._found(()).in_files))
+    def add(self, tail: Run) -> AttachmentPlan:
+        return self._store(AttachmentPlan(tail, self._collect(()).in_files))
 
-    def replace(self, run: Run) -> Writing:
-        writing = Writing(run, ())
-        for path in {entry.path for entry in self._found(()).in_files} - writing.files.keys():
+    def replace(self, run: Run) -> AttachmentPlan:
+        plan = AttachmentPlan(run, ())
+        for path in {entry.path for entry in self._collect(()).in_files} - plan.files.keys():
             with suppress(OSError, LogbridgeError):
                 self._storage.remove(self._at(path))
-        return self._store(writing)
+        return self._store(plan)
 
-    def _store(self, writing: Writing) -> Writing:
-        for path, content in writing.files.items():
+    def _store(self, plan: AttachmentPlan) -> AttachmentPlan:
+        for path, content in plan.files.items():
             self._storage.create(self._at(path), content.chunks())
-        return writing
+        return plan
 
-    def _found(self, kinds: Iterable[str]) -> Found:
-        found = Found(tuple(kinds))
-        Folder(self._storage, self._folder, {}).read(self._event_files, found)
+    def _collect(self, kinds: Iterable[str]) -> MediaCollector:
+        found = MediaCollector(tuple(kinds))
+        RunFolder(self._storage, self._folder, {}).read(self._event_files, found)
         found.in_files = [entry for entry in found.in_files if Attachment.stays_inside(entry.path)]
         return found
 

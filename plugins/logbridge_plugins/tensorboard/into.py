@@ -14,17 +14,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from logbridge import Run, Series
-from logbridge_plugins.tensorboard.layout import ADDED_FILE, OWN_FILE
+from logbridge_plugins.tensorboard.file_names import ADDED_FILE, OWN_FILE
 from logbridge_plugins.tensorboard.records import read_payloads
 from logbridge_plugins.tensorboard.scalars import scalar_records
 from logbridge_plugins.tensorboard.storage import Sizes, Storage
 
 if TYPE_CHECKING:
-    from logbridge_plugins.tensorboard.attached import Found
     from logbridge_plugins.tensorboard.events import Events
+    from logbridge_plugins.tensorboard.media import MediaCollector
 
 
-class Folder:
+class RunFolder:
+    """The event files in one run's folder: those of `--into`, and the `others`."""
+
     def __init__(self, storage: Storage, path: PurePosixPath, files: Sizes) -> None:
         self._storage, self._path = storage, path
         names = sorted(name for name, size in files.items() if size and "tfevents" in name)
@@ -32,10 +34,10 @@ class Folder:
         self.others = [name for name in names if not ADDED_FILE.fullmatch(name)]
 
     def added(self) -> dict[str, Series]:
-        """Each file holds all of them. An older one is there only if its removal was cut off."""
+        """The newest file has all added metrics. An older one is left by a kill."""
         return self.read([self._added[max(self._added)]]).series() if self._added else {}
 
-    def read(self, names: Iterable[str], media: Found | None = None) -> Events:
+    def read(self, names: Iterable[str], media: MediaCollector | None = None) -> Events:
         from logbridge_plugins.tensorboard.events import Events
 
         events = Events(media)

@@ -12,16 +12,16 @@ from logbridge_plugins.attachments import index
 from logbridge_plugins.attachments.listing import OUTSIDE, Listing, MayFollow, list_source
 from logbridge_plugins.wandb.cells import Cells
 from logbridge_plugins.wandb.history import History
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import is_wandbs_own
-from logbridge_plugins.wandb.readers import folder_id
+from logbridge_plugins.wandb.reader import folder_id
 
 # Where it ran, and with which arguments and commit. The other files of W&B's own are read as such.
 _METADATA = "wandb-metadata.json"
 
 
 def files_beside(run_files: Sequence[Source], saved: Sequence[str]) -> Listing:
-    """Of several launches, the last has the file as it ended."""
+    """The `files/` folders of a run's launches. Of two files at one path, the later wins."""
     whole = Listing()
     for file in run_files:
         listing = list_source(file.find("files"), _link_rule(file, saved))
@@ -35,13 +35,13 @@ def files_beside(run_files: Sequence[Source], saved: Sequence[str]) -> Listing:
     return whole
 
 
-def indexed(files: Mapping[str, Content], ledger: Ledger) -> list[index.IndexEntry]:
-    """Later lines are those of an append that was cut off."""
-    return index.read_index(files)[: ledger.attached] if ledger.attached else []
+def indexed(files: Mapping[str, Content], manifest: Manifest) -> list[index.IndexEntry]:
+    """The index entries that the manifest counts. Any more are from a cut-off append."""
+    return index.read_index(files)[: manifest.attached] if manifest.attached else []
 
 
 def others_files(files: Mapping[str, Content]) -> list[str]:
-    """In a run that logbridge made."""
+    """The files that others have added to a run that logbridge made."""
     unlisted = index.unlisted(index.read_index(files), files)
     return [path for path in unlisted if not (is_wandbs_own(path) or path.startswith(index.INDEX))]
 
@@ -50,16 +50,16 @@ def attachments(
     source: Source,
     listing: Listing,
     history: History,
-    ledger: Ledger,
+    manifest: Manifest,
 ) -> Iterator[Item]:
     listing.report(source)
     cells, files = history.cells or Cells(()), listing.files
-    entries = indexed(files, ledger)
+    entries = indexed(files, manifest)
     yield from index.restore(entries, files, source)
     rest = index.unlisted(index.read_index(files) if entries else (), files)
     steps_of = history.steps_of_cells()
     for cell in cells.found:
-        if entries and cell.keys[0] in ledger.media:
+        if entries and cell.keys[0] in manifest.media:
             continue
         content = files.get(cell.where) if isinstance(cell.where, str) else cell.where
         if content is None:
@@ -69,8 +69,9 @@ def attachments(
         else:
             yield cell.attachment(content, steps_of(cell), history.times[cell.row])
     used = cells.unwanted_paths.union(cell.where for cell in cells.found if type(cell.where) is str)
-    for kind, count in () if entries else cells.unwanted.items():
-        source.leave_out(kind, count)
+    if not (entries):
+        for kind, count in cells.unwanted.items():
+            source.leave_out(kind, count)
     for path, content in rest.items():
         if path not in used and (path == _METADATA or not is_wandbs_own(path)):
             yield Attachment("files", path, content)

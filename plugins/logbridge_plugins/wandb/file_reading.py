@@ -13,11 +13,11 @@ import orjson
 from google.protobuf.message import DecodeError
 
 from logbridge_plugins.wandb import framing
+from logbridge_plugins.wandb.file_writing import EXIT_CODES, OFFSET_DIGITS
 from logbridge_plugins.wandb.history import NESTING, History
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.messages import Record
-from logbridge_plugins.wandb.names import LEDGER_KEY
-from logbridge_plugins.wandb.writing import EXIT_CODES, OFFSET_DIGITS
+from logbridge_plugins.wandb.names import MANIFEST_KEY
 
 Damaged = Callable[[str], None]
 
@@ -49,9 +49,9 @@ class Contents:
     """The paths, or in older files the patterns, that the program gave to `run.save`."""
 
     @property
-    def ledger(self) -> Ledger | None:
-        stored = self.summary.get(LEDGER_KEY), self.config.get(LEDGER_KEY)
-        return Ledger.parse(stored[0]) or Ledger.parse(stored[1])
+    def manifest(self) -> Manifest | None:
+        stored = self.summary.get(MANIFEST_KEY), self.config.get(MANIFEST_KEY)
+        return Manifest.parse(stored[0]) or Manifest.parse(stored[1])
 
     def read(self, stream: IO[bytes], damaged: Damaged) -> None:
         self.exit, began = None, None
@@ -97,13 +97,13 @@ def summary_of(stream: IO[bytes]) -> dict[str, Any]:
     return summary
 
 
-def opening_ledger(stream: IO[bytes]) -> Ledger | None:
+def opening_manifest(stream: IO[bytes]) -> Manifest | None:
     run = first_run(stream)
-    return ledger_in(run.config) if run else None
+    return manifest_in(run.config) if run else None
 
 
-def closing_ledger(file: IO[bytes]) -> tuple[Ledger, int] | None:
-    """The ledger that ends a whole file of ours, with its offset."""
+def closing_manifest(file: IO[bytes]) -> tuple[Manifest, int] | None:
+    """The manifest that ends a whole file of ours, with its offset."""
     try:
         offset = int(framing.last_bytes(file, OFFSET_DIGITS), 16)
     except ValueError:
@@ -115,13 +115,13 @@ def closing_ledger(file: IO[bytes]) -> tuple[Ledger, int] | None:
     ending = list(islice(_records(file, faults.append, offset), 3))
     if faults or len(ending) != 2 or not ending[1].HasField("exit"):
         return None
-    ledger = ledger_in(ending[0].summary)
-    return (ledger, offset) if ledger else None
+    manifest = manifest_in(ending[0].summary)
+    return (manifest, offset) if manifest else None
 
 
-def ledger_in(changes: Any) -> Ledger | None:
-    values = _values((item for item in changes.update if item.key == LEDGER_KEY), {}, _ignore)
-    return Ledger.parse(values.get(LEDGER_KEY))
+def manifest_in(changes: Any) -> Manifest | None:
+    values = _values((item for item in changes.update if item.key == MANIFEST_KEY), {}, _ignore)
+    return Manifest.parse(values.get(MANIFEST_KEY))
 
 
 def exit_status(ending: Any) -> Any:

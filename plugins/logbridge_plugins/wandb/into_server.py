@@ -1,4 +1,4 @@
-"""`--into` on a server, for runs that have no ledger to tell what was sent."""
+"""`--into` on a server, for runs that have no manifest to tell what was sent."""
 
 from __future__ import annotations
 
@@ -10,32 +10,32 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from logbridge import Existing, Held, LogbridgeError, Series
-from logbridge_plugins.wandb import added
+from logbridge_plugins.wandb import into
 from logbridge_plugins.wandb.client import Client, last_step, row_count
 from logbridge_plugins.wandb.definitions import declared
+from logbridge_plugins.wandb.file_writing import EXIT_CODES
 from logbridge_plugins.wandb.history import as_float
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import ADDED_AXIS, stored_key
 from logbridge_plugins.wandb.receipts import Receipts
 from logbridge_plugins.wandb.sync import sync
-from logbridge_plugins.wandb.visibility import Patience, is_recent, not_yet_visible
-from logbridge_plugins.wandb.writing import EXIT_CODES
+from logbridge_plugins.wandb.visibility import Waiter, is_recent, not_yet_visible
 
 
 class ForeignRuns:
-    def __init__(self, client: Client, receipts: Receipts, patience: Patience) -> None:
-        self._client, self._receipts, self._patience = client, receipts, patience
+    def __init__(self, client: Client, receipts: Receipts, waiter: Waiter) -> None:
+        self._client, self._receipts, self._waiter = client, receipts, waiter
 
     def by_id(self, wanted: str) -> Any:
         return self._client.run(wanted) if re.fullmatch(r"[\w-]+", wanted) else None
 
     def by_name(self, wanted: str) -> Any:
         ids = [run.id for run in self._client.listed([], [wanted])]
-        added.only_one(ids, wanted)
+        into.require_one(ids, wanted)
         return self._client.run(ids[0]) if ids else None
 
     def settled(self, run: Any) -> Any:
-        """The run, once it shows the rows that were last sent from here. Else they would double."""
+        """Wait until the run shows the rows last sent from here, or they would be sent twice."""
         receipt = self._receipts.read(self._key(run), self._client.address)
         rows = receipt.rows if receipt and receipt.stage == "sent" and is_recent(receipt) else 0
 
@@ -44,7 +44,7 @@ class ForeignRuns:
             run = run if row_count(run) >= rows else self._client.run(run.id) or run
             return row_count(run) >= rows
 
-        self._patience.until(is_visible)
+        self._waiter.until(is_visible)
         if row_count(run) < rows:
             raise LogbridgeError(not_yet_visible(self._client.shown, run, rows, can_replace=False))
         return run
@@ -53,14 +53,14 @@ class ForeignRuns:
         keys = {*run.summary_metrics, *(run.history_keys or {}).get("keys", ())}
         may_have_added = ADDED_AXIS in keys and not keys.isdisjoint(map(stored_key, metrics))
         stored = self._client.history(run, 0).added() if may_have_added else {}
-        return added.existing(run.name, keys, stored, metrics, (run, held))
+        return into.existing(run.name, keys, stored, metrics, (run, held))
 
     def add(self, run: Any, new: Mapping[str, Series], stored: Mapping[str, Series]) -> None:
         if run.state in ("running", "pending"):
-            raise added.still_running(run.name)
+            raise into.still_running(run.name)
         summary, client = dict(run.summary_metrics), self._client
         start = as_float(summary.get("_timestamp")) - as_float(summary.get("_runtime"))
-        piece = added.foreign_piece(
+        piece = into.foreign_piece(
             client.project,
             run.id,
             title=run.name,
@@ -71,22 +71,22 @@ class ForeignRuns:
             # This makes the file say nothing of how the run ended.
             status="running",
             start=time.time() if math.isnan(start) else start,
-            runtime=added.runtime_in(summary),
+            runtime=into.runtime_in(summary),
             definitions=declared(run.rawconfig.get("_wandb")),
         ).adding(new, stored)
         state, since = run.state, time.monotonic()
-        while (attempt := sync([piece], client)[run.id]).is_turned_away:
+        while (attempt := sync([piece], client)[run.id]).is_rate_limited:
             client.wait_for_rate_limit(since)
         self._close_again(run.id, state)
         if not attempt.is_sent:
             cause = attempt.final_error or client.cleaned(attempt.error)
             raise LogbridgeError(f"{client.shown} did not take the rows ({cause}). Run this again")
-        rows = Ledger(rows=row_count(run) + piece.ledger.rows)
+        rows = Manifest(rows=row_count(run) + piece.manifest.rows)
         self._receipts.write(self._key(run), client.address, "sent", rows)
         self.settled(run)
 
     def _close_again(self, run_id: str, state: str) -> None:
-        """A run that hears from a writer counts as running, and after a silence as crashed."""
+        """Restore the run's state. A write makes it running, and later crashed."""
         now = self._client.run(run_id)
         if now and now.state != state and state in EXIT_CODES:
             ending = {"complete": True, "exitcode": EXIT_CODES[state]}

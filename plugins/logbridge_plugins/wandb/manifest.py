@@ -1,7 +1,7 @@
-"""What logbridge keeps with a run, as JSON text under `_logbridge`.
+"""The manifest: what logbridge wrote to a run, as JSON text under the key `_logbridge`.
 
-The config has it as it was when the run was created, so that half an upload is known as ours.
-The summary has the current one, which is written after the rows that it counts.
+It is stored twice. The config has the first one, so that half an upload is known as ours. The
+summary has the current one, which is written after the rows that it counts.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from logbridge_plugins.wandb.rows import Timeline
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Manifest:
     name: str = ""
     mark: str = ""
     rows: int = 0
@@ -26,7 +26,7 @@ class Ledger:
     end: float = 0.0
     status: str = "finished"
     axis: str = ""
-    """The key that repeats the step, for charts that live runs of the framework share."""
+    """A key that repeats the step, where the framework's live runs use one as x axis."""
     metrics: list[str] = field(default_factory=list)
     summary: list[str] = field(default_factory=list)
     renamed: dict[str, str] = field(default_factory=dict)
@@ -40,14 +40,14 @@ class Ledger:
     media: list[str] = field(default_factory=list)
     """The keys of the cells that show attachments."""
     title: str = ""
-    """Of a migrated run, as are those below."""
+    """This and the fields below are the `Place` of a migrated run."""
     parent: str = ""
     group: str = ""
     job_type: str = ""
     project: str = ""
 
     @classmethod
-    def parse(cls, text: object) -> Ledger | None:
+    def parse(cls, text: object) -> Manifest | None:
         try:
             stored = json.loads(text) if isinstance(text, str) else None
         except (ValueError, RecursionError):
@@ -64,8 +64,8 @@ class Ledger:
         return cls(**{key: stored[key] for key in _KINDS})
 
     @classmethod
-    def of(cls, run: Run, timeline: Timeline, before: Ledger | None = None) -> Ledger:
-        """The ledger once `run` is stored, or appended to what `before` tells of."""
+    def of(cls, run: Run, timeline: Timeline, before: Manifest | None = None) -> Manifest:
+        """The manifest once `run` is stored, or appended to what `before` tells of."""
         before = before or cls(start=float(run.start), axis=run.step_metric or "")
         steps = timeline.steps
         metrics = list(dict.fromkeys([*before.metrics, *run.metrics]))
@@ -94,11 +94,11 @@ class Ledger:
         )
 
     def text(self) -> str:
-        # A stored text is compared with this, and older ones lack those fields.
+        # Empty optional fields are left out, to equal the text that earlier releases stored.
         stated = {key: value for key, value in vars(self).items() if value or key not in _OPTIONAL}
         return json.dumps(stated, separators=(",", ":"))
 
 
 _PLACE = ("title", "parent", "group", "job_type", "project")
 _OPTIONAL = ("added", "attached", "media", *_PLACE)
-_KINDS = {key: type(value) for key, value in vars(Ledger()).items()}
+_KINDS = {key: type(value) for key, value in vars(Manifest()).items()}

@@ -10,20 +10,19 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from logbridge import Content, Item, LogbridgeError, Placement, Source, Status
-from logbridge_plugins.attachments.listing import Listing
+from logbridge import Item, LogbridgeError, Placement, Source, Status
 from logbridge_plugins.wandb import sdk
-from logbridge_plugins.wandb.added import runtime_in
 from logbridge_plugins.wandb.addresses import Address, is_same_service
 from logbridge_plugins.wandb.client import Client, last_step, row_count, size_of
 from logbridge_plugins.wandb.definitions import declared_axes
+from logbridge_plugins.wandb.file_reading import Contents
 from logbridge_plugins.wandb.history import as_float
-from logbridge_plugins.wandb.ledger import Ledger
+from logbridge_plugins.wandb.into import runtime_in
 from logbridge_plugins.wandb.login import Login, find_login
+from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import Project
-from logbridge_plugins.wandb.reading import Contents
-from logbridge_plugins.wandb.sources import described, placement_of, run_items
-from logbridge_plugins.wandb.visibility import ledger_of, moment_of
+from logbridge_plugins.wandb.read_run import labels_of, placement_of, run_items
+from logbridge_plugins.wandb.visibility import manifest_of, parse_time
 
 # A run crashes when its program stops reporting.
 _STATUSES: dict[str, Status] = {
@@ -53,19 +52,26 @@ def names(source: Source) -> dict[str, str]:
 def versions(source: Source) -> dict[str, str]:
     """A run that is still open may change without a sign."""
     client, found = _reach(source.path)[1], {}
-    for run in (run for run in source.shared(runs) if run.state in _STATUSES):
-        files = client.files(run) if source.carry else ()
-        facts = [run.name, run.state, run.notes, run.tags, _group(run), _stated(run, "job_type")]
-        facts += [row_count(run), last_step(run), run.rawconfig, run.config, run.summary_metrics]
-        facts += sorted((file.name, size_of(file), str(_stated(file, "md5"))) for file in files)
-        found[run.id] = hashlib.sha256(ascii((client.base_url, facts)).encode()).hexdigest()
+    for run in source.shared(runs):
+        if run.state in _STATUSES:
+            files = client.files(run) if source.carry else ()
+            facts = [run.name, run.state, run.notes, run.tags, _group(run), _field(run, "job_type")]
+            facts += [
+                row_count(run),
+                last_step(run),
+                run.rawconfig,
+                run.config,
+                run.summary_metrics,
+            ]
+            facts += sorted((file.name, size_of(file), str(_field(file, "md5"))) for file in files)
+            found[run.id] = hashlib.sha256(ascii((client.base_url, facts)).encode()).hexdigest()
     return found
 
 
 def placements(source: Source) -> dict[str, Placement]:
     project = _reach(source.path)[0].project
     return {
-        run.id: placement_of(run.name or run.id, project, ledger_of(run))
+        run.id: placement_of(run.name or run.id, project, manifest_of(run))
         for run in source.shared(runs)
     }
 
@@ -74,29 +80,26 @@ def read(source: Source) -> Iterator[Item]:
     client = _reach(source.path)[1]
     if not (run := client.run(source.part or "")):
         raise LogbridgeError("the run has just been deleted")
-    history = client.history(run, (ledger_of(run) or Ledger()).first_step, source.carry)
+    history = client.history(run, (manifest_of(run) or Manifest()).first_step, source.carry)
     if lacking := max(row_count(run) - len(history.steps), 0):
         source.skip(f"the server withholds {lacking:,} of its {row_count(run):,} rows", line=0)
     history.axes = declared_axes(run.rawconfig.get("_wandb"))
     contents = Contents(history, {**run.rawconfig, **run.config}, dict(run.summary_metrics))
     contents.has_ended = run.state in _STATUSES
-    about = run.tags or (), run.notes, _group(run), _stated(run, "job_type") or ""
+    about = run.tags or (), run.notes, _group(run), _field(run, "job_type") or ""
     start, end = _span(run)
     status = _STATUSES.get(run.state, "running")
-    facts = replace(described(source, *about), status=status, start=start, end=end)
-    return run_items(source, contents, facts, lambda: _listing(client, run, source.path))
+    facts = replace(labels_of(source, *about), status=status, start=start, end=end)
 
+    def downloader(file: Any) -> _Download:
+        return _Download(source.path, run.id, file.name, client, file)
 
-def _listing(client: Client, run: Any, url: str) -> Listing:
-    """Unlike the client's own, its contents can be sent to another process."""
-    listing = Listing()
-    for file in client.files(run):
-        download = _Download(url, run.id, file.name, client, file)
-        listing.add(file.name, Content.downloaded(size_of(file), download))
-    return listing
+    return run_items(source, contents, facts, lambda: client.listing(run, downloader))
 
 
 class _Download:
+    """A download that can be pickled: in another process it connects again."""
+
     def __init__(
         self, url: str, run_id: str, name: str, client: Client | None = None, file: Any = None
     ) -> None:
@@ -130,15 +133,15 @@ def _client(login: Login, project: Project) -> Client:
 
 
 def _name(run: Any) -> str:
-    ledger = ledger_of(run)
-    return str(ledger.name if ledger else run.name or run.id)
+    manifest = manifest_of(run)
+    return str(manifest.name if manifest else run.name or run.id)
 
 
 def _group(run: Any) -> str:
-    return str(_stated(run, "group") or _stated(run, "sweep_name") or "")
+    return str(_field(run, "group") or _field(run, "sweep_name") or "")
 
 
-def _stated(node: Any, field: str) -> Any:
+def _field(node: Any, field: str) -> Any:
     """An older server may lack a field."""
     with suppress(AttributeError):
         return getattr(node, field)
@@ -149,7 +152,7 @@ def _span(run: Any) -> tuple[float | None, float | None]:
     """A run that was synced later is dated by its upload, so its own clock goes first."""
     summary = run.summary_metrics
     start = as_float(summary.get("_timestamp")) - as_float(summary.get("_runtime"))
-    created, heard = (moment_of(_stated(run, field)) for field in ("created_at", "heartbeat_at"))
+    created, heard = (parse_time(_field(run, field)) for field in ("created_at", "heartbeat_at"))
     if not math.isfinite(start):
         return created, heard
     start = min(start, created or start)

@@ -16,14 +16,14 @@ from logbridge import Attachment, Content, Run, Spool
 from logbridge_plugins.attachments.index import IndexEntry
 from logbridge_plugins.attachments.paths import PathChooser, by_key_and_step, usual_path
 from logbridge_plugins.tensorboard import metadata
-from logbridge_plugins.tensorboard.layout import PART_FILE, folder_for
+from logbridge_plugins.tensorboard.file_names import PART_FILE, folder_for
+from logbridge_plugins.tensorboard.manifest import NOTE_PREFIX
 from logbridge_plugins.tensorboard.records import record
-from logbridge_plugins.tensorboard.seal import NOTE_PREFIX
 from logbridge_plugins.tensorboard.summaries import media_in, value_of
 
 
 @dataclass
-class Found:
+class MediaCollector:
     """Gathers the media of event files. Their bytes wait in a temporary file."""
 
     kinds: Collection[str]
@@ -33,7 +33,7 @@ class Found:
     _spool: Spool = field(default_factory=Spool)
 
     def note(self, message: str) -> None:
-        """It tells of the next value, unless another note or a seal comes first."""
+        """Read the index entries of the value that comes next."""
         entries = list(filter(None, map(IndexEntry.parse, message[len(NOTE_PREFIX) :].split("\n"))))
         self.in_files += (entry for entry in entries if entry.path)
         self._noted = entries
@@ -55,7 +55,7 @@ class Found:
         return True
 
 
-class Writing:
+class AttachmentPlan:
     """Lays out the attachments of one write. The `files` must be stored before the `records`."""
 
     def __init__(self, run: Run, stored: Sequence[IndexEntry]) -> None:

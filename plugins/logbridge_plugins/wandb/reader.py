@@ -29,7 +29,7 @@ class RunFiles(Reader):
         )
 
     def parts(self, source: Source) -> Mapping[str, str]:
-        from logbridge_plugins.wandb.sources import id_and_name
+        from logbridge_plugins.wandb.read_run import id_and_name
 
         if not source.is_folder:
             return dict([id_and_name(source)])
@@ -38,12 +38,12 @@ class RunFiles(Reader):
 
     def placements(self, source: Source) -> Mapping[str, Placement]:
         from logbridge_plugins.wandb.names import split_id
-        from logbridge_plugins.wandb.sources import placement_in
+        from logbridge_plugins.wandb.read_run import placement_in
 
         if not source.is_folder:
             return dict.fromkeys(self.parts(source), placement_in(source))
         launches = source.shared(_launches).items()
-        # Only the first file of one of ours opens with a ledger. Others may have been renamed.
+        # Only the first file of one of ours opens with a manifest. Others may have been renamed.
         return {
             run_id: placement_in(_run_file(folders[0 if split_id(run_id)[0] else -1]))
             for run_id, folders in launches
@@ -60,7 +60,7 @@ class RunFiles(Reader):
         ]
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge_plugins.wandb.sources import run_file_items
+        from logbridge_plugins.wandb.read_run import run_file_items
 
         return run_file_items(source, _run_files(source))
 
@@ -87,17 +87,17 @@ class HostedRuns(Reader):
         return is_address(url)
 
     def parts(self, source: Source) -> Mapping[str, str]:
-        from logbridge_plugins.wandb.hosted import names
+        from logbridge_plugins.wandb.read_server import names
 
         return names(source)
 
     def versions(self, source: Source) -> Mapping[str, str]:
-        from logbridge_plugins.wandb.hosted import versions
+        from logbridge_plugins.wandb.read_server import versions
 
         return versions(source)
 
     def placements(self, source: Source) -> Mapping[str, Placement]:
-        from logbridge_plugins.wandb.hosted import placements
+        from logbridge_plugins.wandb.read_server import placements
 
         return placements(source)
 
@@ -106,7 +106,7 @@ class HostedRuns(Reader):
         return dict.fromkeys([*kinds, "system statistics"])
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge_plugins.wandb.hosted import read
+        from logbridge_plugins.wandb.read_server import read
 
         return read(source)
 
@@ -130,7 +130,7 @@ class HistoryLines(Reader):
         )
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge_plugins.wandb.sources import history_items
+        from logbridge_plugins.wandb.read_run import history_items
 
         if _is_companion(source):
             source.warn("it holds W&B's summary or system statistics; the run is in its history")
@@ -159,7 +159,7 @@ class ChartExport(Reader):
         return bool(curves) and all(" - " in name for name in curves)
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge_plugins.wandb.export import export_items
+        from logbridge_plugins.wandb.read_export import export_items
 
         return export_items(source)
 
