@@ -118,7 +118,8 @@ def undocumented(api_page, commands_page):
 
 
 def test_every_flag_field_and_public_name_is_documented():
-    assert not undocumented(TEXT["api.md"], TEXT["commands.md"])
+    missing = undocumented(TEXT["api.md"], TEXT["commands.md"])
+    assert not missing, "give these a row in docs/api.md or docs/commands.md"
 
 
 @pytest.mark.parametrize(
@@ -138,7 +139,8 @@ def test_entry_that_is_removed_is_missed_though_its_word_stands_elsewhere(text, 
 def test_every_reader_has_a_row_and_a_sample_and_every_option_is_documented():
     registry = load_registry()
     readers = {entry.plugin.name for entry in registry.readers if entry.origin == "logbridge"}
-    assert not {name for name in readers if f"`{name}`" not in TEXT["dialects.md"]}
+    unlisted = {name for name in readers if f"`{name}`" not in TEXT["dialects.md"]}
+    assert not unlisted, "give these a row in docs/dialects.md"
     # These need an option or a running store, and have tests of their own.
     assert readers - {name for name, _ in built_in_samples()} <= {
         "pattern",

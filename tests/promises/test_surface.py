@@ -10,4 +10,7 @@ def test_nothing_that_was_promised_is_gone_or_changed():
 
 
 def test_nothing_became_public_unnoticed():
-    assert not set(whole_surface()) - PROMISED, "if it is meant to be public, add it to surface.txt"
+    added = sorted(set(whole_surface()) - PROMISED)
+    assert not added, "\n".join(
+        ["if these are meant to be public, add them to surface.txt:", *added]
+    )

@@ -39,7 +39,7 @@ def tallies_by_key(table: Table) -> Iterator[Tally]:
 def complete_account(account: list[Tally], uses: Mapping[str, Use | str]) -> None:
     for tally in account:
         for key, count in tally.undecided.items():
-            # The value of a long table lives on under other keys.
+            # A `metric,value` table's `value` is gone by now: its points have the metrics' keys.
             use = uses.get(key, Use.POINT)
             if isinstance(use, Use):
                 tally.used[use] += count

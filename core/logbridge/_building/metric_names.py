@@ -13,8 +13,10 @@ from logbridge._options import Options, renamed, rule_root
 from logbridge._reader import Reader
 from logbridge._reading.table import Column
 
-_BARE = {key: key for key in ("loss", "acc", "accuracy", "grad_norm", "epoch", "learning_rate")}
-_BARE["lr"] = "learning_rate"
+_USUAL_NAMES = {
+    key: key for key in ("loss", "acc", "accuracy", "grad_norm", "epoch", "learning_rate")
+}
+_USUAL_NAMES["lr"] = "learning_rate"
 
 
 def name_metrics(
@@ -63,14 +65,19 @@ def name_metrics(
 
 def name_after_file(columns: list[Column], name_parts: NameParts) -> None:
     """In `val_loss.csv` beside `train_loss.csv`, a bare `value` is the validation loss."""
-    own = {words.SPLITS.get(words.split_word(column.spelling).lower()) for column in columns}
-    # A `test.csv` with a `val_loss` in it is a trial training.
-    split = name_parts.split if own <= {None, words.SPLITS.get(name_parts.split.lower())} else ""
+    splits_in_keys = {
+        words.SPLITS.get(words.split_word(column.spelling).lower()) for column in columns
+    }
+    # If `test.csv` has a `val_loss` column, its name means a trial, and not the test split.
+    other_splits = splits_in_keys - {None, words.SPLITS.get(name_parts.split.lower())}
+    split = "" if other_splits else name_parts.split
     for column in columns:
         if name_parts.metric and words.is_anonymous(column.key):
             column.key = name_parts.metric
-        is_told = words.split_word(column.spelling) or words.key_kind(column.key) == "epoch"
-        if not is_told and (words.names_evaluation(split) or column.key.lower() not in _BARE):
+        needs_no_split = words.split_word(column.spelling) or words.key_kind(column.key) == "epoch"
+        if not needs_no_split and (
+            words.names_evaluation(split) or column.key.lower() not in _USUAL_NAMES
+        ):
             column.split = column.split or split
 
 
@@ -82,18 +89,19 @@ def is_wanted(known_as: Sequence[str], options: Options) -> bool:
 
 
 def _normalized(column: Column, reader: Reader) -> str:
+    """`val_loss` is `eval/loss`, by `words.SPLITS`. A bare `lr` is `train/learning_rate`."""
     key = column.key.strip()
     key = reader.aliases.get(key, key)
     if reader.trainer and not column.beside_dialect:
         prefix, _, rest = key.partition("_")
         return f"{prefix}/{rest}" if prefix in ("eval", "test") and rest else f"train/{key}"
+    usual = _USUAL_NAMES.get(key.lower())
     if column.split:
-        return (
-            f"{words.SPLITS.get(column.split.lower(), column.split)}/{_BARE.get(key.lower(), key)}"
-        )
-    if split := words.leading_split(key):
-        return f"{split[0]}/{split[1].lower() if split[1].lower() in _BARE else split[1]}"
-    return f"train/{_BARE[key.lower()]}" if key.lower() in _BARE else key
+        return f"{words.SPLITS.get(column.split.lower(), column.split)}/{usual or key}"
+    if found := words.leading_split(key):
+        split, rest = found
+        return f"{split}/{rest.lower() if rest.lower() in _USUAL_NAMES else rest}"
+    return f"train/{usual}" if usual else key
 
 
 def new_names(keys: Mapping[str, str], rename: Mapping[str, str]) -> dict[str, str]:

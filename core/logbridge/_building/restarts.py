@@ -25,6 +25,8 @@ from logbridge._run import Floats, Ints
 _MOST_GROUPS = 64
 # A resume may cost this many points of the main metric, or half of them, without question.
 _CHEAP_RESUME = 20
+# A metric is over once another has logged this many points without it.
+_POINTS_UNTIL_OVER = 20
 
 
 @dataclass
@@ -88,7 +90,9 @@ def find_steps_back(
         only_repeats_a_step = main_steps[first] < step == main_steps[at - 1]
         if is_already_explained or only_repeats_a_step:
             continue
-        since, reached = furthest.get(main, (int(np.searchsorted(rows, launch_start)), step))
+        if main not in furthest:
+            furthest[main] = int(np.searchsorted(rows, launch_start)), step
+        since, reached = furthest[main]
         reached = max(reached, int(main_steps[since:at].max()))
         furthest[main] = at, reached
         start, announced = _start_of_launch(steps, launches, previous_row, row)
@@ -101,7 +105,7 @@ def find_steps_back(
         else:
             kept = survivors.setdefault(main, _Survivors(main_steps, first))
             says_it_resumed = bisect_right(resumes, row) > bisect_right(resumes, previous_row)
-            if kept.loses_too_much(at, groups[main].values) and not says_it_resumed:
+            if kept.resume_at(at, groups[main].values) == "implausible" and not says_it_resumed:
                 found.kind, found.close_call = "new run", True
 
         if found.kind == "new run":
@@ -143,31 +147,36 @@ class _Survivors:
         self._ranges: list[tuple[int, int]] = []
         self._count = 0
 
-    def loses_too_much(self, at: int, values: Floats) -> bool:
-        """Apply a resume at that position, and say whether it is more likely a new training.
+    def resume_at(self, at: int, values: Floats) -> Literal["plausible", "implausible"]:
+        """Drop the points that a resume at that position replaces, and judge that resume.
 
-        It is if it drops most points, and its first value is unlike the one that it replaces.
+        It is implausible if it drops most points, and begins unlike the point that it replaces.
         """
+        total = self._count + at - self._since
+        replaced = self._drop_from(at)
+        if total - self._count <= max(_CHEAP_RESUME, total / 2):
+            return "plausible"
+        new, old, opening = values[at], values[replaced], values[self._first]
+        # A loss that opened at 4.0 and stood at 1.0 here: 1.2 is a resume, and 3.8 a new training.
+        # Within its first two points, a new training looks just as the old one did.
+        is_near_old = abs(new - old) < min(abs(new - opening), abs(old - opening) / 2)
+        is_same = abs(new - old) <= 1e-3 * abs(old)
+        return "plausible" if is_same or (is_near_old and self._count > 2) else "implausible"
+
+    def _drop_from(self, at: int) -> int:
+        """Drop earlier points at or past that position's step. Return the first of them."""
         self._ranges.append((self._since, at))
-        total = self._count = self._count + at - self._since
-        self._since = repeated = at
+        self._count += at - self._since
+        self._since = replaced = at
         while self._ranges and self._steps[self._ranges[-1][1] - 1] >= self._steps[at]:
             start, end = self._ranges.pop()
-            repeated = min(
-                start + int(np.searchsorted(self._steps[start:end], self._steps[at])), end
-            )
-            self._count -= end - repeated
-            if repeated > start:
-                self._ranges.append((start, repeated))
+            kept = int(np.searchsorted(self._steps[start:end], self._steps[at]))
+            replaced = start + kept
+            self._count -= end - replaced
+            if kept:
+                self._ranges.append((start, replaced))
                 break
-        if total - self._count <= max(_CHEAP_RESUME, total / 2):
-            return False
-        new, old, opening = values[at], values[repeated], values[self._first]
-        # So soon after its start, a new training looks just as the old one did.
-        moved_on = self._count > 2 and abs(new - old) < min(
-            abs(new - opening), abs(old - opening) / 2
-        )
-        return not (moved_on or abs(new - old) <= 1e-3 * abs(old))
+        return replaced
 
 
 def _later_pass(
@@ -205,12 +214,15 @@ def _main_metric_going_back(
         relaunched &= (own[1:] == own[:-1]) & (group.values[1:] != group.values[:-1])
         back = np.flatnonzero((own[1:] < own[:-1]) | relaunched) + 1
         for other_index, other in enumerate(groups):
-            count = np.searchsorted(other.rows, group.rows[back])
-            score, mine = count * other.weight, back * group.weight
-            # Once pretraining is long over, the next phase's metric may start a run again.
-            long_ago = np.searchsorted(other.rows, group.rows[(back - _CHEAP_RESUME).clip(0)])
-            over = (count == long_ago) & (back > _CHEAP_RESUME) & (own[back] <= own[0])
-            back = back[(mine > score if other_index < index else mine >= score) | over]
+            other_count = np.searchsorted(other.rows, group.rows[back])
+            own_score, other_score = back * group.weight, other_count * other.weight
+            # A tie goes to the group that came first.
+            is_main = own_score > other_score if other_index < index else own_score >= other_score
+            # Once pretraining is over, the next phase's metric may start a run again.
+            earlier_rows = group.rows[(back - _POINTS_UNTIL_OVER).clip(0)]
+            other_is_silent = other_count == np.searchsorted(other.rows, earlier_rows)
+            other_is_over = other_is_silent & (back > _POINTS_UNTIL_OVER)
+            back = back[is_main | (other_is_over & (own[back] <= own[0]))]
         found += [(int(group.rows[at]), index, int(at)) for at in back]
     return ((index, at) for _, index, at in sorted(found))
 

@@ -20,7 +20,7 @@ from logbridge._building.repeated_steps import Picker
 from logbridge._building.report_text import describe_clock, describe_metrics, describe_restarts
 from logbridge._building.run_metadata import RunMetadata
 from logbridge._building.step_counter import epoch_counter, find_column
-from logbridge._building.times import Clock, make_clock, with_arrivals
+from logbridge._building.times import Clock, anchor_of, make_clock, with_arrivals
 from logbridge._finding.jobs import NameParts
 from logbridge._options import Options, start_moment
 from logbridge._reader import Reader
@@ -85,10 +85,7 @@ class RunBuilder:
         if self.reader.generic:
             doubts.about_lists(table, self.remarks)
 
-        anchor = None
-        if not clock.absolute:
-            start = start_moment(self.options)
-            anchor = self.modified - float(clock.times.max()) if start is None else start
+        anchor = anchor_of(clock, self.modified, start_moment(self.options))
         notes = describe_restarts(table, steps_back, starts, self.options.on_restart)
         facts = RunMetadata(
             table, roles.settings, clock, self.reader, self.options, keeps_span=self.migrating
@@ -109,8 +106,14 @@ class RunBuilder:
             rows = {name: rows for name, (_, rows, _) in named.items()}
             run = replace(
                 facts.next_run(span, last_row=max(int(each.max()) for each in rows.values())),
-                metrics={name: series for name, (series, _, last) in named.items() if not last},
-                summary={name: series for name, (series, _, last) in named.items() if last},
+                metrics={
+                    name: series
+                    for name, (series, _, is_summary) in named.items()
+                    if not is_summary
+                },
+                summary={
+                    name: series for name, (series, _, is_summary) in named.items() if is_summary
+                },
             )
             describe_metrics(report, run, {name: table.lines[r[0]] for name, r in rows.items()})
             fingerprint = Fingerprint(table.hashes, table.open_rows)
@@ -173,7 +176,7 @@ class RunBuilder:
     def _series(
         self, table: Table, names: dict[Column, str], picker: Picker, report: RunReport
     ) -> dict[str, tuple[Series, Ints, bool]]:
-        """Each wanted metric, with its rows, and whether it is a closing figure."""
+        """Each wanted metric, with its rows, and whether it is a summary value."""
         named = {}
         conflicting = []
         overwritten: dict[Column, tuple[Ints, Ints]] = {}

@@ -13,6 +13,8 @@ from logbridge._reading.table import Column, Table, latest_index
 from logbridge._run import Floats, Ints
 
 _LONGEST_DIP = 3
+# A clock that stays below this share of its last value for two rows has started again.
+_RESTARTED_BELOW = 0.9
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,16 @@ def make_clock(
     return Clock(np.zeros(table.size), False, "")
 
 
+def anchor_of(clock: Clock, modified: float, start_time: float | None) -> float | None:
+    """The Unix time of a relative clock's second 0. None if the log has timestamps.
+
+    Without `--start-time`, the last row is taken to be at the file's modification time.
+    """
+    if clock.absolute:
+        return None
+    return modified - float(clock.times.max()) if start_time is None else start_time
+
+
 def with_arrivals(
     clock: Clock,
     table: Table,
@@ -98,18 +110,17 @@ def _without_restarts(time_column: TimeColumn, restarts: list[int]) -> Floats:
         after = seconds[fall : fall + _LONGEST_DIP + 1]
         dip = int(np.argmax(after >= seconds[fall - 1] / 2))
         if after[dip] >= seconds[fall - 1]:
-            after[:dip] = seconds[fall - 1]
+            seconds[fall : fall + dip] = seconds[fall - 1]
     before, following = seconds[falls - 1], seconds[(falls + 1).clip(max=len(seconds) - 1)]
-    stays_back = np.maximum(seconds[falls], following) < 0.9 * before
+    stays_back = np.maximum(seconds[falls], following) < _RESTARTED_BELOW * before
     falls = falls[at_restart | stays_back | (seconds[falls] < before / 2)]
     carried = np.zeros(len(seconds))
     carried[falls] = seconds[falls - 1]
     stopwatch = bool(time_column.columns[0].texts)
     # A time of day that passes midnight has not restarted.
     midnight = stopwatch & (carried > 23 * 3600) & (carried < 86400) & (seconds < 3600)
-    carried[np.setdiff1d(np.flatnonzero(midnight), np.searchsorted(time_column.rows, restarts))] = (
-        86400
-    )
+    restart_positions = np.searchsorted(time_column.rows, restarts)
+    carried[np.setdiff1d(np.flatnonzero(midnight), restart_positions)] = 86400
     return seconds + np.cumsum(carried)
 
 

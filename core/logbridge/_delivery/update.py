@@ -87,7 +87,9 @@ class Update:
         draft, old = self.draft, self.old
         rows = draft.row_count if self.same_points else old.rows
         tail = draft.points_from_row(rows)
-        if tail is None or tail_completes(tail, draft, old):
+        if tail is None:
+            return None
+        if tail_completes(tail, draft, old):
             return tail
         # The last imported row may have been cut between two of its values.
         if not old.was_text or not can_read(self.sink) or draft.points_from_row(rows - 1) is None:
@@ -220,8 +222,11 @@ class Update:
                 file.place.fs is None and file.place.label for file in draft.fingerprints[0].files
             )
             return is_piped and (old.state == new.state or draft.run.status == "running")
+        if len(old.files) != 1 or len(new.files) != 1:
+            return False
         # A last row that looked whole has grown since, and is held back until its line ends.
-        has_grown = len(old.files) == len(new.files) == 1 and new.files[0][0] > old.files[0][0] > 0
+        (old_size, _), (new_size, _) = old.files[0], new.files[0]
+        has_grown = new_size > old_size > 0
         is_same_log = self.relation is Relation.CONTINUES and old.source == new.source
         return has_grown and is_same_log and new.rows == old.rows - 1
 

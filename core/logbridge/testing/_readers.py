@@ -45,6 +45,9 @@ def check_reader(
     A snapshot that is missing is written, for you to review; to renew one, delete it.
     """
     sample, options = Path(sample), options or Options()
+    registry = load_registry(options.plugins)
+    if name not in {entry.plugin.name for entry in registry.readers}:
+        raise AssertionError(f'no reader "{name}" is registered; is it in `logbridge_readers()`?')
     found = snapshot(sample, options)
     if not found.startswith(f"reader: {name}\n"):
         raise AssertionError(
@@ -54,9 +57,9 @@ def check_reader(
     if not stored.exists():
         stored.write_bytes(found.encode())
         raise AssertionError(f"wrote {stored}: hold it against the sample, then run this again")
-    _require_same(stored.read_text(encoding="utf-8"), found, f"{sample} differs from its snapshot")
+    complaint = f"{sample} differs from its snapshot; if it should, delete {stored.name} and rerun"
+    _require_same(stored.read_text(encoding="utf-8"), found, complaint)
 
-    registry = load_registry(options.plugins)
     with tempfile.TemporaryDirectory() as scratch:
         copy = _copy_with_sidecars(sample, Path(scratch), registry.reader(name))
         for label, content in _respellings(sample):

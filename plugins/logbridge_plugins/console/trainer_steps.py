@@ -78,7 +78,7 @@ def _by_neighbours(used: Ints, dicts: Table, frames: Table) -> Table | None:
     early = ~exact & (after == 0)
     if (dicts["epoch"][used[early]] > 0).any():
         return None
-    found: Table = frames[(after - ~exact).clip(0)]
+    found: Table = frames[np.where(exact, after, after - 1).clip(0)]
     found[early] = 0
     return found
 

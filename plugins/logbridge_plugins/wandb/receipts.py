@@ -1,7 +1,7 @@
 """A file for each run id that went straight to a server, in `wandb/.logbridge-uploaded/`.
 
-It keeps run files from adding to that id. It also tells the next import what was sent, which a
-server that lags does not.
+A later offline import must not write a run file under that id: syncing it would double the rows.
+The receipt also tells the next import what was sent, which a server that lags does not.
 """
 
 from __future__ import annotations

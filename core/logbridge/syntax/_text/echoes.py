@@ -77,6 +77,7 @@ def _stem(key: str) -> str:
 
 
 def _equal(values: Floats, others: Floats) -> bool:
+    # A quick way out: `_slack` never exceeds the rounding of one decimal.
     if not abs(values[-1] - others[-1]) <= 0.051:
         return False
     slack = _slack(values, others)

@@ -80,21 +80,19 @@ class ConsoleReader(Reader):
         source._scan = Scan(source.head_text)
         # A subclass that wraps this method expects every row from it.
         source._bulk = Bulk(self.is_measured) if kind.read is ConsoleReader.read else None
-        by_items = self.items_line or ("" if kind.items is not ConsoleReader.items else NO_LINE)
+        all_need_items = kind.items is not ConsoleReader.items and not self.items_line
 
         def is_read_by_line(shape: Shape) -> bool:
             if not shape.index or (self.banner and self.banner in shape.text):
                 return True
-            if source._bulk is None or not by_items:
+            if source._bulk is None or all_need_items:
                 return not shape.on_bar
             if shape.on_bar or not (found := match(shape.text)):
                 return False
-            layout = (
-                None
-                if re.match(by_items, shape.text)
-                else layout_of(shape, found, self.key_spellings)
-            )
-            source._bulk.layouts |= {shape: layout} if layout else {}
+            if self.items_line and re.match(self.items_line, shape.text):
+                return True
+            if layout := layout_of(shape, found, self.key_spellings):
+                source._bulk.layouts[shape] = layout
             return layout is None
 
         for line in lines_of(source.chunks(), source._scan, source, wanted=is_read_by_line):
