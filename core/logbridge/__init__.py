@@ -1,4 +1,4 @@
-"""Replay training logs into TensorBoard, MLflow and Weights & Biases.
+"""Import training logs into TensorBoard, MLflow and Weights & Biases.
 
 These names, with `logbridge.syntax` and `logbridge.testing`, are the whole public API.
 """

@@ -85,7 +85,7 @@ def import_logs(
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Replay logs into trackers, each given as `SINK[=WHERE]`.
+    """Import logs into trackers, each given as `SINK[=WHERE]`.
 
     Logs are read on the executor, if there is one, and written by this process. A failing source
     or sink goes to the report; only wrong usage raises. `into` names a run that exists, to which

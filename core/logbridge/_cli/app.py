@@ -26,7 +26,7 @@ from logbridge._cli.flags import (
 from logbridge._cli.runner import Runner
 
 app = typer.Typer(
-    help="Replay training logs into TensorBoard, MLflow and Weights & Biases.",
+    help="Import training logs into TensorBoard, MLflow and Weights & Biases.",
     cls=help.Group,
     epilog=help.examples(
         "inspect train.log",
@@ -83,7 +83,7 @@ def import_(
         bool, flag(DOING, "Keep importing as the logs grow.", "--follow", "-f")
     ] = False,
 ) -> None:
-    """Replay logs into trackers. Running it again is safe."""
+    """Import logs into trackers. Running it again is safe."""
     if not follow:
         how = {"project": project, "dry_run": dry_run, "replace": replace, "into": into}
         runner.conclude(runner.call(logbridge.import_logs, paths, to, options, **how))

@@ -98,7 +98,7 @@ def _print_columns(table: list[_Columns]) -> None:
 def _print_ranked_by(ranking: Ranking, metric: str) -> None:
     unranked = sum(math.isnan(ranking.best(run, metric)) for run in ranking.runs)
     better = "lower" if ranking.lower_is_better[metric] else "higher"
-    rest = f"; {unranked:,} more have no value" if unranked else ""
+    rest = f"; {unranked:,} more with no value of it" if unranked else ""
     count = plural(len(ranking.runs) - unranked, "run")
     say(f"{count}, ranked by {metric}: {better} is better{rest}")
 

@@ -123,7 +123,10 @@ def counted(counts: dict[str, int]) -> str:
 
 def print_passed_over(report: Report) -> None:
     if report.passed_over:
-        say("passed over: " + ", ".join(f"{n:,} {why}" for why, n in report.passed_over.items()))
+        # The keys are part of `--json`, so a clearer wording is for the terminal alone.
+        clearer = {"no logs": "not recognised as training"}
+        counts = (f"{n:,} {clearer.get(why, why)}" for why, n in report.passed_over.items())
+        say("passed over: " + ", ".join(counts))
     by_reason: dict[str, list[str]] = {}
     for file in report.passed_over_files:
         by_reason.setdefault(file.reason, []).append(file.path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
@@ -20,6 +21,9 @@ PICKLE = (
 LFS_POINTER = "it is a Git LFS pointer; `git lfs pull` brings the file itself"
 _FORMATS = r"(?i)\.(?:jsonl?|[ct]sv|xlsx|npz)(?:\.gz)?$"
 NAME_IT = "; name the file itself to import it"
+# A decimal that is no part of a time, a version or an address.
+_LINE_WITH_A_DECIMAL = re.compile(r"(?<![\w.])(?<!\d:)\d{1,20}\.\d{1,30}(?![\d.]).*")
+_FEWEST_LINES_OF_A_CURVE = 10
 
 
 def is_pickle(source: Source) -> bool:
@@ -47,8 +51,11 @@ def near_miss(place: Place, registry: Registry, options: Options, *, unopened: b
     readers = [e for e in registry.readers if e.plugin.generic and not e.plugin.console]
     if detect(source, readers, options, lambda _: None):
         return "it has numbers, but no sign that they are a training's" + NAME_IT
-    if re.search(r"\.(?:out|log)$", place.name) and b"Traceback (most recent" in source.head:
-        return "it has a traceback, and no metrics that were recognised"
+    if place.name.endswith((".out", ".log")):
+        if b"Traceback (most recent" in source.head:
+            return "it has a traceback, and no metrics that were recognised"
+        if _has_many_decimals(source.head_text):
+            return "it has lines of numbers, but no sign that they are a training's" + NAME_IT
     is_zeroed = not source.head and place.size()
     if (
         called_a_log
@@ -61,3 +68,8 @@ def near_miss(place: Place, registry: Registry, options: Options, *, unopened: b
 
 def _is_called_a_pickle(name: str) -> bool:
     return name.lower().endswith((".pkl", ".pickle", ".joblib", ".pt", ".pth"))
+
+
+def _has_many_decimals(text: str) -> bool:
+    lines = islice(_LINE_WITH_A_DECIMAL.finditer(text), _FEWEST_LINES_OF_A_CURVE)
+    return len(list(lines)) == _FEWEST_LINES_OF_A_CURVE

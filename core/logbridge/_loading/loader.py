@@ -35,6 +35,7 @@ from logbridge._options import (
     carried,
     flags_affecting_points,
     options_for,
+    renamed,
 )
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader, is_tracker
@@ -90,6 +91,8 @@ class Loader:
             log.console, log.generic, log.rewrites = reader.console, reader.generic, reader.rewrites
             with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
                 self._read(log, reader, registry, remarks, on_read)
+            keys = (each.key for draft in log.drafts for each in draft.report.metrics)
+            remarks.withdraw_answered({k for k in keys if renamed([k], log_input.options.rename)})
             log.report.doubts = remarks.doubts
             if log_input.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")

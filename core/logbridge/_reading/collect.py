@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from logbridge import _vocabulary as words
 from logbridge._attachment import KINDS, Attachment
 from logbridge._options import Options
 from logbridge._process_ranks import rank_number
@@ -135,13 +136,17 @@ def _reader_rows(spans: list[tuple[TableBuilder, int]]) -> ReaderRows:
     parts = []
     for run, first in spans:
         steps, epochs = np.full((2, len(run.lines)), np.nan)
-        points = np.zeros(len(run.lines), np.int64)
+        points, counters = np.zeros((2, len(run.lines)), np.int64)
         for path, cells in run.cells.items():
             rows, values = cells.numbers()
             if path in ((STEP,), ("epoch",)):
                 (steps if path == (STEP,) else epochs)[rows] = values
-            points[rows] += isinstance(path[0], str)
-        parts.append([each[first:] for each in (np.array(run.lines), steps, epochs, points)])
-    lines, steps, epochs, points = map(np.concatenate, zip(*parts, strict=True))
+            if isinstance(key := path[0], str):
+                points[rows] += 1
+                counters[rows] += words.key_kind(key) == "step"
+        counters[~np.isnan(steps)] = 0
+        columns = np.array(run.lines), steps, epochs, points, counters
+        parts.append([each[first:] for each in columns])
+    lines, steps, epochs, points, counters = map(np.concatenate, zip(*parts, strict=True))
     keys = {str(path[0]) for run, _ in spans for path in run.cells}
-    return ReaderRows(lines, steps, epochs, points, keys)
+    return ReaderRows(lines, steps, epochs, points, counters, keys)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -57,6 +58,8 @@ class Remarks:
     account: list[Tally] = field(default_factory=list)
     outside_rows: list[Tally] = field(default_factory=list)
     """The account of what a document holds besides the rows that its reader gave."""
+    asks_to_rename: dict[str, set[str]] = field(default_factory=dict)
+    """By the text of a warning or doubt, the keys whose renaming answers it."""
 
     def warn(self, message: str) -> None:
         if len(self.warnings) < 10 * _EXAMPLES and message not in self.warnings:
@@ -84,6 +87,11 @@ class Remarks:
         earlier = [doubt.message for doubt in self.doubts if doubt.code == code]
         if len(earlier) < DOUBTS_OF_A_CODE and (message := mask_text(message)) not in earlier:
             self.doubts.append(Doubt(code=code, message=message, line=int(line) or None))
+
+    def withdraw_answered(self, renamed_keys: Collection[str]) -> None:
+        answered = {text for text, keys in self.asks_to_rename.items() if keys <= {*renamed_keys}}
+        self.warnings[:] = [warning for warning in self.warnings if warning not in answered]
+        self.doubts[:] = [doubt for doubt in self.doubts if doubt.message not in answered]
 
     def absorb(self, other: Remarks, label: str) -> None:
         """Take in the remarks on a part of this log, whose line numbers are its own."""

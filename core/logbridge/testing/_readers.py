@@ -56,7 +56,7 @@ def check_reader(
     stored = sample.with_name(sample.name + _SUFFIX)
     if not stored.exists():
         stored.write_bytes(found.encode())
-        raise AssertionError(f"wrote {stored}: hold it against the sample, then run this again")
+        raise AssertionError(f"wrote {stored}: compare it with the sample, then run this again")
     complaint = f"{sample} differs from its snapshot; if it should, delete {stored.name} and rerun"
     _require_same(stored.read_text(encoding="utf-8"), found, complaint)
 

@@ -141,3 +141,59 @@ def test_runs_told_apart_by_a_field_have_their_own_settings():
         row for s in (1, 2) for r in rates for row in losses([s], run=r, config={"lr": rates[r]})
     ]
     assert [run.config["lr"] for run in logbridge.read(write("run.jsonl", rows))] == [1, 2, 2]
+
+
+# A line is `step loss`, or announces a launch: `start` or `resume`.
+ANNOUNCING = """
+from logbridge import Reader, Restart, Row, hookimpl
+
+class Announcing(Reader):
+    name = "announcing"
+
+    def detect(self, source):
+        return True
+
+    def read(self, source):
+        for word, *rest in map(str.split, source.lines()):
+            if rest:
+                yield Row(int(word), {"loss": float(rest[0])})
+            else:
+                yield Restart(resumed=word == "resume")
+
+@hookimpl
+def logbridge_readers():
+    return [Announcing()]
+"""
+
+
+def announced_runs(*lines):
+    log = write("run.txt", "".join(f"{line}\n" for line in lines))
+    runs = logbridge.read(log, logbridge.Options(plugins=[write("announcing.py", ANNOUNCING)]))
+    return [curves(run)["train/loss"] for run in runs]
+
+
+def test_announced_launch_that_soon_passes_the_last_one_is_a_resume_and_not_out_of_order():
+    assert announced_runs("10 4", "20 3", "30 2", "start", "20 3.1", "40 1") == [
+        [(10, 4), (20, 3.1), (40, 1)]
+    ]
+
+
+@pytest.mark.parametrize(("launch", "count"), [("resume", 1), ("start", 2)])
+def test_launch_that_drops_most_points_is_a_resume_only_if_it_says_so(launch, count):
+    first = [f"{step} {1 / step}" for step in range(1, 101)]
+    assert len(announced_runs(*first, launch, "10 5", "11 4")) == count
+
+
+def test_evaluation_with_more_points_than_training_is_still_not_the_main_metric():
+    rows = [{"step": 0, "val_acc": 0.1}]
+    for step in (1, 2, 3, 4):
+        rows += [{"step": step, "reward": step + 0.5}, {"step": step, "val_acc": step / 10}]
+    found = curves(read_one([*rows, {"step": 2, "val_acc": 0.9}]))
+    assert [step for step, _ in found["reward"]] == [1, 2, 3, 4]
+
+
+def test_numbered_batches_go_back_with_an_epoch_that_is_trained_again():
+    epochs = [1] * 10 + [2] * 10 + [3] * 10 + [2] * 10 + [3] * 10
+    rows = [{"epoch": epoch, "loss": 1 / (epoch + row / 100)} for row, epoch in enumerate(epochs)]
+    kept = [row["loss"] for row in rows[:10] + rows[30:]]
+    assert curves(read_one(rows))["train/loss"] == list(enumerate(kept))

@@ -144,3 +144,13 @@ def test_evaluations_that_count_batches_from_the_start_each_time():
     for end in (10, 20):
         rows += [*losses(range(end - 10, end)), *({"step": n, "val_loss": end} for n in range(3))]
     assert curves(read_one(rows))["eval/loss"] == [(9, 10), (19, 20)]
+
+
+def test_log_that_begins_in_a_later_epoch_keeps_the_steps_of_the_earlier_ones():
+    rows = [{"epoch": e, "step": s, "loss": 1 / (e + s)} for e in (3, 4) for s in (1, 2, 3, 4)]
+    assert steps(read_one(rows)) == list(range(9, 17))
+
+
+def test_scaled_steps_are_rounded_to_the_nearest():
+    # 100 * 0.29 is a little less than 29 as a float.
+    assert steps(read_one(losses([100, 200, 310]), step_scale=0.29)) == [29, 58, 90]

@@ -161,3 +161,10 @@ def test_reader_of_a_plugin_raises_a_doubt_at_the_line_it_is_on():
     (doubt,) = report_on(text, "run.log", plugins=plugins).doubts
     assert (doubt.code, doubt.message, doubt.line) == ("smudged", "0.4? is hard to make out", 2)
     assert "smudged" in report_on(text, "run.log", plugins=plugins, only_certain=True).error
+
+
+def test_rename_that_a_doubt_asks_for_settles_it():
+    name, content, _ = DOUBTED["repeated-key"]
+    settled = report_on(content, name, rename={"loss_2": "eval/loss"}, only_certain=True)
+    assert settled.runs and not settled.doubts and not settled.warnings
+    assert report_on(content, name, rename={"zib": "z"}).doubts

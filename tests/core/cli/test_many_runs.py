@@ -42,7 +42,7 @@ def test_the_table_says_which_way_is_better(sort, first, way):
     write("sweep/a.jsonl", [{"step": step, "loss": 1 / step} for step in range(1, 9)])
     lines = table("--sort", sort)
     assert (lines[2].split()[0], lines[6].split()[0]) == (first, "a")
-    assert lines[7].endswith(f"{way} is better; 1 more have no value")
+    assert lines[7].endswith(f"{way} is better; 1 more with no value of it")
 
 
 def test_frameworks_share_the_column_of_a_usual_setting_and_a_score_may_be_a_loss():

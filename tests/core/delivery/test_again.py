@@ -212,3 +212,57 @@ def test_history_whose_shorter_list_caught_up_is_appended():
     imported(json.dumps({"loss": [3, 2, 1], "val_loss": [6, 5]}))
     assert imported(json.dumps({"loss": [3, 2, 1], "val_loss": [6, 5, 4]})).ok
     assert len(board()["run"]["eval/loss"]) == 3
+
+
+def stored_run():
+    (run,) = logbridge.read("tb_logs/run")
+    return run
+
+
+@pytest.mark.parametrize(("replace", "action"), [(True, "replaced"), (False, "rewritten")])
+def test_run_with_no_timestamps_keeps_its_times_when_it_is_written_again(replace, action):
+    os.utime(write("run.jsonl", losses([1, 2, 3])), (1e9, 1e9))
+    logbridge.import_logs("run.jsonl", "tensorboard")
+    resumed = [*losses([1, 2, 3]), *losses([2, 3, 4], scale=2)]
+    assert actions(imported(resumed, replace=replace)) == [action]
+    assert stored_run().metrics["train/loss"].times.tolist() == [1e9] * 4
+
+
+def test_status_that_changes_with_no_new_point_is_stored():
+    text = "".join(f"step {n} loss {1 / n:.3f}\n" for n in range(1, 9))
+    imported(text, "run.log")
+    crash = 'Traceback (most recent call last):\n  File "train.py"\nRuntimeError: out of memory\n'
+    assert actions(imported(text + crash, "run.log")) == ["appended"]
+    assert stored_run().status == "failed"
+
+
+def test_run_of_several_files_is_not_rewritten_without_one_that_is_gone():
+    write("exp/run/train.jsonl", losses(range(1, 21)))
+    scores = write("exp/run/eval.jsonl", [{"step": n, "val_acc": n / 40} for n in (10, 20)])
+    assert actions(logbridge.import_logs("exp", "tensorboard")) == ["created"]
+    before = files("tb_logs")
+    os.remove(scores)
+    write("exp/run/train.jsonl", losses(range(1, 31)))
+    report = logbridge.import_logs("exp", "tensorboard")
+    assert actions(report) == ["refused"] and "eval/acc" in message(report)
+    assert files("tb_logs") == before
+
+
+def test_setting_that_an_append_could_not_change_is_still_reported_afterwards():
+    def grown(rate, count):
+        config = write("settings.json", json.dumps({"lr": rate}))
+        return imported(losses(range(count)), config=[config]).runs[0].outcomes[0]
+
+    grown(0.1, 3)
+    for count in (4, 5):
+        outcome = grown(0.2, count)
+        assert outcome.action == "appended" and "settings changed" in outcome.notes[0]
+
+
+def test_log_that_has_not_changed_is_read_again_if_its_run_was_cut_off():
+    os.utime(write("logs/run.jsonl", losses(range(9))), (1e9, 1e9))
+    logbridge.import_logs("logs", "tensorboard")
+    assert not logbridge.import_logs("logs", "tensorboard").sources[0].read
+    (events,) = Path("tb_logs/run").glob("events*")
+    os.truncate(events, events.stat().st_size - 5)
+    assert actions(logbridge.import_logs("logs", "tensorboard")) == ["rewritten"]

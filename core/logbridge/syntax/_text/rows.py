@@ -32,6 +32,8 @@ class ReaderRows:
     steps: Floats
     epochs: Floats
     points: Ints
+    counters: Ints
+    """How many of those values have a counter's name, on a row that was given no step."""
     keys: set[str]
 
 

@@ -83,6 +83,7 @@ def _keys(
                     f'this one "{key}"; --rename names it'
                 )
                 source.doubt("repeated-key", message, line=int(scan.lines[series.at[0]]))
+                source._remarks.asks_to_rename[message] = {key}
         owners.setdefault(_folded(key), []).append(curves)
         keys[series] = key
     if moved:
@@ -91,10 +92,12 @@ def _keys(
             f"lines like line {scan.lines[others[0].kind.at[0]]}" if others else "the framework"
         )
         renames = ", ".join(f'"{old}" is "{new}"' for old, (new, _) in list(moved.items())[:3])
-        source.warn(
+        message = (
             f"lines like line {scan.lines[curves.kind.at[0]]} use keys of {theirs}, "
             f"and get curves of their own: {renames}; --rename names them"
         )
+        source.warn(message)
+        source._remarks.asks_to_rename[message] = {key for key, _ in moved.values()}
     return keys
 
 

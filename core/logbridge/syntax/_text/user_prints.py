@@ -37,9 +37,8 @@ def read_user_prints(
     survey = Survey(scan, ~own & ~on_bar, explain=source._explain)
     account, rows, keys = survey.account, RowCollector(scan), set(reader_rows.keys)
     if source._explain:
-        account.note_taken(
-            np.flatnonzero(own | on_bar), reader_rows.lines, reader_rows.points, reader.name
-        )
+        taken = reader_rows.points - reader_rows.counters
+        account.note_taken(np.flatnonzero(own | on_bar), reader_rows.lines, taken, reader.name)
 
     has_points = reader_rows.points > 0
     at = np.searchsorted(scan.lines, reader_rows.lines[has_points], "right") - 1
