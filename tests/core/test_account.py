@@ -58,12 +58,12 @@ def test_points_that_exclude_leaves_out_are_counted():
 
 
 def test_skipped_lines_of_every_file_of_a_run_are_counted():
-    def torn(steps):
-        return '{"step": 0, "lo\n'.join(json.dumps(row) + "\n" for row in losses(steps))
-
-    logs = write("a.jsonl", torn([1, 2])), write("b.jsonl", torn([3, 4, 5]))
-    report = logbridge.inspect(logs, logbridge.Options(join=True))
-    assert [source.skipped_lines for source in report.sources if source.runs] == [3]
+    scores = [{"step": step, "val_acc": step / 40} for step in (5, 10, 15, 20)]
+    for name, rows in (("train", losses(range(1, 21))), ("eval", scores)):
+        first, *rest = (json.dumps(row) + "\n" for row in rows)
+        write(f"exp/run/{name}.jsonl", "".join([first, '{"step": 0, "lo\n', *rest]))
+    report = logbridge.inspect("exp")
+    assert [source.skipped_lines for source in report.sources if source.runs] == [2]
 
 
 def test_numbers_of_a_notebook_cell_that_is_no_training_are_counted():
