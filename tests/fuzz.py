@@ -64,10 +64,10 @@ def main(target, seconds):
         log.write_bytes(repair(data))
         COMMAND.report = report = logbridge.Report()
         for found in COMMAND.logs(COMMAND.plan(paths=[str(log)])):
-            for series in (s for draft in found.drafts for s in draft.at(None).metrics.values()):
-                assert (series.steps[1:] > series.steps[:-1]).all() and np.isfinite(
-                    series.times
-                ).all()
+            for draft in found.drafts:
+                for series in draft.with_unix_times(None).metrics.values():
+                    assert (series.steps[1:] > series.steps[:-1]).all()
+                    assert np.isfinite(series.times).all()
         for message in [*report.warnings, *(source.error or "" for source in report.sources)]:
             assert ("Error: " not in message and "Warning: " not in message) or data.count(
                 b"Error: "

@@ -46,10 +46,9 @@ class Attachment:
 
     @staticmethod
     def stays_inside(path: str) -> bool:
-        """Whether a file's path is relative, and has no `..` that could lead out of its run."""
-        if "\0" in path or re.match(r"[A-Za-z]:", path):  # A letter and a colon are a drive.
-            return False
-        return {"", ".", ".."}.isdisjoint(re.split(r"[/\\]", path))
+        """Whether a file's path is relative, and none of its parts is empty, `.` or `..`."""
+        is_on_a_drive = re.match(r"[A-Za-z]:[/\\]", path)
+        return not is_on_a_drive and {"", ".", ".."}.isdisjoint(re.split(r"[/\\]", path))
 
 
 def label_of(attachment: Attachment) -> str:

@@ -1,7 +1,7 @@
-"""Where a migrated run stands among others. Every sink's manifest keeps this with the run.
+"""Where a migrated run stands among others. Each tracker's sink stores this with the run.
 
-A tracker may clip these names, or have no field for one. The manifest has them whole, so a run
-that moves on to a third tracker loses nothing.
+A tracker may clip these names, or have no field for one. With this record, a run that moves on to a
+third tracker keeps them.
 """
 
 from __future__ import annotations

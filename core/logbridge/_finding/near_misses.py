@@ -21,9 +21,9 @@ PICKLE = (
 LFS_POINTER = "it is a Git LFS pointer; `git lfs pull` brings the file itself"
 _FORMATS = r"(?i)\.(?:jsonl?|[ct]sv|xlsx|npz)(?:\.gz)?$"
 NAME_IT = "; name the file itself to import it"
-# A decimal that is no part of a time, a version or an address.
-_LINE_WITH_A_DECIMAL = re.compile(r"(?<![\w.])(?<!\d:)\d{1,20}\.\d{1,30}(?![\d.]).*")
-_FEWEST_LINES_OF_A_CURVE = 10
+# Not the seconds of a time, a Unix time, or part of an address.
+_DECIMAL = re.compile(r"(?<![\w.])(?<!\d:)\d{1,8}\.\d{1,30}(?![\d.])")
+_FEWEST_VALUES_OF_A_CURVE = 10
 
 
 def is_pickle(source: Source) -> bool:
@@ -71,5 +71,5 @@ def _is_called_a_pickle(name: str) -> bool:
 
 
 def _has_many_decimals(text: str) -> bool:
-    lines = islice(_LINE_WITH_A_DECIMAL.finditer(text), _FEWEST_LINES_OF_A_CURVE)
-    return len(list(lines)) == _FEWEST_LINES_OF_A_CURVE
+    """Different ones, since the `HTTP/1.1` on each line of a server's log is no curve."""
+    return len(set(_DECIMAL.findall(text))) >= _FEWEST_VALUES_OF_A_CURVE

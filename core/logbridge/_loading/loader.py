@@ -91,8 +91,7 @@ class Loader:
             log.console, log.generic, log.rewrites = reader.console, reader.generic, reader.rewrites
             with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
                 self._read(log, reader, registry, remarks, on_read)
-            keys = (each.key for draft in log.drafts for each in draft.report.metrics)
-            remarks.withdraw_answered({k for k in keys if renamed([k], log_input.options.rename)})
+            remarks.withdraw_answered(_keys_renamed_one_by_one(log))
             log.report.doubts = remarks.doubts
             if log_input.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")
@@ -296,3 +295,10 @@ def _modified(source: Source) -> float:
         return max(file._place.modified() or time.time() for file in files)
     except OSError:
         return time.time()
+
+
+def _keys_renamed_one_by_one(log: ParsedLog) -> set[str]:
+    """A `--rename` with `*` says nothing about any one metric."""
+    rename = log.input.options.rename
+    metrics = (each for draft in log.drafts for each in draft.report.metrics)
+    return {each.key for each in metrics if each.key in rename or each.name in rename.values()}

@@ -89,9 +89,10 @@ class Remarks:
             self.doubts.append(Doubt(code=code, message=message, line=int(line) or None))
 
     def withdraw_answered(self, renamed_keys: Collection[str]) -> None:
-        answered = {text for text, keys in self.asks_to_rename.items() if keys <= {*renamed_keys}}
-        self.warnings[:] = [warning for warning in self.warnings if warning not in answered]
-        self.doubts[:] = [doubt for doubt in self.doubts if doubt.message not in answered]
+        # A message may have gained the name of its file or cell in front.
+        answered = tuple(t for t, keys in self.asks_to_rename.items() if keys <= {*renamed_keys})
+        self.warnings[:] = [warning for warning in self.warnings if not warning.endswith(answered)]
+        self.doubts[:] = [doubt for doubt in self.doubts if not doubt.message.endswith(answered)]
 
     def absorb(self, other: Remarks, label: str) -> None:
         """Take in the remarks on a part of this log, whose line numbers are its own."""
@@ -102,6 +103,7 @@ class Remarks:
         ]
         self.skipped_count += other.skipped_count
         self.left_out += other.left_out
+        self.asks_to_rename |= other.asks_to_rename
         for doubt in other.doubts:
             self.doubt(doubt.code, f"{label}: {doubt.message}")
         for tally in other.account:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from logbridge import Attachment, Content, Source
+from logbridge_plugins.attachments.paths import is_safe_on_disk
 
 OUTSIDE = "a link or a name leads outside the run"
 
@@ -20,7 +21,7 @@ class Listing:
     """By why."""
 
     def add(self, path: str, content: Content) -> None:
-        if Attachment.stays_inside(path):
+        if is_safe_on_disk(path):
             self.files[path] = content
         else:
             self.left[OUTSIDE] += 1

@@ -42,7 +42,7 @@ class PathChooser:
         return wanted
 
     def _is_free(self, path: str) -> bool:
-        if not (Attachment.stays_inside(path) and path.isprintable()) or "\\" in path:
+        if not (is_safe_on_disk(path) and path.isprintable()) or "\\" in path:
             return False
         raw = path.encode()
         if len(raw) > _LONGEST_PATH or max(map(len, raw.split(b"/"))) > _LONGEST_NAME:
@@ -55,6 +55,11 @@ class PathChooser:
         *folders, file = _prefixes(path.casefold())
         self._folders.update(folders)
         self._files.add(file)
+
+
+def is_safe_on_disk(path: str) -> bool:
+    """`a:b` is a fine key, and is stored under another name: on Windows it would name a drive."""
+    return Attachment.stays_inside(path) and not re.match(r"[A-Za-z]:", path) and "\0" not in path
 
 
 def files_first(attachments: Iterable[Attachment]) -> list[Attachment]:

@@ -17,6 +17,7 @@ from logbridge import Attachment, Content, LogbridgeError
 from logbridge_plugins.attachments.listing import OUTSIDE, Listing, list_local
 from logbridge_plugins.mlflow import sdk
 from logbridge_plugins.mlflow.store import ID_TAG, ArtifactsUnreachableError, StoredRun, local_path
+from logbridge_plugins.attachments.paths import is_safe_on_disk
 
 if TYPE_CHECKING:
     from logbridge_plugins.mlflow.transport import Transport
@@ -187,7 +188,7 @@ def _walk(
     while pending:
         folder = pending.pop()
         for path, is_folder, size in children(folder):
-            if not (Attachment.stays_inside(path) and path.startswith(folder) and path != folder):
+            if not (is_safe_on_disk(path) and path.startswith(folder) and path != folder):
                 listing.left[OUTSIDE] += 1
             elif is_folder:
                 pending.append(path)

@@ -29,6 +29,8 @@ from logbridge_plugins.mlflow.store import (
     StoredRun,
     listing,
 )
+from logbridge_plugins.mlflow.artifacts import PROXIED
+from logbridge_plugins.mlflow.store import local_path
 
 _TABLES = {"experiments", "runs", "metrics", "latest_metrics", "params", "tags"}
 _LOCK_WAIT = 60
@@ -148,10 +150,12 @@ class DatabaseStore(Store):
             return {key: Points.of([row[1:] for row in rows]) for key, rows in by_key}
 
     def artifact_names(self, run: StoredRun) -> list[str]:
-        with suppress(ArtifactsUnreachableError):
-            if isinstance(artifacts := self.artifacts(run), InFolder):
-                return listing(artifacts.folder)
-        return []
+        """Unlike `artifacts`, this trusts any local folder: only names are read from it."""
+        if not run.artifact_uri.startswith(PROXIED):
+            return listing(local_path(run.artifact_uri))
+        # A server that proxies artifacts keeps them in ./mlartifacts, usually beside its database.
+        inner = run.artifact_uri.removeprefix(PROXIED).lstrip("/")
+        return listing(os.path.join(os.path.dirname(self.path), "mlartifacts", inner))
 
     def artifacts(self, run: StoredRun) -> Artifacts:
         return of_store(run, os.path.dirname(os.path.abspath(self.path)))

@@ -121,7 +121,10 @@ class Store:
         raise NotImplementedError
 
     def artifacts(self, run: StoredRun) -> Artifacts:
-        """Where to read and write them. This and the above raise `ArtifactsUnreachableError`."""
+        """Where to read and write them.
+
+        This and `artifact_names` may raise `ArtifactsUnreachableError`.
+        """
         raise NotImplementedError
 
     def left_behind(self) -> dict[str, int | None]:

@@ -17,6 +17,7 @@ from logbridge_plugins.tensorboard.file_names import FILES_FOLDER
 from logbridge_plugins.tensorboard.into import RunFolder
 from logbridge_plugins.tensorboard.media import AttachmentPlan, MediaCollector
 from logbridge_plugins.tensorboard.storage import LocalStorage, Storage
+from logbridge_plugins.attachments.paths import is_safe_on_disk
 
 
 class AttachmentStore:
@@ -47,7 +48,7 @@ class AttachmentStore:
     def _collect(self, kinds: Iterable[str]) -> MediaCollector:
         found = MediaCollector(tuple(kinds))
         RunFolder(self._storage, self._folder, {}).read(self._event_files, found)
-        found.in_files = [entry for entry in found.in_files if Attachment.stays_inside(entry.path)]
+        found.in_files = [entry for entry in found.in_files if is_safe_on_disk(entry.path)]
         return found
 
     def _files(self, entries: Iterable[IndexEntry]) -> dict[str, Content]:

@@ -27,7 +27,7 @@ from logbridge_plugins.wandb.visibility import (
     shows_all,
 )
 
-_MOST_RETRIES = 3
+_MOST_FAILED_ATTEMPTS = 3
 _MOST_DELETED_IDS = 6
 _DELETED_ID = 409
 _FINAL_STATUSES = (400, 401, 403, 413, 422)
@@ -45,7 +45,7 @@ class Upload:
     is_sent: bool = False
     arrived: Any = None
     failure: str = ""
-    retries: int = 0
+    failed_attempts: int = 0
     deleted_ids: int = 0
     tried_id: str = ""
     is_axis_due: bool = False
@@ -102,7 +102,7 @@ class Uploader:
         for upload in uploads:
             self._record(upload, "sending")
         # After a setback the SDK sends everything, since it knows more ways to get through.
-        long = [each for each in uploads if is_long_and_plain(each.piece) and not each.retries]
+        long = [each for each in uploads if is_long_and_plain(each.piece) and not each.failed_attempts]
         plain = [each.piece for each in uploads if each not in long]
         attempts = send(plain, [each.piece for each in long], self._client) if uploads else {}
         rate_limited = []
@@ -150,11 +150,11 @@ class Uploader:
             if upload.deleted_ids < _MOST_DELETED_IDS:
                 upload.piece = replace(piece, run_id=id_after_deleted(piece.run_id))
                 return
-        upload.retries += bool(attempt.error)
+        upload.failed_attempts += bool(attempt.error)
         # A tail alone cannot make a new run. The next import rewrites this one.
         is_partial_append = piece.sequel and attempt.has_begun
         is_final = attempt.final_error or attempt.status in (*_FINAL_STATUSES, _DELETED_ID)
-        if is_final or is_partial_append or upload.retries >= _MOST_RETRIES:
+        if is_final or is_partial_append or upload.failed_attempts >= _MOST_FAILED_ATTEMPTS:
             if not piece.sequel:
                 # If the server is gone, the next import removes what is left.
                 with suppress(LogbridgeError):
@@ -201,8 +201,8 @@ class Uploader:
         piece, rows = upload.piece, upload.piece.manifest.rows
         if run and row_count(run) > rows:
             # The SDK repeats a request whose answer was lost.
-            upload.retries += 1
-            if piece.sequel or upload.retries >= _MOST_RETRIES:
+            upload.failed_attempts += 1
+            if piece.sequel or upload.failed_attempts >= _MOST_FAILED_ATTEMPTS:
                 raise LogbridgeError(
                     f"{self._client.shown} has {row_count(run):,} rows in place of {rows:,}. "
                     "Run this again to rewrite the run"
@@ -212,8 +212,8 @@ class Uploader:
             stays = ", which also deletes the run that it replaces" if upload.replaced else ""
             raise LogbridgeError(not_yet_visible(self._client.shown, run, rows) + stays)
         elif not self._waiter.until(lambda: has_files(self._client, run, piece.manifest)):
-            upload.retries += 1
-            if piece.sequel or upload.retries >= _MOST_RETRIES:
+            upload.failed_attempts += 1
+            if piece.sequel or upload.failed_attempts >= _MOST_FAILED_ATTEMPTS:
                 raise LogbridgeError(f"{self._client.shown} lacks some files. Run this again")
             self._start_again(upload)
         else:
@@ -238,8 +238,8 @@ class Uploader:
 
 def _resend_axis(upload: Upload) -> None:
     upload.piece, upload.is_sent = upload.piece.closing(), False
-    upload.retries, upload.is_axis_due = upload.retries + 1, True
-    if upload.retries > _MOST_RETRIES:
+    upload.failed_attempts, upload.is_axis_due = upload.failed_attempts + 1, True
+    if upload.failed_attempts > _MOST_FAILED_ATTEMPTS:
         upload.failure = "it was turned away each time"
 
 

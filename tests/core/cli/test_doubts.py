@@ -163,8 +163,12 @@ def test_reader_of_a_plugin_raises_a_doubt_at_the_line_it_is_on():
     assert "smudged" in report_on(text, "run.log", plugins=plugins, only_certain=True).error
 
 
-def test_rename_that_a_doubt_asks_for_settles_it():
-    name, content, _ = DOUBTED["repeated-key"]
+@pytest.mark.parametrize("name", ["run.log", "run.ipynb"])
+def test_rename_that_a_doubt_asks_for_settles_it(name):
+    content = DOUBTED["repeated-key"][1]
+    if name == "run.ipynb":
+        outputs = [{"name": "stdout", "text": content}]
+        content = json.dumps({"cells": [{"cell_type": "code", "outputs": outputs}]})
     settled = report_on(content, name, rename={"loss_2": "eval/loss"}, only_certain=True)
     assert settled.runs and not settled.doubts and not settled.warnings
-    assert report_on(content, name, rename={"zib": "z"}).doubts
+    assert report_on(content, name, rename={"zib": "z", "*": "exp/*"}).doubts

@@ -109,6 +109,7 @@ def test_file_of_a_known_format_that_cannot_be_read_fails_by_name(name, content)
 
 def test_console_log_of_numbers_with_no_word_of_training_is_named_and_a_server_log_is_not():
     write("exp/gan.log", "".join(f"upd#{n} D/G {1 / n:.3f}/{3 / n:.3f}\n" for n in range(1, 30)))
-    write("exp/web.log", "".join(f"10:00:{n}.250 v1.2.3 from 10.0.0.1\n" for n in range(10, 40)))
+    request = "[17092854{0}.123] 10:00:{0}.250 10.0.0.{0} GET / HTTP/1.1\n"
+    write("exp/web.log", "".join(map(request.format, range(10, 40))))
     report = logbridge.inspect("exp")
     assert not report.runs and [file.path for file in report.passed_over_files] == ["exp/gan.log"]
