@@ -128,4 +128,6 @@ def test_file_whose_name_windows_would_take_for_a_drive_is_kept():
     )
     assert logbridge.import_logs(run, "tensorboard", logbridge.Options(carry=["files"])).ok
     (stored,) = logbridge.read("tb_logs/run", logbridge.Options(carry=["files"]))
-    assert [(each.key, each.content.read()) for each in stored.attachments] == [("a:b.txt", b"kept")]
+    assert [(each.key, each.content.read()) for each in stored.attachments] == [
+        ("a:b.txt", b"kept")
+    ]

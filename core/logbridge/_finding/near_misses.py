@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from itertools import islice
 
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError

@@ -35,7 +35,6 @@ from logbridge._options import (
     carried,
     flags_affecting_points,
     options_for,
-    renamed,
 )
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader, is_tracker

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from logbridge import Attachment, Content, Source
+from logbridge import Content, Source
 from logbridge_plugins.attachments.paths import is_safe_on_disk
 
 OUTSIDE = "a link or a name leads outside the run"

@@ -13,11 +13,11 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
-from logbridge import Attachment, Content, LogbridgeError
+from logbridge import Content, LogbridgeError
 from logbridge_plugins.attachments.listing import OUTSIDE, Listing, list_local
+from logbridge_plugins.attachments.paths import is_safe_on_disk
 from logbridge_plugins.mlflow import sdk
 from logbridge_plugins.mlflow.store import ID_TAG, ArtifactsUnreachableError, StoredRun, local_path
-from logbridge_plugins.attachments.paths import is_safe_on_disk
 
 if TYPE_CHECKING:
     from logbridge_plugins.mlflow.transport import Transport

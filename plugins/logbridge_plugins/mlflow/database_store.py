@@ -10,27 +10,25 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from logbridge import LogbridgeError
-from logbridge_plugins.mlflow.artifacts import Artifacts, InFolder, of_store
+from logbridge_plugins.mlflow.artifacts import PROXIED, Artifacts, of_store
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NAME_TAG,
     PARENT_TAG,
-    ArtifactsUnreachableError,
     Points,
     Store,
     StoredExperiment,
     StoredRun,
     listing,
+    local_path,
 )
-from logbridge_plugins.mlflow.artifacts import PROXIED
-from logbridge_plugins.mlflow.store import local_path
 
 _TABLES = {"experiments", "runs", "metrics", "latest_metrics", "params", "tags"}
 _LOCK_WAIT = 60

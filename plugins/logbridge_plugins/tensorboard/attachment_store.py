@@ -13,11 +13,11 @@ from typing import get_args
 
 from logbridge import Attachment, AttachmentKind, Content, LogbridgeError, Run
 from logbridge_plugins.attachments.index import IndexEntry, as_written
+from logbridge_plugins.attachments.paths import is_safe_on_disk
 from logbridge_plugins.tensorboard.file_names import FILES_FOLDER
 from logbridge_plugins.tensorboard.into import RunFolder
 from logbridge_plugins.tensorboard.media import AttachmentPlan, MediaCollector
 from logbridge_plugins.tensorboard.storage import LocalStorage, Storage
-from logbridge_plugins.attachments.paths import is_safe_on_disk
 
 
 class AttachmentStore:

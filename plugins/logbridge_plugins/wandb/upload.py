@@ -102,7 +102,9 @@ class Uploader:
         for upload in uploads:
             self._record(upload, "sending")
         # After a setback the SDK sends everything, since it knows more ways to get through.
-        long = [each for each in uploads if is_long_and_plain(each.piece) and not each.failed_attempts]
+        long = [
+            each for each in uploads if is_long_and_plain(each.piece) and not each.failed_attempts
+        ]
         plain = [each.piece for each in uploads if each not in long]
         attempts = send(plain, [each.piece for each in long], self._client) if uploads else {}
         rate_limited = []
