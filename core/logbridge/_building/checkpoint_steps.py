@@ -14,26 +14,25 @@ from logbridge._reading.table import Column, Table
 def with_checkpoint_steps(table: Table) -> Table:
     """For a table that has no other counter."""
     kinds = {words.key_kind(column.key) for column in table.columns if len(column.rows)}
-    if "step" not in kinds and not len(table.steps.rows):
-        for column in table.columns:
-            if 2 * len(column.texts) <= table.size:
-                continue
-            by_text = {text: words.checkpoint_step(text) for text in set(column.texts)}
-            steps = np.array([by_text[text] for text in column.texts], float)
-            named = ~np.isnan(steps)
-            # Beside an epoch, such a field may only name the latest checkpoint.
-            if 2 * named.sum() > table.size and not (
-                "epoch" in kinds and len(by_text) < table.size
-            ):
-                others = [text for text in column.texts if by_text[text] is None]
-                rows = column.text_rows
-                return replace(
-                    table,
-                    steps=Column(column.key, rows[named], steps[named], rows[~named], others),
-                    columns=[other for other in table.columns if other is not column],
-                    facts=[(0, CountedBy(keys=(column.key,))), *table.facts],
-                    in_any_order=True,
-                )
+    if "step" in kinds or len(table.steps.rows):
+        return table
+    for column in table.columns:
+        if 2 * len(column.texts) <= table.size:
+            continue
+        by_text = {text: words.checkpoint_step(text) for text in set(column.texts)}
+        steps = np.array([by_text[text] for text in column.texts], float)
+        named = ~np.isnan(steps)
+        # Beside an epoch, such a field may only name the latest checkpoint.
+        if 2 * named.sum() > table.size and not ("epoch" in kinds and len(by_text) < table.size):
+            others = [text for text in column.texts if by_text[text] is None]
+            rows = column.text_rows
+            return replace(
+                table,
+                steps=Column(column.key, rows[named], steps[named], rows[~named], others),
+                columns=[other for other in table.columns if other is not column],
+                facts=[(0, CountedBy(keys=(column.key,))), *table.facts],
+                in_any_order=True,
+            )
     return table
 
 

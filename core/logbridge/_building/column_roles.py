@@ -153,18 +153,19 @@ def _echoes_setting(column: Column, settings: dict[str, Any], axis: Axis) -> boo
 
 def _summaries(table: Table, usable: Mask, remarks: Remarks) -> list[Column]:
     rows = np.flatnonzero(usable)
+    if not len(rows):
+        return []
     points: dict[str, dict[int, float]] = {}
-    if len(rows):
-        for before, facts in table.facts:
-            row = int(rows[np.searchsorted(rows, before) - 1])
-            keys = list(facts.summary)
-            cells = cells_by_type(list(facts.summary.values()))
-            numbers = dict(zip(np.arange(len(keys))[cells.number_at], cells.numbers, strict=True))
-            for position, key in enumerate(keys):
-                if position in numbers:
-                    points.setdefault(str(key), {})[row] = numbers[position]
-                elif facts.summary[key] is not None:
-                    remarks.left_out[f"{key} (no number)"] += 1
+    for before, facts in table.facts:
+        row = int(rows[np.searchsorted(rows, before) - 1])
+        keys = list(facts.summary)
+        cells = cells_by_type(list(facts.summary.values()))
+        numbers = dict(zip(np.arange(len(keys))[cells.number_at], cells.numbers, strict=True))
+        for position, key in enumerate(keys):
+            if position in numbers:
+                points.setdefault(str(key), {})[row] = numbers[position]
+            elif facts.summary[key] is not None:
+                remarks.left_out[f"{key} (no number)"] += 1
     return [
         Column(
             key,

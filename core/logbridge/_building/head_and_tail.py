@@ -96,16 +96,17 @@ def _fill(excerpts: list[_Excerpt], source: Source) -> None:
     waiting = sorted((m for m in excerpts if m.first < m.end), key=lambda excerpt: -excerpt.first)
     begun: list[_Excerpt] = []
     line = 1
-    if waiting:
-        for chunk in source._chunks_again():
-            last = line + chunk.count("\n")
-            while waiting and waiting[-1].first <= last:
-                begun.append(waiting.pop())
-            lines = chunk.split("\n") if begun else []
-            for excerpt in begun:
-                first = max(excerpt.first, line)
-                text = "\n".join(lines[first - line : excerpt.end - line])
-                excerpt.add(first, text + ("\n" if excerpt.end <= last else ""))
-            begun, line = [excerpt for excerpt in begun if excerpt.end > last], last
-            if not (begun or waiting):
-                return
+    if not waiting:
+        return
+    for chunk in source._chunks_again():
+        last = line + chunk.count("\n")
+        while waiting and waiting[-1].first <= last:
+            begun.append(waiting.pop())
+        lines = chunk.split("\n") if begun else []
+        for excerpt in begun:
+            first = max(excerpt.first, line)
+            text = "\n".join(lines[first - line : excerpt.end - line])
+            excerpt.add(first, text + ("\n" if excerpt.end <= last else ""))
+        begun, line = [excerpt for excerpt in begun if excerpt.end > last], last
+        if not (begun or waiting):
+            return

@@ -90,7 +90,8 @@ class Loader:
             log.console, log.generic, log.rewrites = reader.console, reader.generic, reader.rewrites
             with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
                 self._read(log, reader, registry, remarks, on_read)
-            remarks.withdraw_answered(_keys_renamed_one_by_one(log))
+            if remarks.asks_to_rename:
+                remarks.withdraw_answered(_keys_renamed_one_by_one(log))
             log.report.doubts = remarks.doubts
             if log_input.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")

@@ -89,7 +89,7 @@ class Rules:
     def _found_above(self, place: Place) -> list[Section]:
         found: list[Section] | LogbridgeError = []
         asked = []
-        if not (self.flags.no_rules):
+        if not self.flags.no_rules:
             for folder in _folders_with_rules(place):
                 if (key := (id(folder.fs), folder.path)) in self._nearest:
                     found = self._nearest[key]

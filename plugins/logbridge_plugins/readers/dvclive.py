@@ -38,12 +38,13 @@ class DvcLive(Reader):
 
 
 def _metric_files(folder: Source | None, prefix: str = "") -> Iterator[tuple[str, Source]]:
-    if folder and prefix.count("/") < 20:
-        for child in folder.children():
-            if child.is_folder:
-                yield from _metric_files(child, f"{prefix}{child.name}/")
-            elif child.name.endswith(".tsv"):
-                yield prefix + child.name.removesuffix(".tsv"), child
+    if not folder or prefix.count("/") >= 20:
+        return
+    for child in folder.children():
+        if child.is_folder:
+            yield from _metric_files(child, f"{prefix}{child.name}/")
+        elif child.name.endswith(".tsv"):
+            yield prefix + child.name.removesuffix(".tsv"), child
 
 
 def _numbers(cells: Any) -> np.ndarray:

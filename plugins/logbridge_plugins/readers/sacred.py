@@ -27,23 +27,24 @@ class Sacred(Reader):
 
     def read(self, source: Source) -> Iterator[Curve]:
         documents = [each for each in json_documents(source) if isinstance(each, dict)]
-        if documents:
-            for key, metric in documents[0].items():
-                lists = [
-                    metric.get(name) if isinstance(metric, dict) else None
-                    for name in ("steps", "values", "timestamps")
-                ]
-                steps, values, stamps = (each if isinstance(each, list) else [] for each in lists)
-                if len(steps) != len(values):
-                    source.skip(f'"{key}" has {len(steps)} steps and {len(values)} values')
-                count = min(len(steps), len(values))
-                times = [timestamp(str(text), timezone.utc) for text in stamps[:count]]
-                # Some observers store a numpy scalar as {"py/object": ..., "value": 0.3}.
-                values = [v.get("value") if isinstance(v, dict) else v for v in values[:count]]
-                timed = len(times) == count and None not in times
-                yield Curve(
-                    key,
-                    steps[:count],
-                    values,
-                    times=list(filter(None, times)) if timed and all(times) else None,
-                )
+        if not documents:
+            return
+        for key, metric in documents[0].items():
+            lists = [
+                metric.get(name) if isinstance(metric, dict) else None
+                for name in ("steps", "values", "timestamps")
+            ]
+            steps, values, stamps = (each if isinstance(each, list) else [] for each in lists)
+            if len(steps) != len(values):
+                source.skip(f'"{key}" has {len(steps)} steps and {len(values)} values')
+            count = min(len(steps), len(values))
+            times = [timestamp(str(text), timezone.utc) for text in stamps[:count]]
+            # Some observers store a numpy scalar as {"py/object": ..., "value": 0.3}.
+            values = [v.get("value") if isinstance(v, dict) else v for v in values[:count]]
+            timed = len(times) == count and None not in times
+            yield Curve(
+                key,
+                steps[:count],
+                values,
+                times=list(filter(None, times)) if timed and all(times) else None,
+            )

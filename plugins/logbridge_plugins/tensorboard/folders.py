@@ -62,12 +62,13 @@ def _writer_subfolders(subfolders: list[Source]) -> list[FileGroup]:
 
 
 def _below(folders: list[Source], prefix: str, depth: int) -> Iterator[tuple[str, list[Source]]]:
-    if depth:
-        for folder in folders:
-            if files := _event_files(folder):
-                yield prefix + folder.name, files
-            inner = [child for child in folder.children() if child.is_folder]
-            yield from _below(inner, f"{prefix}{folder.name}/", depth - 1)
+    if not depth:
+        return
+    for folder in folders:
+        if files := _event_files(folder):
+            yield prefix + folder.name, files
+        inner = [child for child in folder.children() if child.is_folder]
+        yield from _below(inner, f"{prefix}{folder.name}/", depth - 1)
 
 
 def _event_files(folder: Source) -> list[Source]:

@@ -31,5 +31,5 @@ def declared(internal: Any) -> list[Any]:
 
 def declared_axes(internal: Any) -> dict[str, str]:
     """By metric name or glob, the key of its x axis."""
-    axis_keys = (each for each in declared(internal) if each.step_metric)
-    return {each.name or each.glob_name: each.step_metric for each in axis_keys}
+    with_axis = (each for each in declared(internal) if each.step_metric)
+    return {each.name or each.glob_name: each.step_metric for each in with_axis}

@@ -119,13 +119,12 @@ class History:
             return {}
         found, times = {}, np.array(self.times)
         for key in self._added_keys():
-            if key != ADDED_AXIS:
-                rows = np.array(self.columns[key].rows, np.int64)
-                order = np.argsort(steps[rows], kind="stable")
-                values = _floats(self.columns[key].values)
-                found[original_key(key)] = Series(
-                    steps[rows][order], values[order], times[rows][order]
-                )
+            if key == ADDED_AXIS:
+                continue
+            rows = np.array(self.columns[key].rows, np.int64)
+            order = np.argsort(steps[rows], kind="stable")
+            values = _floats(self.columns[key].values)
+            found[original_key(key)] = Series(steps[rows][order], values[order], times[rows][order])
         return found
 
     def _added_keys(self) -> list[str]:

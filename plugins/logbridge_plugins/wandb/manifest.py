@@ -7,10 +7,11 @@ summary has the current one, which is written after the rows that it counts.
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from logbridge import Run
+from logbridge_plugins.place import Place
 from logbridge_plugins.wandb.names import stored_key
 from logbridge_plugins.wandb.rows import Timeline
 
@@ -99,6 +100,7 @@ class Manifest:
         return json.dumps(stated, separators=(",", ":"))
 
 
-_PLACE = ("title", "parent", "group", "job_type", "project")
+# The manifest has the name of every run, migrated or not.
+_PLACE = tuple(spec.name for spec in fields(Place) if spec.name != "name")
 _OPTIONAL = ("added", "attached", "media", *_PLACE)
 _KINDS = {key: type(value) for key, value in vars(Manifest()).items()}

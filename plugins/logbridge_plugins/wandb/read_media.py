@@ -69,7 +69,7 @@ def attachments(
         else:
             yield cell.attachment(content, steps_of(cell), history.times[cell.row])
     used = cells.unwanted_paths.union(cell.where for cell in cells.found if type(cell.where) is str)
-    if not (entries):
+    if not entries:
         for kind, count in cells.unwanted.items():
             source.leave_out(kind, count)
     for path, content in rest.items():

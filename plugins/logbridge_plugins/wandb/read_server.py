@@ -53,18 +53,19 @@ def versions(source: Source) -> dict[str, str]:
     """A run that is still open may change without a sign."""
     client, found = _reach(source.path)[1], {}
     for run in source.shared(runs):
-        if run.state in _STATUSES:
-            files = client.files(run) if source.carry else ()
-            facts = [run.name, run.state, run.notes, run.tags, _group(run), _field(run, "job_type")]
-            facts += [
-                row_count(run),
-                last_step(run),
-                run.rawconfig,
-                run.config,
-                run.summary_metrics,
-            ]
-            facts += sorted((file.name, size_of(file), str(_field(file, "md5"))) for file in files)
-            found[run.id] = hashlib.sha256(ascii((client.base_url, facts)).encode()).hexdigest()
+        if run.state not in _STATUSES:
+            continue
+        files = client.files(run) if source.carry else ()
+        facts = [run.name, run.state, run.notes, run.tags, _group(run), _field(run, "job_type")]
+        facts += [
+            row_count(run),
+            last_step(run),
+            run.rawconfig,
+            run.config,
+            run.summary_metrics,
+        ]
+        facts += sorted((file.name, size_of(file), str(_field(file, "md5"))) for file in files)
+        found[run.id] = hashlib.sha256(ascii((client.base_url, facts)).encode()).hexdigest()
     return found
 
 

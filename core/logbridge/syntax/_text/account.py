@@ -58,28 +58,29 @@ class Account:
 
     def tallies(self) -> list[Tally]:
         """One for each shape, or for several that differ only in their padding."""
+        if not self._wanted:
+            return []
         scan, fates = self._scan, list(self._codes)
         found: dict[str, Tally] = {}
-        if self._wanted:
-            for outline, index in scan.by_text.items():
-                shape, at = scan.shapes[index], scan.positions[index]
-                if not (shape.width or shape.skipped):
-                    continue
-                tally = Tally(shape.text[:_SAMPLE] or "(a progress bar)", int(scan.lines[at[0]]), 0)
-                tally = found.setdefault(re.sub(r"\s+", "", outline), tally)
-                tally.lines += len(at)
-                stamped = len(shape.stamp.tokens) if shape.stamp else 0
-                tally.used[Use.CLOCK] += stamped * len(at)
-                tally.unread["in the prefix"] += (shape.skipped - stamped) * len(at)
-                own = self._fates[scan.offsets[at][:, None] + np.arange(shape.width)]
-                for code, count in zip(*np.unique(own, return_counts=True), strict=True):
-                    if isinstance(fate := fates[code], UnderKey):
-                        tally.undecided[fate.name] += int(count)
-                    elif isinstance(fate, Use):
-                        tally.used[fate] += int(count)
-                    else:
-                        tally.unread[fate] += int(count)
-        if self._wanted and len(lost := scan.positions[0]):
+        for outline, index in scan.by_text.items():
+            shape, at = scan.shapes[index], scan.positions[index]
+            if not (shape.width or shape.skipped):
+                continue
+            tally = Tally(shape.text[:_SAMPLE] or "(a progress bar)", int(scan.lines[at[0]]), 0)
+            tally = found.setdefault(re.sub(r"\s+", "", outline), tally)
+            tally.lines += len(at)
+            stamped = len(shape.stamp.tokens) if shape.stamp else 0
+            tally.used[Use.CLOCK] += stamped * len(at)
+            tally.unread["in the prefix"] += (shape.skipped - stamped) * len(at)
+            own = self._fates[scan.offsets[at][:, None] + np.arange(shape.width)]
+            for code, count in zip(*np.unique(own, return_counts=True), strict=True):
+                if isinstance(fate := fates[code], UnderKey):
+                    tally.undecided[fate.name] += int(count)
+                elif isinstance(fate, Use):
+                    tally.used[fate] += int(count)
+                else:
+                    tally.unread[fate] += int(count)
+        if len(lost := scan.positions[0]):
             found[""] = Tally("(lines of too many shapes)", int(scan.lines[lost[0]]), len(lost))
             found[""].unread["there was no room for their shape"] = scan.lost_numbers
         return list(found.values())

@@ -90,7 +90,7 @@ def plain_spelling(text: str) -> str:
     """Without what a tensor prints after its value, and with ASCII for look-alike marks."""
     if "device=" in text or "dtype=" in text or "grad_fn=" in text:
         text = re.sub(r", ?(?:shape=\(\), ?)?(?:device|dtype|grad_fn)=[^,()\n]{0,60}", "", text)
-    if not (text.isascii()):
+    if not text.isascii():
         for look_alike, mark in _LOOK_ALIKES.items():
             text = text.replace(look_alike, mark)
     return text
