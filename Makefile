@@ -1,16 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Many tests wait for a server or a rate limit, so there are more workers than cores.
-WORKERS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
+CORES ?= $(shell getconf _NPROCESSORS_ONLN)
+# The tests start hundreds of processes, and each would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest lint bench
+.PHONY: demo test test-slow test-oldest lint bench
 
 demo: .venv/installed
 	$(BIN)/logbridge import --to tensorboard examples/logs
 	@echo "To view them from this folder, run: $(BIN)/tensorboard --logdir tb_logs"
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal
+	$(BIN)/pytest -q -n $(CORES) --dist worksteal -m 'not slow and not optin'
+
+# Many of these wait for a server or a rate limit, so there are more workers than cores.
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -n $$(($(CORES) + 1)) --dist worksteal -m 'slow and not optin'
 
 test-oldest: .venv-oldest/installed .venv-oldest-wandb/installed
 	.venv-oldest/bin/pytest -q -n auto tests/core tests/plugins tests/promises tests/remote

@@ -18,6 +18,15 @@ os.environ.update(
     NO_PROXY="127.0.0.1,localhost",
 )
 
+SERVERS = {"server", "server_port", "sftp"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SERVERS.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
@@ -39,3 +48,14 @@ def team(tmp_path_factory):
             subprocess.run([sys.executable, script, folder], check=True, env=env, timeout=300)
             (folder / "done").touch()
     return folder
+
+
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    import mlflow
+
+    folder = tmp_path_factory.mktemp("template")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        mlflow.MlflowClient(f"sqlite:///{folder / 'mlflow.db'}").search_experiments()
+    return folder / "mlflow.db"

@@ -1,7 +1,4 @@
-"""Lists the public surface, a line for each thing that a program may rely on.
-
-Run it to print the lines for `promises/surface.txt`.
-"""
+"""Lists the public names, flags and JSON fields, each of which the manual must mention."""
 
 import dataclasses
 import inspect
@@ -13,17 +10,12 @@ import logbridge.syntax
 import logbridge.testing
 from logbridge import _report
 from logbridge._cli.app import app
-from logbridge._plugins import load_registry
 from logbridge._source.place import Place
 
 
 def parameters(path, function):
-    """A line each, so that adding a keyword changes no line."""
     yield f"python {path}"
-    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
-        place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else position
-        default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
-        yield f"python {path}({place}: {parameter.name}{default})"
+    yield from (f"python {path}({name})" for name in inspect.signature(function).parameters)
 
 
 def members(path, kind):
@@ -67,22 +59,5 @@ def json_fields():
     yield from (f"json Report.{key}" for key in _report.Report().to_dict())
 
 
-def plugin_names():
-    registry = load_registry()
-    for entry in [*registry.readers, *registry.sinks]:
-        if entry.origin == "logbridge":
-            kind = "reader" if entry in registry.readers else "sink"
-            yield f"{kind} {entry.plugin.name}"
-            yield from (f"{kind} {entry.plugin.name} -o {key}" for key in entry.plugin.options)
-
-
 def surface():
     return list(dict.fromkeys([*python_names(), *flags(), *json_fields()]))
-
-
-def whole_surface():
-    return [*surface(), *sorted(plugin_names())]
-
-
-if __name__ == "__main__":
-    print(*whole_surface(), sep="\n")

@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = {page.name: page.read_text(encoding="utf-8") for page in [*PAGES, ROOT / "CONTRIBUTING.md"]}
 
 
-PYTHON_LINE = r"logbridge\.(?:syntax\.|testing\.)?(\w+)(?:\.(\w+))?(?:\(\w+: (\w+))?"
+PYTHON_LINE = r"logbridge\.(?:syntax\.|testing\.)?(\w+)(?:\.(\w+))?(?:\((\w+))?"
 JSON_OBJECTS = {
     "Report": "report",
     "LedgerEntry": "ledger entry",
@@ -34,7 +34,12 @@ MEMBERS_UNDER = {
 }
 
 
-@pytest.mark.parametrize("page", [page.name for page in PAGES])
+def as_case(page):
+    installs = "pip install --editable" in TEXT[page.name]
+    return pytest.param(page.name, marks=[pytest.mark.slow] * installs)
+
+
+@pytest.mark.parametrize("page", list(map(as_case, PAGES)))
 def test_examples_run_and_print_what_is_shown(page):
     run_examples(TEXT[page])
 
@@ -52,11 +57,13 @@ def test_tutorials_reader_is_under_30_lines():
 
 
 @pytest.mark.parametrize("example", ["logbridge-mlperf", "logbridge-parquet"])
+@pytest.mark.slow
 def test_example_plugin_installs_and_passes_its_tests(example):
     shutil.copytree(ROOT / "examples" / example, "source")
     assert " passed" in shell(f"{INSTALL} ./source && pytest -q source/tests")
 
 
+@pytest.mark.slow
 def test_backfill_example_runs_on_a_local_dask_cluster():
     command = [sys.executable, ROOT / "examples/backfill.py", ROOT / "examples/logs", "tensorboard"]
     subprocess.run(command, check=True)

@@ -42,6 +42,8 @@ class StoredRun:
     files: set = field(default_factory=set)
     contents: dict = field(default_factory=dict)
     """Of the files whose bytes have arrived."""
+    artifacts: list = field(default_factory=list)
+    """The name and type of each that it logged."""
     host: str = ""
     group: str = ""
     job_type: str = ""
@@ -104,6 +106,15 @@ def page_of(nodes, cursor, size):
     end = first + min(size or LONGEST_PAGE, LONGEST_PAGE)
     edges = [{"node": n, "cursor": str(at)} for at, n in enumerate(nodes[first:end], first + 1)]
     return {"edges": edges, "pageInfo": {"endCursor": str(end), "hasNextPage": end < len(nodes)}}
+
+
+def artifact_node(run, name, kind):
+    project = {"id": "1", "internalId": "1", "name": run.project, "entity": {"name": ENTITY}}
+    node = {"__typename": "Artifact", "id": name, "versionIndex": 0, "artifactType": {"name": kind}}
+    node["artifactSequence"] = {"__typename": "ArtifactSequence", "name": name, "project": project}
+    node |= dict.fromkeys(("description", "metadata", "historyStep", "commitHash", "updatedAt"))
+    node |= {"ttlDurationSeconds": 0, "ttlIsInherited": False, "tags": [], "aliases": []}
+    return node | {"state": "COMMITTED", "size": 1, "digest": "0", "fileCount": 1, "createdAt": "0"}
 
 
 class Refused(Exception):
@@ -266,6 +277,12 @@ class StandIn(ThreadingHTTPServer):
             files = [self.file_node(run, name) for name in names]
             page = page_of(files, given.get("fileCursor"), given.get("fileLimit"))
             return {"fileCount": len(files), "files": page}
+        if operation.endswith("Artifacts"):
+            logged = run.artifacts + [("history", "wandb-history")] * bool(exported)
+            nodes = [artifact_node(run, *each) for each in logged if "Output" in operation]
+            page = page_of(nodes, given.get("cursor"), given.get("perPage"))
+            page["pageInfo"]["__typename"] = "PageInfo"
+            return {"artifacts": page | {"totalCount": len(nodes)}}
         if operation == "RunParquetHistory":
             urls = [f"{self.url}/export/{run.project}/{run.id}"] * bool(exported)
             live = [{"_step": row["_step"]} for row in run.rows[len(exported) :]]
@@ -287,6 +304,8 @@ ABOUT_A_RUN = {
     "RunFiles",
     "RunFullHistory",
     "RunHistoryKeys",
+    "RunInputArtifacts",
+    "RunOutputArtifacts",
     "RunParquetHistory",
     "RunResumeStatus",
     "RunStoppedStatus",

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
 
 from logbridge._building.draft import Draft, ParsedLog
@@ -23,7 +24,7 @@ from logbridge._finding.walk import FoundLog, Walker
 from logbridge._loading.loader import Loader, given_config
 from logbridge._loading.workers import Progress, load_all
 from logbridge._log import Log
-from logbridge._options import Options, chooses_names
+from logbridge._options import LogOptions, Options, given
 from logbridge._plugins import load_registry
 from logbridge._reader import holds_logs, is_tracker
 from logbridge._report import PassedOver, Report, SourceReport, listed
@@ -62,7 +63,9 @@ class Command(ExitStack):
         for text in (*self.paths, *to):
             check_password(text)
         self.rules = Rules(options or Options(), migrating=migrating)
-        self.options = options = self.rules.of_the_command
+        options = self.rules.of_the_command
+        self.options = LogOptions(**given(options))
+        self._normalizes = options.names == "normalized"
         if options.join and migrating:
             raise UsageError("migrate keeps runs as they are; --join goes with import")
         if options.join and self._in_memory:
@@ -74,6 +77,7 @@ class Command(ExitStack):
         self.rules.use(self.registry)
         self._context = CommandContext(
             self._read_at,
+            self._read_in_zone,
             mask_text(options.name or ""),
             frozenset(each.plugin.name for each in self.registry.outside_readers),
         )
@@ -89,7 +93,7 @@ class Command(ExitStack):
         self.loader = Loader(plugins, os.urandom(8).hex(), explain, in_any_order=in_any_order)
         self._stamp_contexts: dict[int, str] = {}
         # A faulty --config must fail before any destination is opened.
-        self._config(options)
+        self._config(self.options)
         for destination in self.destinations:
             destination.open()
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
@@ -231,15 +235,14 @@ class Command(ExitStack):
         draft.run = replace(draft.run, name=draft.report.name)
 
     def _note_trackers(self, found: Sequence[FoundLog]) -> None:
-        options = self.options
-        is_import = options.join or (chooses_names(options) and options.names != "original")
+        is_import = self.options.join or self._normalizes
         self.could_be_a_migration = not is_import and any(is_tracker(log.reader) for log in found)
         self.left_behind = [log.left_behind for log in found if log.left_behind]
 
-    def _config(self, options: Options) -> Mapping[str, Any]:
+    def _config(self, options: LogOptions) -> Mapping[str, Any]:
         return given_config(tuple(options.config), options.encoding, self.loader.command)
 
-    def _stamp_context(self, options: Options) -> str:
+    def _stamp_context(self, options: LogOptions) -> str:
         """What a stamp covers besides a log's files: its options, and the readers' code."""
         if id(options) not in self._stamp_contexts:
             readers = self.registry.readers
@@ -258,6 +261,11 @@ class Command(ExitStack):
         logs = self.loader.load(Job((log_input,)), self.registry)
         if any(log.report.error and not log.no_log for log in logs):
             return None
+        return [draft for log in logs for draft in log.drafts]
+
+    def _read_in_zone(self, job: Job, zone: tzinfo) -> list[Draft]:
+        inputs = (replace(i, options=replace(i.options, kept_zone=zone)) for i in job.inputs)
+        logs = self.loader.load(replace(job, inputs=tuple(inputs)), self.registry)
         return [draft for log in logs for draft in log.drafts]
 
     def _joinable(self, found: list[FoundLog], walker: Walker) -> list[FoundLog]:

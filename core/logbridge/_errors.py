@@ -1,9 +1,5 @@
 """Failures that are told to the user in one line."""
 
-import os
-import shlex
-import sys
-
 
 class LogbridgeError(Exception):
     """A source or a destination failed. The message gives the cause and what to do."""
@@ -20,7 +16,7 @@ class NotALogError(LogbridgeError):
 def describe(error: Exception, culprit: str = "") -> str:
     """One line for any failure. An unexpected one is a bug, so it names whose."""
     if isinstance(error, LogbridgeError):
-        text = str(error).replace("pip install", _installer())
+        text = str(error)
     elif isinstance(error, FileNotFoundError) and not error.strerror:
         # fsspec raises this for any address that it cannot open, with the reason as its cause.
         reason = error.__cause__ if getattr(error.__cause__, "status", None) != 404 else None
@@ -33,12 +29,3 @@ def describe(error: Exception, culprit: str = "") -> str:
         text = f"{type(error).__name__}: {error}"
         text = f"{culprit} failed with {text}" if culprit else text
     return " ".join(text.splitlines())
-
-
-def _installer() -> str:
-    """In an isolated install, the `pip` on PATH would install into another environment."""
-    if os.path.exists(os.path.join(sys.prefix, "uv-receipt.toml")):
-        return f"uv pip install --python {shlex.quote(sys.executable)}"
-    if os.path.exists(os.path.join(sys.prefix, "pipx_metadata.json")):
-        return "pipx inject logbridge"
-    return "pip install"

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timezone, tzinfo
-from typing import Literal, cast
-
-import webencodings
+from typing import Any, Literal
 
 from logbridge._attachment import KINDS
 from logbridge._errors import UsageError
 from logbridge._name_pattern import compiled
+from logbridge._source.source import encoding_named
 from logbridge.syntax._numbers import number
 from logbridge.syntax._times import timestamp
 
 _CHOICES = {
     "on_restart": ("auto", "split", "resume", "first"),
     "names": ("normalized", "original"),
-    "date_order": (None, "dmy", "mdy"),
+    "date_order": ("dmy", "mdy"),
 }
 _AFFECT_POINTS = (
     "reader encoding step_key step_scale step_offset time_key start_time tz date_order "
@@ -26,45 +25,22 @@ _AFFECT_POINTS = (
 )
 
 
-class _Default:
-    """Marks a default, to tell it from the same value given on purpose.
-
-    `on_restart="auto"` wins over a rules file, and `names="normalized"` over `migrate`'s default.
-    """
-
-
-class _DefaultText(_Default, str):
-    pass
-
-
-class _DefaultNumber(_Default, int):
-    pass
-
-
-_NORMALIZED = cast(Literal["normalized"], _DefaultText("normalized"))
-_AUTO = cast(Literal["auto"], _DefaultText("auto"))
-_UTF_8, _ONE, _ZERO = _DefaultText("utf-8"), _DefaultNumber(1), _DefaultNumber(0)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Each field is the command-line flag of the same name.
-
-    For a sequence or a mapping, None means that it is not given.
-    """
+    """Each field is the command-line flag of the same name. None means that it is not given."""
 
     reader: str | None = None
-    encoding: str = _UTF_8
+    encoding: str | None = None
     step_key: str | None = None
-    step_scale: float = _ONE
-    step_offset: int = _ZERO
+    step_scale: float | None = None
+    step_offset: int | None = None
     time_key: str | None = None
     start_time: str | float | datetime | None = None
     tz: str | None = None
     date_order: Literal["dmy", "mdy"] | None = None
-    on_restart: Literal["auto", "split", "resume", "first"] = _AUTO
+    on_restart: Literal["auto", "split", "resume", "first"] | None = None
     skip: Sequence[str] = ()
-    names: Literal["normalized", "original"] = _NORMALIZED
+    names: Literal["normalized", "original"] | None = None
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     rename: Mapping[str, str] = field(default_factory=dict)
@@ -100,14 +76,13 @@ class Options:
         if "none" in kinds and set(kinds) != {"none"}:
             raise UsageError("--carry none goes with no other kind")
         for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                listed = ", ".join(filter(None, choices))
-                raise UsageError(f"{flag(name)} must be one of {listed}")
-        if webencodings.lookup(self.encoding) is None:
-            raise UsageError(f"--encoding {self.encoding} is unknown; try cp1252, gbk or utf-16")
-        if not 0 < self.step_scale < 2**63:
+            if getattr(self, name) not in (None, *choices):
+                raise UsageError(f"{flag(name)} must be one of {', '.join(choices)}")
+        if self.encoding is not None:
+            encoding_named(self.encoding)
+        if self.step_scale is not None and not 0 < self.step_scale < 2**63:
             raise UsageError("--step-scale must be above zero")
-        if abs(self.step_offset) >= 2**63:
+        if abs(self.step_offset or 0) >= 2**63:
             raise UsageError("--step-offset must fit in 64 bits")
         if self.name is not None and not self.name.strip():
             raise UsageError("--name is empty")
@@ -127,47 +102,30 @@ class Options:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OptionsWithRules(Options):
-    """One log's options, after a rules file has added to the flags."""
+class LogOptions(Options):
+    """One log's options: the flags, else what a rules file chose, else the default."""
 
+    encoding: str = "utf-8"
+    step_scale: float = 1
+    step_offset: int = 0
+    on_restart: Literal["auto", "split", "resume", "first"] = "auto"
+    names: Literal["normalized", "original"] = "normalized"
+    kept_zone: tzinfo | None = None
+    """That of an earlier import, which stands in for local time."""
     sections: tuple[str, ...] = ()
     """The titles of the sections that applied."""
     roots: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each field that a section gave, the folder or file that its path names."""
 
 
-def given_fields(options: Options) -> frozenset[str]:
-    """The fields that the user set, even to their default values."""
-
-    def is_given(value: object, default: object) -> bool:
-        if isinstance(default, _Default):
-            return not isinstance(value, _Default)
-        return value != default
-
-    defaults = vars(Options())
-    return frozenset(key for key in defaults if is_given(getattr(options, key), defaults[key]))
+def given(options: Options) -> dict[str, Any]:
+    """The fields that the user set."""
+    unset = vars(Options())
+    return {key: vars(options)[key] for key in unset if vars(options)[key] != unset[key]}
 
 
 def carried(options: Options) -> frozenset[str]:
     return frozenset(kind for kind in KINDS if kind in options.carry or "all" in options.carry)
-
-
-def chooses_names(options: Options) -> bool:
-    return not isinstance(options.names, _Default)
-
-
-def for_migration(options: Options) -> Options:
-    """With the defaults of `migrate` for what neither a flag nor a rule chose."""
-    return replace(
-        options,
-        names=options.names if chooses_names(options) else "original",
-        carry=options.carry or [kind for kind in KINDS if kind != "log"],
-    )
-
-
-def rule_root(options: Options, key: str) -> tuple[str, ...] | None:
-    """The path of the rules section that set this field. None if no section did."""
-    return options.roots.get(key) if isinstance(options, OptionsWithRules) else None
 
 
 def renamed(known_as: Iterable[str], rename: Mapping[str, str]) -> str | None:
@@ -202,7 +160,7 @@ def flag(field_name: str) -> str:
 def zone(options: Options) -> tzinfo | None:
     """The zone of times that state none; None is local time."""
     if options.tz is None:
-        return None
+        return options.kept_zone if isinstance(options, LogOptions) else None
     if options.tz.upper() in ("UTC", "Z"):
         return timezone.utc
     from zoneinfo import ZoneInfo
@@ -239,10 +197,10 @@ def options_for(plugin: str, options: Options) -> dict[str, str]:
     return {key.removeprefix(prefix): value for key, value in chosen if key.startswith(prefix)}
 
 
-def flags_affecting_points(options: Options, reader: str) -> dict[str, str]:
+def flags_affecting_points(options: LogOptions, reader: str) -> dict[str, str]:
     """The choices, other than defaults, that decide which points a log gives."""
     flags = {}
-    for spec in fields(Options):
+    for spec in fields(LogOptions):
         value = getattr(options, spec.name)
         if spec.name in _AFFECT_POINTS.split() and value not in (spec.default, {}):
             if isinstance(value, Mapping):

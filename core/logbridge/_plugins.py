@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
-from importlib.metadata import entry_points
+from functools import cache, lru_cache, partial
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -19,12 +20,14 @@ from logbridge._options import Options
 from logbridge._reader import Reader
 from logbridge._report import SCHEMA
 from logbridge._sink import Sink
-from logbridge._version import __version__
 
 hookimpl = pluggy.HookimplMarker("logbridge")
 _hookspec = pluggy.HookspecMarker("logbridge")
 
 Plugin = TypeVar("Plugin", Reader, Sink)
+
+# A change to these is no reason to read every log again.
+_READS_NO_LOG = ("_cli", "_delivery", "_following", "_version.py", "csv", "testing")
 
 
 class _Hooks:
@@ -90,10 +93,8 @@ class Registry:
             owners = [entry.plugin for entry in everything if entry.plugin.name == name]
             if not key or not owners:
                 raise UsageError(f"-o {option}: write PLUGIN.KEY=VALUE; see `logbridge plugins`")
-            # A plugin that declares no options may still read some; a built-in never does.
             known = [known for owner in owners for known in owner.options]
-            built_in = all(e.origin == "logbridge" for e in everything if e.plugin in owners)
-            if key not in known and (known or built_in):
+            if key not in known:
                 raise UsageError(f"-o {option}: {name} takes {', '.join(known) or 'no options'}")
 
     def _add(self, load: Callable[[], object], label: str, origin: str, version: str) -> None:
@@ -122,7 +123,13 @@ def _built_in_code() -> str:
         Path(__file__).parent,
         *map(Path, (plugins and plugins.submodule_search_locations) or ()),
     ]
-    return _checksum((file for folder in folders for file in folder.rglob("*.py")), __version__)
+    files = (
+        file
+        for folder in folders
+        for file in folder.rglob("*.py")
+        if file.relative_to(folder).parts[0] not in _READS_NO_LOG
+    )
+    return _checksum(files, "")
 
 
 def _checksum(files: Iterable[Path], versions: str) -> str:
@@ -140,17 +147,25 @@ def load_registry(files: Sequence[str] = ()) -> Registry:
             raise UsageError(f"--plugin {file}: no such file")
         version = f"{zlib.crc32(Path(file).read_bytes()):08x}"
         registry._add(partial(_import_file, file, version), file, file, version)
-    about: dict[int, tuple[str, str]] = {}
-    for point in entry_points(group="logbridge"):
-        if id(point.dist) not in about:
-            metadata = point.dist.metadata if point.dist else {"Name": point.module, "Version": ""}
-            about[id(point.dist)] = metadata["Name"], metadata["Version"]
-        origin, version = about[id(point.dist)]
+    # An install changes a folder of the search path.
+    folders = tuple((path, os.stat(path).st_mtime_ns) for path in sys.path if os.path.exists(path))
+    for point, origin, version in _installed(folders):
         registry._add(point.load, f"{point.name} ({origin})", origin, version)
     registry.readers.sort(key=lambda entry: -entry.plugin.priority)
     # Like a reader, a third party's sink keeps its name when a built-in takes it later.
     registry.sinks.sort(key=lambda entry: entry.origin == "logbridge")
     return registry
+
+
+@lru_cache(maxsize=1)
+def _installed(search_path: object) -> list[tuple[EntryPoint, str, str]]:
+    """Each entry point, with the name and version of its package."""
+    about: dict[int, tuple[str, str]] = {}
+    points = list(entry_points(group="logbridge"))
+    for point in (each for each in points if id(each.dist) not in about):
+        metadata = point.dist.metadata if point.dist else {"Name": point.module, "Version": ""}
+        about[id(point.dist)] = metadata["Name"], metadata["Version"]
+    return [(point, *about[id(point.dist)]) for point in points]
 
 
 def _import_file(file: str, version: str) -> object:

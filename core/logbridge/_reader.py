@@ -74,13 +74,8 @@ class Facts:
     """How the reader recovered steps that the log does not state."""
     group: str | None = None
     job_type: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class CountedBy(Facts):
-    """From the shared syntax: the keys from which it took the steps of its rows."""
-
-    keys: tuple[str, ...]
+    counted_by: Sequence[str] = ()
+    """The keys from which the reader took the steps of its rows."""
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,16 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     differences: list[Difference] = field(default_factory=list)
+    deleted: int | None = 0
+    """How many stored points a rewrite or `--replace` deleted. None if the sink cannot tell."""
+
+    def deletion(self, run: str, *, dry_run: bool = False) -> str:
+        """The line that tells of `deleted`. Empty if no point was."""
+        if self.deleted == 0:
+            return ""
+        points = plural(self.deleted, "stored point") if self.deleted else "the stored points"
+        verb = "would delete" if dry_run else "deleted"
+        return f'{self.sink} {verb} {points} of "{run}" ({self.message or "--replace"})'
 
 
 @dataclass(kw_only=True)

@@ -119,7 +119,21 @@ def without_label(name: str, label: str) -> str:
 
 def is_under(name: str, chosen: str) -> bool:
     """Whether `--name chosen` could have given the name. Without the flag, any name could be."""
-    return not chosen or bool(re.fullmatch(re.escape(chosen) + r"(?s:[.~]\d+|/.*)?", name))
+    return not chosen or bool(re.fullmatch(re.escape(chosen) + r"(?s:(?:[.~]\d+)+|/.*)?", name))
+
+
+def copy_number(name: str) -> int:
+    """The 2 of `NAME~2`, which another training has when `NAME` is taken."""
+    return int(name.removeprefix(without_copy_number(name))[1:] or 1)
+
+
+def without_copy_number(name: str) -> str:
+    return re.sub(r"~\d{1,9}$", "", name)
+
+
+def are_namesakes(name: str, other: str) -> bool:
+    """Whether two runs are called alike, but for their folders and their copy numbers."""
+    return len({without_copy_number(each).rpartition("/")[2] for each in (name, other)}) == 1
 
 
 def after_takeover(name: str, old_log_name: str, new_log_name: str) -> str:

@@ -33,7 +33,7 @@ class Held:
     mark: str | None
     """The `Run.mark` stored last, or None if logbridge did not make this run."""
     complete: bool = True
-    """False if a write, append or replacement was cut off. The host then replaces the run."""
+    """False if the run's own record shows an unfinished write. The host then replaces it."""
     handle: Any = None
     """The sink's own note of where the run is."""
     pending: str = ""
@@ -78,6 +78,12 @@ class Sink:
     With "attachments", it has new ones, and files that take the place of stored ones.
     """
 
+    notices_added_points = False
+    """Whether `added_by_others` also sees points that were added to logbridge's own metrics.
+
+    The host checks that itself, except in a run whose mark has no record of the stored points.
+    """
+
     target: Target
     """Set by the host before `open`."""
     address: str = ""
@@ -118,7 +124,7 @@ class Sink:
 
     def can_append(self, tail: Run, held: Held) -> bool:
         """Whether `append` can take this tail. If not, the host replaces the run."""
-        return type(self).append is not Sink.append
+        return implements(self, "append")
 
     def append(self, tail: Run, held: Held) -> None:
         """Add points to a complete run, and store the tail's mark, end, status, tags and results.
@@ -128,11 +134,11 @@ class Sink:
         raise NotImplementedError
 
     def replace(self, run: Run, held: Held) -> None:
-        """Store `run`, then remove the old one. Keep the notes and tags that people added."""
+        """Store `run`, then remove the old one. Keep the name, notes and tags that people gave."""
         raise NotImplementedError
 
     def added_by_others(self, held: Held) -> Sequence[str]:
-        """Name the metrics and files in the run that logbridge did not write."""
+        """Name what `replace` would destroy and logbridge did not write: metrics, files, links."""
         return ()
 
     def existing(self, run: str, metrics: Sequence[str]) -> Existing | None:
@@ -182,3 +188,8 @@ class Sink:
     def view(self, metrics: Sequence[str]) -> str:
         """The command or URL that shows the imported runs, opening on `metrics` if it can."""
         return ""
+
+
+def implements(sink: Sink, method: str) -> bool:
+    """Whether the sink has that optional method."""
+    return getattr(type(sink), method) is not getattr(Sink, method)

@@ -216,6 +216,14 @@ is_numbered_run = _has(r"^(?:run|fold|seed|trial|task|model|split|exp|experiment
 is_no_curve = _has(_NO_CURVE)
 is_usual_setting = _has(f"^(?:{_USUAL_SETTING})$")
 is_hyperparameter = _has(f"(?:^|_)(?:{_USUAL_SETTING})$|^lr_[a-z]$")
+is_length = _has(
+    r"(?:^|_)(?:n?epochs|(?:max|total|num|n)_?(?:train(?:ing)?_)?(?:epoch|step|iter|iteration)s?)$"
+)
+is_of_a_launch = _has(
+    r"resum|restor|checkpoint|ckpt|pretrain|weights$|load|^start|^init_from|^(?:global_)?step$"
+    r"|^epoch$|(?:^|_)(?:dir|path|file|out|output|url|addr|port|host|hostname|nodes?|rank|gpus?"
+    r"|devices?|cuda|workers|job|id|pid|run|name|time|timestamp|date|best|last|current|slurm)(?:_|$)"
+)
 announces_settings = _has(
     r"(?:^|_)(?:namespace|arguments?|args|configs?|configuration|cfg|options|opts?|settings|flags"
     r"|h?params|(?:hyper_?)?parameters|hyperparams|hyp)(?:_|$)"

@@ -34,6 +34,7 @@ from logbridge import Sink, hookimpl
 
 class Printer(Sink):
     name = "printer"
+    options = {"end": "what ends each line"}
 
     def write(self, run):
         with open(self.target.where, "a", encoding="utf-8") as file:

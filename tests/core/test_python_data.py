@@ -75,12 +75,12 @@ def test_a_keras_history_keeps_the_epoch_at_which_it_began():
 
 
 @pytest.mark.parametrize("to", ["tensorboard", "csv", "wandb"])
-def test_the_same_data_writes_nothing_more_appends_and_other_data_is_refused(to):
+def test_the_same_data_writes_nothing_more_appends_and_other_data_is_another_run(to):
     def done(rows):
         return actions(logbridge.import_logs(Log("exp7", pandas.DataFrame(rows)), to))
 
     assert done(losses([1, 2])) + done(losses([1, 2])) == ["created", "unchanged"]
-    assert done(losses([1, 2, 3])) + done(losses([1, 2], 7)) == ["appended", "refused"]
+    assert done(losses([1, 2, 3])) + done(losses([1, 2], 7)) == ["appended", "created"]
     assert logbridge.verify(Log("exp7", losses([1, 2, 3])), to).ok
 
 

@@ -159,6 +159,7 @@ PLUGIN = """
 import logbridge
 open("ran", "w").close()
 class Anywhere(logbridge.Sink):
+    options = {"file": "where to write"}
     name = "anywhere"
     def write(self, run):
         open(self.target.options.get("file", "asked"), "w").close()

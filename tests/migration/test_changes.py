@@ -49,7 +49,7 @@ def test_new_media_are_appended_and_import_carries_none_unasked(to, empty):
 def test_the_log_is_carried_as_it_is_and_no_rewrite_loses_it_unasked(to, empty):
     where = empty(to, "there")
     sink, carry = f"{to}={where}", logbridge.Options(carry="log")
-    rows = [{"api_key": "hunter2hunter2"}, *losses(range(5))]
+    rows = [{"lr": 0.1}, *losses(range(5))]
     for more, action in (([], "created"), (losses([5]), "appended")):
         log = write("run.jsonl", rows := rows + more)
         assert actions(logbridge.import_logs(log, sink, carry)) == [action]
@@ -57,7 +57,9 @@ def test_the_log_is_carried_as_it_is_and_no_rewrite_loses_it_unasked(to, empty):
         assert copy.read_bytes() == log.read_bytes()
     assert actions(logbridge.import_logs(log, sink, carry)) == ["unchanged"]
     report = logbridge.import_logs(write(log, rows + losses([4, 5], scale=2)), sink)
-    assert actions(report) == ["refused"] and "--carry log" in report.runs[0].outcomes[0].message
+    assert actions(report) == ["rewritten"]
+    (back,) = logbridge.read(where, logbridge.Options(carry="files"))
+    assert [each.content.read().count(b"\n") for each in back.attachments] == [len(rows)]
 
 
 @pytest.mark.parametrize("to", TRACKERS)
@@ -181,7 +183,7 @@ def test_a_name_in_another_project_takes_none_from_a_run_that_has_no_project(sou
 
 @pytest.mark.parametrize("to", TRACKERS)
 def test_a_copy_keeps_what_its_source_has_lost(to, source, empty):
-    team, sink = shutil.copy(source("mlflow"), "team.db"), f"{to}={empty(to, 'there')}"
+    team, sink = shutil.copy(source("mlflow"), "team.db"), f"{to}={(where := empty(to, 'there'))}"
     assert logbridge.migrate(team, sink).ok
     with closing(sqlite3.connect(team)) as db, db:
         gone = f"{Path.cwd()}/mlruns/1/"
@@ -192,8 +194,8 @@ def test_a_copy_keeps_what_its_source_has_lost(to, source, empty):
     assert f"artifacts ({Path.cwd()}/mlruns is not there)" in ledger(report)
     with closing(sqlite3.connect(team)) as db, db:
         db.execute("UPDATE params SET value = '5' WHERE key = 'lr'")
-    assert actions(logbridge.migrate(team, sink)).count("refused") == 2
-    assert len(list(Path("there").rglob("model.bin"))) == 2
+    assert actions(logbridge.migrate(team, sink)).count("rewritten") == 2
+    assert sum("model.bin" in run.files for run in shown_by(to, where)) == 2
 
 
 def test_a_child_that_leaves_its_parent_does_so_in_the_copy(source, empty):

@@ -12,6 +12,8 @@ import logbridge
 from helpers import actions, curves
 from judges import shown_by
 
+pytestmark = pytest.mark.slow
+
 
 def killed(source, tracker, points):
     pairs = [text for where, at in points.items() for text in (f"{tracker}={where}", str(at))]

@@ -15,14 +15,14 @@ import numpy as np
 from logbridge._attachment import Attachment
 from logbridge._building.draft import Draft
 from logbridge._building.steps import scaled_steps
-from logbridge._options import Options, renamed
+from logbridge._options import LogOptions, renamed
 from logbridge._secrets import mask_text
 from logbridge._source.place import Place
 from logbridge._source.remarks import Remarks
 
 
 def assign_attachments(
-    found: Sequence[Attachment], drafts: Sequence[Draft], options: Options, remarks: Remarks
+    found: Sequence[Attachment], drafts: Sequence[Draft], options: LogOptions, remarks: Remarks
 ) -> None:
     """Where a log was split into runs, media go by their time, and all else to the last."""
     if not drafts:
@@ -34,6 +34,7 @@ def assign_attachments(
         shares[bisect_right(starts, each.time or 0) if is_timed else -1].append(each)
     for draft, share in zip(drafts, shares, strict=True):
         kept = _after_resumes(share, remarks) if draft.report.dropped else share
+        draft.abandoned_media = {each.slot[:3] for each in {*share} - {*kept}}
         draft.run = replace(draft.run, attachments=kept)
 
 
@@ -74,7 +75,7 @@ def _after_resumes(attachments: list[Attachment], remarks: Remarks) -> list[Atta
 
 
 def _wanted(
-    found: Sequence[Attachment], options: Options, remarks: Remarks
+    found: Sequence[Attachment], options: LogOptions, remarks: Remarks
 ) -> Iterator[Attachment]:
     for each in found:
         if any(each.key == glob or fnmatchcase(each.key, glob) for glob in options.exclude):
@@ -87,7 +88,7 @@ def _wanted(
             remarks.leave_out(each.kind, why="the name leads outside the run")
 
 
-def _as_media(media: Attachment, options: Options) -> Attachment:
+def _as_media(media: Attachment, options: LogOptions) -> Attachment:
     step = media.step
     if step is not None and (options.step_scale, options.step_offset) != (1, 0):
         step = scaled_steps(np.array([step]), options)[0]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._reader import CountedBy
+from logbridge._reader import Facts
 from logbridge._reading.table import Column, Table
 
 
@@ -30,7 +30,7 @@ def with_checkpoint_steps(table: Table) -> Table:
                 table,
                 steps=Column(column.key, rows[named], steps[named], rows[~named], others),
                 columns=[other for other in table.columns if other is not column],
-                facts=[(0, CountedBy(keys=(column.key,))), *table.facts],
+                facts=[(0, Facts(counted_by=(column.key,))), *table.facts],
                 in_any_order=True,
             )
     return table

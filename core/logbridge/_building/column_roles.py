@@ -14,7 +14,7 @@ from logbridge._building.main_metric import is_evaluation
 from logbridge._building.other_ranks import drop_other_ranks
 from logbridge._building.steps import Axis, Mask, find_axis
 from logbridge._building.time_column import TimeColumn, find_time_column
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reader import Reader
 from logbridge._reading.cells import cells_by_type
 from logbridge._reading.settings import flat_settings
@@ -38,7 +38,7 @@ class Roles:
     """By key, what its numbers became, or why they were not read."""
 
 
-def assign_roles(table: Table, reader: Reader, options: Options, remarks: Remarks) -> Roles:
+def assign_roles(table: Table, reader: Reader, options: LogOptions, remarks: Remarks) -> Roles:
     columns = drop_other_ranks(table, text_columns.widen(table.columns, table.size), remarks)
     time_column = find_time_column(table, columns, reader, options)
     clock_columns = time_column.columns if time_column else []

@@ -13,7 +13,7 @@ from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._building.restarts import StepBack
 from logbridge._building.steps import Axis
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reading.table import Column, Table
 from logbridge._report import MetricReport, plural
 from logbridge._run import Ints
@@ -24,7 +24,7 @@ _LONG_LOG = 100
 
 
 def about_steps(
-    table: Table, axis: Axis, steps_back: list[StepBack], options: Options, remarks: Remarks
+    table: Table, axis: Axis, steps_back: list[StepBack], options: LogOptions, remarks: Remarks
 ) -> None:
     if axis.doubt:
         code, message, row = axis.doubt

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logbridge._finding.jobs import LogInput
+from logbridge._finding.jobs import Job, LogInput
 from logbridge._reading.hashes import Hashes, mix, salt_for
 from logbridge._reading.settings import Setting
 from logbridge._report import RunReport, SourceReport
@@ -109,6 +109,16 @@ class Draft:
     proof: str = ""
     """With `counts`, for the mark of a migrated run; see docs/marks.md."""
     counts: list[list[Any]] = field(default_factory=list)
+    set_aside: list[Mapping[str, Series]] = field(default_factory=list)
+    """Points that its files still have: those that a resume abandoned, or of their other runs."""
+    abandoned_media: set[tuple[str, str, int | None]] = field(default_factory=set)
+    """The kind, key and step of each that a resume abandoned."""
+    says_it_resumed: bool = False
+    """The text before its first point does."""
+    job: Job | None = None
+    """What was read to give it."""
+    zone: list[list[int]] = field(default_factory=list)
+    """If it was read again in the zone of an earlier import: that zone, as the mark keeps it."""
     _digest: int | None = None
 
     @property

@@ -8,13 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from logbridge._building.draft import Draft, ParsedLog
+from logbridge._building.forks import fork_of, reached_its_end
 from logbridge._building.launch_logs import Launches, launches_among
-from logbridge._building.merge import main_metric_name
+from logbridge._building.main_metric import main_metric_name
+from logbridge._building.relaunch import changed_keys
 from logbridge._building.setting_precedence import borrow_settings
 from logbridge._reading.table import latest_index
 from logbridge._run import Floats, Ints, Series, all_series
 from logbridge._run_names import after_takeover, is_in_checkpoint, run_path
-from logbridge._vocabulary import is_loss
+from logbridge._vocabulary import is_loss, is_of_a_launch
 
 # Two trainings with one schedule agree on these.
 _SCHEDULED = ("learning_rate", "lr", "epoch")
@@ -54,31 +56,55 @@ def _without_stale_checkpoints(logs: list[ParsedLog]) -> list[ParsedLog]:
         families.setdefault(key, []).append(log)
     survivors = []
     for family in families.values():
+        name = family[0].input.name
         family.sort(key=lambda log: (log.drafts[-1].report.last_step, not _in_checkpoint(log)))
-        survivor = family[0]
+        trainings, apart = [family[:1]], []
         for later in family[1:]:
-            share = agreement(survivor.drafts[-1], later.drafts[-1])
-            if share == 1 or _begins(later, survivor):
-                survivor = later
-                continue
-            if share is None:
+            first = trainings[0][-1]
+            if agreement(first.drafts[-1], later.drafts[-1]) is None and not _begins(later, first):
                 # No copy of a history, but a log of its own, such as each checkpoint's results.
-                survivors.append(later)
-                family.remove(later)
-                continue
-            age = later.modified - survivor.modified
-            # Had the further one come from the nearer one, their histories would agree.
-            further_wins = age > 0 if abs(age) > _SAME_MOMENT else not _in_checkpoint(later)
-            abandoned, survivor = (survivor, later) if further_wins else (later, survivor)
-            survivor.report.warnings.append(
-                f"{abandoned.report.path} holds another history, which a resume abandoned; "
-                "it is left out"
-            )
-        name = min(family, key=logs.index).input.name
-        absorb(survivor, [log for log in family if log is not survivor], name)
-        survivors.append(survivor)
+                apart.append(later)
+            elif copies := next((t for t in trainings if _extends(later, t[-1])), None):
+                copies.append(later)
+            elif not any(_settle_resume(copies, later) for copies in trainings):
+                trainings.append([later])
+        trainings.sort(key=lambda copies: copies[-1].modified)
+        if len(trainings) == 1:
+            name = min(trainings[0], key=logs.index).input.name
+        for number, (*older, best) in enumerate(trainings, 1):
+            absorb(best, older, name if number == 1 else f"{name}~{number}")
+        survivors += apart + [copies[-1] for copies in trainings]
     order = {log.input.name: position for position, log in reversed(list(enumerate(logs)))}
-    return sorted(survivors, key=lambda log: order[log.input.name])
+    return sorted(survivors, key=lambda log: order.get(log.input.name, len(logs)))
+
+
+def _extends(later: ParsedLog, earlier: ParsedLog) -> bool:
+    return agreement(earlier.drafts[-1], later.drafts[-1]) == 1 or _begins(later, earlier)
+
+
+def _settle_resume(copies: list[ParsedLog], further: ParsedLog) -> bool:
+    """If a resume abandoned one of the two histories, add the further one. The other comes last."""
+    nearer, age = copies[-1], further.modified - copies[-1].modified
+    # Had the further one come from the nearer one, their histories would agree.
+    further_wins = age > 0 if abs(age) > _SAME_MOMENT else not _in_checkpoint(further)
+    abandoned, survivor = (nearer, further) if further_wins else (further, nearer)
+    old, new = abandoned.drafts[-1], survivor.drafts[-1]
+    fork = fork_of(new.run, old.run)
+    if not (fork and fork.agreed):
+        return False
+    if not all(map(is_of_a_launch, changed_keys(old.run.config, new.run.config))):
+        return False
+    if reached_its_end(old.run, old.run.config, by_epoch=old.by_epoch):
+        return False
+    survivor.report.warnings.append(
+        f"{abandoned.report.path} holds another history, which a resume abandoned; it is left out"
+    )
+    if not fork.proves_resume:
+        # It may be another training after all, so its stored run is not the survivor's to cut.
+        for log in copies if further_wins else [further]:
+            log.drafts[-1].fingerprints = []
+    copies.insert(len(copies) - (not further_wins), further)
+    return True
 
 
 def _begins(longer: ParsedLog, shorter: ParsedLog) -> bool:

@@ -12,7 +12,7 @@ from logbridge._building.metric_names import is_wanted, new_names
 from logbridge._building.report_text import describe_metrics
 from logbridge._building.steps import scaled_steps
 from logbridge._errors import LogbridgeError
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reading.hashes import mix, salt_for
 from logbridge._reading.settings import flat_settings
 from logbridge._report import RunReport
@@ -20,7 +20,7 @@ from logbridge._run import Ints, Run, Series, Status, all_series, all_steps
 from logbridge._secrets import mask, mask_text
 
 
-def draft_from_run(run: Run, options: Options) -> Draft:
+def draft_from_run(run: Run, options: LogOptions) -> Draft:
     if run.status not in get_args(Status):
         raise LogbridgeError(f"its status must be one of {', '.join(get_args(Status))}")
     if twice := run.metrics.keys() & run.summary.keys():
@@ -66,7 +66,7 @@ def draft_from_run(run: Run, options: Options) -> Draft:
     return Draft(run, run.anchor, True, rows, len(steps), report, [fingerprint])
 
 
-def _in_order(name: str, series: Series, anchor: float | None, options: Options) -> Series:
+def _in_order(name: str, series: Series, anchor: float | None, options: LogOptions) -> Series:
     """By step, and the last value of each."""
     try:
         values, times = (np.array(each, np.float64) for each in (series.values, series.times))

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from logbridge import _vocabulary as words
 from logbridge._building.draft import Draft
 from logbridge._building.exit_status import CLUES, LINES_BEFORE_THE_LAST_POINT, exit_status
 from logbridge._reading.settings import Setting, flat_settings
@@ -59,6 +62,29 @@ def read_head_and_tail(drafts: Sequence[Draft], sources: Sequence[Source]) -> No
         _read(sources[-1], [], drafts[-1:])
 
 
+def settings_between(source: Source, spans: Sequence[tuple[int, int]]) -> list[dict[str, Any]]:
+    """Those that are printed in each range of lines."""
+    excerpts = [_Excerpt(first, end, False) for first, end in spans]
+    _fill(excerpts, source)
+    prefixes = Prefixes(source.head_text)
+    return [
+        {key: each.value for key, each in _printed(_bare(excerpt, prefixes), set()).items()}
+        for excerpt in excerpts
+    ]
+
+
+def _bare(excerpt: _Excerpt, prefixes: Prefixes) -> list[tuple[int, str]]:
+    return [(number, text[prefixes.find(text).end :]) for number, text in excerpt.messages()]
+
+
+def _printed(lines: list[tuple[int, str]], metric_keys: set[str]) -> dict[str, Setting]:
+    return {
+        key: Setting(value, f"printed at line {each.line}")
+        for each in settings_in(lines, metric_keys)
+        for key, value in flat_settings({each.key: each.value}).items()
+    }
+
+
 def _read(source: Source, begun: Sequence[Draft], ended: Sequence[Draft]) -> None:
     firsts = [*sorted(draft.lines[0] for draft in begun), _LAST_LINE]
     lasts = [0, *sorted(draft.lines[1] for draft in ended)]
@@ -74,13 +100,12 @@ def _read(source: Source, begun: Sequence[Draft], ended: Sequence[Draft]) -> Non
 
     prefixes, printed = Prefixes(source.head_text), dict[str, Setting]()
     for draft, head in heads.items():
-        lines = [(number, text[prefixes.find(text).end :]) for number, text in head.messages()]
+        lines = _bare(head, prefixes)
         # They carry over to the log's later runs, until they are printed anew.
         if len(printed) > _MOST_CARRIED_OVER:
             printed.clear()
-        for each in settings_in(lines, {series.key for series in draft.run.metrics.values()}):
-            for key, value in flat_settings({each.key: each.value}).items():
-                printed[key] = Setting(value, f"printed at line {each.line}")
+        printed |= _printed(lines, {series.key for series in draft.run.metrics.values()})
+        draft.says_it_resumed = any(re.search(words.RESUMED, text[:500]) for _, text in lines)
         draft.printed = dict(printed)
     for draft, tail in tails.items():
         has_clue = any(map(tail.text().__contains__, CLUES))

@@ -10,7 +10,7 @@ from itertools import chain
 from logbridge import _vocabulary as words
 from logbridge._building.draft import Draft, points_digest
 from logbridge._finding.detect import detect
-from logbridge._options import Options, options_for
+from logbridge._options import LogOptions, options_for
 from logbridge._plugins import Registry
 from logbridge._reader import Reader, holds_logs
 from logbridge._source.remarks import Remarks, Tally
@@ -39,7 +39,7 @@ def read_inner_logs(
     texts: Iterable[tuple[str, str]],
     outer: Source,
     registry: Registry,
-    options: Options,
+    options: LogOptions,
     read: Read,
 ) -> list[Draft]:
     """Each part is a log of its own, unless it carries on from the steps of the one before."""
@@ -121,7 +121,7 @@ def _only_scores(part: _Part) -> bool:
     return all(draft.numbered and (draft.report.last_step or 0) < 2 for draft in part.drafts)
 
 
-def _carries_on(part: _Part, earlier: _Part, options: Options) -> bool:
+def _carries_on(part: _Part, earlier: _Part, options: LogOptions) -> bool:
     last, first = earlier.drafts[-1], part.drafts[0]
     alike = part.reader is earlier.reader and last.run.metrics.keys() == first.run.metrics.keys()
     return alike and (

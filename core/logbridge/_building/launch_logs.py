@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from logbridge._building.draft import Draft, ParsedLog
-from logbridge._building.merge import main_metric_name
+from logbridge._building.main_metric import main_metric_name
 from logbridge._run import Floats, Series
 from logbridge._run_names import is_generic
 

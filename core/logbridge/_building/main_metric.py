@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from logbridge import _vocabulary as words
 from logbridge._reading.table import Column
+from logbridge._run import Run
 
 
 def is_evaluation(column: Column) -> bool:
@@ -46,3 +47,15 @@ def evaluation_rows(columns: list[Column], size: int) -> NDArray[np.bool_]:
             rows[column.rows] = True
         rows[main.rows] = False
     return rows
+
+
+def main_metric_name(run: Run) -> str:
+    """The training loss, or else the metric with most points."""
+
+    def weight(name: str) -> tuple[bool, bool, int]:
+        trains = (
+            not words.names_evaluation(name) and words.key_kind(name.rpartition("/")[2]) != "epoch"
+        )
+        return trains and words.is_loss(name), trains, len(run.metrics[name])
+
+    return max(run.metrics, key=weight, default="")

@@ -7,24 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge import _vocabulary as words
 from logbridge._building.draft import Draft, Epochs, Fingerprint, shifted
+from logbridge._building.main_metric import main_metric_name
 from logbridge._building.report_text import describe_metrics
 from logbridge._reading.table import latest_index
 from logbridge._report import plural
 from logbridge._run import Ints, Run, Series, all_series, points_at
-
-
-def main_metric_name(run: Run) -> str:
-    """The training loss, or else the metric with most points."""
-
-    def weight(name: str) -> tuple[bool, bool, int]:
-        trains = (
-            not words.names_evaluation(name) and words.key_kind(name.rpartition("/")[2]) != "epoch"
-        )
-        return trains and words.is_loss(name), trains, len(run.metrics[name])
-
-    return max(run.metrics, key=weight, default="")
 
 
 def same_axis(one: Draft, other: Draft) -> bool:
@@ -128,6 +116,7 @@ def _drop_from(draft: Draft, step: int) -> None:
     for name, series in draft.run.metrics.items():
         end = int(np.searchsorted(series.steps, step))
         draft.report.dropped += len(series) - end
+        draft.set_aside.append({name: points_at(series, slice(end, None))})
         if end:
             metrics[name], rows[name] = points_at(series, slice(end)), rows[name][:end]
     draft.run, draft.rows = replace(draft.run, metrics=metrics), rows
@@ -150,7 +139,9 @@ def _unite(
         report.superseded += int(
             (~np.isclose(values, values[kept][same_step], equal_nan=True)).sum()
         )
-        metrics[name] = points_at(Series(steps, values, times, key=own.key), kept)
+        united = Series(steps, values, times, key=own.key)
+        metrics[name] = points_at(united, kept)
+        draft.set_aside.append({name: points_at(united, np.delete(np.arange(len(steps)), kept))})
         all_rows[name] = np.concatenate([each for _, each in both])[kept]
     summary = {n: s for n, s in {**draft.run.summary, **run.summary}.items() if n not in metrics}
     all_rows |= {name: rows[name] for name in run.summary if name in summary}
@@ -164,6 +155,7 @@ def _unite(
     )
     draft.rows = {name: all_rows[name] for name in all_series(draft.run)}
     draft.has_doubts |= other.has_doubts
+    draft.set_aside += other.set_aside
     draft.setting_origins = other.setting_origins | draft.setting_origins
     lines = {metric.name: metric.line or 0 for metric in report.metrics}
     describe_metrics(report, draft.run, dict.fromkeys(draft.rows, 0) | lines)

@@ -9,7 +9,7 @@ from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._finding.jobs import NameParts
-from logbridge._options import Options, renamed, rule_root
+from logbridge._options import LogOptions, renamed
 from logbridge._reader import Reader
 from logbridge._reading.table import Column
 
@@ -22,7 +22,7 @@ _USUAL_NAMES["lr"] = "learning_rate"
 def name_metrics(
     columns: list[Column],
     reader: Reader,
-    options: Options,
+    options: LogOptions,
     warn: Callable[[str], None],
     *,
     is_a_part: bool,
@@ -53,7 +53,7 @@ def name_metrics(
     in_order = {column: names[column] for column in sorted(columns, key=lambda c: c.rows[0])}
     # What --rename does not find in one file of a run may be in another.
     # A rule is for many logs, of which only some may have the metric.
-    is_meant_for_it = not is_a_part and rule_root(options, "rename") is None
+    is_meant_for_it = not is_a_part and options.roots.get("rename") is None
     keys = {name: column.spelling for column, name in in_order.items()}
     if is_meant_for_it:
         for old in sorted(options.rename):
@@ -81,7 +81,7 @@ def name_after_file(columns: list[Column], name_parts: NameParts) -> None:
             column.split = column.split or split
 
 
-def is_wanted(known_as: Sequence[str], options: Options) -> bool:
+def is_wanted(known_as: Sequence[str], options: LogOptions) -> bool:
     def matches(globs: Sequence[str]) -> bool:
         return any(t == glob or fnmatchcase(t, glob) for glob in globs for t in known_as)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logbridge._reading.table import Column
-from logbridge._run import Floats, Ints
+from logbridge._run import Floats, Ints, Series
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,14 @@ class Picker:
             rows = column.rows[at]
             self._picks[key] = replace(pick, at=at, rows=rows, times=self.times[rows])
         return self._picks[key]
+
+    def left_out(self, column: Column) -> Series:
+        """The run's points of that metric that were dropped or superseded."""
+        positions = np.arange(len(column.rows))
+        own = positions[slice(*np.searchsorted(column.rows, self.span))]
+        at = np.setdiff1d(own, positions[self.pick(column).at], assume_unique=True)
+        rows = column.rows[at]
+        return Series(self.steps[rows], column.values[at], self.times[rows])
 
     def has_conflicts(self, column: Column) -> bool:
         """Whether a step's values really differ, often or on rows of different kinds."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from logbridge._building.restarts import StepBack
 from logbridge._building.times import Clock
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reading.table import Table
 from logbridge._report import MetricReport, RunReport, plural
 from logbridge._run import Run, all_series
@@ -17,7 +17,7 @@ from logbridge._run import Run, all_series
 _LISTED_RESTARTS = 20
 
 
-def describe_clock(clock: Clock, options: Options) -> str:
+def describe_clock(clock: Clock, options: LogOptions) -> str:
     if clock.absolute:
         return clock.origin
     given = options.start_time is not None
@@ -54,6 +54,8 @@ def describe_restarts(
 def _restart(found: StepBack, begins_run: bool, policy: str) -> str:
     what = "resumed" if found.kind == "resume" else "started again"
     what += f" at step {found.step:,} after step {found.reached:,}"
+    if found.other_setting:
+        what += f", with another {found.other_setting}"
     if begins_run:
         return f"{what}, so this is a run of its own"
     dropped = plural(found.dropped, "repeated point" if policy == "first" else "earlier point")

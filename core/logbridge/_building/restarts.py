@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import heapq
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -19,11 +19,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from logbridge._building.relaunch import loss_starts_afresh
 from logbridge._run import Floats, Ints
 
 # Comparing every metric at every step back would cost their product.
 _MOST_GROUPS = 64
-# A resume may cost this many points of the main metric, or half of them, without question.
+# A resume may cost half the main metric's points without question. In a short log it may cost
+# more: up to this many, but no more than four times what it keeps.
 _CHEAP_RESUME = 20
 # A metric is over once another has logged this many points without it.
 _POINTS_UNTIL_OVER = 20
@@ -42,9 +44,13 @@ class StepBack:
     """The first row of the new launch."""
     announced: bool
     """The log shows a new launch there, by a banner or a new file."""
+    says_so: bool = False
+    """The log says that this launch resumed."""
     dropped: int = 0
     close_call: bool = False
-    """It is taken for a new training only because a resume would drop too much."""
+    """It is taken for a new training only by its values."""
+    other_setting: str = ""
+    """It is a new training since its launch has another value for this."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class MetricGroup:
     values: Floats
     """Those of the metric with that weight."""
     evaluates: bool = False
+    is_loss: bool = False
 
 
 def find_steps_back(
@@ -65,11 +72,13 @@ def find_steps_back(
     launches: list[int],
     resumes: list[int],
     first_epochs: set[int],
+    other_settings: Mapping[int, str] = {},
 ) -> list[StepBack]:
     """Each row at which the main metric goes back, and what that means.
 
-    The last three arguments are rows: where the log shows a new launch, where that launch says that
-    it resumed, and where the first epoch comes again, which begins a new run whatever the step.
+    The other arguments hold rows: where the log shows a new launch, where that launch says that it
+    resumed, and where the first epoch comes again or a setting has changed. Those last two begin a
+    new run whatever the step.
     """
     fresh_launches = sorted({*launches} - {*resumes})
     if not fresh_launches and (steps[1:] >= steps[:-1]).all():
@@ -98,14 +107,14 @@ def find_steps_back(
         start, announced = _start_of_launch(steps, launches, previous_row, row)
 
         found = StepBack(row, step, reached, "resume", start, announced)
-        if step <= main_steps[first] or row in first_epochs:
-            found.kind = "new run"
+        if step <= main_steps[first] or row in first_epochs or row in other_settings:
+            found.kind, found.other_setting = "new run", other_settings.get(row, "")
         elif not announced and _next_other_step(main_steps, at) > reached:
             found.kind = "out of order"
         else:
             kept = survivors.setdefault(main, _Survivors(main_steps, first))
-            says_it_resumed = bisect_right(resumes, row) > bisect_right(resumes, previous_row)
-            if kept.resume_at(at, groups[main].values) == "implausible" and not says_it_resumed:
+            found.says_so = bisect_right(resumes, row) > bisect_right(resumes, previous_row)
+            if not kept.resume_at(at, groups[main], says_so=found.says_so):
                 found.kind, found.close_call = "new run", True
 
         if found.kind == "new run":
@@ -147,21 +156,26 @@ class _Survivors:
         self._ranges: list[tuple[int, int]] = []
         self._count = 0
 
-    def resume_at(self, at: int, values: Floats) -> Literal["plausible", "implausible"]:
-        """Drop the points that a resume at that position replaces, and judge that resume.
+    def resume_at(self, at: int, main: MetricGroup, *, says_so: bool) -> bool:
+        """Drop the points that a resume at that position replaces, and say if it is plausible.
 
-        It is implausible if it drops most points, and begins unlike the point that it replaces.
+        It is not if the loss starts afresh, or if it drops most points and begins unlike the point
+        that it replaces.
         """
-        total = self._count + at - self._since
+        total, values = self._count + at - self._since, main.values
         replaced = self._drop_from(at)
-        if total - self._count <= max(_CHEAP_RESUME, total / 2):
-            return "plausible"
+        earlier, later = values[self._first : at], values[at:]
+        if main.is_loss and loss_starts_afresh(earlier, replaced - self._first, later):
+            return False
+        cheap = max(min(_CHEAP_RESUME, 4 * self._count), total / 2)
+        if says_so or total - self._count <= cheap:
+            return True
         new, old, opening = values[at], values[replaced], values[self._first]
         # A loss that opened at 4.0 and stood at 1.0 here: 1.2 is a resume, and 3.8 a new training.
         # Within its first two points, a new training looks just as the old one did.
         is_near_old = abs(new - old) < min(abs(new - opening), abs(old - opening) / 2)
         is_same = abs(new - old) <= 1e-3 * abs(old)
-        return "plausible" if is_same or (is_near_old and self._count > 2) else "implausible"
+        return bool(is_same or (is_near_old and self._count > 2))
 
     def _drop_from(self, at: int) -> int:
         """Drop earlier points at or past that position's step. Return the first of them."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ from logbridge._building import doubts, restarts
 from logbridge._building.column_roles import Roles, assign_roles
 from logbridge._building.draft import Draft, Epochs, Fingerprint
 from logbridge._building.is_training import TrainingSigns
+from logbridge._building.launch_settings import launches_with_other_settings
 from logbridge._building.main_metric import is_evaluation, main_metric_weight
 from logbridge._building.metric_names import is_wanted, name_after_file, name_metrics
 from logbridge._building.repeated_steps import Picker
@@ -22,13 +24,14 @@ from logbridge._building.run_metadata import RunMetadata
 from logbridge._building.step_counter import epoch_counter, find_column
 from logbridge._building.times import Clock, anchor_of, make_clock, with_arrivals
 from logbridge._finding.jobs import NameParts
-from logbridge._options import Options, start_moment
+from logbridge._options import LogOptions, start_moment
 from logbridge._reader import Reader
 from logbridge._reading.settings import flat_settings
 from logbridge._reading.table import Column, Table, latest_index
 from logbridge._report import RunReport, plural
 from logbridge._run import Floats, Ints, Series
 from logbridge._source.remarks import Remarks, Use
+from logbridge._source.source import Source
 
 
 @dataclass
@@ -36,7 +39,7 @@ class RunBuilder:
     """Builds the runs of one log, which may have several tables."""
 
     reader: Reader
-    options: Options
+    options: LogOptions
     remarks: Remarks
     modified: float
     """When the log was last written."""
@@ -48,6 +51,8 @@ class RunBuilder:
     """The file's name, if it was found in a folder and must look like a training."""
     arrivals: Callable[[Ints], Floats] | None = None
     """For a followed pipe, when its lines arrived."""
+    texts: Sequence[Source] = ()
+    """The log's files, if they are text in which a launch may print its settings."""
     in_any_order: bool = False
     migrating: bool = False
 
@@ -123,6 +128,8 @@ class RunBuilder:
             )
             draft.lines = _first_and_last_line(table, its_names, span)
             draft.numbered = roles.axis.numbered
+            if report.dropped or report.superseded:
+                draft.set_aside = [{name: picker.left_out(c) for c, name in its_names.items()}]
             report.steps_inferred = roles.axis.inferred
             draft.by_epoch = any(map(_is_epoch, [counter.key] if counter else table.step_keys[:1]))
             if epoch and len((pick := picker.pick(epoch)).rows):
@@ -134,9 +141,17 @@ class RunBuilder:
         if self.in_any_order and self.options.on_restart == "auto":
             return []
         groups, first_epochs = _metric_groups(roles.metrics), _first_epochs(roles.metrics)
-        return restarts.find_steps_back(
-            roles.axis.steps, groups, table.launches, table.resumes, first_epochs
+        find = partial(
+            restarts.find_steps_back,
+            roles.axis.steps,
+            groups,
+            table.launches,
+            table.resumes,
+            first_epochs,
         )
+        found = find()
+        other_settings = launches_with_other_settings(found, table, roles.settings, self.texts)
+        return find(other_settings) if other_settings else found
 
     def _clock(self, table: Table, roles: Roles, steps_back: list[restarts.StepBack]) -> Clock:
         key = self.reader.step_time_key
@@ -233,6 +248,7 @@ def _metric_groups(metrics: list[Column]) -> list[restarts.MetricGroup]:
                 main_metric_weight(column),
                 column.values,
                 is_evaluation(column) or words.key_kind(column.key) == "epoch",
+                words.is_loss(column.key),
             )
     return list(groups.values())
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from logbridge._building.times import Clock
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reader import Reader
 from logbridge._reading.settings import flat_settings
 from logbridge._reading.table import Table
@@ -24,7 +24,7 @@ class RunMetadata:
         settings: list[tuple[int, dict[str, Any]]],
         clock: Clock,
         reader: Reader,
-        options: Options,
+        options: LogOptions,
         *,
         keeps_span: bool = False,
     ) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from logbridge._building.draft import Draft
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reader import Reader
 from logbridge._reading.path_settings import assigned_in, matched_by
 from logbridge._reading.settings import Setting, hydra_settings, sidecar_settings, stated_by
@@ -35,7 +35,7 @@ class OutsideSettings:
         cls,
         place: Place,
         reader: Reader,
-        options: Options,
+        options: LogOptions,
         config: Mapping[str, Any],
         warn: Callable[[str], None],
         *,

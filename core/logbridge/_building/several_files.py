@@ -8,8 +8,10 @@ from dataclasses import replace
 from logbridge import _vocabulary as words
 from logbridge._building.draft import Draft, ParsedLog
 from logbridge._building.duplicate_logs import absorb, agreement, keep_best_logs
-from logbridge._building.merge import add_alongside, add_later_launch, main_metric_name, same_axis
-from logbridge._options import Options
+from logbridge._building.main_metric import main_metric_name
+from logbridge._building.merge import add_alongside, add_later_launch, same_axis
+from logbridge._building.relaunch import changed_keys, loss_starts_afresh, other_training_by
+from logbridge._options import LogOptions
 from logbridge._report import Doubt, plural
 from logbridge._run_names import is_checkpoint_result, names_within_log, run_path
 from logbridge._source.remarks import DOUBTS_OF_A_CODE
@@ -35,7 +37,7 @@ def merge_related_logs(logs: list[ParsedLog]) -> list[ParsedLog]:
     return rest + empty
 
 
-def join_launches(logs: list[ParsedLog], options: Options) -> list[ParsedLog]:
+def join_launches(logs: list[ParsedLog], options: LogOptions) -> list[ParsedLog]:
     """For `--join` over files of different formats, which come in the order of their launches."""
     if failed := [log for log in logs if log.report.error and (options.strict or not log.no_log)]:
         return failed
@@ -79,7 +81,13 @@ def _starts_over(other: Draft, draft: Draft, policy: str) -> bool:
     furthest_back = {"auto": main.steps[0], "split": main.steps[-1]}.get(policy)
     if again is None or other.numbered or furthest_back is None:
         return False
-    return bool(again.steps[0] <= furthest_back)
+    if again.steps[0] <= furthest_back or again.steps[0] > main.steps[-1]:
+        return bool(again.steps[0] <= furthest_back)
+    changed = changed_keys(draft.run.config, other.run.config)
+    at = int(main.steps.searchsorted(again.steps[0]))
+    return bool(other_training_by(changed, says_it_resumed=other.says_it_resumed)) or (
+        words.is_loss(name) and loss_starts_afresh(main.values, at, again.values)
+    )
 
 
 def _united(logs: list[ParsedLog], *, by_metric: bool) -> list[ParsedLog]:

@@ -17,7 +17,7 @@ from logbridge._building.rows_without_step import steps_of_other_rows
 from logbridge._building.step_counter import StepCounter, latest
 from logbridge._building.text_columns import label_codes
 from logbridge._errors import LogbridgeError
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reader import Reader
 from logbridge._reading.table import Column, Table, latest_index
 from logbridge._run import Ints
@@ -52,7 +52,7 @@ class Axis:
         self.origin, self.inferred = origin, True
 
 
-def find_axis(table: Table, columns: list[Column], reader: Reader, options: Options) -> Axis:
+def find_axis(table: Table, columns: list[Column], reader: Reader, options: LogOptions) -> Axis:
     chosen = _chosen_column(table, columns, reader, options)
     counter: StepCounter | None
     if chosen is not None:
@@ -89,7 +89,7 @@ def find_axis(table: Table, columns: list[Column], reader: Reader, options: Opti
 
 
 def _chosen_column(
-    table: Table, columns: list[Column], reader: Reader, options: Options
+    table: Table, columns: list[Column], reader: Reader, options: LogOptions
 ) -> Column | None:
     if options.step_key:
         if options.step_key == "none" and not step_counter.find_column(columns, "none"):
@@ -231,7 +231,7 @@ def _counts_evaluations(
     return bool(strange and (named == present).all() and named[0] != named[-1])
 
 
-def _scaled(axis: Axis, options: Options) -> Axis:
+def _scaled(axis: Axis, options: LogOptions) -> Axis:
     scale, offset = options.step_scale, options.step_offset
     if scale == 1 and offset == 0:
         return axis
@@ -242,7 +242,7 @@ def _scaled(axis: Axis, options: Options) -> Axis:
     return axis
 
 
-def scaled_steps(steps: Ints, options: Options) -> Ints:
+def scaled_steps(steps: Ints, options: LogOptions) -> Ints:
     scale, offset = options.step_scale, options.step_offset
     factor = int(scale) if scale == int(scale) else scale
     for extreme in (int(steps.min()) * factor, int(steps.max()) * factor):

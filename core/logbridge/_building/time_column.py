@@ -11,7 +11,7 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._building.step_counter import find_column, require_column
 from logbridge._errors import LogbridgeError
-from logbridge._options import Options, zone
+from logbridge._options import LogOptions, zone
 from logbridge._reader import Reader
 from logbridge._reading.table import Column, Table
 from logbridge._report import plural
@@ -43,7 +43,7 @@ class TimeColumn:
 
 
 def find_time_column(
-    table: Table, columns: list[Column], reader: Reader, options: Options
+    table: Table, columns: list[Column], reader: Reader, options: LogOptions
 ) -> TimeColumn | None:
     if options.time_key:
         if options.time_key == "none" and not find_column(columns, "none"):
@@ -60,7 +60,7 @@ def find_time_column(
     return None if reader.step_time_key else _guess(columns, options)
 
 
-def _guess(columns: list[Column], options: Options) -> TimeColumn | None:
+def _guess(columns: list[Column], options: LogOptions) -> TimeColumn | None:
     named = [c for c in columns if words.clock_word(c.key)[0] in words.CLOCK_WORDS]
     named.sort(key=lambda column: words.CLOCK_WORDS.index(words.clock_word(column.key)[0]))
     time_columns = [time_column for column in named if (time_column := _read(column, options))]
@@ -97,7 +97,7 @@ def _accumulates(time_column: TimeColumn) -> bool:
     return rises > 0 and 5 * falls <= rises and bool(spread)
 
 
-def _date_and_time(day: Column, hour: Column, options: Options) -> TimeColumn | None:
+def _date_and_time(day: Column, hour: Column, options: LogOptions) -> TimeColumn | None:
     hours = dict(zip(hour.text_rows.tolist(), hour.texts, strict=True))
     pairs = zip(day.text_rows.tolist(), day.texts, strict=True)
     texts = [f"{text} {hours.get(row, '')}" for row, text in pairs]
@@ -107,7 +107,7 @@ def _date_and_time(day: Column, hour: Column, options: Options) -> TimeColumn | 
     return time_column
 
 
-def _read(column: Column, options: Options, *, stated: bool = False) -> TimeColumn | None:
+def _read(column: Column, options: LogOptions, *, stated: bool = False) -> TimeColumn | None:
     found = [_from_numbers(column, options, stated), _from_texts(column, options)]
     time_columns = sorted(filter(None, found), key=lambda time_column: -len(time_column.rows))
     if not time_columns:
@@ -125,7 +125,7 @@ def _read(column: Column, options: Options, *, stated: bool = False) -> TimeColu
     return time_column
 
 
-def _from_numbers(column: Column, options: Options, stated: bool) -> TimeColumn | None:
+def _from_numbers(column: Column, options: LogOptions, stated: bool) -> TimeColumn | None:
     rows, values = column.rows, column.values
     valid = (values >= 0) & (values < 1e19)
     if not valid.all():
@@ -156,7 +156,7 @@ def _from_numbers(column: Column, options: Options, stated: bool) -> TimeColumn 
     return TimeColumn([column], rows, seconds, stated) if len(rows) else None
 
 
-def _from_texts(column: Column, options: Options) -> TimeColumn | None:
+def _from_texts(column: Column, options: LogOptions) -> TimeColumn | None:
     if not column.texts:
         return None
     sample = column.texts[:20]
@@ -173,7 +173,7 @@ def _from_texts(column: Column, options: Options) -> TimeColumn | None:
     )
 
 
-def _from_dates(column: Column, options: Options) -> TimeColumn | None:
+def _from_dates(column: Column, options: LogOptions) -> TimeColumn | None:
     order, warnings = options.date_order, []
     seconds = _dates(column.texts, zone(options), day_first=order == "dmy")
     if order is None and not column.texts[0][:4].isdigit():

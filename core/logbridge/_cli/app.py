@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -109,7 +110,7 @@ def import_(
         "migrate --to mlflow --carry images,histograms runs/",
     ),
 )
-@with_shared_flags
+@partial(with_shared_flags, without="join")
 def migrate(
     paths: Annotated[
         list[str],

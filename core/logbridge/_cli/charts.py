@@ -6,21 +6,21 @@ import numpy as np
 
 from logbridge import Series
 
-_LEVELS = {True: "▁▂▃▄▅▆▇█", False: "_.-=+*#@"}
+_LEVELS = "▁▂▃▄▅▆▇█"
 _BRAILLE_DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
 
 
-def sparkline(series: Series, width: int, unicode: bool) -> str:
+def sparkline(series: Series, width: int) -> str:
     """`!` stands for a stretch with NaN or an infinity."""
     stretches = np.array_split(series.values, min(width, len(series)))
     with np.errstate(all="ignore"):
         means = np.array([stretch.mean() for stretch in stretches])
     finite = np.isfinite(means)
-    levels = iter(_scaled(means[finite], len(_LEVELS[unicode])))
-    return "".join(_LEVELS[unicode][next(levels)] if ok else "!" for ok in finite)
+    levels = iter(_scaled(means[finite], len(_LEVELS)))
+    return "".join(_LEVELS[next(levels)] if ok else "!" for ok in finite)
 
 
-def plot(series: Series, width: int, height: int, unicode: bool) -> list[str]:
+def plot(series: Series, width: int, height: int) -> list[str]:
     """Every point is drawn, so that no spike is averaged away."""
     finite = np.isfinite(series.values)
     lines = []
@@ -29,14 +29,11 @@ def plot(series: Series, width: int, height: int, unicode: bool) -> list[str]:
         labels = {0: f"{values.max():.4g}", height - 1: f"{values.min():.4g}"}
         margin = max(map(len, labels.values()))
         columns = max(width - margin - 2, 8)
-        across, down = (2, 4) if unicode else (1, 1)
+        across, down = 2, 4
         xs = _scaled(series.steps.astype(float), columns * across)[finite]
         dots = _joined_dots(xs, _scaled(-values, height * down), (height * down, columns * across))
-        if unicode:
-            cells = (dots.reshape(height, 4, columns, 2) * _BRAILLE_DOTS[:, None]).sum(axis=(1, 3))
-            rows = ["".join(chr(0x2800 + cell) if cell else " " for cell in row) for row in cells]
-        else:
-            rows = ["".join("*" if dot else " " for dot in row) for row in dots]
+        cells = (dots.reshape(height, 4, columns, 2) * _BRAILLE_DOTS[:, None]).sum(axis=(1, 3))
+        rows = ["".join(chr(0x2800 + cell) if cell else " " for cell in row) for row in cells]
         lines = [f"{labels.get(at, ''):>{margin}} |{row}".rstrip() for at, row in enumerate(rows)]
         first, last = f"{series.steps[0]:,}", f" {series.steps[-1]:,}"
         lines.append(f"{'':{margin}} +{'-' * columns}")

@@ -119,10 +119,9 @@ def _options(
         Texts, flag(DOING, "Set a plugin's option.", "-o", "--option", metavar="PLUGIN.KEY=VALUE")
     ] = None,
 ) -> Options:
-    # Only the flags that were typed are passed on, since those win over a rules file.
-    given: dict[str, Any] = {k: v for k, v in locals().items() if v is not None and v is not False}
+    given: dict[str, Any] = dict(locals())
     for key, spelled in (("rename", "--rename"), ("tags", "--tag"), ("plugin_options", "-o")):
-        given[key] = _pairs(given.get(key, []), spelled)
+        given[key] = _pairs(given[key] or [], spelled)
     return Options(**given)
 
 
@@ -148,10 +147,15 @@ def _runner(
     return Runner(jobs, as_json, quiet)
 
 
-def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
+def with_shared_flags(command: Callable[..., None], *, without: str = "") -> Callable[..., None]:
     """Replace the command's `options` and `runner` parameters with the flags that make them up."""
     makers: dict[str, Callable[..., object]] = {"runner": _runner, "options": _options}
-    shared = {name: inspect.signature(make).parameters for name, make in makers.items()}
+    shared = {
+        name: {
+            key: each for key, each in inspect.signature(make).parameters.items() if key != without
+        }
+        for name, make in makers.items()
+    }
 
     @wraps(command)
     def run(**arguments: Any) -> None:

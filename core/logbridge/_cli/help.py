@@ -16,12 +16,7 @@ def _with_bare_switches(parameters: list[Any]) -> list[Any]:
 
 class Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
-        parameters = _with_bare_switches(super().get_params(ctx))
-        for parameter in parameters:
-            # It is among the shared flags, but `migrate` only refuses it.
-            if self.name == "migrate" and parameter.name == "join":
-                parameter.hidden = True
-        return parameters
+        return _with_bare_switches(super().get_params(ctx))
 
 
 class Group(TyperGroup):

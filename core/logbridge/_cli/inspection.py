@@ -15,7 +15,7 @@ from logbridge._cli.charts import plot, sparkline
 from logbridge._cli.explain import print_explanation
 from logbridge._cli.repeated_messages import Hints
 from logbridge._cli.runner import Runner
-from logbridge._cli.terminal import has_unicode, printable, say, stdout_error
+from logbridge._cli.terminal import printable, say, stdout_error
 from logbridge._cli.wording import listed
 
 _SPARKLINE = 16
@@ -96,7 +96,7 @@ def _print_plot(run: Run, metric: str) -> bool:
     if name is None:
         return False
     say(f"  {name}", label=run.name)
-    for line in plot(series[name], shutil.get_terminal_size().columns, _PLOT_HEIGHT, has_unicode()):
+    for line in plot(series[name], shutil.get_terminal_size().columns, _PLOT_HEIGHT):
         say(line)
     return True
 
@@ -115,9 +115,7 @@ def _print_metrics(report: RunReport, run: Run) -> None:
                 f"{metric.points:,}",
                 "..".join(map(str, steps)),
                 *(f"{value:.4g}" for value in (metric.last, metric.min, metric.max)),
-                "(summary)"
-                if metric.summary
-                else sparkline(series[metric.name], _SPARKLINE, has_unicode()),
+                "(summary)" if metric.summary else sparkline(series[metric.name], _SPARKLINE),
             ]
         )
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

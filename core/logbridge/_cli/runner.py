@@ -30,6 +30,7 @@ class Runner:
     def conclude(self, report: Report, *, verifying: bool = False) -> NoReturn:
         """Print the report of an import, a migration or a verification, and exit."""
         self.print_problems(report)
+        summary.print_deletions(report)
         found_differences = (verifying and not report.ok) or "differs" in report.counts
         if self.as_json:
             summary.print_json(report.to_dict())

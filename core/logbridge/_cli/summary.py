@@ -36,6 +36,15 @@ def print_problems(report: Report, *, quiet: bool) -> None:
         fail(hints.once(error))
 
 
+def print_deletions(report: Report) -> None:
+    """Under `--quiet` too."""
+    for source in report.sources:
+        for run in source.runs:
+            for outcome in run.outcomes:
+                if deletion := outcome.deletion(run.name, dry_run=report.dry_run):
+                    say(f"{source.path}: {deletion}", err=True)
+
+
 def warnings(report: Report) -> Iterator[tuple[str, str]]:
     """Each with the path of its source."""
     for source in report.sources:

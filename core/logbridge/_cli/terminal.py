@@ -42,7 +42,7 @@ def _prepared(stream: TextIO | None) -> TextIO:
         return io.TextIOWrapper(io.BufferedWriter(output), "utf-8", "backslashreplace")
     if not isinstance(stream, io.TextIOWrapper):
         return stream
-    stream.reconfigure(errors="backslashreplace")
+    stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if stream.isatty() or stream not in (sys.__stdout__, sys.__stderr__):
         return stream
     return io.TextIOWrapper(
@@ -58,10 +58,6 @@ def stdout_error() -> OSError | None:
     sys.stdout.flush()
     output = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
     return output.error if isinstance(output, _Output) else None
-
-
-def has_unicode() -> bool:
-    return (sys.stdout.encoding or "").lower().replace("-", "") == "utf8"
 
 
 def printable(text: str) -> str:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
 
 from logbridge._building.draft import Draft
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import as_in_mark
-from logbridge._finding.jobs import LogInput
+from logbridge._finding.jobs import Job, LogInput
 from logbridge._run_names import Segments
 
 
@@ -16,6 +17,7 @@ from logbridge._run_names import Segments
 class CommandContext:
     read_at: Callable[[str, str], list[Draft] | None]
     """The runs at a local path, by the reader of that name. None if it fails."""
+    read_in_zone: Callable[[Job, tzinfo], list[Draft]]
     prefix: str = ""
     """The value of `--name`. Only that run, or runs below it, may be continued."""
     outside_readers: frozenset[str] = frozenset()

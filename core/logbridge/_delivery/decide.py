@@ -8,17 +8,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from logbridge._attachment import label_of
 from logbridge._building.draft import Draft
-from logbridge._delivery.attachment_changes import gone_from_source
 from logbridge._delivery.command_context import locations_of
 from logbridge._delivery.decision import (
     Decision,
+    overwriting,
     refusal,
-    replacement,
     rewrite,
     whole_run,
 )
+from logbridge._delivery.gate import Gate
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import (
     Mark,
@@ -50,8 +49,6 @@ def decide(
         return Decision("refused", f"{cause}. Use --rename or --exclude")
     if decision.action in ("refused", "failed"):
         return decision
-    if decision.action == "rewritten" and (lost := _lost_in_a_rewrite(match, sink)):
-        return Decision("refused", f"{decision.message}, and a rewrite would lose {lost}")
     return replace(decision, notes=decision.notes + _notes_on_other_runs(match))
 
 
@@ -60,7 +57,7 @@ def _decide(
 ) -> Decision:
     draft, held = match.draft, match.held
     if held is None:
-        return whole_run("created", draft, anchor)
+        return whole_run("created", draft, sink, anchor)
     if held.pending and not overwrite:
         return Decision("failed", held.pending)
     if held.mark is None:
@@ -70,18 +67,18 @@ def _decide(
     try:
         old = Mark.parse(held.mark)
     except LogbridgeError as error:
-        return replacement("replaced", "", draft, sink, None) if overwrite else refusal(str(error))
+        return overwriting("", draft, sink, held, None) if overwrite else refusal(str(error))
 
     new = mark_for(draft, old.anchor)
     is_its_run = match.relation.is_its_run
     same_start = old.flags.get("--start-time") == new.flags.get("--start-time")
     # All runs with no metrics have the same points, so there they prove nothing.
     same_points = old.points == new.points and same_start and (is_its_run or not old.is_empty)
-    if overwrite:
+    if overwrite and match.may_be_replaced:
         kept_anchor = old.anchor if same_start and (same_points or is_its_run) else None
         held_another = not is_its_run and old.source != new.source
         reason = f"it held another log, {old.source}" if held_another else ""
-        return replacement("replaced", reason, draft, sink, kept_anchor)
+        return overwriting(reason, draft, sink, held, kept_anchor)
 
     if not same_points:
         # A changed flag does no harm if the rows that were imported still give the same points.
@@ -95,11 +92,11 @@ def _decide(
         note = f"the run from {old.source} stands for this log; --name gives it a run of its own"
         return Decision("unchanged", mark=old, notes=[note])
     if not (same_points or is_its_run):
-        what = "when it held other rows" if old.source == new.source else "another log"
-        return refusal(f"it was imported from {old.source}, {what}")
+        return refusal(f"it was imported from {old.source}, which has been edited since")
+    gate = Gate(draft, sink, held, old)
     if not held.complete:
-        return rewrite("an earlier import was cut off", draft, sink, held, old)
-    return Update(draft, sink, held, match.relation, old, new, same_points).decide()
+        return rewrite("an earlier import was cut off", gate, old.anchor)
+    return Update(draft, sink, held, match.relation, old, new, same_points, gate).decide()
 
 
 def _other_options(old: Mark, new: Mark) -> str:
@@ -108,29 +105,6 @@ def _other_options(old: Mark, new: Mark) -> str:
     )
     earlier = f"with {flag} {old.flags[flag]}" if flag in old.flags else f"without {flag}"
     return f"it was imported from {old.source} {earlier}"
-
-
-def _lost_in_a_rewrite(match: Match, sink: Sink) -> str:
-    """The media and files that a rewrite would drop, and what to do about it; or nothing.
-
-    The destination may hold the last copy of them.
-    """
-    draft, held, old = match.draft, match.held, held_mark(match.held)
-    if not (held and old and old.attached):
-        return ""
-    if kinds := [kind for kind in old.attached if kind not in draft.carried]:
-        return f"what was carried before. Add --carry {','.join(kinds)}, or use --replace"
-    try:
-        lacking = [
-            a for a in gone_from_source(draft.run, sink.attachments(held)) if a.kind != "log"
-        ]
-    except LogbridgeError:
-        if held.complete:
-            raise
-        return ""
-    # A resume takes media with it, as it does points.
-    lost = [label_of(each) for each in lacking if each.step is None or not draft.report.dropped]
-    return f"{listed(lost, 3)}, which the source no longer gives. Use --replace" if lost else ""
 
 
 def _notes_on_other_runs(match: Match) -> list[str]:

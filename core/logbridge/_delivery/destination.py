@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from logbridge._building.draft import Draft
 from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.decide import decide
-from logbridge._delivery.decision import Decision, as_tail
+from logbridge._delivery.decision import Decision, after_appending, as_tail
 from logbridge._delivery.fit_to_sink import add_proof, fit_to_sink, uncarried_notes
 from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
@@ -21,7 +21,7 @@ from logbridge._plugins import Registry
 from logbridge._report import Action, DestinationReport, Outcome
 from logbridge._run import Run
 from logbridge._secrets import mask_text
-from logbridge._sink import Held, Sink, Target
+from logbridge._sink import Held, Sink, Target, implements
 from logbridge._vocabulary import is_loss
 
 Anchors = dict[tuple[str, ...], float]
@@ -171,10 +171,11 @@ class Destination:
             report_name(match, outcomes[draft])
         return outcomes, written
 
-    def extend(self, tail: Run, old: Mark, new: Mark) -> bool:
-        """Append to a run that must still carry the mark `old`. False if that cannot be done."""
+    def extend(self, tail: Run, old: Mark, new: Mark) -> Mark | None:
+        """Append to a run that must still carry the mark `old`. Return its mark, if that worked."""
         with self.guard(), locked(self.sink):
             held = self.sink.find([tail.name]).get(tail.name)
+            new = after_appending(new, old, tail, self.sink)
             tail = as_tail(tail, new, self.sink)
             if (
                 held
@@ -183,26 +184,28 @@ class Destination:
                 and self.sink.can_append(tail, held)
             ):
                 self.sink.append(tail, held)
-                return not self.sink.flush()
-        return False
+                return None if self.sink.flush() else new
+        return None
 
     def _carry_out(self, decision: Decision, held: Held | None, dry_run: bool) -> Outcome:
         outcome = self.outcome(decision.action, decision.message)
-        outcome.notes = list(decision.notes)
+        outcome.notes, outcome.deleted = list(decision.notes), decision.deleted
         run = decision.run
         if run is None:
             return outcome
         if not dry_run:
             self._store(run, held, decision.action)
+        if decision.action == "unchanged":
+            return outcome
         outcome.notes += self.sink.losses(run)
-        if type(self.sink).find is Sink.find:
+        if not implements(self.sink, "find"):
             outcome.notes.append("this sink cannot look runs up, so each import writes them again")
         return outcome
 
     def _store(self, run: Run, held: Held | None, action: Action) -> None:
         if held is None:
             self.sink.write(run)
-        elif action == "appended":
+        elif action in ("appended", "unchanged"):
             self.sink.append(run, held)
         else:
             self.sink.replace(run, held)

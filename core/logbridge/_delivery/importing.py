@@ -25,7 +25,6 @@ def deliver_all(
     then: Callable[[Sequence[Draft]], None] = lambda drafts: None,
 ) -> None:
     """`then` gets each run once its outcomes are final, while the locks are still held."""
-    refused: list[Draft] = []
     with ExitStack() as stack:
         for number, batch in enumerate(batches(logs)):
             # Held to the end, so that the list of a destination's runs is read once and stays true.
@@ -36,12 +35,7 @@ def deliver_all(
             anchors: Anchors = {}
             for destination in destinations:
                 destination.deliver(batch, anchors, overwrite=overwrite, dry_run=dry_run)
-            waiting = [] if _is_full(refused) else list(filter(_was_refused, batch))
-            refused += waiting
-            then([draft for draft in batch if draft not in waiting])
-        for position, destination in enumerate(destinations):
-            _try_again(refused, destination, position, dry_run)
-        then(refused)
+            then(batch)
 
 
 def batches(logs: Iterable[ParsedLog]) -> Iterator[list[Draft]]:
@@ -59,34 +53,6 @@ def batches(logs: Iterable[ParsedLog]) -> Iterator[list[Draft]]:
             load = 0.0
     if batch:
         yield batch
-
-
-def _try_again(drafts: list[Draft], destination: Destination, position: int, dry_run: bool) -> None:
-    """Retry logs that were refused because an imported log had lain at their path.
-
-    If a later batch found that log elsewhere, the newcomer may have a run of its own.
-    """
-    settled = destination.matcher.contested & destination.matcher.claimed
-    again = [
-        draft
-        for draft in drafts
-        if draft.run.name in settled and draft.report.outcomes[position].action == "refused"
-    ]
-    later = [draft.report.outcomes[position + 1 :] for draft in again]
-    for draft in again:
-        del draft.report.outcomes[position:]
-    if again:
-        destination.deliver(again, {}, dry_run=dry_run)
-    for draft, outcomes in zip(again, later, strict=True):
-        draft.report.outcomes += outcomes
-
-
-def _was_refused(draft: Draft) -> bool:
-    return any(outcome.action == "refused" for outcome in draft.report.outcomes)
-
-
-def _is_full(drafts: list[Draft]) -> bool:
-    return sum(map(_load, drafts)) >= 1
 
 
 def _load(draft: Draft) -> float:

@@ -17,7 +17,7 @@ from logbridge._errors import LogbridgeError
 from logbridge._report import Outcome, listed
 from logbridge._run import Run, Series, all_series, points_at
 from logbridge._secrets import mask_text
-from logbridge._sink import Existing, Sink
+from logbridge._sink import Existing, implements
 
 _WAY_OUT = "Use --rename 'OLD=NEW' for names of their own, or --exclude"
 
@@ -46,7 +46,7 @@ def _into(
     destination: Destination, draft: Draft, name: str, dry_run: bool, verifying: bool
 ) -> Outcome:
     sink, whole = destination.sink, draft.with_unix_times(None)
-    if type(sink).existing is Sink.existing:
+    if not implements(sink, "existing"):
         raise LogbridgeError("this sink cannot add metrics to a run, so it takes no --into")
     # A closing figure is a point like any other, since the run has a summary of its own.
     given = Run(name=name, metrics=all_series(whole), start=whole.start, end=whole.end)

@@ -5,16 +5,18 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from logbridge._building.draft import Draft, Fingerprint, points_digest
 from logbridge._delivery.attachment_changes import digests
+from logbridge._delivery.kept_zone import zone_of
 from logbridge._delivery.log_location import LogLocation
 from logbridge._errors import LogbridgeError
 from logbridge._reading.hashes import text_hash
 from logbridge._run import Run
+from logbridge._run_names import is_checkpoint_result
 from logbridge._sink import Held
 from logbridge._source.place import Place
 from logbridge._source.source import Source
@@ -26,7 +28,7 @@ _SOURCE_LENGTH = 500
 _NAME_LENGTH = 400
 _GROUP_LENGTH = 200
 _NO_PARENT = "none"
-_RARE = ("attached", "structure", "parent", "proof", "counts")
+_RARE = ("attached", "structure", "parent", "proof", "counts", "written", "zone")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +58,9 @@ class Mark:
     parent: str = ""
     proof: str = ""
     counts: list[list[Any]] = field(default_factory=list)
+    written: str = ""
+    keeps: int | None = None
+    zone: list[list[int]] = field(default_factory=list)
 
     @classmethod
     def parse(cls, text: str) -> Mark:
@@ -85,13 +90,15 @@ class Mark:
     def _check(self) -> None:
         """Marks are compared with every log, so a damaged one must not get that far."""
         blank = Mark()
-        for name in (spec.name for spec in fields(self) if spec.name != "anchor"):
+        for name in (spec.name for spec in fields(self) if spec.name not in ("anchor", "keeps")):
             if not isinstance(getattr(self, name), type(getattr(blank, name))):
                 raise TypeError(name)
         if self.settled_rows and not re.fullmatch("[0-9a-f]{16}", self.rows_hash):
             raise ValueError(self.rows_hash)
+        if not re.fullmatch("(?:[0-9a-f]{16})?", self.written) or type(self.keeps or 0) is not int:
+            raise ValueError(self.written)
         rows = [(row, [str, str, int]) for row in self.counts]
-        rows += [(row, [int, int]) for row in self.attached.values()]
+        rows += [(row, [int, int]) for row in (*self.attached.values(), *self.zone)]
         if any(list(map(type, row)) != kinds for row, kinds in rows):
             raise TypeError(rows)
 
@@ -144,6 +151,7 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         parent=_parent_of(draft),
         proof=draft.proof,
         counts=draft.counts,
+        zone=zone_of(draft),
     )
 
 
@@ -181,6 +189,12 @@ def changed_settings(config: Mapping[str, Any], mark: Mark) -> list[str]:
     known = _setting_hashes(mark)
     listed = sorted(config)[:_LISTED_SETTINGS]
     return [key for key in listed if _setting_hash(key, config[key]) not in known]
+
+
+def settings_known_to(mark: Mark) -> Callable[[str, Any], bool]:
+    """Tells whether a key had that value when the mark was made."""
+    known = _setting_hashes(mark)
+    return lambda key, value: _setting_hash(key, value) in known
 
 
 def only_adds_settings(old: Mark, new: Mark) -> bool:
@@ -227,8 +241,12 @@ def log_continues(draft: Draft, mark: Mark) -> bool:
             draft.run.attachments
         )
     return any(begins_with_rows(h, mark) for h in draft.fingerprints) or any(
-        _begins_with_bytes(h, mark) for h in draft.fingerprints
+        begins_with_bytes(h, mark) for h in draft.fingerprints
     )
+
+
+def begins_as_marked(fingerprint: Fingerprint, mark: Mark) -> bool:
+    return begins_with_rows(fingerprint, mark) or begins_with_bytes(fingerprint, mark)
 
 
 def _stored_id(source: str) -> str:
@@ -236,9 +254,15 @@ def _stored_id(source: str) -> str:
     return source.rpartition(" [")[2] if source.endswith("]") else source
 
 
-def has_lost_a_file(draft: Draft, mark: Mark) -> bool:
-    """Whether the run was made of several files, and one of them is gone or begins otherwise."""
-    return len(mark.files) > 1 and not any(_begins_with_bytes(h, mark) for h in draft.fingerprints)
+def has_all_files(draft: Draft, mark: Mark) -> bool:
+    """Whether it is certain that each file which gave a stored point is still there."""
+    if not mark.written and any(is_checkpoint_result(p.segments) for p in draft.places):
+        # Such a mark does not say whether its run kept the results of pruned checkpoints.
+        return False
+    if len(mark.files) <= 1:
+        return log_continues(draft, mark)
+    lists_all = len(mark.files) < _LISTED_FILES
+    return lists_all and any(begins_with_bytes(each, mark) for each in draft.fingerprints)
 
 
 def begins_with_rows(fingerprint: Fingerprint, mark: Mark) -> bool:
@@ -249,7 +273,7 @@ def begins_with_rows(fingerprint: Fingerprint, mark: Mark) -> bool:
     )
 
 
-def _begins_with_bytes(fingerprint: Fingerprint, mark: Mark) -> bool:
+def begins_with_bytes(fingerprint: Fingerprint, mark: Mark) -> bool:
     """Later lines can change how earlier ones are read, as when a torn line is completed."""
     later_files = iter(fingerprint.files)
     return mark.was_text and all(

@@ -14,9 +14,18 @@ from logbridge._building.draft import Draft
 from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import as_in_mark, has_points, held_mark
-from logbridge._delivery.run_index import FULL_REACH, ImportedRun, RunIndex, last_segment
+from logbridge._delivery.rezoning import Rezoner
+from logbridge._delivery.run_index import FULL_REACH, ImportedRun, RunIndex
 from logbridge._delivery.same_training import Comparer, Relation, RunPair
-from logbridge._run_names import after_file, group_of, is_under, without_label
+from logbridge._run_names import (
+    after_file,
+    are_namesakes,
+    copy_number,
+    group_of,
+    is_under,
+    without_copy_number,
+    without_label,
+)
 from logbridge._sink import Held, Sink
 
 
@@ -31,6 +40,8 @@ class Match:
     """Other runs that the same files gave before."""
     error: Exception | None = None
     """Why a run that may be its own could not be read."""
+    may_be_replaced: bool = True
+    """Whether `--replace` may take `held`: it is this log's run, or the one that --name names."""
 
 
 class RunMatcher:
@@ -39,8 +50,6 @@ class RunMatcher:
         self.context = context
         self.claimed: set[str] = set()
         """The runs that logs of this command have shown to be theirs."""
-        self.contested: set[str] = set()
-        """Those whose names a log wanted, and could not show to be its own."""
         self._sink = sink
         self._changed: list[str] = []
         self._claims: dict[object, list[str]] = defaultdict(list)
@@ -60,9 +69,17 @@ class RunMatcher:
         self._owner, self._changed = owner, self.release(owner)
 
     def match(
-        self, drafts: Sequence[Draft], *, overwrite: bool = False, own_runs: Mapping[str, str] = {}
+        self,
+        drafts: Sequence[Draft],
+        *,
+        overwrite: bool = False,
+        verifying: bool = False,
+        own_runs: Mapping[str, str] = {},
     ) -> list[Match]:
-        """`own_runs` maps the names of drafts to runs that `--follow` knows to be theirs."""
+        """`own_runs` maps the names of drafts to runs that `--follow` knows to be theirs.
+
+        With `overwrite` or `verifying`, a log that continues no run gets the latest of its path.
+        """
         comparer = Comparer(self._sink, self.context)
         held = self.runs.find([*(draft.run.name for draft in drafts), *self._changed])
         pairs = {
@@ -78,11 +95,17 @@ class RunMatcher:
         matches = [
             Match(with_name(draft, pair.imported.name), pair.imported.held, pair.relation)
             if (pair := pairs.get(draft))
-            else self._unpaired(comparer, draft, held.get(draft.run.name), overwrite)
+            else self._unpaired(comparer, draft, held.get(draft.run.name), overwrite or verifying)
             for draft in drafts
         ]
+        rezoner = Rezoner(comparer)
         for draft, match in zip(drafts, matches, strict=True):
-            match.error = None if draft in pairs else comparer.errors.get(draft)
+            match.error = None if draft in pairs or overwrite else comparer.errors.get(draft)
+            if match.relation.is_same_training:
+                try:
+                    match.draft = rezoner.in_kept_zone(match.draft, pairs[draft].imported)
+                except Exception as error:
+                    match.error = error
             if not overwrite:
                 _keep_group(match)
         self._name_siblings(drafts, matches)
@@ -103,8 +126,8 @@ class RunMatcher:
             return None
         pair = comparer.pair(draft, imported)
         if draft.run.name in own_runs:
-            pair.relation = Relation.DIVERGED
-            return pair
+            pair.is_followed = True
+            return pair if pair.relation.is_its_run else None
         is_usual = (
             imported.mark.code == draft.code_checksum
             and not draft.merged_files
@@ -156,60 +179,70 @@ class RunMatcher:
             if not self._may_take(draft, imported):
                 continue
             # A log may be imported once more on purpose, with other flags and another name.
-            is_namesake = last_segment(imported.name) == last_segment(draft.run.name)
             if (
-                is_namesake
+                are_namesakes(imported.name, draft.run.name)
                 or imported.mark.flags == draft.flags
                 or has_points(draft, imported.mark)
             ):
                 pair = comparer.pair(draft, imported)
                 if pair.relation is Relation.BEHIND or (
-                    pair.relation.is_same_training and any(pair.tie_breakers)
+                    pair.relation.is_same_training
+                    and (any(pair.tie_breakers) or not pair.continues)
                 ):
                     yield pair
 
     def _may_take(self, draft: Draft, imported: ImportedRun) -> bool:
         """`--name` asks for that very run, or for runs below it."""
         chosen = self.context.prefix
-        if draft.run.name == chosen != imported.name and len(imported.mark.siblings) == 1:
+        is_below = without_copy_number(imported.name) != without_copy_number(chosen)
+        if draft.run.name == chosen and is_below and len(imported.mark.siblings) == 1:
             return False
         return imported.name not in self.claimed and is_under(imported.name, chosen)
 
     def _unpaired(
-        self, comparer: Comparer, draft: Draft, held: Held | None, overwrite: bool
+        self, comparer: Comparer, draft: Draft, held: Held | None, takes_any: bool
     ) -> Match:
-        """For a log with no run yet. Its name may be free, refused, or replaced by another."""
+        """For a log that continues no run. It gets a free name, unless it is an edit or a copy."""
         name, imported = draft.run.name, self.runs.named(draft.run.name)
         own = comparer.locations(draft)[0]
+        if takes_any and name == self.context.prefix and imported and name not in self.claimed:
+            taken: RunPair | None = comparer.pair(draft, imported)
+        else:
+            taken = self._earlier_at_its_path(comparer, draft, takes_any)
+        if taken:
+            self.claim(taken.imported.name)
+            relation = min(taken.relation, Relation.COPY)
+            return Match(with_name(draft, taken.imported.name), taken.imported.held, relation)
         if name not in self.claimed:
             if not imported:
                 self.claim(name)
                 return Match(draft, held)
-            pair = comparer.pair(draft, imported)
-            if overwrite or not self._takes_another_name(pair, own):
-                (self.claim if overwrite else self.contested.add)(name)
-                return Match(draft, held, min(pair.relation, Relation.COPY))
+            if self._stands_for(comparer.pair(draft, imported)):
+                return Match(draft, held, Relation.COPY, may_be_replaced=False)
         name = next(filter(self._is_free, self._other_names(draft, own, imported)))
         self.claim(name)
         return Match(with_name(draft, name))
 
-    def _takes_another_name(self, pair: RunPair, own: LogLocation) -> bool:
-        """Whether the log gets a run under another name, when another log's run has its own.
+    def _earlier_at_its_path(
+        self, comparer: Comparer, draft: Draft, takes_any: bool
+    ) -> RunPair | None:
+        """The run of this log before it was edited. With `takes_any`, else the path's latest."""
+        pairs = [
+            comparer.pair(draft, imported)
+            for imported in self.runs.candidates(draft, comparer.locations(draft), 0, self.claimed)
+            if are_namesakes(imported.name, draft.run.name) and self._may_take(draft, imported)
+        ]
+        pairs = [pair for pair in pairs if pair.is_at_its_path]
+        pairs.sort(key=lambda pair: copy_number(pair.imported.name), reverse=True)
+        edited = (pair for pair in pairs if pair.relation is Relation.EDITED)
+        return next(edited, pairs[0] if pairs and takes_any else None)
 
-        A log that the user named is refused instead, since they may mean that very run.
-        """
-        draft, theirs = pair.draft, pair.imported.location
-        has_checkpoints = theirs.in_checkpoint or own.in_checkpoint
-        is_reused_folder = has_checkpoints or theirs.is_gone
-        if pair.is_in_place and not (is_reused_folder and pair.relation is Relation.UNRELATED):
+    def _stands_for(self, pair: RunPair) -> bool:
+        """Whether the log is just a copy of the one whose run has its name."""
+        is_read_too = pair.imported.location.run_path in self.context.run_paths
+        if pair.relation is not Relation.COPY or (is_read_too and not pair.is_in_place):
             return False
-        if theirs.run_path in self.context.run_paths and not pair.is_in_place:
-            return True
-        if pair.relation is Relation.COPY:
-            return not (
-                has_points(draft, pair.imported.mark) or draft.run.name == self.context.prefix
-            )
-        return draft.found_by_search and draft.run.name != self.context.prefix
+        return has_points(pair.draft, pair.imported.mark)
 
     @staticmethod
     def _other_names(draft: Draft, own: LogLocation, imported: ImportedRun | None) -> Iterator[str]:

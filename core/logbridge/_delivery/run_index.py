@@ -15,6 +15,7 @@ from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import Mark, held_mark
 from logbridge._reading.hashes import Hashes
 from logbridge._run import Ints
+from logbridge._run_names import without_copy_number
 from logbridge._sink import Held, Sink
 
 # A thousand runs of one log may share a key of the index. Only this many of them are compared.
@@ -162,4 +163,4 @@ class RunIndex:
 
 
 def last_segment(name: str) -> str:
-    return name.rpartition("/")[2]
+    return without_copy_number(name).rpartition("/")[2]

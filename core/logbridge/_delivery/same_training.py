@@ -10,10 +10,14 @@ from enum import IntEnum
 from functools import cached_property
 
 from logbridge._building.draft import Draft
+from logbridge._building.forks import Fork, fork_of
+from logbridge._building.relaunch import other_training_by
 from logbridge._delivery.command_context import CommandContext, locations_of
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import (
+    begins_with_bytes,
     begins_with_rows,
+    changed_settings,
     has_points,
     keeps_settings,
     log_continues,
@@ -22,12 +26,15 @@ from logbridge._delivery.mark import (
 from logbridge._delivery.run_index import YOUNG_ROWS, ImportedRun, last_segment
 from logbridge._delivery.stored_points import (
     Overlap,
-    after_pruning,
     can_read,
-    first_lost,
     has_all_stored,
+    has_other_clock,
+    has_stored_curves,
+    is_later_launch,
     lies_within,
+    only_lacks_points,
     overlap_of,
+    resumed_at,
 )
 from logbridge._run import Run
 from logbridge._sink import Sink
@@ -40,13 +47,15 @@ class Relation(IntEnum):
     """How a log stands to an imported run. A higher one has the better claim to it."""
 
     UNRELATED = 0
-    COPY = 1
+    EDITED = 1
+    """It lies where the imported log did and has most of its points, but not all."""
+    COPY = 2
     """It begins with what was imported, but the imported log is still in another place."""
-    BEHIND = 2
+    BEHIND = 3
     """An older checkpoint, or one launch's log, of that training. The run has more than it."""
-    DIVERGED = 3
+    DIVERGED = 4
     """That training, after it went back to a checkpoint or changed to another log."""
-    CONTINUES = 4
+    CONTINUES = 5
     """The imported log, perhaps grown or moved."""
 
     @property
@@ -68,6 +77,7 @@ class Comparer:
         self._pairs: dict[tuple[Draft, ImportedRun], RunPair] = {}
         self._locations: dict[Draft, list[LogLocation]] = {}
         self._young: dict[ImportedRun, Run] = {}
+        self._latest: tuple[ImportedRun, Run] | None = None
         self._at_old_path: dict[tuple[ImportedRun, str], Relation | None] = {}
 
     def locations(self, draft: Draft) -> list[LogLocation]:
@@ -81,7 +91,10 @@ class Comparer:
         return self._pairs[draft, imported]
 
     def stored(self, imported: ImportedRun) -> Run:
+        if self._latest and self._latest[0] is imported:
+            return self._latest[1]
         run = self._young.get(imported) or self.sink.read(imported.held)
+        self._latest = imported, run
         if imported.mark.rows <= YOUNG_ROWS:
             self._young[imported] = run
         return run
@@ -103,7 +116,7 @@ class Comparer:
             # What cannot be read now may still be that log.
             if drafts is None or any(pair.continues for pair in pairs):
                 return Relation.CONTINUES
-            if not relation and any(pair.went_back for pair in pairs):
+            if not relation and any(pair.by_checkpoint.is_same_training for pair in pairs):
                 relation = Relation.DIVERGED
         return relation
 
@@ -118,6 +131,8 @@ class RunPair:
         self._comparer, self._mark, self._old = comparer, imported.mark, imported.location
         self._now = locations
         self._has_its_name = imported.name == draft.run.name
+        self.is_followed = False
+        """`--follow` has written this run from this log."""
 
     @cached_property
     def relation(self) -> Relation:
@@ -134,7 +149,7 @@ class RunPair:
             if self.is_in_place or len(self._old.id) >= _GLOBAL_ID_LENGTH:
                 return self._by_id()
         if self.is_in_place and self.continues:
-            return Relation.CONTINUES
+            return Relation.UNRELATED if self._is_a_rerun else Relation.CONTINUES
         if self._is_near and (relation := self._within_the_run_folder()):
             return relation
         if self.continues:
@@ -142,7 +157,7 @@ class RunPair:
             if at_old_path or (at_old_path is None and not self._has_its_name):
                 return Relation.COPY
             return Relation.CONTINUES if self._was_moved() else Relation.UNRELATED
-        return Relation.DIVERGED if self._was_moved_and_resumed() else Relation.UNRELATED
+        return self.by_checkpoint if self._was_moved_and_resumed() else Relation.UNRELATED
 
     @property
     def priority(self) -> tuple[int, ...]:
@@ -181,6 +196,12 @@ class RunPair:
         local = (place.path for place in self.draft.places if place.fs is None)
         return self._now[0].id == old.id and any(map(old.is_file_at, local))
 
+    @property
+    def is_at_its_path(self) -> bool:
+        """Unlike `is_in_place`, this is false for another log beside the imported one."""
+        has_its_file_name = any(now.segments[-1] == self._old.segments[-1] for now in self._now)
+        return self.is_in_place and (has_its_file_name or self._old.is_gone)
+
     @cached_property
     def continues(self) -> bool:
         """The log has all that was imported."""
@@ -193,23 +214,29 @@ class RunPair:
             return True
         # Another reader may now take a folder, and know its points by other names.
         read_anew = mark.code != draft.code_checksum and self._old == self._now[0]
-        return read_anew and not first_lost(draft, sink, self._stored, by_name=False)
+        return read_anew and has_stored_curves(draft, sink, self._stored)
 
-    @property
-    def went_back(self) -> bool:
-        """A checkpoint's history that begins like the imported one, and then differs.
+    @cached_property
+    def by_checkpoint(self) -> Relation:
+        """For a checkpoint's history that begins like the imported one, and then differs.
 
-        Another training with the same seed does that too, but has other settings or another folder.
+        Another training with the same seed does that too, so a resume has to be proven.
         """
         mark, context = self._mark, self._comparer.context
         if not any(now.in_checkpoint for now in self._now):
-            return False
+            return Relation.UNRELATED
         lies_now = context.folders.get(mark.folder)
         if lies_now and self._old.run_path != lies_now and not self._has_its_inode:
-            return False
-        if self._overlap is Overlap.BEGINNING and mark.ended and not self._keeps_settings:
-            return False
-        return self._overlap >= Overlap.BEGINNING
+            return Relation.UNRELATED
+        if self._overlap is Overlap.ALL_OF_THE_STORED:
+            return Relation.DIVERGED
+        if self._fork is None or self._has_other_settings:
+            return Relation.UNRELATED
+        if self._overlap is Overlap.ALL_OF_THE_LOG:
+            return Relation.BEHIND
+        if self._fork.is_edit and self._fork.dropped > 1:
+            return Relation.EDITED
+        return Relation.DIVERGED if self._was_resumed else Relation.UNRELATED
 
     def _by_id(self) -> Relation:
         """For a tracker's run that has the same id as the imported one."""
@@ -217,15 +244,14 @@ class RunPair:
             return Relation.CONTINUES
         if not self.is_in_place and not self._old.is_gone:
             return Relation.BEHIND
-        kept = can_read(self._comparer.sink) and self._stored.metrics.keys()
-        has_all = kept and kept <= self._comparer.sink.as_stored(self.draft.run).metrics.keys()
-        return Relation.DIVERGED if has_all else Relation.UNRELATED
+        # A sheet's name or a serial number may since have gone to another training.
+        return Relation.DIVERGED if len(self._old.id) >= _GLOBAL_ID_LENGTH else self._written_anew()
 
     def _within_the_run_folder(self) -> Relation:
         """For another checkpoint or another log in the imported training's folder."""
         old, own = self._old, self._now[0]
         if any(now.segments == old.segments for now in self._now):
-            return Relation.DIVERGED if self.went_back else Relation.UNRELATED
+            return self.by_checkpoint or self._written_anew()
         if old.in_checkpoint and own.in_checkpoint and not self.is_in_place:
             return Relation.UNRELATED
         is_another_log = old.segments[-1] != own.segments[-1]
@@ -239,11 +265,36 @@ class RunPair:
             )
         is_gone = not old.is_file_at(old.path) and old.remaining_paths() is not None
         if is_gone and (self.is_in_place or not self._at_old_path):
-            if self.went_back or takes_over or (self.is_in_place and self._was_pruned):
+            if takes_over or (self.is_in_place and self._was_pruned):
                 return Relation.DIVERGED
-        elif self.went_back and self._overlap > Overlap.BEGINNING:
-            return Relation.BEHIND if old.in_checkpoint else Relation.DIVERGED
+            if self.by_checkpoint:
+                return self.by_checkpoint
+        elif self.by_checkpoint and self._overlap > Overlap.BEGINNING:
+            return Relation.BEHIND if old.in_checkpoint else self.by_checkpoint
         return Relation.BEHIND if is_another_log and self._is_a_launch_log else Relation.UNRELATED
+
+    def _written_anew(self) -> Relation:
+        """For a file that no longer begins as it did: an edit, a later launch, or a rerun."""
+        draft, fork = self.draft, self._fork
+        if fork is None:
+            return Relation.UNRELATED
+        if is_later_launch(draft, self._mark, self._given, self._stored):
+            is_resumed = fork.step is None or self._was_resumed
+            return Relation.DIVERGED if is_resumed else Relation.UNRELATED
+        if not fork.overlaps or self._has_other_settings:
+            return Relation.UNRELATED
+        if has_other_clock(draft, self._given, self._stored):
+            return Relation.UNRELATED
+        if fork.step is None:
+            return Relation.DIVERGED
+        if fork.is_behind:
+            return Relation.BEHIND
+        if fork.is_edit and not (self.is_followed and fork.dropped == 1):
+            return Relation.EDITED
+        # A rerun with the same seed forks too. Equal timestamps rule that out, and a trainer's
+        # own history is known to be cut back at a resume.
+        may_resume = draft.anchor is None or draft.run.step_metric or self.is_followed
+        return Relation.DIVERGED if may_resume and self._was_resumed else Relation.UNRELATED
 
     def _was_moved(self) -> bool:
         """Trainings with one seed begin alike, so a renamed log must show more than its start."""
@@ -259,16 +310,18 @@ class RunPair:
     def _was_moved_and_resumed(self) -> bool:
         """A fine-tuning from another's checkpoint has its history too, but not its folder."""
         is_alike = self._is_its_folder and self._keeps_settings
-        return is_alike and self.went_back and self._at_old_path is Relation.UNRELATED
+        return (
+            is_alike
+            and self.by_checkpoint.is_same_training
+            and self._at_old_path is Relation.UNRELATED
+        )
 
     @property
     def _was_pruned(self) -> bool:
         """Results of checkpoints, the earliest of which were deleted with their checkpoints."""
         sink, own = self._comparer.sink, self._now[0]
         are_results = self._old.is_result_of_checkpoint and own.is_result_of_checkpoint
-        return (
-            are_results and can_read(sink) and bool(after_pruning(self.draft, sink, self._stored))
-        )
+        return are_results and can_read(sink) and only_lacks_points(self._given, self._stored)
 
     @property
     def _is_a_launch_log(self) -> bool:
@@ -277,7 +330,7 @@ class RunPair:
         if not (is_history and can_read(sink) and self._now[0].is_within(old)):
             return False
         is_shorter = self._overlap is Overlap.ALL_OF_THE_LOG
-        return is_shorter or lies_within(sink.as_stored(self.draft.run), self._stored)
+        return is_shorter or lies_within(self._given, self._stored)
 
     @property
     def _is_near(self) -> bool:
@@ -311,4 +364,34 @@ class RunPair:
         if not can_read(sink) or self._mark.is_empty:
             return Overlap.NOTHING
         same_writer = self._old.segments[-1] == self._now[0].segments[-1]
-        return overlap_of(sink.as_stored(self.draft.run), self._stored, exact=same_writer)
+        return overlap_of(self._given, self._stored, exact=same_writer)
+
+    @cached_property
+    def _given(self) -> Run:
+        return self._comparer.sink.as_stored(self.draft.run)
+
+    @cached_property
+    def _fork(self) -> Fork | None:
+        can_compare = can_read(self._comparer.sink) and not self._mark.is_empty
+        return fork_of(self._given, self._stored) if can_compare else None
+
+    @property
+    def _was_resumed(self) -> bool:
+        return resumed_at(self.draft, self._mark, self._given, self._stored) is not None
+
+    @property
+    def _has_other_settings(self) -> bool:
+        changed = (
+            [] if self._keeps_settings else changed_settings(self.draft.run.config, self._mark)
+        )
+        return bool(other_training_by(changed, says_it_resumed=False))
+
+    @property
+    def _is_a_rerun(self) -> bool:
+        """With the same seed, its first rows are the imported ones, but not its settings."""
+        draft, mark = self.draft, self._mark
+        if not (draft.printed and mark.was_text and mark.code == draft.code_checksum):
+            return False
+        changed = draft.printed.keys() & changed_settings(draft.run.config, mark)
+        is_other = not self._keeps_settings and other_training_by(changed, says_it_resumed=False)
+        return bool(is_other) and not any(begins_with_bytes(h, mark) for h in draft.fingerprints)

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
-from logbridge._building.draft import Draft, sliced
-from logbridge._building.merge import main_metric_name
+from logbridge import _vocabulary as words
+from logbridge._building.draft import Draft
+from logbridge._building.forks import fork_of, reached_its_end
+from logbridge._building.main_metric import main_metric_name
+from logbridge._building.relaunch import loss_starts_afresh, other_training_by
+from logbridge._delivery.kept_zone import is_shift_of_zone
+from logbridge._delivery.mark import Mark, changed_settings, keeps_settings
+from logbridge._reading.hashes import Hashes, mix, salt_for
 from logbridge._run import Run, Series, all_series
-from logbridge._sink import Held, Sink
+from logbridge._sink import Sink, implements
+
+Mask = NDArray[np.bool_]
 
 TIME_SLACK = 0.0015
 _ROUNDED = 1e-3
@@ -31,12 +41,8 @@ def overlap_of(given: Run, stored: Run, *, exact: bool) -> Overlap:
         return Overlap.NOTHING
     ours, theirs = given.metrics[main], stored.metrics[main]
     length = _common_length(ours, theirs, exact)
-    if exact:
-        for name in given.metrics.keys() & stored.metrics.keys():
-            one, other = given.metrics[name], stored.metrics[name]
-            if (common := _common_length(one, other, exact)) < min(len(one), len(other)):
-                parting = min(one.steps[common], other.steps[common])
-                length = min(length, int(np.searchsorted(ours.steps, parting)))
+    if exact and (fork := fork_of(given, stored)) and fork.step is not None:
+        length = min(length, int(np.searchsorted(ours.steps, fork.step)))
     # All trainings with one seed agree on their first step.
     if not length or ours.steps[length - 1] <= 1:
         return Overlap.NOTHING
@@ -66,17 +72,98 @@ def _common_length(one: Series, other: Series, exact: bool) -> int:
     return end if same.all() else int(same.argmin())
 
 
-def loses_points(draft: Draft, sink: Sink, held: Held) -> str | None:
-    """A metric of which the log now gives fewer points than are stored, if there is one."""
-    if not can_read(sink):
+def resumed_at(draft: Draft, mark: Mark, given: Run, stored: Run) -> int | None:
+    """The step from which a resume provably abandoned the stored points, if one did."""
+    fork = fork_of(given, stored)
+    if (
+        fork is None
+        or mark.ended
+        or reached_its_end(stored, draft.run.config, by_epoch=draft.by_epoch)
+    ):
         return None
-    stored = sink.read(held).metrics
-    fewer = (
-        name
-        for name, series in draft.run.metrics.items()
-        if len(series) < len(stored.get(name, ()))
+    if is_later_launch(draft, mark, given, stored):
+        return fork.step
+    same_settings = keeps_settings(draft, mark) or all(
+        map(words.is_of_a_launch, changed_settings(draft.run.config, mark))
     )
-    return next(fewer, None)
+    return fork.step if fork.proves_resume and same_settings else None
+
+
+def is_later_launch(draft: Draft, mark: Mark, given: Run, stored: Run) -> bool:
+    """Whether the log says that it resumed, begins midway, and fits the stored run."""
+    main = main_metric_name(given)
+    if not draft.says_it_resumed or main not in stored.metrics:
+        return False
+    ours, theirs = given.metrics[main], stored.metrics[main]
+    at = int(np.searchsorted(theirs.steps, ours.steps[0]))
+    changed = [] if keeps_settings(draft, mark) else changed_settings(draft.run.config, mark)
+    return (
+        at > 1
+        and not other_training_by(changed, says_it_resumed=True)
+        and not (words.is_loss(main) and loss_starts_afresh(theirs.values, at, ours.values))
+    )
+
+
+def only_lacks_points(given: Run, stored: Run) -> bool:
+    """Whether the run has each of the log's points, as far as its curves go."""
+    return all(
+        is_in(series, stored.metrics[name])[series.steps <= stored.metrics[name].steps[-1]].all()
+        for name, series in given.metrics.items()
+        if name in stored.metrics
+    )
+
+
+def has_other_clock(draft: Draft, given: Run, stored: Run) -> bool:
+    """Whether the log's own times show that it was not written when the stored points were."""
+    main = main_metric_name(given)
+    if not draft.has_clock or main not in stored.metrics:
+        return False
+    ours, theirs = given.metrics[main], stored.metrics[main]
+    _, here, there = np.intersect1d(ours.steps, theirs.steps, return_indices=True)
+    if len(here) == 0 or ours.steps[0] != theirs.steps[0]:
+        return False
+    shifts = ours.times[here] - theirs.times[there]
+    if draft.anchor is None:
+        return bool(np.isfinite(shifts[0])) and not is_shift_of_zone(float(shifts[0]))
+    return bool(2 * (np.abs(np.diff(shifts)) > 2 * TIME_SLACK).sum() >= len(shifts))
+
+
+def written_digest(stored: Run) -> int:
+    """A sum over the points as a tracker gives them back, less their times, which it may round."""
+    total, hashed = 0, dict[int, Hashes]()
+    for name, series in all_series(stored).items():
+        if id(series.steps) not in hashed:
+            hashed = {id(series.steps): mix(np.asarray(series.steps, np.int64), 0)}
+        # Adding zero, since not every tracker tells -0.0 from 0.0, nor one NaN from another.
+        values = np.asarray(series.values, np.float64) + 0.0
+        values[np.isnan(values)] = np.nan
+        total += int(mix(values, hashed[id(series.steps)] + np.uint64(salt_for(name))).sum())
+    return total % 2**64
+
+
+def is_in(points: Series, series: Series) -> Mask:
+    """For each point, whether the series, whose steps rise, has that value at that step."""
+    if not len(series):
+        return np.zeros(len(points), bool)
+    at = np.searchsorted(series.steps, points.steps).clip(max=len(series) - 1)
+    values = series.values[at]
+    same = (values == points.values) | (np.isnan(values) & np.isnan(points.values))
+    found: Mask = same & (series.steps[at] == points.steps)
+    return found
+
+
+def is_among(stored: Series, logged: Sequence[Series]) -> Mask:
+    """For each stored point, whether one of those series has it, as far as float32 tells."""
+
+    def pairs(series: Series) -> NDArray[np.void]:
+        with np.errstate(all="ignore"):
+            rounded = np.nan_to_num(series.values.astype(np.float32), nan=-1.25e-38) + 0.0
+        both = np.stack([series.steps, rounded.astype(np.float64).view(np.int64)], axis=1)
+        return both.astype(np.int64).view("V16")[:, 0]
+
+    if not logged:
+        return np.zeros(len(stored), bool)
+    return np.isin(pairs(stored), np.concatenate(list(map(pairs, logged))))
 
 
 def has_all_stored(draft: Draft, sink: Sink, held: Run) -> bool:
@@ -100,54 +187,11 @@ def has_all_stored(draft: Draft, sink: Sink, held: Run) -> bool:
     return any((np.abs(each - earliest) <= TIME_SLACK).any() for each in times)
 
 
-def first_lost(draft: Draft, sink: Sink, held: Run, *, by_name: bool = True) -> str | None:
-    """The first stored metric that has a point which the log no longer gives.
-
-    Without `by_name`, the point may be in any of the log's metrics.
-    """
-    given = all_series(sink.as_stored(draft.run))
-    for name, series in held.metrics.items():
-        namesakes = ([given[name]] if name in given else []) if by_name else given.values()
-        if not any(_includes(namesake, series) for namesake in namesakes):
-            return name
-    return None
-
-
-def beyond_stored(draft: Draft, held: Run, row: int) -> Run:
-    """The points from that row on, less those of the row itself that are already stored."""
-    stored = all_series(held)
-
-    def part(name: str) -> slice:
-        rows = draft.rows[name]
-        before, through = int((rows < row).sum()), int((rows <= row).sum())
-        return slice(max(before, min(len(stored.get(name, ())), through)), None)
-
-    return sliced(draft.run, part)
-
-
-def after_pruning(draft: Draft, sink: Sink, held: Run) -> Run | None:
-    """The points past the stored ones, if the log differs only by having lost early points."""
-    stored, given = all_series(held), all_series(sink.as_stored(draft.run))
-    ends = {name: series.steps.max() for name, series in stored.items() if len(series)}
-    for name in given.keys() & ends.keys():
-        kept = given[name].steps <= ends[name]
-        known = Series(given[name].steps[kept], given[name].values[kept], given[name].times[kept])
-        still_logged = int((stored[name].steps >= given[name].steps[0]).sum())
-        if still_logged != len(known) or not _includes(stored[name], known):
-            return None
-    own = all_series(draft.run)
-
-    def part(name: str) -> slice:
-        return slice(int((own[name].steps <= ends[name]).sum()) if name in ends else 0, None)
-
-    return sliced(draft.run, part)
+def has_stored_curves(draft: Draft, sink: Sink, held: Run) -> bool:
+    """Whether each stored curve is part of one of the log's, under any name."""
+    given = all_series(sink.as_stored(draft.run)).values()
+    return all(any(is_in(s, each).all() for each in given) for s in held.metrics.values())
 
 
 def can_read(sink: Sink) -> bool:
-    return type(sink).read is not Sink.read
-
-
-def _includes(series: Series, part: Series) -> bool:
-    at = np.searchsorted(series.steps, part.steps).clip(max=len(series) - 1)
-    same = np.isclose(series.values[at], part.values, rtol=1e-6, atol=0, equal_nan=True)
-    return bool((same & (series.steps[at] == part.steps)).all())
+    return implements(sink, "read")

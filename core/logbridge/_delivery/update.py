@@ -10,40 +10,35 @@ from dataclasses import dataclass, replace
 from logbridge._attachment import label_of
 from logbridge._building.draft import Draft
 from logbridge._delivery.attachment_changes import additions, gone_from_source, has_key_clash
-from logbridge._delivery.command_context import locations_of
 from logbridge._delivery.decision import (
     Decision,
+    after_appending,
     as_tail,
-    can_rewrite,
     refusal,
-    replacement,
     rewrite,
 )
+from logbridge._delivery.gate import Gate
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import (
     Mark,
     changed_settings,
-    has_lost_a_file,
+    has_all_files,
     only_adds_settings,
     structure_changed,
     tail_completes,
 )
 from logbridge._delivery.same_training import Relation
 from logbridge._delivery.stored_points import (
-    after_pruning,
-    beyond_stored,
     can_read,
-    first_lost,
-    loses_points,
+    written_digest,
 )
 from logbridge._report import listed
-from logbridge._run import Run
+from logbridge._run import Run, all_series
 from logbridge._sink import Held, Sink
 
 _READ_DIFFERENTLY = "the log is the same, but a newer logbridge or plugin reads it differently"
 _BOTH_CHANGED = "the log has changed, and so has the logbridge or plugin that reads it"
 _MORE_SETTINGS = "it has settings that the earlier import did not find"
-_KEEPS_PRUNED = "the run keeps the results of checkpoints that are gone"
 _WAS_EMPTY = "it was imported before it had metrics, and has gained settings or times since"
 
 
@@ -58,17 +53,19 @@ class Update:
     new: Mark
     """As the log reads now."""
     same_points: bool
+    gate: Gate
 
     def decide(self) -> Decision:
         old, new = self.old, self.new
-        if old.is_empty and self._needs_a_new_start and can_rewrite(self.sink, self.held):
-            return replacement("rewritten", _WAS_EMPTY, self.draft, self.sink, None)
+        needs_start = old.is_empty and self._needs_a_new_start
+        if needs_start and (rewritten := rewrite(_WAS_EMPTY, self.gate, None)).run:
+            return rewritten
         if structure_changed(old, new):
             return self._rewrite("its name, parent, group or job type has changed")
         if self.draft.migrated and old.settings != new.settings and not self._appends_settings:
             return self._rewrite("its settings have changed")
         decision = self._for_points()
-        is_up_to_date = decision.action == "unchanged" and self.same_points
+        is_up_to_date = decision.action == "unchanged" and (self.same_points or decision.run)
         is_appended = decision.action == "appended"
         if is_appended and has_key_clash(self.draft.run):
             return self._with_attachments(decision)
@@ -87,26 +84,24 @@ class Update:
         draft, old = self.draft, self.old
         rows = draft.row_count if self.same_points else old.rows
         tail = draft.points_from_row(rows)
-        if tail is None:
+        if tail is None or not tail_completes(tail, draft, old):
             return None
-        if tail_completes(tail, draft, old):
-            return tail
-        # The last imported row may have been cut between two of its values.
-        if not old.was_text or not can_read(self.sink) or draft.points_from_row(rows - 1) is None:
-            return None
-        tail = beyond_stored(draft, self.sink.read(self.held), rows - 1)
-        return tail if tail_completes(tail, draft, old) else None
+        # The run may have kept points at those steps, from a file that is gone.
+        firsts = (series.steps[0] for series in all_series(tail).values())
+        return tail if old.keeps is None or all(step > old.keeps for step in firsts) else None
 
     def _for_growth(self, tail: Run) -> Decision:
         """`tail` is empty if only settings, tags or the status may be new."""
         old, new, sink = self.old, self.new, self.sink
         appends_settings = self._appends_settings
-        if self._has_better_settings and not appends_settings and can_rewrite(sink, self.held):
-            return replacement("rewritten", _MORE_SETTINGS, self.draft, sink, old.anchor)
+        if self._lacks_settings and (rewritten := self._rewrite(_MORE_SETTINGS)).run:
+            return rewritten
         appends_group = "group" in sink.adds_later and old.group != new.group
         has_news = old.state != new.state or appends_settings or appends_group
-        if self.same_points and not has_news and not self._needs_a_new_stamp:
-            return Decision("unchanged", mark=old, notes=self._settings_notes())
+        if self.same_points and not has_news:
+            refreshed = self._append(tail) if self._needs_a_new_stamp else None
+            unchanged = refreshed or Decision("unchanged", mark=old)
+            return replace(unchanged, action="unchanged", notes=self._settings_notes())
         decision = self._append(tail)
         if decision is None:
             return self._rewrite(f"{sink.name} cannot append these rows")
@@ -118,25 +113,25 @@ class Update:
         )
 
     def _for_changed_points(self) -> Decision:
-        draft, sink, held, old = self.draft, self.sink, self.held, self.old
-        if self._may_be_pruned and can_read(sink):
-            later = after_pruning(draft, sink, sink.read(held))
-            if later and (decision := self._append(later)):
-                return replace(decision, notes=[*self._settings_notes(), _KEEPS_PRUNED])
-        lacks_a_file = self.relation is Relation.CONTINUES and has_lost_a_file(draft, old)
-        if lacks_a_file and can_read(sink) and (name := first_lost(draft, sink, sink.read(held))):
-            return refusal(
-                f"it was made of several files, and points of {name} are in none of these"
-            )
-        if old.code == self.new.code and not self._is_read_differently:
-            return self._rewrite(self._what_changed())
-        if draft.has_doubts and (name := loses_points(draft, sink, held)):
-            warning = (
-                f"logbridge now reads this log with a doubt, and with fewer points of {name}, "
-                "so the run is left as it is; --replace takes the new reading"
-            )
-            return Decision("unchanged", mark=old, notes=self._settings_notes(), warning=warning)
-        return self._rewrite(_READ_DIFFERENTLY if self._is_read_differently else _BOTH_CHANGED)
+        gate = self.gate
+        if can_read(self.sink):
+            if gate.is_doubtful:
+                warning = (
+                    "logbridge now reads this log with a doubt, and without stored points of "
+                    f"{listed(list(gate.carried), 3)}, so the run is left as it is; "
+                    "--replace takes the new reading"
+                )
+                notes = self._settings_notes()
+                return Decision("unchanged", mark=self.old, notes=notes, warning=warning)
+            tail = None if self._lacks_settings else gate.tail()
+            if tail and (decision := self._append(tail, gate.marked(self.new))):
+                if not all_series(tail) and self.old.state == self.new.state:
+                    decision = replace(decision, action="unchanged")
+                message = "" if self._is_read_as_before else self._what_changed()
+                return replace(
+                    decision, message=message, notes=self._settings_notes() + gate.notes()
+                )
+        return self._rewrite(self._what_changed())
 
     def _with_attachments(self, decision: Decision) -> Decision:
         """Add the new media and files to what the points alone ask for."""
@@ -153,18 +148,23 @@ class Update:
         if added is not None and "attachments" in sink.adds_later:
             no_points = draft.points_from_row(draft.row_count)
             append = self._append(no_points) if no_points and not decision.run else decision
+            replaced = [each for each in stored if each.slot in {new.slot for new in added}]
+            if changed := self.gate.changed_files(replaced):
+                return refusal(f"it has new files, but others have changed {listed(changed, 5)}")
             if append and append.run:
                 tail = replace(append.run, attachments=added)
                 if sink.can_append(tail, self.held):
                     message = append.message or ("it has new media or files" if added else "")
-                    return replace(append, run=tail, message=message, notes=decision.notes)
+                    return replace(
+                        append, action="appended", run=tail, message=message, notes=decision.notes
+                    )
         return self._rewrite("its media or files have changed")
 
-    def _append(self, tail: Run) -> Decision | None:
-        """None if the sink cannot take this tail."""
+    def _append(self, tail: Run, marked: Mark | None = None) -> Decision | None:
+        """None if the sink cannot take this tail. `marked` is from the gate, if that was asked."""
         old, with_settings = self.old, self._appends_settings
         mark = replace(
-            self.new,
+            marked or self._marked_after(tail),
             settings=self.new.settings if with_settings else old.settings,
             attached=old.attached | self.new.attached,
             structure=old.structure,
@@ -173,12 +173,25 @@ class Update:
         tail = as_tail(tail, mark, self.sink, with_settings=with_settings)
         if not self.sink.can_append(tail, self.held):
             return None
+        if with_settings and can_read(self.sink):
+            tail = self.gate.with_stored_settings(tail)
         return Decision("appended", run=tail, mark=mark)
 
+    def _marked_after(self, tail: Run) -> Mark:
+        if self.old.written:
+            return after_appending(self.new, self.old, tail, self.sink)
+        # The run has just the log's points then, unless it kept those of pruned checkpoints.
+        if can_read(self.sink) and not has_all_files(self.draft, self.old):
+            return self.gate.marked(self.new)
+        written = written_digest(self.sink.as_stored(self.draft.run))
+        return replace(self.new, written=f"{written:016x}")
+
     def _rewrite(self, reason: str) -> Decision:
-        return rewrite(reason, self.draft, self.sink, self.held, self.old)
+        return rewrite(reason, self.gate, self.old.anchor)
 
     def _what_changed(self) -> str:
+        if not self._is_read_as_before:
+            return _READ_DIFFERENTLY if self._is_read_differently else _BOTH_CHANGED
         before, now = LogLocation.parse(self.old.source), LogLocation.parse(self.new.source)
         if self.old.reader != self.new.reader and before.segments[-1] != now.segments[-1]:
             return f"its training now has another log in place of {self.old.source}"
@@ -211,6 +224,10 @@ class Update:
         return not self.same_points and (self._same_bytes or same_rows)
 
     @property
+    def _is_read_as_before(self) -> bool:
+        return self.old.code == self.new.code and not self._is_read_differently
+
+    @property
     def _should_wait(self) -> bool:
         """The points differ, but the stored ones are the better."""
         old, new, draft = self.old, self.new, self.draft
@@ -231,13 +248,6 @@ class Update:
         return has_grown and is_same_log and new.rows == old.rows - 1
 
     @property
-    def _may_be_pruned(self) -> bool:
-        """Each checkpoint may hold results of its own, which are deleted with it."""
-        old = self.old
-        was_several = len(old.files) > 1 or LogLocation.parse(old.source).is_result_of_checkpoint
-        return was_several and any(each.in_checkpoint for each in locations_of(self.draft))
-
-    @property
     def _attachments_changed(self) -> bool:
         old, new = self.old.attached, self.new.attached
         return any(old.get(kind) != new.get(kind) for kind in self.draft.carried)
@@ -247,12 +257,13 @@ class Update:
         return "config" in self.sink.adds_later and only_adds_settings(self.old, self.new)
 
     @property
-    def _has_better_settings(self) -> bool:
-        """More were found, or newer code reads them otherwise. An edit is not worth a rewrite."""
+    def _lacks_settings(self) -> bool:
+        """More were found, or newer code reads them otherwise, and only a rewrite stores them."""
         old, new = self.old, self.new
         by_newer_code = old.code != new.code and self._same_bytes
         differ = old.settings != new.settings and len(new.settings) >= len(old.settings)
-        return only_adds_settings(old, new) or (by_newer_code and differ)
+        are_better = only_adds_settings(old, new) or (by_newer_code and differ)
+        return are_better and not self._appends_settings
 
     @property
     def _needs_a_new_start(self) -> bool:
@@ -262,6 +273,7 @@ class Update:
 
     @property
     def _needs_a_new_stamp(self) -> bool:
-        """With an outdated stamp, each migration would download the run again."""
+        """Else each import after an upgrade would read the log, and each migration download it."""
         is_outdated = self.new.stamp not in ("", self.old.stamp)
-        return self.draft.migrated and self.draft.is_remote and is_outdated
+        is_downloaded = self.draft.migrated and self.draft.is_remote
+        return is_outdated and (is_downloaded or self.old.code != self.new.code)

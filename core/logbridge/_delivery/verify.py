@@ -24,7 +24,7 @@ from logbridge._delivery.verify_metadata import (
 from logbridge._errors import LogbridgeError
 from logbridge._report import Comparison, Outcome
 from logbridge._run import Run, Series, all_series
-from logbridge._sink import Held, Sink
+from logbridge._sink import Held, Sink, implements
 
 _NOTHING = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
@@ -37,7 +37,7 @@ def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
         with destination.guard():
             if not can_read(sink):
                 raise LogbridgeError("this sink cannot read runs back, so they cannot be verified")
-            matches = destination.matcher.match(drafts)
+            matches = destination.matcher.match(drafts, verifying=True)
     log_starts = starts_of_logs(drafts)
     for draft, match in zip(drafts, matches, strict=True):
         if destination.report.error:
@@ -82,7 +82,8 @@ def _verdict(
     destination: Destination, draft: Draft, held: Held | None, log_start: float | None
 ) -> Outcome:
     sink, mark = destination.sink, held_mark(held)
-    run = draft.with_unix_times(mark.anchor if mark and "--start-time" not in draft.flags else None)
+    same_start = mark and mark.flags.get("--start-time") == draft.flags.get("--start-time")
+    run = draft.with_unix_times(mark.anchor if mark and same_start else None)
     stored = sink.read(held) if held else Run(name=run.name, metrics={})
     outcome = destination.outcome("matches" if held else "absent")
     expected = sink.as_stored(run)
@@ -97,7 +98,7 @@ def _verdict(
         if draft.migrated:
             outcome.differences += compare_structure(expected, stored, sink.reads_back)
         marked = mark.attached if mark else {}
-        if (run.attachments or marked) and type(sink).attachments is not Sink.attachments:
+        if (run.attachments or marked) and implements(sink, "attachments"):
             found = sink.attachments(held)
             outcome.differences += compare_attachments(
                 run.attachments, found, draft.carried, marked

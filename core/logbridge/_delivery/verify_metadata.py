@@ -69,7 +69,7 @@ def stored_unmasked(expected: Run, stored: Run) -> list[str]:
         key
         for key, value in expected.config.items()
         if key in stored.config and value != stored.config[key]
-        if _is_masked_form(value, of=stored.config[key])
+        if is_masked_form(value, of=stored.config[key])
     ]
 
 
@@ -81,25 +81,31 @@ def _settings(expected: Run, stored: Run) -> Iterator[Difference]:
             continue
         found = stored.config[key]
         # Releases differ in what they mask.
-        if _same(value, found) or _is_masked_form(value, found) or _is_masked_form(found, value):
+        if (
+            is_same_setting(value, found)
+            or is_masked_form(value, found)
+            or is_masked_form(found, value)
+        ):
             continue
         # A tracker may hold a credential in a spelling that masking does not know.
         shown = MASK if MASK in str(value) else mask(key, found)
         yield Difference(field="config", key=key, logged=value, stored=shown)
 
 
-def _same(one: Any, other: Any) -> bool:
+def is_same_setting(one: Any, other: Any) -> bool:
     """Like `==`, except that NaN equals NaN, and True is not 1."""
     if isinstance(one, list | tuple) and isinstance(other, list | tuple):
-        return len(one) == len(other) and all(map(_same, one, other))
+        return len(one) == len(other) and all(map(is_same_setting, one, other))
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+        return one.keys() == other.keys() and all(
+            is_same_setting(one[key], other[key]) for key in one
+        )
     if isinstance(one, bool) != isinstance(other, bool):
         return False
     return bool(one == other or (one != one and other != other))
 
 
-def _is_masked_form(value: Any, of: Any) -> bool:
+def is_masked_form(value: Any, of: Any) -> bool:
     pieces = str(value).split(MASK)
     return len(pieces) > 1 and fnmatch.fnmatchcase(str(of), "*".join(map(glob.escape, pieces)))
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from logbridge._errors import LogbridgeError, NotALogError, describe
-from logbridge._options import Options, options_for
+from logbridge._options import LogOptions, options_for
 from logbridge._plugins import Loaded
 from logbridge._reader import Reader
 from logbridge._source.remarks import Remarks
@@ -14,7 +14,10 @@ from logbridge._source.source import Source
 
 
 def detect(
-    source: Source, readers: Sequence[Loaded[Reader]], options: Options, warn: Callable[[str], None]
+    source: Source,
+    readers: Sequence[Loaded[Reader]],
+    options: LogOptions,
+    warn: Callable[[str], None],
 ) -> Reader | None:
     """The reader of highest priority that recognises the source."""
     source.head  # noqa: B018 - a file that cannot be read is no fault of a plugin
@@ -56,7 +59,7 @@ def unrecognised(source: Source) -> NotALogError:
 
 
 def nothing_to_import(
-    source: Source, reader: Reader, remarks: Remarks, options: Options
+    source: Source, reader: Reader, remarks: Remarks, options: LogOptions
 ) -> LogbridgeError:
     """Say why the reader that took the source gave no run."""
     if options.include or options.exclude:

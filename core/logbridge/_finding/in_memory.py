@@ -14,7 +14,7 @@ from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._finding.jobs import Job, LogInput, MigrationTarget
 from logbridge._log import Log
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reader import Columns, Item, Reader, Row
 from logbridge._run import Run
 from logbridge._run_names import names_for_stored_run
@@ -32,7 +32,7 @@ def place_of(given: Log | Run) -> Place:
 
 
 def job_for(
-    place: Place, options: Options, migration: MigrationTarget | None, *, alone: bool
+    place: Place, options: LogOptions, migration: MigrationTarget | None, *, alone: bool
 ) -> Job:
     name = names_for_stored_run(place.data.name, "", options.name, alone=alone)[0]
     return Job(

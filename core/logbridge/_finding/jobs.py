@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._source.place import Place
 
 
@@ -53,7 +53,7 @@ class LogInput:
     """What its run could be called, shortest first."""
     found_by_search: bool = False
     """It was found in a folder or a store."""
-    options: Options = field(default_factory=Options, compare=False)
+    options: LogOptions = field(default_factory=LogOptions, compare=False)
     """The flags, with the rules for its path."""
     group: str = ""
     """For a run whose name has no folder in it."""

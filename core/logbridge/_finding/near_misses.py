@@ -7,7 +7,7 @@ import re
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._finding.detect import detect, unrecognised
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._plugins import Registry
 from logbridge._run_names import stem
 from logbridge._source.place import Place
@@ -33,7 +33,9 @@ def is_lfs_pointer(source: Source) -> bool:
     return source.head.startswith(b"version https://git-lfs")
 
 
-def near_miss(place: Place, registry: Registry, options: Options, *, unopened: bool) -> str | None:
+def near_miss(
+    place: Place, registry: Registry, options: LogOptions, *, unopened: bool
+) -> str | None:
     """`unopened` files are of a kind that is judged by name alone."""
     called_a_log = words.names_a_log(stem(place.name).rpartition(".")[0] or stem(place.name))
     if unopened:

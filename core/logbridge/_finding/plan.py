@@ -14,7 +14,7 @@ from logbridge._finding.jobs import Job, LogInput, NameParts
 from logbridge._finding.related_files import related_files, split_in_name
 from logbridge._finding.stamps import Stamper
 from logbridge._finding.walk import FoundLog
-from logbridge._options import Options, rule_root
+from logbridge._options import LogOptions
 from logbridge._reader import Reader, holds_logs
 from logbridge._run_names import Segments
 from logbridge._source.place import natural
@@ -59,15 +59,15 @@ class _Candidate:
         return run_names.parent_folder(self.path) if self.found_by_search and not self.part else ""
 
 
-def plan_jobs(found: Sequence[FoundLog], options: Options, stamp: Stamper) -> list[Job]:
+def plan_jobs(found: Sequence[FoundLog], options: LogOptions, stamp: Stamper) -> list[Job]:
     if options.join and found:
         return [_joined(found)]
     joined: dict[object, list[FoundLog]] = defaultdict(list)
     for log in found:
         if log.options.join and log.parts is None and not holds_logs(log.reader):
             # A rule joins the logs of each folder, or all that it gives one name.
-            name = log.options.name if rule_root(log.options, "name") else None
-            joined[name or log.place.segments[:-1], rule_root(log.options, "join")].append(log)
+            name = log.options.name if log.options.roots.get("name") else None
+            joined[name or log.place.segments[:-1], log.options.roots.get("join")].append(log)
     taken = {id(log) for logs in joined.values() for log in logs}
     apart = [log for log in found if id(log) not in taken]
     return _apart(apart, stamp) + [_joined(logs, by_rule=True) for logs in joined.values()]
@@ -125,7 +125,7 @@ def _joined(found: Sequence[FoundLog], *, by_rule: bool = False) -> Job:
     first = logs[0].place
     path = run_names.run_path(first.segments, first.is_folder)
     options = logs[0].options
-    if by_rule and rule_root(options, "name") is None:
+    if by_rule and options.roots.get("name") is None:
         name = name_choices_for(logs[0], None)[0]
     else:
         name = run_names.names_for_file(first.segments, path, None, options.name, gives_way=False)[
@@ -135,7 +135,7 @@ def _joined(found: Sequence[FoundLog], *, by_rule: bool = False) -> Job:
     splits = {log.place.shown: split_in_name(log) for log in logs}
     kinds = set(map(words.names_evaluation, splits.values()))
 
-    def how(log: FoundLog) -> tuple[str, NameParts, Options]:
+    def how(log: FoundLog) -> tuple[str, NameParts, LogOptions]:
         reader = next(each for each in ranked if _can_read(each, log.reader))
         split = splits[log.place.shown]
         is_held_out = len(kinds) > 1 and words.names_evaluation(split)
@@ -250,7 +250,7 @@ def _name_choices(candidate: _Candidate, gives_way: bool) -> list[str]:
         alone = len(found.parts) == 1 and not found.root
         return run_names.names_for_stored_run(found.parts[part], part, options.name, alone=alone)
     # A rule's name stands for its path, as that of --name does for the path that was given.
-    root = rule_root(options, "name") or (found.root.segments if found.root else None)
+    root = options.roots.get("name") or (found.root.segments if found.root else None)
     return run_names.names_for_file(
         found.place.segments, candidate.path, root, options.name, gives_way=gives_way
     )

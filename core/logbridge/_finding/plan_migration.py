@@ -11,7 +11,7 @@ from logbridge._finding.jobs import Job, LogInput, MigrationTarget
 from logbridge._finding.plan import name_choices_for, plan_jobs
 from logbridge._finding.stamps import Stamper
 from logbridge._finding.walk import FoundLog
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reader import Placement
 from logbridge._secrets import mask_text
 
@@ -33,7 +33,7 @@ class _TrackerRun:
 
 
 def plan_migration(
-    found: Sequence[FoundLog], options: Options, project: str | None, stamp: Stamper
+    found: Sequence[FoundLog], options: LogOptions, project: str | None, stamp: Stamper
 ) -> list[Job]:
     """A job for each run, with every parent before its children."""
     runs = [

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 from logbridge._finding.sidecars import find_hydra_files, find_sidecars
 from logbridge._finding.walk import FoundLog
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._source.place import Place
 
 
 @dataclass(frozen=True)
 class Stamper:
-    context: Callable[[Options], str]
+    context: Callable[[LogOptions], str]
     """Gives all else that the runs depend on: the options, and the readers' code."""
 
     def __call__(self, logs: Sequence[FoundLog], part: str | None, more: str = "") -> str:

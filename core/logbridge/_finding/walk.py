@@ -13,7 +13,7 @@ from logbridge._finding.detect import detect
 from logbridge._finding.file_types import kind_of
 from logbridge._finding.folder_cache import FolderCache, State, state_of
 from logbridge._finding.near_misses import near_miss
-from logbridge._options import Options, carried
+from logbridge._options import LogOptions, carried
 from logbridge._plugins import Loaded, Registry
 from logbridge._reader import Placement, Reader
 from logbridge._report import PassedOver
@@ -40,7 +40,7 @@ class FoundLog:
     """It is logbridge's own output."""
     named: bool = False
     """The user named the file as well as its folder."""
-    options: Options = field(default_factory=Options, compare=False)
+    options: LogOptions = field(default_factory=LogOptions, compare=False)
     versions: Mapping[str, str] = field(default_factory=dict, compare=False)
     placements: Mapping[str, Placement] | None = None
     """Only in a migration, as is `left_behind`, and only of a tracker."""

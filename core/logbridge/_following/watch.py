@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field, replace
 
-from logbridge._building.draft import ParsedLog, points_digest
+from logbridge._building.draft import Draft, ParsedLog, points_digest
 from logbridge._command import Command
 from logbridge._delivery.destination import Anchors, Destination, Written, all_locked
+from logbridge._delivery.kept_zone import is_elsewhere
 from logbridge._finding.jobs import Job
 from logbridge._finding.stamps import file_states
 from logbridge._following.incremental import IncrementalReader
@@ -36,9 +37,7 @@ class Watch:
     _whole_job: Job | None = None
     _incremental: IncrementalReader | None = None
     _superfluous: list[tuple[Place, ...]] = field(default_factory=list)
-    _beginnings: dict[str, int] = field(default_factory=dict)
-    """For each run, the hash of its log's first row."""
-    _written_anew: bool = False
+    _has_given_runs: bool = False
     _idle_rows: int = 0
     """Rows that gave no points, and so are in no mark yet."""
 
@@ -57,7 +56,7 @@ class Watch:
         ] or job.inputs
         known = self.job.inputs[0]
         # After a rotation the file alone may no longer show its dialect, as a table its header.
-        if first.places == known.places and self._beginnings and self.is_mirrored:
+        if first.places == known.places and self._has_given_runs and self.is_mirrored:
             reader = self.command.registry.reader(first.reader)
             first = known if reader.generic and reader.console else first
         self.job = replace(job, inputs=(replace(first, name=known.name), *rest))
@@ -139,7 +138,6 @@ class Watch:
         # Lightning, for one, writes its whole CSV anew when a column is added.
         if not old or (new and same_beginning):
             mirror.start_over()
-            self._written_anew = True
             return False
         mirror.rotate()
         self.news.append("the file was rotated; reading on in the new one")
@@ -171,10 +169,9 @@ class Watch:
                     files=[*old.files[:-1], [growth.size, growth.sha256]],
                 )
                 in_step = id(destination) not in self.behind and destination in ready
-                if in_step and destination.extend(
-                    replace(growth.tail, name=written.name), old, new
-                ):
-                    self._written[id(destination)][name] = Written(written.name, new)
+                tail = replace(growth.tail, name=written.name)
+                if in_step and (mark := destination.extend(tail, old, new)):
+                    self._written[id(destination)][name] = Written(written.name, mark)
                 else:
                     self.behind.add(id(destination))
         self._idle_rows = 0 if growth.tail.metrics else self._idle_rows + growth.rows
@@ -202,13 +199,13 @@ class Watch:
         drafts = [draft for log in logs for draft in log.drafts]
         for draft in drafts:
             draft.report.name = draft.run.name
-        resumed = self._resumed(logs)
+        self._has_given_runs |= bool(drafts)
         anchors: Anchors = {}
         self.behind = set(map(id, command.destinations)) - set(map(id, ready))
         if drafts:
             for destination in ready:
                 written = self._written.setdefault(id(destination), {})
-                own_runs = {name: written[name].name for name in resumed & written.keys()}
+                own_runs = {name: run.name for name, run in written.items()}
                 fresh = self.overwrite and not written
                 with all_locked([destination]):
                     destination.matcher.start_again(id(self))
@@ -217,7 +214,7 @@ class Watch:
                     )
                 if any(draft.report.outcomes[-1].action == "failed" for draft in drafts):
                     self.behind.add(id(destination))
-        if growing and drafts and self._line_log() and IncrementalReader.suits(drafts[-1]):
+        if growing and drafts and self._can_read_only_new_lines(drafts[-1]):
             self._incremental = IncrementalReader(
                 drafts[-1].fingerprints[0].files[-1].place, drafts[-1], command.scratch
             )
@@ -228,21 +225,12 @@ class Watch:
         self.logs = logs
         return True
 
-    def _resumed(self, logs: list[ParsedLog]) -> set[str]:
-        """The runs whose writer replaced its file with one that still begins as it did.
-
-        Only these may lose rows that were imported; any other log must continue the earlier one.
-        """
-        names = set()
-        for log in logs:
-            reader = self.command.registry.reader(log.input.reader)
-            replaces = reader.rewrites or self._written_anew or log.input.places[0].is_folder
-            for draft in log.drafts:
-                beginning = int(draft.fingerprints[0].hashes[0])
-                if replaces and beginning == self._beginnings.get(draft.run.name):
-                    names.add(draft.run.name)
-                self._beginnings.setdefault(draft.run.name, beginning)
-        return names
+    def _can_read_only_new_lines(self, draft: Draft) -> bool:
+        """Not if a destination keeps another time zone, since they are read once for all."""
+        written = (runs.get(draft.run.name) for runs in self._written.values())
+        if any(each and is_elsewhere(each.mark.zone, draft) for each in written):
+            return False
+        return bool(self._line_log()) and IncrementalReader.suits(draft)
 
 
 def _has_a_line(place: Place) -> bool:

@@ -23,11 +23,14 @@ def finish_logs(logs: list[ParsedLog], job: Job) -> None:
             log.drafts = []
     drafts = [draft for log in logs for draft in log.drafts]
     names = [draft.run.name for draft in drafts]
+    set_aside = [points for draft in drafts for points in draft.set_aside]
+    set_aside += [draft.run.metrics for draft in drafts if len(drafts) > 1]
     # With no stamp, the next import reads the job again, and so reports the failure again.
     has_failed = any(log.report.error and not log.no_log for log in logs)
     for position, draft in enumerate(drafts):
         draft.stamp = "" if has_failed else job.stamp
-        draft.siblings, draft.position = names, position
+        draft.siblings, draft.position, draft.job = names, position, job
+        draft.set_aside = set_aside
     for log in logs:
         for draft in log.drafts:
             draft.is_first_of_its_log = draft is log.drafts[0]

@@ -31,7 +31,6 @@ from logbridge._finding.jobs import Job, LogInput
 from logbridge._finding.near_misses import NAME_IT
 from logbridge._loading.finish import finish_logs
 from logbridge._options import (
-    OptionsWithRules,
     carried,
     flags_affecting_points,
     options_for,
@@ -77,9 +76,7 @@ class Loader:
         self, log_input: LogInput, registry: Registry, on_read: Callable[[int], None] | None
     ) -> ParsedLog:
         log = ParsedLog(log_input, SourceReport(path=log_input.shown, reader=log_input.reader))
-        log.report.rules = list(
-            log_input.options.sections if isinstance(log_input.options, OptionsWithRules) else ()
-        )
+        log.report.rules = list(log_input.options.sections)
         remarks = Remarks()
         try:
             reader = (
@@ -211,6 +208,9 @@ class Loader:
         builder = RunBuilder(reader, options, remarks, log.modified, log.report.guesses)
         builder.name_parts, builder.in_any_order = log.input.name_parts, self.in_any_order
         builder.migrating = sources[0].migrating
+        # Rows of JSON on stdout may have a program's other output around them.
+        if reader.console or (remarks.skipped_count and sources[0]._by_lines):
+            builder.texts = sources
         builder.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
         if self._must_look_like_training(log.input, reader) and not reader.console:
             name = stem(sources[0].name)
@@ -237,10 +237,7 @@ class Loader:
             doubts.about_how_little_was_read(
                 metrics, max(lines, sources[-1].line) * reader.console, remarks
             )
-        # Rows of JSON on stdout may have a program's other output around them.
-        if self.reads_surroundings and (
-            reader.console or (remarks.skipped_count and sources[0]._by_lines)
-        ):
+        if self.reads_surroundings and builder.texts:
             read_head_and_tail(drafts, sources)
         return drafts
 

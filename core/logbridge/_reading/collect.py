@@ -9,7 +9,7 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._attachment import KINDS, Attachment
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._process_ranks import rank_number
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
 from logbridge._reading.table import Table
@@ -24,7 +24,7 @@ _BATCH_BYTES = 8 * 2**20
 class Collector:
     """Give it one source, or several that are joined, then take the tables."""
 
-    def __init__(self, reader: Reader, options: Options) -> None:
+    def __init__(self, reader: Reader, options: LogOptions) -> None:
         self._reader, self._options = reader, options
         self._runs = [TableBuilder(None, reader, options)]
 

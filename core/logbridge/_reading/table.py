@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logbridge._attachment import Attachment
-from logbridge._reader import CountedBy, Facts
+from logbridge._reader import Facts
 from logbridge._reading.hashes import Hashes
 from logbridge._run import Floats, Ints
 
@@ -128,7 +128,7 @@ class Table:
     @property
     def step_keys(self) -> list[str]:
         """The keys from which `steps` came, where they are known."""
-        return [key for _, f in self.facts if isinstance(f, CountedBy) for key in f.keys]
+        return [key for _, f in self.facts for key in f.counted_by]
 
     def mask(self, rows: Ints) -> NDArray[np.bool_]:
         mask = np.zeros(self.size, bool)

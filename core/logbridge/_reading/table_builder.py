@@ -13,7 +13,7 @@ import numpy as np
 from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._attachment import Attachment
-from logbridge._options import Options
+from logbridge._options import LogOptions
 from logbridge._reader import Columns, Curve, Facts, Reader, Restart
 from logbridge._reading.cells import Cells, CellsByType, cells_by_type
 from logbridge._reading.curves import interleave, number_stepless
@@ -35,7 +35,7 @@ KeyPath = tuple[Any, ...]
 
 
 class TableBuilder:
-    def __init__(self, name: str | None, reader: Reader, options: Options) -> None:
+    def __init__(self, name: str | None, reader: Reader, options: LogOptions) -> None:
         self.lines = array("q")
         self.opening: list[dict[str, Any]] = []
         self.facts: list[tuple[int, Facts]] = []

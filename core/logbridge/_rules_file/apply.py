@@ -9,12 +9,15 @@ from fnmatch import fnmatchcase
 from os.path import isfile
 from typing import Any
 
+from logbridge._attachment import KINDS
 from logbridge._errors import LogbridgeError, UsageError, describe
-from logbridge._options import Options, OptionsWithRules, for_migration, given_fields, renamed
+from logbridge._options import LogOptions, Options, given, renamed
 from logbridge._plugins import Registry
 from logbridge._rules_file.parse import NAME, Section, check_plugins, read_rules
 from logbridge._run_names import Segments
 from logbridge._source.place import Place
+
+_MIGRATION_DEFAULTS = {"names": "original", "carry": [kind for kind in KINDS if kind != "log"]}
 
 
 class Rules:
@@ -24,8 +27,8 @@ class Rules:
         self._registry = Registry()
         self._nearest: dict[tuple[int, str], list[Section] | LogbridgeError] = {}
         self._used: dict[Section, bool] = {}
-        self._merged: dict[object, Options] = {}
-        self._latest: tuple[Place | None, Options] = None, flags
+        self._merged: dict[object, LogOptions] = {}
+        self._latest: tuple[Place | None, LogOptions] = None, self._merge(())
         if flags.rules:
             try:
                 self._named = read_rules(Place.at(flags.rules), is_named=True)
@@ -52,14 +55,13 @@ class Rules:
         except LogbridgeError as error:
             raise UsageError(f"--rules {error}") from None
 
-    def options_at(self, place: Place) -> Options:
+    def options_at(self, place: Place) -> LogOptions:
         """The same object for all logs to which the same sections apply."""
         # A search asks several times in a row about each file.
         if self._latest[0] is not place:
             matches = tuple(self._matching(place))
             if matches not in self._merged:
-                merged = self._merge(matches) if matches else self.flags
-                self._merged[matches] = for_migration(merged) if self._migrating else merged
+                self._merged[matches] = self._merge(matches)
             self._latest = place, self._merged[matches]
         return self._latest[1]
 
@@ -115,20 +117,20 @@ class Rules:
             return error
         return sections
 
-    def _merge(self, matches: tuple[tuple[Section, tuple[str, ...]], ...]) -> Options:
-        flags, given = self.flags, given_fields(self.flags)
-        chosen: dict[str, Any] = dict(vars(Options()))
+    def _merge(self, matches: tuple[tuple[Section, tuple[str, ...]], ...]) -> LogOptions:
+        flags, typed = self.flags, given(self.flags)
+        chosen: dict[str, Any] = dict(_MIGRATION_DEFAULTS) if self._migrating else {}
         layers = [section.choices for section, _ in matches]
-        for layer in [*layers, {key: getattr(flags, key) for key in given}]:
-            chosen |= {key: _overlaid(key, chosen[key], value) for key, value in layer.items()}
+        for layer in [*layers, typed]:
+            chosen |= {key: _overlaid(key, chosen.get(key), value) for key, value in layer.items()}
         roots = {key: root for section, root in matches for key in section.choices}
         # These two are settled before any log is found.
         chosen |= {"skip": flags.skip, "plugins": flags.plugins}
         try:
-            return OptionsWithRules(
+            return LogOptions(
                 **chosen,
                 sections=tuple(section.title for section, _ in matches),
-                roots={key: root for key, root in roots.items() if key not in given},
+                roots={key: root for key, root in roots.items() if key not in typed},
             )
         except UsageError as error:
             raise LogbridgeError(f"{matches[-1][0].title}: {error}") from None
@@ -142,7 +144,7 @@ def is_skipped(place: Place, folder: Segments, globs: Iterable[str]) -> bool:
 
 def _overlaid(key: str, earlier: Any, later: Any) -> Any:
     if key == "config":
-        return [*earlier, *later]
+        return [*(earlier or ()), *later]
     if not isinstance(earlier, Mapping):
         return later
     # A later wildcard also wins over an earlier rename of one metric.

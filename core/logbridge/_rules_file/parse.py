@@ -90,11 +90,7 @@ def check_plugins(sections: list[Section], registry: Registry, *, is_named: bool
 
 def _is_for_a_sink(option: str, registry: Registry) -> bool:
     name, _, key = option.partition(".")
-    sinks = (entry.plugin for entry in registry.sinks if entry.plugin.name == name)
-    return any(key in sink.options or not sink.options for sink in sinks) and not any(
-        entry.origin == "logbridge" and entry.plugin.name == name and key in entry.plugin.options
-        for entry in registry.readers
-    )
+    return any(e.plugin.name == name and key in e.plugin.options for e in registry.sinks)
 
 
 def _parsed(place: Place) -> dict[str, Any]:

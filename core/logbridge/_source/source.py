@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -14,7 +15,7 @@ import webencodings
 
 from logbridge import _limits
 from logbridge._content import Content
-from logbridge._errors import LogbridgeError
+from logbridge._errors import LogbridgeError, UsageError
 from logbridge._source.compression import uncompressed
 from logbridge._source.place import Place
 from logbridge._source.remarks import Remarks
@@ -54,7 +55,7 @@ class Source:
         """The command is `migrate`, which keeps parents and groups, so they need no tags."""
 
         self._place = place
-        self._encoding = encoding
+        self._encoding, self._codec = encoding, encoding_named(encoding)
         self._remarks = Remarks()
         self._prefix = ""
         self._ends_in_number = False
@@ -85,7 +86,7 @@ class Source:
             while (len(raw) < HEAD_BYTES or self._needs_more(raw)) and (chunk := next(chunks, b"")):
                 # What a crash or a rotation zeroed says nothing of the format.
                 raw += chunk.lstrip(b"\0") if not raw and chunk.startswith(_ZEROED) else chunk
-        text: str = webencodings.decode(bytes(raw), self._encoding, errors="replace")[0]
+        text: str = webencodings.decode(bytes(raw), self._codec, errors="replace")[0]
         self._shared["binary"] = _is_binary(text)
         return bytes(raw) if self._shared["binary"] else text.encode()
 
@@ -115,7 +116,7 @@ class Source:
 
     def chunks(self) -> Iterator[str]:
         """The whole text in pieces that may end anywhere."""
-        decoded, _ = webencodings.iter_decode(self._counted(), self._encoding, errors="replace")
+        decoded, _ = webencodings.iter_decode(self._counted(), self._codec, errors="replace")
         return cast(Iterator[str], decoded)
 
     def lines(self) -> Iterator[str]:
@@ -213,7 +214,7 @@ class Source:
                 if (left := left - len(chunk)) <= 0:
                     return
 
-        decoded, _ = webencodings.iter_decode(known(), self._encoding, errors="replace")
+        decoded, _ = webencodings.iter_decode(known(), self._codec, errors="replace")
         return cast(Iterator[str], decoded)
 
     def _byte_chunks(self, size: int) -> Any:
@@ -228,6 +229,20 @@ class Source:
                     self.skip("the compressed data is cut short", line=0)
             except Exception as error:
                 raise LogbridgeError(f"it cannot be read to its end: {error}") from error
+
+
+def encoding_named(name: str) -> Any:
+    """By its name on the web, or in Python."""
+    try:
+        return webencodings.lookup(name) or webencodings.Encoding(name, _text_codec(name))
+    except (LookupError, ValueError):
+        raise UsageError(f"--encoding {name} is unknown; try cp1252, gbk or utf-16") from None
+
+
+def _text_codec(name: str) -> codecs.CodecInfo:
+    # Unlike `codecs.lookup`, this refuses the likes of "hex" and "zlib".
+    b"a".decode(name, "replace")
+    return codecs.lookup(name)
 
 
 def _is_binary(text: str) -> bool:

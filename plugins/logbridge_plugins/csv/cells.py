@@ -50,15 +50,18 @@ def lines_of(run: Run, name: str) -> Iterator[bytes]:
             ).encode()
 
 
+def point_in(line: bytes) -> tuple[str, tuple[int, float, float]] | None:
+    """The metric, with the step, value and time. None for a damaged line, or someone's note."""
+    try:
+        _, metric, step, time, value = next(csv.reader([line.decode("utf-8", "replace")]))
+        return metric, (int(np.int64(step)), float(value), float(time))
+    except (ValueError, OverflowError, csv.Error):
+        return None
+
+
 def series_in(lines: Iterable[bytes]) -> dict[str, Series]:
-    """Damaged lines are passed over; their points then show as missing."""
     points: dict[str, list[tuple[int, float, float]]] = {}
-    for line in lines:
-        try:
-            _, metric, step, time, value = next(csv.reader([line.decode("utf-8", "replace")]))
-            point = int(np.int64(step)), float(value), float(time)
-        except (ValueError, OverflowError, csv.Error):
-            continue
+    for metric, point in filter(None, map(point_in, lines)):
         points.setdefault(metric, []).append(point)
     return {
         decoded(metric): Series(*map(np.array, zip(*found, strict=True)))

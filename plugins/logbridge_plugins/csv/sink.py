@@ -81,12 +81,11 @@ class CsvSink(Sink):
         return {}
 
     def read(self, held: Held) -> Run:
-        lines = []
-        with self._table.open("rb") as file:
-            for start, end in self._spans().get(cells.encoded(self._prefix + held.name), ()):
-                file.seek(start)
-                lines += file.read(end - start).splitlines()
-        return Run(name=held.name, metrics=cells.series_in(lines))
+        return Run(name=held.name, metrics=cells.series_in(self._lines_of(held)))
+
+    def added_by_others(self, held: Held) -> Sequence[str]:
+        notes = (line for line in self._lines_of(held) if cells.point_in(line) is None)
+        return [f"the row {line.decode('utf-8', 'replace').strip()[:80]}" for line in notes]
 
     def losses(self, run: Run) -> Sequence[str]:
         notes = ["the table has no place for settings"] if run.config else []
@@ -101,6 +100,15 @@ class CsvSink(Sink):
 
     def view(self, metrics: Sequence[str]) -> str:
         return str(self._table)
+
+    def _lines_of(self, held: Held) -> list[bytes]:
+        lines = []
+        with self._table.open("rb") as file:
+            for start, end in self._spans().get(cells.encoded(self._prefix + held.name), ()):
+                file.seek(start)
+                lines += file.read(end - start).splitlines(keepends=True)
+        # A kill may have torn the last one.
+        return [line for line in lines if held.complete or line.endswith(b"\n")]
 
     def _held(self, names: Sequence[str], marks: dict[str, Any]) -> dict[str, Held]:
         # Only a table that is not as logbridge left it can hold strangers, or lack a marked run.
@@ -140,7 +148,10 @@ class CsvSink(Sink):
         return sorted(names)
 
     def _store_marks(self, marks: dict[str, Any], runs: list[Run], size: int | None) -> None:
-        marks["runs"] |= {self._prefix + run.name: [run.mark, size is not None] for run in runs}
+        """With no `size`, the write is only beginning, and a run keeps the mark of its rows."""
+        for name, mark in ((self._prefix + run.name, run.mark) for run in runs):
+            before = marks["runs"].get(name, [mark])[0]
+            marks["runs"][name] = [before, False] if size is None else [mark, True]
         _replace_file(self._marks_file, iter([json.dumps(marks | {"size": size}).encode()]))
 
     def _extend(self, lines: Iterator[bytes]) -> None:

@@ -166,6 +166,10 @@ def of_store(run: StoredRun, beside: str = "", uri: str | None = None) -> Artifa
     return InFolder(path)
 
 
+def is_in_a_bucket(run: StoredRun) -> bool:
+    return local_path(run.artifact_uri) is None and not run.artifact_uri.startswith(PROXIED)
+
+
 def _check(run: StoredRun) -> None:
     """A store is untrusted, and could name any place on disk as a run's artifacts."""
     path = urlsplit(run.artifact_uri.replace("\\", "/")).path

@@ -1,4 +1,4 @@
-"""Writes to a local SQLite database the rows that MLflow's client would, in few transactions.
+"""Writes to a local SQLite database the rows that MLflow's client would, in short transactions.
 
 The schema is MLflow's private matter, so only the revisions below are written to. To add one,
 install a release that has it and run tests/plugins/mlflow, which holds these rows against the
@@ -7,6 +7,7 @@ client's.
 
 from __future__ import annotations
 
+import sqlite3
 import time
 import uuid
 from collections import defaultdict
@@ -42,6 +43,10 @@ TESTED_REVISIONS = {
 }
 """Each with a release of MLflow that has it."""
 
+# Live trainings may write to the same database. One that waits asks again every 0.1 s, so after
+# holding the lock for this long in all, logbridge leaves it free for a little longer than that.
+_LONGEST_HOLD = 0.3
+_PAUSE = 0.105
 # One statement takes many rows, within the 999 variables that older SQLite allows.
 _ROWS_A_STATEMENT = 240
 _COLUMNS = "(key, run_uuid, step, value, timestamp, is_nan)"
@@ -61,6 +66,8 @@ class BulkStore(DatabaseStore):
     def __init__(self, path: str) -> None:
         super().__init__(path)
         self._chosen = self.is_tested()
+        self._locked_since = self._unlocked_since = 0.0
+        """Since when writes have followed each other with no pause, and when the last one ended."""
 
     def is_tested(self) -> bool:
         return self._revision() in TESTED_REVISIONS
@@ -79,11 +86,35 @@ class BulkStore(DatabaseStore):
     def transaction(self) -> Iterator[None]:
         with self.connection() as db:
             db.execute("PRAGMA cache_size = -32768")
-            db.execute("BEGIN IMMEDIATE")
-            if not self.is_tested():
-                raise LogbridgeError(f"the schema of {self.address} has changed; import again")
+            self._begin(db)
             yield
-            db.execute("COMMIT")
+            self._commit(db)
+
+    @contextmanager
+    def after_a_failure(self) -> Iterator[None]:
+        if self._open:
+            self._open.rollback()
+        yield
+
+    def _begin(self, db: sqlite3.Connection) -> None:
+        free_for = time.monotonic() - self._unlocked_since
+        must_pause = self._unlocked_since - self._locked_since >= _LONGEST_HOLD
+        if must_pause:
+            time.sleep(max(_PAUSE - free_for, 0))
+        db.execute("BEGIN IMMEDIATE")
+        if must_pause or free_for >= _PAUSE:
+            self._locked_since = time.monotonic()
+        if not self.is_tested():
+            raise LogbridgeError(f"the schema of {self.address} has changed; import again")
+
+    def _commit(self, db: sqlite3.Connection) -> None:
+        db.execute("COMMIT")
+        self._unlocked_since = time.monotonic()
+
+    def _give_way(self, db: sqlite3.Connection) -> None:
+        if db.in_transaction and time.monotonic() - self._locked_since >= _LONGEST_HOLD:
+            self._commit(db)
+            self._begin(db)
 
     def create_experiment(self, name: str, artifact_location: str | None) -> str:
         with self.transaction():
@@ -151,6 +182,7 @@ class BulkStore(DatabaseStore):
                     rows = ",".join(["(?1, ?2, ?, ?, ?, ?)"] * (len(cells) // 4))
                     insert = f"INSERT OR IGNORE INTO metrics {_COLUMNS} VALUES {rows}"
                     db.execute(insert, [key, run_id, *cells])
+                    self._give_way(db)
                 db.execute(_KEEP_LATEST, [key, run_id, *_cells(*(c[-1:] for c in points))])
 
     def add_points_of_runs(self, runs: Mapping[str, Mapping[str, Points]]) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import time
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 from functools import cached_property
 from io import StringIO
 from typing import Any
@@ -88,7 +89,27 @@ class ClientStore(ApiStore):
     def artifacts(self, run: StoredRun) -> Artifacts:
         return of_store(run, self._beside, self._uri)
 
-    def without_waiting(self) -> AbstractContextManager[object]:
+    def links(self, run: StoredRun) -> list[str]:
+        whole = self._call("get_run", run.id)
+        linked = [getattr(whole.inputs, kind, None) for kind in ("dataset_inputs", "model_inputs")]
+        linked.append(getattr(getattr(whole, "outputs", None), "model_outputs", None))
+        found = ["a data set or model"] * any(linked)
+        # A client may be too old for these, or its store have no registry.
+        with suppress(LogbridgeError):
+            versions = self._call("search_model_versions", f"run_id = '{run.id}'")
+            found += [f"the registered model {each.name}" for each in versions]
+        with suppress(LogbridgeError):
+            models = self._call(
+                "search_logged_models", [run.experiment], f"source_run_id = '{run.id}'"
+            )
+            found += [f"the model {each.name}" for each in models]
+        with suppress(LogbridgeError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            traces = self._call("search_traces", [run.experiment], max_results=1, run_id=run.id)
+            found += ["traces"] * bool(traces)
+        return found
+
+    def after_a_failure(self) -> AbstractContextManager[object]:
         return self._rate_limit.stopped()
 
     def create_experiment(self, name: str, artifact_location: str | None) -> str:

@@ -11,10 +11,10 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow.artifacts import PROXIED, Artifacts, of_store
@@ -35,6 +35,16 @@ _LOCK_WAIT = 60
 _ACTIVE = "experiment_id = ? AND lifecycle_stage = 'active'"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _TAGGED = f"{_ACTIVE} AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ?)"
+# A reader keeps writers from committing, so a long run is read in pages.
+_POINTS_A_PAGE = 100_000
+_LINKS = {
+    "inputs": "SELECT 'a data set or model' FROM inputs WHERE ?1 IN (source_id, destination_id)",
+    "model_versions": "SELECT 'the registered model ' || name FROM model_versions WHERE run_id = ?",
+    "logged_models": "SELECT 'the model ' || name FROM logged_models WHERE source_run_id = ?",
+    "trace_request_metadata": "SELECT 'traces' FROM trace_request_metadata "
+    "WHERE key = 'mlflow.sourceRun' AND value = ?",
+    "entity_associations": "SELECT 'traces' FROM entity_associations WHERE destination_id = ?",
+}
 LEFT_BEHIND = {
     "registered models": "registered_models",
     "logged models": "logged_models",
@@ -46,6 +56,7 @@ LEFT_BEHIND = {
 
 class DatabaseStore(Store):
     mode = "ro"
+    lists_buckets = False
 
     def __init__(self, path: str) -> None:
         self.path, self.address = path, f"sqlite:///{path}"
@@ -138,14 +149,21 @@ class DatabaseStore(Store):
     def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
         # One query for all keys, since most schemas have no index by run and key.
         query = (
-            "SELECT key, step, CASE WHEN is_nan THEN NULL ELSE value END, timestamp FROM metrics "
-            f"WHERE run_uuid = ? {'' if keys is None else f'AND key {_AMONG}'} "
-            "ORDER BY key, timestamp, step, rowid"
+            "SELECT key, step, CASE WHEN is_nan THEN NULL ELSE value END, timestamp, rowid "
+            f"FROM metrics WHERE run_uuid = ? {'' if keys is None else f'AND +key {_AMONG}'} "
+            f"AND rowid > ? ORDER BY rowid LIMIT {_POINTS_A_PAGE}"
         )
         values = [run_id] if keys is None else [run_id, json.dumps(list(keys))]
-        with self.connection() as db:
-            by_key = groupby(db.execute(query, values), itemgetter(0))
-            return {key: Points.of([row[1:] for row in rows]) for key, rows in by_key}
+        pages: dict[str, list[Points]] = defaultdict(list)
+        last: int | None = -(2**63)
+        while last is not None:
+            rows, by_key = self.rows(query, *values, last), defaultdict(list)
+            for row in rows:
+                by_key[row[0]].append(row[1:4])
+            for key, its_rows in by_key.items():
+                pages[key].append(Points.of(its_rows))
+            last = rows[-1][4] if len(rows) == _POINTS_A_PAGE else None
+        return {key: _by_time(pages.pop(key)) for key in sorted(pages)}
 
     def artifact_names(self, run: StoredRun) -> list[str]:
         """Unlike `artifacts`, this trusts any local folder: only names are read from it."""
@@ -157,6 +175,12 @@ class DatabaseStore(Store):
 
     def artifacts(self, run: StoredRun) -> Artifacts:
         return of_store(run, os.path.dirname(os.path.abspath(self.path)))
+
+    def links(self, run: StoredRun) -> list[str]:
+        queries = (_LINKS[table] for table in sorted(self.tables() & _LINKS.keys()))
+        return list(
+            dict.fromkeys(link for query in queries for (link,) in self.rows(query, run.id))
+        )
 
     def left_behind(self) -> dict[str, int | None]:
         tables = self.tables()
@@ -189,3 +213,9 @@ class DatabaseStore(Store):
             )
             for run_id, name, status, start, end, artifact_uri, stage, experiment in runs
         ]
+
+
+def _by_time(pages: list[Points]) -> Points:
+    points = Points(*map(np.concatenate, zip(*pages, strict=True)))
+    order = np.lexsort((points.steps, points.milliseconds))
+    return Points(*(column[order] for column in points))

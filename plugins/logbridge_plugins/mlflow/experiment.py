@@ -12,6 +12,8 @@ from typing import Any, cast
 from logbridge import Attachment, Existing, Held, LogbridgeError, Run, UsageError
 from logbridge_plugins.attachments.index import OWN_FOLDER
 from logbridge_plugins.mlflow import encoding, into, media
+from logbridge_plugins.mlflow.artifacts import is_in_a_bucket
+from logbridge_plugins.mlflow.edits import ending_by_others
 from logbridge_plugins.mlflow.encoding import shown_name
 from logbridge_plugins.mlflow.hierarchy import place_in
 from logbridge_plugins.mlflow.keys import digest, import_id
@@ -19,6 +21,8 @@ from logbridge_plugins.mlflow.manifest import (
     GROUP_TAG,
     JOB_TYPE_TAG,
     MARK_TAG,
+    REPLACED_TAG,
+    REPLACES_TAG,
     Manifest,
     added_names,
 )
@@ -50,8 +54,6 @@ class Experiment:
         """As of the last `find` or `write`."""
         self.shortened: dict[str, Shortened] = defaultdict(dict)
         """By run, what the server did not take whole, as of the last write or `read`."""
-        self.unlisted: dict[str, str] = {}
-        """By run id, why nothing is known of its artifacts."""
         self._ids: dict[str, str] = {}
         """By name, the runs that were found or written."""
         self.writer = Writer(self._store, self.shortened)
@@ -75,7 +77,7 @@ class Experiment:
             (ours[run.tags[ID_TAG]] if ID_TAG in run.tags else foreign[run.name]).append(run)
         held = {}
         for name in names:
-            if runs := ours[import_id(name)]:
+            if runs := _not_restored(ours[import_id(name)]):
                 held[name] = _held(name, runs)
                 self._ids[name] = held[name].handle[-1].id
             elif runs := foreign[shown_name(name)]:
@@ -90,7 +92,8 @@ class Experiment:
         by_id: dict[str, list[StoredRun]] = defaultdict(list)
         for run in self._store.imported_runs(found.id):
             by_id[run.tags[ID_TAG]].append(run)
-        return [_held(_name_of(runs[-1]), runs) for runs in by_id.values()]
+        current = filter(None, map(_not_restored, by_id.values()))
+        return [_held(_name_of(runs[-1]), runs) for runs in current]
 
     def write(self, run: Run, replacing: Sequence[StoredRun]) -> None:
         self.id = self.id or self._create(for_files=bool(run.title or run.attachments))
@@ -101,18 +104,21 @@ class Experiment:
         return not encoding.displaces(tail, Manifest.of(old.tags))
 
     def added_by_others(self, runs: Sequence[StoredRun]) -> list[str]:
-        others = []
+        others = [f"the restored copy {run.id}" for run in _twins(runs)]
         for run in runs:
+            if (ending := ending_by_others(run)) and ending[0] == "RUNNING":
+                others.append("a process that has resumed it")
+            others += self._store.links(run)
             own = Manifest.of(run.tags).series | added_names(run.tags)
             others += [f"metric {key}" for key in self._store.metric_keys(run.id) if key not in own]
             try:
                 names = self._store.artifact_names(run)
-                if OWN_FOLDER.rstrip("/") in names:
+                is_unseen = not names and is_in_a_bucket(run) and not self._store.lists_buckets
+                if OWN_FOLDER.rstrip("/") in names or is_unseen:
                     names = media.added_by_others(self._store.artifacts(run))
                 others += [f"artifact {name}" for name in names]
             except ArtifactsUnreachableError as error:
-                # A deleted run keeps its artifacts, so none is lost by going ahead.
-                self.unlisted[run.id] = str(error)
+                others.append(f"perhaps artifacts: {error}")
         return others
 
     def existing(self, run: str, metrics: Sequence[str], *, anywhere: bool) -> Existing | None:
@@ -197,9 +203,27 @@ def experiment_named(name: str) -> str:
 
 
 def _held(name: str, runs: list[StoredRun]) -> Held:
-    runs = sorted(runs, key=lambda run: (is_complete(run), run.id))
-    whole = len(runs) == 1 and is_complete(runs[0])
+    runs = sorted(
+        runs, key=lambda run: (is_complete(run), REPLACES_TAG in run.tags, run.end or 0, run.id)
+    )
+    whole = all(is_complete(run) and REPLACES_TAG not in run.tags for run in runs)
     return Held(name=name, mark=runs[-1].tags.get(MARK_TAG, ""), complete=whole, handle=runs)
+
+
+def _to_be_replaced(runs: Sequence[StoredRun]) -> set[str]:
+    return {run_id for run in runs for run_id in run.tags.get(REPLACES_TAG, "").split()}
+
+
+def _not_restored(runs: list[StoredRun]) -> list[StoredRun]:
+    """A run that logbridge deleted and someone brought back is theirs from then on."""
+    doomed = _to_be_replaced([run for run in runs if REPLACED_TAG not in run.tags])
+    return [run for run in runs if REPLACED_TAG not in run.tags or run.id in doomed]
+
+
+def _twins(runs: Sequence[StoredRun]) -> list[StoredRun]:
+    """Whole copies beside the best that no write explains: someone deleted and restored them."""
+    doomed = _to_be_replaced(runs)
+    return [run for run in runs[:-1] if is_complete(run) and run.id not in doomed]
 
 
 def _name_of(run: StoredRun) -> str:

@@ -16,7 +16,7 @@ import numpy as np
 from logbridge import Existing, LogbridgeError, Series
 from logbridge_plugins.mlflow import encoding
 from logbridge_plugins.mlflow.keys import assign_keys, digest, import_id, recorded_name
-from logbridge_plugins.mlflow.manifest import ADDED_PREFIX, Manifest, added_names
+from logbridge_plugins.mlflow.manifest import ADDED_PREFIX, REPLACED_TAG, Manifest, added_names
 from logbridge_plugins.mlflow.store import ID_TAG, Points, Store, StoredRun
 
 
@@ -34,6 +34,7 @@ def find_run(store: Store, experiments: Sequence[str], wanted: str) -> StoredRun
         for run in store.lookup(experiment, {own_id: wanted})
         if wanted == run.name or own_id == run.tags.get(ID_TAG)
     ]
+    runs = [run for run in runs if REPLACED_TAG not in run.tags] or runs
     if len(runs) > 1:
         ids = ", ".join(run.id for run in runs[:5])
         raise LogbridgeError(f'{len(runs)} runs are called "{wanted}"; give --into an id: {ids}')

@@ -14,6 +14,10 @@ PREFIX = "logbridge."
 MARK_TAG = "logbridge.mark"
 COMPLETE_TAG = "logbridge.complete"
 NOTES_DIGEST_TAG = "logbridge.notes"
+REPLACES_TAG = "logbridge.replaces"
+"""The ids of the runs that this one is to replace, until they are deleted."""
+REPLACED_TAG = "logbridge.replaced"
+"""Set just before a run is deleted. If it is there all the same, someone has restored it."""
 ADDED_PREFIX = "logbridge.into."
 GROUP_TAG = "group"
 JOB_TYPE_TAG = "job_type"
@@ -37,6 +41,8 @@ class Manifest:
     """Here a param's key maps to the length that the server took, or to "" if it took none."""
     typed: dict[str, str] = field(default_factory=dict)
     """Here it maps to its value as JSON, where a migration's text would read back as another."""
+    written: dict[str, str] = field(default_factory=dict)
+    """Here the keys are digests of each tag's text and of the run's ending, to tell an edit by."""
 
     @classmethod
     def of(cls, tags: Mapping[str, str]) -> Manifest:
@@ -71,16 +77,6 @@ def is_reserved(tag: str) -> bool:
 
 def notes_digest(notes: str) -> str:
     return digest(notes, 12)
-
-
-def tags_added_by_people(tags: Mapping[str, str]) -> dict[str, str]:
-    """The tags that logbridge did not write, with the notes if someone changed them."""
-    manifest = Manifest.of(tags)
-    own = {*manifest.tags, *manifest.results, IMAGES_TAG, TABLES_TAG}
-    added = {key: text for key, text in tags.items() if key not in own and not is_reserved(key)}
-    if NOTES_TAG in tags and notes_digest(tags[NOTES_TAG]) != tags.get(NOTES_DIGEST_TAG):
-        added[NOTES_TAG] = tags[NOTES_TAG]
-    return added
 
 
 def _pages(names: Mapping[str, str]) -> Iterator[str]:

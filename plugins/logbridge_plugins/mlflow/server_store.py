@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -89,7 +89,26 @@ class ServerStore(ApiStore):
     def artifacts(self, run: StoredRun) -> Artifacts:
         return of_server(run, self._http, self._uri)
 
-    def without_waiting(self) -> AbstractContextManager[object]:
+    def links(self, run: StoredRun) -> list[str]:
+        whole = self._get(run.id)
+        found = ["a data set or model"] * any(
+            any(whole.get(k, {}).values()) for k in ("inputs", "outputs")
+        )
+        # A server may be too old for these, or have no registry.
+        with suppress(RefusedError):
+            reply = self._http.get("model-versions/search", filter=f"run_id = '{run.id}'")
+            found += [f"the registered model {m['name']}" for m in reply.get("model_versions", ())]
+        with suppress(RefusedError):
+            body = {"experiment_ids": [run.experiment], "filter": f"source_run_id = '{run.id}'"}
+            models = self._http.post("logged-models/search", body).get("models", ())
+            found += [f"the model {model['info']['name']}" for model in models]
+        with suppress(RefusedError):
+            condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
+            query = {"experiment_ids": run.experiment, "filter": condition, "max_results": 1}
+            found += ["traces"] * bool(self._http.get("traces", **query).get("traces"))
+        return found
+
+    def after_a_failure(self) -> AbstractContextManager[object]:
         return self._http.rate_limit.stopped()
 
     def create_experiment(self, name: str, artifact_location: str | None) -> str:

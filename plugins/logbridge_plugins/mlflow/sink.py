@@ -51,7 +51,6 @@ class MlflowSink(Sink):
         connect = partial(self._location.store, bulk=bulk == "on")
         self._experiment = Experiment(connect, project, self._location.artifact_root)
         self._encoding = encoding
-        self._replaced: dict[str, list[str]] = {}
 
     def project_named(self, name: str) -> str:
         from logbridge_plugins.mlflow.experiment import experiment_named
@@ -77,7 +76,6 @@ class MlflowSink(Sink):
 
     def replace(self, run: Run, held: Held) -> None:
         self._experiment.write(run, replacing=held.handle)
-        self._replaced = {run.name: [old.id for old in held.handle]}
 
     def can_append(self, tail: Run, held: Held) -> bool:
         return self._experiment.can_append(tail, held.handle[-1])
@@ -112,15 +110,10 @@ class MlflowSink(Sink):
         return self._encoding.as_stored(run, self._experiment.shortened[run.name])
 
     def losses(self, run: Run) -> Sequence[str]:
-        unlisted = self._experiment.unlisted
         notes = self._encoding.losses(run, self._experiment.shortened[run.name])
         writer = self._experiment.writer
         notes, writer.file_notes = notes + writer.file_notes, []
-        return notes + [
-            f"any artifacts stay with the deleted run {old}, unchecked: {unlisted[old]}"
-            for old in self._replaced.pop(run.name, ())
-            if old in unlisted
-        ]
+        return notes
 
     def view(self, metrics: Sequence[str]) -> str:
         return self._location.view(self._experiment.id)

@@ -76,6 +76,8 @@ class Store:
     address: str
     prefers_many_runs = False
     """`add_points_of_runs` is much faster with many at once."""
+    lists_buckets = True
+    """Whether `artifact_names` sees those in a bucket."""
 
     def is_outdated(self) -> bool:
         """Whether the way to reach the store must be chosen again."""
@@ -127,16 +129,20 @@ class Store:
         """
         raise NotImplementedError
 
+    def links(self, run: StoredRun) -> list[str]:
+        """The data sets, models and traces that point at the run, which a new id would orphan."""
+        raise NotImplementedError
+
     def left_behind(self) -> dict[str, int | None]:
         """What the store has besides its runs, as far as that can be counted."""
         return {}
 
     def transaction(self) -> AbstractContextManager[object]:
-        """Makes the writes inside one step, where the store can."""
+        """Makes the writes inside fast, where the store can. They may still be stored in parts."""
         return nullcontext()
 
-    def without_waiting(self) -> AbstractContextManager[object]:
-        """Makes a request inside fail where it would wait for a rate limit."""
+    def after_a_failure(self) -> AbstractContextManager[object]:
+        """For tidying up: a request inside waits for no rate limit, and is in no transaction."""
         return nullcontext()
 
     def create_experiment(self, name: str, artifact_location: str | None) -> str:

@@ -29,7 +29,7 @@ _LOGIN = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRAC
 
 
 class RefusedError(LogbridgeError):
-    """The server understood a request, and will not do it."""
+    """The server will not do what was asked, or does not know how."""
 
     def __init__(self, message: str, code: str) -> None:
         super().__init__(message)
@@ -191,5 +191,5 @@ class Transport:
         if is_about_size(status, said):
             raise TooLargeError(message, said)
         if "error_code" not in reply:
-            raise LogbridgeError(f"{message}, but not as MLflow does; check the address")
-        raise RefusedError(message, str(reply["error_code"]))
+            message += ", but not as MLflow does; check the address"
+        raise RefusedError(message, str(reply.get("error_code", "")))

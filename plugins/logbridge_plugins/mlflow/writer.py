@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from logbridge import LogbridgeError, Run, Series
 from logbridge_plugins.mlflow import encoding, into, media
+from logbridge_plugins.mlflow.edits import digests_of, ending_by_others, with_peoples_tags
 from logbridge_plugins.mlflow.encoding import shown_name
 from logbridge_plugins.mlflow.hierarchy import Children, place_in
 from logbridge_plugins.mlflow.keys import import_id
@@ -19,9 +20,10 @@ from logbridge_plugins.mlflow.manifest import (
     COMPLETE_TAG,
     MARK_TAG,
     NOTES_DIGEST_TAG,
+    REPLACED_TAG,
+    REPLACES_TAG,
     Manifest,
     notes_digest,
-    tags_added_by_people,
 )
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
@@ -42,6 +44,8 @@ class _Begun:
     id: str
     run: Run
     series: Mapping[str, Series]
+    ending: tuple[str, int]
+    """The status and the end to store."""
     replaces: Sequence[str] = ()
 
 
@@ -64,20 +68,23 @@ class Writer:
             old_runs = [store.run(old.id) for old in replacing]
             name, params = shown_name(run.title or run.name), encoded.params
             tags = encoded.tags | ({PARENT_TAG: parent} if parent else {})
+            own_tags, ending = dict(tags), _ending_of(run)
             for old in old_runs:
+                ending = ending_by_others(old) or ending
                 given = place_in(old.tags) or Place(title=run.name)
                 name = name if old.name == shown_name(given.title) else old.name
-                tags = _with_peoples_tags(tags, old)
+                tags = with_peoples_tags(tags, old)
                 if given.parent and run.title and not parent:
                     tags.pop(PARENT_TAG, None)
                 own = Manifest.of(old.tags).params.keys() | encoded.params.keys()
                 params = params | {k: v for k, v in store.params(old.id).items() if k not in own}
             opening = {ID_TAG: import_id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
             start, same_id_runs = encoding.start_or_end(run.start), [old.id for old in old_runs]
+            opening |= {REPLACES_TAG: " ".join(same_id_runs)} if old_runs else {}
             run_id = store.create_run(experiment, name, start, opening, same_id_runs)
-            begun = _Begun(run_id, run, encoded.series, same_id_runs)
+            begun = _Begun(run_id, run, encoded.series, ending, same_id_runs)
             with self._failed_on_error(run_id, run, delete=bool(old_runs)):
-                self._set_tags(run_id, run.name, tags)
+                self._set_tags(run_id, run, tags, own_tags)
                 self._add_params(run_id, run.name, params, Manifest.of(tags))
                 for old in old_runs[-1:]:
                     into.carry_over(store, old, run_id)
@@ -106,13 +113,13 @@ class Writer:
     def append(self, tail: Run, old: StoredRun) -> None:
         store, manifest = self._store, Manifest.of(old.tags)
         encoded = encoding.encode(tail, manifest)
-        tags = _with_peoples_tags(encoded.tags, old)
+        tags = with_peoples_tags(encoded.tags, old)
         earlier = [
             *manifest.tags,
             *manifest.results,
             NOTES_TAG,
             NOTES_DIGEST_TAG,
-            *manifest.pages(),
+            *replace(manifest, written={}).pages(),
         ]
         changed = {key: text for key, text in tags.items() if old.tags.get(key) != text}
         with ExitStack() as transaction:
@@ -122,14 +129,15 @@ class Writer:
                 for key in earlier:
                     if key in old.tags and key not in tags:
                         store.delete_tag(old.id, key)
-                self._set_tags(old.id, tail.name, changed)
+                self._set_tags(old.id, tail, changed, encoded.tags)
                 if encoded.params:
                     # A param cannot be changed, and someone may have added one of these.
                     stored = store.params(old.id)
                     params = {k: text for k, text in encoded.params.items() if k not in stored}
                     self._add_params(old.id, tail.name, params, Manifest.of(tags))
                 self._attach(old.id, tail, transaction, is_new=False)
-                self._finish([_Begun(old.id, tail, encoded.series)])
+                ending = ending_by_others(old) or _ending_of(tail)
+                self._finish([_Begun(old.id, tail, encoded.series, ending)])
 
     def _attach(self, run_id: str, run: Run, transaction: ExitStack, *, is_new: bool) -> None:
         """Copying files may take minutes, for which a database must not stay locked."""
@@ -145,13 +153,18 @@ class Writer:
         transaction.enter_context(self._store.transaction())
         self._store.set_tags(run_id, tags)
 
-    def _set_tags(self, run_id: str, name: str, tags: Mapping[str, str]) -> None:
+    def _set_tags(
+        self, run_id: str, run: Run, tags: Mapping[str, str], own: Mapping[str, str]
+    ) -> None:
+        """`own` has all that the run would have if no one had edited it."""
         shortened = self._store.set_tags(run_id, tags)
+        stored = {key: text[: shortened.get(key)] for key, text in own.items()}
+        self._store.set_tags(run_id, Manifest(written=digests_of(stored, *_ending_of(run))).pages())
         notes, length = tags.get(NOTES_TAG, ""), shortened.get(NOTES_TAG)
         if length and notes_digest(notes) == tags.get(NOTES_DIGEST_TAG):
             # Else the cut would pass for someone's edit.
             self._store.set_tags(run_id, {NOTES_DIGEST_TAG: notes_digest(notes[:length])})
-        self._shortened[name] = {f"the tag {key}": length for key, length in shortened.items()}
+        self._shortened[run.name] = {f"the tag {key}": length for key, length in shortened.items()}
 
     def _add_params(self, run_id: str, name: str, params: Mapping[str, str], own: Manifest) -> None:
         shortened = self._store.add_params(run_id, params)
@@ -165,12 +178,12 @@ class Writer:
         try:
             yield
         except BaseException:
-            with self._store.without_waiting():
+            with self._store.after_a_failure():
                 with suppress(LogbridgeError):
                     self._store.set_status(run_id, "FAILED", encoding.start_or_end(run.end))
                 with suppress(LogbridgeError):
                     if delete:
-                        self._store.delete_run(run_id)
+                        self._delete(run_id)
             raise
 
     def _finish(self, runs: Sequence[_Begun]) -> None:
@@ -182,7 +195,7 @@ class Writer:
             # With an old run, its children must wait: a failure would delete this one.
             if self._children and not each.replaces:
                 self._children.hand_over((), each.run.name, each.id)
-            store.set_status(each.id, each.run.status.upper(), encoding.start_or_end(each.run.end))
+            store.set_status(each.id, *each.ending)
             store.set_tags(each.id, {MARK_TAG: each.run.mark, COMPLETE_TAG: "true"})
 
     def _remove_old_runs(self, new: _Begun) -> None:
@@ -191,10 +204,14 @@ class Writer:
             self._children.hand_over(new.replaces, new.run.name, new.id)
             self._children.forget(new.replaces)
         for old in new.replaces:
-            self._store.delete_run(old)
+            self._delete(old)
+        if new.replaces:
+            self._store.delete_tag(new.id, REPLACES_TAG)
+
+    def _delete(self, run_id: str) -> None:
+        self._store.set_tags(run_id, {REPLACED_TAG: "true"})
+        self._store.delete_run(run_id)
 
 
-def _with_peoples_tags(tags: dict[str, str], old: StoredRun) -> dict[str, str]:
-    """A tag that the import sets wins over one that was added, but notes that were edited stay."""
-    added = tags_added_by_people(old.tags)
-    return tags | {key: text for key, text in added.items() if key not in tags or key == NOTES_TAG}
+def _ending_of(run: Run) -> tuple[str, int]:
+    return run.status.upper(), encoding.start_or_end(run.end)

@@ -10,6 +10,8 @@ OWN_FILE = re.compile(r"events\.out\.tfevents\.(\d{10})\.logbridge\.(\d{6,})(?:\
 ADDED_FILE = re.compile(r"events\.out\.tfevents\.(?:0{10}|9{10})\.logbridge-into\.(\d{6,})")
 # Any name with "tfevents" in it would be loaded, however temporary it looked.
 PART_FILE = ".logbridge.part"
+REPLACING_FILE = ".logbridge.replacing"
+"""Is there from before a new copy of the run is written until the old one is gone."""
 FILES_FOLDER = "_files"
 LOCK_FILE = ".logbridge.lock"
 

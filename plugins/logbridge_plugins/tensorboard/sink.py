@@ -20,6 +20,7 @@ from logbridge_plugins.place import LABELS, Place
 from logbridge_plugins.tensorboard.file_names import (
     ADDED_FILE,
     OWN_FILE,
+    REPLACING_FILE,
     are_one_copy,
     file_name,
     folder_for,
@@ -42,8 +43,12 @@ if TYPE_CHECKING:
 class _Files:
     folder: PurePosixPath
     own: Sizes
-    """Oldest first. Those of replaced copies are empty, unless the replacement was cut off."""
+    """Oldest first. Those of replaced copies are empty, unless they are among `earlier`."""
     manifest: Manifest | None
+    earlier: Sequence[str] = ()
+    """The files of older copies that are still there."""
+    is_replacing: bool = False
+    """Those are left by a kill. Otherwise someone has restored them."""
 
 
 class TensorBoardSink(Sink):
@@ -53,6 +58,7 @@ class TensorBoardSink(Sink):
     reads_back = ("config", "status", "start", "end", *LABELS)
     carries = get_args(AttachmentKind)
     adds_later = ("attachments",)
+    notices_added_points = True
 
     def open(self) -> None:
         self._storage = storage = storage_at(self.target.where or "tb_logs")
@@ -94,8 +100,13 @@ class TensorBoardSink(Sink):
             self._storage.create(files.folder / sequel_to(last), _sequel(tail, body))
 
     def added_by_others(self, held: Held) -> Sequence[str]:
-        names = sorted(self._storage.files(held.handle.folder).keys() - held.handle.own.keys())
-        return [name for name in names if not (name.startswith(".") or ADDED_FILE.fullmatch(name))]
+        files: _Files = held.handle
+        names = sorted(self._storage.files(files.folder).keys() - files.own.keys())
+        others = [
+            name for name in names if not (name.startswith(".") or ADDED_FILE.fullmatch(name))
+        ]
+        restored = () if files.is_replacing else files.earlier
+        return others + [f"the restored file {name}" for name in restored]
 
     def existing(self, run: str, metrics: Sequence[str]) -> Existing | None:
         # Another writer's folder has the very name, which ours may have escaped.
@@ -121,7 +132,8 @@ class TensorBoardSink(Sink):
 
     def read(self, held: Held) -> Run:
         folder = self._folder(held.handle.folder)
-        events = folder.read(folder.others)
+        replaced = held.handle.earlier if held.handle.is_replacing else ()
+        events = folder.read(name for name in folder.others if name not in replaced)
         # HParams could show a status and an end, but only the first, which an append outdates.
         manifest = held.handle.manifest or Manifest("", complete=False)
         kept, start = manifest.kept, events.session_start
@@ -195,16 +207,21 @@ class TensorBoardSink(Sink):
             return Held(name=name, mark=None, handle=_Files(folder, own, None)) if filled else None
         last = ours[-1]
         manifest, ends_complete = last_manifest(self._storage.endings(folder / last, own[last]))
-        is_one_copy = are_one_copy(ours[0], last) and len(ours) == sequel_number(last) + 1
-        complete = ends_complete and is_one_copy and last == list(own)[-1]
-        mark = manifest.mark if manifest else ""
-        return Held(name=name, mark=mark, complete=complete, handle=_Files(folder, own, manifest))
+        earlier = [file for file in ours if not are_one_copy(file, last)]
+        handle = _Files(folder, own, manifest, earlier, REPLACING_FILE in files)
+        has_all_parts = (
+            len(ours) - len(earlier) == sequel_number(last) + 1 and last == list(own)[-1]
+        )
+        complete = ends_complete and has_all_parts and not handle.is_replacing
+        return Held(
+            name=name, mark=manifest.mark if manifest else "", complete=complete, handle=handle
+        )
 
     def _attachment_store(self, files: _Files) -> AttachmentStore:
         from logbridge_plugins.tensorboard.attachment_store import AttachmentStore
 
-        names = [name for name, size in files.own.items() if size and _has_attachments(files)]
-        return AttachmentStore(self._storage, files.folder, names)
+        names = [name for name, size in files.own.items() if size and name not in files.earlier]
+        return AttachmentStore(self._storage, files.folder, names * _has_attachments(files))
 
     def _written(self, plan: AttachmentPlan) -> Iterator[bytes]:
         from logbridge_plugins.attachments.paths import renamings
@@ -214,6 +231,8 @@ class TensorBoardSink(Sink):
 
     def _store(self, run: Run, files: _Files) -> None:
         folder, old, media = files.folder, list(files.own), iter(list[bytes]())
+        if is_replacing := any(files.own.values()):
+            self._storage.create(folder / REPLACING_FILE, [b"\n"])
         if run.attachments or _has_attachments(files):
             media = self._written(self._attachment_store(files).replace(run))
         name = replacement_of(old[-1], run.start) if old else file_name(run.start, 0)
@@ -223,6 +242,8 @@ class TensorBoardSink(Sink):
             self._storage.remove(folder / name)
         for name in old[-1:]:
             self._storage.empty(folder / name)
+        if is_replacing:
+            self._storage.remove(folder / REPLACING_FILE)
 
 
 def _own(files: Sizes) -> Sizes:

@@ -133,6 +133,22 @@ class Client:
             listing.add(file.name, Content.downloaded(size_of(file), download))
         return listing
 
+    def artifacts(self, run: Any) -> list[str]:
+        """Those that the run logged or used, less the service's own exports of it."""
+
+        def fetch(api: Any) -> list[str]:
+            live = api.run(self._path(run.id))
+            try:
+                linked = [*iter(live.logged_artifacts()), *iter(live.used_artifacts())]
+            except Exception as error:
+                # A server that does not know the query has no artifacts.
+                if _status_and_cause(error)[0] != 400:
+                    raise
+                return []
+            return [each.name for each in linked if not each.type.startswith("wandb-")]
+
+        return self._ask(fetch)
+
     def file(self, run_id: str, name: str) -> Any:
         return self._ask(lambda api: api.run(self._path(run_id)).file(name))
 

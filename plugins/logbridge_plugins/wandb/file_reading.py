@@ -13,7 +13,7 @@ import orjson
 from google.protobuf.message import DecodeError
 
 from logbridge_plugins.wandb import framing
-from logbridge_plugins.wandb.file_writing import EXIT_CODES, OFFSET_DIGITS
+from logbridge_plugins.wandb.file_writing import EXIT_CODES, OFFSET_DIGITS, RUN_SLOT
 from logbridge_plugins.wandb.history import NESTING, History
 from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.messages import Record
@@ -87,6 +87,12 @@ def first_run(stream: IO[bytes]) -> Any:
     """The `RunRecord` that opens a file, or None."""
     opening = islice(_records(stream, _ignore), 8)
     return next((record.run for record in opening if record.HasField("run")), None)
+
+
+def is_by_the_sdk(stream: IO[bytes]) -> bool:
+    """Whether a training wrote the file, as when it resumes a run that logbridge made."""
+    first = next(_records(stream, _ignore), None)
+    return first is not None and first.control.mailbox_slot != RUN_SLOT
 
 
 def summary_of(stream: IO[bytes]) -> dict[str, Any]:

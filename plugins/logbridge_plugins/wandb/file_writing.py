@@ -35,6 +35,8 @@ from logbridge_plugins.wandb.rows import Timeline, as_later_rows, history_record
 from logbridge_plugins.wandb.settings import nested
 
 OFFSET_DIGITS = 16
+RUN_SLOT = "run"
+"""The SDK takes a random one, so this also tells logbridge's files from its files."""
 # The SDK exits with 255 on Ctrl-C.
 EXIT_CODES = {"finished": 0, "running": 0, "failed": 1, "killed": 255}
 _YEAR_9999 = 253_370_764_800
@@ -52,12 +54,16 @@ class Piece:
     title: str
     tags: Sequence[str]
     notes: str
+    group: str = ""
+    job_type: str = ""
     sequel: int = 0
     """How many files of this run come before. A later one resumes the run."""
     former_results: Sequence[str] = ()
     """Results that the log no longer has, to remove from the summary."""
     earlier_summary: Mapping[str, Any] = field(default_factory=dict)
     """A resume replaces the whole summary, so the file must repeat this."""
+    edited_summary: Mapping[str, Any] = field(default_factory=dict)
+    """What people have put in place of logbridge's values, and so stays."""
     part: Literal["whole", "opening", "closing"] = "whole"
     """A long run's rows are posted between an opening and a closing file, which have none."""
     added: Run | None = None
@@ -89,7 +95,8 @@ class Piece:
             manifest = replace(manifest, attached=attachment_plan.count, media=media)
         title, tags = display_name(manifest.title or run.name), tag_texts(run.tags)
         piece = cls(run, timeline, manifest, project, run_id, title, tags, encodable(run.notes))
-        piece = replace(piece, attachment_plan=attachment_plan)
+        group, job_type = group_of(manifest) or group_name(run.group), job_type_of(manifest)
+        piece = replace(piece, group=group, job_type=job_type, attachment_plan=attachment_plan)
         if before is None:
             return piece
         former = sorted(
@@ -217,7 +224,8 @@ def _write(file: IO[bytes], records: Iterable[Any]) -> None:
 
 def _run_record(piece: Piece, opening: bool) -> Any:
     config = nested(piece.run.config)
-    if opening and not piece.sequel:
+    # The server takes this before any row, so it shows that an append has begun.
+    if opening and not piece.is_foreign:
         config[MANIFEST_KEY] = replace(piece.manifest, metrics=[]).text()
     fraction, seconds = math.modf(piece.start)
     run = {
@@ -225,8 +233,8 @@ def _run_record(piece: Piece, opening: bool) -> Any:
         "entity": piece.project.entity,
         "project": piece.project.name,
         "display_name": piece.title,
-        "run_group": group_of(piece.manifest) or group_name(piece.run.group),
-        "job_type": job_type_of(piece.manifest),
+        "run_group": piece.group,
+        "job_type": piece.job_type,
         "tags": piece.tags,
         "notes": piece.notes,
         "config": _changes(config),
@@ -234,7 +242,7 @@ def _run_record(piece: Piece, opening: bool) -> Any:
         "resume": bool(piece.sequel),
     }
     # Without a mailbox slot, some versions of `wandb sync` wait for ever.
-    return Record(run=run, control={"mailbox_slot": "run"})
+    return Record(run=run, control={"mailbox_slot": RUN_SLOT})
 
 
 def _axis_records(axis: str) -> Iterator[Any]:
@@ -265,6 +273,7 @@ def _summary(piece: Piece) -> dict[str, Any]:
     summary = {key: value for key, value in piece.earlier_summary.items() if key not in gone}
     summary |= {stored_key(name, manifest.axis): value for name, value in values.items()}
     summary |= piece.attachment_plan.summary() if piece.attachment_plan else {}
+    summary |= piece.edited_summary
     if len(timeline.steps):
         time = float(timeline.times[-1])
         summary |= {"_step": manifest.last_step, "_timestamp": time}

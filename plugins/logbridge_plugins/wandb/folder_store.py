@@ -25,6 +25,7 @@ from logbridge_plugins.wandb.file_reading import (
     closing_manifest,
     exit_status,
     first_run,
+    is_by_the_sdk,
     opening_manifest,
     summary_of,
 )
@@ -38,6 +39,8 @@ from logbridge_plugins.wandb.receipts import Receipts
 
 # A run file with no exit that was written longer ago is that of a program that died.
 _LIVE_SECONDS = 600
+# In a folder from before its successor is written. An older folder without it was restored.
+_REPLACED = ".logbridge-replaced"
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ class _Stored:
     run_id: str
     folders: list[str]
     """Of the newest generation, in order."""
-    all_folders: list[str]
+    by_others: list[str]
+    """Those in which a training has resumed the run, or that someone has restored."""
 
 
 class FolderStore:
@@ -99,12 +103,19 @@ class FolderStore:
         kept = {}
         if held and held.handle.manifest.added:
             kept = self._contents(held.handle.folders).history.added()
+        own = [folder for _, folder in sorted(known) if not self._is_of_a_training(folder)]
+        for folder in own:
+            Path(self._path, folder, _REPLACED).touch()
         self._create(Piece.of(run, self._project, run_id).adding(kept))
-        for _, folder in sorted(known):
+        for folder in own:
+            # First, so that what a kill leaves of the folder is no run.
+            Path(self._file(folder)).unlink(missing_ok=True)
             shutil.rmtree(os.path.join(self._path, folder))
 
     def can_append(self, held: Held) -> bool:
-        return held.handle.run_id not in self.receipts
+        stored: _Stored = held.handle
+        is_resumed = stored.run_id in map(folder_id, stored.by_others)
+        return stored.run_id not in self.receipts and not is_resumed
 
     def append(self, tail: Run, held: Held) -> None:
         stored: _Stored = held.handle
@@ -118,7 +129,9 @@ class FolderStore:
         if held := self._held((stem in self._ours and self._name_of(stem)) or wanted):
             into.require_whole(held)
             if not self.can_append(held):
-                raise LogbridgeError(f"{held.name} was uploaded; log in to W&B to add to it")
+                raise LogbridgeError(
+                    f"{held.name} was uploaded or resumed; log in to W&B to add to it"
+                )
             return _existing(held.name, self._contents(held.handle.folders), metrics, held)
         ids = {folder_id(f) for f in others if folder_id(f) == wanted}
         ids = ids or {folder_id(f) for f in others if self._title(f, anywhere=anywhere) == wanted}
@@ -176,11 +189,13 @@ class FolderStore:
             raise
 
     def added_by_others(self, held: Held) -> Sequence[str]:
-        folders = [Path(self._path, folder) for folder in held.handle.all_folders]
+        folders = [Path(self._path, folder) for folder in held.handle.folders]
         beside = [path for folder in folders for path in folder.iterdir() if path.is_file()]
         names = [p.name for p in beside if not (".wandb" in p.suffixes or is_wandbs_own(p.name))]
         listings = (list_local(str(folder / "files"), lambda *link: True) for folder in folders)
-        return names + [name for listing in listings for name in others_files(listing.files)]
+        files = [name for listing in listings for name in others_files(listing.files)]
+        resumed = [f"the folder {folder}" for folder in held.handle.by_others]
+        return [*resumed, *(name for name in names if name != _REPLACED), *files]
 
     def attachments(self, held: Held) -> Sequence[Attachment]:
         files = self._files(held.handle.folders)
@@ -236,7 +251,7 @@ class FolderStore:
             if folder not in self._listed:
                 self._listed[folder] = split_id(folder_id(folder))
             stem, generation = self._listed[folder]
-            if stem and folder.startswith("offline-run-"):
+            if stem and folder.startswith(("offline-run-", "run-")):
                 self._ours.setdefault(stem, []).append((generation, folder))
             elif folder.startswith(("offline-run-", "run-")):
                 others.append(folder)
@@ -264,19 +279,30 @@ class FolderStore:
                     return manifest.name if self._project.stem(manifest.name) == stem else None
         return None
 
+    def _is_of_a_training(self, folder: str) -> bool:
+        with suppress(OSError, LogbridgeError), open(self._file(folder), "rb") as file:
+            if is_by_the_sdk(file):
+                return True
+        # Its file may still be empty.
+        return Path(self._path, folder, "logs", "debug.log").exists()
+
     def _held(self, name: str) -> Held | None:
-        known = sorted(self._ours.get(self._project.stem(name), ()))
+        listed = sorted(self._ours.get(self._project.stem(name), ()))
+        resumed = [folder for _, folder in listed if self._is_of_a_training(folder)]
+        known = [entry for entry in listed if entry[1] not in resumed]
         present = [entry for entry in known if os.path.exists(self._file(entry[1]))]
         if not present:
             return None
         folders = [folder for generation, folder in present if generation == present[-1][0]]
         with open(self._file(folders[-1]), "rb") as file:
             manifest, offset = closing_manifest(file) or (None, 0)
-        complete = manifest is not None and len(folders) == len(known)
+        older = (folder for _, folder in present if folder not in folders)
+        restored = [each for each in older if not Path(self._path, each, _REPLACED).exists()]
+        complete = manifest is not None and len(folders) + len(restored) == len(known)
         if manifest is None:
             with open(self._file(folders[0]), "rb") as file:
                 manifest = opening_manifest(file) or Manifest()
-        stored = _Stored(manifest, offset, folder_id(folders[0]), folders, [f for _, f in known])
+        stored = _Stored(manifest, offset, folder_id(folders[0]), folders, resumed + restored)
         return Held(name=name, mark=manifest.mark, complete=complete, handle=stored)
 
     def _create(self, piece: Piece) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from logbridge import Held
-from logbridge_plugins.wandb.client import Client, last_step
+from logbridge_plugins.wandb.client import Client, row_count
 from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import (
     MANIFEST_KEY,
@@ -29,6 +29,8 @@ from logbridge_plugins.wandb.visibility import (
     Waiter,
     closing_manifest_of,
     has_files,
+    has_later_rows,
+    has_unfinished_write,
     is_ahead,
     is_recent,
     manifest_of,
@@ -53,6 +55,8 @@ class Stored:
     """Oldest generation first. There are several only if a replacement is unfinished."""
     newest_id: str
     """That of the last run, or of an upload that the server does not show at all."""
+    best: int = -1
+    """Which of `runs` the manifest is of."""
 
 
 class Lookup:
@@ -154,17 +158,24 @@ class Lookup:
         runs = sorted(runs, key=lambda run: split_id(run.id)[1])
         run, manifest = runs[-1], manifest_of(runs[-1]) or Manifest()
         receipt = self._receipt(run.id)
-        is_continued = last_step(run) > manifest.last_step and bool(foreign_keys(run))
-        is_whole = (shows_all(run, manifest) or is_continued) and not is_ahead(receipt, run)
+        # Other rows than expected may be a training's, unless logbridge knows of a broken write.
+        has_all_rows = row_count(run) >= manifest.rows or (receipt and receipt.stage == "seen")
+        is_changed = has_all_rows and not has_unfinished_write(run, receipt)
+        is_whole = shows_all(run, manifest) or is_changed or has_later_rows(run)
+        is_whole = bool(is_whole and not is_ahead(receipt, run))
         if is_whole and not (receipt and receipt.stage == "seen" and receipt.is_for(manifest)):
             is_whole = has_files(self._client, run, manifest)
         rows = None if is_whole else rows_awaited(run, receipt)
+        pending = "" if rows is None else not_yet_visible(self._client.shown, run, rows)
+        if not is_whole and len(runs) > 1:
+            # Until its successor is whole, the old copy is the run.
+            run, manifest = runs[0], manifest_of(runs[0]) or Manifest()
         return Held(
             name=name,
             mark=manifest.mark,
             complete=is_whole and len(runs) == 1,
-            pending="" if rows is None else not_yet_visible(self._client.shown, run, rows),
-            handle=Stored(manifest, runs, run.id),
+            pending=pending,
+            handle=Stored(manifest, runs, runs[-1].id, 0 if run is runs[0] else -1),
         )
 
     def _present(self, ids: Iterable[str]) -> list[Any]:

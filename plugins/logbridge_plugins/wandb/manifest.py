@@ -1,7 +1,7 @@
 """The manifest: what logbridge wrote to a run, as JSON text under the key `_logbridge`.
 
-It is stored twice. The config has the first one, so that half an upload is known as ours. The
-summary has the current one, which is written after the rows that it counts.
+It is stored twice. The config gets it as a write begins, so that half an upload is known as ours.
+The summary gets it after the rows that it counts.
 """
 
 from __future__ import annotations

@@ -7,7 +7,6 @@ import importlib.util
 import os
 import re
 import shlex
-import shutil
 import sys
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -52,14 +51,9 @@ def sync_command(folder: Path) -> str:
     if not (old := too_old()):
         command = f"{program('wandb', any_release=False)} {sync}"
         return f"{command}\nThis needs wandb {NEEDED} or later; an older one loses or doubles rows."
-    if shutil.which("uvx"):
-        command = f"uvx --from {needed} wandb {sync}"
-    elif shutil.which("pipx"):
-        command = f"pipx run --spec {needed} wandb {sync}"
-    else:
-        scripts = os.path.join(".wandb-sync", "Scripts" if os.name == "nt" else "bin", "")
-        command = f"{shlex.quote(sys.executable)} -m venv .wandb-sync"
-        command += f" && {scripts}pip install {needed} && {scripts}wandb {sync}"
+    scripts = os.path.join(".wandb-sync", "Scripts" if os.name == "nt" else "bin", "")
+    command = f"{shlex.quote(sys.executable)} -m venv .wandb-sync"
+    command += f" && {scripts}pip install {needed} && {scripts}wandb {sync}"
     return (
         f"{command}\nNothing is uploaded yet: the installed wandb {old} would lose or double rows. "
         "This command uses a newer one, and leaves yours as it is."

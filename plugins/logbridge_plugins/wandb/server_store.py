@@ -10,17 +10,25 @@ from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Series
 from logbridge_plugins.attachments import index
 from logbridge_plugins.wandb import into
 from logbridge_plugins.wandb.client import Client, row_count
+from logbridge_plugins.wandb.edits import edited_last_values, with_peoples_edits
 from logbridge_plugins.wandb.file_writing import Piece
 from logbridge_plugins.wandb.folder_store import FolderStore
 from logbridge_plugins.wandb.into_server import ForeignRuns
 from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.lookup import Lookup, foreign_keys
 from logbridge_plugins.wandb.manifest import Manifest
-from logbridge_plugins.wandb.names import Project, encodable, later_ids, tag_texts
+from logbridge_plugins.wandb.names import Project, later_ids
 from logbridge_plugins.wandb.read_back import with_server_facts
 from logbridge_plugins.wandb.read_media import indexed, others_files
 from logbridge_plugins.wandb.upload import Upload, Uploader
-from logbridge_plugins.wandb.visibility import Waiter, has_files, manifest_of, shows_all
+from logbridge_plugins.wandb.visibility import (
+    Waiter,
+    has_files,
+    has_later_rows,
+    is_resumed,
+    manifest_of,
+    shows_all,
+)
 
 
 class ServerStore:
@@ -37,6 +45,8 @@ class ServerStore:
         self._foreign = ForeignRuns(client, folder.added_receipts, waiter)
         self._uploads: list[Upload] = []
         self._page = ""
+        self._edited_values: tuple[str, dict[str, Any]] = "", {}
+        """Of the run that was read last, as the host does before each rewrite."""
 
     def is_of_entity(self, entity: str) -> bool:
         return entity == self._client.project.entity
@@ -54,6 +64,8 @@ class ServerStore:
         old = self._fetch_current(held) if held else []
         run_id = later_ids(held.handle.newest_id)[0] if held else self._named.run_id(run.name, 0)
         piece = Piece.of(run, self._client.project, run_id).adding(self._added_metrics(old))
+        if self._edited_values[0] in [each.id for each in old]:
+            piece = replace(piece, edited_summary=self._edited_values[1])
         if len(old) > 1 and shows_all(old[-1], piece.manifest):
             # An earlier import sent this very replacement, and ended before confirming it.
             *old, new = old
@@ -65,10 +77,11 @@ class ServerStore:
         ] or old[:1]
         for surplus in (each for each in old if each not in kept):
             self._uploader.remove(surplus.id)
-        self._uploads.append(Upload(_with_user_edits(piece, old), kept))
+        self._uploads.append(Upload(with_peoples_edits(piece, old), kept))
 
     def can_append(self, held: Held) -> bool:
-        return row_count(held.handle.runs[-1]) == int(held.handle.manifest.rows)
+        run, manifest = held.handle.runs[-1], held.handle.manifest
+        return row_count(run) == int(manifest.rows) and not is_resumed(run, manifest)
 
     def append(self, tail: Run, held: Held) -> None:
         self._uploads.append(Upload(self._sequel(tail, held)))
@@ -110,21 +123,26 @@ class ServerStore:
         (run,) = self._fetch_current(held)
         files = self._client.listing(run).files if tail.attachments else {}
         piece = Piece.of(tail, self._client.project, run.id, held.handle.manifest, files)
-        piece = replace(_with_user_edits(piece, [run]), title=run.name, sequel=1)
+        piece = replace(with_peoples_edits(piece, [run]), title=run.name, sequel=1)
         return replace(piece, earlier_summary=dict(run.summary_metrics))
 
     def added_by_others(self, held: Held) -> Sequence[str]:
         others: list[str] = []
         for run in self._fetch_current(held):
-            others += foreign_keys(run)
             files, manifest = self._client.listing(run).files, manifest_of(run) or Manifest()
+            if has_later_rows(run):
+                others.append(f"rows after step {manifest.last_step:,}")
+            elif held.complete and is_resumed(run, manifest):
+                others.append("a process that has resumed it")
+            others += foreign_keys(run)
+            others += [f"the artifact {name}" for name in self._client.artifacts(run)]
             # Files go up in any order, so one that was cut off may have come before the index.
             if has_files(self._client, run, manifest):
                 others += others_files(files)
         return others
 
     def attachments(self, held: Held) -> Sequence[Attachment]:
-        files = self._client.listing(held.handle.runs[-1]).files
+        files = self._client.listing(held.handle.runs[held.handle.best]).files
         return index.as_written(indexed(files, held.handle.manifest), files)
 
     def flush(self) -> Mapping[str, str]:
@@ -137,9 +155,11 @@ class ServerStore:
         return {each.piece.run.name: each.failure for each in uploads if each.failure}
 
     def read(self, held: Held) -> Run:
-        run, manifest = self._fetch_current(held)[-1], held.handle.manifest
+        run, manifest = self._fetch_current(held)[held.handle.best], held.handle.manifest
         history = self._client.history(run, manifest.first_step)
         points = history.as_run(held.name, manifest, run.summary_metrics)
+        is_whole = shows_all(run, manifest)
+        self._edited_values = run.id, edited_last_values(run, points.metrics) if is_whole else {}
         return with_server_facts(points, run, manifest)
 
     def view(self) -> str:
@@ -159,15 +179,3 @@ class ServerStore:
                 )
             runs.append(run)
         return runs
-
-
-def _with_user_edits(piece: Piece, old: Sequence[Any]) -> Piece:
-    """Carry over the tags and notes that people gave the old runs."""
-    tags, notes = list(piece.tags), piece.notes
-    for run in old:
-        manifest = manifest_of(run) or Manifest()
-        own = tag_texts(manifest.tags)
-        tags += [tag for tag in run.tags or () if tag not in own]
-        if run.notes and run.notes != encodable(manifest.notes):
-            notes = run.notes
-    return replace(piece, tags=list(dict.fromkeys(tags)), notes=notes)

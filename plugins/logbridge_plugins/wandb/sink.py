@@ -33,6 +33,7 @@ class WandbSink(Sink):
     options = {"wait": f"seconds that the server gets to show an upload (default {_WAIT_SECONDS})"}
     carries = get_args(AttachmentKind)
     adds_later = ("config", "group", "attachments")
+    notices_added_points = True
 
     def project_named(self, name: str) -> str:
         from logbridge_plugins.wandb.names import project_named

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from logbridge import LogbridgeError
-from logbridge_plugins.wandb.client import Client, row_count
+from logbridge_plugins.wandb.client import Client, last_step, row_count
 from logbridge_plugins.wandb.file_writing import Piece
 from logbridge_plugins.wandb.names import id_after_deleted, later_ids
 from logbridge_plugins.wandb.posting import is_long_and_plain, send
@@ -221,6 +221,8 @@ class Uploader:
         else:
             self._record(upload, "seen")
             for old in upload.replaced:
+                if (now := self._client.run(old.id)) and last_step(now) > last_step(old):
+                    raise LogbridgeError(f"others have logged to {old.id} meanwhile, so it stays")
                 self.remove(old.id)
             upload.arrived = run
 

@@ -33,6 +33,25 @@ def closing_manifest_of(run: Any) -> Manifest | None:
     return Manifest.parse(run.summary_metrics.get(MANIFEST_KEY))
 
 
+def has_unfinished_write(run: Any, receipt: Receipt | None) -> bool:
+    """Whether the run's own record, or the receipt, shows a write that began and did not end."""
+    begun, closing = Manifest.parse(run.config.get(MANIFEST_KEY)), closing_manifest_of(run)
+    if receipt and receipt.stage in ("sending", "sent"):
+        if not closing or closing.rows < receipt.rows or receipt.is_for(closing):
+            return True
+    return bool(begun and begun.rows > (closing.rows if closing else row_count(run) - 1))
+
+
+def has_later_rows(run: Any) -> bool:
+    """Whether it has rows past all that logbridge sent or began to send."""
+    stated = Manifest.parse(run.config.get(MANIFEST_KEY)), closing_manifest_of(run)
+    return any(stated) and all(last_step(run) > each.last_step for each in stated if each)
+
+
+def is_resumed(run: Any, manifest: Manifest) -> bool:
+    return bool(run.state == "running" and manifest.status != "running")
+
+
 def shows_all(run: Any, manifest: Manifest) -> bool:
     """Whether the server shows all that the manifest counts, and no more."""
     return (

@@ -181,7 +181,7 @@ def test_announced_launch_that_soon_passes_the_last_one_is_a_resume_and_not_out_
 @pytest.mark.parametrize(("launch", "count"), [("resume", 1), ("start", 2)])
 def test_launch_that_drops_most_points_is_a_resume_only_if_it_says_so(launch, count):
     first = [f"{step} {1 / step}" for step in range(1, 101)]
-    assert len(announced_runs(*first, launch, "10 5", "11 4")) == count
+    assert len(announced_runs(*first, launch, "10 0.6", "11 0.5")) == count
 
 
 def test_evaluation_with_more_points_than_training_is_still_not_the_main_metric():

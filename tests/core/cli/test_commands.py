@@ -115,9 +115,8 @@ def test_plot_draws_the_curve_and_names_the_choices():
     lines = cli(
         "inspect", "--plot", "loss", log, env={"PYTHONIOENCODING": "ascii", "COLUMNS": "40"}
     ).stdout.splitlines()
-    assert (
-        lines[1].startswith("   1 |*") and lines[-3].endswith("***") and max(map(len, lines)) <= 40
-    )
+    assert lines[1].startswith("   1 |⠁") and lines[-3].endswith("⣀")
+    assert max(map(len, lines)) <= 40
     assert "choose from train/loss" in cli("inspect", "--plot", "nope", log).stderr
 
 

@@ -88,12 +88,12 @@ def test_echoed_epoch_does_not_force_a_rewrite():
     ) == ["appended"]
 
 
-def test_other_log_shorter_log_and_other_options_are_refused_with_the_way_out():
+def test_edited_log_and_other_options_are_refused_with_the_way_out():
     imported(losses([1, 2, 3]), "a/run.jsonl")
     before = files("tb_logs")
-    other = message(imported(losses([1, 2, 3], scale=2), "b/run.jsonl"))
-    assert all(word in other for word in (os.path.join("a", "run.jsonl"), "--name", "--replace"))
-    assert actions(imported(losses([1, 2]), "a/run.jsonl")) == ["refused"]
+    edited = message(imported(losses([1]) + losses([2], 2) + losses([3]), "a/run.jsonl"))
+    assert all(word in edited for word in (os.path.join("a", "run.jsonl"), "--name", "--replace"))
+    assert actions(imported(losses([1, 2]), "a/run.jsonl")) == ["unchanged"]
     assert "without --names" in message(
         imported(losses([1, 2, 3]), "a/run.jsonl", names="original")
     )
@@ -148,12 +148,14 @@ def test_simultaneous_imports_make_the_run_once(to):
 
 
 @pytest.mark.parametrize("sink", ["tensorboard", "csv"])
+@pytest.mark.slow
 def test_import_killed_while_writing_ends_the_same_when_run_again(sink):
     rows = losses(range(20_000), **{f"m{n}": n for n in range(8)})
     stages = {"create": [], "append": rows[:100], "rewrite": rows[:100] + losses([100, 101], 2)}
     seeded = random.Random(1)
-    for trial in range(KILLS):
-        earlier = list(stages.values())[trial % 3]
+    landed = 0
+    for trial in range(10 * KILLS):
+        earlier = list(stages.values())[landed % 3]
         to = f"{sink}={trial}/out"
         os.mkdir(str(trial))
         if earlier:
@@ -167,12 +169,16 @@ def test_import_killed_while_writing_ends_the_same_when_run_again(sink):
         process = subprocess.Popen([*LOGBRIDGE, "import", "--quiet", "--to", to, "run.jsonl"])
         while process.poll() is None and wait_for(lambda: [sizes()]) == [before]:
             pass
-        time.sleep(seeded.uniform(0, 0.02 if sink == "tensorboard" else 0.2))
+        time.sleep(seeded.uniform(0, 0.002 if sink == "tensorboard" else 0.05))
         process.kill()
         process.wait()
         report = logbridge.import_logs("run.jsonl", to)
-        print(sink, trial, process.returncode, actions(report))
         assert report.ok and logbridge.verify("run.jsonl", to).ok, trial
+        # A kill counts only if it left work undone.
+        landed += process.returncode not in (0, 1) and actions(report) != ["unchanged"]
+        if landed == KILLS:
+            break
+    assert landed == KILLS
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a file size limit")
@@ -236,16 +242,15 @@ def test_status_that_changes_with_no_new_point_is_stored():
     assert stored_run().status == "failed"
 
 
-def test_run_of_several_files_is_not_rewritten_without_one_that_is_gone():
+def test_run_of_several_files_keeps_the_points_of_one_that_is_gone():
     write("exp/run/train.jsonl", losses(range(1, 21)))
     scores = write("exp/run/eval.jsonl", [{"step": n, "val_acc": n / 40} for n in (10, 20)])
     assert actions(logbridge.import_logs("exp", "tensorboard")) == ["created"]
-    before = files("tb_logs")
     os.remove(scores)
     write("exp/run/train.jsonl", losses(range(1, 31)))
     report = logbridge.import_logs("exp", "tensorboard")
-    assert actions(report) == ["refused"] and "eval/acc" in message(report)
-    assert files("tb_logs") == before
+    assert actions(report) == ["appended"] and "eval/acc" in report.runs[0].outcomes[0].notes[0]
+    assert [len(curve) for curve in board()["run"].values()] == [30, 2]
 
 
 def test_setting_that_an_append_could_not_change_is_still_reported_afterwards():

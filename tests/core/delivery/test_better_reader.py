@@ -92,7 +92,7 @@ def test_doubted_reading_that_loses_points_leaves_the_run_until_replace():
     imported(READS_LOSS)
     source, outcome = imported(DOUBT + READS_FEWER)
     assert outcome["action"] == "unchanged" and board() == {"run": {"train/loss": LOSS}}
-    assert any("fewer points of train/loss" in warning for warning in source["warnings"])
+    assert any("without stored points of train/loss" in warning for warning in source["warnings"])
     imported(DOUBT + READS_FEWER, "--replace")
     assert board() == {"run": {"train/loss": LOSS[:2]}}
 
@@ -111,5 +111,5 @@ def test_mark_from_before_the_code_field_opens_and_its_log_is_read_again(monkeyp
     monkeypatch.setattr(Mark, "text", without_code)
     assert logbridge.import_logs("logs", "tensorboard", logbridge.Options(plugins=[plugin])).ok
     _, outcome = imported(READS_BOTH)
-    assert outcome["action"] == "rewritten" and "the log is the same" in outcome["message"]
+    assert outcome["action"] == "appended" and "the log is the same" in outcome["message"]
     assert board() == {"run": {"train/loss": LOSS, "zib": ACC}}

@@ -93,24 +93,24 @@ def test_a_training_that_goes_back_to_a_checkpoint_is_rewritten(path):
     first, newest = checkpoint("lab/exp", [4, 3]), checkpoint("lab/exp", [4, 3, 2, 1])
     bring(path)
     shutil.rmtree(newest.parent)
-    assert "went back to an earlier checkpoint" in outcome_of(path).message
-    assert held() == {"exp": [4, 3]}
+    assert outcome_of(path).action == "unchanged" and held() == {"exp": [4, 3, 2, 1]}
 
     checkpoint("lab/exp", [4, 3, 2, 1])
     bring(path)
     shutil.rmtree(first.parent)
     checkpoint("lab/exp", [4, 3, 2.5, 1.5])
-    assert bring(path) == {"exp": "rewritten"}
+    outcome = outcome_of(path)
+    assert "went back to an earlier checkpoint" in outcome.message and outcome.deleted == 2
     assert held() == {"exp": [4, 3, 2.5, 1.5]}
 
 
-@pytest.mark.parametrize(("values", "rate"), [([5, 3, 2, 1], 0.5), ([4, 3, 2.5, 2], 0.25)])
+@pytest.mark.parametrize(("values", "rate"), [([5, 3.5, 2.5, 1], 0.5), ([4, 3, 2.5, 2], 0.25)])
 def test_another_training_that_overwrites_the_checkpoints_leaves_the_run(values, rate):
     checkpoint("lab/exp", [4, 3, 2, 1])
     bring()
     checkpoint("lab/exp", values, rate)
-    assert bring("lab/exp") == {"exp": "refused"}
-    assert bring() == {"exp~2": "created"}
+    assert bring("lab/exp") == {"exp~2": "created"}
+    assert bring() == {"exp~2": "unchanged"}
     assert held() == {"exp": [4, 3, 2, 1], "exp~2": values}
 
 

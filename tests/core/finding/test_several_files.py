@@ -197,7 +197,7 @@ def test_run_loses_no_points_when_one_of_its_files_is_gone():
     validation = write("exp/val.csv", table([1, 2], 2))
     logbridge.import_logs("exp", "tensorboard")
     validation.unlink()
-    assert actions(logbridge.import_logs("exp", "tensorboard")) == ["refused"]
+    assert actions(logbridge.import_logs("exp", "tensorboard")) == ["unchanged"]
     assert board()["exp"]["eval/loss"] == points([1, 2], 2)
 
 

@@ -11,7 +11,10 @@ import pytest
 import logbridge
 from helpers import LOGBRIDGE, board, losses, wait_for, write
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="stops the command by signal")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform == "win32", reason="stops the command by signal"),
+]
 
 COUNTING = """
 import json, logbridge

@@ -10,7 +10,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from helpers import LOGBRIDGE, losses, wait_for
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="makes named pipes")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform == "win32", reason="makes named pipes"),
+]
 
 FOLLOW = ["import", "--follow", "--to", "tensorboard"]
 SYNTAXES = {

@@ -78,17 +78,6 @@ def plain(value):
     return "nan" if math.isnan(value) else value
 
 
-@pytest.fixture(scope="session")
-def empty_database(tmp_path_factory):
-    import mlflow
-
-    folder = tmp_path_factory.mktemp("template")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        mlflow.MlflowClient(f"sqlite:///{folder / 'mlflow.db'}").search_experiments()
-    return folder / "mlflow.db"
-
-
 @pytest.fixture
 def new_database(empty_database, tmp_path):
     def new(**options):
@@ -190,7 +179,7 @@ def remote(new_remote):
     return new_remote()
 
 
-@pytest.fixture(params=["bulk", "client", "server"])
+@pytest.fixture(params=["bulk", "client", pytest.param("server", marks=pytest.mark.slow)])
 def new_tracker(request, new_database):
     """Each way that logbridge writes."""
     if request.param == "server":

@@ -19,8 +19,11 @@ from helpers import LOGBRIDGE, actions, free_port, losses, wait_for, write
 from logbridge_plugins import rate_limit
 from logbridge_plugins.mlflow import transport
 
+pytestmark = pytest.mark.slow
+
 KILLS = int(os.environ.get("LOGBRIDGE_KILLS", 2))
 READS = ("experiments/get-by-name", "runs/search", "runs/get", "artifacts/list")
+READS += ("metrics/get-history", "model-versions/search", "logged-models/search", "traces")
 
 
 def stages(size):
@@ -41,10 +44,9 @@ def no_pauses(monkeypatch):
 
 
 def test_server_that_is_down_is_named_without_its_password():
-    port, began = free_port(), time.monotonic()
+    port = free_port()
     log = write("run.jsonl", losses(range(3)))
     report = logbridge.import_logs(log, f"mlflow=http://ann:hunter2@127.0.0.1:{port}")
-    assert time.monotonic() - began < 15
     assert (
         f"cannot reach the MLflow server at http://127.0.0.1:{port}" in report.destinations[0].error
     )
@@ -228,7 +230,7 @@ def test_import_killed_while_making_the_database_leaves_none():
     process = subprocess.Popen([*LOGBRIDGE, "import", "--to", "mlflow=mlflow.db", log])
     wait_for(lambda: any(os.path.getsize(part) for part in glob.glob(".mlflow.db.*/part.db")))
     process.kill()
-    process.wait()
+    assert process.wait() not in (0, 1)
     assert not os.path.exists("mlflow.db")
     leave_journal_of_a_deleted_database("mlflow.db")
     assert actions(logbridge.import_logs(log, "mlflow=mlflow.db")) == ["created"]

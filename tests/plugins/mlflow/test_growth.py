@@ -105,7 +105,7 @@ def test_run_without_metrics_is_known_by_its_id_and_not_by_its_name(live):
     report = logbridge.import_logs(moved, SINKS)
     assert (report.runs[0].name, actions(report)) == ("parent-" + "f" * 32, ["created"] * 3)
     assert actions(logbridge.import_logs(write("parent.jsonl", losses([1, 2])), SINKS)) == (
-        ["refused"] * 3
+        ["created"] * 3
     )
 
 
@@ -113,7 +113,8 @@ def test_run_that_lost_its_metrics_does_not_empty_its_copy(live):
     live.log(0.5, 0.25)
     imported(live.path)
     next(Path("mlruns").rglob("metrics/x")).unlink()
-    assert actions(logbridge.import_logs(live.path, SINKS)) == ["refused"] * 3
+    assert actions(logbridge.import_logs(live.path, SINKS)) == ["unchanged"] * 3
+    assert board() == {"parent": {"x": [(0, 0.5), (1, 0.25)]}}
 
 
 def test_run_without_rows_is_found_in_a_table_that_others_write_to(live):

@@ -11,6 +11,8 @@ import logbridge
 from helpers import actions, cli, free_port, losses, write
 from logbridge_plugins.rate_limit import seconds_asked
 
+pytestmark = pytest.mark.slow
+
 RESUMED = [*losses(range(9)), *losses(range(6, 12), 2)]
 
 

@@ -189,7 +189,7 @@ def test_live_run_of_the_same_name_is_never_touched(tracker, name):
     assert (tracker.only().info.run_id, tracker.only().data.metrics) == (live, {})
 
 
-def test_deleted_run_is_imported_again_and_a_restored_twin_is_merged(tracker):
+def test_deleted_run_is_imported_again_and_a_restored_twin_stays(tracker):
     log = write("run.jsonl", losses(range(3)))
     tracker.imports(log)
     first = tracker.only().info.run_id
@@ -197,9 +197,10 @@ def test_deleted_run_is_imported_again_and_a_restored_twin_is_merged(tracker):
     tracker.client.delete_run(first)
     assert actions(tracker.imports(log)) + actions(tracker.imports(log)) == ["created", "unchanged"]
     tracker.client.restore_run(first)
-    assert actions(tracker.verifies(log)) == ["differs"]
-    assert actions(tracker.imports(log)) == ["rewritten"]
-    assert tracker.only().data.tags["verdict"] == "keep"
+    assert actions(tracker.imports(log)) == ["unchanged"]
+    refusal = outcome(tracker.imports(write("run.jsonl", losses(range(3)) + losses([2], 1.1))))
+    assert refusal.action == "refused" and "the restored copy" in refusal.message
+    assert len(tracker.runs()) == 2
 
 
 def test_deleted_experiment_is_named(tracker):

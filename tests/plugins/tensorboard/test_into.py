@@ -15,6 +15,7 @@ RUNS = ["plain", "started", "resumed", "imported"]
 
 
 @pytest.mark.parametrize("load_fast", ["true", "false"])
+@pytest.mark.slow
 def test_both_loaders_show_added_metrics_beside_the_runs_own_which_go_on(load_fast):
     writers = {"plain": SummaryWriter("tb_logs/plain", flush_secs=1)}
     writers["started"] = SummaryWriter("tb_logs/started", purge_step=0, flush_secs=1)

@@ -49,6 +49,7 @@ def test_event_bytes_are_what_tensorboards_own_loader_expects():
 
 
 @pytest.mark.parametrize("load_fast", ["true", "false"])
+@pytest.mark.slow
 def test_both_loaders_show_the_same_curves_settings_and_card_also_after_a_rewrite(load_fast):
     rows = [{"lr": 0.5, "note": "<b>"}, *losses([1, 3, 7])]
     options = logbridge.Options(tags={"by": "![x](http://127.0.0.1/x) <i>"})

@@ -43,9 +43,9 @@ def test_run_is_carried_on_as_it_grows_from_one_point(values, step, tags):
 
 
 @pytest.mark.parametrize(("values", "first"), [([5, 3], 0), ([4, 3], 100)], ids=["value", "time"])
-def test_another_training_in_the_same_folder_is_refused(values, first, tmp_path):
+def test_another_training_in_the_same_folder_is_another_run(values, first, tmp_path):
     log([4])
     logbridge.import_logs("logs", "tensorboard")
     next(tmp_path.glob("logs/run/*")).unlink()
     log(values, first=first)
-    assert actions(logbridge.import_logs("logs", "tensorboard")) == ["refused"]
+    assert actions(logbridge.import_logs("logs", "tensorboard")) == ["created"]

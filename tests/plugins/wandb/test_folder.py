@@ -133,25 +133,15 @@ def test_a_missing_sdk_is_named_with_its_pip_install(monkeypatch):
     assert report.destinations[0].error.endswith("pip install wandb")
 
 
-@pytest.mark.parametrize(
-    ("tool", "command"),
-    [
-        ("uvx", "uvx --from 'wandb>=0.31' wandb sync wandb"),
-        ("pipx", "pipx run --spec 'wandb>=0.31' wandb sync wandb"),
-        ("none", "pip install 'wandb>=0.31' && .wandb-sync/bin/wandb sync wandb"),
-    ],
-)
-def test_an_old_sdk_gets_run_files_and_a_command_with_a_newer_one(tool, command, monkeypatch):
+def test_an_old_sdk_gets_run_files_and_a_command_with_a_newer_one(monkeypatch):
     write("site/wandb-0.19.11.dist-info/METADATA", "Name: wandb\nVersion: 0.19.11\n")
     monkeypatch.syspath_prepend(Path("site").resolve())
-    write(f"bin/{tool}", "").chmod(0o755)
-    monkeypatch.setenv("PATH", str(Path("bin").resolve()))
     monkeypatch.setenv("WANDB_MODE", "online")
     monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
     report = logbridge.import_logs(write("run.jsonl", losses(range(3))), "wandb")
     assert actions(report) + verdict() == ["created", "matches"]
     hint, why = report.destinations[0].view.splitlines()
-    assert hint.endswith(command)
+    assert hint.endswith("pip install 'wandb>=0.31' && .wandb-sync/bin/wandb sync wandb")
     assert "Nothing is uploaded yet: the installed wandb 0.19.11" in why
 
 

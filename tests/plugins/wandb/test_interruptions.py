@@ -11,6 +11,8 @@ import pytest
 import logbridge
 from helpers import LOGBRIDGE, actions, losses, wait_for, write
 
+pytestmark = pytest.mark.slow
+
 KILLS = int(os.environ.get("LOGBRIDGE_KILLS", 3))
 
 
@@ -44,15 +46,14 @@ def test_an_import_killed_while_it_writes_files_is_finished_by_the_next():
 
     seeded, rows, cut_off = random.Random(0), 15_000, 0
     for moment in range(KILLS):
-        project, kind = prepare(moment, rows, **{f"layer{n}": 0.5 for n in range(10)})
+        project, _ = prepare(moment, rows, **{f"layer{n}": 0.5 for n in range(10)})
         enough = state() + seeded.randrange(1, 250 * rows)
         with start(project) as process:
             while process.poll() is None and wait_for(lambda: state() + 1) <= enough:
                 time.sleep(0.001)
             process.kill()
         action = finish(project)
-        print(kind, process.returncode, action)
-        cut_off += action != "unchanged"
+        cut_off += process.returncode not in (0, 1) and action != "unchanged"
         assert [path.suffix for path in Path(project).rglob("*") if path.is_file()] == [".wandb"]
     assert cut_off
 
@@ -74,8 +75,7 @@ def test_an_import_killed_while_it_uploads_is_finished_by_the_next(server):
         server.before = server.after = kill_at_the_moment
         with start(project) as process:
             assert process.wait() != 0
-        action = finish(project)
-        print(kind, len(seen), seen[-1], action)
+        finish(project)
         (run,) = (run for run in server.runs.values() if run.project == project)
         assert (len(run.rows), run.state) == (1500, "finished")
 

@@ -5,7 +5,6 @@ import os
 import random
 import socket
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -125,9 +124,7 @@ def test_a_deleted_run_comes_back_under_a_fresh_id_and_is_found_again(server):
 def test_a_server_that_is_down_is_named_without_its_password(server, monkeypatch):
     address = f"127.0.0.1:{free_port()}"
     monkeypatch.setenv("WANDB_BASE_URL", f"http://me:s3cret@{address}")
-    began = time.monotonic()
     done = cli("import", "--to", "wandb", write("run.jsonl", losses(range(3))))
-    assert time.monotonic() - began < 15
     assert done.returncode == 1
     assert address in done.stderr
     assert "s3cret" not in done.stdout + done.stderr

@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 from logbridge import _vocabulary as words
-from logbridge._reader import Columns, CountedBy, Item, Row
+from logbridge._reader import Columns, Facts, Item, Row
 from logbridge.syntax._nested.blocks import Block, Record, whole
 from logbridge.syntax._nested.names import key_in
 
@@ -64,7 +64,7 @@ def run_items(names: dict[Block, str], labels: list[Block], warnings: list[str])
         steps = [[whole(step) for step in table.column(shared)] for table in tables]
         yield from (Row(None, row) for _, row in _in_order(tables, steps))
     else:
-        yield CountedBy(keys=tuple(dict.fromkeys(filter(None, (t.counter for t in tables)))))
+        yield Facts(counted_by=tuple(dict.fromkeys(filter(None, (t.counter for t in tables)))))
         for step, row in _in_order(tables, list(map(_own_steps, tables))):
             yield Row(step, row)
 

@@ -1,0 +1,64 @@
+"""What people have changed in a run on the server, which an append or a rewrite keeps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from logbridge import Series
+from logbridge_plugins.wandb.file_writing import Piece, group_of, job_type_of
+from logbridge_plugins.wandb.history import as_float
+from logbridge_plugins.wandb.manifest import Manifest
+from logbridge_plugins.wandb.names import display_name, encodable, stored_key, tag_texts
+from logbridge_plugins.wandb.read_back import comparable
+from logbridge_plugins.wandb.visibility import closing_manifest_of, manifest_of
+
+
+def with_peoples_edits(piece: Piece, old: Sequence[Any]) -> Piece:
+    for run in old:
+        manifest = manifest_of(run) or Manifest()
+        own, shown = tag_texts(manifest.tags), list(run.tags or ())
+        # A tag's value that someone changed is a tag removed and another added.
+        tags = [tag for tag in piece.tags if tag in shown or tag not in own]
+        tags += [tag for tag in shown if tag not in own]
+        group, job_type = getattr(run, "group", None), getattr(run, "job_type", None)
+        piece = replace(
+            piece,
+            tags=list(dict.fromkeys(tags)),
+            title=_edited(run.name, display_name(manifest.title or manifest.name)) or piece.title,
+            notes=_edited(run.notes, encodable(manifest.notes)) or piece.notes,
+            group=_edited(group, group_of(manifest)) or piece.group,
+            job_type=_edited(job_type, job_type_of(manifest)) or piece.job_type,
+            edited_summary={**piece.edited_summary, **_edited_results(run)},
+        )
+    return piece
+
+
+def edited_last_values(run: Any, curves: Mapping[str, Series]) -> dict[str, Any]:
+    """The summary values that someone has put in place of a curve's last one."""
+    manifest, edited = closing_manifest_of(run), {}
+    for name, series in curves.items() if manifest else ():
+        key = stored_key(name, manifest.axis if manifest else None)
+        last, shown = float(series.values[-1]), run.summary_metrics.get(key)
+        if shown is not None and math.isfinite(last) and as_float(shown) != last:
+            edited[key] = shown
+    return edited
+
+
+def _edited_results(run: Any) -> dict[str, Any]:
+    manifest = closing_manifest_of(run) or Manifest()
+    results = {
+        stored_key(name, manifest.axis): value
+        for name, value in manifest.results.items()
+        if name not in (*manifest.metrics, *manifest.summary)
+    }
+    shown = {key: run.summary_metrics.get(key, value) for key, value in results.items()}
+    return {
+        key: value for key, value in shown.items() if comparable(value) != comparable(results[key])
+    }
+
+
+def _edited(shown: str | None, written: str) -> str:
+    return shown if shown and shown != written else ""
