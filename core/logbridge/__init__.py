@@ -32,6 +32,7 @@ from logbridge._report import (
 )
 from logbridge._run import Run, Series, Status
 from logbridge._sink import Existing, Held, Sink, Target
+from logbridge._source.place import file_system
 from logbridge._source.source import Source
 from logbridge._version import __version__
 
@@ -78,6 +79,7 @@ __all__ = [
     "Target",
     "UsageError",
     "__version__",
+    "file_system",
     "follow",
     "hookimpl",
     "import_logs",

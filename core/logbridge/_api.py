@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from logbridge._command import Command, Paths, listed_paths
 from logbridge._delivery.importing import batches, deliver_all
 from logbridge._delivery.into import add_into_run
 from logbridge._delivery.unchanged import split_unchanged
 from logbridge._delivery.verify import verify_at
-from logbridge._errors import LogbridgeError, UsageError
+from logbridge._errors import LogbridgeError, UsageError, describe
 from logbridge._explain import add_explanation
 from logbridge._loading.workers import Progress
 from logbridge._log import Log
@@ -65,6 +67,7 @@ def inspect(
     log's report and runs as soon as it is read; the runs are not kept.
     """
     with Command(paths, options, explain=explain) as command:
+        command.downloads = False
         for log in command.logs(command.plan(), executor, progress, even_without_runs=explain):
             if explain:
                 add_explanation(log)
@@ -120,25 +123,45 @@ def follow(
     replace: bool = False,
     stop: Event | None = None,
     on_message: Callable[[str], None] | None = None,
+    on_problem: Callable[[str], None] | None = None,
+    echo: IO[bytes] | None = None,
 ) -> Report:
     """Keep importing as the logs grow, and finish with a plain import.
 
     It finishes when `stop` is set or the last pipe ends. With no `stop`, Ctrl-C or SIGTERM finishes
-    it, which works only in the main thread. `on_message` gets news and warnings as they come.
+    it, which works only in the main thread; a pipe is first read to its end, also after an error.
+    `on_message` gets news and warnings as they come, and `on_problem`, if given, gets the errors
+    and deletions among them. `echo` gets the text of the pipes.
     """
     from logbridge._following.follow import Follower
+    from logbridge._following.pipe import Pipes
     from logbridge._following.signals import set_by_signals
 
     paths, on_message = listed_paths(paths), on_message or (lambda message: None)
-    if any(isinstance(each, Log | Run) for each in paths):
+    texts = [os.fspath(each) for each in paths if not isinstance(each, Log | Run)]
+    if len(texts) < len(paths):
         raise UsageError("follow takes paths; import a Log or a Run again when it has grown")
+    on_problem = on_problem or on_message
     with (
         set_by_signals() if stop is None else nullcontext(stop) as stopped,
-        Command(paths, options, _required(to), project) as command,
+        tempfile.TemporaryDirectory(prefix="logbridge-", ignore_cleanup_errors=True) as folder,
     ):
-        if stop is None:
-            on_message("Following; Ctrl-C finishes.")
-        return Follower(command, stopped, on_message, overwrite=replace).run()
+        pipes = Pipes(texts, folder, echo, on_problem)
+        try:
+            with Command(paths, options, _required(to), project) as command:
+                if stop is None:
+                    on_message("Following; Ctrl-C finishes.")
+                follower = Follower(command, pipes, on_message, on_problem, overwrite=replace)
+                return follower.run(stopped, by_signal=stop is None)
+        except Exception as error:
+            if stop is None and pipes.are_written_to:
+                on_problem(
+                    f"{describe(error)}. Nothing more is imported; the pipe is read to its end"
+                )
+                pipes.wait()
+            raise
+        finally:
+            pipes.finish_echo()
 
 
 def migrate(

@@ -14,7 +14,7 @@ KINDS: tuple[str, ...] = get_args(AttachmentKind)
 
 @dataclass(frozen=True, eq=False)
 class Attachment:
-    """One image, histogram, text, audio clip, table or file. Its bytes are never masked.
+    """One image, histogram, text, audio clip, table or file.
 
     A histogram is JSON with `edges` and `counts`, and a table JSON with `columns` and `data`.
     """

@@ -11,6 +11,7 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
 
 from logbridge._building.draft import Draft, ParsedLog
+from logbridge._building.screening import screen_attachments
 from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.destination import Destination
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
@@ -84,6 +85,8 @@ class Command(ExitStack):
         self._to, self._project, self._migrating = list(dict.fromkeys(to)), project, migrating
         self.destinations = self._unopened(project)
         self._in_own_project = self.destinations
+        self.downloads = True
+        """Whether what is to be carried may be fetched."""
         self.could_be_a_migration = False
         """Whether `migrate` might have been given these paths and options."""
         self.left_behind: list[Mapping[str, int | None]] = []
@@ -191,11 +194,19 @@ class Command(ExitStack):
         loaded = load_all(self.loader, jobs, self.registry, executor, progress)
         for done, logs in enumerate(loaded, 1):
             for log in logs:
+                self.screen(log)
                 self._add_to_report(log)
                 if log.drafts or (even_without_runs and log.input.named):
                     yield log
             if progress:
                 progress(done, len(jobs))
+
+    def screen(self, log: ParsedLog) -> None:
+        """Here and not on a worker, since it downloads what is to be carried."""
+        try:
+            screen_attachments(log, may_download=self.downloads and not self.report.dry_run)
+        except Exception as error:
+            log.report.error, log.drafts = mask_text(describe(error)), []
 
     def _add_to_report(self, log: ParsedLog) -> None:
         self._pass_over("other logs of the same runs", log.repeats)
@@ -207,10 +218,6 @@ class Command(ExitStack):
         else:
             self.report.sources.append(log.report)
         for draft in log.drafts:
-            if draft.run.attachments and self.destinations:
-                self.warn(
-                    "media and files are carried as they are: no credential in them is masked"
-                )
             self._claim_name(draft, log.input.name)
         log.report.runs = [draft.report for draft in log.drafts]
 

@@ -96,6 +96,29 @@ def measured_sha256(content: Content) -> str:
     return content._hash()
 
 
+def is_at_hand(content: Content) -> bool:
+    """Whether it can be read with no download."""
+    return not isinstance(content, _Download)
+
+
+def opened(content: Content) -> io.BufferedReader:
+    return io.BufferedReader(_Stream(content.chunks()))
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = chunks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+
 class _Download(Content):
     """The copy is removed with the last content that reads from it."""
 

@@ -60,6 +60,7 @@ class Options:
     no_rules: bool = False
     carry: Sequence[str] = ()
     """Kinds of `Attachment`, or "all" or "none". Several may stand in one text, with commas."""
+    unmasked: bool = False
 
     def __post_init__(self) -> None:
         for name in ("skip", "include", "exclude", "config", "plugins", "carry"):

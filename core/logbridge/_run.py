@@ -42,7 +42,7 @@ class Series:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Run:
-    """One training. Credentials are already masked in all its text, though not in attachments."""
+    """One training. Credentials are already masked in all its text."""
 
     name: str
     """Free text from a path or a log; `/` groups runs."""

@@ -3,13 +3,15 @@
 The key says how much the value matters:
 
     password, api_key, hf_token    any value is masked
+    ssh_pass, creds, cls_pw        any value but a fraction, a small count or a switch
     slack_token, batch_token       any value but a count, a switch or a marker such as <think>
-    kaggle_key, sort_key           only a value that looks random
+    deploy_key, sort_key           only a value that looks random
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from enum import Enum, auto
 from functools import lru_cache
 from typing import Any
@@ -19,18 +21,25 @@ MASK = "***"
 
 class _Masked(Enum):
     ALWAYS = auto()
+    UNLESS_MEASURE = auto()
     UNLESS_PLAIN = auto()
     IF_RANDOM = auto()
     NEVER = auto()
 
 
-# The first three are searched in a key's words, in lower case and joined by "_".
+# The first five are searched in a key's words, in lower case and joined by "_".
 _SECRET_KEY = (
     r"(?:^|_)(?:secrets?|pwd|credentials?|authorization|auth|cookie|webhook(?:_url)?|dsn"
     r"|connection_string|(?:hf|auth|api|access)token|(?:db|pg|mysql|redis|smtp|ftp|proxy|user)_pass"
-    r"|(?:access|private|account|license|signing|wandb|openai|comet|neptune)_?keys?(?:_id)?)$"
+    r"|(?:access|private|account|license|signing|wandb|openai|comet|neptune|kaggle)_?keys?(?:_id)?)$"
     r"|(?:^|_)(?:secret|api_?keys?|(?:hf|hub|auth|api|access)_token)(?:_|$)"
     r"|password|passwd|passphrase"
+)
+# These may also be a class's weight, as in YOLO's cls_pw, or a pass over the data.
+_PASSWORD_KEY = r"(?:^|_)(?:pass|pw|pswd|psw|passcode|creds?|login)\d{0,3}$"
+_PASS_OF_TRAINING = (
+    r"(?:^|_)(?:forward|backward|first|second|last|single|multi|one|two|per|low|high|band|num)"
+    r"_pass$"
 )
 # Tokenizer settings and lengths end in "token" too, and are worth keeping.
 _VOCABULARY_KEY = (
@@ -42,18 +51,29 @@ _POSSIBLE_KEY = (
     r"(?:key|token|(?:^|_)(?:pat|pass|pw|cred|sas|jwt|bearer))s?\d{0,3}"
     r"(?:_(?!id|hash|sha|md5|digest|name|file|path|dir)[a-z\d]{1,16})?$"
 )
-_SECRET_TEXT = (
-    r"(?<=://)(?:[^\s/@:]{0,256}:(?!\d+/)\S{1,512}|[^\s/]{1,512})(?=@)"
-    r"|\b(?:(?:hf_|sk-)[A-Za-z0-9]{20,}|sk-(?:proj|ant|or|svcacct|admin)-[\w-]{20,}"
+_KNOWN_TOKEN = (
+    r"(?:(?:hf_|sk-)[A-Za-z0-9]{20,}|sk-(?:proj|ant|or|svcacct|admin)-[\w-]{20,}"
     r"|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}|wandb_v1_\w{20,}"
     r"|dapi[0-9a-f]{32}|eyJ[\w-]{10,2000}\.[\w-]{10,}\.[\w-]+)"
-    r"|(?:(?<=Bearer )|(?<=: Basic ))[\w.~+/=-]{8,}"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\s\S]*"
+)
+_SECRET_TEXT = (
+    r"(?<=://)(?:[^\s/@:]{0,256}:(?!\d+/)\S{1,512}|[^\s/]{1,512})(?=@)"
+    rf"|\b{_KNOWN_TOKEN}|(?:(?<=Bearer )|(?<=: Basic ))[\w.~+/=-]{{8,}}"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,20}KEY-----|\Z)"
 )
 _ASSIGNMENT = (
     r"""(?<![\w-])(--[\w-]{1,64} +|[\w-]{1,64}["']?(?: ?= ?|: ?))(["']?)"""
     r"""(?=((?<=")[^"]{1,512}|(?<=')[^']{1,512}|[^\s&;,"']{1,512}))"""
+)
+# Files also have settings in tables, tags, lists of pairs, W&B's config.yaml and .netrc.
+_ASSIGNMENT_IN_A_FILE = (
+    r"""(?<![\w-])(--[\w-]{1,64} +|password +(?=\S+\s*$)|[\w-]{1,64}(?:\\?["'],[ \t]*(?=\\?["'])"""
+    r"""|(?:\\?["'])?(?:[ \t]*[:=|][ \t]*(?:\{?\s*"?value"?: *)?| \.{3,} |>)))(\\?["']|)"""
+    r"""(?!-?\d+\.\d+\b)(?=((?<=")[^"\\\n]{1,512}|(?<=')[^'\n]{1,512}|[^\s&;,"'|]{1,512}))"""
+)
+_NO_VALUE = (
+    r"(?:(?i:none|null|true|false)|~|\*+|<[\w -]+>|\$[A-Z_][A-Z_\d]*|\$?[{(].*|[\[=\\]|\[\])[)\]}]*"
 )
 _REST_OF_VALUE = re.compile(r"""[^\s&;,"']*""")
 # More may follow a count in a path, as in batch_token=4k_seed1/log.txt.
@@ -61,6 +81,7 @@ _PLAIN = (
     r"(?i)\d{1,7}(?:e\d{1,2}|[kmb])?(?![a-z\d+]|-\d|:\S)"
     r"|(?:true|false|none|null|<[^\s<>]{1,40}>|\[[a-z_]{1,20}\])(?:$|/)"
 )
+_MEASURE = r"(?i)(?:-?\d{1,3}(?:\.\d+)?(?:e-?\d+)?|true|false|none|null)$"
 # Hex digits, a UUID, or a longer stretch in one case than a word is.
 _CODE = r"[\da-fA-F]{16}|[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}|[a-z\d]{21}|[A-Z\d]{21}"
 _CHANGE_OF_KIND = r"[a-z](?=[A-Z\d])|[A-Z](?=\d|[A-Z][a-z])|\d(?=[A-Za-z])"
@@ -70,7 +91,7 @@ _HOOK = r"(?i)[/.](?:(?:web)?hooks?|(?:ro)?bot|triggers?)(?![a-z])(.*)"
 
 def is_secret_key(key: str) -> bool:
     """Whether all text that is nested under this key is a secret."""
-    return _when_masked(key) in (_Masked.ALWAYS, _Masked.UNLESS_PLAIN)
+    return _when_masked(key) not in (_Masked.IF_RANDOM, _Masked.NEVER)
 
 
 def mask(key: str, value: Any) -> Any:
@@ -78,7 +99,8 @@ def mask(key: str, value: Any) -> Any:
     if value is None or isinstance(value, bool) or value == "":
         return value
     if isinstance(value, int | float):
-        return MASK if _when_masked(key) is _Masked.ALWAYS else value
+        is_password = _when_masked(key) in (_Masked.ALWAYS, _Masked.UNLESS_MEASURE)
+        return MASK if is_password and _is_secret(_when_masked(key), str(value)) else value
     if not isinstance(value, dict | list | tuple):
         return MASK if _is_secret(_when_masked(key), str(value)) else mask_text(str(value))
     if is_secret_key(key):
@@ -98,14 +120,35 @@ def mask(key: str, value: Any) -> Any:
 def mask_text(text: str) -> str:
     """Mask known token formats, webhooks, the login in a URL, and secrets assigned to a key."""
     text = text.encode("utf-8", "replace").decode()
-    if len(text) < 8:
-        return text
+    return text if len(text) < 4 else _masked(text, _ASSIGNMENT, lambda *parts: False)
+
+
+def mask_file_text(text: str, *, is_code: bool) -> str:
+    """As `mask_text`, but what only stands for a credential stays, as `token=None` does."""
+
+    def is_harmless(key: str, quote: str, value: str) -> bool:
+        if not quote and (is_code or (value.rstrip("}]").isdecimal() and '"' in key)):
+            # A variable, or a word's number in a vocabulary.
+            return True
+        is_a_word = (
+            key.strip("\"':=|, \\").lower() in ("token", "pass", "login") and value.isalpha()
+        )
+        return is_a_word or bool(re.fullmatch(_NO_VALUE, value))
+
+    return _masked(text, _ASSIGNMENT_IN_A_FILE, is_harmless)
+
+
+def has_known_token(data: bytes) -> bool:
+    return bool(re.search(_KNOWN_TOKEN.encode(), data))
+
+
+def _masked(text: str, assignment: str, is_harmless: Callable[[str, str, str], bool]) -> str:
     text = re.sub(_URL, _without_webhook, re.sub(_SECRET_TEXT, MASK, text))
     pieces, done = [], 0
-    for match in re.finditer(_ASSIGNMENT, text):
-        key, _, value = match.groups()
+    for match in re.finditer(assignment, text, re.MULTILINE):
+        key, quote, value = match.groups()
         when = _Masked.ALWAYS if key.lower().endswith(("signature=", "sig=")) else _when_masked(key)
-        if match.start() < done or not _is_secret(when, value):
+        if match.start() < done or not _is_secret(when, value) or is_harmless(key, quote, value):
             continue
         pieces += [text[done : match.end()], MASK]
         done = match.end(3)
@@ -121,10 +164,14 @@ def mask_text(text: str) -> str:
 @lru_cache(maxsize=1024)
 def _when_masked(key: str) -> _Masked:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+", "_", key).strip("_").lower()
-    if re.search(_VOCABULARY_KEY, words):
+    # W&B wraps each setting, as in {"password": {"value": ...}}.
+    words = words.removesuffix("_value")
+    if re.search(_VOCABULARY_KEY, words) or re.search(_PASS_OF_TRAINING, words):
         return _Masked.IF_RANDOM
     if re.search(_SECRET_KEY, words):
         return _Masked.ALWAYS
+    if re.search(_PASSWORD_KEY, words):
+        return _Masked.UNLESS_MEASURE
     if re.search(r"(?:^|_)token$", words):
         return _Masked.UNLESS_PLAIN
     return _Masked.IF_RANDOM if re.search(_POSSIBLE_KEY, words) else _Masked.NEVER
@@ -133,6 +180,8 @@ def _when_masked(key: str) -> _Masked:
 def _is_secret(when: _Masked, value: str) -> bool:
     if when in (_Masked.ALWAYS, _Masked.NEVER):
         return when is _Masked.ALWAYS
+    if when is _Masked.UNLESS_MEASURE:
+        return not re.match(_MEASURE, value.rstrip(")]}"))
     if when is _Masked.UNLESS_PLAIN and not re.match(_PLAIN, value):
         return True
     # What follows an "=" is another setting's value, as in sort_key=length_commit=<hash>.
@@ -145,7 +194,11 @@ def _is_random(word: str) -> bool:
     if 6 * sum(map(str.isupper, word)) < len(word):
         word = word.partition("/")[0]
     changes, breaks = len(re.findall(_CHANGE_OF_KIND, word)), len(re.findall(r"[^\w+/]|_", word))
-    return bool(re.search(_CODE, word)) or 16 <= len(word) <= 5 * (changes - breaks)
+    return (
+        bool(re.search(_CODE, word))
+        or 16 <= len(word) <= 5 * (changes - breaks)
+        or 10 <= len(word) <= 2 * (changes - breaks)
+    )
 
 
 def _without_webhook(url: re.Match[str]) -> str:

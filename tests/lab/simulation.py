@@ -3,6 +3,7 @@
 import copy
 import random
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,8 @@ SINKS = {
 class Lab:
     def __init__(self, seed, sinks):
         self.chance, self.clock = random.Random(seed), Clock()
-        self.sinks = [SINKS[name] for name in sinks]
+        self.to = {name: SINKS[name] for name in sinks}
+        self.sinks = list(self.to.values())
         self.trainings, self.lives, self.seen = [], {}, {}
         self.faults, self.actions = [], []
 
@@ -50,9 +52,13 @@ class Lab:
     def start(self):
         kind = self.chance.choice(FRAMEWORKS)
         folder = Path("lab/mlruns") if kind is Tracked else self.free_folder()
+        self.begin(kind, folder)
+
+    def begin(self, kind, folder):
         training = kind(folder, random.Random(self.chance.random()), self.clock)
         self.trainings.append(training)
         self.lives[training] = training.life()
+        return training
 
     def free_folder(self):
         """There are few, so trainings are namesakes, and take folders that others have left."""
@@ -91,9 +97,11 @@ class Lab:
         logbridge.import_logs("lab", [to.format("once") for to in self.sinks])
         for to in self.sinks:
             held, fresh = _held(to.format("cron")), _held(to.format("once"))
-            if len(held) != len(self.trainings):
+            # A resume that cannot be proven leaves the run that it abandoned.
+            spare = sum(training.unproven for training in self.trainings)
+            if not 0 <= len(held) - len(self.trainings) <= spare:
                 self.faults.append(f"{to}: {len(self.trainings)} trainings, runs {sorted(held)}")
-            if sorted(map(_content, held.values())) != sorted(map(_content, fresh.values())):
+            if Counter(map(_content, fresh.values())) - Counter(map(_content, held.values())):
                 self.faults.append(f"{to}: the runs are not those of one import")
             for training in self.trainings:
                 if not any(_draws(run, training.losses) for run in held.values()):
@@ -103,11 +111,16 @@ class Lab:
         self.faults += [f"verify: {each}" for each in outcomes if each.action != "matches"]
 
 
-def _held(to):
+def opened(to):
     name, _, where = to.partition("=")
     sink = copy.copy(load_registry().sink(name))
     sink.target = logbridge.Target(where=where)
     sink.open()
+    return sink
+
+
+def _held(to):
+    sink = opened(to)
     return {held.name: sink.read(held) for held in sink.all_runs()}
 
 

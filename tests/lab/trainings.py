@@ -24,12 +24,27 @@ class Training:
     """How often something happened after which the contract allows a rewrite."""
     is_settled: bool = False
     """It has shown its counter and a whole epoch, so growth must append."""
+    abandoned: list = field(default_factory=list)
+    """The losses that a resume gave up."""
+    seeded: list = field(default_factory=list)
+    """Its next losses, which are those of another training with its seed."""
+    unproven: int = 0
+    """How many resumes gave up more points than they kept, as another training would."""
+    end: int = 0
+
+    def share_seed(self, other, count):
+        self.seeded = list(other.losses.values())[:count]
 
     def loss(self, step):
-        self.losses[step] = round(3 / (2 + len(self.losses)) + self.chance.random() / 4, 4)
+        own = round(3 / (2 + len(self.losses)) + self.chance.random() / 4, 4)
+        self.losses[step] = self.seeded.pop(0) if self.seeded else own
         return self.losses[step]
 
     def go_back(self, step):
+        dropped = [loss for at, loss in self.losses.items() if at > step]
+        self.abandoned += dropped
+        self.unproven += 2 * len(dropped) > len(self.losses)
+        self.seeded = []
         self.losses = {at: loss for at, loss in self.losses.items() if at <= step}
         self.upheavals += 1
 
@@ -52,11 +67,11 @@ class Training:
         for tag, value in values.items():
             event = Event(wall_time=self.clock.tick(), step=step)
             event.summary.value.add(tag=tag, simple_value=value)
-            yield from self.append(name, _record(event))
+            yield from self.append(name, record(event))
 
     def begin_events(self, folder):
         name = f"{folder}/events.out.tfevents.{int(self.clock.tick())}.node7"
-        self.save(name, _record(Event(wall_time=self.clock.now, file_version="brain.Event:2")))
+        self.save(name, record(Event(wall_time=self.clock.now, file_version="brain.Event:2")))
         return name
 
 
@@ -68,7 +83,7 @@ class Clock:
         return self.now
 
 
-def _record(event):
+def record(event):
     data = event.SerializeToString()
     length = struct.pack("<Q", len(data))
     return b"".join(part + struct.pack("<I", masked_crc32c(part)) for part in (length, data))
@@ -81,7 +96,8 @@ class Trainer(Training):
         chance, history, step = self.chance, [], 0
         self.side = chance.choice(["events", "capture", None])
         self.kept, self.limit = [], chance.choice([1, 2, 99])
-        end, crashes = chance.choice([120, 150, 180]), chance.choice([0, 1, 2])
+        end = self.end = self.end or chance.choice([120, 150, 180])
+        crashes = chance.choice([0, 1, 2])
         self.launch()
         while step < end:
             step += 10
@@ -99,14 +115,14 @@ class Trainer(Training):
                 history = history[: step // 10]
                 yield from self.resume(step)
         if chance.random() < 0.5:
-            self.save("trainer_state.json", self.state(step, history))
+            self.save("trainer_state.json", self.state(step, history, end))
 
     def launch(self):
         if self.side == "events":
             self.events = self.begin_events(f"runs/Nov14_{int(self.clock.now)}_node7")
 
     def checkpoint(self, step, history):
-        self.save(f"checkpoint-{step}/trainer_state.json", self.state(step, history))
+        self.save(f"checkpoint-{step}/trainer_state.json", self.state(step, history, self.end))
         self.kept = [at for at in self.kept if at != step] + [step]
         # Which of its logs is the richest, and which lends it times, may change at any save.
         self.upheavals += bool(self.side)
@@ -127,8 +143,8 @@ class Trainer(Training):
         yield
 
     @staticmethod
-    def state(step, history):
-        state = {"global_step": step, "epoch": step / 50, "log_history": history, "max_steps": 180}
+    def state(step, history, end=180):
+        state = {"global_step": step, "epoch": step / 50, "log_history": history, "max_steps": end}
         return json.dumps(state, indent=2)
 
 

@@ -37,7 +37,6 @@ def test_new_media_are_appended_and_import_carries_none_unasked(to, empty):
     assert plain.sources[0].left_out == {"images": 3} and not plain.warnings
     carried = logbridge.import_logs("runs", sink, carry)
     assert actions(carried) == ["rewritten" if to == "wandb" else "appended"]
-    assert "no credential in them is masked" in carried.warnings[0]
     log_images([3, 4], ".b")
     assert actions(logbridge.import_logs("runs", sink, carry)) == ["appended"]
     assert actions(logbridge.import_logs("runs", sink)) == ["unchanged"]

@@ -1,7 +1,6 @@
 import gzip
 import os
 
-import fsspec
 import pytest
 
 import logbridge
@@ -54,7 +53,7 @@ def test_a_wrong_password_a_closed_port_and_a_missing_file_are_named(sftp):
 
 def test_a_lost_connection_is_made_again(sftp):
     assert len(logbridge.read(f"{sftp}/runs")) == 2
-    fsspec.core.url_to_fs(sftp)[0].client.close()
+    logbridge.file_system(sftp)[0].client.close()
     assert len(logbridge.read(f"{sftp}/runs")) == 2
 
 

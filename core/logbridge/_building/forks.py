@@ -69,13 +69,16 @@ def fork_of(later: Run, earlier: Run) -> Fork | None:
 
 
 def reached_its_end(run: Run, settings: Mapping[str, Any], *, by_epoch: bool) -> bool:
-    """Whether it has closing figures, or all the steps or epochs that its settings ask for."""
+    """Whether it has closing figures, or the last point that its settings leave room for."""
     if run.summary or not run.metrics:
         return bool(run.summary)
     steps = run.metrics[main_metric_name(run)].steps
-    done = int(steps[-1]) + int(by_epoch and steps[0] == 0)
+    done = int(steps[-1])
+    stride = int(steps[-1] - steps[-2]) if len(steps) > 1 else 1
     return any(
-        words.is_length(key) and ("epoch" in key.lower()) == by_epoch and 0 < value <= done
+        words.is_length(key)
+        and ("epoch" in key.lower()) == by_epoch
+        and 0 <= value - done < stride + (steps[0] == 0)
         for key, value in settings.items()
         if type(value) in (int, float)
     )

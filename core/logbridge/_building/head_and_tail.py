@@ -6,12 +6,16 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any
 
 from logbridge import _vocabulary as words
 from logbridge._building.draft import Draft
 from logbridge._building.exit_status import CLUES, LINES_BEFORE_THE_LAST_POINT, exit_status
+from logbridge._errors import LogbridgeError
+from logbridge._finding.sidecars import find_error_file
 from logbridge._reading.settings import Setting, flat_settings
 from logbridge._source.source import Source
 from logbridge.syntax._printed.settings import settings_in
@@ -21,6 +25,7 @@ from logbridge.syntax._text.prefixes import Prefixes
 _LONGEST_EXCERPT = 2**20
 _MOST_CARRIED_OVER = 1000
 _LAST_LINE = 2**62
+_ERRORS_OUTLIVED = 600
 
 
 @dataclass(eq=False)
@@ -60,6 +65,29 @@ def read_head_and_tail(drafts: Sequence[Draft], sources: Sequence[Source]) -> No
     else:
         _read(sources[0], drafts[:1], [])
         _read(sources[-1], [], drafts[-1:])
+    if drafts and not drafts[-1].has_ending:
+        # An error file that cannot be read must not cost the log.
+        with suppress(OSError, LogbridgeError):
+            _read_error_file(drafts[-1], sources[-1])
+
+
+def _read_error_file(draft: Draft, log: Source) -> None:
+    place = None if log._place.content else find_error_file(log._place)
+    # A job that was requeued, or began again, has gone on since those errors.
+    if not place or (log._place.modified() or 0) - (place.modified() or inf) > _ERRORS_OUTLIVED:
+        return
+    text = ""
+    for chunk in Source(place, log._encoding).chunks():
+        text = text[-_LONGEST_EXCERPT:] + chunk
+    if not any(map(text.__contains__, CLUES)):
+        return
+    # Progress bars go to stderr too, and one after an error shows that training went on.
+    bars = [bar.start() for bar in re.finditer(r"\d%\|", text)]
+    last_bar = text.count("\n", 0, bars[-1]) + 1 if bars else 0
+    lines = list(_Excerpt(1, _LAST_LINE, True, deque([(1, text)])).messages())
+    if found := exit_status(lines, last_bar):
+        draft.run, draft.has_ending = replace(draft.run, status=found[0]), True
+        draft.report.notes.append(f"the training {_WORDING[found[0]]}, as {place.name} says")
 
 
 def settings_between(source: Source, spans: Sequence[tuple[int, int]]) -> list[dict[str, Any]]:

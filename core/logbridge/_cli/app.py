@@ -10,7 +10,7 @@ import typer
 
 import logbridge
 from logbridge import Options, UsageError
-from logbridge._cli import help, summary, terminal
+from logbridge._cli import help, pipes, summary, terminal
 from logbridge._cli.flags import (
     DOING,
     DryRun,
@@ -97,9 +97,18 @@ def import_(
         if not runner.quiet:
             terminal.say(message, err=True)
 
-    runner.conclude(
-        logbridge.follow(paths, to, options, project=project, replace=replace, on_message=tell)
+    pipes.taken_over = True
+    report = logbridge.follow(
+        paths,
+        to,
+        options,
+        project=project,
+        replace=replace,
+        on_message=tell,
+        on_problem=partial(terminal.say, err=True),
+        echo=(sys.stderr if runner.as_json else sys.stdout).buffer,
     )
+    runner.conclude(report, followed=True)
 
 
 @app.command(
@@ -219,6 +228,8 @@ def main() -> None:
         status = 2
     except SystemExit as ending:
         status = ending.code
+    if status == 2 and not pipes.taken_over:
+        pipes.drain(sys.argv[1:])
     if lost := terminal.stdout_error():
         # A reader that closes the pipe, as `head` does, has all that it wants.
         if not isinstance(lost, BrokenPipeError):

@@ -106,10 +106,13 @@ def _options(
         Texts,
         flag(
             RUNS,
-            "images, histograms, text, audio, tables, files, log, all or none. Never masked.",
+            "images, histograms, text, audio, tables, files, log, all or none.",
             metavar="KIND,...",
         ),
     ] = None,
+    unmasked: Annotated[
+        bool, flag(RUNS, "Carry files and logs with their credentials.", "--unmasked")
+    ] = False,
     strict: Annotated[bool, flag(DOING, "Fail a log that has skipped lines.", "--strict")] = False,
     only_certain: Annotated[
         bool, flag(DOING, "Fail a log about which there is a doubt.", "--only-certain")

@@ -27,10 +27,14 @@ class Runner:
         with _workers(self.jobs) as executor, terminal.progress_bar(self.quiet) as progress:
             return function(*arguments, **keywords, executor=executor, progress=progress)
 
-    def conclude(self, report: Report, *, verifying: bool = False) -> NoReturn:
+    def conclude(
+        self, report: Report, *, verifying: bool = False, followed: bool = False
+    ) -> NoReturn:
         """Print the report of an import, a migration or a verification, and exit."""
         self.print_problems(report)
-        summary.print_deletions(report)
+        # `--follow` has told of each as it happened.
+        if not followed:
+            summary.print_deletions(report)
         found_differences = (verifying and not report.ok) or "differs" in report.counts
         if self.as_json:
             summary.print_json(report.to_dict())

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from logbridge._finding.sidecars import find_hydra_files, find_sidecars
+from logbridge._finding.sidecars import find_error_file, find_hydra_files, find_sidecars
 from logbridge._finding.walk import FoundLog
 from logbridge._options import LogOptions
 from logbridge._source.place import Place
@@ -40,6 +40,7 @@ def _states(logs: Sequence[FoundLog]) -> list[object]:
                 *(log.files or [log.place]),
                 *find_sidecars(log.place, log.reader.sidecars),
                 *find_hydra_files(log.place),
+                *filter(None, [find_error_file(log.place)] if _is_output(log) else []),
             )
             for state in file_states(place)
         ]
@@ -47,6 +48,10 @@ def _states(logs: Sequence[FoundLog]) -> list[object]:
         # The read that follows will report what is wrong with the file.
         return []
     return [] if any(modified is None for _, _, modified in states) else list(states)
+
+
+def _is_output(log: FoundLog) -> bool:
+    return log.reader.console or log.place.name.endswith(".out")
 
 
 def file_states(place: Place) -> Iterator[tuple[str, object, object]]:

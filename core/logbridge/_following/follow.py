@@ -10,12 +10,13 @@ from logbridge._command import Command
 from logbridge._delivery.destination import Destination
 from logbridge._finding.jobs import Job
 from logbridge._following.change_detector import ChangeDetector
-from logbridge._following.pipe import spool_pipes
+from logbridge._following.pipe import Pipes
 from logbridge._following.rotation import is_rotated_name
 from logbridge._following.watch import Watch
-from logbridge._report import Report
+from logbridge._report import Outcome, Report, SourceReport
 
 _PAUSE = 0.5
+_GLANCE = 0.05
 # Costly looks are made less often, but growth must still show within three seconds.
 _LONGEST_PAUSE = 2.0
 _SHARE_OF_A_CORE = 0.01
@@ -26,15 +27,19 @@ class Follower:
     def __init__(
         self,
         command: Command,
-        stop: threading.Event,
+        pipes: Pipes,
         tell: Callable[[str], None],
+        alert: Callable[[str], None],
         *,
         overwrite: bool,
     ) -> None:
-        self._command, self._stop, self._overwrite = command, stop, overwrite
-        self._tell = tell
+        """`alert` gets errors and deletions, and `tell` all other news."""
+        self._command, self._pipes, self._overwrite = command, pipes, overwrite
+        self._tell, self._alert = tell, alert
+        self._is_over: Callable[[], bool] = lambda: False
+        self._was_signalled = False
         self._told: set[str] = set()
-        self._changes = ChangeDetector(command, spool_pipes(command.paths, command.scratch, stop))
+        self._changes = ChangeDetector(command, pipes.paths)
         self._last_cost = 0.0
         self._watches: dict[object, Watch] = {}
         self._missing: dict[object, Watch] = {}
@@ -42,9 +47,20 @@ class Follower:
         self._retry: dict[int, tuple[float, float]] = {}
         """For each destination that failed, when to try it again and how long that wait was."""
 
-    def run(self) -> Report:
-        while not self._stop.wait(self.take_turn()):
-            pass
+    def run(self, stop: threading.Event, *, by_signal: bool) -> Report:
+        """After a signal, a training still has a checkpoint to save, so its pipe is followed on."""
+        pipes = self._pipes
+        self._is_over = lambda: (
+            pipes.have_ended or (stop.is_set() and not (by_signal and pipes.are_written_to))
+        )
+        while not self._is_over():
+            next_turn = self.take_turn() + time.monotonic()
+            while time.monotonic() < next_turn and not self._is_over():
+                time.sleep(_GLANCE)
+            # Now, since a scheduler's SIGKILL may come before the pipe ends.
+            self._was_signalled = by_signal and stop.is_set()
+        # One signal may have ended the training a moment before it got here.
+        self._was_signalled = by_signal and stop.wait(_GLANCE if pipes.have_ended else 0)
         return self._finish()
 
     def take_turn(self) -> float:
@@ -59,7 +75,9 @@ class Follower:
         ready_ids = set(map(id, ready))
         for watch in self._watches.values():
             has_news = changed is None or id(watch) in due or not ready_ids.isdisjoint(watch.behind)
-            if has_news and not self._stop.is_set():
+            if self._was_signalled and watch.note_signal():
+                has_news = True
+            if has_news and not self._is_over():
                 self._poll(watch, [each for each in ready if not each.report.error])
         self._drop_moved()
         self._note_failures(ready)
@@ -128,7 +146,10 @@ class Follower:
             return
         while watch.news:
             self._tell(f"{watch.job.inputs[0].shown}: {watch.news.pop(0)}")
-        for source in (log.report for log in watch.logs if read_whole):
+        for log in watch.logs if read_whole else ():
+            source = log.report
+            if source.error and not log.no_log:
+                self._problem(f"{source.path}: {source.error}")
             for warning in source.warnings:
                 self._once(f"{source.path}: {warning}")
             # The counts in a doubt's message grow with the log.
@@ -137,11 +158,18 @@ class Follower:
                 self._once(message, key=f"{source.path} {doubt.code} {doubt.line}")
             for run in source.runs:
                 for outcome in run.outcomes:
-                    if outcome.action not in ("appended", "unchanged") and (
-                        outcome.message or outcome.action != "failed"
-                    ):
-                        reason = f": {outcome.message}" if outcome.message else ""
-                        self._once(f'{outcome.sink} {outcome.action} "{run.name}"{reason}')
+                    self._tell_of(outcome, run.name)
+
+    def _tell_of(self, outcome: Outcome, run: str) -> None:
+        reason = f": {outcome.message}" if outcome.message else ""
+        message = f'{outcome.sink} {outcome.action} "{run}"{reason}'
+        if deletion := outcome.deletion(run):
+            self._alert(deletion)
+        elif outcome.action in ("refused", "failed"):
+            if outcome.message:
+                self._problem(message)
+        elif outcome.action not in ("appended", "unchanged"):
+            self._once(message)
 
     def _ready(self, force: bool) -> list[Destination]:
         ready = []
@@ -157,7 +185,7 @@ class Follower:
         for destination in tried:
             lagging = any(id(destination) in watch.behind for watch in self._watches.values())
             if destination.report.error:
-                self._once(f"{destination.sink.name}: {destination.report.error}; trying again")
+                self._problem(f"{destination.sink.name}: {destination.report.error}; trying again")
             if destination.report.error or lagging:
                 wait = min(2 * self._retry.get(id(destination), (0, _PAUSE / 4))[1], _LONGEST_WAIT)
                 self._retry[id(destination)] = time.monotonic() + wait, wait
@@ -179,13 +207,26 @@ class Follower:
         command.report.sources = [s for s in command.report.sources if s.path not in followed]
         ready = self._ready(force=True)
         for watch in self._watches.values():
-            watch.finish(ready)
+            if self._was_signalled:
+                watch.note_signal()
+            if watch.finish(ready):
+                runs = (run for log in watch.logs for run in log.report.runs)
+                deletions = (each.deletion(run.name) for run in runs for each in run.outcomes)
+                for deletion in filter(None, deletions):
+                    self._alert(deletion)
             command.report.sources += [
                 log.report for log in watch.logs if log.input.named or not log.no_log
             ]
+        if self._pipes.failure:
+            command.report.sources.append(SourceReport(path="pipe", error=self._pipes.failure))
         for destination in ready:
             destination.finish()
         return command.report
+
+    def _problem(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self._alert(message)
 
     def _once(self, message: str, key: str = "") -> None:
         if (key or message) not in self._told:

@@ -5,20 +5,33 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_ENDING = ("SIGINT", "SIGTERM", "SIGHUP")
+# A scheduler sends these to all of a job's processes, for the training to save a checkpoint.
+_WARNINGS = ("SIGUSR1", "SIGUSR2")
+
 
 @contextmanager
 def set_by_signals() -> Iterator[threading.Event]:
-    stop = threading.Event()
+    signalled = threading.Event()
+    # One that is ignored, as under `nohup`, or that the caller handles, is left so.
+    usual = [
+        signal.Signals[name]
+        for name in (*_ENDING, *_WARNINGS)
+        if hasattr(signal, name)
+        if name in _ENDING[:2] or signal.getsignal(signal.Signals[name]) == signal.SIG_DFL
+    ]
 
-    def finish(number: int, _: object) -> None:
-        # A second signal ends the process at once.
-        signal.signal(number, signal.SIG_DFL)
-        # From a thread, because the handler may have interrupted a holder of the event's lock.
-        threading.Thread(target=stop.set).start()
+    def note(number: int, _: object) -> None:
+        if signal.Signals(number).name in _ENDING:
+            # A second signal ends the process at once.
+            for each in (each for each in usual if each.name in _ENDING):
+                signal.signal(each, signal.SIG_DFL)
+            # From a thread, because the handler may have interrupted a holder of the event's lock.
+            threading.Thread(target=signalled.set).start()
 
-    earlier = {number: signal.signal(number, finish) for number in (signal.SIGINT, signal.SIGTERM)}
+    earlier = {number: signal.signal(number, note) for number in usual}
     try:
-        yield stop
+        yield signalled
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)

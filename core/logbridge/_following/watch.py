@@ -38,12 +38,20 @@ class Watch:
     _incremental: IncrementalReader | None = None
     _superfluous: list[tuple[Place, ...]] = field(default_factory=list)
     _has_given_runs: bool = False
+    _is_killed: bool = False
     _idle_rows: int = 0
     """Rows that gave no points, and so are in no mark yet."""
 
     @property
     def is_mirrored(self) -> bool:
         return self._mirror is not None
+
+    def note_signal(self) -> bool:
+        """The signal that ends a pipe's reader ends its training too. True if that is news."""
+        if self._is_killed or not self.job.inputs[0].places[0].arrivals:
+            return False
+        self._is_killed, self._state, self._incremental = True, (None, None), None
+        return True
 
     def holds(self, destination: Destination) -> set[str]:
         return {run.name for run in self._written.get(id(destination), {}).values()}
@@ -78,8 +86,8 @@ class Watch:
             return False
         return self._read_whole(ready, growing=self.live)
 
-    def finish(self, ready: list[Destination]) -> None:
-        """End with a plain import, which also takes an unfinished last line and closes the run."""
+    def finish(self, ready: list[Destination]) -> bool:
+        """End with a plain import, which takes an unfinished last line. True if one was due."""
         # A capture that was no longer watched may tell how the training ended.
         if self._superfluous and self._whole_job:
             self._superfluous = []
@@ -87,7 +95,8 @@ class Watch:
         if self.live or self.behind or self._state != self._current_state():
             if self.live:
                 self._follow_rotation()
-            self._read_whole(ready, growing=False)
+            return self._read_whole(ready, growing=False)
+        return False
 
     def _current_state(self) -> object:
         try:
@@ -188,6 +197,8 @@ class Watch:
             "" if self.live else self.job.stamp,
         )
         logs = command.loader.load(job, command.registry)
+        for log in logs:
+            command.screen(log)
         self._incremental, self._idle_rows = None, 0
         rewritten = [log for log in logs if command.registry.reader(log.input.reader).rewrites]
         if (
@@ -199,6 +210,11 @@ class Watch:
         drafts = [draft for log in logs for draft in log.drafts]
         for draft in drafts:
             draft.report.name = draft.run.name
+        if self._is_killed and drafts and not drafts[-1].has_ending:
+            drafts[-1].run, drafts[-1].report.status = (
+                replace(drafts[-1].run, status="killed"),
+                "killed",
+            )
         self._has_given_runs |= bool(drafts)
         anchors: Anchors = {}
         self.behind = set(map(id, command.destinations)) - set(map(id, ready))
@@ -230,7 +246,7 @@ class Watch:
         written = (runs.get(draft.run.name) for runs in self._written.values())
         if any(each and is_elsewhere(each.mark.zone, draft) for each in written):
             return False
-        return bool(self._line_log()) and IncrementalReader.suits(draft)
+        return not self._is_killed and bool(self._line_log()) and IncrementalReader.suits(draft)
 
 
 def _has_a_line(place: Place) -> bool:

@@ -128,6 +128,11 @@ def _checked(given: dict[str, Any], where: str, file: Place, is_named: bool) -> 
                 f'"plugins"{where} would run code, which a file that was only found may not. '
                 "If you trust it, name it with --rules"
             )
+        if key == "unmasked" and not is_named:
+            raise LogbridgeError(
+                f'"unmasked"{where} would send credentials to a tracker, which a file that was '
+                "only found may not. If you trust it, name it with --rules"
+            )
         choices[key] = _typed(key, value, f'"{spelled}"{where}')
         if key in ("config", "plugins"):
             choices[key] = [_beside(file, path, is_named) for path in choices[key]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from importlib import import_module
 from typing import IO
 
@@ -32,9 +32,11 @@ def uncompressed(place: Place) -> Iterator[IO[bytes]]:
             stream.seek(0)
         else:
             stream = stack.enter_context(place.open())
-        if module:
-            try:
-                stream = stack.enter_context(import_module(module).open(stream, "rb"))
-            except ImportError:
-                raise LogbridgeError(f"it is compressed: run `pip install {module}`") from None
-        yield stream
+        yield stack.enter_context(decompressing(stream, module))
+
+
+def decompressing(stream: IO[bytes], module: str | None) -> AbstractContextManager[IO[bytes]]:
+    try:
+        return import_module(module).open(stream, "rb") if module else nullcontext(stream)
+    except ImportError:
+        raise LogbridgeError(f"it is compressed: run `pip install {module}`") from None

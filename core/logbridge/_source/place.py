@@ -246,10 +246,18 @@ def _is_ssh(fs: Any) -> bool:
 
 
 def file_system(url: str) -> tuple[Any, str]:
+    """The fsspec file system of a URL, and the path in it. Over SSH, the host's key is checked."""
+    from fsspec import register_implementation
     from fsspec.core import url_to_fs
 
+    # Under a name of its own, so that the caller's `sftp://` stays as it is.
+    checked = re.sub(r"(?:^|(?<=::))(?:sftp|ssh)(?=://)", "logbridgessh", url)
     try:
-        fs, inner = url_to_fs(url)
+        if checked != url:
+            from logbridge._source.ssh import CheckedSftp
+
+            register_implementation("logbridgessh", CheckedSftp, clobber=True)
+        fs, inner = url_to_fs(checked)
         if _is_ssh(fs) and fs.ftp.sock.closed:
             # fsspec hands out the same instance again, and followed logs hold on to it.
             fs._connect()
@@ -257,7 +265,7 @@ def file_system(url: str) -> tuple[Any, str]:
         scheme = scheme_of(url.rpartition("::")[2])
         fix = f"run `pip install {_BACK_ENDS[scheme]}`" if scheme in _BACK_ENDS else str(error)
         raise LogbridgeError(f"{scheme}:// needs a back end: {fix}") from None
-    except ValueError as error:
+    except (LogbridgeError, ValueError) as error:
         raise LogbridgeError(mask_text(str(error))) from None
     except Exception as error:
         if isinstance(error, OSError) and error.strerror:

@@ -14,9 +14,8 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 
 from fsspec import AbstractFileSystem
-from fsspec.core import url_to_fs
 
-from logbridge import LogbridgeError
+from logbridge import LogbridgeError, file_system
 from logbridge_plugins.tensorboard.file_names import OWN_FILE, PART_FILE
 from logbridge_plugins.tensorboard.storage import Sizes
 
@@ -118,10 +117,7 @@ class RemoteStorage:
         return self._connection
 
     def _connect(self) -> str:
-        # An instance of our own, since what a shared one remembers of a folder may be old.
-        fs, root = url_to_fs(self._url, skip_instance_cache=True)
-        fs.dircache.use_listings_cache = False
-        self._connection = fs
+        self._connection, root = file_system(self._url)
         return str(root)
 
     def _put_and_rename(self, local: str, file: PurePosixPath) -> None:

@@ -36,9 +36,9 @@ def closing_manifest_of(run: Any) -> Manifest | None:
 def has_unfinished_write(run: Any, receipt: Receipt | None) -> bool:
     """Whether the run's own record, or the receipt, shows a write that began and did not end."""
     begun, closing = Manifest.parse(run.config.get(MANIFEST_KEY)), closing_manifest_of(run)
-    if receipt and receipt.stage in ("sending", "sent"):
-        if not closing or closing.rows < receipt.rows or receipt.is_for(closing):
-            return True
+    sent = receipt if receipt and receipt.stage in ("sending", "sent") else None
+    if sent and (not closing or closing.rows < sent.rows or sent.is_for(closing)):
+        return True
     return bool(begun and begun.rows > (closing.rows if closing else row_count(run) - 1))
 
 

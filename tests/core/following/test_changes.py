@@ -2,7 +2,6 @@
 
 import json
 import os
-import threading
 from collections import Counter
 from contextlib import ExitStack
 
@@ -12,6 +11,7 @@ from helpers import board, losses, wait_for, write
 from logbridge._command import Command
 from logbridge._finding import folder_cache
 from logbridge._following.follow import Follower
+from logbridge._following.pipe import Pipes
 
 
 @pytest.fixture
@@ -20,7 +20,9 @@ def follow():
 
         def start(*paths):
             command = stack.enter_context(Command(paths, None, "tensorboard"))
-            follower = Follower(command, threading.Event(), print, overwrite=False)
+            follower = Follower(
+                command, Pipes(command.paths, ".", None, print), print, print, overwrite=False
+            )
             follower.take_turn()
             return follower
 

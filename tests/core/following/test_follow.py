@@ -204,8 +204,8 @@ def test_table_rotated_long_after_its_last_row_goes_on_without_its_header():
 
 def test_another_training_that_replaces_the_file_never_erases_the_first():
     write("run.json", json.dumps({"log_history": losses([1, 2, 3])}))
-    with following("run.json", status=1):
+    with following("run.json"):
         reaches([1, 2, 3])
         write("run.json", json.dumps({"log_history": losses([1, 2], scale=2)}))
-        wait_for(lambda: "refused" in Path("said").read_text())
+        reaches([1, 2], "run~2")
     assert steps() == [1, 2, 3]

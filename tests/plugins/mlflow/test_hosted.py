@@ -162,14 +162,15 @@ def test_keys_that_are_too_long_cost_no_other_setting(remote, proxy):
     assert remote.only().data.params == {"a": "1", "z": "2"}
 
 
-def test_a_server_that_cannot_list_artifacts_still_takes_a_rewrite(remote, proxy):
+def test_a_server_that_cannot_list_artifacts_keeps_the_run_until_replace(remote, proxy):
     remote.imports(write("run.jsonl", RESUMED[:9]))
     old = remote.only().info.run_id
     reply = {"error_code": "INTERNAL_ERROR", "message": "No module named 'boto3'"}
     proxy.refusal = lambda endpoint, _: endpoint == "artifacts/list" and (500, reply, {})
     report = remote.imports(write("run.jsonl", RESUMED))
-    assert actions(report) == ["rewritten"]
-    assert f"any artifacts stay with the deleted run {old}" in notes(report)
+    assert actions(report) == ["refused"] and "boto3" in report.runs[0].outcomes[0].message
+    assert remote.only().info.run_id == old
+    assert actions(remote.imports("run.jsonl", replace=True)) == ["replaced"]
 
 
 def test_nul_is_spelled_out_for_postgresql(remote, proxy):

@@ -47,7 +47,8 @@ def test_an_earlier_run_gains_settings_and_a_group_under_its_own_id(tracker):
     mark = json.loads(first.data.tags["logbridge.mark"])
     del mark["group"]
     tracker.client.set_tag(first.info.run_id, "logbridge.mark", json.dumps(mark))
-    tracker.client.delete_tag(first.info.run_id, "group")
+    for tag in ("group", "logbridge.keys.tags.0"):
+        tracker.client.delete_tag(first.info.run_id, tag)
     tracker.client.log_metric(first.info.run_id, "theirs", 1)
     done, run = imported("all", name_pattern="lr{lr}")
     assert (done, run.info.run_id) == (["appended"], first.info.run_id)

@@ -91,11 +91,11 @@ def test_both_loaders_show_the_same_curves_settings_and_card_also_after_a_rewrit
             "appended"
         ]
         shows([[1, 0.5], [3, 0.25], [7, 0.125], [15, 0.0625]])
-        rows += losses([3], scale=4)
+        rows += losses([3], scale=0.5)
         assert actions(logbridge.import_logs(write("run.jsonl", rows), "tensorboard", options)) == [
             "rewritten"
         ]
-        shows([[1, 0.5], [3, 1.0]])
+        shows([[1, 0.5], [3, 0.125]])
     finally:
         server.terminate()
         server.wait()
