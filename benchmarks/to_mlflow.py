@@ -6,13 +6,14 @@
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from data import KEYS, write_archive, write_jsonl
@@ -80,6 +81,24 @@ def one_log(where: str, uris: tuple[str, str], log: Path, rows: int, target: str
     show(f"nothing new / first import {where}", f"{second / first:.2f}x", "<= 1x")
 
 
+def longest_lock(database: Path, log: Path) -> None:
+    """How long another writer is shut out at most, while the log goes in once more."""
+    command = list(map(str, importing(f"sqlite:///{database}", log, "beside")))
+    with (
+        subprocess.Popen(command, env=os.environ | QUIET_SDKS) as process,
+        closing(sqlite3.connect(database, timeout=0, isolation_level=None)) as other,
+    ):
+        longest, last_free = 0.0, time.monotonic()
+        while process.poll() is None:
+            try:
+                other.executescript("BEGIN IMMEDIATE; ROLLBACK")
+                last_free = time.monotonic()
+            except sqlite3.OperationalError:
+                longest = max(longest, time.monotonic() - last_free)
+            time.sleep(0.005)
+    show("longest hold of SQLite's write lock", f"{longest:.2f} s", "<= 0.5 s")
+
+
 def archive(where: str, uri: str, folder: Path, runs: int) -> None:
     write_archive(folder, runs, 100)
     first, second = (measure(importing(uri, folder, "archive")).seconds for _ in range(2))
@@ -91,6 +110,7 @@ def main(folder: Path, scale: float) -> None:
     # Both sides begin by making their database.
     fresh = f"sqlite:///{folder}/loop.db", f"sqlite:///{folder}/ours.db"
     one_log("on SQLite", fresh, folder / "run.jsonl", round(100_000 * scale), ">= 8x")
+    longest_lock(folder / "ours.db", folder / "run.jsonl")
     archive("on SQLite", fresh[1], folder / "local", round(1000 * scale))
     with server(folder / "server") as url:
         one_log("over HTTP", (url, url), folder / "run.jsonl", round(20_000 * scale), ">= 1x")

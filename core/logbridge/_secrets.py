@@ -36,10 +36,10 @@ _SECRET_KEY = (
     r"|password|passwd|passphrase"
 )
 # These may also be a class's weight, as in YOLO's cls_pw, or a pass over the data.
-_PASSWORD_KEY = r"(?:^|_)(?:pass|pw|pswd|psw|passcode|creds?|login)\d{0,3}$"
+_PASSWORD_KEY = r"(?:pass|pwd?|pswd?|passcode|(?:^|_)(?:creds?|login))\d{0,3}$"
 _PASS_OF_TRAINING = (
-    r"(?:^|_)(?:forward|backward|first|second|last|single|multi|one|two|per|low|high|band|num)"
-    r"_pass$"
+    r"(?:^|_)(?:forward|backward|first|second|last|single|multi|one|two|per|low|high|band|num"
+    r"|by|com)_?pass$"
 )
 # Tokenizer settings and lengths end in "token" too, and are worth keeping.
 _VOCABULARY_KEY = (
@@ -153,7 +153,7 @@ def _masked(text: str, assignment: str, is_harmless: Callable[[str, str, str], b
         pieces += [text[done : match.end()], MASK]
         done = match.end(3)
         # A hex key has no slash in it, so what follows one is the rest of a path.
-        if when is _Masked.IF_RANDOM and (hex_key := re.match(r"[\da-f-]{16,}(?=/)", value)):
+        if hex_key := re.match(r"[\da-f-]{16,}(?=/)", value):
             done = match.end() + hex_key.end()
         # Only the start of a long value was judged.
         elif rest := _REST_OF_VALUE.match(text, done):

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -80,3 +81,40 @@ def test_a_runs_group_is_its_parent_folder_for_life():
     assert {run.name: run.group for run in report.runs} == {"bob/sweep/a": "bob/sweep", "b": "all"}
     assert logbridge.inspect("all/b.jsonl").runs[0].group is None
     assert logbridge.import_logs("all/b.jsonl", "tensorboard").runs[0].group == "all"
+
+
+@pytest.mark.parametrize(
+    ("out", "err", "text", "status"),
+    [
+        ("job-7.out", "job-7.err", TRACEBACK, "failed"),
+        ("job.log", "job.err", TRACEBACK, "failed"),
+        ("job.o7", "job.e7", TRACEBACK, "failed"),
+        ("stdout.txt", "stderr.txt", TRACEBACK, "failed"),
+        (
+            "job-7.out",
+            "job-7.err",
+            "*** JOB 7 ON n1 CANCELLED AT 09:00 DUE TO TIME LIMIT ***\n",
+            "killed",
+        ),
+        ("job-7.out", "job-7.err", " 30%|###   | 3/10 [00:01<00:03]" + TRACEBACK, "failed"),
+        ("job-7.out", "job-7.err", TRACEBACK + "100%|######| 10/10 [00:04<00:00]\n", "finished"),
+        ("job-7.out", "job-7.err", "UserWarning: no GPU\n", "finished"),
+        ("job-7.out", "job-8.err", TRACEBACK, "finished"),
+    ],
+)
+def test_a_jobs_error_file_gives_its_status(out, err, text, status):
+    write(err, text)
+    assert read_one(lines(1, 4), out).status == status
+
+
+def test_an_error_that_comes_after_an_import_reaches_the_run():
+    write("jobs/job-7.out", lines(1, 4))
+    logbridge.import_logs("jobs", "tensorboard")
+    write("jobs/job-7.err", TRACEBACK)
+    logbridge.import_logs("jobs", "tensorboard")
+    assert logbridge.read("tb_logs")[0].status == "failed"
+
+
+def test_an_error_from_before_a_requeue_does_not_count():
+    os.utime(write("job-7.err", TRACEBACK), (1e9, 1e9))
+    assert read_one(lines(1, 4), "job-7.out").status == "finished"

@@ -50,6 +50,14 @@ def stored(key, value):
         ("bot_token", "500:abc"),
         ("hf_token", "512"),
         ("api_key", "abc"),
+        ("ssh_pass", "x"),
+        ("dbpass", "x"),
+        ("smtp_pw", "123456"),
+        ("adminPass", "summer"),
+        ("creds", "ann:pw"),
+        ("wandb_login", COMMIT),
+        ("KAGGLE_KEY", "abc"),
+        ("deploy_key", "a1b2c3d4e5f6"),
         ("password", "1234"),
         ("password", "/home/sweet"),
         ("password", "correct/horse"),
@@ -67,6 +75,10 @@ def test_secret_is_masked_wherever_it_is_written(key, value):
     ("key", "value"),
     [
         ("sort_key", "length"),
+        ("cls_pw", "1.0"),
+        ("n_pass", "2"),
+        ("lowpass", "8000"),
+        ("forward_pass", "greedy"),
         ("max_tokens", "512"),
         ("max_token", "512"),
         ("max_token", "1234"),
@@ -106,7 +118,7 @@ def test_key_material_is_masked():
 
 
 def test_each_item_of_a_list_is_judged_with_its_key():
-    assert mask("kaggle_keys", [HEX, "none"]) == ["***", "none"]
+    assert mask("deploy_keys", [HEX, "none"]) == ["***", "none"]
     assert mask("max_token", [512, "1024"]) == [512, "1024"]
 
 

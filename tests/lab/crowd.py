@@ -12,7 +12,7 @@ import numpy as np
 
 import logbridge
 from helpers import curves
-from lab.simulation import Lab, opened
+from lab.simulation import Lab, opened, runs_of
 from lab.trainings import Tracked, Trainer
 
 
@@ -58,7 +58,7 @@ class Crowd(Lab):
     def bring_in(self, path):
         sinks = {name: opened(to.format("cron")) for name, to in self.to.items()}
         for name, sink in sinks.items():
-            runs = sorted(sink.all_runs(), key=lambda held: held.name)
+            runs = runs_of(sink)
             if runs and self.chance.random() < 0.25:
                 self.people[name].act(self.chance.choice(runs))
                 self.tally["deeds"] += 1
@@ -104,22 +104,18 @@ class Crowd(Lab):
     def check_the_end(self):
         """Each training that is still there has arrived whole, unless people are in the way."""
         for name, to in self.to.items():
-            stored, people = _points(to), self.people[name]
+            people = self.people[name]
+            stored = {
+                run: {(s, np.float32(v)) for _, s, v in own} for run, own in _points(to).items()
+            }
             for training in self.trainings:
-                wanted = [(step, np.float32(loss)) for step, loss in training.losses.items()]
-                has_it = (
-                    {(step, np.float32(value)) for _, step, value in points}.issuperset(wanted)
-                    for points in stored.values()
-                )
-                if not any(has_it) and not self.is_held_up(training, name, people):
+                wanted = {(step, float(np.float32(loss))) for step, loss in training.losses.items()}
+                # People's work may hold a run up, or have changed its points.
+                if not any(
+                    wanted <= own or (run in people.touched and wanted & own)
+                    for run, own in stored.items()
+                ):
                     self.faults.append(f"{name}: no run has the loss of {training.folder}")
-
-    def is_held_up(self, training, sink, people):
-        report = logbridge.import_logs(training.folder, self.to[sink].format("cron"), dry_run=True)
-        return any(
-            run.outcomes[0].action == "refused" and run.name in people.touched
-            for run in report.runs
-        )
 
 
 def _name_at(run, position):
@@ -131,10 +127,13 @@ def _name_at(run, position):
 
 
 def _points(to):
+    """As float32, since a training's logs may differ in their digits."""
     sink = opened(to.format("cron"))
     return {
         held.name: {
-            (name, *point) for name, each in curves(sink.read(held)).items() for point in each
+            (name, step, float(np.float32(value)))
+            for name, points in curves(sink.read(held)).items()
+            for step, value in points
         }
-        for held in sink.all_runs()
+        for held in runs_of(sink)
     }

@@ -1,4 +1,4 @@
-"""What people and live processes do to imported runs. Each deed gives a test that it still stands."""
+"""What people and live processes do to imported runs. Each deed gives a test that it stands."""
 
 import json
 import shutil

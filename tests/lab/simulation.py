@@ -1,9 +1,11 @@
 """Runs the lab with imports at random moments, and says what is wrong at the end."""
 
 import copy
+import json
 import random
 import shutil
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +119,12 @@ def opened(to):
     sink.target = logbridge.Target(where=where)
     sink.open()
     return sink
+
+
+def runs_of(sink):
+    """By their first names, since people rename them."""
+    named = (replace(held, name=json.loads(held.mark)["name"]) for held in sink.all_runs())
+    return sorted(named, key=lambda held: held.name)
 
 
 def _held(to):

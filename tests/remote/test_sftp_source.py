@@ -1,6 +1,9 @@
 import gzip
 import os
+from pathlib import Path
 
+import asyncssh
+import paramiko
 import pytest
 
 import logbridge
@@ -64,3 +67,43 @@ def test_a_password_that_breaks_its_url_is_refused_and_not_shown(character):
         done = cli("import", "--to", *arguments)
         assert (done.returncode, "hunter" in done.stdout + done.stderr) == (2, False)
         assert "password holds" in done.stderr
+
+
+def known_hosts():
+    return Path(".ssh/known_hosts")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("", "is not in known_hosts"),
+        ("{host} {another}", "is not the one in known_hosts"),
+        ("{host} {another_kind}", "is not the one in known_hosts"),
+        ("{host} {key}\n@revoked * {key}", "is revoked"),
+        ("*,!{host} {key}", "is not in known_hosts"),
+    ],
+)
+def test_no_login_goes_to_a_host_whose_key_is_not_the_known_one(sftp, line, cause):
+    host, key = known_hosts().read_text().strip().split(" ", 1)
+    another, another_kind = (
+        asyncssh.generate_private_key(kind).export_public_key().decode()
+        for kind in ("ssh-ed25519", "ecdsa-sha2-nistp256")
+    )
+    known_hosts().write_text(line.format_map(locals()))
+    for url in (f"{sftp}/runs", f"simplecache::{sftp}/plain"):
+        assert cause in logbridge.inspect(url).sources[0].error
+    assert cause in logbridge.import_logs("runs", f"tensorboard={sftp}/tb").destinations[0].error
+    assert not Path("logins").exists()
+
+
+@pytest.mark.parametrize("form", ["hashed", "pattern", "accept-new", "other file"])
+def test_a_host_is_known_in_each_way_that_ssh_knows_it(sftp, form):
+    host, key = known_hosts().read_text().strip().split(" ", 1)
+    hosts = {"hashed": paramiko.HostKeys.hash_host(host), "pattern": "node7,[127.0.0.?]:*"}
+    known_hosts().write_text(f"# a comment\n{hosts.get(form, 'other')} {key}\n")
+    settings = {
+        "accept-new": "StrictHostKeyChecking accept-new",
+        "other file": f"UserKnownHostsFile {write('hosts', f'{host} {key}').resolve()}",
+    }
+    write(".ssh/config", f"Host 127.0.0.1\n  {settings.get(form, 'Compression no')}\n")
+    assert len(logbridge.read(f"{sftp}/runs")) == 2

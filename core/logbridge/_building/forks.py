@@ -60,10 +60,10 @@ def fork_of(later: Run, earlier: Run) -> Fork | None:
         return Fork(None, int((shared > 1).sum()), len(theirs), 0, False, False, bool(len(shared)))
     step = min(partings)
     kept, agreed = int((theirs < step).sum()), int(((shared > 1) & (shared < step)).sum())
-    afterwards = [same[steps > step] for steps, same in compared if (steps > step).any()]
-    agree_again = bool(afterwards) and all(2 * same.sum() > len(same) for same in afterwards)
+    afterwards = [same[steps > step] if (steps > step).any() else same for steps, same in compared]
+    agree_again = (shared > step).any() and all(2 * same.sum() > len(same) for same in afterwards)
     only_the_last_differs = agreed > 0 and step == theirs[-1] == ours[-1]
-    is_edit = agree_again or bool(only_the_last_differs)
+    is_edit = bool(agree_again or only_the_last_differs)
     is_behind = bool(step > ours[-1])
     return Fork(step, agreed, kept, len(theirs) - kept, is_behind, is_edit, bool(len(shared)))
 

@@ -52,13 +52,7 @@ class Gate:
     @cached_property
     def lost(self) -> dict[str, Series]:
         """The stored points that the log does not give now."""
-        given = all_series(self._given)
-        return _nonempty(
-            {
-                name: points_at(series, ~is_in(series, given.get(name, _NOTHING)))
-                for name, series in all_series(self.stored).items()
-            }
-        )
+        return _not_in(all_series(self.stored), self._given)
 
     @cached_property
     def carried(self) -> dict[str, Series]:
@@ -67,7 +61,7 @@ class Gate:
 
     @property
     def deleted(self) -> int:
-        return _count(self.lost) - _count(self.carried)
+        return _really_lost(self.lost, self._given) - _count(self.carried)
 
     @cached_property
     def is_as_written(self) -> bool:
@@ -104,7 +98,7 @@ class Gate:
     def tail(self) -> Run | None:
         """The log's later points, if adding them is all that the run needs."""
         stored, given = all_series(self.stored), all_series(self._given)
-        if self.deleted or self._clash:
+        if _count(self.lost) > _count(self.carried) or self._clash:
             return None
         ends = {name: series.steps.max() for name, series in stored.items() if len(series)}
         for name in ends.keys() & given.keys():
@@ -171,8 +165,9 @@ class Gate:
         return changed
 
     def _may_go(self, name: str, lost: Series) -> Mask:
-        # The log still has these very points, and says that they were abandoned.
-        goes = is_among(lost, [points[name] for points in self.draft.set_aside if name in points])
+        # The log still has these very points: as abandoned, in another run, or with more digits.
+        logged = [*self.draft.set_aside, all_series(self._given)]
+        goes = is_among(lost, [points[name] for points in logged if name in points])
         if goes.all() or not self.is_as_written:
             return goes
         if self._is_restated(name):
@@ -291,8 +286,19 @@ def deleted_by_replacing(run: Run, sink: Sink, held: Held) -> int | None:
         stored = all_series(sink.read(held))
     except (LogbridgeError, OSError, NotImplementedError):
         return None
-    given = all_series(sink.as_stored(run))
-    return sum(int((~is_in(s, given.get(name, _NOTHING))).sum()) for name, s in stored.items())
+    given = sink.as_stored(run)
+    return _really_lost(_not_in(stored, given), given)
+
+
+def _not_in(stored: dict[str, Series], given: Run) -> dict[str, Series]:
+    own = all_series(given)
+    return _nonempty({n: points_at(s, ~is_in(s, own.get(n, _NOTHING))) for n, s in stored.items()})
+
+
+def _really_lost(lost: dict[str, Series], given: Run) -> int:
+    """One that comes back with more or fewer digits is not."""
+    own = all_series(given)
+    return sum(int((~is_among(s, [own.get(n, _NOTHING)])).sum()) for n, s in lost.items())
 
 
 def _has_with_times(stored: Series, known: Series) -> bool:

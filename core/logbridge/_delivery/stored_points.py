@@ -16,7 +16,7 @@ from logbridge._building.relaunch import loss_starts_afresh, other_training_by
 from logbridge._delivery.kept_zone import is_shift_of_zone
 from logbridge._delivery.mark import Mark, changed_settings, keeps_settings
 from logbridge._reading.hashes import Hashes, mix, salt_for
-from logbridge._run import Run, Series, all_series
+from logbridge._run import Run, Series, all_series, points_at
 from logbridge._sink import Sink, implements
 
 Mask = NDArray[np.bool_]
@@ -161,9 +161,8 @@ def is_among(stored: Series, logged: Sequence[Series]) -> Mask:
         both = np.stack([series.steps, rounded.astype(np.float64).view(np.int64)], axis=1)
         return both.astype(np.int64).view("V16")[:, 0]
 
-    if not logged:
-        return np.zeros(len(stored), bool)
-    return np.isin(pairs(stored), np.concatenate(list(map(pairs, logged))))
+    near = [pairs(points_at(each, np.isin(each.steps, stored.steps))) for each in logged]
+    return np.isin(pairs(stored), np.concatenate([pairs(stored)[:0], *near]))
 
 
 def has_all_stored(draft: Draft, sink: Sink, held: Run) -> bool:

@@ -209,7 +209,7 @@ class Loader:
         builder.name_parts, builder.in_any_order = log.input.name_parts, self.in_any_order
         builder.migrating = sources[0].migrating
         # Rows of JSON on stdout may have a program's other output around them.
-        if reader.console or (sources[0]._by_lines and _is_output(sources[0], remarks)):
+        if reader.console or _is_output(sources[0], remarks):
             builder.texts = sources
         builder.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
         if self._must_look_like_training(log.input, reader) and not reader.console:
@@ -272,7 +272,9 @@ class Loader:
 
 def _is_output(source: Source, remarks: Remarks) -> bool:
     """Whether a log of rows is also what its job printed."""
-    return bool(remarks.skipped_count) or source.name.endswith(".out")
+    is_piped = source._place.fs is None and source._place.label is not None
+    has_other_lines = bool(remarks.skipped_count) and (source._by_lines or is_piped)
+    return has_other_lines or source.name.endswith(".out")
 
 
 def _is_migrated(log_input: LogInput, reader: Reader) -> bool:

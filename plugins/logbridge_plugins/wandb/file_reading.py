@@ -63,7 +63,9 @@ class Contents:
             elif kind in ("config", "summary"):
                 _apply(getattr(record, kind), getattr(self, kind), damaged)
             elif kind == "run":
-                self.run = run = record.run
+                run = record.run
+                keeps_labels = self.run and run.resume and not run.display_name
+                self.run = self.run if keeps_labels else run
                 _apply(run.config, self.config, damaged)
                 _apply(run.summary, self.summary, damaged)
                 began = began or run.start_time.seconds + run.start_time.nanos / 1e9 or None

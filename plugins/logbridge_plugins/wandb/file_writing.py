@@ -167,11 +167,16 @@ def write_file(file: IO[bytes], piece: Piece) -> None:
         _write_body(file, piece)
 
 
+def changes_labels(piece: Piece, before: Manifest) -> bool:
+    if (before.tags, before.notes) != (piece.manifest.tags, piece.manifest.notes):
+        return True
+    # With no rows, it may be the group that is new.
+    return bool(piece.run.group and not piece.run.metrics)
+
+
 def extend_file(file: IO[bytes], piece: Piece, before: Manifest) -> None:
     """Write from the file's position, which is that of its manifest."""
-    labels_changed = (before.tags, before.notes) != (piece.manifest.tags, piece.manifest.notes)
-    # With no rows, it may be the group that is new.
-    if labels_changed or (piece.run.group and not piece.run.metrics):
+    if changes_labels(piece, before):
         _write(file, [_run_record(piece, opening=False)])
     # `wandb sync` ignores the config in any run record but the first.
     if piece.run.config:

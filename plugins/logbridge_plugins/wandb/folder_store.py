@@ -29,7 +29,7 @@ from logbridge_plugins.wandb.file_reading import (
     opening_manifest,
     summary_of,
 )
-from logbridge_plugins.wandb.file_writing import Piece, extend_file, write_file
+from logbridge_plugins.wandb.file_writing import Piece, changes_labels, extend_file, write_file
 from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import Project, display_name, is_wandbs_own, split_id
 from logbridge_plugins.wandb.read_back import with_file_facts
@@ -172,7 +172,8 @@ class FolderStore:
         if any(os.path.exists(path + marker) for marker in (".synced", ".syncstate")):
             with open(path, "rb") as file:
                 summary = summary_of(file)
-            self._create(replace(piece, sequel=len(stored.folders), earlier_summary=summary))
+            piece = replace(piece, sequel=len(stored.folders), earlier_summary=summary)
+            self._create(piece if changes_labels(piece, stored.manifest) else _unlabelled(piece))
             return
         piece.save_files(Path(path).parent)
         with open(path, "rb") as file:
@@ -320,6 +321,11 @@ class FolderStore:
             with suppress(OSError):
                 part.unlink()
             raise
+
+
+def _unlabelled(piece: Piece) -> Piece:
+    """A resume that states no labels keeps those on the server, which people may have edited."""
+    return replace(piece, title="", tags=(), notes="", group="", job_type="")
 
 
 def _existing(name: str, contents: Contents, metrics: Sequence[str], handle: object) -> Existing:

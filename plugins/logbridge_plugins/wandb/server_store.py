@@ -17,7 +17,7 @@ from logbridge_plugins.wandb.into_server import ForeignRuns
 from logbridge_plugins.wandb.login import Login
 from logbridge_plugins.wandb.lookup import Lookup, foreign_keys
 from logbridge_plugins.wandb.manifest import Manifest
-from logbridge_plugins.wandb.names import Project, later_ids
+from logbridge_plugins.wandb.names import ADDED_AXIS, Project, later_ids
 from logbridge_plugins.wandb.read_back import with_server_facts
 from logbridge_plugins.wandb.read_media import indexed, others_files
 from logbridge_plugins.wandb.upload import Upload, Uploader
@@ -114,7 +114,8 @@ class ServerStore:
     def _added_metrics(self, old: Sequence[Any]) -> dict[str, Series]:
         """From the oldest copy that has any, since a newer one may have been cut off."""
         for run in old:
-            if (manifest := manifest_of(run)) and manifest.added:
+            manifest = manifest_of(run) or Manifest()
+            if manifest.added or ADDED_AXIS in run.summary_metrics:
                 return self._client.history(run, manifest.first_step).added()
         return {}
 
