@@ -15,7 +15,8 @@ from manual import INSTALL, is_shown, run_examples, shell
 from surface import surface
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-TEXT = {page.name: page.read_text(encoding="utf-8") for page in [*PAGES, ROOT / "CONTRIBUTING.md"]}
+NOTES = [ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
+TEXT = {page.name: page.read_text(encoding="utf-8") for page in [*PAGES, *NOTES]}
 
 
 PYTHON_LINE = r"logbridge\.(?:syntax\.|testing\.)?(\w+)(?:\.(\w+))?(?:\((\w+))?"
@@ -160,7 +161,7 @@ def test_every_reader_has_a_row_and_a_sample_and_every_option_is_documented():
 
 
 def test_links_lead_somewhere():
-    for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
+    for page in [*PAGES, *NOTES]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", TEXT[page.name]):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)

@@ -45,7 +45,7 @@ TESTED_REVISIONS = {
 
 # Live trainings may write to the same database. One that waits asks again every 0.1 s, so after
 # holding the lock for this long in all, logbridge leaves it free for a little longer than that.
-_LONGEST_HOLD = 0.3
+_LONGEST_HOLD = 0.25
 _PAUSE = 0.105
 # One statement takes many rows, within the 999 variables that older SQLite allows.
 _ROWS_A_STATEMENT = 240

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,7 @@ def test_rows_of_a_live_resume_on_the_server_stay(server):
 
 def test_the_folder_of_an_offline_resume_stays():
     imported(FIRST)
+    time.sleep(1)  # W&B names a folder by the second in which it starts.
     (own,) = Path("wandb").glob("offline-run-*")
     resume_live(own.name.rpartition("-")[2])
     (theirs,) = {*Path("wandb").glob("offline-run-*")} - {own}
