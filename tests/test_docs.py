@@ -35,12 +35,8 @@ MEMBERS_UNDER = {
 }
 
 
-def as_case(page):
-    installs = "pip install --editable" in TEXT[page.name]
-    return pytest.param(page.name, marks=[pytest.mark.slow] * installs)
-
-
-@pytest.mark.parametrize("page", list(map(as_case, PAGES)))
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page.name for page in PAGES])
 def test_examples_run_and_print_what_is_shown(page):
     run_examples(TEXT[page])
 

@@ -29,6 +29,7 @@ def test_each_training_ends_as_one_run_equal_to_one_import(seed, database):
     assert lab.faults == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_nothing_is_lost_in_a_crowd(seed, database, team, record_property):
     sdk_file = min((team / "wandb").glob("offline-run-*/*.wandb"))

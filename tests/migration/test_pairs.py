@@ -91,6 +91,7 @@ def check_structure(origin, to, runs):
         assert "Why we swept" in [run.notes for run in runs]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("to", TRACKERS)
 @pytest.mark.parametrize("origin", TRACKERS)
 def test_a_team_moves_there_and_back(origin, to, source, empty):

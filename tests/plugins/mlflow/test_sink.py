@@ -54,7 +54,9 @@ def test_run_lands_at_its_own_steps_and_times(tracker):
     assert report.destinations[0].view.endswith(f"/#/experiments/{tracker.experiment}/runs")
 
 
-@pytest.mark.parametrize("new_tracker", ["client", "server"], indirect=True)
+@pytest.mark.parametrize(
+    "new_tracker", ["client", pytest.param("server", marks=pytest.mark.slow)], indirect=True
+)
 def test_bulk_insertion_and_the_api_give_the_same_run(database, tracker):
     if not bulk_store.BulkStore(str(database.path)).is_tested():
         pytest.skip("this MLflow's schema is not among TESTED_REVISIONS; add it to try it")
