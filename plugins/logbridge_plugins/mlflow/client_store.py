@@ -105,7 +105,8 @@ class ClientStore(ApiStore):
             found += [f"the model {each.name}" for each in models]
         with suppress(LogbridgeError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            traces = self._call("search_traces", [run.experiment], max_results=1, run_id=run.id)
+            condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
+            traces = self._call("search_traces", [run.experiment], condition, max_results=1)
             found += ["traces"] * bool(traces)
         return found
 

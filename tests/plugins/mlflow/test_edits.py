@@ -1,6 +1,8 @@
 """What people and live processes do to an imported run, with MLflow's own client."""
 
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -12,6 +14,14 @@ from logbridge_plugins.mlflow import bulk_store
 FIRST = losses(range(1, 9))
 GROWN = losses(range(1, 11))
 RESUMED = GROWN + losses(range(7, 10), 1.1)
+TRACE = """
+import sys, mlflow
+mlflow.set_tracking_uri(sys.argv[1])
+mlflow.set_experiment(experiment_id=mlflow.get_run(sys.argv[2]).info.experiment_id)
+with mlflow.start_run(sys.argv[2]), mlflow.start_span("answer"):
+    pass
+mlflow.flush_trace_async_logging()
+"""
 
 
 @pytest.fixture
@@ -60,6 +70,12 @@ def log_model(client, run_id):
     client.create_logged_model(client.get_run(run_id).info.experiment_id, "net", run_id)
 
 
+def trace(client, run_id):
+    if not hasattr(client, "create_logged_model"):
+        pytest.skip("MLflow 2 ties no trace to a run")
+    subprocess.run([sys.executable, "-c", TRACE, client.tracking_uri, run_id], check=True)
+
+
 def resume(client, run_id):
     client.update_run(run_id, status="RUNNING")
 
@@ -74,6 +90,7 @@ def log_at_a_stored_step(client, run_id):
         (link_data, "a data set"),
         (register, "the registered model"),
         (log_model, "the model net"),
+        pytest.param(trace, "traces", marks=pytest.mark.slow),
         (resume, "a process that has resumed it"),
         (log_at_a_stored_step, "train/loss at step 2"),
     ],
