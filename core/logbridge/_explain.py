@@ -9,7 +9,7 @@ import numpy as np
 from logbridge._building.draft import ParsedLog
 from logbridge._report import AccountEntry
 from logbridge._run import all_series
-from logbridge._secrets import mask_text
+from logbridge._secrets import mask_file_text, mask_text
 from logbridge._source.remarks import Tally, Use
 from logbridge._source.source import Source
 
@@ -28,7 +28,7 @@ def add_explanation(log: ParsedLog) -> None:
         for metric in draft.report.metrics:
             if metric.line in lines:
                 first_value = series[metric.name].values[0]
-                metric.quote = mask_text(_marked(lines[metric.line], metric.key, first_value))
+                metric.quote = _masked(_marked(lines[metric.line], metric.key, first_value))
         draft.report.setting_origins = {
             key: draft.setting_origins.get(key, "in the log") for key in draft.run.config
         }
@@ -53,9 +53,13 @@ def _lines_of_first_points(log: ParsedLog) -> dict[int | None, str]:
     return lines
 
 
+def _masked(line: str) -> str:
+    return mask_file_text(mask_text(line), is_code=False)
+
+
 def _entry(tally: Tally) -> AccountEntry:
     return AccountEntry(
-        sample=mask_text(" ".join(tally.sample.split())),
+        sample=_masked(" ".join(tally.sample.split())),
         line=int(tally.line) or None,
         lines=int(tally.lines),
         within=tally.within,

@@ -37,6 +37,7 @@ _SECRET_KEY = (
 )
 # These may also be a class's weight, as in YOLO's cls_pw, or a pass over the data.
 _PASSWORD_KEY = r"(?:pass|pwd?|pswd?|passcode|(?:^|_)(?:creds?|login))\d{0,3}$"
+_QUANTITY = r"^(?:num|n|min|max|lambda)_|_(?:size|length|len|dim|count|weight)$"
 _PASS_OF_TRAINING = (
     r"(?:^|_)(?:forward|backward|first|second|last|single|multi|one|two|per|low|high|band|num"
     r"|by|com)_?pass$"
@@ -48,7 +49,7 @@ _VOCABULARY_KEY = (
 )
 # One more word may follow, as in KAGGLE_KEY_PROD, unless it says that the value only identifies.
 _POSSIBLE_KEY = (
-    r"(?:key|token|(?:^|_)(?:pat|pass|pw|cred|sas|jwt|bearer))s?\d{0,3}"
+    r"(?:key|token|(?:^|_)(?:pat|pass|pw|cred|sas|jwt|bearer|api))s?\d{0,3}"
     r"(?:_(?!id|hash|sha|md5|digest|name|file|path|dir)[a-z\d]{1,16})?$"
 )
 _KNOWN_TOKEN = (
@@ -60,6 +61,8 @@ _KNOWN_TOKEN = (
 _SECRET_TEXT = (
     r"(?<=://)(?:[^\s/@:]{0,256}:(?!\d+/)\S{1,512}|[^\s/]{1,512})(?=@)"
     rf"|\b{_KNOWN_TOKEN}|(?:(?<=Bearer )|(?<=: Basic ))[\w.~+/=-]{{8,}}"
+    r"|(?:(?<=sshpass -p )|(?<=curl -u ))\S{1,512}"
+    r"|(?<=\w:)[^\s@/:]{1,128}(?=@[\w.-]+:\d{2,5}\b)"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,20}KEY-----|\Z)"
 )
 _ASSIGNMENT = (
@@ -69,13 +72,25 @@ _ASSIGNMENT = (
 # Files also have settings in tables, tags, lists of pairs, W&B's config.yaml and .netrc.
 _ASSIGNMENT_IN_A_FILE = (
     r"""(?<![\w-])(--[\w-]{1,64} +|password +(?=\S+\s*$)|[\w-]{1,64}(?:\\?["'],[ \t]*(?=\\?["'])"""
-    r"""|(?:\\?["'])?(?:[ \t]*[:=|][ \t]*(?:\{?\s*"?value"?: *)?| \.{3,} |>)))(\\?["']|)"""
+    r"""|(?:\\?["'])?(?:[ \t]*(?:[:=|│┃]|\xe2\x94[\x82\x83])[ \t]*(?:\{?\s*"?value"?: *)?"""
+    r"""| \.{3,} |>|\t(?!\d))))(b?\\?["']|)"""
     r"""(?!-?\d+\.\d+\b)(?=((?<=")[^"\\\n]{1,512}|(?<=')[^'\n]{1,512}|[^\s&;,"'|]{1,512}))"""
 )
 _NO_VALUE = (
-    r"(?:(?i:none|null|true|false)|~|\*+|<[\w -]+>|\$[A-Z_][A-Z_\d]*|\$?[{(].*|[\[=\\]|\[\])[)\]}]*"
+    r"(?:(?i:none|null|true|false)|\W+|<[\w -]+>|\$[A-Z_][A-Z_\d]*|\$?[{(].*|[=,)].*)[)\]}]*"
 )
-_REST_OF_VALUE = re.compile(r"""[^\s&;,"']*""")
+_WORD_OR_FIGURE = r"[^\W\d_]+|\d{1,4}(?:%|/\d+)?"
+_REST_OF_VALUE = r"""[^\s&;,"']*"""
+# Nothing quotes a password in a log, so it may have any sign in it, or be several words.
+_REST_IN_A_FILE = r"""[^\s,"']*(?:(?: [^\s:=|,"']+){1,8}(?=\r?$))?"""
+# Whatever the syntax, a random word that closely follows one of these is taken for its value.
+_NAMES_A_CREDENTIAL = (
+    r"(?i)api.?key|access.?key|secret|passw(?:or)?d|(?:hf|hub|auth|api|access).?token|credential"
+    r"|wandb.?(?:key|login)"
+)
+_ONLY_IDENTIFIES = r"(?i)commit|revision|hash|sha\d*\b|md5|digest|checksum|(?<![a-z])(?:uu)?id\b"
+_LONG_WORD = re.compile(r"(?<![\w/.+-])[A-Za-z\d][A-Za-z\d+-]{19,512}(?![\w/]|\.\w)")
+_CLOSELY = 100
 # More may follow a count in a path, as in batch_token=4k_seed1/log.txt.
 _PLAIN = (
     r"(?i)\d{1,7}(?:e\d{1,2}|[kmb])?(?![a-z\d+]|-\d|:\S)"
@@ -102,7 +117,8 @@ def mask(key: str, value: Any) -> Any:
         is_password = _when_masked(key) in (_Masked.ALWAYS, _Masked.UNLESS_MEASURE)
         return MASK if is_password and _is_secret(_when_masked(key), str(value)) else value
     if not isinstance(value, dict | list | tuple):
-        return MASK if _is_secret(_when_masked(key), str(value)) else mask_text(str(value))
+        is_secret = _is_secret(_when_masked(key), str(value))
+        return MASK if is_secret else _without_keys_near_their_names(mask_text(str(value)))
     if is_secret_key(key):
         return MASK
     if isinstance(value, dict):
@@ -120,7 +136,7 @@ def mask(key: str, value: Any) -> Any:
 def mask_text(text: str) -> str:
     """Mask known token formats, webhooks, the login in a URL, and secrets assigned to a key."""
     text = text.encode("utf-8", "replace").decode()
-    return text if len(text) < 4 else _masked(text, _ASSIGNMENT, lambda *parts: False)
+    return text if len(text) < 4 else _masked(text, _ASSIGNMENT, _REST_OF_VALUE)
 
 
 def mask_file_text(text: str, *, is_code: bool) -> str:
@@ -130,19 +146,36 @@ def mask_file_text(text: str, *, is_code: bool) -> str:
         if not quote and (is_code or (value.rstrip("}]").isdecimal() and '"' in key)):
             # A variable, or a word's number in a vocabulary.
             return True
-        is_a_word = (
-            key.strip("\"':=|, \\").lower() in ("token", "pass", "login") and value.isalpha()
-        )
-        return is_a_word or bool(re.fullmatch(_NO_VALUE, value))
+        word = key.strip("\"':=|, \t\\").lower()
+        is_prose = word in ("token", "pass", "login") and re.fullmatch(_WORD_OR_FIGURE, value)
+        is_a_folder = word.endswith("pwd") and value.startswith("/")
+        return bool(is_prose or is_a_folder or re.fullmatch(_NO_VALUE, value))
 
-    return _masked(text, _ASSIGNMENT_IN_A_FILE, is_harmless)
+    text = _masked(text, _ASSIGNMENT_IN_A_FILE, _REST_IN_A_FILE, is_harmless)
+    return _without_keys_near_their_names(text)
 
 
 def has_known_token(data: bytes) -> bool:
     return bool(re.search(_KNOWN_TOKEN.encode(), data))
 
 
-def _masked(text: str, assignment: str, is_harmless: Callable[[str, str, str], bool]) -> str:
+def _without_keys_near_their_names(text: str) -> str:
+    def judged(word: re.Match[str]) -> str:
+        *earlier, between = re.split(
+            _NAMES_A_CREDENTIAL, text[max(word.start() - _CLOSELY, 0) : word.start()]
+        )
+        is_near = earlier and not re.search(_ONLY_IDENTIFIES, between) and MASK not in between
+        return MASK if is_near and re.search(r"\d", word[0]) and _is_random(word[0]) else word[0]
+
+    return _LONG_WORD.sub(judged, text) if len(text) > 20 else text
+
+
+def _masked(
+    text: str,
+    assignment: str,
+    rest_of_value: str,
+    is_harmless: Callable[[str, str, str], bool] = lambda *parts: False,
+) -> str:
     text = re.sub(_URL, _without_webhook, re.sub(_SECRET_TEXT, MASK, text))
     pieces, done = [], 0
     for match in re.finditer(assignment, text, re.MULTILINE):
@@ -156,7 +189,7 @@ def _masked(text: str, assignment: str, is_harmless: Callable[[str, str, str], b
         if hex_key := re.match(r"[\da-f-]{16,}(?=/)", value):
             done = match.end() + hex_key.end()
         # Only the start of a long value was judged.
-        elif rest := _REST_OF_VALUE.match(text, done):
+        elif rest := re.compile(rest_of_value, re.MULTILINE).match(text, done):
             done = rest.end()
     return "".join(pieces) + text[done:]
 
@@ -169,7 +202,7 @@ def _when_masked(key: str) -> _Masked:
     if re.search(_VOCABULARY_KEY, words) or re.search(_PASS_OF_TRAINING, words):
         return _Masked.IF_RANDOM
     if re.search(_SECRET_KEY, words):
-        return _Masked.ALWAYS
+        return _Masked.UNLESS_MEASURE if re.search(_QUANTITY, words) else _Masked.ALWAYS
     if re.search(_PASSWORD_KEY, words):
         return _Masked.UNLESS_MEASURE
     if re.search(r"(?:^|_)token$", words):

@@ -152,7 +152,11 @@ COUNTING_LINE = r"(?i)\W{0,9}(?:epoch|step|iter|iteration|episode)\W{1,3}\d+ ?(?
 BEFORE_A_SETTING = r"(?i)^.*\b(?:with|using|trying|running) "
 # These begin a message, and look like the key of a pair.
 NO_SETTING = frozenset(_words("warning error info note hint usage wandb http https file"))
-RESUMED = r"(?i)\b(?:resum|restor)(?:ed|ing)\b|\bresume (?:from|training)|\bloaded checkpoint"
+RESUMED = (
+    r"(?i)^(?!.*(?:\b(?:no|not|cannot|failed|unable) |n't |from scratch))"
+    r"(?:.*\bresum(?:ed\b|ing\b|e from|e training)"
+    r"|(?!.*pre-?trained).*\b(?:restor(?:ed|ing)\b|loaded checkpoint))"
+)
 
 
 @lru_cache(maxsize=4096)

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 import logbridge
-from helpers import write
+from helpers import cli, write
 from logbridge import Attachment, Content, Options
 
 TOKEN = "hf_" + "AbCdEfGh12" * 3
+RANDOM = "9f3c7a12e1b4d8026c5a9f3e7hunter2"
 ROWS = "step 1 | loss 2.31\nstep 2 | loss 1.87\n"
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n-----END OPENSSH PRIVATE KEY-----"
 SECRETS = [
@@ -26,6 +27,18 @@ SECRETS = [
     "machine host login ann password hunter2",
     "cloning https://ann:hunter2@host/repo",
     KEY,
+    "Namespace(password=b'hunter2')",
+    "DB_PASSWORD=ab&hunter2",
+    "password: correct horse hunter2",
+    "│ db_password │ hunter2 │",
+    "db_password\thunter2",
+    "+ sshpass -p hunter2 scp a b:c",
+    "proxy: ann:hunter2@proxy.invalid:3128",
+    f"+ wandb login {RANDOM}",
+    f"ENV WANDB_API_KEY {RANDOM}",
+    f"\x1b[36mhub_token\x1b[0m=\x1b[35m{RANDOM}\x1b[0m",
+    f"api_key:\n  desc: null\n  value: {RANDOM}",
+    f"secrets:\n  wandb: {RANDOM}",
 ]
 
 
@@ -53,6 +66,10 @@ def test_a_log_or_text_is_masked_and_a_file_left_out(text):
     ("kind", "name", "content"),
     [
         ("files", "train.py", 'login(password="hunter2")'),
+        ("files", "train.py", f"os.environ['WANDB_API_KEY'] = '{RANDOM}'"),
+        ("files", "train.py", f"add_argument('--api_key', type=str, default='{RANDOM}')"),
+        ("files", ".pgpass", "db:5432:x:ann:hunter2"),
+        ("files", "train.log.gz", gzip.compress(TOKEN.encode())),
         ("files", "run.ipynb", '"source": ["password = \\"hunter2\\""]'),
         ("files", "args.txt", "password=hunter2".encode("utf-16")),
         ("files", "training_args.bin", pickle.dumps({"hub_token": TOKEN, "pad": bytes(9)})),
@@ -75,6 +92,11 @@ def test_a_credential_is_found_in(kind, name, content):
             "args.yaml",
             "hub_token: <HUB_TOKEN>\npassword: null\napi_key: ${oc.env:KEY}\ncls_pw: 1.0",
         ),
+        ("requirements.txt", "google-auth==2.22.0\nsecretstorage>=3\n"),
+        ("env.txt", f"PWD=/home/ann\nHF_TOKEN=\nGIT_COMMIT={RANDOM}\n"),
+        ("tokenizer_config.json", '{"word_delimiter_token": "|"}'),
+        ("timing.txt", "Backward pass: 1250 ms\nTests pass: 12/15\n"),
+        ("show.py", "print('Next token:', t)"),
         ("run.sh", 'export HF_TOKEN=$HF_TOKEN\nwandb login --key "$KEY"'),
         ("tokens.json", '[{"token": "the", "pad_token": "<pad>", "tokens_per_s": 9027}]'),
     ],
@@ -109,3 +131,11 @@ def test_a_rules_file_that_was_only_found_cannot_unmask():
     write("out/logbridge.toml", "unmasked = true\n")
     report = logbridge.inspect(write("out/a.log", ROWS))
     assert "--rules" in report.sources[0].error
+
+
+def test_a_key_near_its_name_is_masked_in_settings_and_in_quoted_lines():
+    write("out/config.yaml", f"setup: wandb login {RANDOM}\nsecret_size: 100\nlr: 0.1\n")
+    log = write("out/a.log", f"argv: ['--password', 'hunter2']\n{ROWS}")
+    assert logbridge.read(log)[0].config["secret_size"] == 100
+    shown = cli("inspect", "--explain", log).stdout
+    assert "wandb login ***" in shown and "hunter2" not in shown

@@ -6,6 +6,7 @@ import pytest
 import logbridge
 from helpers import actions, cli, losses, read_one, write
 
+BAR = "\r {0}0%|###   | {0}/10 [00:01<00:03]"
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 3, in f\nValueError: no\n'
 CANCELLED = "slurmstepd: error: *** {} 7 ON n1 CANCELLED AT 2024-03-01T10:00:00{} ***\n"
 
@@ -98,6 +99,14 @@ def test_a_runs_group_is_its_parent_folder_for_life():
         ),
         ("job-7.out", "job-7.err", " 30%|###   | 3/10 [00:01<00:03]" + TRACEBACK, "failed"),
         ("job-7.out", "job-7.err", TRACEBACK + "100%|######| 10/10 [00:04<00:00]\n", "finished"),
+        ("job-7.out", "job-7.err", BAR.format(3) + TRACEBACK + BAR.format(4) + "\n", "failed"),
+        ("job-7.out", "job-7.err", BAR.format(1) + TRACEBACK + BAR.format(2) * 5, "finished"),
+        ("out/7.out", "err/7.err", TRACEBACK, "failed"),
+        ("output_7.txt", "error_7.txt", TRACEBACK, "failed"),
+        ("job-7.out", "job-7.err", "srun: error: n1: task 0: Out Of Memory\n", "failed"),
+        ("job-7.out", "job-7.err", "Killed\nerror: Detected 1 oom-kill event(s)\n", "failed"),
+        ("job-7.out", "job-7.err", "srun: error: n1: task 0: Terminated\n", "killed"),
+        ("job.o7", "job.e7", "=>> PBS: job killed: walltime 3620 exceeded limit 3600\n", "killed"),
         ("job-7.out", "job-7.err", "UserWarning: no GPU\n", "finished"),
         ("job-7.out", "job-8.err", TRACEBACK, "finished"),
     ],

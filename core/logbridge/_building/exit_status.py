@@ -13,7 +13,9 @@ LINES_BEFORE_THE_LAST_POINT = 300
 CLUES = (
     "Traceback",
     "CANCELLED",
-    "Killed",
+    "illed",
+    "Terminated",
+    "KeyboardInterrupt",
     "kill event",
     "Segmentation",
     "core dump",
@@ -27,12 +29,18 @@ _TRACEBACK = "Traceback (most recent call last)"
 _SURVIVED = r"Exception ignored|Exception in thread|--- Logging error|Error in atexit"
 _CHAINED = r"During handling of the above|The above exception was the direct cause"
 _CANCELLED = r"\*\*\* (JOB|STEP) \S+ (?:ON \S+ )?CANCELLED AT \S+( DUE TO)?"
+_OUT_OF_MEMORY = (
+    r"Detected \d+ oom[-_]kill event|srun: error: .{0,200}Out Of Memory|exceeded memory limit \("
+)
 _CRASHED = (
-    r"Detected \d+ oom[-_]kill event|Segmentation fault|\(core dumped\)"
+    r"Segmentation fault|\(core dumped\)"
     r"|srun: error: .{0,200}Exited with exit code"
 )
-# As the shell reports a SIGKILL.
-_KILLED = r"^Killed$|line \d+: +\d+ Killed "
+# As the shell, Slurm, PBS, LSF and Lightning report a signal.
+_KILLED = (
+    r"(?:^|srun: error: .{0,200})(?:Killed|Terminated)$|line \d+: +\d+ (?:Killed|Terminated) "
+    r"|^(?:=>> PBS|TERM_[A-Z]+): job killed|^Detected KeyboardInterrupt"
+)
 _EXCEPTION = r"(?:\[rank\d+\]: |\d+: )?[\w.]*(?:Error|Exception)\b"
 _NOT_WELL = r"(?i)error|exception|fail|exit (?:code|status):? [1-9]"
 
@@ -61,6 +69,9 @@ def exit_status(lines: Sequence[tuple[int, str]], last_point: int) -> tuple[Stat
 
 def _after(text: str, number: int, found: tuple[Status, int] | None) -> tuple[Status, int] | None:
     """For any other line after the last point."""
+    # The shell says only that the process was killed, and the scheduler then says why.
+    if (not found or found[0] == "killed") and re.search(_OUT_OF_MEMORY, text):
+        return "failed", number
     if found is None:
         crashed, killed = re.search(_CRASHED, text), re.search(_KILLED, text)
         return ("failed", number) if crashed else ("killed", number) if killed else None

@@ -53,15 +53,21 @@ def fork_of(later: Run, earlier: Run) -> Fork | None:
         steps, here, there = np.intersect1d(one.steps, other.steps, return_indices=True)
         same = np.isclose(one.values[here], other.values[there], rtol=1e-6, atol=0, equal_nan=True)
         partings += steps[~same][:1].tolist()
+        # Any two trainings may end as NaN, or stuck at one value.
+        moves = np.isfinite(other.values) & (np.diff(other.values, prepend=np.inf) != 0)
         if name == main or not same.all():
-            compared.append((steps, same))
+            compared.append((steps, same, same & moves[there] | ~same))
     shared = np.intersect1d(ours, theirs)
     if not partings:
         return Fork(None, int((shared > 1).sum()), len(theirs), 0, False, False, bool(len(shared)))
     step = min(partings)
     kept, agreed = int((theirs < step).sum()), int(((shared > 1) & (shared < step)).sum())
-    afterwards = [same[steps > step] if (steps > step).any() else same for steps, same in compared]
-    agree_again = (shared > step).any() and all(2 * same.sum() > len(same) for same in afterwards)
+    afterwards = [
+        same[tells & ((steps > step) if (steps > step).any() else True)]
+        for steps, same, tells in compared
+    ]
+    is_as_dense = 3 * (shared > step).sum() > 2 * ((theirs > step) & (theirs <= ours[-1])).sum()
+    agree_again = is_as_dense and all(2 * same.sum() > len(same) for same in afterwards)
     only_the_last_differs = agreed > 0 and step == theirs[-1] == ours[-1]
     is_edit = bool(agree_again or only_the_last_differs)
     is_behind = bool(step > ours[-1])

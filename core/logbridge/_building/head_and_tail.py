@@ -26,6 +26,8 @@ _LONGEST_EXCERPT = 2**20
 _MOST_CARRIED_OVER = 1000
 _LAST_LINE = 2**62
 _ERRORS_OUTLIVED = 600
+# tqdm draws each open bar once more as Python exits, after the traceback.
+_REDRAWN = 3
 
 
 @dataclass(eq=False)
@@ -83,7 +85,7 @@ def _read_error_file(draft: Draft, log: Source) -> None:
         return
     # Progress bars go to stderr too, and one after an error shows that training went on.
     bars = [bar.start() for bar in re.finditer(r"\d%\|", text)]
-    last_bar = text.count("\n", 0, bars[-1]) + 1 if bars else 0
+    last_bar = text.count("\n", 0, bars[-1 - _REDRAWN :][0]) + 1 if bars else 0
     lines = list(_Excerpt(1, _LAST_LINE, True, deque([(1, text)])).messages())
     if found := exit_status(lines, last_bar):
         draft.run, draft.has_ending = replace(draft.run, status=found[0]), True

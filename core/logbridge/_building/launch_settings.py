@@ -35,7 +35,9 @@ def launches_with_other_settings(
         while waiting and waiting[-1][0] <= found.row:
             row, values = waiting.pop()
             (stated if row > 0 and row >= found.start - _ROWS_BEFORE else settings).update(values)
-        key = other_training_by(changed_keys(settings, stated), says_it_resumed=found.says_so)
+        changed = changed_keys(settings, stated)
+        says_so = found.says_so or any("resume" in key.lower() and stated[key] for key in changed)
+        key = other_training_by(changed, says_it_resumed=says_so)
         if key and found.kind == "resume":
             changes[found.row] = key
         settings |= stated

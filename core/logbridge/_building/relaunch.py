@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._run import Floats
+from logbridge._run import Floats, Ints
 
 _FEW = 3
 
@@ -31,6 +31,11 @@ def other_training_by(changed: Iterable[str], *, says_it_resumed: bool) -> str:
         if words.is_hyperparameter(key) or not says_it_resumed
     )
     return next(telling, "")
+
+
+def counts_from_zero(steps: Ints) -> bool:
+    """Steps 50, 100, 150 do, although a training that logged every 10 steps began at 10."""
+    return len(steps) > 1 and 0 < steps[0] <= steps[1] - steps[0]
 
 
 def loss_starts_afresh(earlier: Floats, at: int, later: Floats) -> bool:

@@ -19,7 +19,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from logbridge._building.relaunch import loss_starts_afresh
+from logbridge._building.relaunch import counts_from_zero, loss_starts_afresh
 from logbridge._run import Floats, Ints
 
 # Comparing every metric at every step back would cost their product.
@@ -159,8 +159,8 @@ class _Survivors:
     def resume_at(self, at: int, main: MetricGroup, *, says_so: bool) -> bool:
         """Drop the points that a resume at that position replaces, and say if it is plausible.
 
-        It is not if the loss starts afresh, or if it drops most points and begins unlike the point
-        that it replaces.
+        It is not if the loss starts afresh. Nor is it if it drops most points, and counts from zero
+        or begins unlike the point that it replaces.
         """
         total, values = self._count + at - self._since, main.values
         replaced = self._drop_from(at)
@@ -168,7 +168,11 @@ class _Survivors:
         if main.is_loss and loss_starts_afresh(earlier, replaced - self._first, later):
             return False
         cheap = max(min(_CHEAP_RESUME, 4 * self._count), total / 2)
-        if says_so or total - self._count <= cheap:
+        if total - self._count <= cheap:
+            return True
+        if counts_from_zero(self._steps[at:]):
+            return False
+        if says_so:
             return True
         new, old, opening = values[at], values[replaced], values[self._first]
         # A loss that opened at 4.0 and stood at 1.0 here: 1.2 is a resume, and 3.8 a new training.

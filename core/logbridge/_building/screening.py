@@ -16,7 +16,7 @@ from logbridge._attachment import Attachment, label_of
 from logbridge._building.draft import ParsedLog
 from logbridge._content import Spool, is_at_hand, opened
 from logbridge._report import listed
-from logbridge._secrets import has_known_token, mask_file_text
+from logbridge._secrets import has_known_token, is_secret_key, mask_file_text
 from logbridge._source.compression import compression_of, decompressing
 
 _WITHHELD = "they hold credentials"
@@ -61,12 +61,18 @@ def _screened(attachment: Attachment) -> Attachment | None:
     content = attachment.content
     with opened(content) as stream:
         start = stream.read(1024)
-    is_compressed = attachment.kind == "log" and bool(compression_of(start))
+    is_compressed = bool(_compression(attachment, start))
     if b"\0" in start and not (is_compressed or _is_utf_16(start) or attachment.kind == "log"):
         is_small = content.size <= _LARGEST_BINARY
         return None if is_small and has_known_token(content.read()) else attachment
     is_code = bool(re.search(_CODE, attachment.key))
-    if all(mask_file_text(text, is_code=is_code) == text for text in _blocks(attachment)):
+    if not is_code and _is_named_for_a_credential(attachment):
+        return None
+    try:
+        if all(mask_file_text(text, is_code=is_code) == text for text in _blocks(attachment)):
+            return attachment
+    except EOFError:
+        # A compressed log that was cut off, and is clean as far as it goes.
         return attachment
     is_plain_text = not is_compressed and b"\0" not in start and not start.startswith(b"PK")
     if attachment.kind not in ("log", "text") or not is_plain_text:
@@ -77,6 +83,18 @@ def _screened(attachment: Attachment) -> Attachment | None:
     return replace(attachment, content=parts[0].part(0, sum(part.size for part in parts)))
 
 
+def _compression(attachment: Attachment, start: bytes) -> str | None:
+    """Other compressed files are data, which would take long to search."""
+    is_a_log = attachment.kind == "log" or re.search(r"\.(?:log|out|err)\.\w+$", attachment.key)
+    return compression_of(start) if is_a_log else None
+
+
+def _is_named_for_a_credential(attachment: Attachment) -> bool:
+    """As `.pgpass` and `wandb_key.txt` are, in which nothing else says what the value is."""
+    name = attachment.key.rpartition("/")[2].lstrip(".").partition(".")[0]
+    return attachment.kind == "files" and 0 < attachment.content.size < 4096 and is_secret_key(name)
+
+
 def _is_utf_16(start: bytes) -> bool:
     return start.startswith((b"\xff\xfe", b"\xfe\xff"))
 
@@ -85,7 +103,7 @@ def _blocks(attachment: Attachment) -> Iterator[str]:
     """Whole lines. Read as Latin-1, every byte that is not masked is written back as it was."""
     with opened(attachment.content) as stream:
         start = stream.peek(8)
-        module = compression_of(start) if attachment.kind == "log" else None
+        module = _compression(attachment, start)
         with decompressing(stream, module) as plain:
             encoding = "utf-16" if _is_utf_16(start) else "latin-1"
             text = io.TextIOWrapper(plain, encoding, "replace", newline="")

@@ -228,7 +228,7 @@ def main() -> None:
         status = 2
     except SystemExit as ending:
         status = ending.code
-    if status == 2 and not pipes.taken_over:
+    if (status == 2 or {"-h", "--help"} & {*sys.argv}) and not pipes.taken_over:
         pipes.drain(sys.argv[1:])
     if lost := terminal.stdout_error():
         # A reader that closes the pipe, as `head` does, has all that it wants.

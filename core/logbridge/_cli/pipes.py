@@ -7,6 +7,7 @@ import re
 import signal
 import stat
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
@@ -41,7 +42,10 @@ def drain(arguments: Sequence[str]) -> None:
 
 
 def _wait_for_another(number: int, _: object) -> None:
-    for each in (signal.SIGINT, signal.SIGTERM, number):
+    # One signal may come twice: from `timeout` at once, and from a closed terminal at any pace.
+    signal.signal(number, signal.SIG_IGN)
+    time.sleep(0.05)
+    for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, signal.SIG_DFL)
 
 

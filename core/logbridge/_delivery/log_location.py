@@ -65,6 +65,14 @@ class LogLocation:
                 return os.stat(os.path.dirname(os.path.dirname(self.path))).st_ino
         return 0
 
+    def was_moved_aside(self, inode: int) -> bool:
+        """Whether the folder of checkpoints that had this inode now has another name."""
+        folder = os.path.dirname(os.path.dirname(self.path))
+        with suppress(OSError, ValueError):
+            if inode and self._is_local and self.folder_inode() != inode:
+                return any(each.inode() == inode for each in os.scandir(os.path.dirname(folder)))
+        return False
+
     def remaining_paths(self) -> list[str] | None:
         """What is still there of the log, later checkpoints included.
 

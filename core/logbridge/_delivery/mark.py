@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from logbridge._building.draft import Draft, Fingerprint, points_digest
+from logbridge._building.forks import reached_its_end
 from logbridge._delivery.attachment_changes import digests
 from logbridge._delivery.kept_zone import zone_of
 from logbridge._delivery.log_location import LogLocation
@@ -144,7 +145,7 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         folder=next(
             filter(None, (LogLocation(h.source).folder_inode() for h in draft.fingerprints)), 0
         ),
-        ended=bool(draft.run.summary),
+        ended=reached_its_end(draft.run, draft.run.config, by_epoch=draft.by_epoch),
         group=draft.run.group if len(json.dumps(draft.run.group)) <= _GROUP_LENGTH else "",
         attached=digests(draft.run.attachments),
         structure=_structure_of(draft.run) if draft.migrated else "",

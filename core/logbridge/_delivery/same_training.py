@@ -29,6 +29,7 @@ from logbridge._delivery.stored_points import (
     can_read,
     has_all_stored,
     has_other_clock,
+    has_other_ending,
     has_stored_curves,
     is_later_launch,
     lies_within,
@@ -200,7 +201,8 @@ class RunPair:
     def is_at_its_path(self) -> bool:
         """Unlike `is_in_place`, this is false for another log beside the imported one."""
         has_its_file_name = any(now.segments[-1] == self._old.segments[-1] for now in self._now)
-        return self.is_in_place and (has_its_file_name or self._old.is_gone)
+        is_there = self.is_in_place and (has_its_file_name or self._old.is_gone)
+        return is_there and not self._old.was_moved_aside(self._mark.folder)
 
     @cached_property
     def continues(self) -> bool:
@@ -229,7 +231,7 @@ class RunPair:
         if lies_now and self._old.run_path != lies_now and not self._has_its_inode:
             return Relation.UNRELATED
         if self._overlap is Overlap.ALL_OF_THE_STORED:
-            return Relation.DIVERGED
+            return Relation.UNRELATED if self._ran_again else Relation.DIVERGED
         if self._fork is None or self._has_other_settings:
             return Relation.UNRELATED
         if self._overlap is Overlap.ALL_OF_THE_LOG:
@@ -283,7 +285,7 @@ class RunPair:
             return Relation.DIVERGED if is_resumed else Relation.UNRELATED
         if not fork.overlaps or self._has_other_settings:
             return Relation.UNRELATED
-        if has_other_clock(draft, self._given, self._stored):
+        if self._ran_again:
             return Relation.UNRELATED
         if fork.step is None:
             return Relation.DIVERGED
@@ -377,6 +379,8 @@ class RunPair:
 
     @property
     def _was_resumed(self) -> bool:
+        if not self._has_its_inode and self._old.was_moved_aside(self._mark.folder):
+            return False
         return resumed_at(self.draft, self._mark, self._given, self._stored) is not None
 
     @property
@@ -388,10 +392,22 @@ class RunPair:
 
     @property
     def _is_a_rerun(self) -> bool:
-        """With the same seed, its first rows are the imported ones, but not its settings."""
+        """With the same seed, its first rows are the imported ones, but not all else is."""
         draft, mark = self.draft, self._mark
-        if not (draft.printed and mark.was_text and mark.code == draft.code_checksum):
+        if not (mark.was_text and mark.code == draft.code_checksum):
             return False
-        changed = draft.printed.keys() & changed_settings(draft.run.config, mark)
-        is_other = not self._keeps_settings and other_training_by(changed, says_it_resumed=False)
-        return bool(is_other) and not any(begins_with_bytes(h, mark) for h in draft.fingerprints)
+        changed = [] if self._keeps_settings else changed_settings(draft.run.config, mark)
+        is_other = other_training_by(draft.printed.keys() & changed, says_it_resumed=False)
+        if not is_other and (self.has_only_grown or mark.flags != draft.flags):
+            return False
+        if any(begins_with_bytes(each, mark) for each in draft.fingerprints):
+            return False
+        return bool(is_other) or (can_read(self._comparer.sink) and self._ran_again)
+
+    @property
+    def _ran_again(self) -> bool:
+        """The same file has the same curves, but other times or other closing figures."""
+        if self._old.segments[-1] != self._now[0].segments[-1]:
+            return False
+        given, stored = self._given, self._stored
+        return has_other_clock(self.draft, given, stored) or has_other_ending(given, stored)

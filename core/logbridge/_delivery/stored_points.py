@@ -12,7 +12,7 @@ from logbridge import _vocabulary as words
 from logbridge._building.draft import Draft
 from logbridge._building.forks import fork_of, reached_its_end
 from logbridge._building.main_metric import main_metric_name
-from logbridge._building.relaunch import loss_starts_afresh, other_training_by
+from logbridge._building.relaunch import counts_from_zero, loss_starts_afresh, other_training_by
 from logbridge._delivery.kept_zone import is_shift_of_zone
 from logbridge._delivery.mark import Mark, changed_settings, keeps_settings
 from logbridge._reading.hashes import Hashes, mix, salt_for
@@ -97,8 +97,10 @@ def is_later_launch(draft: Draft, mark: Mark, given: Run, stored: Run) -> bool:
     ours, theirs = given.metrics[main], stored.metrics[main]
     at = int(np.searchsorted(theirs.steps, ours.steps[0]))
     changed = [] if keeps_settings(draft, mark) else changed_settings(draft.run.config, mark)
+    may_be_at_its_start = counts_from_zero(ours.steps) or (len(ours) == 1 and 2 * at < len(theirs))
     return (
         at > 1
+        and not may_be_at_its_start
         and not other_training_by(changed, says_it_resumed=True)
         and not (words.is_loss(main) and loss_starts_afresh(theirs.values, at, ours.values))
     )
@@ -126,6 +128,16 @@ def has_other_clock(draft: Draft, given: Run, stored: Run) -> bool:
     if draft.anchor is None:
         return bool(np.isfinite(shifts[0])) and not is_shift_of_zone(float(shifts[0]))
     return bool(2 * (np.abs(np.diff(shifts)) > 2 * TIME_SLACK).sum() >= len(shifts))
+
+
+def has_other_ending(given: Run, stored: Run) -> bool:
+    """Whether a figure that both give once, at one step, differs, as in a rerun with one seed."""
+    theirs = all_series(stored)
+    return any(
+        len(ours) == len(there) == 1 and ours.steps == there.steps and not is_among(there, [ours])
+        for name, ours in all_series(given).items()
+        if (there := theirs.get(name))
+    )
 
 
 def written_digest(stored: Run) -> int:

@@ -12,19 +12,29 @@ from logbridge._source.place import Place
 
 # As far as `0/tensorboard/default/version_0/` lies below the folder of a Hydra job.
 _HYDRA_DEPTH = 4
-# As in job-7.out, job.o7, stdout.txt and out_7.log.
-_OUT = r"(?<![a-z])(std)?out(?![a-z])|(?<=\.)o(?=\d+(?:[.-]\d+)?$)"
+# As in job-7.out, job.o7, stdout.txt and output_7.log.
+_OUT = r"(?:(?<![a-z])|(?<=std))out(?:put)?(?![a-z])|(?<=\.)o(?=\d+(?:[.-]\d+)?$)"
 
 
 def find_error_file(log: Place) -> Place | None:
     """Where a scheduler put the stderr of the job whose stdout this is."""
     if log.is_folder or not (folder := next(log.folders_above(), None)):
         return None
-    twin = re.sub(_OUT, lambda out: "e" if out[0] == "o" else f"{out[1] or ''}err", log.name)
-    for name in dict.fromkeys([twin, f"{stem(log.name)}.err", f"{stem(log.name)}.error"]):
-        if name != log.name and (found := folder.find(name)) and not found.is_folder:
-            return found
+    names = [_for_errors(log.name), f"{stem(log.name)}.err", f"{stem(log.name)}.error"]
+    folders: list[tuple[Place | None, list[str]]] = [
+        (folder, [name for name in names if name != log.name])
+    ]
+    if _for_errors(folder.name) != folder.name:
+        folders.append((folder.parent().find(_for_errors(folder.name)), names))
+    for holder, wanted in folders:
+        for name in dict.fromkeys(wanted):
+            if holder and holder.is_folder and (found := holder.find(name)) and not found.is_folder:
+                return found
     return None
+
+
+def _for_errors(name: str) -> str:
+    return re.sub(_OUT, lambda out: {"o": "e", "out": "err", "output": "error"}[out[0]], name)
 
 
 def find_sidecars(log: Place, names: Sequence[str]) -> Iterator[Place]:

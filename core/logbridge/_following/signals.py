@@ -2,7 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 _ENDING = ("SIGINT", "SIGTERM", "SIGHUP")
@@ -23,9 +24,7 @@ def set_by_signals() -> Iterator[threading.Event]:
 
     def note(number: int, _: object) -> None:
         if signal.Signals(number).name in _ENDING:
-            # A second signal ends the process at once.
-            for each in (each for each in usual if each.name in _ENDING):
-                signal.signal(each, signal.SIG_DFL)
+            leave_to_a_second([each for each in usual if each.name in _ENDING])
             # From a thread, because the handler may have interrupted a holder of the event's lock.
             threading.Thread(target=signalled.set).start()
 
@@ -35,3 +34,16 @@ def set_by_signals() -> Iterator[threading.Event]:
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+
+
+def leave_to_a_second(ending: Sequence[signal.Signals]) -> None:
+    """After a first signal, another ends the process at once, unless it is the first one's echo.
+
+    `timeout` signals both a process and its group. A closed terminal hangs up twice, at any pace.
+    """
+    for each in ending:
+        signal.signal(each, signal.SIG_IGN)
+    time.sleep(0.05)
+    for each in ending:
+        if each.name != "SIGHUP":
+            signal.signal(each, signal.SIG_DFL)

@@ -21,6 +21,7 @@ from logbridge_plugins.mlflow.store import (
     Points,
     StoredExperiment,
     StoredRun,
+    versions_made_from,
 )
 from logbridge_plugins.rate_limit import RateLimit
 
@@ -95,9 +96,10 @@ class ClientStore(ApiStore):
         linked.append(getattr(getattr(whole, "outputs", None), "model_outputs", None))
         found = ["a data set or model"] * any(linked)
         # A client may be too old for these, or its store have no registry.
-        with suppress(LogbridgeError):
-            versions = self._call("search_model_versions", f"run_id = '{run.id}'")
-            found += [f"the registered model {each.name}" for each in versions]
+        for condition in versions_made_from(run):
+            with suppress(LogbridgeError):
+                versions = self._call("search_model_versions", condition)
+                found += [f"the registered model {each.name}" for each in versions]
         with suppress(LogbridgeError):
             models = self._call(
                 "search_logged_models", [run.experiment], f"source_run_id = '{run.id}'"
@@ -108,7 +110,7 @@ class ClientStore(ApiStore):
             condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
             traces = self._call("search_traces", [run.experiment], condition, max_results=1)
             found += ["traces"] * bool(traces)
-        return found
+        return list(dict.fromkeys(found))
 
     def after_a_failure(self) -> AbstractContextManager[object]:
         return self._rate_limit.stopped()

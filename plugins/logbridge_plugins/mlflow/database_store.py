@@ -39,7 +39,8 @@ _TAGGED = f"{_ACTIVE} AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ?)"
 _POINTS_A_PAGE = 100_000
 _LINKS = {
     "inputs": "SELECT 'a data set or model' FROM inputs WHERE ?1 IN (source_id, destination_id)",
-    "model_versions": "SELECT 'the registered model ' || name FROM model_versions WHERE run_id = ?",
+    "model_versions": "SELECT 'the registered model ' || name FROM model_versions "
+    "WHERE run_id = ?1 OR instr(source, ?1)",
     "logged_models": "SELECT 'the model ' || name FROM logged_models WHERE source_run_id = ?",
     "trace_request_metadata": "SELECT 'traces' FROM trace_request_metadata "
     "WHERE key = 'mlflow.sourceRun' AND value = ?",

@@ -21,6 +21,7 @@ from logbridge_plugins.mlflow.store import (
     StoredRun,
     listing,
     local_path,
+    versions_made_from,
 )
 from logbridge_plugins.mlflow.transport import RefusedError, Reply, TransientError, Transport
 
@@ -95,9 +96,11 @@ class ServerStore(ApiStore):
             any(whole.get(k, {}).values()) for k in ("inputs", "outputs")
         )
         # A server may be too old for these, or have no registry.
-        with suppress(RefusedError):
-            reply = self._http.get("model-versions/search", filter=f"run_id = '{run.id}'")
-            found += [f"the registered model {m['name']}" for m in reply.get("model_versions", ())]
+        for condition in versions_made_from(run):
+            with suppress(RefusedError):
+                reply = self._http.get("model-versions/search", filter=condition)
+                versions = reply.get("model_versions", ())
+                found += [f"the registered model {each['name']}" for each in versions]
         with suppress(RefusedError):
             body = {"experiment_ids": [run.experiment], "filter": f"source_run_id = '{run.id}'"}
             models = self._http.post("logged-models/search", body).get("models", ())
@@ -106,7 +109,7 @@ class ServerStore(ApiStore):
             condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
             query = {"experiment_ids": run.experiment, "filter": condition, "max_results": 1}
             found += ["traces"] * bool(self._http.get("traces", **query).get("traces"))
-        return found
+        return list(dict.fromkeys(found))
 
     def after_a_failure(self) -> AbstractContextManager[object]:
         return self._http.rate_limit.stopped()

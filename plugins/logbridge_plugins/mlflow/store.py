@@ -197,3 +197,8 @@ def local_path(uri: str) -> str | None:
 
 def listing(folder: str | None) -> list[str]:
     return sorted(os.listdir(folder)) if folder and os.path.isdir(folder) else []
+
+
+def versions_made_from(run: StoredRun) -> tuple[str, str]:
+    """Filters for a registry. A model version need not state its run, but its source does."""
+    return f"run_id = '{run.id}'", f"source_path LIKE '%{run.id}%'"

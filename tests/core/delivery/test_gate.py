@@ -84,8 +84,17 @@ def test_replace_after_a_rerun_takes_the_reruns_own_run(name):
             + "".join(f"2024-03-0{day} 09:0{n}:07,{n},0.{9 - n}\n" for n in (1, 2, 3))
             for day in (1, 5)
         ),
+        tuple(
+            "time,step,loss\n"
+            + "".join(f"2024-03-0{day} 09:0{n}:07,{n},0.{9 - n}\n" for n in range(1, day))
+            for day in (4, 8)
+        ),
+        tuple(printed(FIRST) + f"Final test accuracy: {figure}\n" for figure in (0.91, 0.42)),
+        (printed([2.3, 5.1] + ["nan"] * 9), printed([2.4, 7.7] + ["nan"] * 9)),
+        (printed([2.5, 2.4] + [2.3026] * 9), printed([2.6, 2.35] + [2.3026] * 9)),
+        tuple("".join(f"step {n} | loss {9 / n}\n" for n in range(k, 9 * k, k)) for k in (10, 20)),
     ],
-    ids=["settings", "clock"],
+    ids=["settings", "clock", "clock, and longer", "result", "NaN", "stuck", "interval"],
 )
 def test_a_rerun_with_the_very_same_values_is_told_by(first, second):
     bring("csv", write("a.log", first))
@@ -140,12 +149,41 @@ def test_results_of_pruned_checkpoints_outlast_appends_and_rewrites(to):
         ("Resuming from ckpt.pt\n", 6, [*FIRST[:5], 1.625, 1.375]),
         ("Resuming from ckpt.pt\n", 9, [*FIRST, 1.625, 1.375]),
         ("", 6, FIRST),
+        ("No checkpoint to resume from\n", 6, FIRST),
+        ("Loaded checkpoint pretrained/base.pt\n", 6, FIRST),
     ],
 )
 def test_a_launch_that_overwrites_its_log_goes_on_only_if_it_says_so(to, head, first, expected):
     bring(to, write("a.log", printed(FIRST)))
     bring(to, write("a.log", printed([1.625, 1.375], first, head)))
-    assert held(to) == {"a": expected} | ({} if head else {"a~2": [1.625, 1.375]})
+    assert held(to) == {"a": expected} | ({"a~2": [1.625, 1.375]} if expected == FIRST else {})
+
+
+@pytest.mark.parametrize("is_appended", [False, True])
+def test_a_launch_that_counts_from_zero_at_another_interval_is_no_resume(is_appended):
+    def launch(interval):
+        rows = (f"step {n} | loss {90 / (n + 30):.4f}\n" for n in range(interval, 501, interval))
+        return "Loaded checkpoint base.pt\n" + "".join(rows)
+
+    bring("csv", write("a.log", launch(10)))
+    bring("csv", write("a.log", launch(10) * is_appended + launch(50)))
+    assert sorted(map(len, held("csv").values())) == [10, 50]
+
+
+def test_a_run_that_reached_the_end_which_it_stated_is_not_cut():
+    bring("csv", write("a.log", printed(FIRST, head="Namespace(lr=0.1, max_steps=8)\n")))
+    head = "Namespace(lr=0.1, max_steps=20)\nResuming from ckpt.pt\n"
+    assert bring("csv", write("a.log", printed([1.625, 1.375], 6, head))) == {"a~2": "created"}
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_folder_that_was_moved_aside_keeps_its_run(replace):
+    checkpoint(FIRST)
+    bring("csv")
+    os.rename("out/exp", "out/exp_old")
+    checkpoint([*FIRST[:6], 1.625, 1.375, 1.0])
+    assert bring("csv", "out/exp", replace=replace) == {"exp~2": "created"}
+    assert held("csv")["exp"] == FIRST
 
 
 def test_a_log_that_lost_its_beginning_keeps_it_in_the_run_through_a_resume(to):
@@ -159,11 +197,12 @@ def test_a_log_that_lost_its_beginning_keeps_it_in_the_run_through_a_resume(to):
     ("head", "values", "runs"),
     [
         ("Namespace(lr=0.1, width=64, epochs=20, resume='a.pt', port=2)\n", [2.125, 1.875], 1),
+        ("Namespace(lr=0.1, width=65, epochs=10, resume='a.pt', port=1)\n", [2.125, 1.875], 1),
         ("Namespace(lr=0.5, width=64, epochs=10, resume=None, port=1)\n", [2.125, 1.875], 2),
         ("Namespace(lr=0.1, width=32, epochs=10, resume=None, port=1)\n", [2.125, 1.875], 2),
         ("", [4.125, 3.25], 2),
     ],
-    ids=["a resume", "lr", "width", "loss afresh"],
+    ids=["a resume", "one that says so", "lr", "width", "loss afresh"],
 )
 @pytest.mark.parametrize("is_joined", [False, True])
 def test_a_launch_with_other_settings_or_a_fresh_loss_is_no_resume(head, values, runs, is_joined):

@@ -84,6 +84,15 @@ def test_a_second_signal_ends_it(start):
     assert process.wait(60) == -signal.SIGINT
 
 
+def test_a_terminal_that_hangs_up_twice_does_not_end_it(start):
+    process = start(*FOLLOW, "-")
+    process.send_signal(signal.SIGHUP)
+    wait_for(lambda: stored()[0] == "killed")
+    process.send_signal(signal.SIGHUP)
+    process.communicate(MUCH, timeout=60)
+    assert (process.returncode, stored()) == (0, ("killed", 8999))
+
+
 def test_a_schedulers_warning_changes_nothing(start):
     process = start(*FOLLOW, "-")
     process.send_signal(signal.SIGUSR1)

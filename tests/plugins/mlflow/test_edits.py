@@ -64,6 +64,11 @@ def register(client, run_id):
     client.create_model_version(run_id, f"runs:/{run_id}/model", run_id=run_id)
 
 
+def register_by_source(client, run_id):
+    client.create_registered_model(run_id)
+    client.create_model_version(run_id, f"runs:/{run_id}/model")
+
+
 def log_model(client, run_id):
     if not hasattr(client, "create_logged_model"):
         pytest.skip("MLflow 2 has no logged models")
@@ -89,6 +94,7 @@ def log_at_a_stored_step(client, run_id):
     [
         (link_data, "a data set"),
         (register, "the registered model"),
+        (register_by_source, "the registered model"),
         (log_model, "the model net"),
         pytest.param(trace, "traces", marks=pytest.mark.slow),
         (resume, "a process that has resumed it"),
