@@ -110,9 +110,10 @@ class Crowd(Lab):
             }
             for training in self.trainings:
                 wanted = {(step, float(np.float32(loss))) for step, loss in training.losses.items()}
-                # People's work may hold a run up, or have changed its points.
+                # People's work may hold a run up, even at a console log that has no steps.
+                values = {loss for _, loss in wanted}
                 if not any(
-                    wanted <= own or (run in people.touched and wanted & own)
+                    wanted <= own or (run in people.touched and values & {v for _, v in own})
                     for run, own in stored.items()
                 ):
                     self.faults.append(f"{name}: no run has the loss of {training.folder}")

@@ -86,6 +86,12 @@ class AtTensorBoard(AtFiles):
     def folders(self, held):
         return [Path("cron/board", held.handle.folder)]
 
+    def delete(self, held):
+        """Not the runs in the folders below it."""
+        for file in filter(Path.is_file, self.folders(held)[0].iterdir()):
+            file.unlink()
+        self.backup.pop(held.name, None)
+
     def run_files(self, held):
         return [file for file in self.folders(held)[0].glob("*.logbridge.*") if file.stat().st_size]
 

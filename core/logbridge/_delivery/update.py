@@ -131,6 +131,8 @@ class Update:
                 return replace(
                     decision, message=message, notes=self._settings_notes() + gate.notes()
                 )
+            if tail and self._is_read_as_before and not gate.lost:
+                return self._rewrite(f"{self.sink.name} cannot append these rows")
         return self._rewrite(self._what_changed())
 
     def _with_attachments(self, decision: Decision) -> Decision:

@@ -65,8 +65,10 @@ def register(client, run_id):
 
 
 def register_by_source(client, run_id):
+    """Only a server insists on being told the run."""
+    is_a_server = client.tracking_uri.startswith("http")
     client.create_registered_model(run_id)
-    client.create_model_version(run_id, f"runs:/{run_id}/model")
+    client.create_model_version(run_id, f"runs:/{run_id}/model", run_id if is_a_server else None)
 
 
 def log_model(client, run_id):
