@@ -139,3 +139,10 @@ def test_a_key_near_its_name_is_masked_in_settings_and_in_quoted_lines():
     assert logbridge.read(log)[0].config["secret_size"] == 100
     shown = cli("inspect", "--explain", log).stdout
     assert "wandb login ***" in shown and "hunter2" not in shown
+
+
+@pytest.mark.parametrize("text", SECRETS)
+def test_a_credential_is_found_among_many_lines_that_are_alike(text):
+    rows = "".join(f"step {n} | loss {1 / n:.4f}\n" for n in range(1, 300))
+    masked = carried("log", "a.log", f"api_key:\n  desc: null\n{rows}{text}\n{rows}")
+    assert b"hunter2" not in masked and masked.count(rows.encode()) == 2

@@ -24,6 +24,7 @@ _BLOCK = 2**20
 _LONGEST_BLOCK = 16 * _BLOCK
 # Larger ones are weights and data. A small one may be a pickle of the training's arguments.
 _LARGEST_BINARY = 16 * 2**20
+_ONE_DIGIT = str.maketrans("0123456789", "1" * 10)
 _CODE = r"(?i)\.(?:py|pyi|ipynb|r|jl|js|ts|java|scala|go|rs|c|cc|cpp|cu|h|hpp|m|lua)$"
 
 
@@ -69,7 +70,7 @@ def _screened(attachment: Attachment) -> Attachment | None:
     if not is_code and _is_named_for_a_credential(attachment):
         return None
     try:
-        if all(mask_file_text(text, is_code=is_code) == text for text in _blocks(attachment)):
+        if all(_masked(text, is_code) == text for text in _blocks(attachment)):
             return attachment
     except EOFError:
         # A compressed log that was cut off, and is clean as far as it goes.
@@ -78,9 +79,21 @@ def _screened(attachment: Attachment) -> Attachment | None:
     if attachment.kind not in ("log", "text") or not is_plain_text:
         return None
     spool = Spool()
-    masked = (mask_file_text(text, is_code=is_code) for text in _blocks(attachment))
+    masked = (_masked(text, is_code) for text in _blocks(attachment))
     parts = [spool.add(text.encode("latin-1")) for text in masked]
     return replace(attachment, content=parts[0].part(0, sum(part.size for part in parts)))
+
+
+def _masked(text: str, is_code: bool) -> str:
+    """Most lines of a log differ only in their digits, so one of each is searched first."""
+    lines = text.translate(_ONE_DIGIT).splitlines(keepends=True)
+    firsts = dict(zip(reversed(lines), reversed(range(len(lines))), strict=True)).values()
+    # A value's key may stand a few lines above it.
+    chosen = sorted({max(at - above, 0) for at in firsts for above in range(4)})
+    sample = "".join(lines[at] for at in chosen)
+    if 2 * len(sample) < len(text) and mask_file_text(sample, is_code=is_code) == sample:
+        return text
+    return mask_file_text(text, is_code=is_code)
 
 
 def _compression(attachment: Attachment, start: bytes) -> str | None:
