@@ -33,6 +33,8 @@ class Fork:
     is_edit: bool
     overlaps: bool
     """Their main metrics have a step in common."""
+    is_retouched: bool = False
+    """The later one has all of the main metric, and most values of the others."""
 
     @property
     def proves_resume(self) -> bool:
@@ -47,12 +49,13 @@ def fork_of(later: Run, earlier: Run) -> Fork | None:
         return None
     ours, theirs = later.metrics[main].steps, earlier.metrics[main].steps
     partings = theirs[(theirs >= ours[0]) & ~np.isin(theirs, ours)][:1].tolist()
-    compared = []
+    compared, has_all_main = [], not partings
     for name in later.metrics.keys() & earlier.metrics.keys():
         one, other = later.metrics[name], earlier.metrics[name]
         steps, here, there = np.intersect1d(one.steps, other.steps, return_indices=True)
         same = np.isclose(one.values[here], other.values[there], rtol=1e-6, atol=0, equal_nan=True)
         partings += steps[~same][:1].tolist()
+        has_all_main &= name != main or bool(same.all())
         # Any two trainings may end as NaN, or stuck at one value.
         moves = np.isfinite(other.values) & (np.diff(other.values, prepend=np.inf) != 0)
         if name == main or not same.all():
@@ -71,7 +74,9 @@ def fork_of(later: Run, earlier: Run) -> Fork | None:
     only_the_last_differs = agreed > 0 and step == theirs[-1] == ours[-1]
     is_edit = bool(agree_again or only_the_last_differs)
     is_behind = bool(step > ours[-1])
-    return Fork(step, agreed, kept, len(theirs) - kept, is_behind, is_edit, bool(len(shared)))
+    is_retouched = has_all_main and all(2 * same.sum() > len(same) for _, same, _ in compared)
+    overlaps = bool(len(shared))
+    return Fork(step, agreed, kept, len(theirs) - kept, is_behind, is_edit, overlaps, is_retouched)
 
 
 def reached_its_end(run: Run, settings: Mapping[str, Any], *, by_epoch: bool) -> bool:

@@ -73,6 +73,8 @@ def find_steps_back(
     resumes: list[int],
     first_epochs: set[int],
     other_settings: Mapping[int, str] = {},
+    *,
+    migrating: bool = False,
 ) -> list[StepBack]:
     """Each row at which the main metric goes back, and what that means.
 
@@ -116,6 +118,9 @@ def find_steps_back(
             found.says_so = bisect_right(resumes, row) > bisect_right(resumes, previous_row)
             if not kept.resume_at(at, groups[main], says_so=found.says_so):
                 found.kind, found.close_call = "new run", True
+            # One last row is too little to cut most of a run by, or any of a tracker's.
+            elif at == len(rows) - 1 and not found.says_so and (kept.was_costly or migrating):
+                found.kind, found.close_call = "new run" if announced else "out of order", announced
 
         if found.kind == "new run":
             run_start, survivors = start, {}
@@ -155,6 +160,8 @@ class _Survivors:
         self._steps, self._first, self._since = steps, first, first
         self._ranges: list[tuple[int, int]] = []
         self._count = 0
+        self.was_costly = False
+        """Whether the latest resume dropped most points."""
 
     def resume_at(self, at: int, main: MetricGroup, *, says_so: bool) -> bool:
         """Drop the points that a resume at that position replaces, and say if it is plausible.
@@ -168,7 +175,8 @@ class _Survivors:
         if main.is_loss and loss_starts_afresh(earlier, replaced - self._first, later):
             return False
         cheap = max(min(_CHEAP_RESUME, 4 * self._count), total / 2)
-        if total - self._count <= cheap:
+        self.was_costly = total - self._count > cheap
+        if not self.was_costly:
             return True
         if counts_from_zero(self._steps[at:]):
             return False

@@ -148,6 +148,7 @@ class RunBuilder:
             table.launches,
             table.resumes,
             first_epochs,
+            migrating=self.migrating,
         )
         found = find()
         other_settings = launches_with_other_settings(found, table, roles.settings, self.texts)

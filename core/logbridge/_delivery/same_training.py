@@ -296,7 +296,9 @@ class RunPair:
         # A rerun with the same seed forks too. Equal timestamps rule that out, and a trainer's
         # own history is known to be cut back at a resume.
         may_resume = draft.anchor is None or draft.run.step_metric or self.is_followed
-        return Relation.DIVERGED if may_resume and self._was_resumed else Relation.UNRELATED
+        if may_resume and self._was_resumed:
+            return Relation.DIVERGED
+        return Relation.EDITED if fork.is_retouched else Relation.UNRELATED
 
     def _was_moved(self) -> bool:
         """Trainings with one seed begin alike, so a renamed log must show more than its start."""

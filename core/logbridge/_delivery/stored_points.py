@@ -131,11 +131,15 @@ def has_other_clock(draft: Draft, given: Run, stored: Run) -> bool:
 
 
 def has_other_ending(given: Run, stored: Run) -> bool:
-    """Whether a figure that both give once, at one step, differs, as in a rerun with one seed."""
+    """Whether a score that both give once, at one step, differs, as in a rerun with one seed.
+
+    Timings and the training's own totals do not count: launched again, it writes them anew.
+    """
     theirs = all_series(stored)
     return any(
         len(ours) == len(there) == 1 and ours.steps == there.steps and not is_among(there, [ours])
         for name, ours in all_series(given).items()
+        if words.lower_is_better(name) is not None and not name.startswith("train")
         if (there := theirs.get(name))
     )
 

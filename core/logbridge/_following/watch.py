@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from logbridge._building.draft import Draft, ParsedLog, points_digest
+from logbridge._building.main_metric import main_metric_name
 from logbridge._command import Command
 from logbridge._delivery.destination import Anchors, Destination, Written, all_locked
 from logbridge._delivery.kept_zone import is_elsewhere
@@ -145,7 +146,7 @@ class Watch:
         elif old and not _has_a_line(place):
             return None
         # Lightning, for one, writes its whole CSV anew when a column is added.
-        if not old or (new and same_beginning):
+        if not old or (new and (same_beginning or _goes_back(old[-1], new[0]))):
             mirror.start_over()
             return False
         mirror.rotate()
@@ -255,3 +256,11 @@ def _has_a_line(place: Place) -> bool:
             return file.read(2**20).count(b"\n") > 1
     except OSError:
         return False
+
+
+def _goes_back(old: Draft, new: Draft) -> bool:
+    """Then this is no rotation. As one log, the two would pass for a resume that nothing proves."""
+    before, now = (each.run.metrics.get(main_metric_name(old.run)) for each in (old, new))
+    if not (before and now) or new.says_it_resumed or new.numbered or new.report.steps_inferred:
+        return False
+    return bool(before.steps[0] < now.steps[0] < before.steps[-1])

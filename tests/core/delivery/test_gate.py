@@ -170,6 +170,32 @@ def test_a_launch_that_counts_from_zero_at_another_interval_is_no_resume(is_appe
     assert sorted(map(len, held("csv").values())) == [10, 50]
 
 
+def test_one_last_row_cuts_no_long_run():
+    values = [90 / (n + 30) for n in range(100)]
+    first, late = printed(values), printed([values[19] + 0.0078125], 20)
+    (run,) = logbridge.read(write("a.log", first + late))
+    assert len(run.metrics["train/loss"]) == 100
+    head = "Starting the job on node7\n"
+    runs = logbridge.read(write("a.log", head + first + head + late))
+    assert [len(run.metrics["train/loss"]) for run in runs] == [100, 1]
+
+
+def test_a_history_whose_flag_moves_gets_no_second_run():
+    for last in (3, 5):
+        rows = [{"epoch": n, "loss": FIRST[n], "is_best": int(n == last)} for n in range(last + 1)]
+        bring("csv", write("a.json", json.dumps(rows)))
+    assert list(held("csv")) == ["a"]
+
+
+def test_a_finished_training_that_is_launched_again_keeps_its_one_run():
+    for seconds in (450.0, 0.01):
+        history = [{"step": 10 * n, "loss": value} for n, value in enumerate(FIRST, 1)]
+        history.append({"step": 80, "train_runtime": seconds, "train_loss": seconds / 200})
+        write("out/exp/trainer_state.json", json.dumps({"global_step": 80, "log_history": history}))
+        bring("csv")
+    assert held("csv") == {"exp": FIRST}
+
+
 def test_a_run_that_reached_the_end_which_it_stated_is_not_cut():
     bring("csv", write("a.log", printed(FIRST, head="Namespace(lr=0.1, max_steps=8)\n")))
     head = "Namespace(lr=0.1, max_steps=20)\nResuming from ckpt.pt\n"

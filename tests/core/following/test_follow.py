@@ -141,6 +141,15 @@ def test_rotation_goes_on_in_the_same_run(moved):
     assert list(board()) == ["run"]
 
 
+def test_a_file_that_is_written_anew_from_an_earlier_step_is_no_rotation():
+    write("run.jsonl", losses([1, 2, 3, 4]))
+    with following("run.jsonl"):
+        reaches([1, 2, 3, 4])
+        write("run.jsonl", losses([3], scale=1.1))
+        reaches([3], "run~2")
+    assert steps() == [1, 2, 3, 4]
+
+
 def test_table_that_is_written_anew_with_another_column_is_no_rotation():
     write("run.csv", "loss,step\n0.5,1\n0.25,2\n")
     with following("run.csv"):
