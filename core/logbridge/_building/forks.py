@@ -57,7 +57,7 @@ def fork_of(later: Run, earlier: Run) -> Fork | None:
         partings += steps[~same][:1].tolist()
         has_all_main &= name != main or bool(same.all())
         # Any two trainings may end as NaN, or stuck at one value.
-        moves = np.isfinite(other.values) & (np.diff(other.values, prepend=np.inf) != 0)
+        moves = np.isfinite(other.values) & (other.values != np.append(np.inf, other.values[:-1]))
         if name == main or not same.all():
             compared.append((steps, same, same & moves[there] | ~same))
     shared = np.intersect1d(ours, theirs)
