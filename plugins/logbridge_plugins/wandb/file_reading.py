@@ -43,6 +43,8 @@ class Contents:
     """The latest `RunRecord`."""
     exit: Any = None
     start: float | None = None
+    latest_start: int = 0
+    """Of all its files, in whole seconds. A further file must start later."""
     end: float | None = None
     has_ended: bool = True
     saved: list[str] = field(default_factory=list)
@@ -64,6 +66,7 @@ class Contents:
                 _apply(getattr(record, kind), getattr(self, kind), damaged)
             elif kind == "run":
                 run = record.run
+                self.latest_start = max(self.latest_start, run.start_time.seconds)
                 keeps_labels = self.run and run.resume and not run.display_name
                 self.run = self.run if keeps_labels else run
                 _apply(run.config, self.config, damaged)

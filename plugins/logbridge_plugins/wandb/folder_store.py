@@ -152,7 +152,7 @@ class FolderStore:
             summary=contents.summary,
             last_step=max(contents.history.steps, default=-1),
             status=exit_status(ending),
-            start=run.start_time.seconds,
+            start=contents.latest_start,
             runtime=ending.runtime if ending else into.runtime_in(contents.summary),
             definitions=list(contents.definitions.values()),
         )

@@ -102,6 +102,12 @@ def test_an_uploaded_run_gains_settings_and_metrics_that_outlive_a_rewrite(serve
     assert logbridge.verify(log, "wandb").ok
 
 
+def test_each_addition_gets_a_folder_although_the_sdk_named_its_own_in_local_time(sdk_runs):
+    shutil.copytree(sdk_runs["fraction"], "wandb/offline-run-20990101_000000-fraction")
+    assert into([1], "fraction") + into([1, 2], "fraction") == ["appended", "appended"]
+    assert curves(*logbridge.read("wandb"))["bleu"] == [(1, 0.25), (2, 0.5)]
+
+
 def test_an_offline_run_of_the_sdk_gains_metrics_that_sync(
     sdk_runs, wandb_sync, server, monkeypatch
 ):
