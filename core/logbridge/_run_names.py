@@ -131,9 +131,13 @@ def without_copy_number(name: str) -> str:
     return re.sub(r"~\d{1,9}$", "", name)
 
 
+def last_segment(name: str) -> str:
+    return without_copy_number(name).rpartition("/")[2]
+
+
 def are_namesakes(name: str, other: str) -> bool:
     """Whether two runs are called alike, but for their folders and their copy numbers."""
-    return len({without_copy_number(each).rpartition("/")[2] for each in (name, other)}) == 1
+    return last_segment(name) == last_segment(other)
 
 
 def after_takeover(name: str, old_log_name: str, new_log_name: str) -> str:

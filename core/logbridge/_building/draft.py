@@ -81,8 +81,6 @@ class Draft:
     is_first_of_its_log: bool = True
     name_choices: tuple[str, ...] = ()
     """The names that its log could give it, shortest first."""
-    found_by_search: bool = False
-    """It was found in a folder or a store, so the user did not choose its name."""
     by_epoch: bool = False
     """Its steps count epochs."""
     epochs: Epochs | None = None

@@ -23,14 +23,12 @@ def other_training_by(changed: Iterable[str], *, says_it_resumed: bool) -> str:
     A resume may well train for longer, and have other paths, hosts and process ids. If the log
     says that it resumed, only the usual hyperparameters speak against that.
     """
-    telling = (
-        key
-        for key in changed
-        if not (words.is_length(key) or words.is_of_a_launch(key) or words.is_result(key))
-        or (words.is_hyperparameter(key) and not words.is_length(key))
-        if words.is_hyperparameter(key) or not says_it_resumed
-    )
-    return next(telling, "")
+
+    def tells(key: str) -> bool:
+        may_change = says_it_resumed or words.is_of_a_launch(key) or words.is_result(key)
+        return not words.is_length(key) and (words.is_hyperparameter(key) or not may_change)
+
+    return next(filter(tells, changed), "")
 
 
 def counts_from_zero(steps: Ints) -> bool:

@@ -81,8 +81,10 @@ def _starts_over(other: Draft, draft: Draft, policy: str) -> bool:
     furthest_back = {"auto": main.steps[0], "split": main.steps[-1]}.get(policy)
     if again is None or other.numbered or furthest_back is None:
         return False
-    if again.steps[0] <= furthest_back or again.steps[0] > main.steps[-1]:
-        return bool(again.steps[0] <= furthest_back)
+    if again.steps[0] <= furthest_back:
+        return True
+    if again.steps[0] > main.steps[-1]:
+        return False
     changed = changed_keys(draft.run.config, other.run.config)
     at = int(main.steps.searchsorted(again.steps[0]))
     return bool(other_training_by(changed, says_it_resumed=other.says_it_resumed)) or (

@@ -20,6 +20,7 @@ from logbridge._delivery.attachment_changes import gone_from_source
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import Mark, begins_as_marked, has_all_files, log_continues
 from logbridge._delivery.stored_points import (
+    NO_POINTS,
     TIME_SLACK,
     Mask,
     Overlap,
@@ -34,8 +35,6 @@ from logbridge._errors import LogbridgeError
 from logbridge._report import listed, plural
 from logbridge._run import Run, Series, all_series, points_at
 from logbridge._sink import Held, Sink
-
-_NOTHING = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
 class Gate:
@@ -123,7 +122,7 @@ class Gate:
             if name in self.stored.summary and name not in metrics:
                 summary[name] = series
             else:
-                metrics[name] = _merged(metrics.get(name) or summary.pop(name, _NOTHING), series)
+                metrics[name] = _merged(metrics.get(name) or summary.pop(name, NO_POINTS), series)
         attachments = [*run.attachments, *self._carried_attachments()]
         run = replace(run, metrics=metrics, summary=summary, attachments=attachments)
         return self.with_stored_settings(run)
@@ -181,8 +180,8 @@ class Gate:
     def _is_misread(self, name: str, lost: Series) -> Mask:
         """For a log that begins as it did: which of the points came from what is still there."""
         given = all_series(self._given).get(name)
-        is_taken = np.isin(lost.steps, (given or _NOTHING).steps)
-        if not has_all_files(self.draft, self._old):
+        is_taken = np.isin(lost.steps, (given or NO_POINTS).steps)
+        if not self._has_all_files:
             return is_taken & self._is_new_code
         if given is None and self._is_another_log:
             return is_taken
@@ -197,7 +196,7 @@ class Gate:
         if name in given and self._takes_over:
             return True
         # Equal values prove nothing where a pruned checkpoint may have had them too.
-        if not has_all_files(self.draft, self._old) and len(self._old.files) > 1:
+        if not self._has_all_files and len(self._old.files) > 1:
             return False
         if LogLocation.parse(self._old.source).is_result_of_checkpoint:
             return False
@@ -219,7 +218,7 @@ class Gate:
         given = all_series(self._given)
         for name, series in self.carried.items():
             steps, counts = np.unique(
-                np.append(series.steps, given.get(name, _NOTHING).steps), return_counts=True
+                np.append(series.steps, given.get(name, NO_POINTS).steps), return_counts=True
             )
             for step in steps[counts > 1][:1].tolist():
                 return name, step
@@ -236,6 +235,10 @@ class Gate:
     @cached_property
     def _is_reread(self) -> bool:
         return log_continues(self.draft, self._old)
+
+    @cached_property
+    def _has_all_files(self) -> bool:
+        return has_all_files(self.draft, self._old)
 
     @cached_property
     def _resumed_at(self) -> int | None:
@@ -292,13 +295,13 @@ def deleted_by_replacing(run: Run, sink: Sink, held: Held) -> int | None:
 
 def _not_in(stored: dict[str, Series], given: Run) -> dict[str, Series]:
     own = all_series(given)
-    return _nonempty({n: points_at(s, ~is_in(s, own.get(n, _NOTHING))) for n, s in stored.items()})
+    return _nonempty({n: points_at(s, ~is_in(s, own.get(n, NO_POINTS))) for n, s in stored.items()})
 
 
 def _really_lost(lost: dict[str, Series], given: Run) -> int:
     """One that comes back with more or fewer digits is not."""
     own = all_series(given)
-    return sum(int((~is_among(s, [own.get(n, _NOTHING)])).sum()) for n, s in lost.items())
+    return sum(int((~is_among(s, [own.get(n, NO_POINTS)])).sum()) for n, s in lost.items())
 
 
 def _has_with_times(stored: Series, known: Series) -> bool:

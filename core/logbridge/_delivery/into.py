@@ -12,6 +12,7 @@ import numpy as np
 
 from logbridge._building.draft import Draft, ParsedLog
 from logbridge._delivery.destination import Destination, all_locked
+from logbridge._delivery.stored_points import is_in
 from logbridge._delivery.verify import any_differ, compare
 from logbridge._errors import LogbridgeError
 from logbridge._report import Outcome, listed
@@ -96,12 +97,10 @@ def _why_refused(expected: Run, existing: Existing) -> str:
     for name, stored in existing.added.items():
         if (series := expected.metrics.get(name)) is None:
             continue
-        at = series.steps.searchsorted(stored.steps).clip(max=len(series) - 1)
-        values, is_logged = series.values[at], series.steps[at] == stored.steps
-        is_same = (values == stored.values) | (np.isnan(values) & np.isnan(stored.values))
-        if len(other := np.flatnonzero(~(is_logged & is_same))):
+        if len(other := np.flatnonzero(~is_in(stored, series))):
             first = other[0]
-            logged = f"{values[first]:g}" if is_logged[first] else "nothing"
+            there = series.values[series.steps == stored.steps[first]]
+            logged = f"{there[0]:g}" if len(there) else "nothing"
             return (
                 f"{name} was added to {existing.name} before, from another log or with other "
                 f"values (step {stored.steps[first]}: {stored.values[first]:g} stored, {logged} "

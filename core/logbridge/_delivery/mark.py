@@ -206,6 +206,11 @@ def keeps_settings(draft: Draft, mark: Mark) -> bool:
     return _setting_hashes(mark) <= _setting_hashes(Mark(settings=settings_of(draft.run.config)))
 
 
+def altered_settings(draft: Draft, mark: Mark) -> list[str]:
+    """As `changed_settings`, but none if the log has only gained some."""
+    return [] if keeps_settings(draft, mark) else changed_settings(draft.run.config, mark)
+
+
 def _setting_hashes(mark: Mark) -> set[str]:
     return {mark.settings[at : at + 6] for at in range(0, len(mark.settings), 6)}
 

@@ -15,7 +15,7 @@ from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import Mark, held_mark
 from logbridge._reading.hashes import Hashes
 from logbridge._run import Ints
-from logbridge._run_names import without_copy_number
+from logbridge._run_names import last_segment
 from logbridge._sink import Held, Sink
 
 # A thousand runs of one log may share a key of the index. Only this many of them are compared.
@@ -160,7 +160,3 @@ class RunIndex:
         rows = np.array([imported.mark.settled_rows for imported in runs], np.int64)
         hashes = np.array([int(imported.mark.rows_hash, 16) for imported in runs], np.uint64)
         return [imported.name for imported in runs], rows, hashes
-
-
-def last_segment(name: str) -> str:
-    return without_copy_number(name).rpartition("/")[2]

@@ -15,15 +15,15 @@ from logbridge._building.relaunch import other_training_by
 from logbridge._delivery.command_context import CommandContext, locations_of
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import (
+    altered_settings,
     begins_with_bytes,
     begins_with_rows,
-    changed_settings,
     has_points,
     keeps_settings,
     log_continues,
     only_grew,
 )
-from logbridge._delivery.run_index import YOUNG_ROWS, ImportedRun, last_segment
+from logbridge._delivery.run_index import YOUNG_ROWS, ImportedRun
 from logbridge._delivery.stored_points import (
     Overlap,
     can_read,
@@ -38,6 +38,7 @@ from logbridge._delivery.stored_points import (
     resumed_at,
 )
 from logbridge._run import Run
+from logbridge._run_names import are_namesakes
 from logbridge._sink import Sink
 
 # A shorter id, such as a sheet's name or a serial number, is unique only in its store.
@@ -177,7 +178,7 @@ class RunPair:
             mark.code == draft.code_checksum
             and mark.siblings[draft.position :][:1] == [self.imported.name],
             self._has_its_name,
-            last_segment(self.imported.name) == last_segment(draft.run.name),
+            are_namesakes(self.imported.name, draft.run.name),
             self.imported.is_first and draft.position == 0,
             len(mark.siblings) == 1 and draft.is_first_of_its_log,
             mark.siblings[1:][-1:] == [self.imported.name] and draft.is_last_of_several,
@@ -216,7 +217,7 @@ class RunPair:
             return True
         # Another reader may now take a folder, and know its points by other names.
         read_anew = mark.code != draft.code_checksum and self._old == self._now[0]
-        return read_anew and has_stored_curves(draft, sink, self._stored)
+        return read_anew and has_stored_curves(self._given, self._stored)
 
     @cached_property
     def by_checkpoint(self) -> Relation:
@@ -387,9 +388,7 @@ class RunPair:
 
     @property
     def _has_other_settings(self) -> bool:
-        changed = (
-            [] if self._keeps_settings else changed_settings(self.draft.run.config, self._mark)
-        )
+        changed = altered_settings(self.draft, self._mark)
         return bool(other_training_by(changed, says_it_resumed=False))
 
     @property
@@ -398,7 +397,7 @@ class RunPair:
         draft, mark = self.draft, self._mark
         if not (mark.was_text and mark.code == draft.code_checksum):
             return False
-        changed = [] if self._keeps_settings else changed_settings(draft.run.config, mark)
+        changed = altered_settings(draft, mark)
         is_other = other_training_by(draft.printed.keys() & changed, says_it_resumed=False)
         if not is_other and (self.has_only_grown or mark.flags != draft.flags):
             return False

@@ -14,13 +14,14 @@ from logbridge._building.forks import fork_of, reached_its_end
 from logbridge._building.main_metric import main_metric_name
 from logbridge._building.relaunch import counts_from_zero, loss_starts_afresh, other_training_by
 from logbridge._delivery.kept_zone import is_shift_of_zone
-from logbridge._delivery.mark import Mark, changed_settings, keeps_settings
+from logbridge._delivery.mark import Mark, altered_settings
 from logbridge._reading.hashes import Hashes, mix, salt_for
 from logbridge._run import Run, Series, all_series, points_at
 from logbridge._sink import Sink, implements
 
 Mask = NDArray[np.bool_]
 
+NO_POINTS = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
 TIME_SLACK = 0.0015
 _ROUNDED = 1e-3
 
@@ -83,9 +84,7 @@ def resumed_at(draft: Draft, mark: Mark, given: Run, stored: Run) -> int | None:
         return None
     if is_later_launch(draft, mark, given, stored):
         return fork.step
-    same_settings = keeps_settings(draft, mark) or all(
-        map(words.is_of_a_launch, changed_settings(draft.run.config, mark))
-    )
+    same_settings = all(map(words.is_of_a_launch, altered_settings(draft, mark)))
     return fork.step if fork.proves_resume and same_settings else None
 
 
@@ -96,12 +95,11 @@ def is_later_launch(draft: Draft, mark: Mark, given: Run, stored: Run) -> bool:
         return False
     ours, theirs = given.metrics[main], stored.metrics[main]
     at = int(np.searchsorted(theirs.steps, ours.steps[0]))
-    changed = [] if keeps_settings(draft, mark) else changed_settings(draft.run.config, mark)
     may_be_at_its_start = counts_from_zero(ours.steps) or (len(ours) == 1 and 2 * at < len(theirs))
     return (
         at > 1
         and not may_be_at_its_start
-        and not other_training_by(changed, says_it_resumed=True)
+        and not other_training_by(altered_settings(draft, mark), says_it_resumed=True)
         and not (words.is_loss(main) and loss_starts_afresh(theirs.values, at, ours.values))
     )
 
@@ -202,10 +200,10 @@ def has_all_stored(draft: Draft, sink: Sink, held: Run) -> bool:
     return any((np.abs(each - earliest) <= TIME_SLACK).any() for each in times)
 
 
-def has_stored_curves(draft: Draft, sink: Sink, held: Run) -> bool:
+def has_stored_curves(given: Run, stored: Run) -> bool:
     """Whether each stored curve is part of one of the log's, under any name."""
-    given = all_series(sink.as_stored(draft.run)).values()
-    return all(any(is_in(s, each).all() for each in given) for s in held.metrics.values())
+    curves = all_series(given).values()
+    return all(any(is_in(s, each).all() for each in curves) for s in stored.metrics.values())
 
 
 def can_read(sink: Sink) -> bool:

@@ -150,7 +150,8 @@ class Update:
         if added is not None and "attachments" in sink.adds_later:
             no_points = draft.points_from_row(draft.row_count)
             append = self._append(no_points) if no_points and not decision.run else decision
-            replaced = [each for each in stored if each.slot in {new.slot for new in added}]
+            slots = {each.slot for each in added}
+            replaced = [each for each in stored if each.slot in slots]
             if changed := self.gate.changed_files(replaced):
                 return refusal(f"it has new files, but others have changed {listed(changed, 5)}")
             if append and append.run:

@@ -14,7 +14,7 @@ from logbridge._delivery.fit_to_sink import proof_of, uncarried_notes
 from logbridge._delivery.mark import held_mark
 from logbridge._delivery.matching import Match
 from logbridge._delivery.run_index import ImportedRun
-from logbridge._delivery.stored_points import TIME_SLACK, can_read
+from logbridge._delivery.stored_points import NO_POINTS, TIME_SLACK, can_read
 from logbridge._delivery.verify_metadata import (
     compare_facts,
     compare_structure,
@@ -25,8 +25,6 @@ from logbridge._errors import LogbridgeError
 from logbridge._report import Comparison, Outcome
 from logbridge._run import Run, Series, all_series
 from logbridge._sink import Held, Sink, implements
-
-_NOTHING = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
 def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
@@ -133,7 +131,7 @@ def _settings_notes(outcome: Outcome, unmasked: list[str]) -> Iterator[str]:
 def compare(expected: Run, stored: Run) -> list[Comparison]:
     wanted, found = all_series(expected), all_series(stored)
     return [
-        _compare(name, wanted.get(name, _NOTHING), found.get(name, _NOTHING))
+        _compare(name, wanted.get(name, NO_POINTS), found.get(name, NO_POINTS))
         for name in wanted | found
     ]
 

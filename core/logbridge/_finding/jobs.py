@@ -51,8 +51,6 @@ class LogInput:
     name_parts: NameParts = field(default_factory=NameParts)
     name_choices: tuple[str, ...] = ()
     """What its run could be called, shortest first."""
-    found_by_search: bool = False
-    """It was found in a folder or a store."""
     options: LogOptions = field(default_factory=LogOptions, compare=False)
     """The flags, with the rules for its path."""
     group: str = ""

@@ -103,7 +103,6 @@ def _apart(found: Sequence[FoundLog], stamp: Stamper) -> list[Job]:
                     c.part,
                     name_parts=c.name_parts,
                     name_choices=tuple(next(choices)),
-                    found_by_search=c.found_by_search,
                     options=c.found.options,
                     group=c.group,
                 )

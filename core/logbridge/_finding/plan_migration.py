@@ -128,7 +128,6 @@ def _job(run: _TrackerRun, stamp: Stamper) -> Job:
         run.name,
         run.part,
         name_choices=tuple(run.name_choices),
-        found_by_search=True,
         options=found.options,
         group=run_names.group_of(run.name, "") if in_a_folder else "",
         migration=migration,

@@ -69,7 +69,7 @@ class Pipes:
     ) -> None:
         self._folder, self._on_problem = folder, on_problem
         self._unechoed: SimpleQueue[bytes] | None = SimpleQueue() if echo else None
-        self._names = list(dict.fromkeys(filter(is_pipe, paths)))
+        self._names = list(dict.fromkeys(filter(_is_pipe, paths)))
         self._ended: set[str] = set()
         self._with_writer = {"-"} if "-" in self._names and not os.isatty(0) else set()
         self.failure = ""
@@ -137,7 +137,7 @@ class Pipes:
                 echo.flush()
 
 
-def is_pipe(path: str) -> bool:
+def _is_pipe(path: str) -> bool:
     try:
         return path == "-" or stat.S_ISFIFO(os.stat(path).st_mode)
     except (OSError, ValueError):

@@ -24,7 +24,7 @@ def set_by_signals() -> Iterator[threading.Event]:
 
     def note(number: int, _: object) -> None:
         if signal.Signals(number).name in _ENDING:
-            leave_to_a_second([each for each in usual if each.name in _ENDING])
+            _leave_to_a_second([each for each in usual if each.name in _ENDING])
             # From a thread, because the handler may have interrupted a holder of the event's lock.
             threading.Thread(target=signalled.set).start()
 
@@ -36,7 +36,7 @@ def set_by_signals() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def leave_to_a_second(ending: Sequence[signal.Signals]) -> None:
+def _leave_to_a_second(ending: Sequence[signal.Signals]) -> None:
     """After a first signal, another ends the process at once, unless it is the first one's echo.
 
     `timeout` signals both a process and its group. A closed terminal hangs up twice, at any pace.

@@ -35,7 +35,6 @@ def finish_logs(logs: list[ParsedLog], job: Job) -> None:
         for draft in log.drafts:
             draft.is_first_of_its_log = draft is log.drafts[0]
             draft.name_choices = log.input.name_choices
-            draft.found_by_search = log.input.found_by_search
             draft.is_remote = bool(scheme_of(log.input.places[0].shown))
             _set_group_and_parent(draft, log.input)
             _finish_attachments(draft, log.input)
