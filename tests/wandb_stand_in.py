@@ -127,7 +127,7 @@ class StandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.runs, self.deleted, self.requests, self.bodies = {}, set(), [], []
         self.rows_received, self.turned_away = 0, []
-        self.lock = threading.RLock()
+        self.lock, self.connections = threading.RLock(), set()
         # Each gets an operation's name and may return a status to answer with.
         self.before = self.after = lambda operation: None
         self.limit_rate(0)
@@ -140,6 +140,14 @@ class StandIn(ThreadingHTTPServer):
     def __exit__(self, *error):
         self.shutdown()
         self.server_close()
+
+    def process_request(self, request, client_address):
+        self.connections.add(request)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request):
+        super().shutdown_request(request)
+        self.connections.discard(request)
 
     def handle_error(self, request, client_address):
         """Clients get killed here."""

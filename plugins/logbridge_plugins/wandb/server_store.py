@@ -20,6 +20,7 @@ from logbridge_plugins.wandb.manifest import Manifest
 from logbridge_plugins.wandb.names import ADDED_AXIS, Project, later_ids
 from logbridge_plugins.wandb.read_back import with_server_facts
 from logbridge_plugins.wandb.read_media import indexed, others_files
+from logbridge_plugins.wandb.sync_folder import is_syncing
 from logbridge_plugins.wandb.upload import Upload, Uploader
 from logbridge_plugins.wandb.visibility import (
     Waiter,
@@ -29,6 +30,9 @@ from logbridge_plugins.wandb.visibility import (
     manifest_of,
     shows_all,
 )
+
+# One that lasts longer is that of a living import, whose lock keeps other writers out.
+_OTHER_UPLOAD_SECONDS = 10
 
 
 class ServerStore:
@@ -40,6 +44,7 @@ class ServerStore:
         self._client = client = Client(login, project)
         self._named, self._folder, self.address = project, folder, client.address
         waiter = Waiter(client.shown, wait)
+        self._other_uploads = Waiter(client.shown, _OTHER_UPLOAD_SECONDS)
         self._lookup = Lookup(client, project, folder.receipts, waiter)
         self._uploader = Uploader(client, folder.receipts, waiter, self._lookup.note)
         self._foreign = ForeignRuns(client, folder.added_receipts, waiter)
@@ -52,12 +57,14 @@ class ServerStore:
         return entity == self._client.project.entity
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
+        self._wait_for_other_uploads()
         found = self._lookup.find(names)
         runs = (run for held in found.values() if held.handle for run in held.handle.runs)
         self._page = self._page or next((run.url for run in runs), "")
         return found
 
     def all_runs(self) -> Sequence[Held]:
+        self._wait_for_other_uploads()
         return self._lookup.all_runs()
 
     def store(self, run: Run, held: Held | None) -> None:
@@ -87,6 +94,7 @@ class ServerStore:
         self._uploads.append(Upload(self._sequel(tail, held)))
 
     def existing(self, wanted: str, metrics: Sequence[str], *, anywhere: bool) -> Existing | None:
+        self._wait_for_other_uploads()
         run = self._foreign.by_id(wanted)
         manifest = run and manifest_of(run)
         name = manifest.name if manifest else wanted
@@ -165,6 +173,10 @@ class ServerStore:
 
     def view(self) -> str:
         return self._page.rpartition("/runs/")[0]
+
+    def _wait_for_other_uploads(self) -> None:
+        """That of a killed import goes on for a moment, and would change runs as we judge them."""
+        self._other_uploads.until(lambda: not is_syncing(self.address))
 
     def _fetch_current(self, held: Held) -> list[Any]:
         """Ask for each run by its id, since `find` may have relied on the lagging list."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,11 +15,12 @@ from logbridge import LogbridgeError
 from logbridge_plugins.wandb.client import ROW_RETRIES, Client
 from logbridge_plugins.wandb.file_writing import Piece, write_file
 from logbridge_plugins.wandb.folder_store import folder_name
+from logbridge_plugins.wandb.sync_folder import sync_folder
 from logbridge_plugins.wandb.sync_log import Attempt, SyncLog
 
 # The SDK loads while the pieces are made and written; a byte on stdin says that they are ready.
 # The upload must end with this process, even under SIGKILL: one that went on beside the next
-# import would double rows. So it ends when stdin closes.
+# import would double rows. So it ends when stdin closes, and the next import waits for that.
 _WANDB = """
 import os, runpy, threading, wandb
 os.read(0, 1) or os._exit(1)
@@ -63,23 +63,22 @@ def is_connection_customised() -> bool:
 
 def sync(pieces: Iterable[Piece], client: Client) -> dict[str, Attempt]:
     """Return what became of each piece, by run id. The exit code of `wandb sync` says nothing."""
-    with tempfile.TemporaryDirectory(prefix="logbridge-", ignore_cleanup_errors=True) as scratch:
-        with tempfile.TemporaryFile() as output:
-            with _started(client, scratch, output) as process:
-                files, size = {}, 0
-                for piece in pieces:
-                    files[piece.run_id] = _written(piece, scratch)
-                    size += sum(each.content.size for each in piece.run.attachments)
-                silence = _SILENT_SECONDS + size // _SLOWEST_BYTES_A_SECOND
-                if not files:
-                    return {}
-                log = SyncLog(Path(scratch, "wandb"), files)
-                try:
-                    was_stopped, final_error = _watch(process, log, client, silence), ""
-                except LogbridgeError as error:
-                    was_stopped, final_error = True, str(error)
-            output.seek(0)
-            lines = output.read().decode("utf-8", "replace").splitlines()
+    with sync_folder(client.address) as (scratch, output):
+        with _started(client, scratch, output) as process:
+            files, size = {}, 0
+            for piece in pieces:
+                files[piece.run_id] = _written(piece, scratch)
+                size += sum(each.content.size for each in piece.run.attachments)
+            silence = _SILENT_SECONDS + size // _SLOWEST_BYTES_A_SECOND
+            if not files:
+                return {}
+            log = SyncLog(Path(scratch, "wandb"), files)
+            try:
+                was_stopped, final_error = _watch(process, log, client, silence), ""
+            except LogbridgeError as error:
+                was_stopped, final_error = True, str(error)
+        output.seek(0)
+        lines = output.read().decode("utf-8", "replace").splitlines()
         log.read_on()
         errors = [line.partition("ERROR")[2].strip() for line in lines if "ERROR" in line]
         for run_id, attempt in log.attempts.items():

@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -39,6 +40,16 @@ def prepare(moment, rows, **more):
     return project, kind
 
 
+def in_order(server):
+    """Has the server finish what a killed import sent before it lists runs for the next one."""
+
+    def before(operation):
+        if operation == "Runs":
+            wait_for(lambda: len(server.connections) == 1)
+
+    return before
+
+
 def test_an_import_killed_while_it_writes_files_is_finished_by_the_next():
     def state():
         files = [Path(top, name) for top, _, names in os.walk(project) for name in names]
@@ -64,7 +75,7 @@ def test_an_import_killed_while_it_uploads_is_finished_by_the_next(server):
         if seen or operation in ("UpsertBucket", "RunResumeStatus"):
             seen.append(operation)
         if len(seen) == last or (seen and operation == final):
-            server.before = server.after = lambda operation: None
+            server.before, server.after = in_order(server), lambda operation: None
             process.kill()
 
     seeded = random.Random(0)
@@ -78,6 +89,59 @@ def test_an_import_killed_while_it_uploads_is_finished_by_the_next(server):
         finish(project)
         (run,) = (run for run in server.runs.values() if run.project == project)
         assert (len(run.rows), run.state) == (1500, "finished")
+
+
+def test_the_next_import_waits_for_an_upload_that_outlives_a_killed_one(server):
+    psutil = pytest.importorskip("psutil")
+    uploaders, may_go_on, listed_too_soon = [], threading.Event(), []
+
+    def before(operation):
+        if operation == "UpsertBucket" and not uploaders:
+            started = psutil.Process(process.pid).children(recursive=True)
+            uploaders.extend(each for each in started if each.ppid() != process.pid)
+            for each in uploaders:
+                each.suspend()
+            process.kill()
+        elif uploaders and operation == "Runs":
+            listed_too_soon.append(not may_go_on.is_set())
+            in_order(server)(operation)
+
+    def go_on():
+        may_go_on.set()
+        for each in uploaders:
+            each.resume()
+
+    project, _ = prepare(2, 1500)
+    server.before = before
+    with start(project) as process:
+        assert process.wait() != 0
+    threading.Timer(1, go_on).start()
+    assert finish(project) == "rewritten"
+    assert uploaders and listed_too_soon and not any(listed_too_soon)
+    assert len(server.only_run().rows) == 1500
+
+
+def test_rows_that_land_while_the_next_import_decides_cost_only_that_import(server):
+    is_held, may_land = threading.Event(), threading.Event()
+
+    def before(operation):
+        if operation == "file_stream" and not is_held.is_set():
+            is_held.set()
+            process.kill()
+            may_land.wait(60)
+        elif operation == "RunFiles" and is_held.is_set():
+            may_land.set()
+            in_order(server)("Runs")
+
+    project, _ = prepare(2, 1500)
+    server.before = before
+    with start(project) as process:
+        assert process.wait() != 0
+    logbridge.import_logs("run.jsonl", f"wandb={project}", project=project)
+    assert may_land.is_set()
+    assert {20, 1500} & {len(run.rows) for run in server.runs.values()}
+    finish(project)
+    assert len(server.only_run().rows) == 1500
 
 
 @pytest.mark.parametrize("store", ["folder", "server"])
