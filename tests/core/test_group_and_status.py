@@ -116,8 +116,19 @@ def test_a_jobs_error_file_gives_its_status(out, err, text, status):
     assert read_one(lines(1, 4), out).status == status
 
 
-def test_an_error_that_comes_after_an_import_reaches_the_run():
-    write("jobs/job-7.out", lines(1, 4))
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("job-7.out", lines(1, 4)),
+        (
+            "job-7.log",
+            "".join(f'{{"step": {n}, "loss": {1 / n}}}\n' for n in range(1, 9)) + "bye\n",
+        ),
+    ],
+    ids=["console", "json"],
+)
+def test_an_error_that_comes_after_an_import_reaches_the_run(name, text):
+    write(f"jobs/{name}", text)
     logbridge.import_logs("jobs", "tensorboard")
     write("jobs/job-7.err", TRACEBACK)
     logbridge.import_logs("jobs", "tensorboard")

@@ -40,7 +40,7 @@ def _states(logs: Sequence[FoundLog]) -> list[object]:
                 *(log.files or [log.place]),
                 *find_sidecars(log.place, log.reader.sidecars),
                 *find_hydra_files(log.place),
-                *filter(None, [find_error_file(log.place)] if _is_output(log) else []),
+                *filter(None, [find_error_file(log.place)]),
             )
             for state in file_states(place)
         ]
@@ -48,10 +48,6 @@ def _states(logs: Sequence[FoundLog]) -> list[object]:
         # The read that follows will report what is wrong with the file.
         return []
     return [] if any(modified is None for _, _, modified in states) else list(states)
-
-
-def _is_output(log: FoundLog) -> bool:
-    return log.reader.console or log.place.name.endswith(".out")
 
 
 def file_states(place: Place) -> Iterator[tuple[str, object, object]]:

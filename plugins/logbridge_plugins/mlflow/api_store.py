@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Literal
@@ -18,6 +18,8 @@ _SAFE_LENGTH = 250
 _RUNS_A_PAGE = 1000
 # Listing about this many runs costs as much as searching for one.
 _RUNS_A_SEARCH = 20
+# Databricks searches no more at once, and a search of all takes a large server a minute.
+_MOST_EXPERIMENTS = 100
 
 
 class ApiStore(Store):
@@ -34,7 +36,7 @@ class ApiStore(Store):
         raise NotImplementedError
 
     def search(
-        self, experiment: str, condition: str, count: int, token: str | None
+        self, experiments: Sequence[str], condition: str, count: int, token: str | None
     ) -> tuple[list[StoredRun], str | None]:
         """A page of runs, and the token of the next."""
         raise NotImplementedError
@@ -48,13 +50,18 @@ class ApiStore(Store):
     def children(self, experiment: str) -> Iterator[StoredRun]:
         return self.matching(experiment, f"tags.`{PARENT_TAG}` LIKE '%'")
 
+    def has_child_elsewhere(self, run: StoredRun) -> bool:
+        others = [each for each in self.experiments() if each != run.experiment]
+        condition = f"tags.`{PARENT_TAG}` = '{run.id}'"
+        return bool(others and self.search(others[:_MOST_EXPERIMENTS], condition, 1, None)[0])
+
     def matching(
         self, experiment: str, condition: str, count: int = _RUNS_A_PAGE
     ) -> Iterator[StoredRun]:
-        runs, token = self.search(experiment, condition, count, None)
+        runs, token = self.search([experiment], condition, count, None)
         yield from runs
         while token:
-            runs, token = self.search(experiment, condition, count, token)
+            runs, token = self.search([experiment], condition, count, token)
             yield from runs
 
     def with_id(self, experiment: str, digest: str) -> list[StoredRun]:

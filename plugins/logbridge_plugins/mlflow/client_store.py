@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import time
-import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 from functools import cached_property
+from inspect import signature
 from io import StringIO
 from typing import Any
 
@@ -17,6 +17,7 @@ from logbridge_plugins.mlflow.api_store import ApiStore, TextKind
 from logbridge_plugins.mlflow.artifacts import Artifacts, of_store
 from logbridge_plugins.mlflow.request_limits import Pairs, PointRow, TooLargeError, is_about_size
 from logbridge_plugins.mlflow.store import (
+    CHILD_ELSEWHERE,
     ArtifactsUnreachableError,
     Points,
     StoredExperiment,
@@ -28,7 +29,12 @@ from logbridge_plugins.rate_limit import RateLimit
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 # By default the client waits in silence for four minutes, for a server that is not there too.
 _FEW_RETRIES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
+_UNAVAILABLE = (503, 504)
 _RATE_LIMIT = re.compile(r"(?i)too many (?:429|requests)|code\W{1,3}429\b|REQUEST_LIMIT_EXCEEDED")
+
+
+class _RefusedError(LogbridgeError):
+    """The client or its store will not do what was asked, or does not know how."""
 
 
 class ClientStore(ApiStore):
@@ -50,10 +56,10 @@ class ClientStore(ApiStore):
         return {experiment.experiment_id: experiment.name for experiment in found}
 
     def search(
-        self, experiment: str, condition: str, count: int, token: str | None
+        self, experiments: Sequence[str], condition: str, count: int, token: str | None
     ) -> tuple[list[StoredRun], str | None]:
         page = self._call(
-            "search_runs", [experiment], condition, max_results=count, page_token=token
+            "search_runs", list(experiments), condition, max_results=count, page_token=token
         )
         return [_stored(run) for run in page], page.token
 
@@ -97,19 +103,18 @@ class ClientStore(ApiStore):
         found = ["a data set or model"] * any(linked)
         # A client may be too old for these, or its store have no registry.
         for condition in versions_made_from(run):
-            with suppress(LogbridgeError):
+            with suppress(_RefusedError):
                 versions = self._call("search_model_versions", condition)
                 found += [f"the registered model {each.name}" for each in versions]
-        with suppress(LogbridgeError):
+        with suppress(_RefusedError):
             models = self._call(
                 "search_logged_models", [run.experiment], f"source_run_id = '{run.id}'"
             )
             found += [f"the model {each.name}" for each in models]
-        with suppress(LogbridgeError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
-            traces = self._call("search_traces", [run.experiment], condition, max_results=1)
-            found += ["traces"] * bool(traces)
+        with suppress(_RefusedError):
+            found += ["traces"] * self._has_traces(run)
+        with suppress(_RefusedError):
+            found += [CHILD_ELSEWHERE] * self.has_child_elsewhere(run)
         return list(dict.fromkeys(found))
 
     def after_a_failure(self) -> AbstractContextManager[object]:
@@ -171,6 +176,15 @@ class ClientStore(ApiStore):
             )
         return True
 
+    def _has_traces(self, run: StoredRun) -> bool:
+        if not hasattr(self._client, "search_traces"):
+            return False
+        # Newer clients refuse the older keyword on Databricks.
+        known = signature(self._client.search_traces).parameters
+        query = {"locations" if "locations" in known else "experiment_ids": [run.experiment]}
+        condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
+        return bool(self._call("search_traces", **query, filter_string=condition, max_results=1))
+
     def _log(self, run_id: str, **entities: list[Any]) -> None:
         self._call("log_batch", run_id, synchronous=True, **entities)
 
@@ -196,7 +210,11 @@ class ClientStore(ApiStore):
             status = getattr(error, "get_http_status_code", lambda: 0)()
             if is_about_size(status, said) or "error code 413" in said:
                 raise TooLargeError(message, said) from error
-            raise LogbridgeError(message) from error
+            # The client hides the HTTP status, and gives 500 for most of what it does not know.
+            is_unreached = any(isinstance(each, OSError) for each in (error, error.__context__))
+            if is_unreached or status in _UNAVAILABLE:
+                raise LogbridgeError(message) from error
+            raise _RefusedError(message) from error
 
 
 def _stored(run: Any) -> StoredRun:

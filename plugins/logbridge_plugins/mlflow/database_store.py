@@ -19,6 +19,7 @@ import numpy as np
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow.artifacts import PROXIED, Artifacts, of_store
 from logbridge_plugins.mlflow.store import (
+    CHILD_ELSEWHERE,
     ID_TAG,
     NAME_TAG,
     PARENT_TAG,
@@ -45,6 +46,9 @@ _LINKS = {
     "trace_request_metadata": "SELECT 'traces' FROM trace_request_metadata "
     "WHERE key = 'mlflow.sourceRun' AND value = ?",
     "entity_associations": "SELECT 'traces' FROM entity_associations WHERE destination_id = ?",
+    "tags": f"SELECT '{CHILD_ELSEWHERE}' FROM tags JOIN runs USING (run_uuid) "
+    f"WHERE key = '{PARENT_TAG}' AND value = ?1 AND lifecycle_stage = 'active' "
+    "AND experiment_id != (SELECT experiment_id FROM runs WHERE run_uuid = ?1)",
 }
 LEFT_BEHIND = {
     "registered models": "registered_models",

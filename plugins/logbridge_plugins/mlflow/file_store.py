@@ -28,6 +28,11 @@ class FileStore(ClientStore):
     def children(self, experiment: str) -> Iterator[StoredRun]:
         return self._tagged(experiment, PARENT_TAG)
 
+    def has_child_elsewhere(self, run: StoredRun) -> bool:
+        others = (each for each in self.experiments() if each != run.experiment)
+        children = (child for experiment in others for child in self.children(experiment))
+        return any(child.tags[PARENT_TAG] == run.id for child in children)
+
     def _tagged(self, experiment: str, tag: str) -> Iterator[StoredRun]:
         # The client's search reads every point of every run, again for each page.
         for run_id in listing(os.path.join(self._uri, experiment)):

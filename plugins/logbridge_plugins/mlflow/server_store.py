@@ -13,6 +13,7 @@ from logbridge_plugins.mlflow.api_store import ApiStore, TextKind
 from logbridge_plugins.mlflow.artifacts import Artifacts, of_server
 from logbridge_plugins.mlflow.request_limits import Pairs, PointRow
 from logbridge_plugins.mlflow.store import (
+    CHILD_ELSEWHERE,
     ID_TAG,
     NAME_TAG,
     ArtifactsUnreachableError,
@@ -52,9 +53,9 @@ class ServerStore(ApiStore):
         return {experiment["experiment_id"]: experiment["name"] for experiment in found}
 
     def search(
-        self, experiment: str, condition: str, count: int, token: str | None
+        self, experiments: Sequence[str], condition: str, count: int, token: str | None
     ) -> tuple[list[StoredRun], str | None]:
-        body = {"experiment_ids": [experiment], "filter": condition, "max_results": count}
+        body = {"experiment_ids": list(experiments), "filter": condition, "max_results": count}
         reply = self._http.post("runs/search", body | ({"page_token": token} if token else {}))
         return [_stored(run) for run in reply.get("runs", ())], reply.get("next_page_token")
 
@@ -109,6 +110,8 @@ class ServerStore(ApiStore):
             condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
             query = {"experiment_ids": run.experiment, "filter": condition, "max_results": 1}
             found += ["traces"] * bool(self._http.get("traces", **query).get("traces"))
+        with suppress(RefusedError):
+            found += [CHILD_ELSEWHERE] * self.has_child_elsewhere(run)
         return list(dict.fromkeys(found))
 
     def after_a_failure(self) -> AbstractContextManager[object]:

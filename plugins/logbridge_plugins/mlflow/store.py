@@ -27,6 +27,7 @@ ID_TAG = "logbridge.id"
 NAME_TAG = "mlflow.runName"
 NOTES_TAG = "mlflow.note.content"
 PARENT_TAG = "mlflow.parentRunId"
+CHILD_ELSEWHERE = "a child run in another experiment"
 
 Shortened = dict[str, int | None]
 """For each text that a store did not take whole, its stored length, or None if it is absent."""
@@ -130,7 +131,7 @@ class Store:
         raise NotImplementedError
 
     def links(self, run: StoredRun) -> list[str]:
-        """The data sets, models and traces that point at the run, which a new id would orphan."""
+        """What points at the run and cannot be handed over, so that a new id would orphan it."""
         raise NotImplementedError
 
     def left_behind(self) -> dict[str, int | None]:

@@ -27,10 +27,10 @@ def with_peoples_edits(piece: Piece, old: Sequence[Any]) -> Piece:
         piece = replace(
             piece,
             tags=list(dict.fromkeys(tags)),
-            title=_edited(run.name, display_name(manifest.title or manifest.name)) or piece.title,
-            notes=_edited(run.notes, encodable(manifest.notes)) or piece.notes,
-            group=_edited(group, group_of(manifest)) or piece.group,
-            job_type=_edited(job_type, job_type_of(manifest)) or piece.job_type,
+            title=_kept(run.name, display_name(manifest.title or manifest.name), piece.title),
+            notes=_kept(run.notes, encodable(manifest.notes), piece.notes),
+            group=_kept(group, group_of(manifest), piece.group),
+            job_type=_kept(job_type, job_type_of(manifest), piece.job_type),
             edited_summary={**piece.edited_summary, **_edited_results(run)},
         )
     return piece
@@ -60,5 +60,5 @@ def _edited_results(run: Any) -> dict[str, Any]:
     }
 
 
-def _edited(shown: str | None, written: str) -> str:
-    return shown if shown and shown != written else ""
+def _kept(shown: str | None, written: str, new: str) -> str:
+    return new if (shown or "") == written else shown or ""

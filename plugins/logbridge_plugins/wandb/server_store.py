@@ -50,8 +50,8 @@ class ServerStore:
         self._foreign = ForeignRuns(client, folder.added_receipts, waiter)
         self._uploads: list[Upload] = []
         self._page = ""
-        self._edited_values: tuple[str, dict[str, Any]] = "", {}
-        """Of the run that was read last, as the host does before each rewrite."""
+        self._edited_values: dict[str, dict[str, Any]] = {}
+        """By id, for the runs that were read, as each is before it is rewritten."""
 
     def is_of_entity(self, entity: str) -> bool:
         return entity == self._client.project.entity
@@ -71,8 +71,8 @@ class ServerStore:
         old = self._fetch_current(held) if held else []
         run_id = later_ids(held.handle.newest_id)[0] if held else self._named.run_id(run.name, 0)
         piece = Piece.of(run, self._client.project, run_id).adding(self._added_metrics(old))
-        if self._edited_values[0] in [each.id for each in old]:
-            piece = replace(piece, edited_summary=self._edited_values[1])
+        edited = {k: v for each in old for k, v in self._edited_values.get(each.id, {}).items()}
+        piece = replace(piece, edited_summary=edited)
         if len(old) > 1 and shows_all(old[-1], piece.manifest):
             # An earlier import sent this very replacement, and ended before confirming it.
             *old, new = old
@@ -168,7 +168,7 @@ class ServerStore:
         history = self._client.history(run, manifest.first_step)
         points = history.as_run(held.name, manifest, run.summary_metrics)
         is_whole = shows_all(run, manifest)
-        self._edited_values = run.id, edited_last_values(run, points.metrics) if is_whole else {}
+        self._edited_values[run.id] = edited_last_values(run, points.metrics) if is_whole else {}
         return with_server_facts(points, run, manifest)
 
     def view(self) -> str:

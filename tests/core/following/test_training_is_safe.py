@@ -31,7 +31,10 @@ def start():
         wait_for(lambda: "step 2" in Path("out").read_text() + Path("err").read_text())
         return started[-1]
 
+    # Under `nohup`, logbridge would inherit that a hang-up is ignored.
+    earlier = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     yield start
+    signal.signal(signal.SIGHUP, earlier)
     for process in started:
         process.kill()
         process.wait()

@@ -57,6 +57,19 @@ def test_a_database_with_earlier_imports_stays_the_default(empty_database):
     assert imported() == ["unchanged"]
 
 
+def test_a_child_in_another_experiment_of_a_folder_stops_a_rewrite(monkeypatch):
+    from mlflow import MlflowClient
+
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    imported(to="mlflow=mlruns")
+    client = MlflowClient(Path("mlruns").resolve().as_uri())
+    (parent,) = client.search_runs([client.get_experiment_by_name("logbridge").experiment_id])
+    client.create_run("0", tags={"mlflow.parentRunId": parent.info.run_id})
+    write("run.jsonl", losses(range(3)) + losses([2], 1.1))
+    (refusal,) = logbridge.import_logs("run.jsonl", "mlflow=mlruns").runs[0].outcomes
+    assert refusal.action == "refused" and "a child run" in refusal.message
+
+
 def test_runs_in_a_folder_keep_the_field_that_mlflow_2_needs(monkeypatch):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     imported(to="mlflow=mlruns")

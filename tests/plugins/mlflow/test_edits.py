@@ -83,6 +83,10 @@ def trace(client, run_id):
     subprocess.run([sys.executable, "-c", TRACE, client.tracking_uri, run_id], check=True)
 
 
+def nest_elsewhere(client, run_id):
+    client.create_run(client.create_experiment(run_id), tags={"mlflow.parentRunId": run_id})
+
+
 def resume(client, run_id):
     client.update_run(run_id, status="RUNNING")
 
@@ -99,6 +103,7 @@ def log_at_a_stored_step(client, run_id):
         (register_by_source, "the registered model"),
         (log_model, "the model net"),
         pytest.param(trace, "traces", marks=pytest.mark.slow),
+        (nest_elsewhere, "a child run in another experiment"),
         (resume, "a process that has resumed it"),
         (log_at_a_stored_step, "train/loss at step 2"),
     ],

@@ -9,6 +9,7 @@ import pytest
 
 import logbridge
 from helpers import actions, cli, free_port, losses, write
+from logbridge_plugins.mlflow import transport
 from logbridge_plugins.rate_limit import seconds_asked
 
 pytestmark = pytest.mark.slow
@@ -171,6 +172,21 @@ def test_a_server_that_cannot_list_artifacts_keeps_the_run_until_replace(remote,
     assert actions(report) == ["refused"] and "boto3" in report.runs[0].outcomes[0].message
     assert remote.only().info.run_id == old
     assert actions(remote.imports("run.jsonl", replace=True)) == ["replaced"]
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "action"),
+    [(503, "TEMPORARILY_UNAVAILABLE", "failed"), (404, "ENDPOINT_NOT_FOUND", "rewritten")],
+)
+def test_a_search_for_links_that_fails_is_no_proof_that_there_are_none(
+    hosted, proxy, monkeypatch, status, code, action
+):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "0")
+    monkeypatch.setattr(transport, "_PAUSES", (0,))
+    hosted.imports(write("run.jsonl", RESUMED[:9]))
+    refusal = status, {"error_code": code}, {}
+    proxy.refusal = lambda endpoint, _: "model-versions" in endpoint and refusal
+    assert actions(hosted.imports(write("run.jsonl", RESUMED))) == [action]
 
 
 def test_nul_is_spelled_out_for_postgresql(remote, proxy):

@@ -84,6 +84,16 @@ def test_edits_outlast_appends_and_a_rewrite(server):
     assert run.summary["train/loss"] == 0.0625
 
 
+def test_notes_and_a_group_that_someone_cleared_stay_cleared(server, sdk_runs):
+    assert logbridge.migrate(sdk_runs["rich"], "wandb").ok
+    old = server.only_run()
+    assert (old.notes, old.group) == ("why", "sweep")
+    old.notes = old.group = ""
+    logbridge.migrate(sdk_runs["rich"], "wandb", replace=True)
+    new = server.only_run()
+    assert new is not old and (new.notes, new.group) == ("", "")
+
+
 def test_an_artifact_stops_a_rewrite(server):
     imported(GROWN)
     server.only_run().artifacts.append(("net", "model"))
