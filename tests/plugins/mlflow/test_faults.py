@@ -239,7 +239,9 @@ def test_import_killed_while_making_the_database_leaves_none():
 
 def test_large_run_sent_in_lanes_is_whole_or_not_complete(remote, proxy):
     log = write("run.jsonl", losses(range(2600), lr=0.1))
-    proxy.fault = lambda *request: proxy.seen.count("runs/log-batch") == 3 and (403, False)
+    proxy.fault = lambda endpoint, _: (
+        endpoint == "runs/log-batch" and proxy.seen.count(endpoint) == 3 and (403, False)
+    )
     assert actions(remote.imports(log)) == ["failed"]
     assert remote.only().data.tags["logbridge.complete"] == "false"
     assert remote.only().info.status == "FAILED"

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -34,7 +35,9 @@ def change(path, statement):
         assert db.execute(statement).rowcount
 
 
-def test_mlflow_keeps_the_sink_contract(tracker):
+def test_mlflow_keeps_the_sink_contract(tracker, request):
+    if tracker.uri.startswith("http") and version("mlflow").startswith("2."):
+        request.applymarker(pytest.mark.xfail(reason="it serves no file with a Chinese name"))
     options = logbridge.Options(plugin_options=tracker.options)
     check_sink(f"mlflow={tracker.uri}", options, project=tracker.project)
 

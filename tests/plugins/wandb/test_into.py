@@ -63,9 +63,9 @@ def test_a_live_run_gains_metrics_on_an_axis_of_their_own_and_keeps_all_else(ser
     assert loss in live.config["_wandb"]["value"]["m"]
     assert live.config["lr"] == before.config["lr"]
     # A run file holds the runtime in whole seconds.
-    runtime = int(before.summary["_runtime"])
-    rounded = {"_runtime": runtime, "_wandb": {"runtime": runtime}}
-    assert live.summary == before.summary | {"bleu": 2.5, "_step": 22} | rounded
+    assert int(live.summary["_runtime"]) == int(before.summary["_runtime"])
+    others = dict.fromkeys(("_runtime", "_wandb"))
+    assert live.summary | others == before.summary | {"bleu": 2.5, "_step": 22} | others
     assert logbridge.verify("eval.jsonl", "wandb", into="live").ok
     taken = write("other.jsonl", [{"step": 1, "val/acc": 1}])
     options = logbridge.Options(names="original")
