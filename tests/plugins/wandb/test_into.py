@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from copy import deepcopy
+from importlib.metadata import version
 
 import pytest
 
@@ -63,9 +64,15 @@ def test_a_live_run_gains_metrics_on_an_axis_of_their_own_and_keeps_all_else(ser
     assert loss in live.config["_wandb"]["value"]["m"]
     assert live.config["lr"] == before.config["lr"]
     # A run file holds the runtime in whole seconds.
-    assert int(live.summary["_runtime"]) == int(before.summary["_runtime"])
-    others = dict.fromkeys(("_runtime", "_wandb"))
-    assert live.summary | others == before.summary | {"bleu": 2.5, "_step": 22} | others
+    runtime = int(before.summary["_runtime"])
+    rounded = {"_runtime": runtime, "_wandb": {"runtime": runtime}}
+    expected = before.summary | {"bleu": 2.5, "_step": 22} | rounded
+    if version("wandb").startswith("0.31."):
+        # It passes the runtime on unrounded, and writes no `_wandb`.
+        assert int(live.summary["_runtime"]) == runtime
+        expected["_runtime"] = live.summary["_runtime"]
+        del expected["_wandb"]
+    assert live.summary == expected
     assert logbridge.verify("eval.jsonl", "wandb", into="live").ok
     taken = write("other.jsonl", [{"step": 1, "val/acc": 1}])
     options = logbridge.Options(names="original")
