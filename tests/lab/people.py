@@ -17,25 +17,23 @@ class People:
     """`deeds` has, by a run's name, the tests of what was done to it."""
 
     def __init__(self, chance):
-        self.chance, self.deeds, self.bin, self.count = chance, {}, [], 0
+        self.chance, self.deeds, self.count = chance, {}, 0
         self.touched = set()
 
     def act(self, held):
-        """On one of the runs. Returns the names of those whose points the people took away."""
         self.count += 1
         self.touched.add(held.name)
         roll = self.chance.random()
         if roll < 0.15:
-            self.bin.append((held.name, self.delete(held)))
+            self.delete(held)
             self.deeds.pop(held.name, None)
-            return [held.name]
+            return
         name, deed = held.name, None
         if roll < 0.4:
             name, deed = self.restore(held)
         deed = deed or self.chance.choice(self.edits)(held)
         self.touched.add(name)
         self.deeds.setdefault(name, []).append(deed)
-        return []
 
     def undone(self):
         return [name for name, deeds in self.deeds.items() if not all(deed() for deed in deeds)]
@@ -61,7 +59,7 @@ class AtFiles(People):
     def act(self, held):
         for file in self.run_files(held):
             self.backup.setdefault(held.name, {})[file] = file.read_bytes()
-        return super().act(held)
+        super().act(held)
 
     def delete(self, held):
         for folder in self.folders(held):

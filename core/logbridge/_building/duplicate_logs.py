@@ -61,10 +61,13 @@ def _without_stale_checkpoints(logs: list[ParsedLog]) -> list[ParsedLog]:
         trainings, apart = [family[:1]], []
         for later in family[1:]:
             first = trainings[0][-1]
-            if agreement(first.drafts[-1], later.drafts[-1]) is None and not _begins(later, first):
+            share = agreement(first.drafts[-1], later.drafts[-1])
+            if share == 1 or _begins(later, first):
+                trainings[0].append(later)
+            elif share is None:
                 # No copy of a history, but a log of its own, such as each checkpoint's results.
                 apart.append(later)
-            elif copies := next((t for t in trainings if _extends(later, t[-1])), None):
+            elif copies := next((t for t in trainings[1:] if _extends(later, t[-1])), None):
                 copies.append(later)
             elif not any(_settle_resume(copies, later) for copies in trainings):
                 trainings.append([later])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from logbridge._attachment import Attachment, label_of
 from logbridge._content import measured_sha256
@@ -21,6 +22,16 @@ def digests(attachments: Sequence[Attachment]) -> dict[str, list[int]]:
         own = hashlib.sha256(ascii((each.slot, _identity_of(each))).encode()).digest()
         found[each.kind] = [count + 1, (total + int.from_bytes(own[:6], "big")) % 2**48]
     return found
+
+
+def changed_files(stored: Sequence[Attachment]) -> list[str]:
+    """Those whose bytes are not the ones that logbridge stored."""
+    changed = []
+    for each in stored:
+        with suppress(FileNotFoundError):
+            if measured_sha256(each.content) != each.content.sha256:
+                changed.append(label_of(each))
+    return changed
 
 
 def additions(run: Run, stored: Sequence[Attachment]) -> list[Attachment] | None:

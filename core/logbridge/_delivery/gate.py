@@ -15,14 +15,13 @@ import numpy as np
 
 from logbridge._attachment import Attachment, label_of
 from logbridge._building.draft import Draft, points_digest, shifted, sliced
-from logbridge._content import measured_sha256
-from logbridge._delivery.attachment_changes import gone_from_source
+from logbridge._building.steps import Mask
+from logbridge._delivery.attachment_changes import changed_files, gone_from_source
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import Mark, begins_as_marked, has_all_files, log_continues
 from logbridge._delivery.stored_points import (
     NO_POINTS,
     TIME_SLACK,
-    Mask,
     Overlap,
     is_among,
     is_in,
@@ -90,7 +89,7 @@ class Gate:
             return f"the run has another value of {name} at step {step:,}, {whose}"
         if self._is_new_code and self._misread and not self.is_as_written:
             return f"others have added to or changed the points of {listed(self._misread, 5)}"
-        if changed := self.changed_files(self._stored_attachments):
+        if changed := changed_files(self._stored_attachments):
             return f"others have changed {listed(changed, 5)}"
         return ""
 
@@ -152,16 +151,6 @@ class Gate:
             return []
         points = f"{plural(_count(self.carried), 'point')} of {listed(list(self.carried), 5)}"
         return [f"the run keeps {points}, which its log does not give"]
-
-    @staticmethod
-    def changed_files(stored: list[Attachment]) -> list[str]:
-        """Those whose bytes are not the ones that logbridge stored."""
-        changed = []
-        for each in stored:
-            with suppress(FileNotFoundError):
-                if measured_sha256(each.content) != each.content.sha256:
-                    changed.append(label_of(each))
-        return changed
 
     def _may_go(self, name: str, lost: Series) -> Mask:
         # The log still has these very points: as abandoned, in another run, or with more digits.
@@ -269,7 +258,7 @@ class Gate:
                 raise
             return []
         # What a kill left half written is no one's edit, and is not worth carrying.
-        broken = () if self.held.complete else self.changed_files(stored)
+        broken = () if self.held.complete else changed_files(stored)
         return [each for each in stored if label_of(each) not in broken]
 
     def _carried_attachments(self) -> list[Attachment]:

@@ -257,8 +257,7 @@ class RunPair:
             return self.by_checkpoint or self._written_anew()
         if old.in_checkpoint and own.in_checkpoint and not self.is_in_place:
             return Relation.UNRELATED
-        is_another_log = old.segments[-1] != own.segments[-1]
-        takes_over = is_another_log and self._overlap is Overlap.ALL_OF_THE_STORED
+        takes_over = self._is_another_log and self._overlap is Overlap.ALL_OF_THE_STORED
         if not self.is_in_place and old.run_path in self._comparer.context.run_paths:
             # This command reads the folder's own log apart, so that may be another training now.
             return (
@@ -274,7 +273,8 @@ class RunPair:
                 return self.by_checkpoint
         elif self.by_checkpoint and self._overlap > Overlap.BEGINNING:
             return Relation.BEHIND if old.in_checkpoint else self.by_checkpoint
-        return Relation.BEHIND if is_another_log and self._is_a_launch_log else Relation.UNRELATED
+        is_behind = self._is_another_log and self._is_a_launch_log
+        return Relation.BEHIND if is_behind else Relation.UNRELATED
 
     def _written_anew(self) -> Relation:
         """For a file that no longer begins as it did: an edit, a later launch, or a rerun."""
@@ -284,9 +284,7 @@ class RunPair:
         if is_later_launch(draft, self._mark, self._given, self._stored):
             is_resumed = fork.step is None or self._was_resumed
             return Relation.DIVERGED if is_resumed else Relation.UNRELATED
-        if not fork.overlaps or self._has_other_settings:
-            return Relation.UNRELATED
-        if self._ran_again:
+        if not fork.overlaps or self._has_other_settings or self._ran_again:
             return Relation.UNRELATED
         if fork.step is None:
             return Relation.DIVERGED
@@ -338,6 +336,10 @@ class RunPair:
         return is_shorter or lies_within(self._given, self._stored)
 
     @property
+    def _is_another_log(self) -> bool:
+        return self._old.segments[-1] != self._now[0].segments[-1]
+
+    @property
     def _is_near(self) -> bool:
         old, own = self._old, self._now[0]
         return self.is_in_place or old.is_within(own) or own.is_within(old)
@@ -368,8 +370,7 @@ class RunPair:
         sink = self._comparer.sink
         if not can_read(sink) or self._mark.is_empty:
             return Overlap.NOTHING
-        same_writer = self._old.segments[-1] == self._now[0].segments[-1]
-        return overlap_of(self._given, self._stored, exact=same_writer)
+        return overlap_of(self._given, self._stored, exact=not self._is_another_log)
 
     @cached_property
     def _given(self) -> Run:
@@ -408,7 +409,7 @@ class RunPair:
     @property
     def _ran_again(self) -> bool:
         """The same file has the same curves, but other times or other closing figures."""
-        if self._old.segments[-1] != self._now[0].segments[-1]:
+        if self._is_another_log:
             return False
         given, stored = self._given, self._stored
         return has_other_clock(self.draft, given, stored) or has_other_ending(given, stored)

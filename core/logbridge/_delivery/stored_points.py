@@ -13,13 +13,12 @@ from logbridge._building.draft import Draft
 from logbridge._building.forks import fork_of, reached_its_end
 from logbridge._building.main_metric import main_metric_name
 from logbridge._building.relaunch import counts_from_zero, loss_starts_afresh, other_training_by
+from logbridge._building.steps import Mask
 from logbridge._delivery.kept_zone import is_shift_of_zone
 from logbridge._delivery.mark import Mark, altered_settings
 from logbridge._reading.hashes import Hashes, mix, salt_for
 from logbridge._run import Run, Series, all_series, points_at
 from logbridge._sink import Sink, implements
-
-Mask = NDArray[np.bool_]
 
 NO_POINTS = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
 TIME_SLACK = 0.0015
@@ -176,7 +175,8 @@ def is_among(stored: Series, logged: Sequence[Series]) -> Mask:
         return both.astype(np.int64).view("V16")[:, 0]
 
     near = [pairs(points_at(each, np.isin(each.steps, stored.steps))) for each in logged]
-    return np.isin(pairs(stored), np.concatenate([pairs(stored)[:0], *near]))
+    own = pairs(stored)
+    return np.isin(own, np.concatenate([own[:0], *near]))
 
 
 def has_all_stored(draft: Draft, sink: Sink, held: Run) -> bool:

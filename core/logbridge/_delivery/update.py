@@ -9,7 +9,12 @@ from dataclasses import dataclass, replace
 
 from logbridge._attachment import label_of
 from logbridge._building.draft import Draft
-from logbridge._delivery.attachment_changes import additions, gone_from_source, has_key_clash
+from logbridge._delivery.attachment_changes import (
+    additions,
+    changed_files,
+    gone_from_source,
+    has_key_clash,
+)
 from logbridge._delivery.decision import (
     Decision,
     after_appending,
@@ -152,7 +157,7 @@ class Update:
             append = self._append(no_points) if no_points and not decision.run else decision
             slots = {each.slot for each in added}
             replaced = [each for each in stored if each.slot in slots]
-            if changed := self.gate.changed_files(replaced):
+            if changed := changed_files(replaced):
                 return refusal(f"it has new files, but others have changed {listed(changed, 5)}")
             if append and append.run:
                 tail = replace(append.run, attachments=added)
@@ -238,9 +243,7 @@ class Update:
             return False
         if self._same_bytes:
             # The same lines were piped in again. They took their times from their first arrival.
-            is_piped = all(
-                file.place.fs is None and file.place.label for file in draft.fingerprints[0].files
-            )
+            is_piped = all(file.place.is_stream for file in draft.fingerprints[0].files)
             return is_piped and (old.state == new.state or draft.run.status == "running")
         if len(old.files) != 1 or len(new.files) != 1:
             return False

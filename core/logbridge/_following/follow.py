@@ -224,11 +224,14 @@ class Follower:
         return command.report
 
     def _problem(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
+        if self._is_news(message):
             self._alert(message)
 
     def _once(self, message: str, key: str = "") -> None:
-        if (key or message) not in self._told:
-            self._told.add(key or message)
+        if self._is_news(key or message):
             self._tell(message)
+
+    def _is_news(self, key: str) -> bool:
+        is_new = key not in self._told
+        self._told.add(key)
+        return is_new

@@ -212,10 +212,8 @@ class Watch:
         for draft in drafts:
             draft.report.name = draft.run.name
         if self._is_killed and drafts and not drafts[-1].has_ending:
-            drafts[-1].run, drafts[-1].report.status = (
-                replace(drafts[-1].run, status="killed"),
-                "killed",
-            )
+            drafts[-1].run = replace(drafts[-1].run, status="killed")
+            drafts[-1].report.status = "killed"
         self._has_given_runs |= bool(drafts)
         anchors: Anchors = {}
         self.behind = set(map(id, command.destinations)) - set(map(id, ready))

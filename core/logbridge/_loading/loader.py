@@ -272,8 +272,7 @@ class Loader:
 
 def _is_output(source: Source, remarks: Remarks) -> bool:
     """Whether a log of rows is also what its job printed."""
-    is_piped = source._place.fs is None and source._place.label is not None
-    has_other_lines = bool(remarks.skipped_count) and (source._by_lines or is_piped)
+    has_other_lines = bool(remarks.skipped_count) and (source._by_lines or source._place.is_stream)
     return has_other_lines or source.name.endswith(".out")
 
 

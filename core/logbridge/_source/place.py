@@ -178,10 +178,15 @@ class Place:
             shown = os.path.dirname(self.path)
         return Place(os.path.dirname(self.path), shown, self.fs, True, label or None)
 
+    @property
+    def is_stream(self) -> bool:
+        """It is a pipe's copy, or data in memory, and so has no path of the user's."""
+        return self.fs is None and bool(self.label)
+
     def folders_above(self) -> Iterator[Place]:
         """The nearest first, which for a folder is itself."""
         # A web server would be asked for a dozen addresses that the user never named.
-        if scheme_of(self.path) or (self.label and self.fs is None):
+        if scheme_of(self.path) or self.is_stream:
             return
         folder = self if self.is_folder else self.parent()
         # The empty path is the top of an archive. Above a bucket lie only other buckets.

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Literal
 
 from logbridge_plugins.mlflow.manifest import PREFIX
 from logbridge_plugins.mlflow.request_limits import Pairs, PointRow, PointSender, TextSender
-from logbridge_plugins.mlflow.store import ID_TAG, PARENT_TAG, Points, Shortened, Store, StoredRun
+from logbridge_plugins.mlflow.store import (
+    CHILD_ELSEWHERE,
+    ID_TAG,
+    PARENT_TAG,
+    Points,
+    RefusedError,
+    Shortened,
+    Store,
+    StoredRun,
+)
 
 TextKind = Literal["params", "tags"]
 
@@ -41,6 +51,19 @@ class ApiStore(Store):
         """A page of runs, and the token of the next."""
         raise NotImplementedError
 
+    def has_inputs_or_outputs(self, run_id: str) -> bool:
+        raise NotImplementedError
+
+    def registered_models(self, condition: str) -> list[str]:
+        """The names of those with such a version. This and the next two raise `RefusedError`."""
+        raise NotImplementedError
+
+    def logged_models(self, experiment: str, condition: str) -> list[str]:
+        raise NotImplementedError
+
+    def has_traces(self, experiment: str, condition: str) -> bool:
+        raise NotImplementedError
+
     def runs(self, experiment: str) -> Iterator[StoredRun]:
         return self.matching(experiment, "")
 
@@ -49,6 +72,23 @@ class ApiStore(Store):
 
     def children(self, experiment: str) -> Iterator[StoredRun]:
         return self.matching(experiment, f"tags.`{PARENT_TAG}` LIKE '%'")
+
+    def links(self, run: StoredRun) -> list[str]:
+        found = ["a data set or model"] * self.has_inputs_or_outputs(run.id)
+        # MLflow may be too old for these, or have no registry.
+        # A model version need not state its run, but its source does.
+        for condition in (f"run_id = '{run.id}'", f"source_path LIKE '%{run.id}%'"):
+            with suppress(RefusedError):
+                found += [f"the registered model {n}" for n in self.registered_models(condition)]
+        with suppress(RefusedError):
+            models = self.logged_models(run.experiment, f"source_run_id = '{run.id}'")
+            found += [f"the model {name}" for name in models]
+        with suppress(RefusedError):
+            condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
+            found += ["traces"] * self.has_traces(run.experiment, condition)
+        with suppress(RefusedError):
+            found += [CHILD_ELSEWHERE] * self.has_child_elsewhere(run)
+        return list(dict.fromkeys(found))
 
     def has_child_elsewhere(self, run: StoredRun) -> bool:
         others = [each for each in self.experiments() if each != run.experiment]

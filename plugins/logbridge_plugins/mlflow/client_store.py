@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cached_property
 from inspect import signature
 from io import StringIO
@@ -17,12 +17,11 @@ from logbridge_plugins.mlflow.api_store import ApiStore, TextKind
 from logbridge_plugins.mlflow.artifacts import Artifacts, of_store
 from logbridge_plugins.mlflow.request_limits import Pairs, PointRow, TooLargeError, is_about_size
 from logbridge_plugins.mlflow.store import (
-    CHILD_ELSEWHERE,
     ArtifactsUnreachableError,
     Points,
+    RefusedError,
     StoredExperiment,
     StoredRun,
-    versions_made_from,
 )
 from logbridge_plugins.rate_limit import RateLimit
 
@@ -31,10 +30,6 @@ _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 _FEW_RETRIES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
 _UNAVAILABLE = (503, 504)
 _RATE_LIMIT = re.compile(r"(?i)too many (?:429|requests)|code\W{1,3}429\b|REQUEST_LIMIT_EXCEEDED")
-
-
-class _RefusedError(LogbridgeError):
-    """The client or its store will not do what was asked, or does not know how."""
 
 
 class ClientStore(ApiStore):
@@ -96,26 +91,24 @@ class ClientStore(ApiStore):
     def artifacts(self, run: StoredRun) -> Artifacts:
         return of_store(run, self._beside, self._uri)
 
-    def links(self, run: StoredRun) -> list[str]:
-        whole = self._call("get_run", run.id)
-        linked = [getattr(whole.inputs, kind, None) for kind in ("dataset_inputs", "model_inputs")]
-        linked.append(getattr(getattr(whole, "outputs", None), "model_outputs", None))
-        found = ["a data set or model"] * any(linked)
-        # A client may be too old for these, or its store have no registry.
-        for condition in versions_made_from(run):
-            with suppress(_RefusedError):
-                versions = self._call("search_model_versions", condition)
-                found += [f"the registered model {each.name}" for each in versions]
-        with suppress(_RefusedError):
-            models = self._call(
-                "search_logged_models", [run.experiment], f"source_run_id = '{run.id}'"
-            )
-            found += [f"the model {each.name}" for each in models]
-        with suppress(_RefusedError):
-            found += ["traces"] * self._has_traces(run)
-        with suppress(_RefusedError):
-            found += [CHILD_ELSEWHERE] * self.has_child_elsewhere(run)
-        return list(dict.fromkeys(found))
+    def has_inputs_or_outputs(self, run_id: str) -> bool:
+        run = self._call("get_run", run_id)
+        linked = [getattr(run.inputs, kind, None) for kind in ("dataset_inputs", "model_inputs")]
+        return any([*linked, getattr(getattr(run, "outputs", None), "model_outputs", None)])
+
+    def registered_models(self, condition: str) -> list[str]:
+        return [version.name for version in self._call("search_model_versions", condition)]
+
+    def logged_models(self, experiment: str, condition: str) -> list[str]:
+        return [model.name for model in self._call("search_logged_models", [experiment], condition)]
+
+    def has_traces(self, experiment: str, condition: str) -> bool:
+        if not hasattr(self._client, "search_traces"):
+            return False
+        # Newer clients refuse the older keyword on Databricks.
+        known = signature(self._client.search_traces).parameters
+        query = {"locations" if "locations" in known else "experiment_ids": [experiment]}
+        return bool(self._call("search_traces", **query, filter_string=condition, max_results=1))
 
     def after_a_failure(self) -> AbstractContextManager[object]:
         return self._rate_limit.stopped()
@@ -176,15 +169,6 @@ class ClientStore(ApiStore):
             )
         return True
 
-    def _has_traces(self, run: StoredRun) -> bool:
-        if not hasattr(self._client, "search_traces"):
-            return False
-        # Newer clients refuse the older keyword on Databricks.
-        known = signature(self._client.search_traces).parameters
-        query = {"locations" if "locations" in known else "experiment_ids": [run.experiment]}
-        condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
-        return bool(self._call("search_traces", **query, filter_string=condition, max_results=1))
-
     def _log(self, run_id: str, **entities: list[Any]) -> None:
         self._call("log_batch", run_id, synchronous=True, **entities)
 
@@ -214,7 +198,7 @@ class ClientStore(ApiStore):
             is_unreached = any(isinstance(each, OSError) for each in (error, error.__context__))
             if is_unreached or status in _UNAVAILABLE:
                 raise LogbridgeError(message) from error
-            raise _RefusedError(message) from error
+            raise RefusedError(message) from error
 
 
 def _stored(run: Any) -> StoredRun:

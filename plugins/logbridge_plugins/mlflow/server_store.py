@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -13,18 +13,17 @@ from logbridge_plugins.mlflow.api_store import ApiStore, TextKind
 from logbridge_plugins.mlflow.artifacts import Artifacts, of_server
 from logbridge_plugins.mlflow.request_limits import Pairs, PointRow
 from logbridge_plugins.mlflow.store import (
-    CHILD_ELSEWHERE,
     ID_TAG,
     NAME_TAG,
     ArtifactsUnreachableError,
     Points,
+    RefusedError,
     StoredExperiment,
     StoredRun,
     listing,
     local_path,
-    versions_made_from,
 )
-from logbridge_plugins.mlflow.transport import RefusedError, Reply, TransientError, Transport
+from logbridge_plugins.mlflow.transport import Reply, TransientError, Transport
 
 _ABSENT = "RESOURCE_DOES_NOT_EXIST"
 _POINTS_A_PAGE = 25_000
@@ -91,28 +90,22 @@ class ServerStore(ApiStore):
     def artifacts(self, run: StoredRun) -> Artifacts:
         return of_server(run, self._http, self._uri)
 
-    def links(self, run: StoredRun) -> list[str]:
-        whole = self._get(run.id)
-        found = ["a data set or model"] * any(
-            any(whole.get(k, {}).values()) for k in ("inputs", "outputs")
-        )
-        # A server may be too old for these, or have no registry.
-        for condition in versions_made_from(run):
-            with suppress(RefusedError):
-                reply = self._http.get("model-versions/search", filter=condition)
-                versions = reply.get("model_versions", ())
-                found += [f"the registered model {each['name']}" for each in versions]
-        with suppress(RefusedError):
-            body = {"experiment_ids": [run.experiment], "filter": f"source_run_id = '{run.id}'"}
-            models = self._http.post("logged-models/search", body).get("models", ())
-            found += [f"the model {model['info']['name']}" for model in models]
-        with suppress(RefusedError):
-            condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
-            query = {"experiment_ids": run.experiment, "filter": condition, "max_results": 1}
-            found += ["traces"] * bool(self._http.get("traces", **query).get("traces"))
-        with suppress(RefusedError):
-            found += [CHILD_ELSEWHERE] * self.has_child_elsewhere(run)
-        return list(dict.fromkeys(found))
+    def has_inputs_or_outputs(self, run_id: str) -> bool:
+        run = self._get(run_id)
+        return any(any(run.get(kind, {}).values()) for kind in ("inputs", "outputs"))
+
+    def registered_models(self, condition: str) -> list[str]:
+        reply = self._http.get("model-versions/search", filter=condition)
+        return [version["name"] for version in reply.get("model_versions", ())]
+
+    def logged_models(self, experiment: str, condition: str) -> list[str]:
+        body = {"experiment_ids": [experiment], "filter": condition}
+        reply = self._http.post("logged-models/search", body)
+        return [model["info"]["name"] for model in reply.get("models", ())]
+
+    def has_traces(self, experiment: str, condition: str) -> bool:
+        reply = self._http.get("traces", experiment_ids=experiment, filter=condition, max_results=1)
+        return bool(reply.get("traces"))
 
     def after_a_failure(self) -> AbstractContextManager[object]:
         return self._http.rate_limit.stopped()

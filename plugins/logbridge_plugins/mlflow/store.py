@@ -62,6 +62,14 @@ class StoredRun:
     deleted: bool = False
 
 
+class RefusedError(LogbridgeError):
+    """The server or client will not do what was asked, or does not know how."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
 class ArtifactsUnreachableError(LogbridgeError):
     """The store works, but the place where it keeps artifacts cannot be listed."""
 
@@ -198,8 +206,3 @@ def local_path(uri: str) -> str | None:
 
 def listing(folder: str | None) -> list[str]:
     return sorted(os.listdir(folder)) if folder and os.path.isdir(folder) else []
-
-
-def versions_made_from(run: StoredRun) -> tuple[str, str]:
-    """Filters for a registry. A model version need not state its run, but its source does."""
-    return f"run_id = '{run.id}'", f"source_path LIKE '%{run.id}%'"

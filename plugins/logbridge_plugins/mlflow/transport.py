@@ -14,6 +14,7 @@ from typing import Any
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
 from logbridge_plugins.mlflow.request_limits import TooLargeError, is_about_size
+from logbridge_plugins.mlflow.store import RefusedError
 from logbridge_plugins.rate_limit import RateLimit, seconds_asked
 
 Reply = dict[str, Any]
@@ -26,14 +27,6 @@ _REPLY_SECONDS = 60
 _FILE_SECONDS = 900
 _SILENCE_SECONDS = 10
 _LOGIN = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
-
-
-class RefusedError(LogbridgeError):
-    """The server will not do what was asked, or does not know how."""
-
-    def __init__(self, message: str, code: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 class TransientError(LogbridgeError):

@@ -38,9 +38,11 @@ def with_peoples_edits(piece: Piece, old: Sequence[Any]) -> Piece:
 
 def edited_last_values(run: Any, curves: Mapping[str, Series]) -> dict[str, Any]:
     """The summary values that someone has put in place of a curve's last one."""
-    manifest, edited = closing_manifest_of(run), {}
-    for name, series in curves.items() if manifest else ():
-        key = stored_key(name, manifest.axis if manifest else None)
+    if not (manifest := closing_manifest_of(run)):
+        return {}
+    edited = {}
+    for name, series in curves.items():
+        key = stored_key(name, manifest.axis)
         last, shown = float(series.values[-1]), run.summary_metrics.get(key)
         if shown is not None and math.isfinite(last) and as_float(shown) != last:
             edited[key] = shown

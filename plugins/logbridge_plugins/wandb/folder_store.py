@@ -252,9 +252,11 @@ class FolderStore:
             if folder not in self._listed:
                 self._listed[folder] = split_id(folder_id(folder))
             stem, generation = self._listed[folder]
-            if stem and folder.startswith(("offline-run-", "run-")):
+            if not folder.startswith(("offline-run-", "run-")):
+                continue
+            if stem:
                 self._ours.setdefault(stem, []).append((generation, folder))
-            elif folder.startswith(("offline-run-", "run-")):
+            else:
                 others.append(folder)
         return others
 

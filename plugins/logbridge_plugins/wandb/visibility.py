@@ -26,16 +26,20 @@ def manifest_of(run: Any) -> Manifest | None:
     """None for a run that logbridge did not make, though its config may be a copy of ours."""
     if not split_id(run.id)[0]:
         return None
-    return closing_manifest_of(run) or Manifest.parse(run.config.get(MANIFEST_KEY))
+    return closing_manifest_of(run) or _opening_manifest_of(run)
 
 
 def closing_manifest_of(run: Any) -> Manifest | None:
     return Manifest.parse(run.summary_metrics.get(MANIFEST_KEY))
 
 
+def _opening_manifest_of(run: Any) -> Manifest | None:
+    return Manifest.parse(run.config.get(MANIFEST_KEY))
+
+
 def has_unfinished_write(run: Any, receipt: Receipt | None) -> bool:
     """Whether the run's own record, or the receipt, shows a write that began and did not end."""
-    begun, closing = Manifest.parse(run.config.get(MANIFEST_KEY)), closing_manifest_of(run)
+    begun, closing = _opening_manifest_of(run), closing_manifest_of(run)
     sent = receipt if receipt and receipt.stage in ("sending", "sent") else None
     if sent and (not closing or closing.rows < sent.rows or sent.is_for(closing)):
         return True
@@ -44,7 +48,7 @@ def has_unfinished_write(run: Any, receipt: Receipt | None) -> bool:
 
 def has_later_rows(run: Any) -> bool:
     """Whether it has rows past all that logbridge sent or began to send."""
-    stated = Manifest.parse(run.config.get(MANIFEST_KEY)), closing_manifest_of(run)
+    stated = _opening_manifest_of(run), closing_manifest_of(run)
     return any(stated) and all(last_step(run) > each.last_step for each in stated if each)
 
 

@@ -40,14 +40,9 @@ def prepare(moment, rows, **more):
     return project, kind
 
 
-def in_order(server):
-    """Has the server finish what a killed import sent before it lists runs for the next one."""
-
-    def before(operation):
-        if operation == "Runs":
-            wait_for(lambda: len(server.connections) == 1)
-
-    return before
+def wait_for_earlier_requests(server):
+    """Call it from a request, to have the server first finish what a killed import sent."""
+    wait_for(lambda: len(server.connections) == 1)
 
 
 def test_an_import_killed_while_it_writes_files_is_finished_by_the_next():
@@ -70,12 +65,16 @@ def test_an_import_killed_while_it_writes_files_is_finished_by_the_next():
 
 
 def test_an_import_killed_while_it_uploads_is_finished_by_the_next(server):
+    def in_order(operation):
+        if operation == "Runs":
+            wait_for_earlier_requests(server)
+
     def kill_at_the_moment(operation):
         """Moments lie before and after each request, from the upload's first to the very last."""
         if seen or operation in ("UpsertBucket", "RunResumeStatus"):
             seen.append(operation)
         if len(seen) == last or (seen and operation == final):
-            server.before, server.after = in_order(server), lambda operation: None
+            server.before, server.after = in_order, lambda operation: None
             process.kill()
 
     seeded = random.Random(0)
@@ -104,7 +103,7 @@ def test_the_next_import_waits_for_an_upload_that_outlives_a_killed_one(server):
             process.kill()
         elif uploaders and operation == "Runs":
             listed_too_soon.append(not may_go_on.is_set())
-            in_order(server)(operation)
+            wait_for_earlier_requests(server)
 
     def go_on():
         may_go_on.set()
@@ -131,7 +130,7 @@ def test_rows_that_land_while_the_next_import_decides_cost_only_that_import(serv
             may_land.wait(60)
         elif operation == "RunFiles" and is_held.is_set():
             may_land.set()
-            in_order(server)("Runs")
+            wait_for_earlier_requests(server)
 
     project, _ = prepare(2, 1500)
     server.before = before
