@@ -9,8 +9,8 @@ from logbridge._command import Paths
 from logbridge._content import Content, Spool
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._frames import to_frame
-from logbridge._loading.workers import Progress
 from logbridge._log import Log
+from logbridge._model import Run, Series, Status
 from logbridge._options import Options
 from logbridge._plugins import hookimpl, list_plugins
 from logbridge._ranking import Ranking, rank_runs
@@ -30,10 +30,10 @@ from logbridge._report import (
     RunReport,
     SourceReport,
 )
-from logbridge._run import Run, Series, Status
 from logbridge._sink import Existing, Held, Sink, Target
 from logbridge._source.place import file_system
 from logbridge._source.source import Source
+from logbridge._trainings.workers import Progress
 from logbridge._version import __version__
 
 __all__ = [

@@ -15,12 +15,12 @@ from logbridge._delivery.unchanged import split_unchanged
 from logbridge._delivery.verify import verify_at
 from logbridge._errors import LogbridgeError, UsageError, describe
 from logbridge._explain import add_explanation
-from logbridge._loading.workers import Progress
 from logbridge._log import Log
 from logbridge._migration import Migration
+from logbridge._model import Run
 from logbridge._options import Options
 from logbridge._report import Report, SourceReport
-from logbridge._run import Run
+from logbridge._trainings.workers import Progress
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

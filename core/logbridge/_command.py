@@ -10,30 +10,30 @@ from dataclasses import replace
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
 
-from logbridge._building.draft import Draft, ParsedLog
-from logbridge._building.screening import screen_attachments
 from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.destination import Destination
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
-from logbridge._finding.discover import discover
-from logbridge._finding.in_memory import job_for, place_of
-from logbridge._finding.jobs import Job, LogInput, MigrationTarget
-from logbridge._finding.plan import plan_jobs
-from logbridge._finding.plan_migration import plan_migration
-from logbridge._finding.stamps import Stamper
-from logbridge._finding.walk import FoundLog, Walker
-from logbridge._loading.loader import Loader, given_config
-from logbridge._loading.workers import Progress, load_all
+from logbridge._files.discover import discover
+from logbridge._files.in_memory import job_for, place_of
+from logbridge._files.job_list import plan_jobs
+from logbridge._files.jobs import Job, LogInput, MigrationTarget
+from logbridge._files.migration_jobs import plan_migration
+from logbridge._files.stamps import Stamper
+from logbridge._files.walk import FoundLog, Walker
 from logbridge._log import Log
+from logbridge._model import Run
 from logbridge._options import LogOptions, Options, given
 from logbridge._plugins import load_registry
 from logbridge._reader import holds_logs, is_tracker
 from logbridge._report import PassedOver, Report, SourceReport, listed
 from logbridge._rules_file.apply import Rules
-from logbridge._run import Run
 from logbridge._run_names import claim_from_content
+from logbridge._runs.draft import Draft, ParsedLog
+from logbridge._runs.screening import screen_attachments
 from logbridge._secrets import mask_text
 from logbridge._source.place import Place, check_password, remote_key, scheme_of
+from logbridge._trainings.loader import Loader, given_config
+from logbridge._trainings.workers import Progress, load_all
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

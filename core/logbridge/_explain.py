@@ -6,9 +6,9 @@ import re
 
 import numpy as np
 
-from logbridge._building.draft import ParsedLog
+from logbridge._model import all_series
 from logbridge._report import AccountEntry
-from logbridge._run import all_series
+from logbridge._runs.draft import ParsedLog
 from logbridge._secrets import mask_file_text, mask_text
 from logbridge._source.remarks import Tally, Use
 from logbridge._source.source import Source

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from logbridge._errors import UsageError
-from logbridge._run import Run, all_series, load_pandas
+from logbridge._model import Run, all_series, load_pandas
 
 if TYPE_CHECKING:
     import pandas

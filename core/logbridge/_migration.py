@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from logbridge._building.draft import Draft
 from logbridge._command import Command
 from logbridge._delivery import ledger
 from logbridge._delivery.destination import Destination
@@ -16,9 +15,10 @@ from logbridge._delivery.stored_points import can_read
 from logbridge._delivery.unchanged import split_unchanged
 from logbridge._delivery.verify import is_as_marked, verify_at, verify_run
 from logbridge._errors import LogbridgeError
-from logbridge._finding.jobs import Job
-from logbridge._loading.workers import Progress
+from logbridge._files.jobs import Job
 from logbridge._report import Outcome, SourceReport
+from logbridge._runs.draft import Draft
+from logbridge._trainings.workers import Progress
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

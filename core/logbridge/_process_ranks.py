@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from logbridge._run import Floats
+from logbridge._model import Floats
 
 OTHER_RANKS = "values that another rank printed first"
 # Larger numbers are process ids, which a new launch does not use again.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike, NDArray
 
 from logbridge._attachment import Attachment
-from logbridge._run import Status
+from logbridge._model import Status
 
 if TYPE_CHECKING:
     from logbridge._source.source import Source

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from logbridge._run import Status
+from logbridge._model import Status
 
 SCHEMA = 1
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from logbridge._attachment import Attachment
-from logbridge._run import Run, Series
+from logbridge._model import Run, Series
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,8 @@ from contextlib import suppress
 from logbridge._attachment import Attachment, label_of
 from logbridge._content import measured_sha256
 from logbridge._errors import LogbridgeError
+from logbridge._model import Run, all_series
 from logbridge._report import Difference
-from logbridge._run import Run, all_series
 
 
 def digests(attachments: Sequence[Attachment]) -> dict[str, list[int]]:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
-from logbridge._building.draft import Draft
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import as_in_mark
-from logbridge._finding.jobs import Job, LogInput
+from logbridge._files.jobs import Job, LogInput
 from logbridge._run_names import Segments
+from logbridge._runs.draft import Draft
 
 
 @dataclass

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from logbridge._building.draft import Draft
 from logbridge._delivery.command_context import locations_of
 from logbridge._delivery.decision import (
     Decision,
@@ -30,8 +29,9 @@ from logbridge._delivery.matching import Match
 from logbridge._delivery.same_training import Relation
 from logbridge._delivery.update import Update
 from logbridge._errors import LogbridgeError
+from logbridge._model import all_series
 from logbridge._report import listed
-from logbridge._run import all_series
+from logbridge._runs.draft import Draft
 from logbridge._sink import Sink
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from logbridge._building.draft import Draft, shifted
 from logbridge._delivery.attachment_changes import digests
 from logbridge._delivery.gate import Gate, deleted_by_replacing
 from logbridge._delivery.mark import (
@@ -12,8 +11,9 @@ from logbridge._delivery.mark import (
     mark_for,
 )
 from logbridge._delivery.stored_points import can_read, written_digest
+from logbridge._model import Run
 from logbridge._report import Action, listed
-from logbridge._run import Run
+from logbridge._runs.draft import Draft, shifted
 from logbridge._sink import Held, Sink, implements
 
 

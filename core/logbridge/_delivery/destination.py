@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
-from logbridge._building.draft import Draft
 from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.decide import decide
 from logbridge._delivery.decision import Decision, after_appending, as_tail
@@ -16,10 +15,11 @@ from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
 from logbridge._delivery.matching import Match, RunMatcher, with_name
 from logbridge._errors import UsageError, describe
+from logbridge._model import Run
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry
 from logbridge._report import Action, DestinationReport, Outcome
-from logbridge._run import Run
+from logbridge._runs.draft import Draft
 from logbridge._secrets import mask_text
 from logbridge._sink import Held, Sink, Target, implements
 from logbridge._vocabulary import is_loss

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge._building.draft import Draft, points_digest
 from logbridge._delivery.ledger import Counts, expected_counts
-from logbridge._run import Run, Series, all_series
+from logbridge._model import Run, Series, all_series
+from logbridge._runs.draft import Draft, points_digest
 from logbridge._sink import Sink
 
 _PROVEN_FIELDS = ("title", "parent", "group", "job_type", "status")

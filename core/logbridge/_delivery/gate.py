@@ -14,8 +14,6 @@ from functools import cached_property
 import numpy as np
 
 from logbridge._attachment import Attachment, label_of
-from logbridge._building.draft import Draft, points_digest, shifted, sliced
-from logbridge._building.steps import Mask
 from logbridge._delivery.attachment_changes import changed_files, gone_from_source
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import Mark, begins_as_marked, has_all_files, log_continues
@@ -31,8 +29,10 @@ from logbridge._delivery.stored_points import (
 )
 from logbridge._delivery.stored_settings import with_stored_settings
 from logbridge._errors import LogbridgeError
+from logbridge._model import Run, Series, all_series, points_at
 from logbridge._report import listed, plural
-from logbridge._run import Run, Series, all_series, points_at
+from logbridge._runs.draft import Draft, points_digest, shifted, sliced
+from logbridge._runs.steps import Mask
 from logbridge._sink import Held, Sink
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
-from logbridge._building.draft import Draft, ParsedLog
 from logbridge._delivery.destination import Anchors, Destination, all_locked
+from logbridge._runs.draft import Draft, ParsedLog
 
 # Runs go to a sink in batches, since looking up and uploading cost much the same for one or many.
 _BATCH_RUNS = 200

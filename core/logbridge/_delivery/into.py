@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge._building.draft import Draft, ParsedLog
 from logbridge._delivery.destination import Destination, all_locked
 from logbridge._delivery.stored_points import is_in
 from logbridge._delivery.verify import any_differ, compare
 from logbridge._errors import LogbridgeError
+from logbridge._model import Run, Series, all_series, points_at
 from logbridge._report import Outcome, listed
-from logbridge._run import Run, Series, all_series, points_at
+from logbridge._runs.draft import Draft, ParsedLog
 from logbridge._secrets import mask_text
 from logbridge._sink import Existing, implements
 

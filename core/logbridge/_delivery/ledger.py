@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from logbridge._attachment import KINDS
-from logbridge._building.draft import Draft
+from logbridge._model import Run, all_series
 from logbridge._report import LedgerEntry, Outcome
-from logbridge._run import Run, all_series
+from logbridge._runs.draft import Draft
 from logbridge._sink import Sink
 from logbridge._source.remarks import NOT_CARRIED
 

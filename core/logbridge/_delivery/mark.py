@@ -9,18 +9,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from logbridge._building.draft import Draft, Fingerprint, points_digest
-from logbridge._building.forks import reached_its_end
 from logbridge._delivery.attachment_changes import digests
 from logbridge._delivery.kept_zone import zone_of
 from logbridge._delivery.log_location import LogLocation
 from logbridge._errors import LogbridgeError
-from logbridge._reading.hashes import text_hash
-from logbridge._run import Run
+from logbridge._model import Run
+from logbridge._records.hashes import text_hash
 from logbridge._run_names import is_checkpoint_result
+from logbridge._runs.draft import Draft, Fingerprint, points_digest
 from logbridge._sink import Held
 from logbridge._source.place import Place
 from logbridge._source.source import Source
+from logbridge._trainings.forks import reached_its_end
 
 VERSION = 1
 _LISTED_SETTINGS = 200

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 
-from logbridge._building.draft import Draft
 from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import as_in_mark, has_points, held_mark
@@ -26,6 +25,7 @@ from logbridge._run_names import (
     without_copy_number,
     without_label,
 )
+from logbridge._runs.draft import Draft
 from logbridge._sink import Held, Sink
 
 

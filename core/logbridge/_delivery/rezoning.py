@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from logbridge._building.draft import Draft
 from logbridge._delivery.kept_zone import KeptZone, Offsets, is_elsewhere, zone_of, zone_of_stored
 from logbridge._delivery.mark import has_points, log_continues, only_grew
 from logbridge._delivery.run_index import ImportedRun
 from logbridge._delivery.same_training import Comparer
 from logbridge._delivery.stored_points import can_read
 from logbridge._errors import LogbridgeError
-from logbridge._finding.jobs import Job
+from logbridge._files.jobs import Job
+from logbridge._runs.draft import Draft
 
 
 class Rezoner:

@@ -10,12 +10,12 @@ from itertools import islice
 
 import numpy as np
 
-from logbridge._building.draft import Draft
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import Mark, held_mark
-from logbridge._reading.hashes import Hashes
-from logbridge._run import Ints
+from logbridge._model import Ints
+from logbridge._records.hashes import Hashes
 from logbridge._run_names import last_segment
+from logbridge._runs.draft import Draft
 from logbridge._sink import Held, Sink
 
 # A thousand runs of one log may share a key of the index. Only this many of them are compared.

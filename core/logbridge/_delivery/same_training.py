@@ -9,9 +9,6 @@ from __future__ import annotations
 from enum import IntEnum
 from functools import cached_property
 
-from logbridge._building.draft import Draft
-from logbridge._building.forks import Fork, fork_of
-from logbridge._building.relaunch import other_training_by
 from logbridge._delivery.command_context import CommandContext, locations_of
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import (
@@ -37,9 +34,12 @@ from logbridge._delivery.stored_points import (
     overlap_of,
     resumed_at,
 )
-from logbridge._run import Run
+from logbridge._model import Run
 from logbridge._run_names import are_namesakes
+from logbridge._runs.draft import Draft
+from logbridge._runs.relaunch import other_training_by
 from logbridge._sink import Sink
+from logbridge._trainings.forks import Fork, fork_of
 
 # A shorter id, such as a sheet's name or a serial number, is unique only in its store.
 _GLOBAL_ID_LENGTH = 16

@@ -11,7 +11,7 @@ from typing import Any
 
 from logbridge._delivery.mark import Mark, settings_known_to
 from logbridge._delivery.verify_metadata import is_masked_form, is_same_setting
-from logbridge._run import Run
+from logbridge._model import Run
 from logbridge._sink import Sink
 
 _LONGEST_PARSED = 10_000

@@ -9,7 +9,7 @@ from logbridge._delivery.destination import Destination
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import as_in_mark
 from logbridge._delivery.run_index import ImportedRun, RunIndex
-from logbridge._finding.jobs import Job
+from logbridge._files.jobs import Job
 from logbridge._report import RunReport, SourceReport
 from logbridge._sink import Sink
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from logbridge._attachment import label_of
-from logbridge._building.draft import Draft
 from logbridge._delivery.attachment_changes import (
     additions,
     changed_files,
@@ -37,8 +36,9 @@ from logbridge._delivery.stored_points import (
     can_read,
     written_digest,
 )
+from logbridge._model import Run, all_series
 from logbridge._report import listed
-from logbridge._run import Run, all_series
+from logbridge._runs.draft import Draft
 from logbridge._sink import Held, Sink
 
 _READ_DIFFERENTLY = "the log is the same, but a newer logbridge or plugin reads it differently"

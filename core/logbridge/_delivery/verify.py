@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge._building.draft import Draft
 from logbridge._delivery.attachment_changes import compare_attachments
 from logbridge._delivery.destination import Destination, report_name
 from logbridge._delivery.fit_to_sink import proof_of, uncarried_notes
@@ -22,8 +21,9 @@ from logbridge._delivery.verify_metadata import (
     stored_unmasked,
 )
 from logbridge._errors import LogbridgeError
+from logbridge._model import Run, Series, all_series
 from logbridge._report import Comparison, Outcome
-from logbridge._run import Run, Series, all_series
+from logbridge._runs.draft import Draft
 from logbridge._sink import Held, Sink, implements
 
 

@@ -8,10 +8,10 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from logbridge._building.draft import Draft
 from logbridge._delivery.stored_points import TIME_SLACK
+from logbridge._model import Run, all_series
 from logbridge._report import Difference
-from logbridge._run import Run, all_series
+from logbridge._runs.draft import Draft
 from logbridge._secrets import MASK, mask
 
 

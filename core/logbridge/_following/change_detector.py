@@ -10,12 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from logbridge._command import Command
-from logbridge._finding.detect import detect
-from logbridge._finding.discover import discover
-from logbridge._finding.file_types import MEDIA, WEIGHTS, kind_by_name
-from logbridge._finding.folder_cache import FolderCache, State, state_of
-from logbridge._finding.jobs import Job
-from logbridge._finding.walk import Detection, SearchCache
+from logbridge._files.detect import detect
+from logbridge._files.discover import discover
+from logbridge._files.file_types import MEDIA, WEIGHTS, kind_by_name
+from logbridge._files.folder_cache import FolderCache, State, state_of
+from logbridge._files.jobs import Job
+from logbridge._files.walk import Detection, SearchCache
 from logbridge._following.globs import FollowedPath
 from logbridge._source.place import Place, scheme_of
 from logbridge._source.source import Source

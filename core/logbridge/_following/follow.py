@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from logbridge._command import Command
 from logbridge._delivery.destination import Destination
-from logbridge._finding.jobs import Job
+from logbridge._files.jobs import Job
 from logbridge._following.change_detector import ChangeDetector
 from logbridge._following.pipe import Pipes
 from logbridge._following.rotation import is_rotated_name

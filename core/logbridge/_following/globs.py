@@ -6,7 +6,7 @@ import glob
 import os
 from pathlib import PurePath
 
-from logbridge._finding.folder_cache import Schedule, state_of
+from logbridge._files.folder_cache import Schedule, state_of
 
 
 class FollowedPath:

@@ -14,9 +14,9 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from logbridge._building.draft import Draft, ParsedLog, points_digest, shifted
 from logbridge._delivery.mark import state_of
-from logbridge._run import Run, Series, all_series
+from logbridge._model import Run, Series, all_series
+from logbridge._runs.draft import Draft, ParsedLog, points_digest, shifted
 from logbridge._source.place import Place
 
 _HEAD = 128 * 1024

@@ -20,7 +20,7 @@ from typing import IO
 import numpy as np
 
 from logbridge._errors import describe
-from logbridge._run import Floats, Ints
+from logbridge._model import Floats, Ints
 from logbridge._source.place import Place
 
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field, replace
 
-from logbridge._building.draft import Draft, ParsedLog, points_digest
-from logbridge._building.main_metric import main_metric_name
 from logbridge._command import Command
 from logbridge._delivery.destination import Anchors, Destination, Written, all_locked
 from logbridge._delivery.kept_zone import is_elsewhere
-from logbridge._finding.jobs import Job
-from logbridge._finding.stamps import file_states
+from logbridge._files.jobs import Job
+from logbridge._files.stamps import file_states
 from logbridge._following.incremental import IncrementalReader
 from logbridge._following.rotation import Mirror
+from logbridge._runs.draft import Draft, ParsedLog, points_digest
+from logbridge._runs.main_metric import main_metric_name
 from logbridge._source.place import Place
 
 # A log that was last written longer ago than this is taken for finished, until it grows.

@@ -15,7 +15,7 @@ from typing import IO, Any, cast
 
 from logbridge._content import Content
 from logbridge._errors import LogbridgeError, UsageError
-from logbridge._run import Floats, Ints
+from logbridge._model import Floats, Ints
 from logbridge._secrets import mask_text
 from logbridge._source.members import MemberTree
 

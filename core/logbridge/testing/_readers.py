@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from logbridge._building.draft import Draft
 from logbridge._command import Command
 from logbridge._errors import LogbridgeError, describe
+from logbridge._model import all_series
 from logbridge._options import Options, options_for
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader
-from logbridge._run import all_series
+from logbridge._runs.draft import Draft
 from logbridge._source.place import Place
 from logbridge._source.source import Source
 from logbridge.testing._snapshots import snapshot

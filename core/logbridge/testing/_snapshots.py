@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from logbridge._building.draft import Draft
 from logbridge._command import Command
+from logbridge._model import all_series
 from logbridge._options import Options
-from logbridge._run import all_series
+from logbridge._runs.draft import Draft
 
 
 def snapshot(sample: Path, options: Options) -> str:

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import board, losses, wait_for, write
 from logbridge._command import Command
-from logbridge._finding import folder_cache
+from logbridge._files import folder_cache
 from logbridge._following.follow import Follower
 from logbridge._following.pipe import Pipes
 

@@ -137,7 +137,7 @@ def test_settings_and_a_group_that_a_run_file_gained_are_synced(wandb_sync, serv
     log = write("lr0.5.jsonl", [{"config": {"seed": 1}}, *losses(range(9))])
     # As a release that knew no groups wrote it.
     with monkeypatch.context() as earlier:
-        earlier.setattr("logbridge._loading.finish.group_of", lambda *_: "")
+        earlier.setattr("logbridge._trainings.finish.group_of", lambda *_: "")
         logbridge.import_logs(log, "wandb", logbridge.Options(name="sweep/a"))
     options = logbridge.Options(name="sweep/a", name_pattern="lr{lr}")
     report = logbridge.import_logs(log, "wandb", options)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._run import Floats
+from logbridge._model import Floats
 from logbridge.syntax._numbers import number
 
 KeyPath = tuple[str, ...]

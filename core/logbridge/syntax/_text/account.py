@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from logbridge._run import Ints
+from logbridge._model import Ints
 from logbridge._source.remarks import Tally, Use
 from logbridge.syntax._text.line_kind import PrintedSeries
 from logbridge.syntax._text.scan import Scan

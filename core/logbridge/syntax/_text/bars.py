@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._run import Ints
+from logbridge._model import Ints
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.fields import Role
 from logbridge.syntax._text.line_kind import LineKind, PrintedSeries

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._run import Ints
+from logbridge._model import Ints
 from logbridge._source.remarks import Use
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.echoes import is_echo

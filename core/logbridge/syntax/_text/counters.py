@@ -9,7 +9,7 @@ import numpy as np
 
 from logbridge import _sequences
 from logbridge import _vocabulary as words
-from logbridge._run import Floats
+from logbridge._model import Floats
 from logbridge._source.remarks import Use
 from logbridge.syntax._text.account import Account
 from logbridge.syntax._text.fields import LONGEST_LIST, Role

@@ -10,7 +10,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import ArrayLike
 
-from logbridge._run import Floats, Ints
+from logbridge._model import Floats, Ints
 from logbridge.syntax._text.account import Account, UnderKey
 from logbridge.syntax._text.fields import Field, Layout, Role
 from logbridge.syntax._text.group_lines import read_shape

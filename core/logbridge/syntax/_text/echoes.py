@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._run import Floats
+from logbridge._model import Floats
 from logbridge.syntax._text.fields import Role
 from logbridge.syntax._text.line_kind import LineKind, Mask, PrintedSeries
 

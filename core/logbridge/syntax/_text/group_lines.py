@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from logbridge._model import Floats, Ints
 from logbridge._process_ranks import without_copies
-from logbridge._run import Floats, Ints
 from logbridge._source.remarks import Use
 from logbridge.syntax._text import tables
 from logbridge.syntax._text.account import Account

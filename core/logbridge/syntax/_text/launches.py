@@ -8,8 +8,8 @@ import numpy as np
 
 from logbridge import _sequences
 from logbridge import _vocabulary as words
+from logbridge._model import Ints
 from logbridge._reader import Restart
-from logbridge._run import Ints
 from logbridge.syntax._text.line_kind import LineKind, Mask
 from logbridge.syntax._text.loop import Loop
 from logbridge.syntax._text.scan import Scan

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logbridge import _vocabulary as words
-from logbridge._run import Floats, Ints
+from logbridge._model import Floats, Ints
 from logbridge.syntax._text.fields import AVERAGE, Role, with_split
 from logbridge.syntax._times import duration
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._run import Floats, Ints
+from logbridge._model import Floats, Ints
 from logbridge.syntax._text.fields import Role
 from logbridge.syntax._text.line_kind import LineKind, Mask, PrintedSeries
 from logbridge.syntax._text.loop import Loop, LoopCounter, counts_from_heading

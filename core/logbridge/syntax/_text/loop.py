@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._run import Floats, Ints
+from logbridge._model import Floats, Ints
 from logbridge.syntax._text.fields import Role
 from logbridge.syntax._text.line_kind import LineKind, Mask
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._run import Ints
+from logbridge._model import Ints
 from logbridge.syntax._text.fields import LONGEST_LIST, counter_in
 from logbridge.syntax._text.pairs import Slot, split_numbers
 from logbridge.syntax._text.scan import NUMBER, Scan

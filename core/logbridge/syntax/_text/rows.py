@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from logbridge import _vocabulary as words
+from logbridge._model import Floats, Ints
 from logbridge._reader import Facts, Restart
-from logbridge._run import Floats, Ints
 from logbridge.syntax._text.scan import Scan, padded
 
 STEP, TOTAL, RANK = range(3)

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from logbridge._model import Floats, Ints
 from logbridge._process_ranks import rank_number
-from logbridge._run import Floats, Ints
 from logbridge.syntax._text.messages import MessageBlock
 from logbridge.syntax._text.pairs import plain_spelling, split_numbers, token_value
 from logbridge.syntax._text.prefixes import Prefix, Prefixes, Span, YearlessClock

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._run import Ints
+from logbridge._model import Ints
 from logbridge.syntax._numbers import ABSENT
 from logbridge.syntax._text.fields import Field, Layout, Role, counter_in, unused_key, with_split
 from logbridge.syntax._text.pairs import Slot

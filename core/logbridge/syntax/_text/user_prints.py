@@ -6,9 +6,9 @@ import re
 
 import numpy as np
 
+from logbridge._model import Floats, Ints
 from logbridge._process_ranks import without_copies
 from logbridge._reader import Reader
-from logbridge._run import Floats, Ints
 from logbridge._source.source import Source
 from logbridge._vocabulary import LOG_CLOCK
 from logbridge.syntax._text import launches

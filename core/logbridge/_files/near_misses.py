@@ -1,0 +1,76 @@
+"""Why a file in a folder was passed over, if its owner may have taken it for a log."""
+
+from __future__ import annotations
+
+import re
+
+from logbridge import _vocabulary as words
+from logbridge._errors import LogbridgeError
+from logbridge._files.detect import detect, unrecognised
+from logbridge._options import LogOptions
+from logbridge._plugins import Registry
+from logbridge._run_names import stem
+from logbridge._source.place import Place
+from logbridge._source.source import Source
+
+PICKLE = (
+    "it is a pickle, which is never opened, since that would run code in it. If you trust it, "
+    "load it in Python and save it with json.dump(history, file, default=float)"
+)
+LFS_POINTER = "it is a Git LFS pointer; `git lfs pull` brings the file itself"
+_FORMATS = r"(?i)\.(?:jsonl?|[ct]sv|xlsx|npz)(?:\.gz)?$"
+NAME_IT = "; name the file itself to import it"
+# Not the seconds of a time, a Unix time, or part of an address.
+_DECIMAL = re.compile(r"(?<![\w.])(?<!\d:)\d{1,8}\.\d{1,30}(?![\d.])")
+_FEWEST_VALUES_OF_A_CURVE = 10
+
+
+def is_pickle(source: Source) -> bool:
+    return bool(_is_called_a_pickle(source.name) or re.match(rb"\x80[\x02-\x05]", source.head))
+
+
+def is_lfs_pointer(source: Source) -> bool:
+    return source.head.startswith(b"version https://git-lfs")
+
+
+def near_miss(
+    place: Place, registry: Registry, options: LogOptions, *, unopened: bool
+) -> str | None:
+    """`unopened` files are of a kind that is judged by name alone."""
+    called_a_log = words.names_a_log(stem(place.name).rpartition(".")[0] or stem(place.name))
+    if unopened:
+        is_history = called_a_log and not re.search(
+            r"(?i)model|weights|best|checkpoint|\d\.\d", place.name
+        )
+        return PICKLE if is_history and _is_called_a_pickle(place.name) else None
+    source = Source(place, options.encoding, named=True)
+    source._probing = True
+    if is_lfs_pointer(source):
+        return LFS_POINTER if called_a_log else None
+    if place.name.endswith((".npy", ".npz")) and not called_a_log:
+        return None
+    readers = [e for e in registry.readers if e.plugin.generic and not e.plugin.console]
+    if detect(source, readers, options, lambda _: None):
+        return "it has numbers, but no sign that they are a training's" + NAME_IT
+    if place.name.endswith((".out", ".log")):
+        if b"Traceback (most recent" in source.head:
+            return "it has a traceback, and no metrics that were recognised"
+        if _has_many_decimals(source.head_text):
+            return "it has lines of numbers, but no sign that they are a training's" + NAME_IT
+    is_zeroed = not source.head and place.size()
+    if (
+        called_a_log
+        and re.search(_FORMATS, place.name)
+        and (is_zeroed or (source.head and not source.head_text))
+    ):
+        raise LogbridgeError(f"it is damaged: {unrecognised(source)}")
+    return None
+
+
+def _is_called_a_pickle(name: str) -> bool:
+    return name.lower().endswith((".pkl", ".pickle", ".joblib", ".pt", ".pth"))
+
+
+def _has_many_decimals(text: str) -> bool:
+    """Different ones, since the `HTTP/1.1` on each line of a server's log is no curve."""
+    return len(set(_DECIMAL.findall(text))) >= _FEWEST_VALUES_OF_A_CURVE

@@ -1,0 +1,63 @@
+"""A stamp is a hash of sizes, times and options. While it is the same, a log need not be read."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from logbridge._files.sidecars import find_error_file, find_hydra_files, find_sidecars
+from logbridge._files.walk import FoundLog
+from logbridge._options import LogOptions
+from logbridge._source.place import Place
+
+
+@dataclass(frozen=True)
+class Stamper:
+    context: Callable[[LogOptions], str]
+    """Gives all else that the runs depend on: the options, and the readers' code."""
+
+    def __call__(self, logs: Sequence[FoundLog], part: str | None, more: str = "") -> str:
+        """Empty if a change might not show. A log that the user named is always read."""
+        if part is not None:
+            version = logs[0].versions.get(part)
+            states: list[object] = [part, version] if version and len(logs) == 1 else []
+        else:
+            states = _states(logs) if all(log.root and not log.named for log in logs) else []
+        if not states:
+            return ""
+        contexts = list(dict.fromkeys(self.context(log.options) for log in logs))
+        return hashlib.sha256((ascii((states, contexts)) + more).encode()).hexdigest()[:16]
+
+
+def _states(logs: Sequence[FoundLog]) -> list[object]:
+    try:
+        states = [
+            state
+            for log in logs
+            for place in (
+                *(log.files or [log.place]),
+                *find_sidecars(log.place, log.reader.sidecars),
+                *find_hydra_files(log.place),
+                *filter(None, [find_error_file(log.place)]),
+            )
+            for state in file_states(place)
+        ]
+    except Exception:
+        # The read that follows will report what is wrong with the file.
+        return []
+    return [] if any(modified is None for _, _, modified in states) else list(states)
+
+
+def file_states(place: Place) -> Iterator[tuple[str, object, object]]:
+    if place.is_folder:
+        for child in place.children():
+            if not (child.is_folder and child.fs is None and os.path.islink(child.path)):
+                yield from file_states(child)
+    elif place.fs is None:
+        status = os.stat(place.path)
+        yield place.name, status.st_size, (status.st_mtime_ns, status.st_ctime_ns)
+    else:
+        info = place.fs.info(place.path)
+        yield place.name, (info["size"], info.get("CRC"), info.get("ETag")), place.modified()

@@ -1,0 +1,152 @@
+"""Turns what a reader yields into tables, one for each run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._attachment import KINDS, Attachment
+from logbridge._options import LogOptions
+from logbridge._process_ranks import rank_number
+from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
+from logbridge._records.table import Table
+from logbridge._records.table_builder import OPENING_ROWS, RANK, STEP, TIME, TableBuilder
+from logbridge._source.source import Source
+from logbridge.syntax._text.rows import ReaderRows
+
+_BATCH_VALUES = 20_000
+_BATCH_BYTES = 8 * 2**20
+
+
+class Collector:
+    """Give it one source, or several that are joined, then take the tables."""
+
+    def __init__(self, reader: Reader, options: LogOptions) -> None:
+        self._reader, self._options = reader, options
+        self._runs = [TableBuilder(None, reader, options)]
+
+    def read(self, source: Source, *, joined: bool = False) -> None:
+        first_run, first_row = len(self._runs) - 1, len(self._runs[-1].lines)
+        if joined:
+            self._runs[-1].files.append((first_row, source.name))
+            self._runs[-1].add_item(Restart(resumed=True))
+        self._add(self._reader.read(source), source)
+        if not source._read_by_key and (source._scan or source._by_lines):
+            spans = [(run, 0) for run in self._runs[first_run:]]
+            self._add_rest_of_text(source, [(spans[0][0], first_row), *spans[1:]])
+
+    def finish(self, *, even_empty: bool = False) -> list[Table]:
+        """With `even_empty`, a log that gave only facts has a table of one blank row.
+
+        So has a run that gave only attachments.
+        """
+        even_empty = even_empty and not any(run.lines or run.curves for run in self._runs)
+        for run in self._runs:
+            is_wanted = run.attachments or (even_empty and run is self._runs[-1])
+            if is_wanted and not (run.lines or run.curves):
+                run.lines.append(0)
+                run.add_rows([], [], [0])
+        return [table for run in self._runs if (table := run.finish())]
+
+    def _add(self, items: Iterable[Item], source: Source) -> None:
+        keys: list[Any] = []
+        values: list[Any] = []
+        ends: list[int] = []
+        run = self._runs[-1]
+        add_line, opening = run.lines.append, run.opening
+        batch, bytes_limit = _BATCH_VALUES, _BATCH_BYTES
+        for item in items:
+            if isinstance(item, Row):
+                keys += item.values
+                values += item.values.values()
+                if item.step is not None:
+                    keys.append(STEP)
+                    values.append(item.step)
+                if item.time is not None:
+                    keys.append(TIME)
+                    values.append(item.time)
+                if item.rank is not None:
+                    keys.append(RANK)
+                    values.append(rank_number(item.rank))
+                if len(opening) < OPENING_ROWS:
+                    opening.append(dict(item.values))
+                add_line(item.line or source.line)
+                ends.append(size := len(keys))
+                if size < batch and source._bytes_read < bytes_limit:
+                    continue
+            run.add_rows(keys, values, ends)
+            keys, values, ends = [], [], []
+            # Each key costs a few numpy calls a batch, so many keys need long batches.
+            batch = _BATCH_VALUES + 100 * len(run.cells)
+            bytes_limit = source._bytes_read + _BATCH_BYTES
+            if not isinstance(item, Row):
+                self._add_other(item, source)
+                run = self._runs[-1]
+                add_line, opening = run.lines.append, run.opening
+        run.add_rows(keys, values, ends)
+        if ends and source._ends_in_number and run.lines[-1] == source.line:
+            source.warn(f"line {source.line} has no line end, so its last value may be cut short")
+
+    def _add_other(self, item: object, source: Source) -> None:
+        run = self._runs[-1]
+        if isinstance(item, Columns):
+            run.add_columns(item)
+        elif isinstance(item, Curve):
+            run.curves.append(item)
+        elif isinstance(item, Attachment):
+            if item.kind not in KINDS:
+                raise TypeError(f"the kind of an Attachment is one of {', '.join(KINDS)}")
+            if item.kind in source.carry:
+                run.attachments.append(item)
+            else:
+                source.leave_out(item.kind)
+        elif isinstance(item, Facts | Restart):
+            run.add_item(item)
+        elif isinstance(item, NewRun):
+            self._runs.append(following := TableBuilder(item.name, self._reader, self._options))
+            following.files = [(0, name) for _, name in run.files[-1:]]
+            following.facts = [] if run.lines or run.curves else run.facts
+        else:
+            raise TypeError(f"read() yielded {type(item).__name__}, not a logbridge.Row")
+
+    def _add_rest_of_text(self, source: Source, spans: list[tuple[TableBuilder, int]]) -> None:
+        """`spans` has each run to which the source added, with the first row that it added."""
+        from logbridge.syntax._text.pipeline import read_the_rest
+
+        spans = [(run, first) for run, first in spans if len(run.lines) > first] or spans[-1:]
+        parts = read_the_rest(source, self._reader, _reader_rows(spans))
+        if len(spans) > 1:
+            starts = [run.lines[first] for run, first in spans[1:]]
+            for part in parts:
+                for (run, first), share in zip(spans, part.cut_at_lines(starts), strict=True):
+                    run.add_text_rows(share, first)
+            return
+        run, first = spans[0]
+        for index, part in enumerate(parts):
+            if index:
+                self._add_other(NewRun(), source)
+                run, first = self._runs[-1], 0
+            run.add_text_rows(part, first)
+
+
+def _reader_rows(spans: list[tuple[TableBuilder, int]]) -> ReaderRows:
+    parts = []
+    for run, first in spans:
+        steps, epochs = np.full((2, len(run.lines)), np.nan)
+        points, counters = np.zeros((2, len(run.lines)), np.int64)
+        for path, cells in run.cells.items():
+            rows, values = cells.numbers()
+            if path in ((STEP,), ("epoch",)):
+                (steps if path == (STEP,) else epochs)[rows] = values
+            if isinstance(key := path[0], str):
+                points[rows] += 1
+                counters[rows] += words.key_kind(key) == "step"
+        counters[~np.isnan(steps)] = 0
+        columns = np.array(run.lines), steps, epochs, points, counters
+        parts.append([each[first:] for each in columns])
+    lines, steps, epochs, points, counters = map(np.concatenate, zip(*parts, strict=True))
+    keys = {str(path[0]) for run, _ in spans for path in run.cells}
+    return ReaderRows(lines, steps, epochs, points, counters, keys)

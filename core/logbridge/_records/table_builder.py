@@ -1,0 +1,281 @@
+"""Gathers the rows of one run into a table, with no Python work for each plain value."""
+
+from __future__ import annotations
+
+from array import array
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+
+from logbridge import _limits
+from logbridge import _vocabulary as words
+from logbridge._attachment import Attachment
+from logbridge._model import Ints
+from logbridge._options import LogOptions
+from logbridge._reader import Columns, Curve, Facts, Reader, Restart
+from logbridge._records.cells import Cells, CellsByType, cells_by_type
+from logbridge._records.curves import interleave, number_stepless
+from logbridge._records.hashes import mix, salt_for, text_hash
+from logbridge._records.lists import ListCells
+from logbridge._records.table import Column, Table
+from logbridge._vocabulary import key_kind
+from logbridge.syntax._text.rows import TextRows
+
+# No log can spell these keys: JSON and CSV keys are text.
+STEP, TIME, TOTAL, RANK = -1, -2, -3, -4
+_OWN_FIELDS = {STEP: "step", TIME: "time", TOTAL: "total", RANK: "rank"}
+_ITEMS = -5
+"""In a path, it stands between a list and the position of an item."""
+OPENING_ROWS = 64
+
+KeyPath = tuple[Any, ...]
+
+
+class TableBuilder:
+    def __init__(self, name: str | None, reader: Reader, options: LogOptions) -> None:
+        self.lines = array("q")
+        self.opening: list[dict[str, Any]] = []
+        self.facts: list[tuple[int, Facts]] = []
+        self.files: list[tuple[int, str]] = []
+        self.curves: list[Curve] = []
+        self.attachments: list[Attachment] = []
+        self.cells: dict[KeyPath, Cells] = {}
+        self._name = name
+        self._opens_lists = reader.lists_are_metrics
+        self._counters = {*reader.step_keys, options.step_key}
+        self._clocks = {*reader.time_keys, options.time_key}
+        self._hashes = array("Q")
+        self._settings: dict[str, Any] = {}
+        self._launches: list[tuple[int, Restart]] = []
+        self._open_rows = 0
+        self._added_later: list[tuple[int, int, int]] = []
+        """For each file with rows of both sorts: where the reader's begin and end, and its end."""
+        self._beside_dialect: set[str] = set()
+        self._lists: dict[KeyPath, ListCells] = {}
+
+    def add_item(self, item: Facts | Restart, ahead: int = 0) -> None:
+        """Note an item that comes before the next row, or that many rows further on."""
+        if isinstance(item, Facts):
+            self.facts.append((len(self.lines) + ahead, item))
+        else:
+            self._launches.append((len(self.lines) + ahead, item))
+
+    def add_text_rows(self, found: TextRows, since: int) -> None:
+        """Add what the shared syntax read of a file whose reader gave the rows from `since` on."""
+        first = len(self.lines)
+        if since < first:
+            # A launch after the reader's last row would fall on the first of these.
+            self._launches = [launch for launch in self._launches if launch[0] < first]
+            self._added_later.append((since, first, first + len(found.lines)))
+        for ahead, item in found.items:
+            self.add_item(item, ahead)
+        self._refuse_too_many((), found.columns)
+        self._new_rows(len(found.lines))
+        self.lines.frombytes(found.lines.tobytes())
+        self._beside_dialect |= found.beside_dialect
+        for path, (rows, values) in (
+            (STEP, found.steps),
+            (TOTAL, found.totals),
+            (RANK, found.ranks),
+        ):
+            self._store((path,), rows + first, values)
+        while found.columns:
+            key = next(iter(found.columns))
+            rows, values = found.columns.pop(key)
+            self._store((key,), rows + first, values)
+        if found.stamps:
+            stamps = CellsByType(np.empty(0), [], found.stamps, slice(None))
+            self._cells_for((TIME,)).add(found.stamp_rows + first, found.stamps, stamps)
+
+    def _new_rows(self, count: int) -> Ints:
+        first = len(self._hashes)
+        self._hashes.frombytes(bytes(8 * count))
+        return np.arange(first, first + count, dtype=np.int64)
+
+    def add_rows(self, keys: list[Any], values: list[Any], ends: list[int]) -> None:
+        if ends:
+            self._distribute((), self._new_rows(len(ends)), np.diff(ends, prepend=0), keys, values)
+
+    def add_columns(self, item: Columns) -> None:
+        count = max(map(len, item.values.values()), default=0)
+        self._refuse_too_many((), item.values)
+        self._open_rows = count - min(map(len, item.values.values()), default=0)
+        rows = self._new_rows(count)
+        lines = np.zeros(count) if item.lines is None else np.asarray(item.lines)
+        self.lines.frombytes(lines.astype(np.int64).reshape(count).tobytes())
+        for row in range(min(count, OPENING_ROWS - len(self.opening))):
+            cells = {key: column[row] for key, column in item.values.items() if row < len(column)}
+            self.opening.append({key: cell for key, cell in cells.items() if str(cell)})
+        for key, column in item.values.items():
+            self._store((key,), rows[: len(column)], column)
+
+    def _add_curves(self) -> None:
+        curves, stepless = number_stepless(self.curves)
+        if stepless:
+            how = f"{', '.join(stepless[:3])} logged at one step only, and so numbered from 0"
+            self.facts.append((0, Facts(steps_inferred=how)))
+        steps, times, positions = interleave(curves)
+        rows = self._new_rows(len(steps))
+        self.lines.frombytes(bytes(8 * len(rows)))
+        self._store((STEP,), rows, steps)
+        has_times = ~np.isnan(times)
+        self._store((TIME,), rows[has_times], times[has_times])
+        for key, (at, values) in positions.items():
+            self._store((key,), rows[at], values)
+
+    def _distribute(
+        self, parent: KeyPath, rows: Ints, widths: Ints, keys: list[Any], values: list[Any]
+    ) -> None:
+        """Store rows whose keys and values were laid end to end."""
+        self._refuse_too_many(parent, keys)
+        width = int(widths[0])
+        if (widths == width).all() and keys == keys[:width] * len(rows):
+            for offset, key in enumerate(keys[:width]):
+                self._store((*parent, key), rows, values[offset::width])
+            return
+        codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+        coded = np.fromiter(map(codes.__getitem__, keys), np.int32, len(keys))
+        order = np.argsort(coded, kind="stable")
+        value_rows = np.repeat(rows, widths)[order]
+        cells = np.fromiter(values, object, len(values))[order].tolist()
+        bounds = pairwise([0, *np.cumsum(np.bincount(coded)).tolist()])
+        for key, (start, end) in zip(codes, bounds, strict=True):
+            self._store((*parent, key), value_rows[start:end], cells[start:end])
+
+    def _refuse_too_many(self, parent: KeyPath, keys: Collection[Any]) -> None:
+        """Before any work is spent on them. The step and the clock are no metrics."""
+        if len(self.cells) + len(keys) <= _limits.METRIC_NAMES:
+            return
+        new = {(*parent, key) for key in set(keys)}.difference(self.cells)
+        if len(self.cells) + len(new) <= _limits.METRIC_NAMES or not new:
+            return
+        paths = [*self.cells, *new]
+        kinds = Counter(key_kind(_spell(path)) for path in paths)
+        axes = bool(kinds["step"] + kinds["epoch"]) + bool(kinds["clock"])
+        if len(paths) - axes > _limits.METRIC_NAMES:
+            raise _limits.too_many_names()
+
+    def _store(self, path: KeyPath, rows: Ints, cells: Any) -> None:
+        found = cells_by_type(cells)
+        _limits.check_nesting(found.others, len(path))
+        if len(found.numbers) or found.texts or found.others:
+            self._cells_for(path).add(rows, cells, found)
+            hashes, salt = np.frombuffer(self._hashes, np.uint64), salt_for(_spell(path))
+            hashes[rows[found.number_at]] += mix(found.numbers, salt)
+            if found.texts:
+                known = {text: text_hash(text) for text in set(found.texts)}
+                texts = np.fromiter(map(known.__getitem__, found.texts), np.uint64)
+                hashes[rows[found.text_at]] += mix(texts, salt)
+        if found.others and self._opens_lists and not words.is_no_curve(str(path[-1])):
+            lists = self._lists.setdefault(path, ListCells())
+            opened = zip(found.other_at, map(lists.opened, found.others), strict=True)
+            if items := {at: item for at, item in opened if item}:
+                self._store_objects((*path, _ITEMS), rows[list(items)], list(items.values()))
+        if found.objects:
+            self._store_objects(path, rows[found.object_at], found.objects)
+
+    def _store_objects(
+        self, path: KeyPath, rows: Ints, objects: Sequence[Mapping[Any, Any]]
+    ) -> None:
+        if len(path) >= _limits.NESTING:
+            raise _limits.too_deep(self.lines[rows[0]])
+        if len(path) == 1 and words.plain(str(path[0])) in words.SETTINGS_WORDS:
+            for row, settings in zip(rows.tolist(), objects, strict=True):
+                if settings != self._settings.get(path[0]):
+                    self._settings[path[0]] = settings
+                    self.facts.append((row, Facts(config=settings)))
+            return
+        keys = list(chain.from_iterable(objects))
+        values = list(chain.from_iterable(inner.values() for inner in objects))
+        self._distribute(path, rows, np.fromiter(map(len, objects), np.int64), keys, values)
+
+    def _cells_for(self, path: KeyPath) -> Cells:
+        if path not in self.cells:
+            key = _spell(path)
+            word = words.plain(key)
+            self.cells[path] = Cells(
+                key,
+                counter=path == (STEP,) or key in self._counters or word in words.COUNTER_WORDS,
+                all_text=path == (TIME,)
+                or key in self._clocks
+                or word in words.NAME_WORDS
+                or words.names_a_run(key)
+                or words.clock_word(key)[0] in words.CLOCK_WORDS,
+            )
+        return self.cells[path]
+
+    def finish(self) -> Table | None:
+        if self.curves:
+            self._add_curves()
+            self.facts = [
+                (len(self.lines) if facts.summary else 0, facts) for _, facts in self.facts
+            ]
+        if not self.lines:
+            return None
+        all_rows = np.arange(len(self.lines), dtype=np.int64)
+        columns = {path: cells.finish(all_rows) for path, cells in self.cells.items()}
+        self._settle_lists(columns)
+        for column in columns.values():
+            column.beside_dialect = column.key in self._beside_dialect
+        lines, hashes = np.frombuffer(self.lines, np.int64), np.frombuffer(self._hashes, np.uint64)
+        if self._added_later:
+            order = self._sort_by_line(lines, list(columns.values()))
+            lines, hashes = lines[order], hashes[order]
+        own = {name: columns.pop((path,), Column(name)) for path, name in _OWN_FIELDS.items()}
+        return Table(
+            size=len(all_rows),
+            steps=own["step"],
+            times=own["time"],
+            totals=own["total"],
+            ranks=own["rank"],
+            columns=list(columns.values()),
+            lines=lines,
+            hashes=np.cumsum(mix(all_rows, hashes), out=hashes),
+            opening=self.opening,
+            facts=sorted(self.facts, key=lambda entry: entry[0]),
+            launches=sorted(row for row, _ in self._launches),
+            resumes=sorted(row for row, launch in self._launches if launch.resumed),
+            files=self.files,
+            beside_dialect=self._beside_dialect,
+            name=self._name,
+            attachments=self.attachments,
+            open_rows=self._open_rows or int(bool(self.curves)),
+        )
+
+    def _settle_lists(self, columns: dict[KeyPath, Column]) -> None:
+        """Keep either the items of a key's lists or the count of those lists."""
+        taken = {p for p, lists in self._lists.items() if lists.are_metrics(len(self.lines))}
+        for path in [path for path in columns if _ITEMS in path]:
+            holders = [path[:at] for at, key in enumerate(path) if key == _ITEMS]
+            if not taken.issuperset(holders):
+                del columns[path]
+            elif self._lists[holders[-1]].lengths == {1} and not len(columns[holders[-1]].rows):
+                columns[path].key = _spell((*holders[-1], *path[len(holders[-1]) + 2 :]))
+        for path in taken & columns.keys():
+            columns[path].listed = 0
+            del columns[path].others["list"]
+
+    def _sort_by_line(self, lines: Ints, columns: list[Column]) -> Ints:
+        """Put the rows that were added later among the reader's, which keep their own order."""
+        order = np.arange(len(lines))
+        for first, middle, end in self._added_later:
+            reached = np.append(np.maximum.accumulate(lines[first:middle]), lines[middle:end])
+            order[first:end] = first + np.argsort(reached, kind="stable")
+        moved = np.append(np.argsort(order), len(order))
+        for column in columns:
+            column.move_rows(moved)
+        file_starts = {first for first, _ in self.files}
+        self.facts = [(int(moved[row - 1]) + 1 if row else 0, facts) for row, facts in self.facts]
+        self._launches = [
+            (row if row in file_starts else int(moved[row]), item) for row, item in self._launches
+        ]
+        return order
+
+
+def _spell(path: KeyPath) -> str:
+    path = (_OWN_FIELDS.get(path[0], path[0]), *(key for key in path[1:] if key != _ITEMS))
+    # JSON can hold half a surrogate pair, which no tracker can.
+    return "/".join(map(str, path)).encode("utf-8", "replace").decode()

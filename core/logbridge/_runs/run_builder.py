@@ -1,0 +1,273 @@
+"""Applies the rules to a table, in their order, and gives its runs. Start at `drafts`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from logbridge import _sequences
+from logbridge import _vocabulary as words
+from logbridge._files.jobs import NameParts
+from logbridge._model import Floats, Ints, Series
+from logbridge._options import LogOptions, start_moment
+from logbridge._reader import Reader
+from logbridge._records.settings import flat_settings
+from logbridge._records.table import Column, Table, latest_index
+from logbridge._report import RunReport, plural
+from logbridge._runs import doubts, restarts
+from logbridge._runs.column_roles import Roles, assign_roles
+from logbridge._runs.draft import Draft, Epochs, Fingerprint
+from logbridge._runs.is_training import TrainingSigns
+from logbridge._runs.launch_settings import launches_with_other_settings
+from logbridge._runs.main_metric import is_evaluation, main_metric_weight
+from logbridge._runs.metric_names import is_wanted, name_after_file, name_metrics
+from logbridge._runs.repeated_steps import Picker
+from logbridge._runs.report_text import describe_clock, describe_metrics, describe_restarts
+from logbridge._runs.run_metadata import RunMetadata
+from logbridge._runs.step_counter import epoch_counter, find_column
+from logbridge._runs.times import Clock, anchor_of, make_clock, with_arrivals
+from logbridge._source.remarks import Remarks, Use
+from logbridge._source.source import Source
+
+
+@dataclass
+class RunBuilder:
+    """Builds the runs of one log, which may have several tables."""
+
+    reader: Reader
+    options: LogOptions
+    remarks: Remarks
+    modified: float
+    """When the log was last written."""
+    guesses: list[str] = field(default_factory=list)
+    uses: dict[str, Use | str] = field(default_factory=dict)
+    """By key, what its numbers became, or why they were not read."""
+    name_parts: NameParts = field(default_factory=NameParts)
+    file_to_judge: str | None = None
+    """The file's name, if it was found in a folder and must look like a training."""
+    arrivals: Callable[[Ints], Floats] | None = None
+    """For a followed pipe, when its lines arrived."""
+    texts: Sequence[Source] = ()
+    """The log's files, if they are text in which a launch may print its settings."""
+    in_any_order: bool = False
+    migrating: bool = False
+
+    def drafts(self, table: Table, *, even_empty: bool = False) -> Iterator[Draft]:
+        if even_empty and not any(len(column.rows) for column in table.columns):
+            yield self._without_points(table)
+            return
+        roles = assign_roles(table, self.reader, self.options, self.remarks)
+        self.uses |= roles.uses
+        if not roles.metrics:
+            return
+        steps = roles.axis.steps
+        steps_back = self._steps_back(table, roles)
+        points = np.zeros(table.size, np.int64)
+        if steps_back:
+            for column in roles.metrics:
+                points[column.rows] += 1
+        starts, keep = restarts.apply_policy(steps, points, steps_back, self.options.on_restart)
+        clock = self._clock(table, roles, steps_back)
+        signs = self.file_to_judge and TrainingSigns(
+            table, roles.metrics, roles.axis, self.file_to_judge
+        )
+        name_after_file(roles.metrics, self.name_parts)
+        names = name_metrics(
+            roles.metrics,
+            self.reader,
+            self.options,
+            self.remarks.warn,
+            is_a_part=bool(self.name_parts.family),
+        )
+        counter = roles.axis.column if roles.axis.column is not table.steps else None
+        epoch = next((c for c in (counter, *roles.metrics) if c and _is_epoch(c.key)), None)
+        self._remark_on(roles, clock)
+        doubts.about_steps(table, roles.axis, steps_back, self.options, self.remarks)
+        if self.reader.generic:
+            doubts.about_lists(table, self.remarks)
+
+        anchor = anchor_of(clock, self.modified, start_moment(self.options))
+        notes = describe_restarts(table, steps_back, starts, self.options.on_restart)
+        facts = RunMetadata(
+            table, roles.settings, clock, self.reader, self.options, keeps_span=self.migrating
+        )
+        spans = pairwise([*starts, table.size])
+        for span, its_names, its_notes in zip(spans, _by_part(names, starts), notes, strict=True):
+            report = RunReport(
+                name="",
+                steps_from=roles.axis.origin,
+                times_from=describe_clock(clock, self.options),
+                notes=its_notes,
+            )
+            keep_first = self.options.on_restart == "first"
+            picker = Picker(steps, clock.times, keep, span, keep_first, roles.labels)
+            named = self._series(table, its_names, picker, report)
+            if not named:
+                continue
+            rows = {name: rows for name, (_, rows, _) in named.items()}
+            run = replace(
+                facts.next_run(span, last_row=max(int(each.max()) for each in rows.values())),
+                metrics={
+                    name: series
+                    for name, (series, _, is_summary) in named.items()
+                    if not is_summary
+                },
+                summary={
+                    name: series for name, (series, _, is_summary) in named.items() if is_summary
+                },
+            )
+            describe_metrics(report, run, {name: table.lines[r[0]] for name, r in rows.items()})
+            fingerprint = Fingerprint(table.hashes, table.open_rows)
+            has_clock = bool(clock.origin)
+            draft = Draft(
+                run, anchor, has_clock, rows, table.size, report, [fingerprint], table.name
+            )
+            draft.lines = _first_and_last_line(table, its_names, span)
+            draft.numbered = roles.axis.numbered
+            if report.dropped or report.superseded:
+                draft.set_aside = [{name: picker.left_out(c) for c, name in its_names.items()}]
+            report.steps_inferred = roles.axis.inferred
+            draft.by_epoch = any(map(_is_epoch, [counter.key] if counter else table.step_keys[:1]))
+            if epoch and len((pick := picker.pick(epoch)).rows):
+                draft.epochs = Epochs(pick.steps, epoch.values[pick.at])
+            draft.why_no_training = signs.why_no_training(span) if signs else ""
+            yield draft
+
+    def _steps_back(self, table: Table, roles: Roles) -> list[restarts.StepBack]:
+        if self.in_any_order and self.options.on_restart == "auto":
+            return []
+        groups, first_epochs = _metric_groups(roles.metrics), _first_epochs(roles.metrics)
+        find = partial(
+            restarts.find_steps_back,
+            roles.axis.steps,
+            groups,
+            table.launches,
+            table.resumes,
+            first_epochs,
+            migrating=self.migrating,
+        )
+        found = find()
+        other_settings = launches_with_other_settings(found, table, roles.settings, self.texts)
+        return find(other_settings) if other_settings else found
+
+    def _clock(self, table: Table, roles: Roles, steps_back: list[restarts.StepBack]) -> Clock:
+        key = self.reader.step_time_key
+        step_time = find_column(roles.metrics, key) if key else None
+        clock = make_clock(table, roles.time_column, step_time, roles.axis.steps, steps_back)
+        if self.arrivals is None:
+            return clock
+        from_zero = self.options.start_time is not None
+        return with_arrivals(clock, table, roles.time_column, self.arrivals, from_zero=from_zero)
+
+    def _without_points(self, table: Table) -> Draft:
+        start = table.fact("start")
+        clock = Clock(
+            np.full(table.size, start or 0.0), bool(start), "the run's start" if start else ""
+        )
+        settings = [(0, flat_settings(facts.config)) for _, facts in table.facts]
+        facts = RunMetadata(table, settings, clock, self.reader, self.options)
+        run = facts.next_run((0, table.size), last_row=0)
+        anchor = None if start else start_moment(self.options) or self.modified
+        report = RunReport(name="", notes=["it has no metrics; its settings and tags are kept"])
+        return Draft(run, anchor, bool(start), {}, 0, report, [Fingerprint(table.hashes[:0])])
+
+    def _remark_on(self, roles: Roles, clock: Clock) -> None:
+        guesses = [roles.axis.guess]
+        warnings = [roles.axis.warning, *(roles.time_column.warnings if roles.time_column else ())]
+        if roles.time_column and roles.time_column.guessed:
+            guesses.append(
+                f'the clock is "{roles.time_column.columns[0].key}", going by its name and '
+                "its values; --time-key overrides"
+            )
+        if clock.absolute and self.options.start_time is not None:
+            warnings.append("--start-time is not used: the log has timestamps")
+        self.guesses += [guess for guess in guesses if guess and guess not in self.guesses]
+        for warning in filter(None, warnings):
+            self.remarks.warn(warning)
+
+    def _series(
+        self, table: Table, names: dict[Column, str], picker: Picker, report: RunReport
+    ) -> dict[str, tuple[Series, Ints, bool]]:
+        """Each wanted metric, with its rows, and whether it is a summary value."""
+        named = {}
+        conflicting = []
+        overwritten: dict[Column, tuple[Ints, Ints]] = {}
+        for column, name in names.items():
+            pick = picker.pick(column)
+            report.dropped += pick.dropped
+            report.superseded += pick.superseded
+            own_key = column.key if self.name_parts.split else column.spelling
+            if not is_wanted((name, column.spelling, own_key), self.options):
+                report.excluded += len(pick.rows)
+            elif len(pick.rows):
+                series = Series(pick.steps, column.values[pick.at], pick.times, key=column.spelling)
+                named[name] = series, pick.rows, column.summary
+                if picker.has_conflicts(column):
+                    conflicting.append(name)
+                overwritten[column] = picker.overwritten(column)
+        doubts.about_superseded(table, overwritten, picker.steps, self.remarks)
+        if conflicting:
+            kept = "first" if self.options.on_restart == "first" else "last"
+            self.remarks.warn(
+                f"{plural(len(conflicting), 'metric')} ({', '.join(conflicting[:3])}) had "
+                f"different values at one step, and the {kept} was kept. If those rows are "
+                "batches, ranks or data sets, choose another --step-key, or `--step-key none` to "
+                "number the rows"
+            )
+        return named
+
+
+def _first_and_last_line(
+    table: Table, metrics: Iterable[Column], span: tuple[int, int]
+) -> tuple[int, int]:
+    every = {id(column.rows): column.rows for column in metrics if not column.summary}.values()
+    parts = [part for rows in every if len(part := rows[slice(*rows.searchsorted(span))])]
+    # A setting that each launch prints again may have passed for a curve of a point or two.
+    longest = max(map(len, parts), default=0)
+    curves = [part for part in parts if len(part) > 2 or longest < 10]
+    # So may a number in the message of an exception.
+    first = min((part[0] for part in curves), default=0)
+    last = max((part[-1] for part in curves if len(part) > 1 or longest == 1), default=0)
+    return int(table.lines[first]), int(table.lines[last])
+
+
+def _is_epoch(key: str) -> bool:
+    return words.key_kind(key) == "epoch"
+
+
+def _metric_groups(metrics: list[Column]) -> list[restarts.MetricGroup]:
+    groups: dict[int, restarts.MetricGroup] = {}
+    for column in sorted(metrics, key=lambda column: column.rows[0]):
+        known = groups.get(id(column.rows))
+        if not column.summary and (known is None or known.weight < main_metric_weight(column)):
+            groups[id(column.rows)] = restarts.MetricGroup(
+                column.rows,
+                main_metric_weight(column),
+                column.values,
+                is_evaluation(column) or words.key_kind(column.key) == "epoch",
+                words.is_loss(column.key),
+            )
+    return list(groups.values())
+
+
+def _first_epochs(metrics: list[Column]) -> set[int]:
+    """The rows of the first epoch or episode, whose step may differ between trainings."""
+    epoch = epoch_counter(metrics)
+    if epoch is None or not _sequences.rises(epoch.steps):
+        return set()
+    return set(epoch.rows[epoch.steps == epoch.steps[0]].tolist())
+
+
+def _by_part(names: dict[Column, str], starts: list[int]) -> list[dict[Column, str]]:
+    """For each run, the metrics that have a row in it."""
+    parts: list[dict[Column, str]] = [{} for _ in starts]
+    bounds = np.array(starts)
+    for column, name in names.items():
+        indices = np.unique(latest_index(bounds, column.rows)).tolist() if starts[1:] else [0]
+        for index in indices:
+            parts[index][column] = name
+    return parts

@@ -1,0 +1,78 @@
+"""The last steps for the runs of a job, once its logs are read and merged."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from logbridge import _vocabulary as words
+from logbridge._files.jobs import Job, LogInput
+from logbridge._options import (
+    carried,
+)
+from logbridge._run_names import group_of
+from logbridge._runs.attachments import attach_logs, number_attachments
+from logbridge._runs.draft import Draft, ParsedLog
+from logbridge._source.place import scheme_of
+
+
+def finish_logs(logs: list[ParsedLog], job: Job) -> None:
+    for log in logs:
+        if log.input.options.only_certain and log.drafts and log.report.doubts:
+            codes = ", ".join(dict.fromkeys(doubt.code for doubt in log.report.doubts))
+            log.report.error = f"--only-certain: there is a doubt about it ({codes})"
+            log.drafts = []
+    drafts = [draft for log in logs for draft in log.drafts]
+    names = [draft.run.name for draft in drafts]
+    set_aside = [points for draft in drafts for points in draft.set_aside]
+    set_aside += [draft.run.metrics for draft in drafts if len(drafts) > 1]
+    # With no stamp, the next import reads the job again, and so reports the failure again.
+    has_failed = any(log.report.error and not log.no_log for log in logs)
+    for position, draft in enumerate(drafts):
+        draft.stamp = "" if has_failed else job.stamp
+        draft.siblings, draft.position, draft.job = names, position, job
+        draft.set_aside = set_aside
+    for log in logs:
+        for draft in log.drafts:
+            draft.is_first_of_its_log = draft is log.drafts[0]
+            draft.name_choices = log.input.name_choices
+            draft.is_remote = bool(scheme_of(log.input.places[0].shown))
+            _set_group_and_parent(draft, log.input)
+            _finish_attachments(draft, log.input)
+            _finish_report(draft)
+
+
+def _set_group_and_parent(draft: Draft, log_input: LogInput) -> None:
+    run, migration = draft.run, log_input.migration
+    is_placed = migration and (migration.title or migration.parent)
+    run = replace(
+        run, group=run.group or ("" if is_placed else group_of(run.name, log_input.group))
+    )
+    if migration:
+        # A run that was split keeps the suffix that tells its parts apart.
+        title = migration.title and migration.title + run.name.removeprefix(log_input.name)
+        run = replace(run, title=title, parent=migration.parent, project=migration.project or "")
+        draft.migrated, draft.report.project = True, migration.project
+        draft.has_no_parent = migration.has_no_parent
+        draft.left_behind["parents", migration.orphaned] += bool(migration.orphaned)
+    draft.run = run
+
+
+def _finish_attachments(draft: Draft, log_input: LogInput) -> None:
+    draft.carried = carried(log_input.options)
+    if log_input.growing:
+        # Else all of a followed log would be sent again with each new line.
+        draft.carried -= {"log"}
+    if "log" in draft.carried:
+        places = () if log_input.part else dict.fromkeys(draft.places)
+        files = [place for place in places if not (place.is_folder or place.data)]
+        attach_logs(draft, files)
+        if not files:
+            draft.report.notes.append("--carry log attaches nothing: the run is no file of its own")
+    number_attachments(draft)
+
+
+def _finish_report(draft: Draft) -> None:
+    report, run = draft.report, draft.run
+    usual_first = sorted(run.config, key=words.is_hyperparameter, reverse=True)
+    report.config = {key: run.config[key] for key in usual_first}
+    report.status, report.group = run.status, run.group or None

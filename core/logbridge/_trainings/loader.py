@@ -1,0 +1,307 @@
+"""Reads one job into runs. This is the unit of work that an executor gets."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._errors import LogbridgeError, NotALogError, describe
+from logbridge._files.detect import nothing_to_import
+from logbridge._files.in_memory import DataReader
+from logbridge._files.jobs import Job, LogInput
+from logbridge._files.near_misses import NAME_IT
+from logbridge._model import Run
+from logbridge._options import (
+    carried,
+    flags_affecting_points,
+    options_for,
+)
+from logbridge._plugins import Registry, load_registry
+from logbridge._reader import Reader, is_tracker
+from logbridge._records.collect import Collector
+from logbridge._records.settings import given_settings
+from logbridge._report import SourceReport, plural
+from logbridge._run_names import names_within_log, stem
+from logbridge._runs import doubts
+from logbridge._runs.account import complete_account, tallies_by_key
+from logbridge._runs.attachments import assign_attachments
+from logbridge._runs.checkpoint_steps import sort_checkpoints, with_checkpoint_steps
+from logbridge._runs.draft import Draft, FileRead, ParsedLog
+from logbridge._runs.from_run import draft_from_run
+from logbridge._runs.head_and_tail import read_head_and_tail
+from logbridge._runs.inner_logs import inner_logs, read_inner_logs
+from logbridge._runs.is_training import why_no_log, why_text_is_no_log
+from logbridge._runs.run_builder import RunBuilder
+from logbridge._runs.run_columns import split_by_run_columns
+from logbridge._runs.setting_precedence import OutsideSettings, merge_settings
+from logbridge._secrets import mask_text
+from logbridge._source.remarks import Remarks
+from logbridge._source.source import Source
+from logbridge._trainings.finish import finish_logs
+from logbridge._trainings.several_files import join_launches, merge_related_logs
+
+
+@dataclass(frozen=True)
+class Loader:
+    plugins: Sequence[str]
+    command: str = ""
+    """A random id, by which a long-lived worker knows to load plugins afresh for a new command."""
+    explain: bool = False
+    """Keep the account of every number, which only `inspect --explain` prints."""
+    reads_surroundings: bool = True
+    """Also take settings and a status from a log's path, and from the text around its rows."""
+    in_any_order: bool = False
+    """A step that goes back is no restart, as when checkpoints are evaluated for `--into`."""
+
+    def in_worker(self, job: Job) -> list[ParsedLog]:
+        return self.load(job, _worker_registry(tuple(self.plugins), self.command))
+
+    def load(
+        self, job: Job, registry: Registry, on_read: Callable[[int], None] | None = None
+    ) -> list[ParsedLog]:
+        logs = [self._log(each, registry, on_read) for each in job.inputs]
+        logs = (
+            join_launches(logs, job.inputs[0].options) if job.joined else merge_related_logs(logs)
+        )
+        finish_logs(logs, job)
+        return logs
+
+    def _log(
+        self, log_input: LogInput, registry: Registry, on_read: Callable[[int], None] | None
+    ) -> ParsedLog:
+        log = ParsedLog(log_input, SourceReport(path=log_input.shown, reader=log_input.reader))
+        log.report.rules = list(log_input.options.sections)
+        remarks = Remarks()
+        try:
+            reader = (
+                registry.reader(log_input.reader)
+                if log_input.places[0].data is None
+                else DataReader()
+            )
+            log.console, log.generic, log.rewrites = reader.console, reader.generic, reader.rewrites
+            with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
+                self._read(log, reader, registry, remarks, on_read)
+            if remarks.asks_to_rename:
+                remarks.withdraw_answered(_keys_renamed_one_by_one(log))
+            log.report.doubts = remarks.doubts
+            if log_input.options.strict and remarks.skipped_count:
+                count = plural(remarks.skipped_count, "line")
+                raise LogbridgeError(f"--strict: {count} skipped, first {remarks.skipped[0]}")
+        except Exception as error:
+            log.drafts = []
+            log.no_log = isinstance(error, NotALogError)
+            log.crashed = not isinstance(error, LogbridgeError | OSError)
+            log.report.error = mask_text(describe(error, f'reader "{log_input.reader}"'))
+            return log
+        finally:
+            log.account = remarks.account
+        more = remarks.skipped_count - len(remarks.skipped)
+        skipped = [f"skipped {line}" for line in remarks.skipped]
+        skipped += [f"skipped {plural(more, 'more line')}"] if more else []
+        log.report.warnings = [mask_text(text) for text in (*skipped, *remarks.warnings)]
+        for draft in log.drafts:
+            draft.warnings = log.report.warnings
+        log.report.skipped_lines = remarks.skipped_count
+        log.report.left_out = dict(+remarks.left_out)
+        log.drafts[0].left_behind = remarks.all_left()
+        return log
+
+    def _read(
+        self,
+        log: ParsedLog,
+        reader: Reader,
+        registry: Registry,
+        remarks: Remarks,
+        on_read: Callable[[int], None] | None,
+    ) -> None:
+        log_input, options, place = log.input, log.input.options, log.input.places[0]
+        sources = list(self._sources(log_input, reader, remarks, on_read))
+        if reader.generic and not options.reader and place.data is None:
+            log.report.guesses.append(
+                f"the reader is {reader.name}: no named dialect matches; --reader overrides"
+            )
+        if isinstance(place.data, Run):
+            log.drafts = [draft_from_run(place.data, options)]
+            wanted = [each for each in place.data.attachments if each.kind in carried(options)]
+            for each in place.data.attachments:
+                remarks.leave_out(each.kind, each.kind not in carried(options))
+            assign_attachments(wanted, log.drafts, options, remarks)
+        elif (texts := inner_logs(reader, sources)) is None:
+            log.drafts = self._drafts(log, reader, sources, remarks)
+        else:
+            log.drafts = read_inner_logs(
+                texts, sources[0], registry, options, lambda *how: self._drafts(log, *how)
+            )
+        if not log.drafts:
+            log.report.guesses = []
+            error = nothing_to_import(sources[0], reader, remarks, options)
+            log.near_miss = (
+                mask_text(remarks.skipped[0]) if remarks.skipped and not reader.console else ""
+            )
+            raise error
+        judge = why_text_is_no_log if reader.console else why_no_log
+        if self._must_look_like_training(log_input, reader) and (
+            why_no_training := judge(log.drafts)
+        ):
+            log.near_miss = why_no_training + NAME_IT
+            raise NotALogError(why_no_training)
+        self._name_and_describe(log, reader, registry, sources, remarks)
+
+    def _name_and_describe(
+        self,
+        log: ParsedLog,
+        reader: Reader,
+        registry: Registry,
+        sources: list[Source],
+        remarks: Remarks,
+    ) -> None:
+        """Give each run its name, its settings, and what its mark will say of the log."""
+        log_input, options, place = log.input, log.input.options, log.input.places[0]
+        config = given_config(tuple(options.config), options.encoding, self.command)
+        reads_surroundings = self.reads_surroundings and not (
+            isinstance(place.data, Run) or _is_migrated(log_input, reader)
+        )
+        outside = OutsideSettings.of(
+            place, reader, options, config, remarks.warn, reads_surroundings=reads_surroundings
+        )
+        read = tuple(FileRead(s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
+        names = names_within_log(
+            (log_input.name if options.name else draft.run.name or log_input.name, draft.own_label)
+            for draft in log.drafts
+        )
+        for draft, name in zip(log.drafts, names, strict=True):
+            merge_settings(draft, outside)
+            is_running = log_input.growing and not draft.has_ending
+            draft.run = replace(
+                draft.run,
+                name=name,
+                source=place.origin + (f" [{log_input.part}]" if log_input.part else ""),
+                status="running" if is_running else draft.run.status,
+            )
+            draft.fingerprints = [
+                replace(fingerprint, files=read, source=draft.run.source)
+                for fingerprint in draft.fingerprints
+            ]
+            draft.flags = flags_affecting_points(options, reader.name)
+            draft.code_checksum, draft.has_doubts = registry.code_of(reader), bool(remarks.doubts)
+            draft.plugin = registry.plugin_of(reader)
+
+    def _drafts(
+        self, log: ParsedLog, reader: Reader, sources: list[Source], remarks: Remarks
+    ) -> list[Draft]:
+        options = log.input.options
+        collector = Collector(reader, options)
+        for source in sources:
+            collector.read(source, joined=len(sources) > 1)
+        # A tracker's run is one without metrics too, such as the parent of a sweep.
+        is_stored_run = bool(sources[0].part) or _is_migrated(log.input, reader)
+        is_stored_run = is_stored_run and not (options.include or sources[0].growing)
+        tables = collector.finish(even_empty=is_stored_run)
+        del collector
+        log.modified = max(_modified(source) for source in sources)
+        builder = RunBuilder(reader, options, remarks, log.modified, log.report.guesses)
+        builder.name_parts, builder.in_any_order = log.input.name_parts, self.in_any_order
+        builder.migrating = sources[0].migrating
+        # Rows of JSON on stdout may have a program's other output around them.
+        if reader.console or _is_output(sources[0], remarks):
+            builder.texts = sources
+        builder.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
+        if self._must_look_like_training(log.input, reader) and not reader.console:
+            name = stem(sources[0].name)
+            # Beside `train_loss.csv`, the name of `val_loss.csv` speaks for it too.
+            builder.file_to_judge = (
+                f"train_{words.without_split(name)}" if builder.name_parts.split else name
+            )
+        by_key = self.explain and not remarks.account
+        drafts: list[Draft] = []
+        lines = max((int(table.lines[-1]) for table in tables), default=0)
+        while tables:
+            first, attachments = len(drafts), tables[0].attachments
+            for table in split_by_run_columns(
+                with_checkpoint_steps(tables.pop(0)), guess=reader.generic
+            ):
+                sort_checkpoints(table)
+                drafts += builder.drafts(table, even_empty=is_stored_run or bool(attachments))
+                remarks.account += tallies_by_key(table) if by_key else []
+            assign_attachments(attachments, drafts[first:], options, remarks)
+        remarks.account += remarks.outside_rows
+        complete_account(remarks.account, builder.uses)
+        if drafts and not (options.include or options.exclude):
+            metrics = [metric for draft in drafts for metric in draft.report.metrics]
+            doubts.about_how_little_was_read(
+                metrics, max(lines, sources[-1].line) * reader.console, remarks
+            )
+        if self.reads_surroundings and builder.texts:
+            read_head_and_tail(drafts, sources)
+        return drafts
+
+    def _must_look_like_training(self, log_input: LogInput, reader: Reader) -> bool:
+        """A file of no known dialect must, unless the user pointed at it or said how to read it."""
+        options = log_input.options
+        return reader.generic and not (log_input.named or options.reader or options.step_key)
+
+    def _sources(
+        self,
+        log_input: LogInput,
+        reader: Reader,
+        remarks: Remarks,
+        on_read: Callable[[int], None] | None,
+    ) -> Iterator[Source]:
+        for place in log_input.places:
+            source = Source(place, log_input.options.encoding, named=log_input.named)
+            source.options, source.part = (
+                options_for(reader.name, log_input.options),
+                log_input.part,
+            )
+            source.growing = log_input.growing and place is log_input.places[-1]
+            source.carry, source.migrating = (
+                carried(log_input.options),
+                log_input.migration is not None,
+            )
+            source._remarks, source._on_read, source._reader = remarks, on_read, reader.name
+            source._prefix = f"{place.name} " if len(log_input.places) > 1 else ""
+            source._reader_chosen, source._explain = bool(log_input.options.reader), self.explain
+            yield source
+
+
+def _is_output(source: Source, remarks: Remarks) -> bool:
+    """Whether a log of rows is also what its job printed."""
+    has_other_lines = bool(remarks.skipped_count) and (source._by_lines or source._place.is_stream)
+    return has_other_lines or source.name.endswith(".out")
+
+
+def _is_migrated(log_input: LogInput, reader: Reader) -> bool:
+    """A migration takes a tracker's run as it is, and adds nothing from its path."""
+    return log_input.migration is not None and is_tracker(reader)
+
+
+@lru_cache(maxsize=64)
+def given_config(files: tuple[str, ...], encoding: str, command: str) -> Mapping[str, Any]:
+    """Each command reads the files afresh, and once."""
+    return given_settings(files, encoding)
+
+
+@lru_cache(maxsize=1)
+def _worker_registry(files: tuple[str, ...], command: str) -> Registry:
+    return load_registry(files)
+
+
+def _modified(source: Source) -> float:
+    try:
+        files = [s for s in source.children() if not s.is_folder] or [source]
+        return max(file._place.modified() or time.time() for file in files)
+    except OSError:
+        return time.time()
+
+
+def _keys_renamed_one_by_one(log: ParsedLog) -> set[str]:
+    """A `--rename` with `*` says nothing about any one metric."""
+    rename = log.input.options.rename
+    metrics = (each for draft in log.drafts for each in draft.report.metrics)
+    return {each.key for each in metrics if each.key in rename or each.name in rename.values()}
