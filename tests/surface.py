@@ -10,6 +10,7 @@ import logbridge.syntax
 import logbridge.testing
 from logbridge import _report
 from logbridge._cli.app import app
+from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 
 
@@ -24,7 +25,7 @@ def members(path, kind):
         yield from parameters(path, kind)
     names = {*vars(kind), *vars(kind).get("__annotations__", ())}
     if kind is logbridge.Source:
-        names |= set(vars(kind(Place("x", "x"))))
+        names |= set(vars(kind(LogFile(Place("x", "x")))))
     for name in sorted(name for name in names if not name.startswith("_")):
         member = getattr(kind, name, None)
         yield from (

@@ -10,6 +10,7 @@ from logbridge._model import all_series
 from logbridge._report import AccountEntry
 from logbridge._runs.draft import ParsedLog
 from logbridge._secrets import mask_file_text, mask_text
+from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Tally, Use
 from logbridge._source.source import Source
 
@@ -44,7 +45,7 @@ def _lines_of_first_points(log: ParsedLog) -> dict[int | None, str]:
     if has_parts or place.is_folder or not wanted:
         return {}
     lines: dict[int | None, str] = {}
-    source = Source(place, log.input.options.encoding)
+    source = Source(LogFile(place, log.input.options.encoding))
     for line in source.lines():
         if source.line in wanted:
             lines[source.line] = _ESCAPES.sub("", line)

@@ -15,6 +15,7 @@ from logbridge._errors import LogbridgeError
 if TYPE_CHECKING:
     import pandas
 
+Mask = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Status = Literal["finished", "running", "failed", "killed"]

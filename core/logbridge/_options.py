@@ -7,10 +7,13 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime, timezone, tzinfo
 from typing import Any, Literal
 
+import numpy as np
+
 from logbridge._attachment import KINDS
-from logbridge._errors import UsageError
+from logbridge._errors import LogbridgeError, UsageError
+from logbridge._model import Ints
 from logbridge._name_pattern import compiled
-from logbridge._source.source import encoding_named
+from logbridge._source.log_file import encoding_named
 from logbridge.syntax._numbers import number
 from logbridge.syntax._times import timestamp
 
@@ -21,7 +24,7 @@ _CHOICES = {
 }
 _AFFECT_POINTS = (
     "reader encoding step_key step_scale step_offset time_key start_time tz date_order "
-    "on_restart names include exclude rename"
+    "on_restart names include exclude rename run_key epoch_length"
 )
 
 
@@ -61,9 +64,11 @@ class Options:
     carry: Sequence[str] = ()
     """Kinds of `Attachment`, or "all" or "none". Several may stand in one text, with commas."""
     unmasked: bool = False
+    run_key: Sequence[str] = ()
+    epoch_length: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("skip", "include", "exclude", "config", "plugins", "carry"):
+        for name in ("skip", "include", "exclude", "config", "plugins", "carry", "run_key"):
             value = getattr(self, name)
             several = value if isinstance(value, list | tuple | set) else [value]
             object.__setattr__(self, name, () if value is None else tuple(map(str, several)))
@@ -85,6 +90,8 @@ class Options:
             raise UsageError("--step-scale must be above zero")
         if abs(self.step_offset or 0) >= 2**63:
             raise UsageError("--step-offset must fit in 64 bits")
+        if self.epoch_length is not None and not 0 < self.epoch_length < 2**53:
+            raise UsageError("--epoch-length must be above zero")
         if self.name is not None and not self.name.strip():
             raise UsageError("--name is empty")
         if not all(self.rename.values()):
@@ -214,3 +221,13 @@ def flags_affecting_points(options: LogOptions, reader: str) -> dict[str, str]:
             text = " ".join(sorted(value)) if isinstance(value, tuple) else str(value)
             flags[flag(spec.name)] = text
     return flags | {f"-o {reader}.{k}": v for k, v in options_for(reader, options).items()}
+
+
+def scaled_steps(steps: Ints, options: LogOptions) -> Ints:
+    scale, offset = options.step_scale, options.step_offset
+    factor = int(scale) if scale == int(scale) else scale
+    for extreme in (int(steps.min()) * factor, int(steps.max()) * factor):
+        if max(abs(extreme), abs(extreme + offset)) >= 2**63:
+            raise LogbridgeError("--step-scale and --step-offset take a step past 64 bits")
+    scaled = steps * factor
+    return np.asarray(scaled if isinstance(factor, int) else np.round(scaled), np.int64) + offset

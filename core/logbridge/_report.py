@@ -125,6 +125,18 @@ class Doubt:
     code: str
     message: str
     line: int | None = None
+    fix: list[str] | None = None
+    """Command-line words with which the log was read again, and had no doubt."""
+
+
+@dataclass(kw_only=True)
+class Alternative:
+    """A plausible way to read a log that was not taken."""
+
+    description: str
+    fix: list[str]
+    """The command-line words that select it."""
+    lost_because: str = ""
 
 
 @dataclass(kw_only=True)
@@ -163,6 +175,10 @@ class SourceReport:
     """The sections of a rules file that applied."""
     account: list[AccountEntry] = field(default_factory=list)
     """With `explain`: what became of every number, the commonest kind of line first."""
+    plan: str = ""
+    """How its rows became runs and steps."""
+    alternatives: list[Alternative] = field(default_factory=list)
+    """The likeliest first."""
 
 
 @dataclass(kw_only=True)

@@ -39,18 +39,33 @@ def encloses(outer: Numbers, inner: Numbers) -> bool:
     return bool((strides[turns] == 1).mean() > 0.7 and (strides[~turns] == 0).mean() > 0.7)
 
 
-def starts_afresh(values: Numbers, at: Numbers) -> NDArray[np.bool_]:
-    """Whether a loss, at each of these indices, is more like its first values than its latest."""
-    sums = np.append(0, np.cumsum(np.nan_to_num(values).clip(-1e100, 1e100)))
+def afresh(values: Numbers, at: Numbers) -> Numbers:
+    """At each index: 1 if the values are back where they began, -1 if they carry on.
+
+    It is nearer 0 the less they had moved, compared with how much they jitter.
+    """
+    values = np.nan_to_num(values).clip(-1e100, 1e100)
+    sums = np.append(0, np.cumsum(values))
 
     def mean(first: Numbers, end: Numbers) -> Numbers:
         first, end = first.clip(0), end.clip(max=len(values))
         found: Numbers = (sums[end] - sums[first]) / (end - first).clip(1)
         return found
 
-    opening, before, after = mean(at * 0, at * 0 + 2), mean(at - 3, at), mean(at, at + 2)
-    afresh: NDArray[np.bool_] = np.abs(after - opening) < np.abs(after - before)
-    return afresh
+    width = np.minimum(np.diff(at, prepend=0), np.diff(at, append=len(values))).clip(2, 6) // 2
+    opening, before, after = mean(at * 0, width), mean(at - width, at), mean(at, at + width)
+    jitter = np.median(np.abs(np.diff(values[: 10**4], 2))) / 2 if len(values) > 2 else 0
+    nearer = np.abs(after - before) - np.abs(after - opening)
+    found: Numbers = nearer / (np.abs(opening - before) + jitter + 1e-300)
+    return found
+
+
+def fresh_starts(values: Numbers) -> Numbers:
+    """Where a falling loss jumps back to its first value, if it does so at even intervals."""
+    jumps = np.flatnonzero(np.diff(values) > (values[0] - np.fmin.reduce(values)) / 2) + 1
+    is_even = len(jumps) > 0 and jumps[0] >= 5 and not np.ptp(np.diff(jumps, prepend=0))
+    is_whole = is_even and len(values) <= jumps[-1] + jumps[0] and len(values) - jumps[-1] > 2
+    return jumps if is_whole and (len(jumps) > 1 or len(values) == 2 * jumps[0]) else jumps[:0]
 
 
 def trend(values: Numbers) -> float:

@@ -24,7 +24,7 @@ STEP_WORDS = _words(
 # These often hold a size or a length, so they count only where they rise steadily.
 LOOSE_STEP_WORDS = _words(
     "steps iterations iters it update updates timestep timesteps env_step env_steps train_steps "
-    "batch batch_idx batch_index batch_id batch_num"
+    "batch batch_idx batch_index batch_id batch_num minibatch minibatches"
 )
 EPOCH_WORDS = _words(
     "global_epoch global_episode global_round epoch epochs train_epoch current_epoch epoch_num "
@@ -34,7 +34,7 @@ COUNTER_WORDS = frozenset(STEP_WORDS + LOOSE_STEP_WORDS + EPOCH_WORDS)
 _NO_COUNTER = 1000
 RANK_WORDS = _words("rank global_rank local_rank")
 # Numbers that say which one, and never how much.
-ID_WORDS = frozenset((*RANK_WORDS, *_words("v_num pid seed line fold trial")))
+ID_WORDS = frozenset((*RANK_WORDS, *_words("v_num pid seed line lineno fold trial")))
 
 DATE_WORDS = _words("timestamp datetime date_time time_stamp date created_at logged_at asctime")
 ELAPSED_WORDS = _words(
@@ -127,6 +127,7 @@ _HIGHER = (
     r"accura|reward|precision|recall|^(?:acc\d*|f1|aucs?|auroc|bleu\d*|rouge\w*|m?iou|m?ap\d*"
     r"|dice|psnr|ssim|ndcg|mrr|returns?|r2|success)$"
 )
+_SPAN = r"(?:^|_)(?:av(?:g|e|erage)?|mean|running|total|current|epoch|step|batch)(?=_|$)"
 _WEIGHS = r"(?:^|_)(?:lambda|weight|w|alpha|beta|coef|target|max|min|init|tol|thresh\w*)_"
 _PART = (
     r"^(?:total|gen(?:erator)?|disc(?:riminator)?|g|d|actor|critic|policy|recon\w*|mean|std|avg)$"
@@ -142,13 +143,14 @@ NO_HEADING = r"(?i)[/\\]|\b(?:load|read|sav|creat|build|prepar|done|finish|compl
 RESULT_IN_TEXT = r"(?:oss|cc|uracy|eward|auc|rmse|timesteps)[^\w\n]{1,24}\d"
 IN_A_TRAINING_LOG = r"loss|epoch|step|iter|acc|reward|episode|batch|train|round|val|\bep\b"
 OF_A_TRAINING_JOB = r"train|epoch|torch|cuda|tensorflow|jax|%\|"
-BEFORE_A_WINDOW = "last|past|top|first"
+BEFORE_A_WINDOW = "last|past|top|first|per"
 TIME_LEFT = ("eta", "remaining", "remain", "left")
 OF_THE_WHOLE_RUN = r"(?i)lr\b|learning.?rate|best|grad|mem|elapsed"
 TRAINING_IS_DONE = (
     r"(?i)\btraining (?:has |is )?(?:complete|finish|done|ended)|\b(?:finished|completed) training"
 )
 COUNTING_LINE = r"(?i)\W{0,9}(?:epoch|step|iter|iteration|episode)\W{1,3}\d+ ?(?:[/|,:\]]|\w.*\d)"
+TRACKERS_CHATTER = r"\W{0,9}(?:wandb:|COMET [A-Z]+:|neptune\]|ClearML |swanlab:)"
 BEFORE_A_SETTING = r"(?i)^.*\b(?:with|using|trying|running) "
 # These begin a message, and look like the key of a pair.
 NO_SETTING = frozenset(_words("warning error info note hint usage wandb http https file"))
@@ -365,3 +367,9 @@ def checkpoint_step(text: str) -> int | None:
     """200 for `out/checkpoint-200`, `step_200` and `model_epoch_200.pt`."""
     match = re.search(_CHECKPOINT, text[-80:])
     return int(match[1]) if match else None
+
+
+def metric_of(key: str) -> str:
+    """`loss` for `Train Loss`, `avg_loss` and `loss_step`, which differ only in how much they span."""
+    stem = re.sub(_SPAN, "_", without_split(key)).strip("_")
+    return stem.replace("accuracy", "acc").replace("losses", "loss")

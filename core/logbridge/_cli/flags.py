@@ -57,6 +57,13 @@ def _options(
         float | None, flag(READING, "Multiply steps by this.", metavar="N")
     ] = None,
     step_offset: Annotated[int | None, flag(READING, "Then add this.", metavar="N")] = None,
+    epoch_length: Annotated[
+        int | None,
+        flag(READING, "The steps in an epoch, for a counter that starts again.", metavar="N"),
+    ] = None,
+    run_key: Annotated[
+        Texts, flag(READING, "Make a run for each value of this field.", metavar="KEY")
+    ] = None,
     time_key: Annotated[
         Text, flag(READING, "The field that holds the clock, or `none`.", metavar="KEY")
     ] = None,

@@ -29,10 +29,9 @@ from logbridge._delivery.stored_points import (
 )
 from logbridge._delivery.stored_settings import with_stored_settings
 from logbridge._errors import LogbridgeError
-from logbridge._model import Run, Series, all_series, points_at
+from logbridge._model import Mask, Run, Series, all_series, points_at
 from logbridge._report import listed, plural
 from logbridge._runs.draft import Draft, points_digest, shifted, sliced
-from logbridge._runs.steps import Mask
 from logbridge._sink import Held, Sink
 
 

@@ -14,8 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from logbridge._model import Run
-from logbridge._runs.draft import Draft
-from logbridge._runs.main_metric import main_metric_name
+from logbridge._runs.draft import Draft, main_metric_name
 
 Offsets = list[list[int]]
 """Each Unix time from which an offset from UTC holds, with that offset in seconds."""

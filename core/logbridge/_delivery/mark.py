@@ -18,8 +18,8 @@ from logbridge._records.hashes import text_hash
 from logbridge._run_names import is_checkpoint_result
 from logbridge._runs.draft import Draft, Fingerprint, points_digest
 from logbridge._sink import Held
+from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
-from logbridge._source.source import Source
 from logbridge._trainings.forks import reached_its_end
 
 VERSION = 1
@@ -293,7 +293,7 @@ def begins_with_bytes(fingerprint: Fingerprint, mark: Mark) -> bool:
 
 def prefix_digest(place: Place, size: int) -> str:
     digest = hashlib.sha256()
-    for chunk in Source(place)._byte_chunks(2**18):
+    for chunk in LogFile(place).chunks():
         digest.update(chunk[:size])
         if (size := size - len(chunk)) <= 0:
             break

@@ -35,9 +35,9 @@ from logbridge._delivery.stored_points import (
     resumed_at,
 )
 from logbridge._model import Run
+from logbridge._plan.relaunch import other_training_by
 from logbridge._run_names import are_namesakes
 from logbridge._runs.draft import Draft
-from logbridge._runs.relaunch import other_training_by
 from logbridge._sink import Sink
 from logbridge._trainings.forks import Fork, fork_of
 

@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 from logbridge import _vocabulary as words
 from logbridge._delivery.kept_zone import is_shift_of_zone
 from logbridge._delivery.mark import Mark, altered_settings
-from logbridge._model import Run, Series, all_series, points_at
+from logbridge._model import Mask, Run, Series, all_series, points_at
+from logbridge._plan.relaunch import counts_from_zero, loss_starts_afresh, other_training_by
 from logbridge._records.hashes import Hashes, mix, salt_for
-from logbridge._runs.draft import Draft
-from logbridge._runs.main_metric import main_metric_name
-from logbridge._runs.relaunch import counts_from_zero, loss_starts_afresh, other_training_by
-from logbridge._runs.steps import Mask
+from logbridge._runs.draft import Draft, main_metric_name
 from logbridge._sink import Sink, implements
 from logbridge._trainings.forks import fork_of, reached_its_end
 

@@ -10,7 +10,7 @@ from logbridge._options import LogOptions, options_for
 from logbridge._plugins import Loaded
 from logbridge._reader import Reader
 from logbridge._source.remarks import Remarks
-from logbridge._source.source import Source
+from logbridge._source.source import Source, file_of
 
 
 def detect(
@@ -28,7 +28,7 @@ def detect(
             break
         if options.reader not in (None, reader.name):
             continue
-        source.options = options_for(reader.name, options)
+        source.reader, source.options = reader.name, options_for(reader.name, options)
         try:
             if reader.detect(source):
                 matches.append(reader)
@@ -46,7 +46,9 @@ def unrecognised(source: Source) -> NotALogError:
     """Say why no reader took the source."""
     if not source.head.strip():
         return NotALogError(
-            "the file is empty, or only zeros" if source._place.size() else "the file is empty"
+            "the file is empty, or only zeros"
+            if file_of(source).place.size()
+            else "the file is empty"
         )
     if not source.head_text:
         if re.match(rb"(?:[^\0]\0){8}|(?:\0[^\0]){8}", source.head):

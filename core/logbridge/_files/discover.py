@@ -18,8 +18,9 @@ from logbridge._files.near_misses import LFS_POINTER, PICKLE, is_lfs_pointer, is
 from logbridge._files.walk import FoundLog, Walker
 from logbridge._options import options_for
 from logbridge._secrets import mask_text
+from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place, file_system, scheme_of
-from logbridge._source.source import Source
+from logbridge._source.source import Source, file_of
 
 
 def discover(paths: Sequence[str | Place], walker: Walker) -> list[FoundLog]:
@@ -66,14 +67,14 @@ def _logs_at(path: str | Place, walker: Walker) -> list[FoundLog]:
     if isinstance(path, str) and scheme_of(path):
         for entry in registry.readers:
             if entry.plugin.opens(path):
-                source = Source(_unopened(path), named=True)
+                source = Source(LogFile(_unopened(path)), named=True)
                 source.options = options_for(
-                    entry.plugin.name, walker.rules.options_at(source._place)
+                    entry.plugin.name, walker.rules.options_at(file_of(source).place)
                 )
                 return [walker.recognise(source, entry.plugin, None)]
     place = path if isinstance(path, Place) else _place(path, walker.scratch)
     options = walker.rules.options_at(place)
-    source = Source(place, options.encoding, named=True)
+    source = Source(LogFile(place, options.encoding), named=True)
     if place.is_folder:
         return _logs_inside(place, walker)
     if not walker.first_visit(place):

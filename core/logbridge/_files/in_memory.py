@@ -20,7 +20,7 @@ from logbridge._reader import Columns, Item, Reader, Row
 from logbridge._run_names import names_for_stored_run
 from logbridge._secrets import mask_text
 from logbridge._source.place import Place
-from logbridge._source.source import Source
+from logbridge._source.source import Source, file_of
 from logbridge.syntax._nested.items import nested_items
 
 
@@ -46,7 +46,7 @@ class DataReader(Reader):
     sidecars = ()
 
     def read(self, source: Source) -> Iterable[Item]:
-        data, source._read_by_key = source._place.data.data, True
+        data = file_of(source).place.data.data
         if columns := _table_columns(data, source):
             return [Columns(columns)]
         if isinstance(history := getattr(data, "history", None), Mapping):

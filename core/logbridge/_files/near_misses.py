@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
@@ -10,8 +11,10 @@ from logbridge._files.detect import detect, unrecognised
 from logbridge._options import LogOptions
 from logbridge._plugins import Registry
 from logbridge._run_names import stem
+from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
-from logbridge._source.source import Source
+from logbridge._source.source import HEAD_BYTES, Source
+from logbridge.syntax._json import is_json
 
 PICKLE = (
     "it is a pickle, which is never opened, since that would run code in it. If you trust it, "
@@ -43,8 +46,10 @@ def near_miss(
             r"(?i)model|weights|best|checkpoint|\d\.\d", place.name
         )
         return PICKLE if is_history and _is_called_a_pickle(place.name) else None
-    source = Source(place, options.encoding, named=True)
-    source._probing = True
+    source = Source(LogFile(place, options.encoding), named=True)
+    if is_json(source):
+        # A named document that goes on past its head would be taken on trust.
+        source = Source(LogFile(replace(place, content=source.head[: HEAD_BYTES - 1])), named=True)
     if is_lfs_pointer(source):
         return LFS_POINTER if called_a_log else None
     if place.name.endswith((".npy", ".npz")) and not called_a_log:

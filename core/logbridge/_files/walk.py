@@ -18,8 +18,9 @@ from logbridge._plugins import Loaded, Registry
 from logbridge._reader import Placement, Reader
 from logbridge._report import PassedOver
 from logbridge._rules_file.apply import Rules, is_skipped
+from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place, remote_key
-from logbridge._source.source import Source
+from logbridge._source.source import Source, file_of
 
 _TOOL_FOLDERS = re.compile(r"\..*|__pycache__|__MACOSX|node_modules|site-packages", re.DOTALL)
 _ARCHIVE = re.compile(r".*\.(zip|tar|tgz|tar\.(gz|bz2|xz|zst))", re.IGNORECASE)
@@ -98,13 +99,15 @@ class Walker:
         return replace(self, fail=lambda *_: None, passed_over=Counter(), roots=[], _seen=set())
 
     def recognise(self, source: Source, reader: Reader, root: Place | None) -> FoundLog:
-        options = self.rules.options_at(source._place)
+        options = self.rules.options_at(file_of(source).place)
         source.carry, source.migrating = carried(options), self.migrating
         parts = reader.parts(source)
-        files = tuple(file._place for file in reader.files(source)) if source.is_folder else ()
+        files = (
+            tuple(file_of(file).place for file in reader.files(source)) if source.is_folder else ()
+        )
         imported = root is not None and reader.made_by_logbridge(source)
         log = FoundLog(
-            source._place,
+            file_of(source).place,
             reader,
             root,
             parts,
@@ -184,16 +187,16 @@ class Walker:
 
     def _source(self, place: Place, root: Place) -> Source:
         named = place is root or (len(self.named) > 1 and self._real_path(place) in self.named)
-        return Source(place, self.rules.options_at(place).encoding, named=named)
+        return Source(LogFile(place, self.rules.options_at(place).encoding), named=named)
 
     def _detect(self, source: Source, readers: list[Loaded[Reader]]) -> Reader | None:
-        return detect(source, readers, self.rules.options_at(source._place), self.warn)
+        return detect(source, readers, self.rules.options_at(file_of(source).place), self.warn)
 
     def _children(self, folder: Source) -> list[Place]:
-        children = [child._place for child in folder.children()]
-        if not (self.cache and folder._place.lister):
+        children = [file_of(child).place for child in folder.children()]
+        if not (self.cache and file_of(folder).place.lister):
             return children
-        counts, bulk = self.cache.listings.bulk(folder._place)
+        counts, bulk = self.cache.listings.bulk(file_of(folder).place)
         self.passed_over.update(counts)
         return [child for child in children if child.name not in bulk]
 
@@ -232,7 +235,7 @@ class Walker:
         return log
 
     def _file_log(self, source: Source, root: Place) -> FoundLog | None:
-        place, cache = source._place, self.cache
+        place, cache = file_of(source).place, self.cache
         kind = None if source.named else kind_of(place)
         readers = [r for r in self.registry.readers if not kind or r.origin != "logbridge"]
         log = None
@@ -255,7 +258,7 @@ class Walker:
         self, source: Source, root: Place, readers: list[Loaded[Reader]], cache: SearchCache
     ) -> FoundLog | None:
         """A detection is kept for as long as the file does not change."""
-        place = source._place
+        place = file_of(source).place
         state = state_of(place.path) if place.fs is None else (place.size(), place.modified())
         known = cache.detections.get(source.path) or cache.earlier.get(source.path)
         if known and replace(known, log=None) == Detection(place, root, state, None):
@@ -269,7 +272,7 @@ class Walker:
         return log
 
     def _archive(self, source: Source) -> list[Place]:
-        place = source._place
+        place = file_of(source).place
         large = not place.name.lower().endswith(".zip") and (place.size() or 0) > _LARGEST_TAR
         kind = None if large or place.label or self.cache is not None else archive_kind(source.head)
         if kind is None:

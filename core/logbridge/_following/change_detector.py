@@ -17,6 +17,7 @@ from logbridge._files.folder_cache import FolderCache, State, state_of
 from logbridge._files.jobs import Job
 from logbridge._files.walk import Detection, SearchCache
 from logbridge._following.globs import FollowedPath
+from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place, scheme_of
 from logbridge._source.source import Source
 
@@ -145,7 +146,7 @@ class ChangeDetector:
         # A plugin may read any kind of file, and cannot tell while the file is empty.
         command = self._command
         with suppress(Exception):
-            source = Source(Place(path, path), command.options.encoding)
+            source = Source(LogFile(Place(path, path), command.options.encoding))
             taken = detect(source, self._outside_readers, command.options, command.warn)
             return kind if source.head and not taken else None
         return None

@@ -12,8 +12,7 @@ from logbridge._files.jobs import Job
 from logbridge._files.stamps import file_states
 from logbridge._following.incremental import IncrementalReader
 from logbridge._following.rotation import Mirror
-from logbridge._runs.draft import Draft, ParsedLog, points_digest
-from logbridge._runs.main_metric import main_metric_name
+from logbridge._runs.draft import Draft, ParsedLog, main_metric_name, points_digest
 from logbridge._source.place import Place
 
 # A log that was last written longer ago than this is taken for finished, until it grows.

@@ -9,13 +9,17 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._attachment import KINDS, Attachment
+from logbridge._model import Ints
 from logbridge._options import LogOptions
 from logbridge._process_ranks import rank_number
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
 from logbridge._records.table import Table
 from logbridge._records.table_builder import OPENING_ROWS, RANK, STEP, TIME, TableBuilder
-from logbridge._source.source import Source
-from logbridge.syntax._text.rows import ReaderRows
+from logbridge._source.source import Source, file_of
+from logbridge.syntax._text.account import Account
+from logbridge.syntax._text.lines import scanned, scans_of
+from logbridge.syntax._text.reader import NO_LINE, ConsoleReader
+from logbridge.syntax._text.scan import Scan
 
 _BATCH_VALUES = 20_000
 _BATCH_BYTES = 8 * 2**20
@@ -24,8 +28,9 @@ _BATCH_BYTES = 8 * 2**20
 class Collector:
     """Give it one source, or several that are joined, then take the tables."""
 
-    def __init__(self, reader: Reader, options: LogOptions) -> None:
-        self._reader, self._options = reader, options
+    def __init__(self, reader: Reader, options: LogOptions, account: Account) -> None:
+        self._reader, self._options, self.account = reader, options, account
+        self._reads_prints, self._is_growing = True, False
         self._runs = [TableBuilder(None, reader, options)]
 
     def read(self, source: Source, *, joined: bool = False) -> None:
@@ -34,7 +39,8 @@ class Collector:
             self._runs[-1].files.append((first_row, source.name))
             self._runs[-1].add_item(Restart(resumed=True))
         self._add(self._reader.read(source), source)
-        if not source._read_by_key and (source._scan or source._by_lines):
+        self._is_growing = source.growing
+        if source.shared(scans_of) or file_of(source).taken_by_line:
             spans = [(run, 0) for run in self._runs[first_run:]]
             self._add_rest_of_text(source, [(spans[0][0], first_row), *spans[1:]])
 
@@ -49,7 +55,10 @@ class Collector:
             if is_wanted and not (run.lines or run.curves):
                 run.lines.append(0)
                 run.add_rows([], [], [0])
-        return [table for run in self._runs if (table := run.finish())]
+        tables = [table for run in self._runs if (table := run.finish())]
+        for table in tables:
+            table.reads_prints, table.is_growing = self._reads_prints, self._is_growing
+        return tables
 
     def _add(self, items: Iterable[Item], source: Source) -> None:
         keys: list[Any] = []
@@ -57,7 +66,7 @@ class Collector:
         ends: list[int] = []
         run = self._runs[-1]
         add_line, opening = run.lines.append, run.opening
-        batch, bytes_limit = _BATCH_VALUES, _BATCH_BYTES
+        batch, bytes_limit, file = _BATCH_VALUES, _BATCH_BYTES, file_of(source)
         for item in items:
             if isinstance(item, Row):
                 keys += item.values
@@ -75,19 +84,19 @@ class Collector:
                     opening.append(dict(item.values))
                 add_line(item.line or source.line)
                 ends.append(size := len(keys))
-                if size < batch and source._bytes_read < bytes_limit:
+                if size < batch and file.size < bytes_limit:
                     continue
             run.add_rows(keys, values, ends)
             keys, values, ends = [], [], []
             # Each key costs a few numpy calls a batch, so many keys need long batches.
             batch = _BATCH_VALUES + 100 * len(run.cells)
-            bytes_limit = source._bytes_read + _BATCH_BYTES
+            bytes_limit = file.size + _BATCH_BYTES
             if not isinstance(item, Row):
                 self._add_other(item, source)
                 run = self._runs[-1]
                 add_line, opening = run.lines.append, run.opening
         run.add_rows(keys, values, ends)
-        if ends and source._ends_in_number and run.lines[-1] == source.line:
+        if ends and file.ends_in_number and run.lines[-1] == source.line:
             source.warn(f"line {source.line} has no line end, so its last value may be cut short")
 
     def _add_other(self, item: object, source: Source) -> None:
@@ -114,39 +123,44 @@ class Collector:
 
     def _add_rest_of_text(self, source: Source, spans: list[tuple[TableBuilder, int]]) -> None:
         """`spans` has each run to which the source added, with the first row that it added."""
-        from logbridge.syntax._text.pipeline import read_the_rest
+        from logbridge.syntax._text.transcript import transcribe
+
+        def again() -> Source:
+            copy = Source(file_of(source).again())
+            copy.growing = source.growing
+            return copy
 
         spans = [(run, first) for run, first in spans if len(run.lines) > first] or spans[-1:]
-        parts = read_the_rest(source, self._reader, _reader_rows(spans))
-        if len(spans) > 1:
-            starts = [run.lines[first] for run, first in spans[1:]]
-            for part in parts:
-                for (run, first), share in zip(spans, part.cut_at_lines(starts), strict=True):
-                    run.add_text_rows(share, first)
-            return
-        run, first = spans[0]
-        for index, part in enumerate(parts):
-            if index:
-                self._add_other(NewRun(), source)
-                run, first = self._runs[-1], 0
-            run.add_text_rows(part, first)
+        taken = np.concatenate([np.array(run.lines[first:], np.int64) for run, first in spans])
+        reader, scans = self._reader, source.shared(scans_of)
+        dialect: str | None = getattr(reader, "line", NO_LINE) if scans else NO_LINE
+        if dialect == NO_LINE and type(reader).read is ConsoleReader.read:
+            dialect = None
+        if not scans:
+            # A reader that took plain lines must have said which, and left some.
+            lines = len(np.unique(taken))
+            if not 0 < len(taken) <= 4 * lines or source.line - lines <= 2 * (
+                not self.account.wanted
+            ):
+                return
+            copy = again()
+            scans.append(scanned(copy.chunks(), Scan(source.head_text), copy))
+        self._reads_prints = dialect != NO_LINE
+        text = transcribe(source, scans.pop(), again, self.account, dialect, taken)
+        if self.account.wanted and dialect is not None:
+            points = np.concatenate([_points_by_row(run)[first:] for run, first in spans])
+            self.account.note_taken(taken, points, reader.name)
+        starts = [run.lines[first] for run, first in spans[1:]]
+        run_of = np.searchsorted(starts, text.scan.lines, "right")
+        for index, (run, first) in enumerate(spans):
+            run.add_transcript(text, run_of == index, first)
 
 
-def _reader_rows(spans: list[tuple[TableBuilder, int]]) -> ReaderRows:
-    parts = []
-    for run, first in spans:
-        steps, epochs = np.full((2, len(run.lines)), np.nan)
-        points, counters = np.zeros((2, len(run.lines)), np.int64)
-        for path, cells in run.cells.items():
-            rows, values = cells.numbers()
-            if path in ((STEP,), ("epoch",)):
-                (steps if path == (STEP,) else epochs)[rows] = values
-            if isinstance(key := path[0], str):
-                points[rows] += 1
-                counters[rows] += words.key_kind(key) == "step"
-        counters[~np.isnan(steps)] = 0
-        columns = np.array(run.lines), steps, epochs, points, counters
-        parts.append([each[first:] for each in columns])
-    lines, steps, epochs, points, counters = map(np.concatenate, zip(*parts, strict=True))
-    keys = {str(path[0]) for run, _ in spans for path in run.cells}
-    return ReaderRows(lines, steps, epochs, points, counters, keys)
+def _points_by_row(run: TableBuilder) -> Ints:
+    points = np.zeros(len(run.lines), np.int64)
+    for path, cells in run.cells.items():
+        if isinstance(key := path[0], str) and (
+            words.key_kind(key) != "step" or (STEP,) in run.cells
+        ):
+            points[cells.numbers()[0]] += 1
+    return points

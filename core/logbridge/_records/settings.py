@@ -11,6 +11,7 @@ from logbridge import _limits
 from logbridge._errors import LogbridgeError, UsageError, describe
 from logbridge._files.sidecars import find_hydra_files, find_sidecars
 from logbridge._secrets import MASK, is_secret_key, mask, mask_text
+from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import Source
 from logbridge.syntax._printed.commands import override
@@ -54,7 +55,7 @@ def sidecar_settings(
     merged: dict[str, Setting] = {}
     for place in find_sidecars(log, names):
         try:
-            found = stated_by(f"in {place.shown}", settings(Source(place, encoding)))
+            found = stated_by(f"in {place.shown}", settings(Source(LogFile(place, encoding))))
         except (LogbridgeError, OSError) as error:
             warn(f"the settings in {place.shown} are left out: {describe(error)}")
             continue
@@ -69,7 +70,7 @@ def hydra_settings(log: Place, encoding: str, warn: Callable[[str], None]) -> di
     merged: dict[str, Setting] = {}
     for place in find_hydra_files(log):
         try:
-            found = plain_data(Source(place, encoding))
+            found = plain_data(Source(LogFile(place, encoding)))
             if isinstance(found, list):
                 pairs = (pair for text in found for pair in override(str(text)).items())
                 found = {key: value for key, value in pairs if not key.startswith("hydra")}
@@ -83,7 +84,7 @@ def given_settings(files: Sequence[str], encoding: str) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for file in files:
         try:
-            merged |= flat_settings(settings(Source(Place.at(file), encoding)))
+            merged |= flat_settings(settings(Source(LogFile(Place.at(file), encoding))))
         except (LogbridgeError, OSError) as error:
             raise UsageError(f"--config {file}: {describe(error)}") from None
     return merged

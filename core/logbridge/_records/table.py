@@ -1,8 +1,9 @@
-"""What a reader found, by column, before any rule has been applied."""
+"""The records of a log: all that its reader and its syntax found, before any rule is applied."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from logbridge._attachment import Attachment
+from logbridge._errors import LogbridgeError
 from logbridge._model import Floats, Ints
 from logbridge._reader import Facts
 from logbridge._records.hashes import Hashes
+from logbridge.syntax._streams import Stream
 
 
 def latest_index(ascending: Ints, wanted: Ints) -> Ints:
@@ -90,13 +93,11 @@ class Table:
     """Steps that the reader stated."""
     times: Column
     """Times that the reader stated."""
-    totals: Column
-    """The 500 of a step that was printed as `40/500`."""
     ranks: Column
     lines: Ints
     """Each row's line, or 0."""
     hashes: Hashes
-    """For each row, a hash of it and all rows before it."""
+    """For each row, a hash of it and all rows before it. Of it alone while any is `printed`."""
     opening: list[dict[str, Any]]
     """The first rows as they came, since they may turn out to be settings."""
     facts: list[tuple[int, Facts]]
@@ -107,14 +108,25 @@ class Table:
     """Those of the launches that say that they carry on from a checkpoint."""
     files: list[tuple[int, str]]
     """For joined logs, each file and its first row."""
-    beside_dialect: set[str]
-    """The keys of the user's own lines."""
+    printed: list[Stream] = field(default_factory=list)
+    """For console text: the other lines, of which the engine has yet to say which are curves."""
+    quote: Callable[[int], str] = str
+    """The text of a line."""
+    printed_figures: Collection[str] = ()
+    """The keys of closing figures that came from such lines, and not from the reader."""
+    is_growing: bool = False
+    reads_prints: bool = True
+    """False if the reader took some lines, and may have its reasons to pass over the rest."""
     name: str | None = None
     open_rows: int = 0
     """How many of the last rows may still gain values."""
     in_any_order: bool = False
     """Its rows are of checkpoints, so a step that goes back is no restart."""
     attachments: list[Attachment] = field(default_factory=list)
+
+    @property
+    def own_columns(self) -> tuple[Column, ...]:
+        return self.steps, self.times, self.ranks
 
     def where(self, row: int) -> str:
         file = next((f"{name}: " for first, name in reversed(self.files) if first <= row), "")
@@ -134,3 +146,16 @@ class Table:
         mask = np.zeros(self.size, bool)
         mask[rows] = True
         return mask
+
+
+def find_column(columns: list[Column], key: str) -> Column | None:
+    """The column of that key, in its own spelling or else in any letter case."""
+    filled = [column for column in columns if len(column.rows) or column.texts]
+    exact = (column for column in filled if column.key == key)
+    loose = (column for column in filled if column.key.strip().lower() == key.strip().lower())
+    return next(exact, None) or next(loose, None)
+
+
+def no_such_field(flag: str, key: str, keys: list[str]) -> LogbridgeError:
+    known = ", ".join(list(dict.fromkeys(keys))[:20])
+    return LogbridgeError(f'{flag}: the log has no field "{key}"; it has {known}')

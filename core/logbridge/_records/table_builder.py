@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._attachment import Attachment
-from logbridge._model import Ints
+from logbridge._model import Ints, Mask
 from logbridge._options import LogOptions
 from logbridge._reader import Columns, Curve, Facts, Reader, Restart
 from logbridge._records.cells import Cells, CellsByType, cells_by_type
@@ -22,11 +22,15 @@ from logbridge._records.hashes import mix, salt_for, text_hash
 from logbridge._records.lists import ListCells
 from logbridge._records.table import Column, Table
 from logbridge._vocabulary import key_kind
-from logbridge.syntax._text.rows import TextRows
+from logbridge.syntax._streams import Role, Stream, merged
+from logbridge.syntax._text.scan import padded
+
+if TYPE_CHECKING:
+    from logbridge.syntax._text.transcript import Transcript
 
 # No log can spell these keys: JSON and CSV keys are text.
-STEP, TIME, TOTAL, RANK = -1, -2, -3, -4
-_OWN_FIELDS = {STEP: "step", TIME: "time", TOTAL: "total", RANK: "rank"}
+STEP, TIME, RANK = -1, -2, -4
+_OWN_FIELDS = {STEP: "step", TIME: "time", RANK: "rank"}
 _ITEMS = -5
 """In a path, it stands between a list and the position of an item."""
 OPENING_ROWS = 64
@@ -53,42 +57,66 @@ class TableBuilder:
         self._open_rows = 0
         self._added_later: list[tuple[int, int, int]] = []
         """For each file with rows of both sorts: where the reader's begin and end, and its end."""
-        self._beside_dialect: set[str] = set()
+        self._printed: dict[object, list[Stream]] = {}
+        self._quote: Callable[[int], str] = str
         self._lists: dict[KeyPath, ListCells] = {}
 
-    def add_item(self, item: Facts | Restart, ahead: int = 0) -> None:
-        """Note an item that comes before the next row, or that many rows further on."""
+    def add_item(self, item: Facts | Restart) -> None:
+        """Note an item that comes before the next row."""
         if isinstance(item, Facts):
-            self.facts.append((len(self.lines) + ahead, item))
+            self.facts.append((len(self.lines), item))
         else:
-            self._launches.append((len(self.lines) + ahead, item))
+            self._launches.append((len(self.lines), item))
 
-    def add_text_rows(self, found: TextRows, since: int) -> None:
-        """Add what the shared syntax read of a file whose reader gave the rows from `since` on."""
-        first = len(self.lines)
+    def add_transcript(self, text: Transcript, share: Mask, since: int) -> None:
+        """Add that `share` of its messages to the rows that its reader gave from `since` on."""
+        scan, first = text.scan, len(self.lines)
+        used = np.zeros(len(scan), bool)
+        for stream in filter(None, (*text.streams, text.dialect)):
+            used[stream.at] = True
+        at = np.flatnonzero(used := used & share)
+        if not len(at):
+            return
         if since < first:
             # A launch after the reader's last row would fall on the first of these.
             self._launches = [launch for launch in self._launches if launch[0] < first]
-            self._added_later.append((since, first, first + len(found.lines)))
-        for ahead, item in found.items:
-            self.add_item(item, ahead)
-        self._refuse_too_many((), found.columns)
-        self._new_rows(len(found.lines))
-        self.lines.frombytes(found.lines.tobytes())
-        self._beside_dialect |= found.beside_dialect
-        for path, (rows, values) in (
-            (STEP, found.steps),
-            (TOTAL, found.totals),
-            (RANK, found.ranks),
+            self._added_later.append((since, first, first + len(at)))
+        self._add_times(text, at, self._new_rows(len(at)), beside_rows=since < first)
+        self.lines.frombytes(scan.lines[at].tobytes())
+        self._quote = scan.quote
+        row_of = first + np.cumsum(used) - used
+
+        def placed(stream: Stream) -> Stream:
+            stream = stream.only(share[stream.at])
+            return stream.moved(row_of.__getitem__) if first or len(at) < len(scan) else stream
+
+        for stream in text.streams:
+            if share[stream.at].any():
+                self._printed.setdefault(stream.statement, []).append(placed(stream))
+        if text.dialect and share[text.dialect.at].any():
+            dialect = placed(text.dialect)
+            self._refuse_too_many((), [each.key for each in dialect.fields])
+            for each in dialect.fields:
+                self._store((STEP if each.role is Role.STEP else each.key,), each.at, each.values)
+            if scan.ranks:
+                ranks = padded(scan.ranks, len(scan))[at[dialect.at - first]]
+                self._store((RANK,), dialect.at[~np.isnan(ranks)], ranks[~np.isnan(ranks)])
+
+    def _add_times(self, text: Transcript, at: Ints, rows: Ints, *, beside_rows: bool) -> None:
+        """Times of the user's lines alone would stand in for a dialect's clock."""
+        scan = text.scan
+        times = [scan.time_at(each) for each in text.dialect.at[-9:]] if text.dialect else []
+        is_alone = not (beside_rows or text.dialect)
+        if scan.stamps and (is_alone or (TIME,) in self.cells or str in map(type, times)):
+            texts = np.array(scan.stamps, object)[at[at < len(scan.stamps)]]
+            stamps = texts[stamped := np.flatnonzero(texts)].tolist()
+            found = CellsByType(np.empty(0), [], stamps, slice(None))
+            self._cells_for((TIME,)).add(rows[stamped], stamps, found)
+        if scan.clock and (
+            is_alone or (words.LOG_CLOCK,) in self.cells or float in map(type, times)
         ):
-            self._store((path,), rows + first, values)
-        while found.columns:
-            key = next(iter(found.columns))
-            rows, values = found.columns.pop(key)
-            self._store((key,), rows + first, values)
-        if found.stamps:
-            stamps = CellsByType(np.empty(0), [], found.stamps, slice(None))
-            self._cells_for((TIME,)).add(found.stamp_rows + first, found.stamps, stamps)
+            seconds = padded(scan.clock, len(scan))[at]
+            self._store((words.LOG_CLOCK,), rows[~np.isnan(seconds)], seconds[~np.isnan(seconds)])
 
     def _new_rows(self, count: int) -> Ints:
         first = len(self._hashes)
@@ -218,28 +246,28 @@ class TableBuilder:
         all_rows = np.arange(len(self.lines), dtype=np.int64)
         columns = {path: cells.finish(all_rows) for path, cells in self.cells.items()}
         self._settle_lists(columns)
-        for column in columns.values():
-            column.beside_dialect = column.key in self._beside_dialect
+        printed = [each for same in self._printed.values() for each in _across_files(same)]
         lines, hashes = np.frombuffer(self.lines, np.int64), np.frombuffer(self._hashes, np.uint64)
         if self._added_later:
             order = self._sort_by_line(lines, list(columns.values()))
-            lines, hashes = lines[order], hashes[order]
+            lines, hashes, moved = lines[order], hashes[order], np.argsort(order)
+            printed = [stream.moved(moved.__getitem__) for stream in printed]
         own = {name: columns.pop((path,), Column(name)) for path, name in _OWN_FIELDS.items()}
         return Table(
             size=len(all_rows),
             steps=own["step"],
             times=own["time"],
-            totals=own["total"],
             ranks=own["rank"],
             columns=list(columns.values()),
             lines=lines,
-            hashes=np.cumsum(mix(all_rows, hashes), out=hashes),
+            hashes=hashes if printed else np.cumsum(mix(all_rows, hashes), out=hashes),
             opening=self.opening,
             facts=sorted(self.facts, key=lambda entry: entry[0]),
             launches=sorted(row for row, _ in self._launches),
             resumes=sorted(row for row, launch in self._launches if launch.resumed),
             files=self.files,
-            beside_dialect=self._beside_dialect,
+            printed=printed,
+            quote=self._quote,
             name=self._name,
             attachments=self.attachments,
             open_rows=self._open_rows or int(bool(self.curves)),
@@ -273,6 +301,12 @@ class TableBuilder:
             (row if row in file_starts else int(moved[row]), item) for row, item in self._launches
         ]
         return order
+
+
+def _across_files(streams: list[Stream]) -> list[Stream]:
+    """Joined files print by the same statements."""
+    in_turn = all(before.at[-1] < after.at[0] for before, after in pairwise(streams))
+    return [merged(streams)] if in_turn else streams
 
 
 def _spell(path: KeyPath) -> str:

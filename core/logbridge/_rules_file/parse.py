@@ -25,6 +25,7 @@ _KEYS = [key for key in _DEFAULTS if key not in ("rules", "no_rules")]
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "step_scale": ((int, float), "a number"),
     "step_offset": ((int,), "a whole number"),
+    "epoch_length": ((int,), "a whole number"),
     "start_time": ((str, int, float), "a date and time"),
 }
 

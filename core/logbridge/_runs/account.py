@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from logbridge._attachment import KINDS
 from logbridge._records.table import Table
-from logbridge._source.remarks import Tally, Use
+from logbridge._source.remarks import NOT_CARRIED, Remarks, Tally, Use
 from logbridge.syntax._numbers import count_numbers
 
 
@@ -34,6 +36,15 @@ def tallies_by_key(table: Table) -> Iterator[Tally]:
             if count := count_numbers(dict(given)):
                 yield (tally := Tally(", ".join(map(str, list(given)[:4])), 0, 1))
                 tally.used[use] = count
+
+
+def tallies_left_out(remarks: Remarks) -> list[Tally]:
+    """What a document holds besides the rows that its reader gave."""
+    return [
+        Tally(what, 0, 1, unread=Counter({why: count}))
+        for (what, why), count in remarks.reasons.items()
+        if why != NOT_CARRIED and what not in KINDS
+    ]
 
 
 def complete_account(account: list[Tally], uses: Mapping[str, Use | str]) -> None:

@@ -13,9 +13,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from logbridge._attachment import Attachment
-from logbridge._options import LogOptions, renamed
+from logbridge._options import LogOptions, renamed, scaled_steps
 from logbridge._runs.draft import Draft
-from logbridge._runs.steps import scaled_steps
 from logbridge._secrets import mask_text
 from logbridge._source.place import Place
 from logbridge._source.remarks import Remarks

@@ -13,23 +13,17 @@ from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._model import Ints
 from logbridge._options import LogOptions
+from logbridge._plan.resets import Reset
 from logbridge._records.table import Column, Table
 from logbridge._report import MetricReport, plural
-from logbridge._runs.restarts import StepBack
-from logbridge._runs.steps import Axis
 from logbridge._source.remarks import Remarks
 
 _RECURS = 3
 _LONG_LOG = 100
 
 
-def about_steps(
-    table: Table, axis: Axis, steps_back: list[StepBack], options: LogOptions, remarks: Remarks
-) -> None:
-    if axis.doubt:
-        code, message, row = axis.doubt
-        remarks.doubt(code, message, table.lines[row])
-    close = [found for found in steps_back if found.close_call]
+def about_resets(table: Table, resets: list[Reset], options: LogOptions, remarks: Remarks) -> None:
+    close = [found for found in resets if found.close_call]
     if close and options.on_restart == "auto":
         found = close[0]
         remarks.doubt(
@@ -37,6 +31,7 @@ def about_steps(
             f"{table.where(found.row)} goes back from step {found.reached:,} to {found.step:,}, "
             "and is taken for a new training. If it resumed, use --on-restart resume",
             table.lines[found.row],
+            [["--on-restart", "resume"]],
         )
 
 
@@ -72,6 +67,7 @@ def about_superseded(
                 f"{column.values[kept[0]]:g} ({table.where(row)}). Choose another --step-key, "
                 "or `--step-key none` to number the rows",
                 table.lines[row],
+                [*(each.fix for each in remarks.alternatives[:2]), ["--step-key", "none"]],
             )
             return
 

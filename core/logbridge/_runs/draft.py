@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from logbridge import _vocabulary as words
 from logbridge._files.jobs import Job, LogInput
 from logbridge._model import Floats, Ints, Run, Series, all_series
 from logbridge._records.hashes import Hashes, mix, salt_for
@@ -224,3 +225,14 @@ def sliced(run: Run, part_of: Callable[[str], slice]) -> Run:
         return result
 
     return replace(run, metrics=cut(run.metrics), summary=cut(run.summary))
+
+
+def main_metric_name(run: Run) -> str:
+    """The training loss, or else the metric with most points."""
+
+    def weight(name: str) -> tuple[bool, bool, int]:
+        is_epoch = words.key_kind(name.rpartition("/")[2]) == "epoch"
+        trains = not (words.names_evaluation(name) or is_epoch)
+        return trains and words.is_loss(name), trains, len(run.metrics[name])
+
+    return max(run.metrics, key=weight, default="")

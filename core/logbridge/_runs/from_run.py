@@ -9,14 +9,13 @@ import numpy as np
 
 from logbridge._errors import LogbridgeError
 from logbridge._model import Ints, Run, Series, Status, all_series, all_steps
-from logbridge._options import LogOptions
+from logbridge._options import LogOptions, scaled_steps
 from logbridge._records.hashes import mix, salt_for
 from logbridge._records.settings import flat_settings
 from logbridge._report import RunReport
 from logbridge._runs.draft import Draft, Fingerprint
 from logbridge._runs.metric_names import is_wanted, new_names
 from logbridge._runs.report_text import describe_metrics
-from logbridge._runs.steps import scaled_steps
 from logbridge._secrets import mask, mask_text
 
 

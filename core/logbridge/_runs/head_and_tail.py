@@ -17,7 +17,8 @@ from logbridge._files.sidecars import find_error_file
 from logbridge._records.settings import Setting, flat_settings
 from logbridge._runs.draft import Draft
 from logbridge._runs.exit_status import CLUES, LINES_BEFORE_THE_LAST_POINT, exit_status
-from logbridge._source.source import Source
+from logbridge._source.log_file import LogFile
+from logbridge._source.source import Source, file_of
 from logbridge.syntax._printed.settings import settings_in
 from logbridge.syntax._text.messages import blocks
 from logbridge.syntax._text.prefixes import Prefixes
@@ -70,16 +71,16 @@ def read_head_and_tail(drafts: Sequence[Draft], sources: Sequence[Source]) -> No
     if drafts and not drafts[-1].has_ending:
         # An error file that cannot be read must not cost the log.
         with suppress(OSError, LogbridgeError):
-            _read_error_file(drafts[-1], sources[-1])
+            _read_error_file(drafts[-1], file_of(sources[-1]))
 
 
-def _read_error_file(draft: Draft, log: Source) -> None:
-    place = None if log._place.content else find_error_file(log._place)
+def _read_error_file(draft: Draft, log: LogFile) -> None:
+    place = None if log.place.content else find_error_file(log.place)
     # A job that was requeued, or began again, has gone on since those errors.
-    if not place or (log._place.modified() or 0) - (place.modified() or inf) > _ERRORS_OUTLIVED:
+    if not place or (log.place.modified() or 0) - (place.modified() or inf) > _ERRORS_OUTLIVED:
         return
     text = ""
-    for chunk in Source(place, log._encoding).chunks():
+    for chunk in LogFile(place, log.encoding).text():
         text = text[-_LONGEST_EXCERPT:] + chunk
     if not any(map(text.__contains__, CLUES)):
         return
@@ -153,7 +154,7 @@ def _fill(excerpts: list[_Excerpt], source: Source) -> None:
     line = 1
     if not waiting:
         return
-    for chunk in source._chunks_again():
+    for chunk in file_of(source).again().text():
         last = line + chunk.count("\n")
         while waiting and waiting[-1].first <= last:
             begun.append(waiting.pop())

@@ -13,8 +13,9 @@ from logbridge._options import LogOptions, options_for
 from logbridge._plugins import Registry
 from logbridge._reader import Reader, holds_logs
 from logbridge._runs.draft import Draft, points_digest
+from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Remarks, Tally
-from logbridge._source.source import Source
+from logbridge._source.source import Source, file_of
 
 Read = Callable[[Reader, list[Source], Remarks], list[Draft]]
 
@@ -50,14 +51,12 @@ def read_inner_logs(
     options = options if chosen else replace(options, reader=None)
 
     def read_part(label: str, text: str, *, named: bool = False) -> _Part:
-        source = Source(replace(outer._place, content=text.encode("utf-8", "replace")), named=named)
-        source.name, source._explain = "output", outer._explain
-        part = _Part(label, text, detect(source, readers, options, outer.warn), [], source._remarks)
+        file = LogFile(replace(file_of(outer).place, content=text.encode("utf-8", "replace")))
+        source = Source(file, named=named)
+        source.name = "output"
+        part = _Part(label, text, detect(source, readers, options, outer.warn), [], file.remarks)
         if part.reader:
-            source.options, source._reader = (
-                options_for(part.reader.name, options),
-                part.reader.name,
-            )
+            source.reader, source.options = part.reader.name, options_for(part.reader.name, options)
             part.drafts = read(part.reader, [source], part.remarks)
         return part
 
@@ -89,7 +88,7 @@ def read_inner_logs(
         if lenient.drafts and not parts:
             parts.append(lenient)
             continue
-        outer._remarks.account += _labelled(lenient)
+        file_of(outer).remarks.account += _labelled(lenient)
         if lenient.drafts and _only_scores(lenient):
             outer.leave_out("cells with only a score or two")
         elif lenient.drafts:
@@ -100,7 +99,7 @@ def read_inner_logs(
             )
             outer.doubt("unread", message, line=0)
     for part in parts:
-        outer._remarks.absorb(part.remarks, part.label)
+        file_of(outer).remarks.absorb(part.remarks, part.label)
     return [draft for part in parts for draft in part.drafts]
 
 

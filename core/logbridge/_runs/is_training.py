@@ -13,11 +13,11 @@ import numpy as np
 from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._model import Floats
+from logbridge._plan.columns import Axis
+from logbridge._records import text_columns
 from logbridge._records.table import Column, Table
 from logbridge._run_names import is_generic
-from logbridge._runs import text_columns
 from logbridge._runs.draft import Draft
-from logbridge._runs.steps import Axis
 
 Curves = dict[str, Floats]
 
@@ -149,7 +149,7 @@ class TrainingSigns:
         )
         keys += [c.key for c in self._metrics if words.plain(c.key) in ("step", "epoch")]
         # Among rows of different models, an "epochs" that is not the axis is a setting.
-        is_a_setting = self._labels and table.size > 1 and (axis.numbered or not np.ptp(axis.steps))
+        is_a_setting = self._labels and table.size > 1 and (not axis.key or not np.ptp(axis.steps))
         is_unix_time = int(axis.steps.min()) > 10**9
         if is_unix_time or (is_a_setting and not any(map(self._rises, keys))):
             return ""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from logbridge._plan.relaunch import changed_keys, other_training_by
+from logbridge._plan.resets import Reset
 from logbridge._records.table import Table
 from logbridge._runs.head_and_tail import settings_between
-from logbridge._runs.relaunch import changed_keys, other_training_by
-from logbridge._runs.restarts import StepBack
 from logbridge._source.source import Source
 
 # A printed setting may have passed for a row of its own, just before the launch's first point.
@@ -16,7 +16,7 @@ _ROWS_BEFORE = 3
 
 
 def launches_with_other_settings(
-    steps_back: Sequence[StepBack],
+    resets: Sequence[Reset],
     table: Table,
     logged: Sequence[tuple[int, Mapping[str, Any]]],
     texts: Sequence[Source],
@@ -25,7 +25,7 @@ def launches_with_other_settings(
 
     `logged` has the settings that are rows of the log, each with the number of rows before it.
     """
-    launches = [found for found in steps_back if found.kind != "out of order"]
+    launches = [found for found in resets if found.kind != "out of order"]
     if all(found.kind == "new run" for found in launches):
         return {}
     printed = _printed_before([0, *(found.row for found in launches)], table, texts)

@@ -9,9 +9,9 @@ import numpy as np
 
 from logbridge._model import Run, all_series
 from logbridge._options import LogOptions
+from logbridge._plan.resets import Reset
 from logbridge._records.table import Table
 from logbridge._report import MetricReport, RunReport, plural
-from logbridge._runs.restarts import StepBack
 from logbridge._runs.times import Clock
 
 _LISTED_RESTARTS = 20
@@ -28,16 +28,16 @@ def describe_clock(clock: Clock, options: LogOptions) -> str:
 
 
 def describe_restarts(
-    table: Table, steps_back: list[StepBack], starts: list[int], policy: str
+    table: Table, resets: list[Reset], starts: list[int], policy: str
 ) -> list[list[str]]:
     """The notes of each run that begins at one of `starts`."""
-    by_run: list[list[StepBack]] = [[] for _ in starts]
-    for found in steps_back:
+    by_run: list[list[Reset]] = [[] for _ in starts]
+    for found in resets:
         by_run[bisect_right(starts, found.row) - 1].append(found)
     notes = []
-    for start, its_steps_back in zip(starts, by_run, strict=True):
-        restarts = [found for found in its_steps_back if found.kind != "out of order"]
-        late = [found for found in its_steps_back if found.kind == "out of order"]
+    for start, its_resets in zip(starts, by_run, strict=True):
+        restarts = [found for found in its_resets if found.kind != "out of order"]
+        late = [found for found in its_resets if found.kind == "out of order"]
         lines = [
             f"{table.where(found.row)}: {_restart(found, found.start == start, policy)}"
             for found in restarts[:_LISTED_RESTARTS]
@@ -51,7 +51,7 @@ def describe_restarts(
     return notes
 
 
-def _restart(found: StepBack, begins_run: bool, policy: str) -> str:
+def _restart(found: Reset, begins_run: bool, policy: str) -> str:
     what = "resumed" if found.kind == "resume" else "started again"
     what += f" at step {found.step:,} after step {found.reached:,}"
     if found.other_setting:

@@ -9,26 +9,27 @@ from itertools import pairwise
 
 import numpy as np
 
-from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._files.jobs import NameParts
 from logbridge._model import Floats, Ints, Series
 from logbridge._options import LogOptions, start_moment
+from logbridge._plan.clock import TimeColumn
+from logbridge._plan.engine import Reading
+from logbridge._plan.resets import Reset, find_resets
 from logbridge._reader import Reader
 from logbridge._records.settings import flat_settings
-from logbridge._records.table import Column, Table, latest_index
+from logbridge._records.table import Column, Table, find_column, latest_index
+from logbridge._records.text_columns import label_codes
 from logbridge._report import RunReport, plural
-from logbridge._runs import doubts, restarts
-from logbridge._runs.column_roles import Roles, assign_roles
+from logbridge._runs import doubts
 from logbridge._runs.draft import Draft, Epochs, Fingerprint
 from logbridge._runs.is_training import TrainingSigns
 from logbridge._runs.launch_settings import launches_with_other_settings
-from logbridge._runs.main_metric import is_evaluation, main_metric_weight
 from logbridge._runs.metric_names import is_wanted, name_after_file, name_metrics
 from logbridge._runs.repeated_steps import Picker
 from logbridge._runs.report_text import describe_clock, describe_metrics, describe_restarts
+from logbridge._runs.restart_policy import apply_policy
 from logbridge._runs.run_metadata import RunMetadata
-from logbridge._runs.step_counter import epoch_counter, find_column
 from logbridge._runs.times import Clock, anchor_of, make_clock, with_arrivals
 from logbridge._source.remarks import Remarks, Use
 from logbridge._source.source import Source
@@ -56,55 +57,54 @@ class RunBuilder:
     in_any_order: bool = False
     migrating: bool = False
 
-    def drafts(self, table: Table, *, even_empty: bool = False) -> Iterator[Draft]:
-        if even_empty and not any(len(column.rows) for column in table.columns):
-            yield self._without_points(table)
+    def drafts(self, reading: Reading) -> Iterator[Draft]:
+        table, axis, metrics = reading.table, reading.axis, reading.columns.metrics
+        self.uses |= reading.columns.uses
+        if not metrics:
             return
-        roles = assign_roles(table, self.reader, self.options, self.remarks)
-        self.uses |= roles.uses
-        if not roles.metrics:
-            return
-        steps = roles.axis.steps
-        steps_back = self._steps_back(table, roles)
+        steps, resets = axis.steps, self._resets(reading)
         points = np.zeros(table.size, np.int64)
-        if steps_back:
-            for column in roles.metrics:
-                points[column.rows] += 1
-        starts, keep = restarts.apply_policy(steps, points, steps_back, self.options.on_restart)
-        clock = self._clock(table, roles, steps_back)
+        for column in metrics if resets else ():
+            points[column.rows] += 1
+        starts, keep = apply_policy(steps, points, resets, self.options.on_restart)
+        clock = self._clock(reading, resets)
         signs = self.file_to_judge and TrainingSigns(
-            table, roles.metrics, roles.axis, self.file_to_judge
+            reading.logged, metrics, axis, self.file_to_judge
         )
-        name_after_file(roles.metrics, self.name_parts)
+        name_after_file(metrics, self.name_parts)
+        is_a_part = bool(self.name_parts.family)
         names = name_metrics(
-            roles.metrics,
-            self.reader,
-            self.options,
-            self.remarks.warn,
-            is_a_part=bool(self.name_parts.family),
+            metrics, self.reader, self.options, self.remarks.warn, is_a_part=is_a_part
         )
-        counter = roles.axis.column if roles.axis.column is not table.steps else None
-        epoch = next((c for c in (counter, *roles.metrics) if c and _is_epoch(c.key)), None)
-        self._remark_on(roles, clock)
-        doubts.about_steps(table, roles.axis, steps_back, self.options, self.remarks)
+        epoch = next((column for column in metrics if words.key_kind(column.key) == "epoch"), None)
+        labels = (
+            label_codes(table.columns, table.size) if any(c.texts for c in table.columns) else None
+        )
+        self._remark_on(reading.clock, clock)
+        doubts.about_resets(table, resets, self.options, self.remarks)
         if self.reader.generic:
             doubts.about_lists(table, self.remarks)
 
         anchor = anchor_of(clock, self.modified, start_moment(self.options))
-        notes = describe_restarts(table, steps_back, starts, self.options.on_restart)
+        notes = describe_restarts(table, resets, starts, self.options.on_restart)
         facts = RunMetadata(
-            table, roles.settings, clock, self.reader, self.options, keeps_span=self.migrating
+            table,
+            reading.columns.settings,
+            clock,
+            self.reader,
+            self.options,
+            keeps_span=self.migrating,
         )
         spans = pairwise([*starts, table.size])
         for span, its_names, its_notes in zip(spans, _by_part(names, starts), notes, strict=True):
             report = RunReport(
                 name="",
-                steps_from=roles.axis.origin,
+                steps_from=axis.origin,
                 times_from=describe_clock(clock, self.options),
                 notes=its_notes,
             )
             keep_first = self.options.on_restart == "first"
-            picker = Picker(steps, clock.times, keep, span, keep_first, roles.labels)
+            picker = Picker(steps, clock.times, keep, span, keep_first, labels)
             named = self._series(table, its_names, picker, report)
             if not named:
                 continue
@@ -127,43 +127,48 @@ class RunBuilder:
                 run, anchor, has_clock, rows, table.size, report, [fingerprint], table.name
             )
             draft.lines = _first_and_last_line(table, its_names, span)
-            draft.numbered = roles.axis.numbered
+            draft.numbered = not axis.key
             if report.dropped or report.superseded:
                 draft.set_aside = [{name: picker.left_out(c) for c, name in its_names.items()}]
-            report.steps_inferred = roles.axis.inferred
-            draft.by_epoch = any(map(_is_epoch, [counter.key] if counter else table.step_keys[:1]))
-            if epoch and len((pick := picker.pick(epoch)).rows):
+            report.steps_inferred = axis.inferred
+            draft.by_epoch = axis.by_epoch
+            if axis.by_epoch and axis.key != "step":
+                counted = np.unique(steps[slice(*span)][keep[slice(*span)]])
+                draft.epochs = Epochs(
+                    counted, (counted - self.options.step_offset) / self.options.step_scale
+                )
+            elif epoch and len((pick := picker.pick(epoch)).rows):
                 draft.epochs = Epochs(pick.steps, epoch.values[pick.at])
             draft.why_no_training = signs.why_no_training(span) if signs else ""
             yield draft
 
-    def _steps_back(self, table: Table, roles: Roles) -> list[restarts.StepBack]:
-        if self.in_any_order and self.options.on_restart == "auto":
+    def _resets(self, reading: Reading) -> list[Reset]:
+        if not len(reading.course.rows) or (
+            self.in_any_order and self.options.on_restart == "auto"
+        ):
             return []
-        groups, first_epochs = _metric_groups(roles.metrics), _first_epochs(roles.metrics)
-        find = partial(
-            restarts.find_steps_back,
-            roles.axis.steps,
-            groups,
-            table.launches,
-            table.resumes,
-            first_epochs,
-            migrating=self.migrating,
-        )
-        found = find()
-        other_settings = launches_with_other_settings(found, table, roles.settings, self.texts)
+        find = partial(find_resets, reading.course, reading.axis.steps, migrating=self.migrating)
+        found, settings = find({}), reading.columns.settings
+        other_settings = launches_with_other_settings(found, reading.table, settings, self.texts)
         return find(other_settings) if other_settings else found
 
-    def _clock(self, table: Table, roles: Roles, steps_back: list[restarts.StepBack]) -> Clock:
-        key = self.reader.step_time_key
-        step_time = find_column(roles.metrics, key) if key else None
-        clock = make_clock(table, roles.time_column, step_time, roles.axis.steps, steps_back)
+    def _clock(self, reading: Reading, resets: list[Reset]) -> Clock:
+        key, table = self.reader.step_time_key, reading.table
+        step_time = find_column(reading.columns.metrics, key) if key else None
+        clock = make_clock(
+            table,
+            reading.clock,
+            step_time,
+            reading.axis.steps,
+            resets,
+            by_block=self.reader.console,
+        )
         if self.arrivals is None:
             return clock
         from_zero = self.options.start_time is not None
-        return with_arrivals(clock, table, roles.time_column, self.arrivals, from_zero=from_zero)
+        return with_arrivals(clock, table, reading.clock, self.arrivals, from_zero=from_zero)
 
-    def _without_points(self, table: Table) -> Draft:
+    def without_points(self, table: Table) -> Draft:
         start = table.fact("start")
         clock = Clock(
             np.full(table.size, start or 0.0), bool(start), "the run's start" if start else ""
@@ -175,12 +180,11 @@ class RunBuilder:
         report = RunReport(name="", notes=["it has no metrics; its settings and tags are kept"])
         return Draft(run, anchor, bool(start), {}, 0, report, [Fingerprint(table.hashes[:0])])
 
-    def _remark_on(self, roles: Roles, clock: Clock) -> None:
-        guesses = [roles.axis.guess]
-        warnings = [roles.axis.warning, *(roles.time_column.warnings if roles.time_column else ())]
-        if roles.time_column and roles.time_column.guessed:
+    def _remark_on(self, time_column: TimeColumn | None, clock: Clock) -> None:
+        guesses, warnings = [], [*(time_column.warnings if time_column else ())]
+        if time_column and time_column.guessed:
             guesses.append(
-                f'the clock is "{roles.time_column.columns[0].key}", going by its name and '
+                f'the clock is "{time_column.columns[0].key}", going by its name and '
                 "its values; --time-key overrides"
             )
         if clock.absolute and self.options.start_time is not None:
@@ -233,33 +237,6 @@ def _first_and_last_line(
     first = min((part[0] for part in curves), default=0)
     last = max((part[-1] for part in curves if len(part) > 1 or longest == 1), default=0)
     return int(table.lines[first]), int(table.lines[last])
-
-
-def _is_epoch(key: str) -> bool:
-    return words.key_kind(key) == "epoch"
-
-
-def _metric_groups(metrics: list[Column]) -> list[restarts.MetricGroup]:
-    groups: dict[int, restarts.MetricGroup] = {}
-    for column in sorted(metrics, key=lambda column: column.rows[0]):
-        known = groups.get(id(column.rows))
-        if not column.summary and (known is None or known.weight < main_metric_weight(column)):
-            groups[id(column.rows)] = restarts.MetricGroup(
-                column.rows,
-                main_metric_weight(column),
-                column.values,
-                is_evaluation(column) or words.key_kind(column.key) == "epoch",
-                words.is_loss(column.key),
-            )
-    return list(groups.values())
-
-
-def _first_epochs(metrics: list[Column]) -> set[int]:
-    """The rows of the first epoch or episode, whose step may differ between trainings."""
-    epoch = epoch_counter(metrics)
-    if epoch is None or not _sequences.rises(epoch.steps):
-        return set()
-    return set(epoch.rows[epoch.steps == epoch.steps[0]].tolist())
 
 
 def _by_part(names: dict[Column, str], starts: list[int]) -> list[dict[Column, str]]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from logbridge._model import Floats, Ints
+from logbridge._plan.clock import TimeColumn
+from logbridge._plan.resets import Reset
 from logbridge._records.table import Column, Table, latest_index
-from logbridge._runs.restarts import StepBack
-from logbridge._runs.time_column import TimeColumn
 
 _LONGEST_DIP = 3
 # A clock that stays below this share of its last value for two rows has started again.
@@ -31,24 +31,26 @@ def make_clock(
     time_column: TimeColumn | None,
     step_time: Column | None,
     steps: Ints,
-    steps_back: list[StepBack],
+    resets: list[Reset],
+    *,
+    by_block: bool,
 ) -> Clock:
+    """With `by_block`, a step's values may come a line each, and its clock on the last."""
     if time_column is not None:
         column = time_column.columns[0]
+        clock_rows = _rows_timed(time_column.rows, steps) if by_block else time_column.rows
         where = "the log" if column is table.times else f'"{column.key}"'
         if time_column.absolute:
             origin = f"timestamps in {where}" + (
                 f" ({time_column.detail})" if time_column.detail else ""
             )
-            return Clock(
-                _on_every_row(time_column.rows, time_column.seconds, table.size), True, origin
-            )
+            return Clock(_on_every_row(clock_rows, time_column.seconds, table.size), True, origin)
         restarts = [
             *table.launches,
-            *(found.start for found in steps_back if found.kind != "out of order"),
+            *(found.start for found in resets if found.kind != "out of order"),
         ]
         elapsed = _without_restarts(time_column, restarts)
-        times = _on_every_row(time_column.rows, elapsed, table.size)
+        times = _on_every_row(clock_rows, elapsed, table.size)
         return Clock(times, False, f"elapsed time in {where}")
     if step_time is not None and len(step_time.rows):
         taken = np.diff(steps[step_time.rows].astype(float), prepend=steps[step_time.rows[0]] - 1.0)
@@ -122,6 +124,15 @@ def _without_restarts(time_column: TimeColumn, restarts: list[int]) -> Floats:
     restart_positions = np.searchsorted(time_column.rows, restarts)
     carried[np.setdiff1d(np.flatnonzero(midnight), restart_positions)] = 86400
     return seconds + np.cumsum(carried)
+
+
+def _rows_timed(rows: Ints, steps: Ints) -> Ints:
+    """For each reading of the clock, the first row that it times: that of its step, if it is new."""
+    if len(rows) == len(steps):
+        return rows
+    blocks = np.flatnonzero(np.append(True, np.diff(steps) != 0))
+    first = blocks[latest_index(blocks, rows)]
+    return np.where(first > np.append(-1, rows[:-1]), first, rows)
 
 
 def _on_every_row(rows: Ints, seconds: Floats, size: int) -> Floats:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
 from logbridge._attachment import KINDS
-from logbridge._report import Doubt
+from logbridge._report import Alternative, Doubt
 from logbridge._secrets import mask_text
 
 _EXAMPLES = 20
@@ -55,9 +55,11 @@ class Remarks:
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     """For what went through `leave_out`: by kind, and by why."""
     doubts: list[Doubt] = field(default_factory=list)
+    fixes: dict[str, Sequence[Sequence[str]]] = field(default_factory=dict)
+    """By the text of a doubt, the flags that may settle it. The loader tries them."""
+    plans: list[str] = field(default_factory=list)
+    alternatives: list[Alternative] = field(default_factory=list)
     account: list[Tally] = field(default_factory=list)
-    outside_rows: list[Tally] = field(default_factory=list)
-    """The account of what a document holds besides the rows that its reader gave."""
     asks_to_rename: dict[str, set[str]] = field(default_factory=dict)
     """By the text of a warning or doubt, the keys whose renaming answers it."""
 
@@ -83,10 +85,13 @@ class Remarks:
         if len(self.skipped) < _EXAMPLES:
             self.skipped.append(f"{where}: {reason}" if where else reason)
 
-    def doubt(self, code: str, message: str, line: int = 0) -> None:
+    def doubt(
+        self, code: str, message: str, line: int = 0, fixes: Sequence[Sequence[str]] = ()
+    ) -> None:
         earlier = [doubt.message for doubt in self.doubts if doubt.code == code]
         if len(earlier) < DOUBTS_OF_A_CODE and (message := mask_text(message)) not in earlier:
             self.doubts.append(Doubt(code=code, message=message, line=int(line) or None))
+            self.fixes[message] = fixes
 
     def withdraw_answered(self, renamed_keys: Collection[str]) -> None:
         # A message may have gained the name of its file or cell in front.
@@ -104,8 +109,10 @@ class Remarks:
         self.skipped_count += other.skipped_count
         self.left_out += other.left_out
         self.asks_to_rename |= other.asks_to_rename
+        self.plans += other.plans
+        self.alternatives += other.alternatives
         for doubt in other.doubts:
-            self.doubt(doubt.code, f"{label}: {doubt.message}")
+            self.doubt(doubt.code, f"{label}: {doubt.message}", 0, other.fixes[doubt.message])
         for tally in other.account:
             tally.within = label
         self.account += other.account

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
@@ -15,15 +13,12 @@ import webencodings
 
 from logbridge import _limits
 from logbridge._content import Content
-from logbridge._errors import LogbridgeError, UsageError
 from logbridge._source.compression import uncompressed
+from logbridge._source.log_file import LogFile, encoding_named
 from logbridge._source.place import Place
-from logbridge._source.remarks import Remarks
 
 HEAD_BYTES = 128 * 1024
 _LONGEST_HEAD = 8 * 2**20
-_CHUNK_BYTES = 256 * 1024
-
 _ZEROED = bytes(1024)
 
 T = TypeVar("T")
@@ -32,7 +27,8 @@ T = TypeVar("T")
 class Source:
     """A file or a folder, local or not. The host makes these; readers only use them."""
 
-    def __init__(self, place: Place, encoding: str = "utf-8", *, named: bool = False) -> None:
+    def __init__(self, file: LogFile, *, named: bool = False) -> None:
+        place = file.place
         self.path: str = place.url
         """An absolute path, or a URL."""
         self.name: str = place.name
@@ -53,40 +49,23 @@ class Source:
         """The kinds of `Attachment` that are wanted. A reader counts others with `leave_out`."""
         self.migrating: bool = False
         """The command is `migrate`, which keeps parents and groups, so they need no tags."""
-
-        self._place = place
-        self._encoding, self._codec = encoding, encoding_named(encoding)
-        self._remarks = Remarks()
-        self._prefix = ""
-        self._ends_in_number = False
-        self._reader = "csv"
-        self._scan: Any = None
-        """What the shared syntax saw of console text while the reader read it."""
-        self._bulk: Any = None
-        self._reader_chosen = False
-        """The user chose the reader."""
-        self._probing = False
-        """It counts as named only to learn whether that would get it read."""
-        self._explain = False
-        self._by_lines = False
-        self._read_by_key = False
-        """The shared syntax read it as JSON or as a table, so it is accounted for by key."""
+        self.reader: str = ""
+        """The name of the reader at work, as `-o` spells it."""
+        self._file = file
         self._shared: dict[object, Any] = {}
-        self._digest = hashlib.sha256()
-        self._bytes_read = 0
-        self._on_read: Callable[[int], None] | None = None
 
     @cached_property
     def head(self) -> bytes:
         """About the first 128 KiB, decompressed, as UTF-8 if they are text. Empty for a folder."""
         if self.is_folder:
             return b""
-        with closing(self._byte_chunks(HEAD_BYTES)) as chunks:
+        with closing(self._file.chunks(HEAD_BYTES)) as chunks:
             raw = bytearray()
             while (len(raw) < HEAD_BYTES or self._needs_more(raw)) and (chunk := next(chunks, b"")):
                 # What a crash or a rotation zeroed says nothing of the format.
                 raw += chunk.lstrip(b"\0") if not raw and chunk.startswith(_ZEROED) else chunk
-        text: str = webencodings.decode(bytes(raw), self._codec, errors="replace")[0]
+        codec = encoding_named(self._file.encoding)
+        text: str = webencodings.decode(bytes(raw), codec, errors="replace")[0]
         self._shared["binary"] = _is_binary(text)
         return bytes(raw) if self._shared["binary"] else text.encode()
 
@@ -104,39 +83,37 @@ class Source:
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         """The decompressed bytes, for a binary format."""
-        return uncompressed(self._place)
+        return uncompressed(self._file.place)
 
     def content(self) -> Content:
         """The bytes as they are stored, for an `Attachment`."""
-        return self._place.as_content()
+        return self._file.place.as_content()
 
     @property
     def is_link(self) -> bool:
-        return self._place.is_link
+        return self._file.place.is_link
 
     def chunks(self) -> Iterator[str]:
         """The whole text in pieces that may end anywhere."""
-        decoded, _ = webencodings.iter_decode(self._counted(), self._codec, errors="replace")
-        return cast(Iterator[str], decoded)
+        return self._file.text()
 
     def lines(self) -> Iterator[str]:
         """Each line without its line end, keeping `line` and `unfinished` current."""
-        for self.line, line in self._numbered_lines():  # noqa: B020
+        self.line, self._file.taken_by_line = 0, True
+        for self.line, line in enumerate(chain.from_iterable(self.line_blocks()), 1):  # noqa: B020
             yield line
-
-    def _numbered_lines(self) -> Iterator[tuple[int, str]]:
-        self.line, self._by_lines = 0, True
-        return enumerate(chain.from_iterable(self._line_blocks()), 1)
 
     def children(self) -> list[Source]:
         """What a folder holds, in natural order of names."""
         if not self.is_folder:
             return []
-        return list(self.shared(_list_children))
+        if "children" not in self._shared:
+            self._shared["children"] = list(map(self._related, self._file.place.children()))
+        return list(self._shared["children"])
 
     def find(self, relative: str) -> Source | None:
         """The file or folder at that path inside this folder, or beside this file."""
-        found = (self._place if self.is_folder else self._place.parent()).find(relative)
+        found = (self._file.place if self.is_folder else self._file.place.parent()).find(relative)
         return self._related(found) if found else None
 
     def shared(self, parse: Callable[[Source], T]) -> T:
@@ -147,29 +124,33 @@ class Source:
 
     def warn(self, message: str) -> None:
         """Tell the user of something that they should know."""
-        self._remarks.warn(self._prefix + message)
+        self._file.remarks.warn(self._file.label + message)
 
     def doubt(self, code: str, message: str, *, line: int | None = None) -> None:
         """Say why the curves may be wrong, and what settles it. `code` is a stable word."""
-        self._remarks.doubt(code, self._prefix + message, self.line if line is None else line)
+        self._file.remarks.doubt(
+            code, self._file.label + message, self.line if line is None else line
+        )
 
     def skip(self, reason: str, *, line: int | None = None) -> None:
         """Report that the current line was lost. This fails the source under `--strict`."""
         line = self.line if line is None else line
-        self._remarks.skip(f"{self._prefix}line {line}" if line else self._prefix[:-2], reason)
+        self._file.remarks.skip(
+            f"{self._file.label}line {line}" if line else self._file.label[:-2], reason
+        )
 
     def leave_out(self, what: str, count: int = 1, *, why: str = "") -> None:
         """Count things that are no scalar curves, such as "images", for the report."""
-        self._remarks.leave_out(what, count, why)
+        self._file.remarks.leave_out(what, count, why)
 
     def _related(self, place: Place) -> Source:
-        other = Source(place, self._encoding)
-        other._remarks, other._prefix = self._remarks, f"{place.name}: "
-        other.growing, other.options, other._reader = self.growing, self.options, self._reader
+        other = Source(LogFile(place, self._file.encoding, self._file.remarks, f"{place.name}: "))
+        other.growing, other.options, other.reader = self.growing, self.options, self.reader
         other.carry, other.migrating = self.carry, self.migrating
         return other
 
-    def _line_blocks(self) -> Iterator[list[str]]:
+    def line_blocks(self) -> Iterator[list[str]]:
+        """The same lines many at a time, which is faster. It does not count `line`."""
         # Old Mac spreadsheets end lines with a bare carriage return.
         bare_returns = b"\n" not in self.head and self.head.count(b"\r") > 1
         pending: list[str] = []
@@ -191,58 +172,13 @@ class Source:
         if pending_size and not self.growing:
             last = "".join(pending)
             self.unfinished = not last.endswith("\r")
-            self._ends_in_number = self.unfinished and last[-1] in "0123456789."
+            self._file.ends_in_number = self.unfinished and last[-1] in "0123456789."
             yield [last.rstrip("\r")]
 
-    def _counted(self) -> Iterator[bytes]:
-        """The bytes, hashed as they pass, so that the mark describes exactly what was read."""
-        self._digest, self._bytes_read = hashlib.sha256(), 0
-        for chunk in self._byte_chunks(_CHUNK_BYTES):
-            self._digest.update(chunk)
-            self._bytes_read += len(chunk)
-            if self._on_read:
-                self._on_read(len(chunk))
-            yield chunk
 
-    def _chunks_again(self) -> Iterator[str]:
-        """The text that was read, with no second count and no second report of its faults."""
-
-        def known() -> Iterator[bytes]:
-            left = self._bytes_read
-            for chunk in Source(self._place)._byte_chunks(_CHUNK_BYTES):
-                yield chunk[:left]
-                if (left := left - len(chunk)) <= 0:
-                    return
-
-        decoded, _ = webencodings.iter_decode(known(), self._codec, errors="replace")
-        return cast(Iterator[str], decoded)
-
-    def _byte_chunks(self, size: int) -> Any:
-        with self.open() as stream:
-            # `read1` hands over what a damaged archive still gives; `read` would lose it.
-            read = getattr(stream, "read1", stream.read) if self._place.fs is None else stream.read
-            try:
-                while chunk := read(size):
-                    yield chunk
-            except EOFError:
-                if size != HEAD_BYTES:
-                    self.skip("the compressed data is cut short", line=0)
-            except Exception as error:
-                raise LogbridgeError(f"it cannot be read to its end: {error}") from error
-
-
-def encoding_named(name: str) -> Any:
-    """By its name on the web, or in Python."""
-    try:
-        return webencodings.lookup(name) or webencodings.Encoding(name, _text_codec(name))
-    except (LookupError, ValueError):
-        raise UsageError(f"--encoding {name} is unknown; try cp1252, gbk or utf-16") from None
-
-
-def _text_codec(name: str) -> codecs.CodecInfo:
-    # Unlike `codecs.lookup`, this refuses the likes of "hex" and "zlib".
-    b"a".decode(name, "replace")
-    return codecs.lookup(name)
+def file_of(source: Source) -> LogFile:
+    """For the host, where it gets a source back from a reader or a folder's listing."""
+    return source._file
 
 
 def _is_binary(text: str) -> bool:
@@ -250,8 +186,5 @@ def _is_binary(text: str) -> bool:
     if "\0" not in text[:1024]:
         return False
     rest = re.sub("\0{8,}", "", text)[:1024]
-    return not rest or bool(re.search("[\0-\x07\x0e-\x1a\ufffd]", rest))
-
-
-def _list_children(source: Source) -> list[Source]:
-    return [source._related(place) for place in source._place.children()]
+    # Text may have a stray one, and UTF-16 has one for each letter.
+    return not rest or rest.count("\0") > 2 or bool(re.search("[\1-\x07\x0e-\x1a\ufffd]", rest))

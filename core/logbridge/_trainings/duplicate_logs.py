@@ -8,11 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from logbridge._model import Floats, Ints, Series, all_series
+from logbridge._plan.relaunch import changed_keys
 from logbridge._records.table import latest_index
 from logbridge._run_names import after_takeover, is_in_checkpoint, run_path
-from logbridge._runs.draft import Draft, ParsedLog
-from logbridge._runs.main_metric import main_metric_name
-from logbridge._runs.relaunch import changed_keys
+from logbridge._runs.draft import Draft, ParsedLog, main_metric_name
 from logbridge._runs.setting_precedence import borrow_settings
 from logbridge._trainings.forks import fork_of, reached_its_end
 from logbridge._trainings.launch_logs import Launches, launches_among

@@ -16,7 +16,7 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Run
-from logbridge._runs.main_metric import main_metric_name
+from logbridge._runs.draft import main_metric_name
 
 
 @dataclass(frozen=True)

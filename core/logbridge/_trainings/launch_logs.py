@@ -13,8 +13,7 @@ import numpy as np
 
 from logbridge._model import Floats, Series
 from logbridge._run_names import is_generic
-from logbridge._runs.draft import Draft, ParsedLog
-from logbridge._runs.main_metric import main_metric_name
+from logbridge._runs.draft import Draft, ParsedLog, main_metric_name
 
 # A console prints four digits, and epochs to two decimals.
 _PRINTED = 1e-3

@@ -22,29 +22,31 @@ from logbridge._options import (
     flags_affecting_points,
     options_for,
 )
+from logbridge._plan.engine import Engine
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader, is_tracker
+from logbridge._records.checkpoint_steps import in_logged_order, with_checkpoint_steps
 from logbridge._records.collect import Collector
 from logbridge._records.settings import given_settings
 from logbridge._report import SourceReport, plural
 from logbridge._run_names import names_within_log, stem
 from logbridge._runs import doubts
-from logbridge._runs.account import complete_account, tallies_by_key
+from logbridge._runs.account import complete_account, tallies_by_key, tallies_left_out
 from logbridge._runs.attachments import assign_attachments
-from logbridge._runs.checkpoint_steps import sort_checkpoints, with_checkpoint_steps
 from logbridge._runs.draft import Draft, FileRead, ParsedLog
 from logbridge._runs.from_run import draft_from_run
 from logbridge._runs.head_and_tail import read_head_and_tail
 from logbridge._runs.inner_logs import inner_logs, read_inner_logs
 from logbridge._runs.is_training import why_no_log, why_text_is_no_log
 from logbridge._runs.run_builder import RunBuilder
-from logbridge._runs.run_columns import split_by_run_columns
 from logbridge._runs.setting_precedence import OutsideSettings, merge_settings
 from logbridge._secrets import mask_text
+from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Remarks
-from logbridge._source.source import Source
+from logbridge._source.source import Source, file_of
 from logbridge._trainings.finish import finish_logs
 from logbridge._trainings.several_files import join_launches, merge_related_logs
+from logbridge.syntax._text.account import Account
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,8 @@ class Loader:
                 self._read(log, reader, registry, remarks, on_read)
             if remarks.asks_to_rename:
                 remarks.withdraw_answered(_keys_renamed_one_by_one(log))
-            log.report.doubts = remarks.doubts
+            log.report.doubts, log.report.alternatives = remarks.doubts, remarks.alternatives
+            log.report.plan = "; ".join(dict.fromkeys(remarks.plans))
             if log_input.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")
                 raise LogbridgeError(f"--strict: {count} skipped, first {remarks.skipped[0]}")
@@ -170,7 +173,9 @@ class Loader:
         outside = OutsideSettings.of(
             place, reader, options, config, remarks.warn, reads_surroundings=reads_surroundings
         )
-        read = tuple(FileRead(s._place, s._bytes_read, s._digest.hexdigest()[:32]) for s in sources)
+        read = tuple(
+            FileRead(f.place, f.size, f.digest.hexdigest()[:32]) for f in map(file_of, sources)
+        )
         names = names_within_log(
             (log_input.name if options.name else draft.run.name or log_input.name, draft.own_label)
             for draft in log.drafts
@@ -196,7 +201,8 @@ class Loader:
         self, log: ParsedLog, reader: Reader, sources: list[Source], remarks: Remarks
     ) -> list[Draft]:
         options = log.input.options
-        collector = Collector(reader, options)
+        account = Account(wanted=self.explain)
+        collector = Collector(reader, options, account)
         for source in sources:
             collector.read(source, joined=len(sources) > 1)
         # A tracker's run is one without metrics too, such as the parent of a sweep.
@@ -211,26 +217,29 @@ class Loader:
         # Rows of JSON on stdout may have a program's other output around them.
         if reader.console or _is_output(sources[0], remarks):
             builder.texts = sources
-        builder.arrivals = sources[0]._place.arrivals if len(sources) == 1 else None
+        builder.arrivals = file_of(sources[0]).place.arrivals if len(sources) == 1 else None
         if self._must_look_like_training(log.input, reader) and not reader.console:
             name = stem(sources[0].name)
             # Beside `train_loss.csv`, the name of `val_loss.csv` speaks for it too.
             builder.file_to_judge = (
                 f"train_{words.without_split(name)}" if builder.name_parts.split else name
             )
-        by_key = self.explain and not remarks.account
+        by_key = self.explain and account.is_empty
         drafts: list[Draft] = []
         lines = max((int(table.lines[-1]) for table in tables), default=0)
+        engine = Engine(reader, options, remarks, account, log.report.guesses, sources[0].named)
         while tables:
-            first, attachments = len(drafts), tables[0].attachments
-            for table in split_by_run_columns(
-                with_checkpoint_steps(tables.pop(0)), guess=reader.generic
-            ):
-                sort_checkpoints(table)
-                drafts += builder.drafts(table, even_empty=is_stored_run or bool(attachments))
-                remarks.account += tallies_by_key(table) if by_key else []
+            table = in_logged_order(with_checkpoint_steps(tables.pop(0)))
+            first, attachments = len(drafts), table.attachments
+            remarks.account += tallies_by_key(table) if by_key else []
+            if (is_stored_run or attachments) and not any(len(c.rows) for c in table.columns):
+                drafts.append(builder.without_points(table))
+            else:
+                for reading in engine.readings(table):
+                    drafts += builder.drafts(reading)
             assign_attachments(attachments, drafts[first:], options, remarks)
-        remarks.account += remarks.outside_rows
+        remarks.account += account.tallies()
+        remarks.account += tallies_left_out(remarks) if by_key and not is_tracker(reader) else []
         complete_account(remarks.account, builder.uses)
         if drafts and not (options.include or options.exclude):
             metrics = [metric for draft in drafts for metric in draft.report.metrics]
@@ -253,27 +262,22 @@ class Loader:
         remarks: Remarks,
         on_read: Callable[[int], None] | None,
     ) -> Iterator[Source]:
+        options = log_input.options
         for place in log_input.places:
-            source = Source(place, log_input.options.encoding, named=log_input.named)
-            source.options, source.part = (
-                options_for(reader.name, log_input.options),
-                log_input.part,
-            )
+            label = f"{place.name} " if len(log_input.places) > 1 else ""
+            file = LogFile(place, options.encoding, remarks, label, on_read)
+            source = Source(file, named=log_input.named)
+            source.reader, source.options = reader.name, options_for(reader.name, options)
+            source.part, source.carry = log_input.part, carried(options)
             source.growing = log_input.growing and place is log_input.places[-1]
-            source.carry, source.migrating = (
-                carried(log_input.options),
-                log_input.migration is not None,
-            )
-            source._remarks, source._on_read, source._reader = remarks, on_read, reader.name
-            source._prefix = f"{place.name} " if len(log_input.places) > 1 else ""
-            source._reader_chosen, source._explain = bool(log_input.options.reader), self.explain
+            source.migrating = log_input.migration is not None
             yield source
 
 
 def _is_output(source: Source, remarks: Remarks) -> bool:
     """Whether a log of rows is also what its job printed."""
-    has_other_lines = bool(remarks.skipped_count) and (source._by_lines or source._place.is_stream)
-    return has_other_lines or source.name.endswith(".out")
+    is_by_line = source.line > 0 or file_of(source).place.is_stream
+    return (bool(remarks.skipped_count) and is_by_line) or source.name.endswith(".out")
 
 
 def _is_migrated(log_input: LogInput, reader: Reader) -> bool:
@@ -295,7 +299,7 @@ def _worker_registry(files: tuple[str, ...], command: str) -> Registry:
 def _modified(source: Source) -> float:
     try:
         files = [s for s in source.children() if not s.is_folder] or [source]
-        return max(file._place.modified() or time.time() for file in files)
+        return max(file_of(file).place.modified() or time.time() for file in files)
     except OSError:
         return time.time()
 

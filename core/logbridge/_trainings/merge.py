@@ -10,8 +10,7 @@ import numpy as np
 from logbridge._model import Ints, Run, Series, all_series, points_at
 from logbridge._records.table import latest_index
 from logbridge._report import plural
-from logbridge._runs.draft import Draft, Epochs, Fingerprint, shifted
-from logbridge._runs.main_metric import main_metric_name
+from logbridge._runs.draft import Draft, Epochs, Fingerprint, main_metric_name, shifted
 from logbridge._runs.report_text import describe_metrics
 
 

@@ -7,11 +7,10 @@ from dataclasses import replace
 
 from logbridge import _vocabulary as words
 from logbridge._options import LogOptions
+from logbridge._plan.relaunch import changed_keys, loss_starts_afresh, other_training_by
 from logbridge._report import Doubt, plural
 from logbridge._run_names import is_checkpoint_result, names_within_log, run_path
-from logbridge._runs.draft import Draft, ParsedLog
-from logbridge._runs.main_metric import main_metric_name
-from logbridge._runs.relaunch import changed_keys, loss_starts_afresh, other_training_by
+from logbridge._runs.draft import Draft, ParsedLog, main_metric_name
 from logbridge._source.remarks import DOUBTS_OF_A_CODE
 from logbridge._trainings.duplicate_logs import absorb, agreement, keep_best_logs
 from logbridge._trainings.merge import add_alongside, add_later_launch, same_axis

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -38,9 +38,9 @@ _STRUCTURE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{},]', re.DOTALL)
 
 def json_lines(source: Source) -> Iterator[Record]:
     """Each object of a JSON Lines log. A torn or foreign line is skipped and reported."""
-    loads, source._read_by_key = orjson.loads, True
+    loads = orjson.loads
     nan_keys: list[str] = []
-    for source.line, line in source._numbered_lines():  # noqa: B020
+    for source.line, line in enumerate(chain.from_iterable(source.line_blocks()), 1):  # noqa: B020
         try:
             if len(line) < _LONG_TEXT:
                 record = _with_nan(line, nan_keys) if nan_keys else loads(line)
@@ -140,7 +140,7 @@ def json_documents(source: Source, *, long_list: str = "") -> list[Any]:
     To save memory, the list under the key `long_list` may come as another iterable with a length.
     """
     text = "".join(source.chunks())
-    source.line, source._read_by_key = 0, True
+    source.line = 0
     if (
         long_list
         and len(text) > _LONG_TEXT

@@ -53,7 +53,7 @@ def first_rows(source: Source) -> list[dict[str, str]]:
 
 def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -> Iterator[Columns]:
     """The table in `source`, or in `rows` of a sheet. A row that does not fit is reported."""
-    blocks = source._line_blocks() if rows is None else _as_lines(rows)
+    blocks = source.line_blocks() if rows is None else _as_lines(rows)
     start: list[str] = []
     while len(start) < SAMPLE_LINES and (block := next(blocks, None)) is not None:
         start += block
@@ -66,15 +66,15 @@ def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -
         source.doubt(
             "unnamed",
             f"the table has no header, so its columns are called {', '.join(header.names[:3])}; "
-            f"name them with -o {source._reader}.columns=epoch,loss",
+            f"name them with -o {source.reader}.columns=epoch,loss",
             line=1,
         )
     if header.may_be_two_columns and not source.options.get("decimal"):
         source.doubt(
             "unnamed",
             f'the commas under "{header.names[0]}" are read as decimal commas, but the numbers '
-            f"before them count up as steps do; settle it with -o {source._reader}.decimal=comma "
-            f"or -o {source._reader}.columns=step,{header.names[0]}",
+            f"before them count up as steps do; settle it with -o {source.reader}.decimal=comma "
+            f"or -o {source.reader}.columns=step,{header.names[0]}",
             line=header.index + 1,
         )
     if any(
@@ -137,7 +137,7 @@ class _TableParser:
         self._source = source
         self._delimiter = header.delimiter
         self._line = header.index + 1
-        self._notation = Notation(source.options.get("decimal"), f"-o {source._reader}.decimal")
+        self._notation = Notation(source.options.get("decimal"), f"-o {source.reader}.decimal")
         self._waiting: list[str] = []
         self._recent: deque[str] = deque(maxlen=20)
         self._first_cells_count = False

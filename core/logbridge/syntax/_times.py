@@ -14,7 +14,7 @@ _STOPWATCH = r"(?:(\d+)(?: days?,? |-))?(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)"
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _TIME = (
-    r"(?:(?:[t_ -]|, | at ) ?(?P<H>\d\d?)[:.-]?(?P<M>\d\d)(?:[:.-]?(?P<S>\d\d)(?P<f>[.,]\d+)?)?"
+    r"(?:(?:[t_ ,-]| at ) ?(?P<H>\d\d?)[:.-]?(?P<M>\d\d)(?:[:.-]?(?P<S>\d\d)(?P<f>[.,]\d+)?)?"
     r" ?(?P<half>[ap]m)?)? ?(?P<utc>z|utc|gmt)? ?(?P<offset>[+-]\d\d(?::?\d\d)?)?"
 )
 _DATES = (

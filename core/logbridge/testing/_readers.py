@@ -21,6 +21,7 @@ from logbridge._options import Options, options_for
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader
 from logbridge._runs.draft import Draft
+from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import Source
 from logbridge.testing._snapshots import snapshot
@@ -96,7 +97,7 @@ def _respellings(sample: Path) -> Iterator[tuple[str, bytes]]:
     if sample.is_file():
         content = sample.read_bytes()
         yield "compressed", gzip.compress(content)
-        if Source(Place.at(str(sample))).head_text and b"\0" not in content:
+        if Source(LogFile(Place.at(str(sample)))).head_text and b"\0" not in content:
             yield "with CRLF", content.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
 
 
@@ -163,7 +164,7 @@ def _points(draft: Draft) -> Iterator[tuple[str, int, float]]:
 
 def _detects(reader: Reader, path: Path, options: Options, where: str) -> bool:
     """Asked directly, since the host turns a crash in `detect` into a warning."""
-    name, source = reader.name, Source(Place.at(str(path)))
+    name, source = reader.name, Source(LogFile(Place.at(str(path))))
     source.options = options_for(name, options)
     try:
         return bool(reader.detect(source))

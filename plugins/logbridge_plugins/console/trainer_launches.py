@@ -58,7 +58,7 @@ def _launches(source: Source) -> Iterator[Launch]:
     epoch, closed = 0.0, False
     for line in console_lines(source):
         if line.bar:
-            if not line.text:
+            if line.bar.total and not line.text:
                 launch.add_frame(*line.bar)
         elif "***** Running training" in line.text and len(launch):
             yield launch

@@ -18,6 +18,7 @@ from logbridge_plugins.console.trainer_records import Launch, Table
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 _INTERVALS = 200
+_MOST_EPOCHS = 200
 
 
 class Recovered(NamedTuple):
@@ -48,6 +49,14 @@ def recover(launch: Launch) -> Recovered | None:
             found = way(during, dicts, frames) if len(frames) else None
             if found is not None and _agree(dicts[during], found["done"]):
                 return _padded(used, found["done"], found["seconds"], how)
+    steps = _by_length(distinct[distinct < end], dicts, frames, total)
+    if (
+        steps is not None
+        and not launch.epochs
+        and _by_interval(dicts[distinct[distinct < end]], 0, total) is None
+    ):
+        how = "the epochs, of the only length that fits the progress bar"
+        return _padded(distinct, steps, np.empty(0), how)
     steps = _by_interval(dicts[distinct[distinct < end]], launch.epochs, total)
     how = "the epochs, which fit only one logging interval"
     return None if steps is None else _padded(distinct, steps, np.empty(0), how)
@@ -81,6 +90,21 @@ def _by_neighbours(used: Ints, dicts: Table, frames: Table) -> Table | None:
     found: Table = frames[np.where(exact, after, after - 1).clip(0)]
     found[early] = 0
     return found
+
+
+def _by_length(used: Ints, dicts: Table, frames: Table, total: int) -> Floats | None:
+    """For a capture that lost lines: each step must lie between the frames that are left."""
+    epochs = dicts["epoch"][used]
+    after = np.searchsorted(frames["before"], used, "right")
+    done = np.concatenate([[0], frames["done"], [total]])
+    fitting = [
+        np.round(epochs * length)
+        for count in range(1, _MOST_EPOCHS + 1)
+        if total % count == 0 and (length := total // count)
+        if ((done[after] - 1 <= epochs * length) & (epochs * length <= done[after + 1] + 1)).all()
+        if (_rounding(epochs) * length < 0.5).all()
+    ]
+    return fitting[0] if len(fitting) == 1 and len(frames) > 2 else None
 
 
 def _rounding(epochs: Floats) -> Floats:

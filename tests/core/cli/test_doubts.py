@@ -127,7 +127,7 @@ def test_json_lists_the_doubts_of_each_source_and_the_exit_status_stays_zero():
     doubts = {source["path"]: source["doubts"] for source in json.loads(done.stdout)["sources"]}
     assert done.returncode == 0 and doubts["clean.log"] == []
     (doubt,) = doubts["bare.csv"]
-    assert doubt == {"code": "unnamed", "message": doubt["message"], "line": 1}
+    assert doubt == {"code": "unnamed", "message": doubt["message"], "line": 1, "fix": None}
 
 
 def test_doubted_log_is_imported_and_its_doubt_is_printed():

@@ -7,15 +7,16 @@ import pytest
 
 from helpers import write
 from logbridge import LogbridgeError, _limits
+from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
-from logbridge._source.source import Source
+from logbridge._source.source import Source, file_of
 from logbridge.syntax import console_lines, key_kind, pairs, quantity
 from logbridge.syntax._text.lines import lines_of as lines_of_chunks
 from logbridge.syntax._text.scan import Scan
 
 
 def source_of(text):
-    return Source(Place.at(str(write("capture.log", text).absolute())))
+    return Source(LogFile(Place.at(str(write("capture.log", text).absolute()))))
 
 
 def lines_of(text, **how):
@@ -106,26 +107,26 @@ def test_where_chunks_end_changes_nothing():
 def test_torn_line_is_left_out_and_reported():
     source = source_of("step 1 loss 0.5 acc 0.25\nstep 2 loss 0.4 acc 0.2")
     assert [line.text for line in console_lines(source)] == ["step 1 loss 0.5 acc 0.25"]
-    assert source._remarks.skipped[0].startswith("line 2: it has no line end")
+    assert file_of(source).remarks.skipped[0].startswith("line 2: it has no line end")
 
 
 def test_whole_line_needs_no_line_end():
     source = source_of("step 1 loss 0.5 acc 0.25\nstep 2 loss 0.4 acc 0.28")
     assert [line.text for line in console_lines(source)][1] == "step 2 loss 0.4 acc 0.28"
-    assert not source._remarks.skipped
+    assert not file_of(source).remarks.skipped
 
 
 def test_unfinished_line_of_a_growing_log_waits():
     source = source_of("step 1 loss 0.5\nstep 2 loss 0.4 acc 0.2")
     source.growing = True
     assert [line.text for line in console_lines(source)] == ["step 1 loss 0.5"]
-    assert not source._remarks.skipped
+    assert not file_of(source).remarks.skipped
 
 
 def test_huge_line_is_reported_and_the_next_is_read():
     source = source_of("x" * 3_000_000 + "\nloss 1\n")
     assert [(line.number, line.text) for line in console_lines(source)] == [(2, "loss 1")]
-    assert source._remarks.skipped_count == 1
+    assert file_of(source).remarks.skipped_count == 1
 
 
 def test_line_limit_holds_for_text_but_not_for_frames(monkeypatch):

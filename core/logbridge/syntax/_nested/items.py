@@ -26,8 +26,7 @@ def holds_curves(data: Any, source: Source) -> bool:
     name = stem(source.name)
     # The curves of a long document may lie past its head.
     if isinstance(data, dict) and len(source.head) >= HEAD_BYTES and is_json(source):
-        is_asked_for = source.named and not source._probing
-        if is_asked_for or words.names_a_history(name) or words.is_result(name):
+        if source.named or words.names_a_history(name) or words.is_result(name):
             return True
     likelihoods = likelihoods_of(walk(data), name)
     curves = select(likelihoods)
@@ -42,7 +41,7 @@ def holds_curves(data: Any, source: Source) -> bool:
 
 def nested_items(data: Any, source: Source) -> Iterator[Item]:
     """Every curve in nested lists and mappings, by run. All else is reported by its path."""
-    source._read_by_key, name = True, stem(source.name)
+    name = stem(source.name)
     found = walk(data)
     likelihoods = likelihoods_of(found, name)
     curves = select(likelihoods)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from logbridge import _vocabulary as words
 from logbridge._secrets import mask_text
-from logbridge._source.remarks import Tally
 from logbridge.syntax._nested.blocks import Block, Contents, KeyPath
 from logbridge.syntax._nested.selection import Likelihood
 from logbridge.syntax._numbers import count_numbers
@@ -110,8 +109,7 @@ def report(found: Contents, taken: set[Block], source: Source) -> None:
         path = (*path[:-1], "*") if alike[path[:-1]] > _PATHS_LISTED else path
         unread["/".join(path) or "the document", reason] += count
     for (where, reason), count in (+unread).items():
-        source.leave_out(mask_text(f"{where} ({reason})"), count)
-        source._remarks.outside_rows.append(Tally(where, 0, 1, unread=Counter({reason: count})))
+        source.leave_out(mask_text(where), count, why=reason)
     holders = {block.path[:depth] for block in taken for depth in (-1, None)}
     for path in [path for path in found.unnamed if path in holders][:1]:
         where = "/".join(path) or "the file"

@@ -148,4 +148,4 @@ def _start_afresh(rows: Rows) -> bool:
     if len(sample) < 2:
         return False
     starts = np.cumsum([len(numbers) for numbers in sample[:-1]])
-    return bool(_sequences.starts_afresh(np.concatenate(sample), starts).mean() > 0.5)
+    return bool((_sequences.afresh(np.concatenate(sample), starts) > 0).mean() > 0.5)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from logbridge._model import Ints
 from logbridge._source.remarks import Tally, Use
-from logbridge.syntax._text.line_kind import PrintedSeries
+from logbridge.syntax._streams import Field
 from logbridge.syntax._text.scan import Scan
 
 _SAMPLE = 200
@@ -17,7 +18,7 @@ _SAMPLE = 200
 
 @dataclass(frozen=True)
 class UnderKey:
-    """The number goes to the host under this key, and the host decides what it is."""
+    """The number becomes a column of this key, and shares that column's use."""
 
     name: str
 
@@ -29,39 +30,56 @@ Fate = Use | UnderKey | str
 class Account:
     """Every number has exactly one fate at all times, so the account adds up."""
 
-    def __init__(self, scan: Scan, *, wanted: bool) -> None:
-        self._scan, self._wanted = scan, wanted
+    def __init__(self, *, wanted: bool) -> None:
+        self.wanted = wanted
+        self._scans: list[tuple[Scan, int]] = []
+        """Each with the index of its first number."""
         self._codes: dict[Fate, int] = {"not like a result": 0}
-        self._fates = np.zeros(len(scan.numbers) if wanted else 0, np.int32)
+        self._fates = np.zeros(0, np.int32)
 
-    def note(self, series: PrintedSeries, fate: Fate) -> None:
-        self.note_tokens(series.at, series.tokens, fate)
+    @property
+    def is_empty(self) -> bool:
+        return not self._scans
 
-    def note_tokens(self, at: Ints, tokens: np.ndarray | int, fate: Fate) -> None:
-        if self._wanted:
-            code = self._codes.setdefault(fate, len(self._codes))
-            self._fates[self._scan.offsets[at] + tokens] = code
+    def open(self, scan: Scan) -> None:
+        """`cells` now speaks of this scan."""
+        if self.wanted:
+            self._scans.append((scan, len(self._fates)))
+            self._fates = np.append(self._fates, np.zeros(len(scan.numbers), np.int32))
 
-    def note_taken(self, at: Ints, lines: Ints, points: Ints, reader: str) -> None:
-        """Of messages that a reader took one by one, only the count of its values is known."""
-        scan = self._scan
+    def discard_latest(self) -> None:
+        if self.wanted:
+            self._fates = self._fates[: self._scans.pop()[1]]
+
+    def cells(self, at: Ints, token: int) -> Ints | None:
+        return self._scans[-1][0].offsets[at] + self._scans[-1][1] + token if self.wanted else None
+
+    def note(self, numbers: Field | Ints | None, fate: Fate) -> None:
+        cells = numbers.cells if isinstance(numbers, Field) else numbers
+        if cells is not None:
+            self._fates[cells] = self._codes.setdefault(fate, len(self._codes))
+
+    def note_taken(self, lines: Ints, points: Ints, reader: str) -> None:
+        """Of lines that a reader took one by one, only the count of its values is known."""
+        scan, start = self._scans[-1]
         left = np.bincount(lines, points, int(scan.lines.max(initial=0)) + 1).astype(np.int64)
-        for position in reversed(at.tolist()):
+        on_bar = np.array([shape.on_bar for shape in scan.shapes])[scan.shape_of]
+        for position in np.flatnonzero(np.isin(scan.lines, lines) | on_bar)[::-1].tolist():
             shape, line = scan.shapes[scan.shape_of[position]], scan.lines[position]
             taken = 0 if shape.on_bar else min(left[line], shape.width)
             left[line] -= taken
-            rest = Use.COUNTER if shape.on_bar else f"a counter, or not taken by {reader}"
-            codes = [self._codes.setdefault(each, len(self._codes)) for each in (rest, Use.POINT)]
-            first = scan.offsets[position]
-            self._fates[first : first + shape.width] = codes[0]
-            self._fates[first : first + taken] = codes[1]
+            cells = start + scan.offsets[position] + np.arange(shape.width)
+            self.note(
+                cells, Use.COUNTER if shape.on_bar else f"a counter, or not taken by {reader}"
+            )
+            self.note(cells[:taken], Use.POINT)
 
     def tallies(self) -> list[Tally]:
+        return [tally for scan, start in self._scans for tally in self._of_scan(scan, start)]
+
+    def _of_scan(self, scan: Scan, start: int) -> Iterator[Tally]:
         """One for each shape, or for several that differ only in their padding."""
-        if not self._wanted:
-            return []
-        scan, fates = self._scan, list(self._codes)
-        found: dict[str, Tally] = {}
+        fates, found = list(self._codes), dict[str, Tally]()
         for outline, index in scan.by_text.items():
             shape, at = scan.shapes[index], scan.positions[index]
             if not (shape.width or shape.skipped):
@@ -72,7 +90,7 @@ class Account:
             stamped = len(shape.stamp.tokens) if shape.stamp else 0
             tally.used[Use.CLOCK] += stamped * len(at)
             tally.unread["in the prefix"] += (shape.skipped - stamped) * len(at)
-            own = self._fates[scan.offsets[at][:, None] + np.arange(shape.width)]
+            own = self._fates[start + scan.offsets[at][:, None] + np.arange(shape.width)]
             for code, count in zip(*np.unique(own, return_counts=True), strict=True):
                 if isinstance(fate := fates[code], UnderKey):
                     tally.undecided[fate.name] += int(count)
@@ -80,7 +98,9 @@ class Account:
                     tally.used[fate] += int(count)
                 else:
                     tally.unread[fate] += int(count)
+        yield from found.values()
         if len(lost := scan.positions[0]):
-            found[""] = Tally("(lines of too many shapes)", int(scan.lines[lost[0]]), len(lost))
-            found[""].unread["there was no room for their shape"] = scan.lost_numbers
-        return list(found.values())
+            yield (
+                tally := Tally("(lines of too many shapes)", int(scan.lines[lost[0]]), len(lost))
+            )
+            tally.unread["there was no room for their shape"] = scan.lost_numbers

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import Enum
 
 from logbridge import _vocabulary as words
 from logbridge._vocabulary import key_kind, split_word
-from logbridge.syntax._text.pairs import TIME_OF_DAY, Slot, name_after, subject
+from logbridge.syntax._streams import AVERAGE, Role
+from logbridge.syntax._text.pairs import TIME_OF_DAY, WRAPPER, Slot, name_after, subject
 
-AVERAGE = "_avg"
+BARE_COUNT = "steps"
+"""The key of a count that has no name, such as `[40/500]`."""
 LONGEST_LIST = 32
 _LONGEST_ROW = 4
 _COUNTERS = ("epoch", "step", "count")
@@ -21,25 +22,14 @@ _LATE_SPLIT = r"[(\[]([A-Za-z]+)[)\]]$|(?:mode|split|phase|stage)['\"]? ?[:=] ?[
 _PLACEHOLDER = (
     r"(?i)\w+(?:(?: ?[:=] ?| )(?:n/?a|none|null)(?=[ ,|]|$)| ?[:=] ?-+(?=[ ,|]|$)| -+(?= ?[,|]))"
 )
+_NAME_FIELD = (
+    rf"""\b(?:{"|".join(words.NAME_WORDS)})['"]? ?[:=] ?['"]?([\w/@.-]+)['"]?[,;| ]+['"]?$"""
+)
 _BETWEEN_ITEMS = r"\)?'?[,/]? *'?(?:[\w.]+\()?"
 
 
-class Role(Enum):
-    VALUE = "value"
-    UNNAMED = "unnamed"
-    """A value for which the line has no name."""
-    EPOCH = "epoch"
-    STEP = "step"
-    POSITION = "position"
-    """A count with no name, such as `[40/500]`."""
-    BAR = "bar"
-    """The count that a progress bar shows."""
-    RANK = "rank"
-    UNREAD = "unread"
-
-
 @dataclass
-class Field:
+class Named:
     key: str
     """For a number that is not read, the reason."""
     role: Role
@@ -47,17 +37,17 @@ class Field:
 
 
 @dataclass
-class Layout:
+class LineLayout:
     """The names and roles of the numbers in one shape of line."""
 
-    fields: list[Field] = field(default_factory=list)
+    fields: list[Named] = field(default_factory=list)
     label: str = ""
     """The words before the first value."""
     split: str = ""
     """The word that makes the first value, or else the line, one of training or evaluation."""
 
 
-def name_fields(slots: Sequence[Slot], whole: Sequence[bool], text: str, logger: str) -> Layout:
+def name_fields(slots: Sequence[Slot], whole: Sequence[bool], text: str, logger: str) -> LineLayout:
     """`whole` says of each slot whether it holds a whole number on every line."""
     tag = re.search(_LATE_SPLIT, text)
     split = split_word(tag[1] or tag[2]) if tag else ""
@@ -121,7 +111,7 @@ class _Namer:
 
     def __init__(self, slots: Sequence[Slot], whole: Sequence[bool], split: str) -> None:
         self._slots, self._whole, self._split = list(slots), whole, split
-        self._layout = Layout()
+        self._layout = LineLayout()
         self._label: list[str] = []
         self._values: dict[str, object] = {}
         self._counters: set[str] = set()
@@ -129,11 +119,12 @@ class _Namer:
         self._last_split = self._parent = self._subject = ""
         self._measured = False
 
-    def layout(self) -> Layout:
+    def layout(self) -> LineLayout:
         at = 0
         while at < len(self._slots):
             at += self._take(at)
         layout = self._layout
+        _name_bare_counts(layout.fields)
         # A mark such as ` * ` may be all that tells a result from the lines of its batches.
         mark = re.match(r"[*>#+-]*", self._slots[0].before.strip() if self._slots else "")
         layout.label = " ".join([*self._label[-6:], mark[0][:1] if mark else ""]).strip()
@@ -150,13 +141,18 @@ class _Namer:
             nested = re.search(r"(\w+)['\"]: \{['\"]$", before)
             self._parent = f"{nested[1]}/" if nested and not split_word(nested[1]) else ""
         if not self._values:
-            self._label += _WORDS(before)
+            self._label += _WORDS(re.sub(WRAPPER, "", before))
         role, key = self._role(at)
         if role is Role.VALUE:
             return self._add_values(key, at)
-        if role in (Role.EPOCH, Role.STEP) and key.lower() in self._counters and self._values:
+        if (
+            key
+            and role in (Role.EPOCH, Role.STEP)
+            and key.lower() in self._counters
+            and self._values
+        ):
             rest = self._slots[at:]
-            self._layout.fields += [Field("two lines ran together", Role.UNREAD, s) for s in rest]
+            self._layout.fields += [Named("two lines ran together", Role.UNREAD, s) for s in rest]
             return len(rest)
         if role is Role.UNNAMED:
             return self._add_unnamed(at)
@@ -166,7 +162,7 @@ class _Namer:
             # `Loss after epoch 3: 0.5` and `Train loss [3/10]: 0.5`.
             self._subject = subject(before + slot.key.removesuffix(key)) or self._subject
             self._label += _WORDS(slot.key.removesuffix(key)) if not self._values else []
-        self._layout.fields.append(Field(key, role, slot))
+        self._layout.fields.append(Named(key, role, slot))
         return 1
 
     def _role(self, at: int) -> tuple[Role, str]:
@@ -192,7 +188,7 @@ class _Namer:
                 return Role.EPOCH, "epoch"  # `Train: 3 [40/500]`
         counts = not words.is_result(slot.key) or (following and not following.key)
         if whole and not late and slot.total and counts and not slot.after.startswith(" ("):
-            return Role.POSITION, ""
+            return Role.STEP, ""
         return Role.VALUE, slot.key
 
     def _role_without_key(self, at: int, following: Slot | None) -> tuple[Role, str]:
@@ -212,7 +208,7 @@ class _Namer:
             opening = r"\W*" if at == 0 else r"\s*(?:,|\] ?,? ?\[)\s*"
             opens = at < 2 and re.fullmatch(opening, slot.before)
             if (slot.total and "[" in slot.before) if late else (slot.total or opens):
-                return Role.POSITION, ""
+                return Role.STEP, ""
         if "/" in slot.unit[1:]:
             return Role.VALUE, slot.unit
         if (
@@ -221,6 +217,14 @@ class _Namer:
             and re.fullmatch(r"[\s\])]*(?:[:=]|is|was)[\s:]*", slot.before)
         ):
             return Role.VALUE, self._subject
+        if (
+            at == 0
+            and (about := re.fullmatch(r"([\w /-]{1,40})[,;\t] *", slot.before))
+            and words.is_result(about[1])
+        ):
+            return Role.VALUE, about[1]  # `Loss, 0.3`
+        if slot.unit == "%" and slot.before.strip() == "(" and not late and self._counters:
+            return Role.UNREAD, "how far a count has come"
         if rate := re.search(r"(?i)(learning.rate|\blr) to $", slot.before):
             return Role.VALUE, rate[1]
         if name := name_after(slot.after) if slot.unit in ("", "%") else "":
@@ -237,11 +241,12 @@ class _Namer:
         items = self._slots[at : at + count]
         closed = items[-1].after.lstrip(")' .").startswith("]")
         names = re.search(r"[\w .@-]+(?:[,/][\w .@-]+)+(?=\W*$)", slot.before + slot.key)
-        if count > 1 and names and len(keys := re.split(r" ?[,/] ?", names[0].strip())) == count:
+        is_listed = count > 1 and bool(items[1].before.strip())
+        if is_listed and names and len(keys := re.split(r" ?[,/] ?", names[0].strip())) == count:
             for key, item in zip(keys, items, strict=True):  # `[mean, last]: [0.4, 0.3]`
                 self._add_value(key, item._replace(before=""))
         elif count > (LONGEST_LIST if closed else _LONGEST_ROW):
-            self._layout.fields += [Field("a long list", Role.UNREAD, item) for item in items]
+            self._layout.fields += [Named("a long list", Role.UNREAD, item) for item in items]
         elif count > 1 and closed:
             for index, item in enumerate(items):
                 self._add_value(f"{printed}/{index}", item._replace(before=slot.before))
@@ -265,6 +270,9 @@ class _Namer:
         if about and not words.is_result(printed):
             # `Accuracy on the test set`, or `Accuracy of plane`.
             printed = f"{own} {about}" if own else f"{about} {printed}"
+        if printed in words.VALUE_WORDS and (named := re.search(_NAME_FIELD, slot.before)):
+            printed = named[1]  # `"key": "loss", "value": 0.3`
+            own = split_word(printed)
         key = self._parent + printed
         both = re.fullmatch(r"(\w+)/(\w+)( .+)", key) if slot.total else None
         if both and split_word(both[1]) and split_word(both[2]):  # `train/val loss: 0.3/0.4`
@@ -314,7 +322,7 @@ class _Namer:
         if last and last.slot.total and mark in ("(", "="):  # `Accuracy: 9661/10000 (97%)`
             key, last.key = last.key, unused_key(f"{last.key}_count", self._values)
             self._values[last.key] = None
-            fields.append(Field(key, Role.VALUE, slot))
+            fields.append(Named(key, Role.VALUE, slot))
         elif (
             last
             and slot.unit == last.slot.unit
@@ -326,16 +334,35 @@ class _Namer:
         elif last and mark == "/":  # `p/r/f: 0.7/0.8/0.9`
             self._store(self._slots[at - 1].key or last.key, slot)
         else:
-            fields.append(Field(f"column_{at + 1}", Role.UNNAMED, slot))
+            named = [each for each in fields if each.role is Role.VALUE]
+            place = slot.terms[0][0] - named[-1].slot.terms[0][0] + 1 if named else at + 1
+            fields.append(
+                Named(f"{named[-1].key if named else 'column'}_{place}", Role.UNNAMED, slot)
+            )
         return 1
 
     def _store(self, key: str, slot: Slot) -> None:
         key = unused_key(key, self._values)
         self._values[key] = None
-        self._layout.fields.append(Field(key, Role.VALUE, slot))
+        self._layout.fields.append(Named(key, Role.VALUE, slot))
 
 
 _ASIDES = {"(": AVERAGE, **dict.fromkeys(("±", "+/-", "+-", "(+/-", "(±"), "_std")}
+
+
+def _name_bare_counts(fields: list[Named]) -> None:
+    """`[2/10][40/500]` and `[2, 40]` are an epoch and a batch; one such number is a step."""
+    counts = [each for each in fields if each.role in (Role.EPOCH, Role.STEP)]
+    epochs = [each for each in counts if each.role is Role.EPOCH]
+    for second in epochs[1:]:  # `Round 3, epoch 2`
+        second.role, second.key = Role.STEP, "batch"
+    for index, each in enumerate(counts):
+        if not each.key:
+            inner = next((c for c in counts[index + 1 :] if c.role is not Role.EPOCH), None)
+            if inner and (not inner.key or inner.slot.total) and not epochs:
+                each.role, each.key, epochs = Role.EPOCH, "epoch", [each]
+            else:
+                each.key = BARE_COUNT
 
 
 def _metric_before_link(text: str) -> str:

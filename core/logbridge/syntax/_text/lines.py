@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -40,8 +41,24 @@ def console_lines(source: Source, *, every_frame: bool = False) -> Iterator[Cons
     `every_frame` is set. A last line with no line end is left out unless it is plainly whole.
     The host accounts for the lines that give no row, and reads the user's own prints among them.
     """
-    source._scan = Scan(source.head_text)
-    return lines_of(source.chunks(), source._scan, source, every_frame=every_frame)
+    return lines_of(source.chunks(), new_scan(source), source, every_frame=every_frame)
+
+
+def scans_of(source: Source) -> list[Scan]:
+    """For `source.shared`: the passes over its text. The host reads on from the last one."""
+    return []
+
+
+def new_scan(source: Source) -> Scan:
+    source.shared(scans_of)[:] = [scan := Scan(source.head_text)]
+    return scan
+
+
+def scanned(
+    chunks: Iterable[str], scan: Scan, source: Source | None, *, every_frame: bool = False
+) -> Scan:
+    deque(lines_of(chunks, scan, source, every_frame=every_frame, wanted=lambda _: False), 0)
+    return scan
 
 
 def lines_of(
@@ -81,6 +98,7 @@ def _whole_blocks(
         if source:
             source.skip(reason, line=line)
 
+    chunks = scan.wrapping.undone(chunks)
     for block in blocks(chunks, skip, every_frame=every_frame, cut_before=scan.cut_before):
         if not block.unfinished:
             yield block

@@ -12,11 +12,15 @@ from logbridge.syntax._text.frames import LONGEST_TEXT, PlainLines, pieces
 _ZEROS = "\0" * 8
 _ESCAPES = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\(B)|\x00+"
 _COUNTS = r"(?P<done>[\d.]{1,18}[kMG]?)/(?P<total>[\d.]{1,18}[kMG]?) "
+_CLOCK = r"(?:\d{1,9}:)?\d\d:\d\d"
 # tqdm, with its bar or with none, and then the bars of YOLO, which have no brackets.
+# A narrow terminal cuts a frame anywhere, and one that has passed its total shows only `15it`.
 _BAR = (
-    rf"%(?:\|[^|\n]{{0,400}}\| *| (?:[^\x00-\x7f]{{5,60}} )?){_COUNTS}"
-    r"(?:\[(?P<clock>(?:\d{1,9}:)?\d\d:\d\d)<[^,\]\n]*(?:,[^,\]\n]*)?(?:, (?P<values>[^\]\n]*))?\]"
-    r"|(?:[\d.]+(?:it/s|s/it))? ?[\d.:]+s?(?:<[\d.:]+s?)?(?![\d.:<]|it/s|s?/it))"
+    rf"(?:%(?:\|[^|\n]{{0,400}}\| *| (?:[^\x00-\x7f]{{5,60}} )?){_COUNTS}|it(?<=\dit) (?=\[\d))"
+    rf"(?:\[(?P<clock>{_CLOCK})(?:<[^,\]\n]*)?(?:,[^,\]\n]*)?"
+    r"(?:, (?P<values>(?:[^\[\]\n]|\[[^\[\]\n]*\])*))?(?:\]|(?P<cut>$|\[[^\]\n]*$))"
+    r"|\[[\d:]*$|(?:[\d.]+(?:it/s|s/it))? ?[\d.:]+s?(?:<[\d.:]+s?)?(?![\d.:<]|it/s|s?/it))"
+    r"|%\|[^|\w\n]{0,400}(?:\|[ \d/]{0,40})?$"
 )
 _BLOCK = 2048
 
@@ -26,6 +30,7 @@ class Bar(NamedTuple):
 
     done: int
     total: int
+    """0 if the frame shows none, and so is `done` where that is cut off."""
     seconds: float
     redrawn: bool
     """The bar was wiped just before, as `tqdm.write` does to print a message."""
@@ -38,6 +43,8 @@ class MessageBlock:
     lines: list[int] = field(default_factory=list)
     bars: dict[int, Bar] = field(default_factory=dict)
     """By index in `texts`."""
+    cut_at: int = 0
+    """The first line whose frame is cut off among its values."""
     unfinished: bool = False
     """It is the last line alone, and that has no line end."""
 
@@ -49,18 +56,28 @@ def blocks(
     every_frame: bool,
     cut_before: str = "",
 ) -> Iterator[MessageBlock]:
-    strip_escapes, find_bar = re.compile(_ESCAPES).sub, re.compile(_BAR).search
+    strip_escapes, find_bar = re.compile(_ESCAPES).sub, re.compile(_BAR, re.MULTILINE).search
     block = MessageBlock()
 
     def add(text: str, line: int, after_wipe: bool, unfinished: bool) -> None:
-        if "%" in text and (frame := find_bar(text)):
-            label = text[: frame.start()].rstrip("0123456789").rstrip(" :")
-            if frame["done"].isdecimal() and frame["total"].isdecimal():
-                done, total = int(frame["done"]), int(frame["total"])
-                block.bars[len(block.texts)] = Bar(
-                    done, total, _seconds(frame["clock"]), after_wipe
-                )
-                block.texts.append(" | ".join(filter(None, (label, frame["values"]))))
+        if (
+            ("%" in text or "it [" in text)
+            and (frame := find_bar(text))
+            and not (unfinished and frame["clock"] is None and frame["done"] is None)
+        ):
+            label = (before := text[: frame.start()]).rstrip("0123456789")
+            done, total = frame["done"] or before[len(label) :], frame["total"] or "0"
+            done = done if frame["done"] or frame[0][0] != "%" else "0"
+            # The last value of a frame that is cut may be half a number.
+            values = frame["values"] or ""
+            values = values if frame["cut"] is None else values.rpartition(",")[0]
+            block.cut_at = block.cut_at or line * (
+                len(values) < len(frame["values"] or "") and not unfinished
+            )
+            if done.isdecimal() and total.isdecimal() and len(done) < 19:
+                seconds = _seconds(frame["clock"])
+                block.bars[len(block.texts)] = Bar(int(done), int(total), seconds, after_wipe)
+                block.texts.append(" | ".join(filter(None, (label.rstrip(" :"), values))))
                 block.lines.append(line)
             text = text[frame.end() :]
         elif unfinished and "%|" in text:
@@ -92,7 +109,7 @@ def blocks(
                 last = MessageBlock([block.texts.pop()], [block.lines.pop()], unfinished=True)
                 yield from (block, last)
                 block = MessageBlock()
-        elif cut_before or find_bar(text):
+        elif cut_before or (("%" in text or "it [" in text) and find_bar(text)):
             for line, each in enumerate(text.split("\n"), piece.first_line):
                 add(each, line, False, False)
         else:

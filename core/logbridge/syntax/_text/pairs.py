@@ -27,16 +27,16 @@ _TOKEN = (
     r"(?=ms\b|\b(?![-/]| ?[:=]))))"
 )
 _UNIT = (
-    r"(?:(%|/s\b|[A-Za-zµ]{1,10}(?:/[A-Za-z]{1,8})?\b)"
-    r"| (%|(?:[mµu]?s|secs?|seconds?|mins?|minutes?|h|hours?|dB|[kKMG]i?B|[AP]M"
-    r"|[A-Za-z]{1,10}/(?:s|sec|it|step|iter|batch))\b)(?! [-\d]))(?! ?[:=] ?[-\d])"
+    r"(?:(%|/s(?:/[a-z]{1,6})?\b|[A-Za-zµ]{1,10}(?:/[A-Za-z]{1,8})?\b)"
+    r"| (%|(?:[mµu]?s|secs?|seconds?|mins?|minutes?|h|hours?|hrs?|days?|dB|[kKMG]i?B|[AP]M"
+    r"|[A-Za-z]{1,10}/(?:s|sec|it|step|iter|batch))\b)(?! (?!\d+ (?:hour|min|sec))[-\d]))(?! ?[:=] ?[-\d])"
 )
 _DELIMITER = (
     r"[,;|\t{}\[\]<>=*#!\"~]|(?<!\d):|:(?!\d)|'(?!s )|"
     r"  |(?:^| )[-/]+ |--+|\. |\.\.+|[^\x00-\u024f\w]"
 )
 _LINKS = r"(?i)(?:^| )(?:at|after|in|on|for|with|and|to|from|by|the|a|took|has|got|than|over)"
-_WRAPPER = (
+WRAPPER = (
     r"\b(?:(?:np|numpy|jnp|tf|torch)\.)?(?:[Tt]ensor|(?:Device)?[Aa]rray|float\d*|int\d*)(?=\(\[*$)"
 )
 _LOOK_ALIKES = dict(zip("−：，（）＝\xa0", "-:,()= ", strict=True))
@@ -90,6 +90,9 @@ def plain_spelling(text: str) -> str:
     """Without what a tensor prints after its value, and with ASCII for look-alike marks."""
     if "device=" in text or "dtype=" in text or "grad_fn=" in text:
         text = re.sub(r", ?(?:shape=\(\), ?)?(?:device|dtype|grad_fn)=[^,()\n]{0,60}", "", text)
+    if re.search(": [WIE] ", text):
+        # Another thread's message, such as TensorFlow's, may begin in the middle of a line.
+        text = re.sub(r"(?<=\d)20\d\d-\d\d-\d\d \d\d:\d\d:\d\d[^\n]*", "", text)
     if not text.isascii():
         for look_alike, mark in _LOOK_ALIKES.items():
             text = text.replace(look_alike, mark)
@@ -204,14 +207,20 @@ def _read_gap(gap: str) -> tuple[str | None, str, str, str]:
         unit = None
     if rest.strip() in ("/", "of", "out of"):
         return unit, rest, "", "/"
-    if rest in ("", " ", ":") and unit in ("d", "h", "m", "min", "s"):
+    if (
+        rest in ("", " ", ":", ", ", " and ")
+        and unit
+        and unit != "ms"
+        and duration(f"1{unit}")
+        and (rest[:1] != "," or len(unit) > 1)
+    ):
         return unit, rest, "", "+"
     key = _key(rest)
     return unit, rest[: rest.rfind(key.partition(" (")[0])] if key else rest, key, ""
 
 
 def _key(text: str) -> str:
-    text = re.sub(_WRAPPER, "", text).rstrip(" \t'\"[(#$")
+    text = re.sub(WRAPPER, "", text).rstrip(" \t'\"[(#$")
     text, marked = re.subn(r"(?:[:=]=?|[-=]+>|\.\.+| (?:is|was|of))$", "", text)
     text = re.sub(r"(?<=\w) ?\[([\w%/]+)\]$", r" (\1)", text.rstrip(" '\":"))
     if marked:

@@ -23,7 +23,7 @@ _YEARLESS = (
 # Dots of progress may stand before it, since they end no line.
 _STAMP = (
     r"(?:\.{3,300}| ?)(?:\[[A-Za-z][\w.-]{0,30}\] ?)?[\[(]?(?:"
-    rf"(?P<dated>(?:\d{{4}}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d[-/.]\d{{4}})[ T_-]{_CLOCK}"
+    rf"(?P<dated>(?:\d{{4}}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d[-/.]\d{{4}})[ T_,-]{_CLOCK}"
     r"(?:Z|[+-]\d\d:?\d\d| [AP]M)?"
     rf"|[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \d{{4}}"
     rf"|(?:\d\d[ -][A-Z][a-z]{{2}}[ -]\d{{2,4}}|[A-Z][a-z]{{2}} \d\d,? \d{{4}}) {_CLOCK})"

@@ -13,7 +13,7 @@ from logbridge import _vocabulary as words
 from logbridge._reader import Item, Reader, Restart, Row
 from logbridge._source.source import Source
 from logbridge.syntax._json import holds_console_text, is_json
-from logbridge.syntax._text.lines import ConsoleLine, lines_of
+from logbridge.syntax._text.lines import ConsoleLine, lines_of, new_scan
 from logbridge.syntax._text.pairs import pairs
 from logbridge.syntax._text.scan import Scan, Shape
 
@@ -74,28 +74,27 @@ class ConsoleReader(Reader):
         return source.shared(_first_lines)
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge.syntax._text.dialect_bulk import Bulk, layout_of
+        from logbridge.syntax._text.dialect_bulk import layout_of
 
-        match, kind = re.compile(self.line).match, type(self)
-        source._scan = Scan(source.head_text)
+        match, kind, scan = re.compile(self.line).match, type(self), new_scan(source)
+        scan.is_measured = self.is_measured
         # A subclass that wraps this method expects every row from it.
-        source._bulk = Bulk(self.is_measured) if kind.read is ConsoleReader.read else None
-        all_need_items = kind.items is not ConsoleReader.items and not self.items_line
+        all_by_line = kind.read is not ConsoleReader.read or (
+            kind.items is not ConsoleReader.items and not self.items_line
+        )
 
         def is_read_by_line(shape: Shape) -> bool:
             if not shape.index or (self.banner and self.banner in shape.text):
                 return True
-            if source._bulk is None or all_need_items:
+            if all_by_line:
                 return not shape.on_bar
             if shape.on_bar or not (found := match(shape.text)):
                 return False
-            if self.items_line and re.match(self.items_line, shape.text):
-                return True
-            if layout := layout_of(shape, found, self.key_spellings):
-                source._bulk.layouts[shape] = layout
-            return layout is None
+            if not (self.items_line and re.match(self.items_line, shape.text)):
+                shape.layout = layout_of(shape, found, self.key_spellings)
+            return shape.layout is None
 
-        for line in lines_of(source.chunks(), source._scan, source, wanted=is_read_by_line):
+        for line in lines_of(source.chunks(), scan, source, wanted=is_read_by_line):
             if self.banner and self.banner in line.text:
                 yield Restart()
             elif not line.bar and (found := match(line.text)):
@@ -173,6 +172,6 @@ def _has_training(source: Source) -> bool:
     opening = source.shared(_opening)
     if not re.search(words.IN_A_TRAINING_LOG, opening.lower()):
         return False
-    from logbridge.syntax._text.pipeline import looks_like_training
+    from logbridge.syntax._text.transcript import resembles_training
 
-    return looks_like_training(opening, source.head_text)
+    return resembles_training(source, opening)

@@ -1,4 +1,4 @@
-"""Finds what needs a second scan: a counter glued to a name, or messages run together."""
+"""Finds what needs a second scan: decimal commas, a counter glued to a name, joined messages."""
 
 from __future__ import annotations
 
@@ -8,56 +8,66 @@ from itertools import pairwise
 
 import numpy as np
 
-from logbridge.syntax._text.line_kind import LineKind
-from logbridge.syntax._text.loop import Loop
+from logbridge.syntax._streams import Stream
 from logbridge.syntax._text.pairs import plain_spelling
 from logbridge.syntax._text.scan import NUMBER, Scan
 
-_MANY_ODD_LINES = 10
 _GLUED = re.compile(r"([^\W\d_]{1,40}[-_]?)(\d{1,18})(?![\w.])")
+_COMMA = r"(?<![\d,.:\[(])(\d+),(\d+)(?![\d.:\])]|,\d)"
 
 
-def glued_counters(scan: Scan) -> list[str]:
+def respelling(scan: Scan) -> Callable[[str], str] | None:
+    """One that shows the scan's hidden numbers, if it has any."""
+    changes = [(_COMMA, r"\1.\2")] if _has_decimal_commas(scan) else []
+    if names := _glued_counters(scan):
+        changes.append((rf"(?<![^\W\d_])({'|'.join(names)})[-_]?(?=\d)", r"\1 "))
+
+    def respell(text: str) -> str:
+        text = plain_spelling(text)
+        for pattern, spelling in changes:
+            text = re.sub(pattern, spelling, text)
+        return text
+
+    return respell if changes else None
+
+
+def _has_decimal_commas(scan: Scan) -> bool:
+    """The lines that recur have no decimal point, and a comma that cannot mark thousands."""
+    recurring = [shape for shape in scan.shapes[1:] if len(scan.positions[shape.index]) > 1]
+    text = "\n".join(
+        f"{shape.text}\n{scan.latest[shape.index][shape.prefix.end :]}" for shape in recurring
+    )
+    return not re.search(r"\d\.\d", text) and any(
+        whole == "0" or len(whole) > 3 or len(rest) != 3 for whole, rest in re.findall(_COMMA, text)
+    )
+
+
+def _glued_counters(scan: Scan) -> list[str]:
     """The names whose digits rise from each line of a kind to the next, as in `snapshot-0200`."""
-    counts: dict[tuple[str, int, str], list[int]] = {}
-    for outline in scan.by_text:
-        if NUMBER in outline and len(outline) < 1000:
+    shapes: dict[tuple[str, int, str], list[tuple[int, int]]] = {}
+    for outline, shape in scan.by_text.items():
+        if NUMBER in outline and len(outline) < 1000 and re.search(r"\d\.\d", scan.latest[shape]):
             family = re.sub(r"[\d\s]+", "", outline)
             for index, glued in enumerate(_GLUED.finditer(outline)):
-                counts.setdefault((family, index, glued[1]), []).append(int(glued[2]))
+                shapes.setdefault((family, index, glued[1]), []).append((int(glued[2]), shape))
     names = set()
-    for (_, _, name), seen in counts.items():
-        if (
-            len(seen) > 2
-            and all(before <= after for before, after in pairwise(seen))
-            and len({*seen}) > 2
-        ):
+    for (_, _, name), seen in shapes.items():
+        counts, spans = [count for count, _ in seen], [scan.positions[at] for _, at in seen]
+        # `layer1` to `layer9` rise too, and then come again.
+        in_turn = all(before[-1] < after[0] for before, after in pairwise(spans))
+        is_most_lines = 10 * sum(map(len, spans)) > len(scan) or len(spans) >= 10
+        if len({*counts}) > 2 and counts == sorted(counts) and in_turn and is_most_lines:
             names.add(name.rstrip("-_"))
     return sorted(names)[:20]
 
 
-def oddly_worded(kinds: list[LineKind], loop: Loop) -> list[LineKind]:
-    """Lines that have the loop's values but each a shape of its own, if there are many."""
-    keys = {series.key for series in loop.kind.results} if loop.kind else set()
-    found = [
-        kind
-        for kind in kinds
-        if len(kind.at) == 1 and keys and keys <= {series.key for series in kind.values}
-    ]
-    return found if len(found) >= _MANY_ODD_LINES else []
-
-
-def detaching(names: list[str]) -> Callable[[str], str]:
-    """A respelling that sets the digits apart from these names."""
-    detach = re.compile(rf"(?<![^\W\d_])({'|'.join(names)})[-_]?(?=\d)").sub
-    return lambda text: detach(r"\1 ", plain_spelling(text))
-
-
-def run_together(scan: Scan, loop: Loop) -> str:
-    """A regular expression for how the loop's lines begin, if several stand on one line."""
-    if loop.kind is None or not loop.kind.counters or loop.kind.headers is not None:
+def run_together(scan: Scan, streams: list[Stream]) -> str:
+    """A regular expression for how the commonest counting lines begin, if they run together."""
+    counting = [each for each in streams if each.counts and each.values and each.headers is None]
+    if not counting:
         return ""
-    shapes = [scan.shapes[index] for index in np.unique(scan.shape_of[loop.at]).tolist()]
+    at = max(counting, key=lambda stream: len(stream.at)).at
+    shapes = [scan.shapes[index] for index in np.unique(scan.shape_of[at]).tolist()]
     gaps = shapes[0].parts()[::2]
     if len(gaps) < 3 or shapes[0].prefix.end or not re.search(r"[^\W\d]{3}", gaps[0] + gaps[1]):
         return ""

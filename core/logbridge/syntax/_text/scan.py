@@ -15,12 +15,15 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from logbridge._model import Floats, Ints
 from logbridge._process_ranks import rank_number
+from logbridge.syntax._text.fields import LineLayout
 from logbridge.syntax._text.messages import MessageBlock
 from logbridge.syntax._text.pairs import plain_spelling, split_numbers, token_value
 from logbridge.syntax._text.prefixes import Prefix, Prefixes, Span, YearlessClock
+from logbridge.syntax._text.wrapping import Wrapping
 
 MOST_SHAPES = 50_000
 NUMBER = "\0"
@@ -47,6 +50,8 @@ class Shape:
     """How many the message has. A bar's count and total are the last two."""
     stamp: _Template | None = None
     rank: _Template | None = None
+    layout: LineLayout | None = None
+    """For a line of a dialect that is read in bulk: what its reader makes of it."""
 
     @property
     def text(self) -> str:
@@ -66,9 +71,9 @@ class Scan:
     """A message's position is its index among all messages. Several may share a line."""
 
     def __init__(
-        self, head: str, respell: Callable[[str], str] = plain_spelling, cut_before: str = ""
+        self, head: str, respell: Callable[[str], str] | None = None, cut_before: str = ""
     ) -> None:
-        self.prefixes = Prefixes(head)
+        self.prefixes, self.wrapping = Prefixes(head), Wrapping(head)
         self.shapes = [Shape(0, "", Prefix(), False, 0, 0)]
         """The first takes in lines for which there was no room."""
         self.by_text: dict[str, int] = {}
@@ -80,7 +85,9 @@ class Scan:
         """Seconds since the first stamp that has no year, or NaN."""
         self.ranks = array("d")
         self.lost_numbers = 0
-        self.respell = respell
+        self.cut_at = 0
+        self.respell = respell or plain_spelling
+        self.is_measured: Callable[[str, Floats], ArrayLike] = lambda key, values: True
         self.cut_before = cut_before
         """A regular expression for what begins a message, even in the middle of a line."""
         self._seen_once: set[int] = set()
@@ -95,6 +102,7 @@ class Scan:
         texts = block.texts
         if not texts:
             return []
+        self.cut_at = self.cut_at or block.cut_at
         if block.bars:
             texts = texts.copy()
             for at, bar in block.bars.items():
@@ -176,6 +184,9 @@ class Scan:
         return self.clock[position] if timed else None
 
     # Nothing may be added once any of the following has been used.
+
+    def quote(self, line: int) -> str:
+        return self.message(min(int(np.searchsorted(self.lines, line, "right")), len(self)) - 1)
 
     def message(self, position: int) -> str:
         """The text at a position, put together again for quoting."""

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge.syntax._text.fields import Role
-from logbridge.syntax._text.line_kind import LineKind
+from logbridge.syntax._streams import Role, Stream
+from logbridge.syntax._text.fields import with_split
 from logbridge.syntax._text.scan import Scan
 
 _HEADING_WORDS = 5
@@ -22,37 +23,45 @@ class _Counts(NamedTuple):
     """The total of the innermost counter, if that is no epoch; else 0."""
 
 
-def under_headings(kinds: list[LineKind], scan: Scan) -> list[LineKind]:
-    """The kinds, with the lines that stand in an evaluation's section as kinds of their own."""
+def under_headings(streams: list[Stream], scan: Scan) -> list[Stream]:
+    """The streams, with the lines that stand in an evaluation's section as streams of their own."""
     headings: dict[int, str] = {}
     for shape in scan.shapes:
         if shape.width == 2 * shape.on_bar and (split := _heading(shape.text)):
             headings |= dict.fromkeys(scan.positions[shape.index].tolist(), split)
-    for kind in kinds:
-        if kind.headers is not None:
-            for header in kind.headers.tolist():
+    for stream in streams:
+        if stream.headers is not None:
+            for header in stream.headers.tolist():
                 headings.pop(header, None)
-        if words.names_evaluation(kind.split) and kind.counters:
+        if words.names_evaluation(stream.split) and stream.counts:
             counts_batches = (
-                kind.counters[-1].totals is not None and kind.counters[-1].role is not Role.EPOCH
+                stream.counts[-1].totals is not None and stream.counts[-1].role is not Role.EPOCH
             )
             headings |= dict.fromkeys(
-                kind.at.tolist() if counts_batches or not kind.values else (), kind.split
+                stream.at.tolist() if counts_batches or not stream.values else (), stream.split
             )
     opening = sorted(at for at, split in headings.items() if words.names_evaluation(split))
     if not opening:
-        return kinds
-    walk = _Walk(kinds, headings, len(opening), len(scan))
+        return streams
+    walk = _Walk(streams, headings, len(opening), len(scan))
     split_of = np.full(len(scan), "", object)
     for start in opening:
         split_of[list(walk.section(start))] = headings[start]
     found = []
-    for kind in kinds:
-        splits = split_of[kind.at]
+    for stream in streams:
+        splits = split_of[stream.at]
         for name in dict.fromkeys(splits.tolist()):
-            part = kind.only(splits == name)
-            found.append(part.in_split(name) if name else part)
+            part = stream.only(splits == name)
+            found.append(_in_split(part, name) if name else part)
     return found
+
+
+def _in_split(stream: Stream, split: str) -> Stream:
+    fields = [
+        replace(each, key=with_split(each.key, split)) if each.role is Role.VALUE else each
+        for each in stream.fields
+    ]
+    return replace(stream, fields=fields, split=split, statement=(stream.statement, split))
 
 
 def _heading(text: str) -> str:
@@ -67,44 +76,44 @@ class _Walk:
     """Goes through the sections in their order."""
 
     def __init__(
-        self, kinds: list[LineKind], headings: dict[int, str], sections: int, size: int
+        self, streams: list[Stream], headings: dict[int, str], sections: int, size: int
     ) -> None:
-        self._kinds, self._headings, self._sections = kinds, headings, sections
-        self._kind_of = np.full(size, -1)
+        self._streams, self._headings, self._sections = streams, headings, sections
+        self._stream_of = np.full(size, -1)
         self._trains = np.zeros(size, bool)
-        for index, kind in enumerate(kinds):
-            if kind.values or kind.counters:
-                self._kind_of[kind.at] = index
-            self._trains[kind.at] = bool(kind.values and kind.counters) and not kind.evaluates
+        for index, stream in enumerate(streams):
+            if stream.values or stream.counts:
+                self._stream_of[stream.at] = index
+            self._trains[stream.at] = bool(stream.values and stream.counts) and not stream.evaluates
         self._counted = np.flatnonzero(self._trains)
-        self._events = np.union1d(np.flatnonzero(self._kind_of >= 0), list(headings))
+        self._events = np.union1d(np.flatnonzero(self._stream_of >= 0), list(headings))
 
     def section(self, start: int) -> Iterator[int]:
         """The lines after a heading, until one of them shows that training goes on."""
         seen: dict[int, int] = {}
         counts_anew = False
-        under_values = self._kind_of[start] >= 0 and self._kinds[self._kind_of[start]].values
+        under_values = self._stream_of[start] >= 0 and self._streams[self._stream_of[start]].values
         for event in range(np.searchsorted(self._events, start, "right"), len(self._events)):
             at = int(self._events[event])
             if at in self._headings:
                 return
-            kind = self._kinds[index := int(self._kind_of[at])]
-            if not kind.values:
-                if any(c.role is Role.EPOCH or c.totals is None for c in kind.counters):
+            stream = self._streams[index := int(self._stream_of[at])]
+            if not stream.values:
+                if any(c.role is Role.EPOCH or c.totals is None for c in stream.counts):
                     return
-            elif kind.split:
-                if kind.results or kind.counters:
+            elif stream.split:
+                if stream.results or stream.counts:
                     return
-            elif kind.counters:
+            elif stream.counts:
                 counts_anew |= (
-                    at == start + 1 and self._kind_of[start] < 0 and self._counts_anew(at)
+                    at == start + 1 and self._stream_of[start] < 0 and self._counts_anew(at)
                 )
                 if under_values or not self._evaluates(at, seen.get(index), counts_anew):
                     return
                 seen[index], self._trains[at] = at, False
                 yield at
             elif not under_values and (
-                index in seen or (seen and len(kind.at) > 3 * self._sections)
+                index in seen or (seen and len(stream.at) > 3 * self._sections)
             ):
                 return
             else:
@@ -144,7 +153,7 @@ class _Walk:
 
     def _counts(self, at: int) -> _Counts:
         values, batches = {}, 0.0
-        for counter in self._kinds[self._kind_of[at]].counters:
+        for counter in self._streams[self._stream_of[at]].counts:
             index = min(int(np.searchsorted(counter.at, at)), len(counter.at) - 1)
             values[counter.key.lower()] = float(counter.values[index])
             counts_batches = counter.totals is not None and counter.role is not Role.EPOCH

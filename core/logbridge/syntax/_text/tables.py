@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Ints
+from logbridge._source.source import Source
 from logbridge.syntax._numbers import ABSENT
-from logbridge.syntax._text.fields import Field, Layout, Role, counter_in, unused_key, with_split
+from logbridge.syntax._streams import Role, Stream
+from logbridge.syntax._text.fields import LineLayout, Named, counter_in, unused_key, with_split
 from logbridge.syntax._text.pairs import Slot
 from logbridge.syntax._text.scan import NUMBER, Scan, Shape
 
@@ -22,6 +25,7 @@ _CELL = r"\S+(?:(?<=[\0\d]) +(?:m?s|%|[KMG]i?B)(?!\S))?"
 _NO_VALUE = {*ABSENT, "no log", "...", "*"}
 # A rule, an empty line or another table's header may stand between a header and its first row.
 _LINES_ABOVE = 4
+_MOST_HEADERS = 20
 
 
 @dataclass
@@ -37,8 +41,41 @@ class TableRow:
 
 def boxed_key(parts: Sequence[str]) -> str:
     """The key of a line such as `| loss | 0.31 |`."""
-    found = re.fullmatch(_BOXED_PAIR, NUMBER.join(parts[::2])) if len(parts) == 3 else None
-    return found[1] if found else ""
+    if parts[0][:1] not in _BOX or len(parts) > 7:
+        return ""
+    found = re.fullmatch(_BOXED_PAIR, "".join(parts[:-2]) + NUMBER + parts[-1])
+    return found[1] if found and len(parts) > 1 else ""
+
+
+def with_counters_of_boxes(streams: list[Stream], scan: Scan, source: Source) -> list[Stream]:
+    """A box of such lines is one record, so each of its lines gets the box's counters."""
+    shapes = [
+        s.index for s in scan.shapes if s.width and s.text[:1] in _BOX and boxed_key(s.parts())
+    ]
+    if not shapes:
+        return streams
+    in_box = np.isin(scan.shape_of, shapes)
+    ruled = [shape.index for shape in scan.shapes if shape.text[:1] not in _BOX]
+    box_of = np.cumsum(np.isin(scan.shape_of, ruled))
+    counters = [each for stream in streams if in_box[stream.at[0]] for each in stream.counts]
+    counted = np.isin(box_of, np.concatenate([box_of[:0], *(box_of[c.at] for c in counters)]))
+    is_cut = in_box & (box_of == box_of[-1]) & ~counted & bool(counters)
+    if is_cut.any() and not source.growing:
+        source.skip("the last box is cut short", line=int(scan.lines[is_cut][0]))
+    found = []
+    for stream in streams:
+        if in_box[stream.at[0]] and stream.values:
+            if is_cut[stream.at].all():
+                continue
+            stream, own = stream.only(~is_cut[stream.at]), []
+            for counter in counters:
+                at = np.searchsorted(box_of[counter.at], box_of[stream.at])
+                at = at.clip(max=len(counter.at) - 1)
+                if (same := box_of[counter.at[at]] == box_of[stream.at]).any():
+                    own.append(counter.only(at[same], stream.at[same]))
+            stream = replace(stream, fields=[*own, *stream.fields])
+        found.append(stream)
+    return found
 
 
 def as_row(parts: Sequence[str]) -> TableRow | None:
@@ -71,16 +108,35 @@ def under_headers(
     if not fitting:
         return
     known.update(fitting)
+    # Two tables may take turns, with as many columns each.
+    counts = row.cells[0].count(NUMBER) == 2
+    fitting = {
+        i: names for i, names in fitting.items() if bool(counter_in(names[0])) >= counts
+    } or fitting
     headers = np.sort(np.concatenate([scan.positions[index] for index in fitting]))
     latest = np.searchsorted(headers, at) - 1
+    # Bars go to stderr, so a header in one, or of one, may come after its rows.
+    latest = (
+        latest.clip(0) if shape.on_bar or scan.shapes[scan.shape_of[headers[0]]].on_bar else latest
+    )
     for index, names in fitting.items():
         if (own := (latest >= 0) & (scan.shape_of[headers[latest]] == index)).any():
             yield at[own], scan.positions[index], names
 
 
-def row_layout(row: TableRow, names: Sequence[str], slots: Sequence[Slot]) -> Layout:
+def likely_headers(scan: Scan) -> set[int]:
+    """Those that name results or counters in columns. A capture may have lost them elsewhere."""
+    wordy = (
+        shape for shape in scan.shapes if shape.width == 2 * shape.on_bar and "  " in shape.text
+    )
+    names = {shape.index: re.split(r"\s{2,}", shape.text[:4000]) for shape in wordy}
+    found = (i for i, each in names.items() if len(each) > 3 and any(map(words.key_kind, each)))
+    return set(islice(found, _MOST_HEADERS))
+
+
+def row_layout(row: TableRow, names: Sequence[str], slots: Sequence[Slot]) -> LineLayout:
     labels = [c for c in row.cells if NUMBER not in c and c.lower() not in {*_NO_VALUE, "all"}]
-    layout = Layout(label=" ".join(labels), split=words.split_word(" ".join(labels)))
+    layout = LineLayout(label=" ".join(labels), split=words.split_word(" ".join(labels)))
     group = "".join(f"{label}/" for label in labels if not words.split_word(label))
     by_token = {slot.terms[0][0]: slot for slot in slots}
     token, taken = 0, set[str]()
@@ -88,12 +144,12 @@ def row_layout(row: TableRow, names: Sequence[str], slots: Sequence[Slot]) -> La
         if NUMBER in cell and (slot := by_token.get(token)):
             if counter := counter_in(name):
                 role = Role.EPOCH if words.key_kind(counter) == "epoch" else Role.STEP
-                layout.fields.append(Field(counter, role, slot))
+                layout.fields.append(Named(counter, role, slot))
             elif name == "index" and any(map(counter_in, names)):
-                layout.fields.append(Field("a table's index", Role.UNREAD, slot))
+                layout.fields.append(Named("a table's index", Role.UNREAD, slot))
             else:
                 taken.add(key := unused_key(with_split(group + name, layout.split), taken))
-                layout.fields.append(Field(key, Role.VALUE, slot))
+                layout.fields.append(Named(key, Role.VALUE, slot))
         token += cell.count(NUMBER)
     return layout
 

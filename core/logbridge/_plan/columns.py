@@ -1,68 +1,61 @@
-"""Sorts a table's fields into the step, the clock, settings, metrics and the rest."""
+"""Sorts the numbers of a table whose rows have their steps: settings, metrics and the rest."""
 
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._model import Ints
-from logbridge._options import LogOptions
-from logbridge._reader import Reader
+from logbridge._model import Ints, Mask
 from logbridge._records.cells import cells_by_type
 from logbridge._records.settings import flat_settings
 from logbridge._records.table import Column, Table
-from logbridge._runs import text_columns
-from logbridge._runs.main_metric import is_evaluation
-from logbridge._runs.other_ranks import drop_other_ranks
-from logbridge._runs.steps import Axis, Mask, find_axis
-from logbridge._runs.time_column import TimeColumn, find_time_column
 from logbridge._source.remarks import Remarks, Use
 
 
 @dataclass
-class Roles:
-    axis: Axis
-    time_column: TimeColumn | None
+class Axis:
+    steps: Ints
+    """For each row of the table."""
+    stated: Mask
+    """The rows that carry the counter themselves."""
+    first_row: int
+    """Rows before this one come before any step."""
+    origin: str = "row numbers"
+    """Where the steps came from, as the report words it."""
+    key: str = ""
+    """The counter's. Empty if rows are numbered."""
+    column: Column | None = None
+    """The counter, if it is one of the table's."""
+    invalid: list[tuple[int, str]] = field(default_factory=list)
+    """The rows whose step is no whole number, with what they hold."""
+    inferred: bool = False
+    by_epoch: bool = False
+
+
+@dataclass
+class Sorted:
     metrics: list[Column]
-    """Less the rows that are settings or skipped. Metrics on the same rows share one `rows` array.
-    """
+    """Those on the same rows share one `rows` array."""
     settings: list[tuple[int, dict[str, Any]]]
     """Each group of settings, with the number of rows before it."""
-    labels: Ints | None
-    """By row, a number that differs where any text field does."""
     uses: dict[str, Use | str]
     """By key, what its numbers became, or why they were not read."""
 
 
-def assign_roles(table: Table, reader: Reader, options: LogOptions, remarks: Remarks) -> Roles:
-    columns = drop_other_ranks(table, text_columns.widen(table.columns, table.size), remarks)
-    time_column = find_time_column(table, columns, reader, options)
-    clock_columns = time_column.columns if time_column else []
-    labelled = text_columns.settings_rows(columns, table.size)
-    step_keys = (options.step_key, *reader.step_keys)
-    shared = [column for column in columns if column.key in step_keys]
-    columns = [column for column in columns if column not in clock_columns or column in shared]
-
-    ignored = {key.lower() for key in reader.not_metrics} - {str(k).lower() for k in step_keys}
-    kept = []
-    uses: dict[str, Use | str] = {column.key: Use.CLOCK for column in clock_columns}
-    for column in columns:
-        key = column.key.strip().lower()
-        if key in ignored or words.plain(key) in words.DECORATION:
-            uses[column.key] = "no metric"
-            remarks.left_out[f"{column.key} (no metric)"] += (
-                len(column.rows) + column.others.total()
-            )
-        else:
-            kept.append(column.only(~labelled) if labelled.any() else column)
-    columns = text_columns.apply_split(kept, table.size, shared)
-    axis = find_axis(table, columns, reader, options)
-
-    is_setting = labelled | _relaunch_settings(columns, axis)
+def sort_columns(
+    table: Table,
+    logged: list[Column],
+    axis: Axis,
+    is_setting: Mask,
+    others: dict[str, Use | str],
+    remarks: Remarks,
+) -> Sorted:
+    """`logged` are the columns as they came. `others` has the keys whose use is settled."""
+    is_setting = is_setting | _relaunch_settings(table.columns, axis)
     is_setting[: axis.first_row] = True
     for row, text in axis.invalid:
         remarks.skip(table.where(row), f"the step {text} is no whole number")
@@ -70,37 +63,28 @@ def assign_roles(table: Table, reader: Reader, options: LogOptions, remarks: Rem
     usable = ~is_setting
     usable[[row for row, _ in axis.invalid]] = False
 
-    settings = _settings(table, is_setting, clock_columns)
+    clock_keys = {key for key, use in others.items() if use is Use.CLOCK}
+    settings = _settings(table, logged, is_setting, clock_keys)
     stated = {key: value for _, found in settings for key, value in found.items()}
-    metrics = []
-    for column in columns:
-        uses.setdefault(column.key, Use.SETTING)
-        if column is axis.column or (reader.console and _is_spare_counter(column, axis)):
-            uses[column.key] = Use.COUNTER
+    metrics, uses = [], dict(others)
+    for column in table.columns:
+        if column.key in others:
             continue
+        uses.setdefault(column.key, Use.SETTING)
         early = int(is_setting[column.rows].sum()) if axis.first_row else 0
         column = column.only(usable) if not usable.all() else column
         if _echoes_setting(column, stated, axis):
             continue
-        if early and (len(column.rows) or column.key not in stated) and axis.first_row > 1:
-            remarks.left_out[f"{column.key} (before the first step)"] += early
-        for kind, count in column.others.items():
-            if len(column.rows) or column.key not in stated:
+        if len(column.rows) or column.key not in stated:
+            remarks.left_out[f"{column.key} (before the first step)"] += early * (
+                axis.first_row > 1
+            )
+            for kind, count in column.others.items():
                 remarks.left_out[f"{column.key} ({kind})"] += count
         if len(column.rows):
             metrics.append(column)
             uses[column.key] = Use.POINT
-    metrics = _share_rows(metrics) + _summaries(table, usable, remarks)
-    codes = text_columns.label_codes(columns, table.size) if any(c.texts for c in columns) else None
-    return Roles(axis, time_column, metrics, settings, codes, uses)
-
-
-def _is_spare_counter(column: Column, axis: Axis) -> bool:
-    """A line may show the batch beside the step, for the eye and not for a chart."""
-    if axis.column is None or words.key_kind(axis.column.key) not in ("step", "count"):
-        return False
-    counts = words.key_kind(column.key) in ("step", "count") and not column.beside_dialect
-    return counts and axis.guess is not None
+    return Sorted(_share_rows(metrics) + _summaries(table, usable, remarks), settings, uses)
 
 
 def _relaunch_settings(columns: list[Column], axis: Axis) -> Mask:
@@ -109,19 +93,19 @@ def _relaunch_settings(columns: list[Column], axis: Axis) -> Mask:
     Such a row has no step, comes just before steps go back, and has only the opening rows' keys.
     """
     found = np.zeros(len(axis.steps), bool)
-    if axis.first_row and axis.stated is not None:
+    if axis.first_row:
         found[:-1] = ~axis.stated[:-1] & (axis.steps[1:] <= axis.steps[:-1]) & axis.stated[1:]
         for column in columns:
-            if len(column.rows) and (column.rows[0] >= axis.first_row or is_evaluation(column)):
+            is_curve = len(column.rows) and column.rows[0] >= axis.first_row
+            if is_curve or words.names_evaluation(column.spelling):
                 found[column.rows] = False
     return found
 
 
 def _settings(
-    table: Table, is_setting: Mask, clock_columns: list[Column]
+    table: Table, logged: list[Column], is_setting: Mask, clock_keys: set[str]
 ) -> list[tuple[int, dict[str, Any]]]:
     found = [(row, flat_settings(facts.config)) for row, facts in table.facts if facts.config]
-    clock_keys = {column.key for column in clock_columns}
     for row in np.flatnonzero(is_setting[: len(table.opening)]).tolist():
         cells = {
             key: value
@@ -134,8 +118,8 @@ def _settings(
     late = is_setting.copy()
     late[: len(table.opening)] = False
     if late.any():
-        for column in table.columns:
-            at = late[column.rows] if column not in clock_columns else slice(0)
+        for column in logged:
+            at = late[column.rows] if column.key not in clock_keys else slice(0)
             for row, value in zip(
                 column.rows[at].tolist(), column.values[at].tolist(), strict=True
             ):
@@ -145,7 +129,7 @@ def _settings(
 
 def _echoes_setting(column: Column, settings: dict[str, Any], axis: Axis) -> bool:
     """A closing row such as `{"event": "done", "num_steps": 51}` only repeats the config."""
-    if column.key not in settings or axis.stated is None or not len(column.rows):
+    if column.key not in settings or not len(column.rows):
         return False
     same = all(value == settings[column.key] for value in column.values.tolist())
     return same and not axis.stated[column.rows].any()
@@ -172,7 +156,7 @@ def _summaries(table: Table, usable: Mask, remarks: Remarks) -> list[Column]:
             np.array(sorted(at)),
             np.array([at[row] for row in sorted(at)]),
             summary=True,
-            beside_dialect=key in table.beside_dialect,
+            beside_dialect=key in table.printed_figures,
         )
         for key, at in points.items()
     ]

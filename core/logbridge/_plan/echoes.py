@@ -7,66 +7,71 @@ from collections.abc import Sequence
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._model import Floats
-from logbridge.syntax._text.fields import Role
-from logbridge.syntax._text.line_kind import LineKind, Mask, PrintedSeries
+from logbridge._model import Floats, Mask
+from logbridge.syntax._streams import Field, Role, Stream
 
 # Comparing every value with every curve would cost their product.
 _SOURCES = 100
 
 
-def is_echo(series: PrintedSeries, kind: LineKind, curves: Sequence[PrintedSeries]) -> bool:
-    of_best = words.says_best(series.key) or words.says_best(kind.label)
-    of_best |= any(words.says_best(each.key) for each in kind.leading)
-    notice = of_best or words.is_notice(kind.label)
-    if len(series.at) == 1 and series.whole and not notice:
+def is_echo(field: Field, stream: Stream, curves: Sequence[Field]) -> bool:
+    of_best = words.says_best(field.key) or words.says_best(stream.label)
+    of_best |= any(words.says_best(each.key) for each in stream.leading)
+    notice = of_best or words.is_notice(stream.label)
+    if len(field.at) == 1 and field.whole and not notice:
         return False
     for source in curves[:_SOURCES]:
-        if source.key == series.key or source.measures or words.is_result(source.key):
-            if _quotes(series, source) or _is_running_best(series, source):
+        if source.key == field.key or source.measures or words.is_result(source.key):
+            if _quotes(field, source) or _is_running_best(field, source):
                 return True
-            if notice and _picks_from(series, source, kind):
+            if notice and _picks_from(field, source, stream):
                 return True
     return False
 
 
-def _quotes(series: PrintedSeries, source: PrintedSeries) -> bool:
+def _quotes(field: Field, source: Field) -> bool:
     """Whether each value equals the source's on the line next to it."""
-    rarer = len(series.at) < len(source.at)
-    namesake = _stem(source.key) in words.plain(series.key).split("_")
-    if source.at is series.at:
-        nameless = series.role is Role.UNNAMED or series.key == f"{source.key}_2"
-        return nameless and np.array_equal(series.values, source.values)
-    latest = np.searchsorted(source.at, series.at, "right") - 1
+    rarer = len(field.at) < len(source.at)
+    namesake = _stem(source.key) in words.plain(field.key).split("_")
+    if source.at is field.at:
+        nameless = field.role is Role.UNNAMED or field.key == f"{source.key}_2"
+        return nameless and np.array_equal(field.values, source.values)
+    latest = np.searchsorted(source.at, field.at, "right") - 1
     beside = (latest.clip(0), (latest + 1).clip(max=len(source.at) - 1))
-    return (rarer or namesake) and any(_equal(series.values, source.values[at]) for at in beside)
+    return (rarer or namesake) and any(_equal(field.values, source.values[at]) for at in beside)
 
 
-def _is_running_best(series: PrintedSeries, source: PrintedSeries) -> bool:
-    if len(series.at) < 5 or not series.varies or not series.levels_off:
+def _is_running_best(field: Field, source: Field) -> bool:
+    if len(field.at) < 5 or not field.varies or not _levels_off(field.values):
         return False
-    if not words.is_result(source.key) or series.key.startswith(source.key):
+    if not words.is_result(source.key) or field.key.startswith(source.key):
         return False
-    latest = (np.searchsorted(source.at, series.at, "right") - 1).clip(0)
+    latest = (np.searchsorted(source.at, field.at, "right") - 1).clip(0)
     bests = (extreme.accumulate(source.values)[latest] for extreme in (np.fmin, np.fmax))
-    differs = not np.array_equal(series.values, source.values[latest])
-    return differs and any(_equal(series.values, best) for best in bests)
+    differs = not np.array_equal(field.values, source.values[latest])
+    return differs and any(_equal(field.values, best) for best in bests)
 
 
-def _picks_from(series: PrintedSeries, source: PrintedSeries, kind: LineKind) -> bool:
+def _levels_off(values: Floats) -> bool:
+    """Whether it only ever goes one way, and sometimes stays."""
+    change = np.diff(values)
+    return bool((change == 0).any() and not ((change > 0).any() and (change < 0).any()))
+
+
+def _picks_from(field: Field, source: Field, stream: Stream) -> bool:
     """For a value that its words call "best" or "saved": whether it is one of the source's."""
     # A best value starts out as 0 or as infinity.
-    values = series.values[np.isfinite(series.values) & (series.values != 0)]
+    values = field.values[np.isfinite(field.values) & (field.values != 0)]
     if not len(values):
         return False
     steady = 10 * min((np.diff(values) > 0).sum(), (np.diff(values) < 0).sum()) <= len(values)
     # The best may be of steps that printed no line.
-    if steady and words.plain(series.key).startswith("best") and source.at is series.at:
+    if steady and words.plain(field.key).startswith("best") and source.at is field.at:
         return True
     if (
         not steady
-        and not words.is_notice(kind.label)
-        and "best" not in f"{kind.label} {series.key}".lower()
+        and not words.is_notice(stream.label)
+        and "best" not in f"{stream.label} {field.key}".lower()
     ):
         return False
     return any(_among(values, source.values * scale).mean() >= 0.8 for scale in (1, 100))

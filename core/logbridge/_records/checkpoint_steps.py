@@ -1,4 +1,4 @@
-"""Steps from the names of checkpoints: `checkpoint-200` in a column is step 200."""
+"""Rows of checkpoints, where `checkpoint-200` is step 200, and rows that are listed in disorder."""
 
 from __future__ import annotations
 
@@ -36,13 +36,31 @@ def with_checkpoint_steps(table: Table) -> Table:
     return table
 
 
-def sort_checkpoints(table: Table) -> None:
-    """A listing of folders puts `checkpoint-1000` before `checkpoint-200`."""
+def in_logged_order(table: Table) -> Table:
+    """A listing puts `checkpoint-1000` before `checkpoint-200`, and a service the newest first."""
     steps = table.steps
-    if not table.in_any_order or len(np.unique(steps.values)) < len(steps.values):
-        return
     moved = np.arange(table.size)
-    moved[steps.rows[np.argsort(steps.values)]] = steps.rows
-    for column in (steps, table.times, *table.columns):
+    if table.in_any_order and len(np.unique(steps.values)) == len(steps.values):
+        moved[steps.rows[np.argsort(steps.values)]] = steps.rows
+    elif not table.printed and _is_newest_first(table):
+        moved = moved[::-1]
+        table.opening, table.launches, table.resumes = [], [], []
+    else:
+        return table
+    for column in (*table.own_columns, *table.columns):
         column.move_rows(moved)
     table.lines = table.lines[np.argsort(moved)]
+    return table
+
+
+def _is_newest_first(table: Table) -> bool:
+    """The outermost counter falls from row to row, and rises at most from one training to the next."""
+    by_kind = {words.key_kind(c.key): c for c in reversed(table.columns) if len(c.rows)}
+    counters = (
+        [table.steps] if len(table.steps.rows) else [by_kind.get("epoch"), by_kind.get("step")]
+    )
+    for change in (np.diff(each.values) for each in counters if each):
+        falls, rises = int((change < 0).sum()), int((change > 0).sum())
+        if falls or rises:
+            return falls > 1 + 4 * rises
+    return False

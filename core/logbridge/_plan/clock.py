@@ -13,9 +13,8 @@ from logbridge._errors import LogbridgeError
 from logbridge._model import Floats, Ints
 from logbridge._options import LogOptions, zone
 from logbridge._reader import Reader
-from logbridge._records.table import Column, Table
+from logbridge._records.table import Column, Table, find_column, no_such_field
 from logbridge._report import plural
-from logbridge._runs.step_counter import find_column, require_column
 from logbridge.syntax._times import duration, parse_date, unix_seconds
 
 # Unix times from 1990 to 2100, and the same years as a spreadsheet's day numbers.
@@ -48,7 +47,9 @@ def find_time_column(
     if options.time_key:
         if options.time_key == "none" and not find_column(columns, "none"):
             return None
-        time_column = _read(require_column(columns, options.time_key, "--time-key"), options)
+        if not (column := find_column(columns, options.time_key)):
+            raise no_such_field("--time-key", options.time_key, [each.key for each in columns])
+        time_column = _read(column, options)
         if time_column is None:
             raise LogbridgeError(f'--time-key: "{options.time_key}" holds no times or durations')
         return time_column

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Floats
 from logbridge._process_ranks import OTHER_RANKS, without_copies
 from logbridge._records.table import Column, Table
-from logbridge._source.remarks import Remarks
 
 
-def drop_other_ranks(table: Table, columns: list[Column], remarks: Remarks) -> list[Column]:
-    """The columns with one rank's value at each step. The table's own steps are thinned alike."""
+def drop_other_ranks(table: Table, left_out: Counter[str]) -> Table:
+    """With one rank's value at each step."""
+    columns = table.columns
     field = table.ranks if len(table.ranks.rows) else _rank_field(columns)
     if field is None:
-        return columns
+        return table
 
     def on_rows(column: Column) -> Floats:
         values = np.full(table.size, -1.0)
@@ -31,10 +34,10 @@ def drop_other_ranks(table: Table, columns: list[Column], remarks: Remarks) -> l
             keep = without_copies(ranks[column.rows], [each[column.rows] for each in positions])
             kept[column] = column.only(~table.mask(column.rows[~keep]))
             gave_values[column.rows], keeps_values[column.rows[keep]] = True, True
-            remarks.left_out[OTHER_RANKS] += int((~keep).sum())
+            left_out[OTHER_RANKS] += int((~keep).sum())
     usable = keeps_values | ~gave_values
-    table.steps = table.steps.only(usable)
-    return [kept.get(column) or column.only(usable) for column in columns if column is not field]
+    columns = [kept.get(column) or column.only(usable) for column in columns if column is not field]
+    return replace(table, columns=columns, steps=table.steps.only(usable))
 
 
 _CLOCKS = (*words.CLOCK_WORDS, words.plain(words.LOG_CLOCK))

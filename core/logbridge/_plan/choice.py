@@ -1,0 +1,176 @@
+"""Ranks a log's plans by the evidence, and says how the others differ from the best."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from logbridge import _sequences
+from logbridge._plan import evidence
+from logbridge._plan.candidates import is_numbered, loops_of, no_such_counter, plans_for
+from logbridge._plan.likeness import Likeness, likeness
+from logbridge._plan.plan import Plan
+from logbridge._plan.records import Records
+from logbridge._plan.run_keys import codes_on, guessed_run_keys
+from logbridge._plan.timeline import Timeline
+from logbridge._report import Alternative, plural
+from logbridge._source.remarks import Remarks
+from logbridge.syntax._streams import main_field
+
+# A plan that trails by more than this is not worth a user's look.
+_PLAUSIBLE = 6.0
+# As few rows an epoch as this may as well be one for each GPU or data set.
+_FEW_BATCHES = 8
+
+
+@dataclass(eq=False)
+class Trial:
+    """A plan, held against the evidence."""
+
+    plan: Plan
+    line: Timeline
+    votes: evidence.Votes
+
+    @cached_property
+    def score(self) -> float:
+        return evidence.score(self.votes)
+
+    @cached_property
+    def runs(self) -> int:
+        line, keys = self.line, self.plan.run_keys
+        if keys:
+            return int(codes_on(keys, self.plan.loop.at).max()) + 1
+        return 1 + int(((line.changes < 0) & (line.steps[1:] <= line.steps[0])).sum())
+
+    def flags(self, *, may_join: bool) -> list[str]:
+        """`may_join` says that another plan has the same counter, and differs in that."""
+        plan, line = self.plan, self.line
+        flags = ["--step-key", plan.counter.key if plan.counter else "none"]
+        flags += [word for key in plan.run_keys for word in ("--run-key", key.key)]
+        if may_join and line.lengths is not None:
+            return [*flags, "--epoch-length", str(line.lengths[0])]
+        is_cut = self.runs > 1 and not plan.run_keys and (may_join or not plan.counter)
+        return [*flags, "--on-restart", "split"] if is_cut else flags
+
+    def description(self) -> str:
+        plan = self.plan
+        steps = f'steps from "{plan.counter.key}"' if plan.counter else "numbered rows"
+        if plan.joins and plan.epoch:
+            steps += (
+                f', which go on through each "{plan.epoch.key}"'
+                if plan.epoch.key
+                else ", which go on where it starts again"
+            )
+        keys = " and ".join(f'"{key.key}"' for key in plan.run_keys)
+        runs = plural(self.runs, "run") + (f", by {keys}" if keys else "")
+        return f'{runs}, with {steps}, at the pace of "{main_field(plan.loop).key}"'
+
+
+def ranked_trials(records: Records, least: Likeness, *, by_run_keys: bool) -> list[Trial]:
+    """The best first. Of plans that the same flags would select, only the best is kept."""
+    trials = sorted(_trials(records, least, by_run_keys), key=lambda trial: -trial.score)
+    if not trials and records.options.step_key and not is_numbered(records) and loops_of(records):
+        raise no_such_counter(records)
+    by_flags: dict[tuple[str, ...], Trial] = {}
+    for trial in trials:
+        by_flags.setdefault(tuple(map(str.lower, flags_of(trial, trials))), trial)
+    return list(by_flags.values())
+
+
+def _trials(records: Records, least: Likeness, by_run_keys: bool) -> Iterator[Trial]:
+    for loop in loops_of(records):
+        plans = list(plans_for(loop, records))
+        if by_run_keys and (keys := guessed_run_keys(loop, records)):
+            free = [p for p in plans if not (p.counter and p.counter.key in [k.key for k in keys])]
+            plans += [replace(plan, run_keys=keys, restarts=()) for plan in free]
+        for plan in plans:
+            if loop.declared or likeness(plan) >= least:
+                yield Trial(plan, *evidence.votes_on(plan, records))
+
+
+def flags_of(trial: Trial, trials: list[Trial]) -> list[str]:
+    plan = trial.plan
+    may_join = any(
+        each.plan.counter is plan.counter and each.plan.joins != plan.joins for each in trials
+    )
+    return trial.flags(may_join=may_join)
+
+
+def report_choice(trials: list[Trial], remarks: Remarks) -> None:
+    """The plan, its alternatives, and a doubt if one of them may as well be right."""
+    best, *others = trials
+    table, plan = best.line.records.table, best.plan
+    others = [
+        each for each in others if best.score - each.score < _PLAUSIBLE and _differs(each, best)
+    ]
+    remarks.plans.append(best.description())
+    for other in others:
+        remarks.alternatives.append(
+            Alternative(
+                description=other.description(),
+                fix=flags_of(other, trials),
+                lost_because=_why_it_lost(other, best),
+            )
+        )
+    for other in others:
+        if code := _doubt_between(best, other):
+            fix = flags_of(other, trials)
+            message = f"it is read as {best.description()}, but may be {other.description()}; {_typed(fix)} reads it so"
+            remarks.doubt(code, message, table.lines[best.line.rows[0]], [fix])
+            return
+    if plan.counter is None and not plan.is_stated:
+        _doubt_numbering(best, trials, remarks)
+
+
+def _typed(flags: list[str]) -> str:
+    keys = ("--step-key", "--run-key")
+    quoted = (
+        f'"{word}"' if flag in keys and word != "none" else word
+        for flag, word in pairwise(["", *flags])
+    )
+    return " ".join(quoted)
+
+
+def _differs(one: Trial, other: Trial) -> bool:
+    return one.runs != other.runs or not np.array_equal(one.line.steps, other.line.steps)
+
+
+def _doubt_between(best: Trial, other: Trial) -> str:
+    counter = other.plan.counter
+    if best.runs != other.runs and best.score - other.score <= evidence.CLOSE:
+        return "split"
+    if best.plan.counter or not counter or other.plan.loop is not best.plan.loop:
+        return ""
+    tells_rows_apart = not (counter.lender or _sequences.repeats(counter.counts))
+    return "unused-counter" if tells_rows_apart and _sequences.trend(counter.counts) > 2 else ""
+
+
+def _doubt_numbering(best: Trial, trials: list[Trial], remarks: Remarks) -> None:
+    plan, line = best.plan, best.line
+    if plan.epoch is None or line.epochs is None:
+        return
+    each = len(line.rows) / (1 + np.count_nonzero(np.diff(line.epochs)))
+    if plan.epoch.moves and 1 < each <= _FEW_BATCHES:
+        key = plan.epoch.key
+        message = (
+            f'"{main_field(plan.loop).key}" has {each:.0f} values in each "{key}", which are taken '
+            f'for batches. If they are ranks or data sets, --step-key "{key}" keeps the last'
+        )
+        remarks.doubt(
+            "batches", message, line.records.table.lines[line.rows[1]], [["--step-key", key]]
+        )
+
+
+def _why_it_lost(other: Trial, best: Trial) -> str:
+    margins = {
+        each: each.weight * (best.votes.get(each, 0) - other.votes.get(each, 0))
+        for each in (*best.votes, *other.votes)
+    }
+    decisive = max(margins, key=margins.__getitem__, default=None)
+    if decisive is None or not margins[decisive]:
+        return "it is as good, and comes later in the log"
+    return f"{'it' if decisive.weight < 0 else 'the plan that was taken'} {decisive.says}"

@@ -1,0 +1,25 @@
+"""A plan: one way to read a log. It can always be said in flags."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from logbridge._plan.counters import Counter
+from logbridge.syntax._streams import Field, Stream
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    loop: Stream
+    counter: Counter | None
+    """On the loop's rows. Without one, they are numbered."""
+    epoch: Counter | None = None
+    """What counts the rounds of the counter, or of the rows."""
+    joins: bool = False
+    """The counter starts again in each epoch, and the steps go on."""
+    restarts: tuple[int, ...] = ()
+    """For numbered rows: the indices at which a new training begins."""
+    run_keys: tuple[Field, ...] = ()
+    """Each of their values is a run."""
+    is_stated: bool = False
+    """The reader or the user named the counter."""

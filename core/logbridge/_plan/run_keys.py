@@ -1,0 +1,154 @@
+"""Finds the fields that may tell a log's trainings apart, such as a seed, a fold or a method."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._model import Ints
+from logbridge._plan.labels import MOST_IN_TURN, may_label, takes_turns
+from logbridge._plan.records import Records
+from logbridge._records import text_columns
+from logbridge._records.table import Column, Table, find_column, latest_index, no_such_field
+from logbridge.syntax._streams import Field, Role, Stream, merged
+
+# These tell trainings apart even where their steps do not overlap.
+_REPEATS = ("fold", "seed", "trial", "run")
+_ROWS_OF_A_CURVE = 5
+_MOST_SEEDS = 10
+
+
+def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
+    """Those that the user named, on the rows or on a heading, and a table's `run` column."""
+    found = []
+    for key in keys:
+        printed = [
+            Stream(each.at, [each])
+            for stream in table.printed
+            for each in stream.fields
+            if key.strip().lower() in (each.key.lower(), each.key.lower().rpartition(" ")[2])
+        ]
+        if column := find_column(table.columns, key):
+            found.append(_label(column, table.size))
+        elif printed:
+            label = merged([Stream(s.at, [_renamed(s.fields[0], key)]) for s in printed]).fields[0]
+            found.append(label)
+        else:
+            known = [c.key for c in table.columns] + [
+                f.key for s in table.printed for f in s.values
+            ]
+            raise no_such_field("--run-key", key, known)
+    run = text_columns.first_of(table.columns, words.RUN_WORDS, text=True)
+    if run is not None and not keys and len(set(run.texts)) > 1:
+        found.append(_label(run, table.size))
+    return found
+
+
+def _renamed(field: Field, key: str) -> Field:
+    return Field(key, Role.VALUE, field.at, field.values, texts=field.texts)
+
+
+def guessed_run_keys(loop: Stream, records: Records) -> tuple[Field, ...]:
+    """The fields under each of whose values the same steps come again."""
+    table, size = records.table, len(loop.at)
+    if loop.statement is None:
+        labels = [_label(c, table.size) for c in table.columns if _may_be_a_label(c, table)]
+    else:
+        labels = [f for f in loop.leading if len(f.at) == size and takes_turns(f.values)]
+    counters = [c for c in records.counters_on(loop) if c.kind or words.counts_something(c.key)]
+    keys = {label.key for label in labels}
+    counters = counters or [c for c in records.counters_on(loop) if c.key not in keys]
+    places = [np.unique(c.latest(loop.at), return_inverse=True)[1] for c in counters if labels]
+    if labels and len(table.steps.rows):
+        places.append(codes_on([_label(table.steps, table.size)], loop.at))
+    positions, chosen = _combined(places, size), list[Field]()
+    for label in sorted(labels, key=lambda label: not words.names_a_run(label.key)):
+        codes, is_usual = codes_on([label], loop.at), words.names_a_run(label.key)
+        groups = int(codes.max()) + 1
+        if (
+            groups < 2
+            or size < 2 * groups
+            or (groups < len(np.unique(label.values)) and not is_usual)
+        ):
+            continue
+        finer = _combined([positions, codes], size)
+        overlap = bool(places) and finer.max() + 1 >= 1.1 * (positions.max() + 1)
+        # One training may draw a task, or the seed of a level, anew at each step.
+        is_drawn = groups > _MOST_SEEDS or re.search("task|_", words.plain(label.key))
+        overlap = overlap or (
+            bool(places) and is_usual and not is_drawn and _overlap(places[0], codes)
+        )
+        in_blocks = np.count_nonzero(np.diff(codes)) < groups and size >= _ROWS_OF_A_CURVE * groups
+        repeats = words.plain(label.key).partition("_")[0] in _REPEATS
+        if overlap or (in_blocks and repeats and not chosen):
+            chosen.append(label)
+            positions = finer
+    # A field of no usual name must account for every repeated step.
+    settled = 10 * (positions.max() + 1) >= 9 * size
+    return tuple(label for label in chosen if settled or words.names_a_run(label.key))
+
+
+def codes_on(labels: Iterable[Field], rows: Ints) -> Ints:
+    """Numbers from 0 that differ where any label does. A row with none has the one before it."""
+    values = (label.values[latest_index(label.at, rows)] for label in labels)
+    return _combined([np.unique(each, return_inverse=True)[1] for each in values], len(rows))
+
+
+def value_at(label: Field, row: int) -> object:
+    value = float(label.values[latest_index(label.at, np.array([row]))[0]])
+    return label.texts[int(value)] if label.texts else int(value) if value.is_integer() else value
+
+
+def _overlap(steps: Ints, codes: Ints) -> bool:
+    """Seeds whose episodes differ in length go over the same steps, and share hardly any."""
+    ranges = [(steps[at].min(), steps[at].max()) for _, at in text_columns.grouped(codes)]
+    return bool(max(first for first, _ in ranges) < min(last for _, last in ranges))
+
+
+def _may_be_a_label(column: Column, table: Table) -> bool:
+    if not column.texts:
+        values = column.values
+        if len(values) < 2 or (values[:1000] % 1).any() or not may_label(column.key):
+            return False
+        is_in_blocks = 0 < np.count_nonzero(np.diff(values)) < min(MOST_IN_TURN, len(values) / 4)
+        return words.names_a_run(column.key) or (
+            values.min() <= 1
+            and (
+                takes_turns(values)
+                or (
+                    is_in_blocks
+                    and values.max() < MOST_IN_TURN
+                    and len(table.columns) > 2
+                    and words.key_kind(column.key) == ""
+                    and False
+                )
+            )
+        )
+    if words.key_kind(column.key) or words.is_time(column.key):
+        return False
+    # As in `"type": "epoch"`, which tells one kind of row from another.
+    return words.names_a_run(column.key) or not any(map(words.is_wrapper, set(column.texts) - {""}))
+
+
+def _label(column: Column, size: int) -> Field:
+    if not column.texts:
+        return Field(column.key, Role.VALUE, column.rows, column.values)
+    names, codes = text_columns.coded(column, size)
+    if words.plain(column.key) not in words.RUN_WORDS:
+        first = {name.casefold(): code for code, name in reversed(list(enumerate(names)))}
+        codes = np.array([*(first[name.casefold()] for name in names), -1])[codes]
+    numbers, own = np.unique(column.values, return_inverse=True)
+    codes[column.rows] = len(names) + own
+    texts = [*names, *(f"{number:.15g}" for number in numbers.tolist())]
+    rows = np.flatnonzero(codes >= 0)
+    return Field(column.key, Role.WORD, rows, codes[rows].astype(float), texts=texts)
+
+
+def _combined(codes: list[Ints], size: int) -> Ints:
+    combined = np.zeros(size, np.int64)
+    for each in codes:
+        combined = np.unique(combined * (each.max() + 1) + each, return_inverse=True)[1]
+    return combined
