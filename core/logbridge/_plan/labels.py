@@ -11,6 +11,7 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._model import Floats
 from logbridge.syntax._streams import Field, Role, Stream, main_field, merged
+from logbridge.syntax._text.sections import in_split
 
 MOST_IN_TURN = 32
 _MOST_PHASES = 50
@@ -36,7 +37,7 @@ def by_label(streams: list[Stream], run_keys: Sequence[str]) -> list[Stream]:
     """`Class 0` and `Class 1` get streams of their own, unless the label may tell runs apart."""
     with_results = [stream for stream in streams if stream.results and len(stream.at) > 1]
     found = []
-    for stream in streams:
+    for stream in (part for each in streams for part in _by_total(each)):
         label = _label_of(stream)
         is_on_all = label and all(label.key in (f.key for f in s.fields) for s in with_results)
         if not label or label.key in run_keys or (is_on_all and with_results and stream.counts):
@@ -51,6 +52,20 @@ def by_label(streams: list[Stream], run_keys: Sequence[str]) -> list[Stream]:
             ]
             found.append(replace(part, fields=fields))
     return found
+
+
+def _by_total(stream: Stream) -> list[Stream]:
+    """One statement may print the batches of training, `[3/40]`, and of validation, `[3/10]`."""
+    batch = next(
+        (f for f in stream.counts[::-1] if f.role is Role.STEP and f.totals is not None), None
+    )
+    if batch is None or batch.totals is None or len(batch.at) < len(stream.at) or stream.split:
+        return [stream]
+    totals = np.unique(batch.totals)
+    if len(totals) != 2 or totals[0] == 0 or np.count_nonzero(np.diff(batch.totals)) < 3:
+        return [stream]
+    trains = batch.totals == totals[1]
+    return [stream.only(trains), in_split(stream.only(~trains), "val")]
 
 
 def _label_of(stream: Stream) -> Field | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum
 
+from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._plan.counters import counts_evenly
 from logbridge._plan.plan import Plan
@@ -56,6 +57,11 @@ def likeness(plan: Plan) -> Likeness:
         for each in telling
     ):
         return Likeness.NAMED
+    is_a_bare_column = (
+        unnamed and len(loop.fields) == 1 and not loop.label and size >= _FEWEST_SCORES
+    )
+    if is_a_bare_column and _sequences.progresses(loop.fields[0].values):
+        return Likeness.COUNTS
     if counters and size > 2 and (loop.measures or (is_usual and unnamed)):
         return Likeness.COUNTS
     return (

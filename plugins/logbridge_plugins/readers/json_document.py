@@ -1,5 +1,6 @@
 """Any JSON document with curves in it, at any depth, or several documents in a row."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,7 +34,7 @@ class JsonDocument(Reader):
         if isinstance(document, list) and b"]\n[" in source.head.replace(b"\r", b""):
             return source.named
         # Indented objects that were appended one after another.
-        several = isinstance(document, dict) and b"\n{" in source.head.lstrip()
+        several = isinstance(document, dict) and bool(re.search(rb"\},?\s*\n\{", source.head))
         return holds_curves(document, source) or (
             several and looks_like_log([document] * 2, named=False)
         )

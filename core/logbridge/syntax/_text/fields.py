@@ -10,6 +10,7 @@ from logbridge import _vocabulary as words
 from logbridge._vocabulary import key_kind, split_word
 from logbridge.syntax._streams import AVERAGE, Role
 from logbridge.syntax._text.pairs import TIME_OF_DAY, WRAPPER, Slot, name_after, subject
+from logbridge.syntax._times import duration
 
 BARE_COUNT = "steps"
 """The key of a count that has no name, such as `[40/500]`."""
@@ -25,7 +26,7 @@ _PLACEHOLDER = (
 _NAME_FIELD = (
     rf"""\b(?:{"|".join(words.NAME_WORDS)})['"]? ?[:=] ?['"]?([\w/@.-]+)['"]?[,;| ]+['"]?$"""
 )
-_BETWEEN_ITEMS = r"\)?'?[,/]? *'?(?:[\w.]+\()?"
+_BETWEEN_ITEMS = r"\)?'? *[,/]? *'?(?:[\w.]+\()?"
 
 
 @dataclass
@@ -155,7 +156,10 @@ class _Namer:
             self._layout.fields += [Named("two lines ran together", Role.UNREAD, s) for s in rest]
             return len(rest)
         if role is Role.UNNAMED:
-            return self._add_unnamed(at)
+            if not key:
+                return self._add_unnamed(at)
+            self._layout.fields.append(Named(key, role, slot))
+            return 1
         if role is not Role.UNREAD:
             self._counters.add(key.lower())
             self._split = split_word(slot.key) or self._split
@@ -204,7 +208,17 @@ class _Namer:
             if next_key and not words.is_result(next_key) and (about := subject(slot.before)):
                 # `Accuracy on the 10000 test images: 54`
                 self._rename_next(at, with_split(about, split_word(next_key)))
-                return Role.UNREAD, "a size"
+                return Role.UNNAMED, next_key  # A size, unless it rises: `after 640 examples`.
+            is_bare = (
+                following and re.fullmatch(r" ?[:=] ?", following.before) and not following.key
+            )
+            if (
+                is_bare
+                and re.search(r" (?:at|after) $", slot.before)
+                and (about := subject(slot.before))
+            ):
+                self._rename_next(at, about)  # `Loss at 127: 0.5`
+                return Role.STEP, ""
             opening = r"\W*" if at == 0 else r"\s*(?:,|\] ?,? ?\[)\s*"
             opens = at < 2 and re.fullmatch(opening, slot.before)
             if (slot.total and "[" in slot.before) if late else (slot.total or opens):
@@ -225,6 +239,8 @@ class _Namer:
             return Role.VALUE, about[1]  # `Loss, 0.3`
         if slot.unit == "%" and slot.before.strip() == "(" and not late and self._counters:
             return Role.UNREAD, "how far a count has come"
+        if duration(f"1{slot.unit}") and (about := re.search(r"(\w+) took:? $", slot.before)):
+            return Role.VALUE, f"{about[1]} duration"
         if rate := re.search(r"(?i)(learning.rate|\blr) to $", slot.before):
             return Role.VALUE, rate[1]
         if name := name_after(slot.after) if slot.unit in ("", "%") else "":

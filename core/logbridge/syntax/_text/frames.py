@@ -87,7 +87,7 @@ class _FrameFilter:
         self._wiped = self._wiped and not text.strip()
 
     def whole_lines(self, lines: list[str]) -> Iterator[Piece]:
-        number = self._line - 1
+        number, first = self._line - 1, self._line
         skipping = False
         for number, line in enumerate(lines, self._line):
             # Nested bars, and pipes that turn CR into LF, put each frame on a line of its own.
@@ -100,7 +100,7 @@ class _FrameFilter:
                 and len(line) < _FRAME_LENGTH
             ):
                 self._held, self._held_line = line, number
-            elif line and (not line.endswith(_ERASED) or line.find("\r", 1, -1) > 0):
+            elif line and not _is_drawn_over(line, lines, number - first):
                 self._line = number
                 yield from self.frames(line, True)
                 skipping = not (self._every_frame or self._wiped or "100%" in self._held)
@@ -160,6 +160,13 @@ class _FrameFilter:
     def too_long(self, length: int) -> Iterator[Piece]:
         self.check_length(length)
         yield Piece(self._line, None)
+
+
+def _is_drawn_over(line: str, lines: list[str], at: int) -> bool:
+    """A frame ends in backspaces. A tracker's capture keeps them after the last one too."""
+    if not line.endswith(_ERASED) or line.find("\r", 1, -1) > 0:
+        return False
+    return not re.match(r"(?:\x1b\[\d*m)*[A-Za-z]", "".join(lines[at + 1 : at + 2]))
 
 
 def _is_replaced(frame: str, following: str) -> bool:

@@ -52,11 +52,11 @@ def under_headings(streams: list[Stream], scan: Scan) -> list[Stream]:
         splits = split_of[stream.at]
         for name in dict.fromkeys(splits.tolist()):
             part = stream.only(splits == name)
-            found.append(_in_split(part, name) if name else part)
+            found.append(in_split(part, name) if name else part)
     return found
 
 
-def _in_split(stream: Stream, split: str) -> Stream:
+def in_split(stream: Stream, split: str) -> Stream:
     fields = [
         replace(each, key=with_split(each.key, split)) if each.role is Role.VALUE else each
         for each in stream.fields
