@@ -18,6 +18,7 @@ from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Placement, Re
 from logbridge._report import (
     AccountEntry,
     Action,
+    Alternative,
     Comparison,
     DestinationReport,
     Difference,
@@ -39,6 +40,7 @@ from logbridge._version import __version__
 __all__ = [
     "AccountEntry",
     "Action",
+    "Alternative",
     "Attachment",
     "AttachmentKind",
     "Columns",

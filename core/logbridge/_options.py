@@ -120,6 +120,8 @@ class LogOptions(Options):
     names: Literal["normalized", "original"] = "normalized"
     kept_zone: tzinfo | None = None
     """That of an earlier import, which stands in for local time."""
+    kept_plan: str = ""
+    """That of an earlier import, which wins a close call."""
     sections: tuple[str, ...] = ()
     """The titles of the sections that applied."""
     roots: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -127,6 +127,8 @@ class Reader:
     """The highest among the readers that detect a source wins. Built-ins are below zero."""
     options: Mapping[str, str] = {}
     """The keys that `-o NAME.KEY=VALUE` may set, each with a line of help."""
+    adding_option: str = ""
+    """With this one set, its rows are added to those of the console reader that takes the log."""
 
     step_keys: Sequence[str] = ()
     """The field that holds the step: the first of these that the log has."""

@@ -173,12 +173,17 @@ def clock_word(key: str) -> tuple[str, float]:
     return (stem, _UNITS[unit]) if stem and unit in _UNITS else (plain(key), 1.0)
 
 
-def leading_split(key: str) -> tuple[str, str] | None:
-    """`val_loss` as ("eval", "loss")."""
+@lru_cache(maxsize=4096)
+def split_of(key: str) -> tuple[str, str] | None:
+    """`val_loss` as ("eval", "loss"). A result may have its split last, as in `Loss/val`."""
+    last = re.fullmatch(r"(.+?)[_/.: -]+([A-Za-z]+)", key, re.DOTALL)
     match = re.fullmatch(
         r"([A-Z]?[a-z]+|[A-Z]+)(?:[_/.: -]+|(?<=[a-z])(?=[A-Z]))(.+)", key, re.DOTALL
     )
-    return (SPLITS[match[1].lower()], match[2]) if match and match[1].lower() in SPLITS else None
+    if match and match[1].lower() in SPLITS:
+        return SPLITS[match[1].lower()], match[2]
+    is_last = last and last[2].lower() in SPLITS and ends_in_a_result(last[1])
+    return (SPLITS[last[2].lower()], last[1]) if last and is_last else None
 
 
 @lru_cache(maxsize=4096)
@@ -278,7 +283,7 @@ def tells_of_training(key: str) -> bool:
 def may_count(key: str) -> bool:
     """Whether a key of no usual name could be a counter: it is no result, total or id."""
     known = key_kind(key) or is_result(key) or is_total(key)
-    return not known and plain(key) not in ID_WORDS and not leading_split(key)
+    return not known and plain(key) not in ID_WORDS and not split_of(key)
 
 
 def is_time(key: str) -> bool:

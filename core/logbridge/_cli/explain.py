@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -12,9 +13,15 @@ from logbridge._cli.wording import plural
 _USES = ("point", "counter", "time", "setting")
 _LONGEST_SETTING = 96
 _LISTED = 30
+_ALTERNATIVES = 3
 
 
 def print_explanation(source: SourceReport, runs: Sequence[Run]) -> None:
+    if source.plan:
+        say(source.plan, label="  plan: ")
+    for other in source.alternatives[:_ALTERNATIVES]:
+        say(other.description, label="  not taken: ")
+        say(f"    because {other.lost_because}; {shlex.join(other.fix)} selects it")
     for report, run in zip(source.runs, runs, strict=True):
         _print_first_points(report, run)
     for report in source.runs:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timezone
@@ -81,6 +82,8 @@ def print_doubt(source: SourceReport, doubt: Doubt, hints: Hints) -> None:
     where = source.path + (f", line {doubt.line}" if doubt.line else "")
     label = f"doubt ({doubt.code}): "
     say(f"{where}: {hints.once(doubt.message)}", label=label, colour="yellow", err=True)
+    if doubt.fix:
+        say(shlex.join(doubt.fix), label="  tried, and settles it: ", err=True)
 
 
 def print_results(report: Report, *, verifying: bool = False) -> None:

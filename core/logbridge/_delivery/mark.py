@@ -29,7 +29,7 @@ _SOURCE_LENGTH = 500
 _NAME_LENGTH = 400
 _GROUP_LENGTH = 200
 _NO_PARENT = "none"
-_RARE = ("attached", "structure", "parent", "proof", "counts", "written", "zone")
+_RARE = ("attached", "structure", "parent", "proof", "counts", "written", "zone", "plan")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +62,7 @@ class Mark:
     written: str = ""
     keeps: int | None = None
     zone: list[list[int]] = field(default_factory=list)
+    plan: str = ""
 
     @classmethod
     def parse(cls, text: str) -> Mark:
@@ -153,6 +154,7 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         proof=draft.proof,
         counts=draft.counts,
         zone=zone_of(draft),
+        plan=_clipped(draft.plan, 60),
     )
 
 

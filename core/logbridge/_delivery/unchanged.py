@@ -70,15 +70,13 @@ def _still_held(runs: RunIndex, jobs: list[Job], stamps: Counter[str]) -> dict[J
     for job in jobs:
         imported = runs.named(job.inputs[0].name)
         if not (
-            imported and _is_from(imported, job, may_have_moved=imported.mark.stamp == job.stamp)
+            imported and is_from(imported, job, may_have_moved=imported.mark.stamp == job.stamp)
         ):
             runs.list_all()
             # Files of one size that were written at one moment have one stamp.
             is_unique = stamps[job.stamp] == 1
             stamped = runs.stamped(job.stamp)
-            imported = next(
-                (k for k in stamped if _is_from(k, job, may_have_moved=is_unique)), None
-            )
+            imported = next((k for k in stamped if is_from(k, job, may_have_moved=is_unique)), None)
         if imported and imported.mark.stamp == job.stamp and imported.mark.siblings:
             names[job] = imported.mark.siblings
     runs.find(name for job, each in names.items() for name in each if name != job.inputs[0].name)
@@ -89,7 +87,7 @@ def _still_held(runs: RunIndex, jobs: list[Job], stamps: Counter[str]) -> dict[J
     }
 
 
-def _is_from(imported: ImportedRun, job: Job, *, may_have_moved: bool) -> bool:
+def is_from(imported: ImportedRun, job: Job, *, may_have_moved: bool) -> bool:
     locations = (
         LogLocation(as_in_mark(place.origin))
         for log_input in job.inputs

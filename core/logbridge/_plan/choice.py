@@ -46,16 +46,6 @@ class Trial:
             return int(codes_on(keys, self.plan.loop.at).max()) + 1
         return 1 + int(((line.changes < 0) & (line.steps[1:] <= line.steps[0])).sum())
 
-    def flags(self, *, may_join: bool) -> list[str]:
-        """`may_join` says that another plan has the same counter, and differs in that."""
-        plan, line = self.plan, self.line
-        flags = ["--step-key", plan.counter.key if plan.counter else "none"]
-        flags += [word for key in plan.run_keys for word in ("--run-key", key.key)]
-        if may_join and line.lengths is not None:
-            return [*flags, "--epoch-length", str(line.lengths[0])]
-        is_cut = self.runs > 1 and not plan.run_keys and (may_join or not plan.counter)
-        return [*flags, "--on-restart", "split"] if is_cut else flags
-
     def description(self) -> str:
         plan = self.plan
         steps = f'steps from "{plan.counter.key}"' if plan.counter else "numbered rows"
@@ -93,22 +83,31 @@ def _trials(records: Records, least: Likeness, by_run_keys: bool) -> Iterator[Tr
 
 
 def flags_of(trial: Trial, trials: list[Trial]) -> list[str]:
-    plan = trial.plan
-    may_join = any(
-        each.plan.counter is plan.counter and each.plan.joins != plan.joins for each in trials
-    )
-    return trial.flags(may_join=may_join)
+    """Those that tell it from the other plans."""
+    plan, lengths = trial.plan, trial.line.lengths
+    flags = ["--step-key", plan.counter.key if plan.counter else "none"]
+    has_keys = any(each.plan.run_keys for each in trials)
+    for key in [each.key for each in plan.run_keys] or ["none"] * has_keys:
+        flags += ["--run-key", key]
+    has_twin = any(t.plan.counter is plan.counter and t.plan.joins != plan.joins for t in trials)
+    if has_twin and plan.counter and lengths is not None:
+        return [*flags, "--epoch-length", str(lengths[0])]
+    is_cut = trial.runs > 1 and not plan.run_keys and (has_twin or not plan.counter)
+    return [*flags, "--on-restart", "split"] if is_cut else flags
 
 
-def report_choice(trials: list[Trial], remarks: Remarks) -> None:
-    """The plan, its alternatives, and a doubt if one of them may as well be right."""
+def report_choice(trials: list[Trial], remarks: Remarks, *, is_whole: bool) -> None:
+    """The plan, and a doubt if another may as well be right.
+
+    Flags hold for a whole log, so the plan for a part of one has no alternatives.
+    """
     best, *others = trials
     table, plan = best.line.records.table, best.plan
     others = [
         each for each in others if best.score - each.score < _PLAUSIBLE and _differs(each, best)
     ]
-    remarks.plans.append(best.description())
-    for other in others:
+    remarks.plans += [best.description()] if is_whole or not remarks.plans else []
+    for other in others if is_whole else ():
         remarks.alternatives.append(
             Alternative(
                 description=other.description(),
@@ -119,7 +118,7 @@ def report_choice(trials: list[Trial], remarks: Remarks) -> None:
     for other in others:
         if code := _doubt_between(best, other):
             fix = flags_of(other, trials)
-            message = f"it is read as {best.description()}, but may be {other.description()}; {_typed(fix)} reads it so"
+            message = f"it is read as {best.description()}, but may be {other.description()} ({_typed(fix)})"
             remarks.doubt(code, message, table.lines[best.line.rows[0]], [fix])
             return
     if plan.counter is None and not plan.is_stated:

@@ -34,6 +34,8 @@ class Axis:
     """The rows whose step is no whole number, with what they hold."""
     inferred: bool = False
     by_epoch: bool = False
+    plan: str = ""
+    """The name of the plan, if the engine was free to choose its counter."""
 
 
 @dataclass

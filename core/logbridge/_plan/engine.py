@@ -79,7 +79,7 @@ class Engine:
             return
         best = trials[0]
         if best.plan.run_keys:
-            report_choice(trials, self.remarks)
+            report_choice(trials, self.remarks, is_whole=not table.is_part)
             for part in _by_run_keys(table, best.plan.run_keys):
                 yield from self._planned(part, min(least, Likeness.RECURS), False, depth)
             return
@@ -96,7 +96,7 @@ class Engine:
                 readings = [*self._planned(own, least, False, _MOST_KINDS_OF_TRAINING), *others]
                 yield from sorted(readings, key=lambda each: each.table.lines[0])
                 return
-        report_choice(trials, self.remarks)
+        report_choice(trials, self.remarks, is_whole=not table.is_part)
         yield self._applied(trials, placing)
 
     def _applied(self, trials: list[Trial], placing: Placing) -> Reading:

@@ -54,6 +54,7 @@ JOINS_ROUNDS = Evidence(1.5, "has a number that counts the rounds")
 CUTS_ROWS = Evidence(-1.1, "cuts rows that have no counter")
 BEGINS_AGAIN = Evidence(1.5, "begins a run where a header or the opening lines come again")
 RUN_KEY = Evidence(2.5, "has a field that tells its runs apart")
+KEPT = Evidence(1.0, "is the one with which the run was stored")
 # What the loop's lines are about.
 LOSS = Evidence(3.0, "follows a loss")
 RESULT = Evidence(2.5, "follows a result")
@@ -72,7 +73,7 @@ Votes = dict[Evidence, float]
 
 def votes_on(plan: Plan, records: Records) -> tuple[Timeline, Votes]:
     """With run keys, the timeline is that of the longest run."""
-    votes: Votes = {}
+    votes: Votes = {KEPT: plan.name == records.options.kept_plan}
     if plan.run_keys:
         codes = codes_on(plan.run_keys, plan.loop.at)
         votes[RUN_KEY] = 1

@@ -23,3 +23,8 @@ class Plan:
     """Each of their values is a run."""
     is_stated: bool = False
     """The reader or the user named the counter."""
+
+    @property
+    def name(self) -> str:
+        """As a run's mark keeps it."""
+        return (self.counter.key.lower() if self.counter else "none") + " by epoch" * self.joins

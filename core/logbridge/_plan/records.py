@@ -127,13 +127,13 @@ def records_of(table: Table, reader: Reader, options: LogOptions) -> Records:
 def _stream_of(columns: list[Column]) -> Stream:
     rows = columns[0].rows
     fields = [Field(column.spelling, Role.VALUE, rows, column.values) for column in columns]
-    split = columns[0].split or (words.leading_split(columns[0].key) or ("",))[0]
+    split = columns[0].split or (words.split_of(columns[0].key) or ("",))[0]
     stream = Stream(rows, fields, split=split, declared=True)
     # A table names its split in a field or at the front of a key, and `dev` is one too.
     held_out = [
         words.SPLITS.get(c.split.lower()) != "train"
         if c.split
-        else (words.leading_split(c.key) or ("train",))[0] != "train"
+        else (words.split_of(c.key) or ("train",))[0] != "train"
         for c in columns
     ]
     trains = any(

@@ -35,6 +35,7 @@ def axis_of(line: Timeline, placing: Placing) -> Axis:
         return axis
     keys = table.step_keys if counter.source is table.steps else [counter.key]
     keys = [key.lower() for key in keys] if counter.stream and counter.kind == "epoch" else keys
+    axis.plan = "" if plan.is_stated else plan.name
     axis.key, axis.by_epoch = counter.key, any(words.key_kind(key) == "epoch" for key in keys[:1])
     axis.origin = named = ", ".join(f'"{key}"' for key in keys) or "the reader"
     if isinstance(counter.source, Column):

@@ -24,7 +24,7 @@ _MOST_SEEDS = 10
 def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
     """Those that the user named, on the rows or on a heading, and a table's `run` column."""
     found = []
-    for key in keys:
+    for key in (key for key in keys if key != "none"):
         printed = [
             Stream(each.at, [each])
             for stream in table.printed

@@ -10,7 +10,7 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._attachment import KINDS, Attachment
 from logbridge._model import Ints
-from logbridge._options import LogOptions
+from logbridge._options import LogOptions, options_for
 from logbridge._process_ranks import rank_number
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
 from logbridge._records.table import Table
@@ -28,7 +28,10 @@ _BATCH_BYTES = 8 * 2**20
 class Collector:
     """Give it one source, or several that are joined, then take the tables."""
 
-    def __init__(self, reader: Reader, options: LogOptions, account: Account) -> None:
+    def __init__(
+        self, reader: Reader, options: LogOptions, account: Account, adding: Reader | None
+    ) -> None:
+        self._adding = adding
         self._reader, self._options, self.account = reader, options, account
         self._reads_prints, self._is_growing = True, False
         self._runs = [TableBuilder(None, reader, options)]
@@ -123,6 +126,7 @@ class Collector:
 
     def _add_rest_of_text(self, source: Source, spans: list[tuple[TableBuilder, int]]) -> None:
         """`spans` has each run to which the source added, with the first row that it added."""
+        from logbridge.syntax._text.added import with_added
         from logbridge.syntax._text.transcript import transcribe
 
         def again() -> Source:
@@ -147,6 +151,16 @@ class Collector:
             scans.append(scanned(copy.chunks(), Scan(source.head_text), copy))
         self._reads_prints = dialect != NO_LINE
         text = transcribe(source, scans.pop(), again, self.account, dialect, taken)
+        if self._adding:
+            copy = again()
+            copy.reader, copy.options = (
+                self._adding.name,
+                options_for(self._adding.name, self._options),
+            )
+            rows = (item for item in self._adding.read(copy) if isinstance(item, Row))
+            text.streams = with_added(text.streams, rows, text.scan)
+            for warning in file_of(copy).remarks.warnings:
+                source.warn(warning)
         if self.account.wanted and dialect is not None:
             points = np.concatenate([_points_by_row(run)[first:] for run, first in spans])
             self.account.note_taken(taken, points, reader.name)

@@ -51,6 +51,7 @@ def divide(table: Table, codes: Ints) -> list[Table]:
         replace(
             table,
             size=len(rows),
+            is_part=True,
             columns=columns[code],
             printed=printed[code],
             steps=steps.get(code, Column("step")),

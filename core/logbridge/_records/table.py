@@ -115,6 +115,8 @@ class Table:
     printed_figures: Collection[str] = ()
     """The keys of closing figures that came from such lines, and not from the reader."""
     is_growing: bool = False
+    is_part: bool = False
+    """It was divided from a larger table."""
     reads_prints: bool = True
     """False if the reader took some lines, and may have its reasons to pass over the rest."""
     name: str | None = None

@@ -69,7 +69,7 @@ def apply_split(columns: list[Column], size: int, shared: Sequence[Column]) -> l
             column in shared
             or word in words.COUNTER_WORDS
             or word in words.DECORATION
-            or words.leading_split(column.key)
+            or words.split_of(column.key)
             or not len(column.rows)
         ):
             result.append(column)

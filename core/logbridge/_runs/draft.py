@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -64,6 +64,8 @@ class Draft:
     """Where a log has several runs, what it calls this one: a fold, a seed, a model."""
     numbered: bool = False
     """The log has no counter, so its steps are row numbers."""
+    plan: str = ""
+    """Its counter, if the engine chose one; see docs/marks.md."""
     flags: dict[str, str] = field(default_factory=dict)
     """The flags that affect its points, as the mark keeps them."""
     stamp: str = ""
@@ -171,6 +173,8 @@ class ParsedLog:
     rewrites: bool = False
     modified: float = 0.0
     account: list[Tally] = field(default_factory=list)
+    fixes: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
+    """By the text of a doubt, the flags that may settle it."""
     repeats: int = 0
     """How many other logs of the same training were passed over for this one."""
     superfluous: list[tuple[Place, ...]] = field(default_factory=list)

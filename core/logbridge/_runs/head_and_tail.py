@@ -17,6 +17,7 @@ from logbridge._files.sidecars import find_error_file
 from logbridge._records.settings import Setting, flat_settings
 from logbridge._runs.draft import Draft
 from logbridge._runs.exit_status import CLUES, LINES_BEFORE_THE_LAST_POINT, exit_status
+from logbridge._runs.headings import name_after_headings
 from logbridge._source.log_file import LogFile
 from logbridge._source.source import Source, file_of
 from logbridge.syntax._printed.settings import settings_in
@@ -130,14 +131,15 @@ def _read(source: Source, begun: Sequence[Draft], ended: Sequence[Draft]) -> Non
     _fill([*heads.values(), *tails.values()], source)
 
     prefixes, printed = Prefixes(source.head_text), dict[str, Setting]()
-    for draft, head in heads.items():
-        lines = _bare(head, prefixes)
+    bare = {draft: _bare(head, prefixes) for draft, head in heads.items()}
+    for draft, lines in bare.items():
         # They carry over to the log's later runs, until they are printed anew.
         if len(printed) > _MOST_CARRIED_OVER:
             printed.clear()
         printed |= _printed(lines, {series.key for series in draft.run.metrics.values()})
         draft.says_it_resumed = any(re.search(words.RESUMED, text[:500]) for _, text in lines)
         draft.printed = dict(printed)
+    name_after_headings(bare)
     for draft, tail in tails.items():
         has_clue = any(map(tail.text().__contains__, CLUES))
         if has_clue and (found := exit_status(list(tail.messages()), draft.lines[1])):

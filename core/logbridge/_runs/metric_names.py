@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
@@ -17,6 +18,7 @@ _USUAL_NAMES = {
     key: key for key in ("loss", "acc", "accuracy", "grad_norm", "epoch", "learning_rate")
 }
 _USUAL_NAMES["lr"] = "learning_rate"
+_PLURALS = {"losses": "loss", "accuracies": "accuracy", "accs": "acc"}
 
 
 def name_metrics(
@@ -36,7 +38,10 @@ def name_metrics(
     }
     names: dict[Column, str] = {}
     owners: dict[str, Column] = {}
-    for column in sorted(columns, key=lambda c: (c.rows[0], c.summary, wanted[c] != c.spelling)):
+    # A line that comes once, such as a first evaluation, must not take a curve's name.
+    for column in sorted(
+        columns, key=lambda c: (len(c.rows) == 1, c.rows[0], c.summary, wanted[c] != c.spelling)
+    ):
         name = wanted[column] or "unnamed"
         if other := owners.get(name):
             name = stem = column.spelling.strip() or name
@@ -98,8 +103,11 @@ def _normalized(column: Column, reader: Reader) -> str:
     usual = _USUAL_NAMES.get(key.lower())
     if column.split:
         return f"{words.SPLITS.get(column.split.lower(), column.split)}/{usual or key}"
-    if found := words.leading_split(key):
+    if found := words.split_of(key):
         split, rest = found
+        # The 1 of `valid_1's auc` is part of its set's name.
+        rest = key if re.match(r"\d+(?:'s |-)", rest) else rest
+        rest = _PLURALS.get(rest.lower(), rest)
         return f"{split}/{rest.lower() if rest.lower() in _USUAL_NAMES else rest}"
     return f"train/{usual}" if usual else key
 

@@ -131,7 +131,7 @@ class RunBuilder:
             if report.dropped or report.superseded:
                 draft.set_aside = [{name: picker.left_out(c) for c, name in its_names.items()}]
             report.steps_inferred = axis.inferred
-            draft.by_epoch = axis.by_epoch
+            draft.by_epoch, draft.plan = axis.by_epoch, axis.plan
             if axis.by_epoch and axis.key != "step":
                 counted = np.unique(steps[slice(*span)][keep[slice(*span)]])
                 draft.epochs = Epochs(
@@ -213,7 +213,8 @@ class RunBuilder:
                 if picker.has_conflicts(column):
                     conflicting.append(name)
                 overwritten[column] = picker.overwritten(column)
-        doubts.about_superseded(table, overwritten, picker.steps, self.remarks)
+        if not self.options.step_key:
+            doubts.about_superseded(table, overwritten, picker.steps, self.remarks)
         if conflicting:
             kept = "first" if self.options.on_restart == "first" else "last"
             self.remarks.warn(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from functools import cached_property
 from itertools import chain
@@ -126,11 +126,15 @@ class Source:
         """Tell the user of something that they should know."""
         self._file.remarks.warn(self._file.label + message)
 
-    def doubt(self, code: str, message: str, *, line: int | None = None) -> None:
-        """Say why the curves may be wrong, and what settles it. `code` is a stable word."""
-        self._file.remarks.doubt(
-            code, self._file.label + message, self.line if line is None else line
-        )
+    def doubt(
+        self, code: str, message: str, *, line: int | None = None, fix: Sequence[str] = ()
+    ) -> None:
+        """Say why the curves may be wrong. `code` is a stable word.
+
+        `fix` is flags, each with its value, that may settle it. The host tries them first.
+        """
+        line = self.line if line is None else line
+        self._file.remarks.doubt(code, self._file.label + message, line, [fix] if fix else ())
 
     def skip(self, reason: str, *, line: int | None = None) -> None:
         """Report that the current line was lost. This fails the source under `--strict`."""

@@ -18,6 +18,7 @@ from logbridge._files.jobs import Job, LogInput
 from logbridge._files.near_misses import NAME_IT
 from logbridge._model import Run
 from logbridge._options import (
+    LogOptions,
     carried,
     flags_affecting_points,
     options_for,
@@ -45,6 +46,7 @@ from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Remarks
 from logbridge._source.source import Source, file_of
 from logbridge._trainings.finish import finish_logs
+from logbridge._trainings.fixes import try_fixes
 from logbridge._trainings.several_files import join_launches, merge_related_logs
 from logbridge.syntax._text.account import Account
 
@@ -68,6 +70,8 @@ class Loader:
         self, job: Job, registry: Registry, on_read: Callable[[int], None] | None = None
     ) -> list[ParsedLog]:
         logs = [self._log(each, registry, on_read) for each in job.inputs]
+        for log in (log for log in logs if any(log.fixes.values())):
+            try_fixes(log, lambda other: self._log(other, registry, None))
         logs = (
             join_launches(logs, job.inputs[0].options) if job.joined else merge_related_logs(logs)
         )
@@ -90,8 +94,9 @@ class Loader:
             with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
                 self._read(log, reader, registry, remarks, on_read)
             if remarks.asks_to_rename:
-                remarks.withdraw_answered(_keys_renamed_one_by_one(log))
+                remarks.withdraw_answered(_keys_answered(log))
             log.report.doubts, log.report.alternatives = remarks.doubts, remarks.alternatives
+            log.fixes = remarks.fixes
             log.report.plan = "; ".join(dict.fromkeys(remarks.plans))
             if log_input.options.strict and remarks.skipped_count:
                 count = plural(remarks.skipped_count, "line")
@@ -136,10 +141,10 @@ class Loader:
                 remarks.leave_out(each.kind, each.kind not in carried(options))
             assign_attachments(wanted, log.drafts, options, remarks)
         elif (texts := inner_logs(reader, sources)) is None:
-            log.drafts = self._drafts(log, reader, sources, remarks)
+            log.drafts = self._drafts(log, registry, reader, sources, remarks)
         else:
             log.drafts = read_inner_logs(
-                texts, sources[0], registry, options, lambda *how: self._drafts(log, *how)
+                texts, sources[0], registry, options, lambda *how: self._drafts(log, registry, *how)
             )
         if not log.drafts:
             log.report.guesses = []
@@ -194,15 +199,22 @@ class Loader:
                 for fingerprint in draft.fingerprints
             ]
             draft.flags = flags_affecting_points(options, reader.name)
+            if adding := _adding_reader(registry, reader, options):
+                draft.flags |= flags_affecting_points(options, adding.name)
             draft.code_checksum, draft.has_doubts = registry.code_of(reader), bool(remarks.doubts)
             draft.plugin = registry.plugin_of(reader)
 
     def _drafts(
-        self, log: ParsedLog, reader: Reader, sources: list[Source], remarks: Remarks
+        self,
+        log: ParsedLog,
+        registry: Registry,
+        reader: Reader,
+        sources: list[Source],
+        remarks: Remarks,
     ) -> list[Draft]:
         options = log.input.options
         account = Account(wanted=self.explain)
-        collector = Collector(reader, options, account)
+        collector = Collector(reader, options, account, _adding_reader(registry, reader, options))
         for source in sources:
             collector.read(source, joined=len(sources) > 1)
         # A tracker's run is one without metrics too, such as the parent of a sweep.
@@ -274,6 +286,15 @@ class Loader:
             yield source
 
 
+def _adding_reader(registry: Registry, reader: Reader, options: LogOptions) -> Reader | None:
+    """The one whose rows the user wants added to what `reader` gives."""
+    others = (each.plugin for each in registry.readers if reader.console and options.plugin_options)
+    return next(
+        (r for r in others if r is not reader and r.adding_option in options_for(r.name, options)),
+        None,
+    )
+
+
 def _is_output(source: Source, remarks: Remarks) -> bool:
     """Whether a log of rows is also what its job printed."""
     is_by_line = source.line > 0 or file_of(source).place.is_stream
@@ -304,8 +325,9 @@ def _modified(source: Source) -> float:
         return time.time()
 
 
-def _keys_renamed_one_by_one(log: ParsedLog) -> set[str]:
-    """A `--rename` with `*` says nothing about any one metric."""
+def _keys_answered(log: ParsedLog) -> set[str]:
+    """Those that are renamed or excluded. A `*` says nothing about any one metric."""
     rename = log.input.options.rename
     metrics = (each for draft in log.drafts for each in draft.report.metrics)
-    return {each.key for each in metrics if each.key in rename or each.name in rename.values()}
+    renamed = {each.key for each in metrics if each.key in rename or each.name in rename.values()}
+    return renamed | {*log.input.options.exclude}

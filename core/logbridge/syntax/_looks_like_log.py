@@ -25,7 +25,7 @@ def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
     if len(rows) == 1 and any(key.endswith(("epochs", "steps")) for key in numeric):
         return False
     values = numeric - words.COUNTER_WORDS
-    has_metric = any(words.is_metric(key) or words.leading_split(key) for key in values)
+    has_metric = any(words.is_metric(key) or words.split_of(key) for key in values)
     has_data = any(words.is_data(key) for key in other) or bool(values & {"label", "target", "id"})
     if counters:
         return bool(values) and (len(rows) > 1 or named) and (has_metric or named or not has_data)

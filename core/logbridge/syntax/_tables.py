@@ -76,6 +76,7 @@ def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -
             f"before them count up as steps do; settle it with -o {source.reader}.decimal=comma "
             f"or -o {source.reader}.columns=step,{header.names[0]}",
             line=header.index + 1,
+            fix=["-o", f"{source.reader}.columns=step,{header.names[0]}"],
         )
     if any(
         headers.has_number(re.split("[,;\t]", line))

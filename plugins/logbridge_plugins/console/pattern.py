@@ -15,6 +15,7 @@ _NUMBER = (
     r"(?:[eE][-+]?\d{1,3})?(?!\.?\d|[eE][-+]?\d)|[-+]?(?i:nan|inf)"
 )
 _TIME = r"\d[\d:./TZ+-]{0,40}(?: \d\d?:[\d:.,]{2,20})?"
+_WORD = r"(?<![\w.+-])\w(?:[\w.@/+-]{0,78}\w)?(?![\w])"
 _SKIPS = 3
 
 
@@ -30,11 +31,15 @@ class Pattern(ConsoleReader):
     priority = -1
     options = {
         "line": "text with {named} numbers, such as 'it {step} | L={loss}'; {} skips any text",
+        "also": "as line, but what it matches is added to what is read anyway",
         "regex": "a regular expression with named groups; repeat either for more kinds of line",
     }
 
+    adding_option = "also"
+
     def detect(self, source: Source) -> bool:
-        patterns = _patterns(source) if source.options and source.head_text else []
+        is_asked_for = source.options.keys() - {self.adding_option}
+        patterns = _patterns(source) if is_asked_for and source.head_text else []
         if not patterns or source.named:
             return bool(patterns)
         # In a folder, the files that no pattern is for go to their own readers.
@@ -52,14 +57,21 @@ class Pattern(ConsoleReader):
                 if not (match := regex.search(line.text)):
                     continue
                 unused.pop(typed, None)
+                found = {keys[group] for group, text in match.groupdict().items() if text}
+                # `teacher 0.6, student 0.4` is two rows.
+                if any(key in found for key, value in values.items() if isinstance(value, str)):
+                    yield line.row(None, values)
+                    values = {}
                 for group, text in match.groupdict().items():
                     if text is not None:
-                        value = quantity(text) if ":" not in text else None
+                        value = None if ":" in text or group.startswith("word") else quantity(text)
                         values[keys[group]] = text if value is None else value
-                        _warn_if_shared(keys[group], typed, owners, source)
+                        if not any(each.startswith("word") for each in keys):
+                            _warn_if_shared(keys[group], typed, owners, source)
             if values:
                 yield line.row(None, values)
-        if len(unused) == len({pattern.typed for pattern in patterns}):
+        is_added = source.options.keys() == {self.adding_option}
+        if not is_added and len(unused) == len({pattern.typed for pattern in patterns}):
             raise LogbridgeError(
                 f"no line matches the pattern {patterns[0].typed!r}. Colours and the prefixes of "
                 "logging and launchers are taken off first, so leave them out of it"
@@ -80,7 +92,8 @@ def _warn_if_shared(key: str, typed: str, owners: dict[str, str], source: Source
 
 
 def _patterns(source: Source) -> list[_Pattern]:
-    found = [_from_line(typed) for typed in source.options.get("line", "").splitlines()]
+    lines = "\n".join(source.options.get(key, "") for key in ("line", "also"))
+    found = [_from_line(typed) for typed in lines.splitlines() if typed]
     for typed in source.options.get("regex", "").splitlines():
         try:
             regex = re.compile(typed)
@@ -112,11 +125,12 @@ def _from_line(typed: str) -> _Pattern:
             parts.append(re.escape(token[0]))
         else:
             # A format that was copied from the script's f-string, as in {loss:.4f}, is ignored.
-            key = token[1:-1].partition(":")[0].strip()
+            key, _, form = (each.strip() for each in token[1:-1].partition(":"))
             if not key or key in keys.values():
                 raise refuse(f'has "{key}" twice' if key else f"has a field with no name, {token}")
-            keys[group := f"field{len(keys)}"] = key
+            keys[group := f"{'word' if form == 'word' else 'field'}{len(keys)}"] = key
             spelling = f"{_TIME}|{_NUMBER}" if key_kind(key) == "clock" else _NUMBER
+            spelling = _WORD if form == "word" else spelling
             padding = "" if not parts or parts[-1].startswith(r"\s") else r"\s{0,80}"
             parts.append(f"{padding}(?P<{group}>{spelling})")
     if not keys:

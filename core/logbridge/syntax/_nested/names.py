@@ -30,7 +30,7 @@ def key_in(prefix: str, key: str) -> str:
     """The key of a field in a list of records that is called `prefix`."""
     if words.is_anonymous(key) and prefix:
         return prefix
-    if not prefix or (words.leading_split(key) and prefix.lower() in words.SPLITS):
+    if not prefix or (words.split_of(key) and prefix.lower() in words.SPLITS):
         return key
     return f"{prefix}/{key}"
 

@@ -82,6 +82,6 @@ def _inner_key(holder: str, key: str, outer: Record) -> str:
     """A batch's `loss` must not share a curve with its epoch's."""
     split = words.split_word(holder)
     is_shared = words.key_kind(key) in ("step", "epoch", "count", "clock")
-    if is_shared or words.leading_split(key) or not (split or key in outer):
+    if is_shared or words.split_of(key) or not (split or key in outer):
         return key
     return f"{split or holder}/{key}"

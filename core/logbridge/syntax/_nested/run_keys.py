@@ -18,7 +18,7 @@ def names(records: list[Record]) -> Sequence[str]:
         return [NumberedRunKey(position) for position in range(len(records))]
     labels = ["/".join(map(str, each)) for each in zip(*(fields[key] for key in keys), strict=True)]
     # A chart's series are called `loss` and `val`, and are of one run.
-    are_series = all(words.key_kind(name) or words.leading_split(name) for name in labels)
+    are_series = all(words.key_kind(name) or words.split_of(name) for name in labels)
     return labels if are_series else list(map(RunKey, labels))
 
 
