@@ -29,7 +29,7 @@ def launch(fold, first, last):
         for batch in batches:
             step = (epoch - 1) * {length} + batch
             fall = 4 / (1 + 12 * step / {total})
-            values = {{key: round(fall * size * noise.uniform(0.97, 1.03), 4) for key, size in {sizes}}}
+            values = {{key: round(fall * n * noise.uniform(0.97, 1.03), 4) for key, n in {sizes}}}
             if batch % {stride} == 0:
                 counters = {counters}
 {report}
@@ -94,10 +94,13 @@ def random_program(seeded):
     batches = f"range(1, {length} + 1)"
     report = "say(line(counters, values))"
     if printer in ("tqdm.write", "postfix") and loop != "epochs":
-        batches = f"tqdm({batches}, desc=f'Epoch {{epoch}}', mininterval=0, file=sys.stderr)"
+        batches = (
+            f"tqdm({batches}, desc=f'Epoch {{epoch}}', mininterval=0, miniters=1, file=sys.stderr)"
+        )
     if printer == "postfix":
-        report = "batches.n = batch; batches.set_postfix(values); batches.n = batch - 1"
-        batches = batches.replace("mininterval=0", "mininterval=99")
+        # Set inside the loop, a batch's values show beside the count of those before it.
+        report = "batches.set_postfix_str(', '.join(f'{k}={v}' for k, v in values.items()))\n"
+        report += f"step -= 1; counters[{batch!r}] -= 1"
     keys = ["loss", *(made_up_word(seeded) for _ in range(seeded.randint(0, 2)))]
     link, separator = seeded.choice([("=", " "), (": ", ", "), (" ", " | "), (": ", "\\t")])
     return PROGRAM.format(
@@ -112,7 +115,7 @@ def random_program(seeded):
         sizes=[(key, 1 + at) for at, key in enumerate(keys)],
         stride=stride,
         counters=counters,
-        table_counters=f"{{'epoch': epoch}} | counters" if loop == "heading" else "counters",
+        table_counters="{'epoch': epoch} | counters" if loop == "heading" else "counters",
         report=textwrap.indent(report, " " * 16),
         chatty=seeded.random() < 0.5,
         chatter=CHATTER,

@@ -375,6 +375,6 @@ def checkpoint_step(text: str) -> int | None:
 
 
 def metric_of(key: str) -> str:
-    """`loss` for `Train Loss`, `avg_loss` and `loss_step`, which differ only in how much they span."""
+    """`loss` for `Train Loss`, `avg_loss` and `loss_step`, which differ only in their span."""
     stem = re.sub(_SPAN, "_", without_split(key)).strip("_")
     return stem.replace("accuracy", "acc").replace("losses", "loss")

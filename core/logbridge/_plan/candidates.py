@@ -10,6 +10,7 @@ import numpy as np
 from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
+from logbridge._model import Ints
 from logbridge._plan.counters import (
     Counter,
     column_counter,
@@ -22,7 +23,7 @@ from logbridge._plan.counters import (
 from logbridge._plan.plan import Plan
 from logbridge._plan.records import Records, gaps_among
 from logbridge._records.table import Column, find_column, no_such_field
-from logbridge.syntax._streams import Role, Stream, main_field
+from logbridge.syntax._streams import Field, Role, Stream, main_field
 
 # Each plan costs a pass over its loop's rows.
 _MOST_LOOPS = 8
@@ -63,9 +64,8 @@ def plans_for(loop: Stream, records: Records) -> Iterator[Plan]:
     )
     stated = stated_counter(loop, records)
     if stated is not None:
-        yield from (
-            replace(p, is_stated=True) for p in _ways(loop, stated, epoch, counters, records)
-        )
+        for plan in _ways(loop, stated, epoch, counters, records):
+            yield replace(plan, is_stated=True)
         return
     if options.step_key and not is_numbered(records):
         return
@@ -76,19 +76,24 @@ def plans_for(loop: Stream, records: Records) -> Iterator[Plan]:
             counter.kind or _sequences.rises(counter.counts) or counts_evenly(counter, loop)
         ):
             yield from _ways(loop, counter, epoch, counters, records)
-    may_cut = options.on_restart == "split" or (
-        options.on_restart == "auto" and not options.step_key
-    )
-    by_epoch = epoch if epoch and _sequences.repeats(epoch.counts) else None
+    yield from _numberings(loop, epoch, records)
+
+
+def _numberings(loop: Stream, epoch: Counter | None, records: Records) -> Iterator[Plan]:
+    """`--step-key none` numbers straight through, unless `--on-restart split` is given."""
+    policy, is_asked = records.options.on_restart, bool(records.options.step_key)
+    may_cut = policy == "split" or (policy == "auto" and not is_asked)
     restarts = _new_beginnings(loop, records) if may_cut and not (epoch and epoch.moves) else ()
     if restarts:
         yield Plan(loop, None, restarts=restarts)
-    if not restarts or options.on_restart == "auto":
+    if not restarts or policy == "auto":
+        has_batches = epoch is not None and _sequences.repeats(epoch.counts)
         yield Plan(
             loop,
             None,
-            by_epoch or epoch,
-            is_stated=not (may_cut and by_epoch) and bool(options.step_key or not by_epoch),
+            epoch,
+            follows_epochs=has_batches and (may_cut or not is_asked),
+            is_stated=is_asked,
         )
 
 
@@ -122,13 +127,14 @@ def stated_counter(loop: Stream, records: Records) -> Counter | None:
     return counter if len(counter.rows) else found[0]
 
 
-def _exact(source: object, stream: Stream | None, scale: float) -> Counter:
+def _exact(source: Column | Field, stream: Stream | None, scale: float) -> Counter:
     """Fractions are scaled here, since they must be before they are rounded."""
 
     def read(round_to: float) -> Counter:
         if isinstance(source, Column):
             return column_counter(source, round_to=round_to)
-        return field_counter(source, stream, round_to=round_to)  # type: ignore[arg-type]
+        assert stream
+        return field_counter(source, stream, round_to=round_to)
 
     counter = read(1)
     return replace(read(scale), is_scaled=True) if counter.fractions and scale != 1 else counter
@@ -144,33 +150,30 @@ def _counters_for(loop: Stream, records: Records) -> list[Counter]:
     """Its own, and of each kind that it lacks the one that divides it into most blocks."""
     own = [lent(each, loop) for each in records.counters_on(loop)]
     own = [each for each in own if len(each.rows) and (each.kind or not each.lender)]
-    best: dict[bool, tuple[tuple[float, ...], Counter]] = {}
-    for stream in _headings(loop, records):
-        for counter in records.counters_on(stream):
-            if counter.moves and (counter.kind or counts_evenly(counter, stream)):
-                changes = counter.rows[np.append(True, np.diff(counter.counts) != 0)]
-                blocks = gaps_among(changes, loop.at)
-                count = np.count_nonzero(np.diff(blocks)) + 1
-                spills_over = blocks[0] == 0 and blocks[-1] == len(changes)
-                is_regular = 10 * (count + 1) >= 9 * len(loop.at) and len(changes) <= 2 * len(
-                    loop.at
-                )
-                if count - spills_over > 1 and (counter.kind == "epoch" or is_regular):
-                    rank = (
-                        bool(counter.kind),
-                        counter.kind == "step",
-                        count - spills_over,
-                        not stream.evaluates,
-                        -stream.at[0],
-                    )
-                    is_epoch = counter.kind == "epoch"
-                    if is_epoch not in best or rank > best[is_epoch][0]:
-                        best[is_epoch] = rank, counter
-    has = {each.kind == "epoch" for each in own if each.kind and each.moves}
-    borrowed = [
-        lent(counter, loop) for is_epoch, (_, counter) in best.items() if is_epoch not in has
+    offered = [
+        (_merit(counter, stream, loop), counter)
+        for stream in _headings(loop, records)
+        for counter in records.counters_on(stream)
+        if counter.moves and (counter.kind or counts_evenly(counter, stream))
     ]
-    return own + [each for each in borrowed if len(each.rows)]
+    has = {each.kind == "epoch" for each in own if each.kind and each.moves}
+    for is_epoch in sorted({False, True} - has):
+        of_the_kind = [(m, c) for m, c in offered if m and (c.kind == "epoch") == is_epoch]
+        if of_the_kind:
+            own.append(lent(max(of_the_kind, key=lambda each: each[0])[1], loop))
+    return [each for each in own if len(each.rows)]
+
+
+def _merit(counter: Counter, heading: Stream, loop: Stream) -> tuple[int, ...]:
+    """How well it heads the loop's rows. Empty if it does not."""
+    changes = counter.rows[np.append(True, np.diff(counter.counts) != 0)]
+    blocks, size = gaps_among(changes, loop.at), len(loop.at)
+    count = np.count_nonzero(np.diff(blocks)) + 1
+    is_regular = 10 * (count + 1) >= 9 * size and len(changes) <= 2 * size
+    count -= blocks[0] == 0 and blocks[-1] == len(changes)
+    if count < 2 or not (counter.kind == "epoch" or is_regular):
+        return ()
+    return bool(counter.kind), counter.kind == "step", count, not heading.evaluates, -heading.at[0]
 
 
 def _headings(loop: Stream, records: Records) -> list[Stream]:
@@ -196,9 +199,8 @@ def _ways(
         yield Plan(loop, counter, epoch, joins=True)
         return
     turns = np.flatnonzero(counter.counts[1:] < counter.counts[:-1]) + 1
-    is_open = (
-        len(turns) and not (epoch and epoch.moves) and counter.source is not records.table.steps
-    )
+    is_settled = (epoch and epoch.moves) or counter.source is records.table.steps
+    is_open = len(turns) and not is_settled
     rounds = _rounds(counter, others, turns, options.epoch_length) if is_open else None
     if rounds and (options.epoch_length or options.on_restart == "auto"):
         yield Plan(loop, counter, rounds, joins=True)
@@ -207,7 +209,7 @@ def _ways(
 
 
 def _rounds(
-    counter: Counter, others: list[Counter], turns: np.ndarray, length: int | None
+    counter: Counter, others: list[Counter], turns: Ints, length: int | None
 ) -> Counter | None:
     """What goes up by one wherever the counter starts again; else the passes, if they are alike."""
     for other in others:
@@ -222,17 +224,15 @@ def _rounds(
 
 
 def _new_beginnings(loop: Stream, records: Records) -> tuple[int, ...]:
-    """For rows with no counter: where a header or the opening lines come again, or the loss does."""
+    """Where a header or the opening lines come again, or the loss starts afresh."""
     size, main = len(loop.at), main_field(loop)
     if loop.headers is not None:
         return tuple(sorted({*gaps_among(loop.at, loop.headers).tolist()} - {0, size}))
     reprinted = np.zeros(size + 1, np.int64)
     for stream in records.printed:
-        if (
-            stream.at[0] < loop.at[0]
-            and 4 * len(gaps := np.unique(gaps_among(loop.at, stream.at))) < size
-        ):
-            reprinted[gaps] += 1
+        if stream.at[0] < loop.at[0]:
+            gaps = np.unique(gaps_among(loop.at, stream.at))
+            reprinted[gaps] += 4 * len(gaps) < size
     gaps = np.flatnonzero(reprinted[1:-1]) + 1
     has_a_loss = words.is_loss(main.key) and len(main.at) == size
     if has_a_loss and not len(gaps):

@@ -50,11 +50,10 @@ class Trial:
         plan = self.plan
         steps = f'steps from "{plan.counter.key}"' if plan.counter else "numbered rows"
         if plan.joins and plan.epoch:
-            steps += (
-                f', which go on through each "{plan.epoch.key}"'
-                if plan.epoch.key
-                else ", which go on where it starts again"
+            where = (
+                f'through each "{plan.epoch.key}"' if plan.epoch.key else "where it starts again"
             )
+            steps += f", which go on {where}"
         keys = " and ".join(f'"{key.key}"' for key in plan.run_keys)
         runs = plural(self.runs, "run") + (f", by {keys}" if keys else "")
         return f'{runs}, with {steps}, at the pace of "{main_field(plan.loop).key}"'
@@ -78,7 +77,7 @@ def _trials(records: Records, least: Likeness, by_run_keys: bool) -> Iterator[Tr
             free = [p for p in plans if not (p.counter and p.counter.key in [k.key for k in keys])]
             plans += [replace(plan, run_keys=keys, restarts=()) for plan in free]
         for plan in plans:
-            if loop.declared or likeness(plan) >= least:
+            if loop.declared or likeness(plan, records.table.size) >= least:
                 yield Trial(plan, *evidence.votes_on(plan, records))
 
 
@@ -118,10 +117,11 @@ def report_choice(trials: list[Trial], remarks: Remarks, *, is_whole: bool) -> N
     for other in others:
         if code := _doubt_between(best, other):
             fix = flags_of(other, trials)
-            message = f"it is read as {best.description()}, but may be {other.description()} ({_typed(fix)})"
+            rival = f"{other.description()} ({_typed(fix)})"
+            message = f"it is read as {best.description()}, but may be {rival}"
             remarks.doubt(code, message, table.lines[best.line.rows[0]], [fix])
             return
-    if plan.counter is None and not plan.is_stated:
+    if plan.follows_epochs and not plan.is_stated:
         _doubt_numbering(best, trials, remarks)
 
 
@@ -140,7 +140,8 @@ def _differs(one: Trial, other: Trial) -> bool:
 
 def _doubt_between(best: Trial, other: Trial) -> str:
     counter = other.plan.counter
-    if best.runs != other.runs and best.score - other.score <= evidence.CLOSE:
+    is_rival = other.plan.loop is best.plan.loop or bool(other.plan.loop.results)
+    if is_rival and best.runs != other.runs and best.score - other.score <= evidence.CLOSE:
         return "split"
     if best.plan.counter or not counter or other.plan.loop is not best.plan.loop:
         return ""

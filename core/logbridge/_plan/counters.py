@@ -137,7 +137,7 @@ def comes_before(stream: Stream, counter: Counter, *, by_epoch: bool = False) ->
         if stream.evaluates or (is_result and not (sums_up or fills_a_first_epoch)):
             return False
     blocks = 1 + np.count_nonzero(np.diff(counts))
-    return np.count_nonzero(sizes) >= blocks - 1 or (by_epoch and not stream.evaluates)
+    return bool(np.count_nonzero(sizes) >= blocks - 1) or (by_epoch and not stream.evaluates)
 
 
 def starts_again_in(counter: Counter, epoch: Counter) -> bool:

@@ -83,7 +83,7 @@ class Prints:
 
     def _precedence(self, stream: Stream) -> tuple[int, ...]:
         """The loop first and "best so far" lines last, so that an echo comes after its source."""
-        gaps = np.count_nonzero(np.diff(self.line.gaps(stream.at)))
+        gaps = int(np.count_nonzero(np.diff(self.line.gaps(stream.at))))
         is_loop, has_averages = stream is self.line.plan.loop, bool(stream.averages)
         return not is_loop, stream.tells_of_best, stream.on_bar, has_averages, -gaps, stream.at[0]
 
@@ -123,9 +123,9 @@ class Prints:
         """The values that are curves, and no settings or chatter."""
         distinct = np.unique(gaps)
         strides = np.diff(distinct)
+        usual_stride = np.median(strides) if len(strides) > 1 else np.nan
         is_even = (
-            len(strides) > 1
-            and np.median(np.abs(strides - np.median(strides))) <= np.median(strides) / 10
+            len(strides) > 1 and np.median(np.abs(strides - usual_stride)) <= usual_stride / 10
         )
         moves = counted and any(each.varies for each in stream.counts)
         is_notice = words.is_notice(stream.label)
@@ -133,18 +133,13 @@ class Prints:
         usual = [
             f for f in stream.values if words.is_result(f.key) or words.is_learning_rate(f.key)
         ]
-        is_enumerated = bool(stream.counts) and not (
-            counted or any(f.varies for f in stream.counts)
-        )
+        is_enumerated = stream.counts and not (counted or any(f.varies for f in stream.counts))
+        are_whole = all(each.whole for each in stream.values)
         if len(stream.at) == 1:
-            is_scored = stream.results or (
-                counted
-                and not all(f.whole for f in stream.values)
-                and stream in self.placing.counters
-                and not is_notice
-            )
-            found = stream.values if is_scored and (counted or stream.evaluates) else []
-        elif stream.is_prose or (is_enumerated and all(each.whole for each in stream.values)):
+            states_a_step = stream in self.placing.counters and not (are_whole or is_notice)
+            is_scored = (stream.results or states_a_step) and (counted or stream.evaluates)
+            found = stream.values if is_scored else []
+        elif stream.is_prose or (is_enumerated and are_whole):
             found = []
         elif stream.measures:
             found = [
@@ -155,18 +150,15 @@ class Prints:
         else:
             is_plain = len(usual) == len(stream.values) and not is_notice
             is_own_script = self.line.plan.loop.statement is not None
-            found = (
-                usual
-                if moves or (is_plain and (stream.evaluates or (is_own_script and regular)))
-                else []
-            )
+            is_stuck = is_plain and (stream.evaluates or (is_own_script and regular))
+            found = usual if moves or is_stuck else []
         for each in stream.values:
             constant = not each.varies and len(stream.at) > 1
             self.account.note(each, Use.SETTING if constant else "it does not recur with training")
         return found
 
     def _in_turns(self, stream: Stream, values: list[Field], gaps: Ints, counted: bool) -> None:
-        """One line to a step is a curve, and so is each of a few in turn. More cannot be told apart."""
+        """One line to a step is a curve, and so is each of a few in turn. More are unread."""
         line, steps = self.line, self.placing.steps[stream.at]
         is_first = np.append(True, (np.diff(gaps) != 0) | (np.diff(steps) != 0))
         is_copy = ~is_first
@@ -177,11 +169,9 @@ class Prints:
         turn -= np.maximum.accumulate(np.where(is_first, turn, 0))
         inside = ~line.between[gaps]
         most, crowded = turn[inside].max(initial=0) + 1, (turn > 0) & ~is_copy & inside
-        if (
-            1 < most <= _MOST_TURNS
-            and (is_first & inside).sum() > 1
-            and (turn[inside] == 1).sum() > 1
-        ):
+        if most > 1 and not counted and words.is_notice(stream.label):
+            self._unread(stream, "they are notices, and several come at one step", doubt=False)
+        elif 1 < most <= _MOST_TURNS and (turn[inside] == 1).sum() > 1:
             for index in range(most):
                 self._take(stream, values, turn == index)
             reason = f"they come up to {most} at a time, and each turn gets a curve of its own"
@@ -196,19 +186,15 @@ class Prints:
             self.closing += [stream.only(again)] if again.any() else []
         else:
             reason = "there are many to a step, and no counter tells them apart"
-            self._unread(
-                stream, reason, doubt=bool(stream.results) or (is_first & inside).sum() > 1
-            )
+            recurs = (is_first & inside).sum() > 1
+            self._unread(stream, reason, doubt=bool(stream.results or recurs))
 
     def _placed(self, stream: Stream) -> Mask:
         """Which lines have a step. Just after a resume that names no step, they have none."""
         line, gaps = self.line, self.line.gaps(stream.at)
-        named = (
-            np.isin(gaps, line.gaps(np.setdiff1d(self.placing.anchors, line.rows)))
-            if len(line.resumes)
-            else False
-        )
-        lost: Mask = self._after_resume(stream) & ~np.asarray(named) & line.between[gaps]
+        lost: Mask = self._after_resume(stream) & line.between[gaps]
+        if lost.any():
+            lost &= ~np.isin(gaps, line.gaps(np.setdiff1d(self.placing.anchors, line.rows)))
         if lost.any() and stream.results:
             what = "lines after a resume, before its first step"
             self.notes.append(Note(stream.only(lost), "", left_out=what))
@@ -230,9 +216,8 @@ class Prints:
             self._unread(stream, reason, doubt=is_long and bool(stream.results))
         elif stream.results:
             validates = words.SPLITS.get(words.split_word(stream.split).lower()) == "eval"
-            is_final = (
-                stream.tells_of_best or "final" in (stream.label + stream.values[0].key).lower()
-            )
+            opening = stream.label + stream.values[0].key
+            is_final = stream.tells_of_best or "final" in opening.lower()
             if gaps[-1] == 0:
                 # A setting such as `val_loss_every 2` is worded much like a first evaluation.
                 scores = [
@@ -250,17 +235,15 @@ class Prints:
         """The counter by which its lines count batches of their own, as an evaluation's do."""
         if stream in self.placing.counters:
             return None
-        counters = [c for c in self.line.records.counters_on(stream) if c.kind in ("step", "count")]
-        batch = next(
-            (
-                c
-                for c in reversed(counters)
-                if len(c.rows) == len(stream.at) and (c.moves or c.totals is not None)
-            ),
-            None,
-        )
-        if batch is None:
+        counters = [
+            each
+            for each in self.line.records.counters_on(stream)
+            if each.kind in ("step", "count") and len(each.rows) == len(stream.at)
+            if each.moves or each.totals is not None
+        ]
+        if not counters:
             return None
+        batch = counters[-1]
         several = 3 * len(np.unique(self.line.gaps(stream.at))) <= 2 * len(stream.at)
         unfinished = batch.totals is not None and (batch.counts < batch.totals).any()
         return batch if (several and batch.moves) or (stream.evaluates and unfinished) else None
@@ -293,9 +276,8 @@ class Prints:
         else:
             last[:] = False
         if not last.all():
-            self.notes.append(
-                Note(stream.only(~last), "", left_out="progress lines of an evaluation")
-            )
+            what = "progress lines of an evaluation"
+            self.notes.append(Note(stream.only(~last), "", left_out=what))
 
     def _is_summed_up(self, stream: Stream) -> bool:
         """Whether another line gives the result of most of these evaluations."""
@@ -314,21 +296,20 @@ class Prints:
         speaks = words.is_result(stream.label) or stream.split or stream.counts
         is_regular = len(stream.at) <= 1.5 * gaps and (speaks or 2 * gaps > len(self.line.rows))
         is_alone = len(stream.fields) == len(found) == 1 and len(stream.at) == gaps
-        if is_alone and not (stream.label or is_echo(found[0], stream, self._known)):
+        if is_alone and not stream.label and self._has_news(found, stream):
             self.curves.append(Curves(stream, found, stream))
             self.notes.append(Note(stream, _NAMELESS, "unnamed", ""))
-        elif (
-            is_regular
-            and len(found) <= 4
-            and any(not is_echo(f, stream, self._known) for f in found)
-        ):
+        elif is_regular and len(found) <= 4 and self._has_news(found, stream):
             self.notes.append(Note(stream, "their numbers have no names", "unread"))
 
     def _unread(self, stream: Stream, reason: str, *, doubt: bool = True) -> None:
         for each in stream.values:
             self.account.note(each, reason)
-        if any(f.measures and not is_echo(f, stream, self._known) for f in stream.values):
+        if self._has_news(stream.values, stream):
             self.notes.append(Note(stream, reason, "unread" if doubt else ""))
+
+    def _has_news(self, fields: list[Field], stream: Stream) -> bool:
+        return any(each.measures and not is_echo(each, stream, self._known) for each in fields)
 
     def _take(
         self,
@@ -341,17 +322,12 @@ class Prints:
         whole, plan = whole or stream, self.line.plan
         counters = (plan.counter, plan.epoch, self.placing.counters.get(whole))
         counts = [each.source for each in counters if each and each.stream is whole]
+        episode = plan.counter if plan.counter and plan.counter.kind == "epoch" else None
         lengths = [
-            c.source
-            for c in self.line.records.counters_on(whole)
-            if c.kind in ("step", "count")
-            and c.totals is None
-            and (
-                c.setbacks > 0.1
-                or is_a_length(
-                    c, plan.counter if plan.counter and plan.counter.kind == "epoch" else None
-                )
-            )
+            each.source
+            for each in self.line.records.counters_on(whole)
+            if each.kind in ("step", "count") and each.totals is None
+            if each.setbacks > 0.1 or is_a_length(each, episode)
         ]
         unnamed = [f for f in stream.fields if f.role is Role.UNNAMED and f.measures]
         for each in counts:
@@ -385,20 +361,15 @@ class Prints:
             return "it is in a list whose length changes"
         if self._is_label(each, stream):
             return Use.SETTING
-        if (
-            (len(each.at) == 1 or not each.varies)
-            and 1 + 2 * len(each.at) <= len(stream.at)
-            and not words.is_result(each.key)
-        ):
+        if not (each.varies or words.is_result(each.key)) and 2 * len(each.at) < len(stream.at):
             return "it does not recur with training"
         if each.role is Role.UNNAMED and not (is_loop or kept):
             return "it has no name"
         if stream.on_bar and any(each.key.lower() == known.key.lower() for known in self._known):
             return "a printed line has it too"
         if is_echo(each, stream, self._known):
-            self.echoes += len(each.at) * (
-                each.varies and self.line.plan.loop.statement is not None
-            )
+            if each.varies and self.line.plan.loop.statement is not None:
+                self.echoes += len(each.at)
             return "it repeats another curve"
         return ""
 

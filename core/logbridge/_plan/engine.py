@@ -65,9 +65,8 @@ class Engine:
         least = Likeness.RECURS if self.options.reader or self.options.step_key else least
         guesses_keys = self.reader.generic and not self.options.run_key
         for part in _by_run_keys(table, keys):
-            yield from self._planned(
-                _constants_as_settings(part) if guesses_keys else part, least, guesses_keys
-            )
+            own = _constants_as_settings(part) if guesses_keys else part
+            yield from self._planned(own, least, guesses_keys)
 
     def _planned(
         self, table: Table, least: Likeness, guesses_keys: bool, depth: int = 1
@@ -87,9 +86,8 @@ class Engine:
         elsewhere = other_trainings(best.line, placing) if depth < _MOST_KINDS_OF_TRAINING else None
         if elsewhere is not None:
             own, other = divide(table, elsewhere.astype(np.int64))
-            generic = replace(
-                self, reader=_Prints(self.reader), options=replace(self.options, step_key=None)
-            )
+            options = replace(self.options, step_key=None)
+            generic = replace(self, reader=_Prints(self.reader), options=options)
             others = list(generic._planned(other, Likeness.NAMED, False, depth + 1))
             if others:
                 reporting.report_other_training(best.line, others[0].table, self.remarks)
@@ -109,50 +107,36 @@ class Engine:
             prints = Prints(line, placing, self.account).sort()
             reporting.report_prints(prints, trials, self.remarks)
             table, kept = with_prints(prints, self.remarks)
-            axis.steps, axis.stated, is_setting = (
-                axis.steps[kept],
-                axis.stated[kept],
-                is_setting[kept],
-            )
-            axis.first_row, rows, logged = (
-                int(kept.searchsorted(axis.first_row)),
-                kept.searchsorted(rows),
-                table,
-            )
-            axis.invalid = [(int(kept.searchsorted(row)), text) for row, text in axis.invalid]
+            _keep_rows(axis, kept)
+            is_setting, rows, logged = is_setting[kept], kept.searchsorted(rows), table
             clock = find_time_column(table, table.columns, self.reader, options)
         uses: dict[str, Use | str] = dict.fromkeys(records.no_metrics, "no metric")
         clock_columns = [c for c in clock.columns if c is not table.times] if clock else []
         uses |= {column.key: Use.CLOCK for column in clock_columns}
-        uses |= dict.fromkeys(self._counter_keys(line, table), Use.COUNTER)
+        uses |= dict.fromkeys(self._counter_keys(line), Use.COUNTER)
         self.remarks.left_out += records.left_out
         columns = sort_columns(table, logged.columns, axis, is_setting, uses, self.remarks)
         if columns.metrics:
             reporting.report_axis(line, axis, self.guesses, self.remarks)
-        _scale(
-            axis,
-            replace(options, step_scale=1) if plan.counter and plan.counter.is_scaled else options,
-        )
+        is_scaled = plan.counter and plan.counter.is_scaled
+        _scale(axis, replace(options, step_scale=1) if is_scaled else options)
         course = _course(line, rows, table, columns.metrics)
         return Reading(table, logged, axis, course, clock, columns)
 
-    def _counter_keys(self, line: Timeline, table: Table) -> list[str]:
+    def _counter_keys(self, line: Timeline) -> list[str]:
         """A line may show the batch beside the step, for the eye and not for a chart."""
         counter = line.plan.counter
         if counter is None or not isinstance(counter.source, Column):
             return []
-        has_spares = (
-            self.reader.console and not line.plan.is_stated and counter.kind in ("step", "count")
-        )
-        spare = [
-            c.key for c in line.records.table.columns if words.key_kind(c.key) in ("step", "count")
-        ]
-        is_own = counter.source is line.records.table.steps
-        return [*([] if is_own else [counter.key]), *(spare if has_spares else ())]
+        table, kinds = line.records.table, ("step", "count")
+        keys = [] if counter.source is table.steps else [counter.key]
+        if self.reader.console and not line.plan.is_stated and counter.kind in kinds:
+            keys += [column.key for column in table.columns if words.key_kind(column.key) in kinds]
+        return keys
 
 
 class _Prints(Reader):
-    """Stands in for a dialect's reader where the log holds a training that is not of its dialect."""
+    """Stands in for a dialect's reader, for a training in its log that is of another kind."""
 
     console = True
     time_keys = (words.LOG_CLOCK,)
@@ -183,13 +167,18 @@ def _course(line: Timeline, rows: Ints, table: Table, metrics: list[Column]) -> 
     )
 
 
+def _keep_rows(axis: Axis, kept: Ints) -> None:
+    axis.steps, axis.stated = axis.steps[kept], axis.stated[kept]
+    axis.first_row = int(kept.searchsorted(axis.first_row))
+    axis.invalid = [(int(kept.searchsorted(row)), text) for row, text in axis.invalid]
+
+
 def _scale(axis: Axis, options: LogOptions) -> None:
     scale, offset = options.step_scale, options.step_offset
     if scale != 1 or offset:
         axis.steps = scaled_steps(axis.steps, options)
-        axis.origin += (f" times {scale:g}" if scale != 1 else "") + (
-            f" {offset:+}" if offset else ""
-        )
+        axis.origin += f" times {scale:g}" if scale != 1 else ""
+        axis.origin += f" {offset:+}" if offset else ""
 
 
 def _by_run_keys(table: Table, keys: list[Field] | tuple[Field, ...]) -> list[Table]:
@@ -199,15 +188,9 @@ def _by_run_keys(table: Table, keys: list[Field] | tuple[Field, ...]) -> list[Ta
     # `lr 0.1` and then `fold 1` head the same rows, so a heading goes with what follows it.
     heads = np.zeros(table.size, bool)
     for stream in table.printed:
-        heads[stream.at] = not stream.results and any(
-            np.isin(stream.at[:1], key.at) for key in keys
-        )
-    below = np.flatnonzero(~heads)
-    rows = (
-        below[below.searchsorted(rows).clip(max=len(below) - 1)]
-        if heads.any() and len(below)
-        else rows
-    )
+        heads[stream.at] = not stream.results and any(stream.at[0] in key.at for key in keys)
+    if heads.any() and len(below := np.flatnonzero(~heads)):
+        rows = below[below.searchsorted(rows).clip(max=len(below) - 1)]
     _, firsts, codes = np.unique(codes_on(keys, rows), return_index=True, return_inverse=True)
     order, names = np.argsort(firsts), {key.key for key in keys}
     table = replace(table, columns=[column for column in table.columns if column.key not in names])

@@ -140,7 +140,7 @@ def _share_left_out(stream: Stream, line: Timeline) -> float:
     keys = {f.key.lower() for f in stream.counts if f.varies and not _sequences.repeats(f.values)}
     counts_alike = plan.counter and plan.counter.key.lower() in keys
     is_in_batches = stream.evaluates and any(each.totals is not None for each in stream.counts)
-    if counts_alike or is_in_batches or stream.tells_of_best or words.is_notice(stream.label):
+    if counts_alike or is_in_batches or stream.is_notice:
         return 0
     gaps = line.gaps(stream.at)
     main = main_field(stream)
@@ -161,19 +161,15 @@ def _of_the_counter(line: Timeline) -> Iterator[tuple[Evidence, float]]:
         yield CUTS_ROWS, bool(plan.restarts)
         # An epoch's heading comes again too, but at even intervals.
         is_uneven = len(set(np.diff(plan.restarts))) > 2
-        yield (
-            BEGINS_AGAIN,
-            1.5 * bool(plan.restarts) if plan.loop.headers is not None else is_uneven,
-        )
+        has_headers = bool(plan.restarts) and plan.loop.headers is not None
+        yield BEGINS_AGAIN, 1.5 if has_headers else is_uneven
         return
-    stands_still = (
-        not (counter.moves or (plan.joins and epoch and epoch.moves)) and len(line.rows) > 1
-    )
+    moves = counter.moves or (plan.joins and epoch and epoch.moves) or len(line.rows) == 1
     by_kind = {"step": STEP, "count": COUNT, "epoch": EPOCH, "": RISES}
     if counter.lender:
         yield ON_A_HEADING, {"step": 1.1, "count": 1.05, "epoch": 1, "": 0.6}[counter.kind]
     else:
-        yield by_kind[counter.kind], 0.05 if stands_still else 1
+        yield by_kind[counter.kind], 1 if moves else 0.05
     yield UNEVEN, not counter.kind and not counts_evenly(counter, plan.loop)
     yield COVERS, 1 - len(line.rows) / len(plan.loop.at)
     if plan.joins and epoch and epoch.kind != "epoch":
@@ -188,7 +184,7 @@ def _of_the_loop(loop: Stream) -> Iterator[tuple[Evidence, float]]:
     has_a_loss = words.is_loss(loop.label) or any(words.is_loss(each.key) for each in results)
     yield LOSS if has_a_loss else RESULT if results else MEASUREMENT, bool(results or loop.measures)
     yield EVALUATION, loop.evaluates
-    yield NOTICE, loop.tells_of_best or words.is_notice(loop.label)
+    yield NOTICE, loop.is_notice
     yield BAR, loop.on_bar
     yield ONE_LINE, len(loop.at) == 1
     changes = np.count_nonzero(np.diff(main_field(loop).values[:100_000]))

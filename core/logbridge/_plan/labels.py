@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._model import Floats
 from logbridge.syntax._streams import Field, Role, Stream, main_field, merged
@@ -28,9 +29,8 @@ def takes_turns(values: Floats) -> bool:
     """Whether a few values come again and again, as `client` goes 0, 1, 2 in each round."""
     distinct = len(np.unique(values[: 100 * MOST_IN_TURN]))
     returns = int((np.diff(values) < 0).sum())
-    return 1 < distinct <= min(MOST_IN_TURN, len(values) / 2) and 0 < 3 * distinct * returns >= len(
-        values
-    )
+    are_few = 1 < distinct <= min(MOST_IN_TURN, len(values) / 2)
+    return are_few and 3 * distinct * returns >= len(values)
 
 
 def by_label(streams: list[Stream], run_keys: Sequence[str]) -> list[Stream]:
@@ -75,9 +75,19 @@ def _label_of(stream: Stream) -> Field | None:
             for counter in stream.counts:
                 if len(counter.at) == len(label.at):
                     changes &= np.diff(counter.values) == 0
-            if 3 * changes.sum() >= len(label.at) and takes_turns(label.values):
+            is_in_turn = 3 * changes.sum() >= len(label.at) and takes_turns(label.values)
+            if is_in_turn and (stream.counts or not _counts_trainings_anew(label, stream)):
                 return label
     return None
+
+
+def _counts_trainings_anew(label: Field, stream: Stream) -> bool:
+    """An epoch of no usual name comes in turn too, but the loss starts afresh with it."""
+    main, turns = main_field(stream), np.flatnonzero(label.values == label.values[0])[1:]
+    if not (words.is_loss(main.key) and len(main.at) == len(label.at) and len(turns)):
+        return False
+    first_turn = main.values[: turns[0]]
+    return _sequences.progresses(first_turn) and _sequences.afresh(main.values, turns).mean() > 0.5
 
 
 def joined_phases(streams: list[Stream]) -> list[Stream]:
@@ -85,24 +95,20 @@ def joined_phases(streams: list[Stream]) -> list[Stream]:
     alike: dict[object, list[Stream]] = {}
     for stream in sorted(streams, key=lambda stream: -len(stream.at))[:_MOST_PHASES]:
         moving = tuple(each.key.lower() for each in stream.counts if each.varies)
-        if (
-            moving
-            and stream.results
-            and not (stream.tells_of_best or words.is_notice(stream.label))
-        ):
+        if moving and stream.results and not stream.is_notice:
             alike.setdefault((moving, main_field(stream).key, stream.on_bar), []).append(stream)
     joined: dict[Stream, Stream | None] = {}
     for first, *others in alike.values():
         if phases := [each for each in others if _stands_apart(each, first)]:
-            keys = {each.key.lower(): each.key for each in first.counts}
-            respelled = [
-                replace(
-                    s, fields=[replace(f, key=keys.get(f.key.lower(), f.key)) for f in s.fields]
-                )
-                for s in phases
-            ]
+            respelled = [_spelled_as(first, each) for each in phases]
             joined |= {first: merged([first, *respelled]), **dict.fromkeys(phases)}
     return [whole for stream in streams if (whole := joined.get(stream, stream))]
+
+
+def _spelled_as(model: Stream, stream: Stream) -> Stream:
+    keys = {each.key.lower(): each.key for each in model.counts}
+    fields = [replace(each, key=keys.get(each.key.lower(), each.key)) for each in stream.fields]
+    return replace(stream, fields=fields)
 
 
 def _stands_apart(stream: Stream, other: Stream) -> bool:

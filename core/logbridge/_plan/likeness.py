@@ -24,7 +24,7 @@ class Likeness(IntEnum):
     """Its counter or its measurement has a usual name."""
 
 
-def likeness(plan: Plan) -> Likeness:
+def likeness(plan: Plan, rows_in_all: int) -> Likeness:
     loop = plan.loop
     size, of_losses = len(loop.at), words.is_loss(loop.label)  # `Losses {'ner': 3.2}`
     counters = [each for each in (plan.counter, plan.epoch) if each and (each.moves or size == 1)]
@@ -57,15 +57,10 @@ def likeness(plan: Plan) -> Likeness:
         for each in telling
     ):
         return Likeness.NAMED
-    is_a_bare_column = (
-        unnamed and len(loop.fields) == 1 and not loop.label and size >= _FEWEST_SCORES
-    )
-    if is_a_bare_column and _sequences.progresses(loop.fields[0].values):
+    is_bare = unnamed and len(loop.fields) == 1 and not loop.label
+    fills_the_file = size >= max(_FEWEST_SCORES, rows_in_all / 2)
+    if is_bare and fills_the_file and _sequences.progresses(loop.fields[0].values):
         return Likeness.COUNTS
     if counters and size > 2 and (loop.measures or (is_usual and unnamed)):
         return Likeness.COUNTS
-    return (
-        Likeness.RECURS
-        if varying or unnamed or any(f.varies for f in loop.values)
-        else Likeness.NONE
-    )
+    return Likeness.RECURS if unnamed or any(f.varies for f in loop.values) else Likeness.NONE

@@ -35,7 +35,7 @@ class Placing:
 def place(line: Timeline) -> Placing:
     records, plan = line.records, line.plan
     size = records.table.size
-    if plan.counter is None and plan.loop.statement is None and (plan.is_stated or not plan.epoch):
+    if plan.counter is None and plan.loop.statement is None and not plan.follows_epochs:
         steps = _block_numbers(size, records.table.columns)
         starts = np.array([0, *line.rows[list(plan.restarts)]])
         steps -= steps[starts][latest_index(starts, np.arange(size))] if plan.restarts else 0
@@ -167,12 +167,8 @@ def _is_the_loops(
         return True
     counts = counter.counts
     # `Step 1` of a worked example, or `truncated at step 1000`, is no step of training.
-    if (
-        len(counts) > 2
-        and theirs.moves
-        and 2 * (counts == counts[0]).sum() > len(counts)
-        and counts[0] == counts[-1]
-    ):
+    is_stuck = counts[0] == counts[-1] and 2 * (counts == counts[0]).sum() > len(counts) > 2
+    if is_stuck and theirs.moves:
         return False
     if counter.totals is not None and theirs.totals is not None:
         if not np.isin(counter.totals, theirs.totals).all():
@@ -198,13 +194,8 @@ def _is_the_loops(
     goes_by_ones = is_first.all() and (np.diff(counts) == 1).all() and (np.diff(reached) > 1).all()
     is_the_epoch = epoch is not None and (counts == epoch.latest(counter.rows)).all()
     is_strange = (2 * counts <= reached).all() and not np.isin(counts, line.steps).all()
-    return not (
-        starts_again
-        or goes_by_ones
-        or is_the_epoch
-        or is_strange
-        or 2 * is_first.sum() <= len(gaps)
-    )
+    is_crowded = 2 * is_first.sum() <= len(gaps)
+    return not (starts_again or goes_by_ones or is_the_epoch or is_strange or is_crowded)
 
 
 def _place_stepless(
@@ -260,9 +251,8 @@ def _place_by_epoch(placing: Placing, line: Timeline, epoch: Counter) -> None:
     # One loop may count its epochs from 0 and report them from 1.
     if not len(lags) or (len(lags) > 1 and not np.ptp(lags) and abs(lags[0]) == 1):
         return
-    is_held_back = (
-        len(gaps) > 2 and 2 * np.count_nonzero(np.diff(gaps)) < len(np.unique(epoch.counts)) - 1
-    )
+    blocks = np.count_nonzero(np.diff(gaps))
+    is_held_back = len(gaps) > 2 and 2 * blocks < len(np.unique(epoch.counts)) - 1
     order = np.argsort(line.epochs, kind="stable")
     epochs, ends = line.epochs[order], line.steps if line.ends is None else line.ends
     for at in np.flatnonzero((lags > 0) | is_held_back).tolist():

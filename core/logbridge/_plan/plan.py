@@ -17,6 +17,8 @@ class Plan:
     """What counts the rounds of the counter, or of the rows."""
     joins: bool = False
     """The counter starts again in each epoch, and the steps go on."""
+    follows_epochs: bool = False
+    """For numbered rows: they are batches, so the numbers go back where the epoch does."""
     restarts: tuple[int, ...] = ()
     """For numbered rows: the indices at which a new training begins."""
     run_keys: tuple[Field, ...] = ()

@@ -34,20 +34,14 @@ def with_prints(prints: Prints, remarks: Remarks) -> tuple[Table, Ints]:
     added = [Column(key, *_joined(parts), beside_dialect=is_beside) for key, parts in cells.items()]
     columns = [c for c in table.columns if c.key != words.LOG_CLOCK] + added
 
-    # Other lines must leave no trace: their stamps are no clock, and a bar's last frame will change.
+    # Other lines leave no trace: their stamps are no clock, and a bar's last frame will change.
     used = np.ones(table.size, bool)
     for stream in table.printed:
         used[stream.at] = False
-    lenders = [
-        each.lender.rows for each in (line.plan.counter, line.plan.epoch) if each and each.lender
-    ]
-    for rows in (
-        line.rows,
-        *lenders,
-        *(c.rows for c in added),
-        [row - 1 for row, f in facts if f.summary],
-    ):
+    lenders = [c.lender.rows for c in (line.plan.counter, line.plan.epoch) if c and c.lender]
+    for rows in (line.rows, *lenders, *(column.rows for column in added)):
         used[rows] = True
+    used[[row - 1 for row, fact in facts if fact.summary]] = True
     hashes, rows_before = table.hashes.copy(), np.append(0, np.cumsum(used))
     for column in added:
         hashes[column.rows] += mix(column.values, salt_for(column.key))

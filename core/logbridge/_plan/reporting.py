@@ -30,7 +30,7 @@ def axis_of(line: Timeline, placing: Placing) -> Axis:
     plan, table = line.plan, line.records.table
     axis, counter = Axis(placing.steps, placing.stated, placing.first_row), plan.counter
     if counter is None:
-        if plan.epoch and not plan.is_stated:
+        if plan.epoch and plan.follows_epochs:
             axis.origin += f', since each "{plan.epoch.key.lower()}" has several rows'
         return axis
     keys = table.step_keys if counter.source is table.steps else [counter.key]
@@ -57,11 +57,8 @@ def axis_of(line: Timeline, placing: Placing) -> Axis:
 
 def _invalid(column: Column) -> list[tuple[int, str]]:
     """The rows whose step is no whole number, with what they hold."""
-    if (
-        not (column.texts or column.exact)
-        and (column.values % 1 == 0).all()
-        and (np.abs(column.values) < 2**63).all()
-    ):
+    values = column.values
+    if not (column.texts or column.exact or (values % 1).any() or (np.abs(values) >= 2**63).any()):
         return []
     valid = column_counter(column).rows
     numbers = np.flatnonzero(~np.isin(column.rows, valid)).tolist()
@@ -76,30 +73,25 @@ def report_axis(line: Timeline, axis: Axis, guesses: list[str], remarks: Remarks
     plan, table = line.plan, line.records.table
     if plan.counter and not plan.is_stated:
         why = "it is a whole number that rises"
-        why = (
-            "of the usual counter names, it moves and is on most rows" if plan.counter.kind else why
-        )
+        if plan.counter.kind:
+            why = "of the usual counter names, it moves and is on most rows"
         guess = f'steps are "{axis.key}": {why}; --step-key overrides'
         guesses += [] if guess in guesses else [guess]
     if plan.counter and isinstance(plan.counter.source, Field) and plan.counter.source.rounded:
         message = f'steps are rounded to thousands, as in "{_quoted(plan.loop, table)}"'
         remarks.doubt("rounded-steps", message, table.lines[line.rows[0]], [["--step-key", "none"]])
     if not (plan.counter or line.records.options.step_key or (plan.epoch and plan.epoch.moves)):
-        named = [(c.key, c.values) for c in table.columns] + [
-            (f.key, f.values) for f in plan.loop.counts
-        ]
-        reason = "no field counts steps"
-        for key, values in reversed(named):
-            if words.key_kind(key) in ("step", "epoch") and len(values):
-                cause = (
-                    "holds fractions"
-                    if (values % 1).any()
-                    else "goes back and forth"
-                    if np.ptp(values)
-                    else "never moves"
-                )
-                reason = f'"{key}" {cause}'
+        reason = _why_no_counter([*table.columns, *plan.loop.counts])
         remarks.warn(f"{reason}, so rows are numbered from 0; --step-key names a counter")
+
+
+def _why_no_counter(fields: list[Column | Field]) -> str:
+    for each in fields:
+        if words.key_kind(each.key) in ("step", "epoch") and len(each.values):
+            if (each.values % 1).any():
+                return f'"{each.key}" holds fractions'
+            return f'"{each.key}" {"goes back and forth" if np.ptp(each.values) else "never moves"}'
+    return "no field counts steps"
 
 
 def report_columns(records: Records, remarks: Remarks) -> None:
@@ -136,9 +128,8 @@ def report_prints(prints: Prints, trials: list[Trial], remarks: Remarks) -> None
                 keys = {each.key for each in stream.fields if each.measures}
                 remarks.asks_to_rename[message] = keys
                 if note.doubt == "last-batch":
-                    remarks.fixes[message] = [
-                        [word for key in sorted(keys) for word in ("--exclude", key)]
-                    ]
+                    flags = [word for key in sorted(keys) for word in ("--exclude", key)]
+                    remarks.fixes[message] = [flags]
     remarks.leave_out("values that only repeat another curve", prints.echoes)
     if any(curves.stream.on_bar for curves in prints.curves):
         remarks.warn("some values are those a progress bar showed: sampled, and maybe smoothed")
@@ -155,9 +146,8 @@ def _leave_unread(prints: Prints, *, doubt: bool) -> None:
     for stream in (*(each.stream for each in prints.curves), *prints.closing):
         for each in stream.values:
             prints.account.note(each, reason)
-        prints.notes += (
-            [Note(stream, reason, "unread")] if len(stream.at) > 1 and stream.measures else []
-        )
+        if len(stream.at) > 1 and stream.measures:
+            prints.notes.append(Note(stream, reason, "unread"))
     prints.curves, prints.closing = [], []
     for note in prints.notes:
         note.doubt = note.doubt if doubt and note.left_out else ""

@@ -9,7 +9,7 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Ints
-from logbridge._plan.labels import MOST_IN_TURN, may_label, takes_turns
+from logbridge._plan.labels import may_label, takes_turns
 from logbridge._plan.records import Records
 from logbridge._records import text_columns
 from logbridge._records.table import Column, Table, find_column, latest_index, no_such_field
@@ -37,9 +37,8 @@ def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
             label = merged([Stream(s.at, [_renamed(s.fields[0], key)]) for s in printed]).fields[0]
             found.append(label)
         else:
-            known = [c.key for c in table.columns] + [
-                f.key for s in table.printed for f in s.values
-            ]
+            known = [column.key for column in table.columns]
+            known += [each.key for stream in table.printed for each in stream.values]
             raise no_such_field("--run-key", key, known)
     run = text_columns.first_of(table.columns, words.RUN_WORDS, text=True)
     if run is not None and not keys and len(set(run.texts)) > 1:
@@ -68,19 +67,15 @@ def guessed_run_keys(loop: Stream, records: Records) -> tuple[Field, ...]:
     for label in sorted(labels, key=lambda label: not words.names_a_run(label.key)):
         codes, is_usual = codes_on([label], loop.at), words.names_a_run(label.key)
         groups = int(codes.max()) + 1
-        if (
-            groups < 2
-            or size < 2 * groups
-            or (groups < len(np.unique(label.values)) and not is_usual)
-        ):
+        is_on_the_loop = is_usual or groups == len(np.unique(label.values))
+        if not (is_on_the_loop and 2 <= groups <= size / 2):
             continue
         finer = _combined([positions, codes], size)
         overlap = bool(places) and finer.max() + 1 >= 1.1 * (positions.max() + 1)
         # One training may draw a task, or the seed of a level, anew at each step.
         is_drawn = groups > _MOST_SEEDS or re.search("task|_", words.plain(label.key))
-        overlap = overlap or (
-            bool(places) and is_usual and not is_drawn and _overlap(places[0], codes)
-        )
+        if places and is_usual and not (is_drawn or overlap):
+            overlap = _overlap(places[0], codes)
         in_blocks = np.count_nonzero(np.diff(codes)) < groups and size >= _ROWS_OF_A_CURVE * groups
         repeats = words.plain(label.key).partition("_")[0] in _REPEATS
         if overlap or (in_blocks and repeats and not chosen):
@@ -113,20 +108,7 @@ def _may_be_a_label(column: Column, table: Table) -> bool:
         values = column.values
         if len(values) < 2 or (values[:1000] % 1).any() or not may_label(column.key):
             return False
-        is_in_blocks = 0 < np.count_nonzero(np.diff(values)) < min(MOST_IN_TURN, len(values) / 4)
-        return words.names_a_run(column.key) or (
-            values.min() <= 1
-            and (
-                takes_turns(values)
-                or (
-                    is_in_blocks
-                    and values.max() < MOST_IN_TURN
-                    and len(table.columns) > 2
-                    and words.key_kind(column.key) == ""
-                    and False
-                )
-            )
-        )
+        return words.names_a_run(column.key) or (values.min() <= 1 and takes_turns(values))
     if words.key_kind(column.key) or words.is_time(column.key):
         return False
     # As in `"type": "epoch"`, which tells one kind of row from another.

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from logbridge._errors import LogbridgeError
 from logbridge._model import Floats, Ints, Mask
@@ -35,26 +36,25 @@ class Timeline:
 
     def launch_of(self, at: Ints) -> Ints:
         """A number for each position, which differs from one launch to the next."""
-        found: Ints = np.cumsum(self.between)[self.gaps(at) - 1]
-        return found
+        return np.cumsum(self.between, dtype=np.int64)[self.gaps(at) - 1]
 
     @cached_property
     def values(self) -> Floats:
         """Those of the loop's main field."""
         main = main_field(self.plan.loop)
-        return main.values[
-            slice(None) if main.at is self.rows else latest_index(main.at, self.rows)
-        ]
+        if main.at is self.rows:
+            return main.values
+        return main.values[latest_index(main.at, self.rows)]
 
     @cached_property
     def epochs(self) -> Ints | None:
         return self.plan.epoch.latest(self.rows) if self.plan.epoch else None
 
     @cached_property
-    def changes(self) -> Ints:
+    def changes(self) -> NDArray[np.int8]:
         """From each row to the next: 1 if the step advances, -1 if it goes back, or 0."""
         later, earlier = self.steps[1:], self.steps[:-1]
-        found: Ints = (later > earlier).view(np.int8) - (later < earlier).view(np.int8)
+        found = (later > earlier).view(np.int8) - (later < earlier).view(np.int8)
         found[[at - 1 for at in self.plan.restarts]] = -1
         return found
 
@@ -65,9 +65,8 @@ class Timeline:
         found, has_one = [np.array(table.launches, np.int64)], np.zeros(len(at_rest), bool)
         advances = self.changes.max(initial=0) > 0
         for stream in sorted(self.records.printed, key=lambda stream: stream.at[0]):
-            if stream.resumes or (
-                advances and stream.at[0] < self.rows[0] and not stream.speaks_of_results
-            ):
+            opens = advances and stream.at[0] < self.rows[0] and not stream.speaks_of_results
+            if stream.resumes or opens:
                 gaps = self.gaps(stream.at)
                 if stream.resumes or at_rest[gaps].all():
                     # The first of the opening lines is where the launch begins.
@@ -76,17 +75,14 @@ class Timeline:
         if self.plan.loop.statement is not None and self.plan.counter and self._ties_are_rare:
             # A training of one epoch is followed by more lines than usual, and by that epoch again.
             sizes = np.diff(table.lines[self.rows])
-            found.append(
-                self.rows[1:][(self.changes == 0) & (sizes > np.median(sizes)) & ~has_one[1:-1]]
-            )
+            is_apart = (self.changes == 0) & (sizes > np.median(sizes))
+            found.append(self.rows[1:][is_apart & ~has_one[1:-1]])
         return np.unique(np.concatenate(found))
 
     @cached_property
     def is_launched(self) -> Mask:
         """For each row, whether a launch began since the row before."""
-        return (
-            np.diff(self.launches.searchsorted(self.rows, "right"), prepend=len(self.launches)) > 0
-        )
+        return np.diff(gaps_among(self.launches, self.rows), prepend=len(self.launches)) > 0
 
     @cached_property
     def resumes(self) -> Ints:
@@ -124,9 +120,10 @@ def timeline_of(plan: Plan, records: Records) -> Timeline:
 def _row_numbers(plan: Plan) -> Ints:
     """Where an epoch is trained again, the numbers go back to where it began."""
     size = len(plan.loop.at)
-    if plan.epoch is None or not (epochs := plan.epoch.latest(plan.loop.at)).size or plan.is_stated:
+    if not (plan.epoch and plan.follows_epochs):
         starts = np.array([0, *plan.restarts])
-        return np.arange(size) - starts[latest_index(starts, np.arange(size))]
+        return np.subtract(np.arange(size), starts[latest_index(starts, np.arange(size))])
+    epochs = plan.epoch.latest(plan.loop.at)
     numbers, kept = np.empty(size, np.int64), list[int]()
     for start, end in pairwise([0, *(np.flatnonzero(np.diff(epochs) < 0) + 1), size]):
         del kept[bisect_left(kept, epochs[start]) :]
@@ -167,8 +164,9 @@ def _trainings(epochs: Ints, counts: Ints, totals: Floats | None) -> list[int]:
 
 
 def _stated_length(counts: Ints, totals: Floats | None) -> int | None:
-    total = 0 if totals is None else totals[0]
-    if not 0 < total < 2**53 or (totals != total).any() or counts.max() > total:
+    if totals is None or not 0 < (total := totals[0]) < 2**53:
+        return None
+    if (totals != total).any() or counts.max() > total:
         return None
     # `[0/624]` to `[624/624]` states the last index.
     return int(total) + (_from_zero(counts) and bool(counts.max() == total))

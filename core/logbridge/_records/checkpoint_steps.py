@@ -54,7 +54,7 @@ def in_logged_order(table: Table) -> Table:
 
 
 def _is_newest_first(table: Table) -> bool:
-    """The outermost counter falls from row to row, and rises at most from one training to the next."""
+    """The outermost counter falls from row to row, and rises only between trainings."""
     by_kind = {words.key_kind(c.key): c for c in reversed(table.columns) if len(c.rows)}
     counters = (
         [table.steps] if len(table.steps.rows) else [by_kind.get("epoch"), by_kind.get("step")]

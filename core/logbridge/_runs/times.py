@@ -127,7 +127,7 @@ def _without_restarts(time_column: TimeColumn, restarts: list[int]) -> Floats:
 
 
 def _rows_timed(rows: Ints, steps: Ints) -> Ints:
-    """For each reading of the clock, the first row that it times: that of its step, if it is new."""
+    """For each reading of the clock, the first row that it times: its step's, if that is new."""
     if len(rows) == len(steps):
         return rows
     blocks = np.flatnonzero(np.append(True, np.diff(steps) != 0))

@@ -139,6 +139,11 @@ class Stream:
         return words.says_best(" ".join([self.label, *(each.key for each in self.values[:1])]))
 
     @property
+    def is_notice(self) -> bool:
+        """It tells of a best or saved model, and comes when there is one."""
+        return self.tells_of_best or words.is_notice(self.label)
+
+    @property
     def before_counters(self) -> list[Field]:
         """Values that stand before the counters and may be settings: `alpha=0.1 | Episode 5`."""
         first = list(

@@ -27,7 +27,9 @@ def runs_in(name, content):
     """For each run, {key: {step: value}} less the epoch; and the doubts."""
     found = []
     options = logbridge.Options(names="original")
-    report = logbridge.inspect(write(name, content), options, on_source=lambda _, r: found.extend(r))
+    report = logbridge.inspect(
+        write(name, content), options, on_source=lambda _, r: found.extend(r)
+    )
     curves = [
         {
             key: dict(zip(series.steps.tolist(), series.values.tolist(), strict=True))

@@ -25,9 +25,9 @@ def holds_curves(data: Any, source: Source) -> bool:
     """For `detect`. In a file that the user did not name, they must be called like curves."""
     name = stem(source.name)
     # The curves of a long document may lie past its head.
-    if isinstance(data, dict) and len(source.head) >= HEAD_BYTES and is_json(source):
-        if source.named or words.names_a_history(name) or words.is_result(name):
-            return True
+    is_long = isinstance(data, dict) and len(source.head) >= HEAD_BYTES and is_json(source)
+    if is_long and (source.named or words.names_a_history(name) or words.is_result(name)):
+        return True
     likelihoods = likelihoods_of(walk(data), name)
     curves = select(likelihoods)
     if any(likelihoods[block] > Likelihood.UNKNOWN for block in curves):

@@ -82,7 +82,7 @@ def _on_every_frame(fields: list[Field], stream: Stream) -> list[Field]:
 
 
 def _new_values(bar: Field, same_bar: Mask, same_count: Mask, unchanged: Mask) -> Mask:
-    """A bar is drawn when its count moves and again when its values do, so most frames are stale."""
+    """A bar is drawn when its count moves and when its values do, so many frames are stale."""
     is_last_at_its_count = np.append(~same_count, True)
     is_new = np.append(True, ~unchanged)
     # A value that stands until the count moves on is taken there, with that count's last frame.
@@ -92,16 +92,15 @@ def _new_values(bar: Field, same_bar: Mask, same_count: Mask, unchanged: Mask) -
     keep: Mask = is_last_at_its_count & ((bar.values > 0) | is_new | np.append(False, same_count))
     keep[shown_until[gives_way]] = True
     # A later bar opens with the values that the one before it closed with.
-    opens_stale = (bar.values == 0) & np.append(False, np.logical_or.accumulate(~same_bar))
-    keep &= ~(opens_stale & _equals_previous_bar(is_new, same_bar))
-    return keep
-
-
-def _equals_previous_bar(is_new: Mask, same_bar: Mask) -> Mask:
     bars = np.append(0, np.cumsum(~same_bar))
     first_shown = np.maximum.accumulate(np.where(is_new, np.arange(len(is_new)), 0))
-    found: Mask = bars[first_shown] < bars
-    return found
+    keep &= ~((bar.values == 0) & (bars[first_shown] < bars))
+    # Values that are set before the count moves stand at 0 to N - 1, and again at N.
+    counts_from_zero = np.isin(bars, bars[keep & (bar.values == 0)])
+    keep &= ~(
+        counts_from_zero & (bar.values == bar.totals) & (bar.values[first_shown] < bar.values)
+    )
+    return keep
 
 
 def _is_of_an_epoch(field: Field) -> bool:

@@ -231,16 +231,13 @@ class _Namer:
             and re.fullmatch(r"[\s\])]*(?:[:=]|is|was)[\s:]*", slot.before)
         ):
             return Role.VALUE, self._subject
-        if (
-            at == 0
-            and (about := re.fullmatch(r"([\w /-]{1,40})[,;\t] *", slot.before))
-            and words.is_result(about[1])
-        ):
-            return Role.VALUE, about[1]  # `Loss, 0.3`
+        cell = re.fullmatch(r"([\w /-]{1,40})[,;\t] *", slot.before) if at == 0 else None
+        if cell and words.is_result(cell[1]):
+            return Role.VALUE, cell[1]  # `Loss, 0.3`
         if slot.unit == "%" and slot.before.strip() == "(" and not late and self._counters:
             return Role.UNREAD, "how far a count has come"
-        if duration(f"1{slot.unit}") and (about := re.search(r"(\w+) took:? $", slot.before)):
-            return Role.VALUE, f"{about[1]} duration"
+        if duration(f"1{slot.unit}") and (timed := re.search(r"(\w+) took:? $", slot.before)):
+            return Role.VALUE, f"{timed[1]} duration"
         if rate := re.search(r"(?i)(learning.rate|\blr) to $", slot.before):
             return Role.VALUE, rate[1]
         if name := name_after(slot.after) if slot.unit in ("", "%") else "":

@@ -29,7 +29,8 @@ _TOKEN = (
 _UNIT = (
     r"(?:(%|/s(?:/[a-z]{1,6})?\b|[A-Za-zµ]{1,10}(?:/[A-Za-z]{1,8})?\b)"
     r"| (%|(?:[mµu]?s|secs?|seconds?|mins?|minutes?|h|hours?|hrs?|days?|dB|[kKMG]i?B|[AP]M"
-    r"|[A-Za-z]{1,10}/(?:s|sec|it|step|iter|batch))\b)(?! (?!\d+ (?:hour|min|sec))[-\d]))(?! ?[:=] ?[-\d])"
+    r"|[A-Za-z]{1,10}/(?:s|sec|it|step|iter|batch))\b)"
+    r"(?! (?!\d+ (?:hour|min|sec))[-\d]))(?! ?[:=] ?[-\d])"
 )
 _DELIMITER = (
     r"[,;|\t{}\[\]<>=*#!\"~]|(?<!\d):|:(?!\d)|'(?!s )|"

@@ -61,7 +61,7 @@ def transcribe(
     streams = _finished(streams, scan, account, source, every_frame)
     _report_limits(scan, source)
     if scan.cut_at and every_frame:
-        message = "a narrow terminal cut the progress bar among its values, and those past the cut are lost"
+        message = "a narrow terminal cut the progress bar, and its values past the cut are lost"
         source.doubt("cut-short", message, line=scan.cut_at)
     return Transcript(scan, _with_events(streams, scan), read_bulk(scan, account))
 
@@ -137,7 +137,7 @@ def _report_limits(scan: Scan, source: Source) -> None:
     for at, what in (
         (
             scan.positions[0],
-            f"it has more than {MOST_SHAPES:,} shapes of line, and the first line of each later one",
+            f"it has more than {MOST_SHAPES:,} shapes of line; the first line of each later one",
         ),
         *(
             (scan.positions[index], f"a line of over {MOST_FIELDS:,} numbers")
