@@ -196,7 +196,9 @@ def _ways(
         return
     fits_an_epoch = bool(length) and counter.counts.max() <= length
     if epoch and (fits_an_epoch or starts_again_in(counter, epoch)):
-        yield Plan(loop, counter, epoch, joins=True)
+        # Headings such as `Class 1` come again in each epoch too.
+        if counter.kind or not counter.lender or options.step_key:
+            yield Plan(loop, counter, epoch, joins=True)
         return
     turns = np.flatnonzero(counter.counts[1:] < counter.counts[:-1]) + 1
     is_settled = (epoch and epoch.moves) or counter.source is records.table.steps

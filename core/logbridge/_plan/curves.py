@@ -171,6 +171,8 @@ class Prints:
         most, crowded = turn[inside].max(initial=0) + 1, (turn > 0) & ~is_copy & inside
         if most > 1 and not counted and words.is_notice(stream.label):
             self._unread(stream, "they are notices, and several come at one step", doubt=False)
+        elif counted and stream.headers is not None:
+            self._take(stream, values)
         elif 1 < most <= _MOST_TURNS and (turn[inside] == 1).sum() > 1:
             for index in range(most):
                 self._take(stream, values, turn == index)

@@ -68,11 +68,8 @@ def _picks_from(field: Field, source: Field, stream: Stream) -> bool:
     # The best may be of steps that printed no line.
     if steady and words.plain(field.key).startswith("best") and source.at is field.at:
         return True
-    if (
-        not steady
-        and not words.is_notice(stream.label)
-        and "best" not in f"{stream.label} {field.key}".lower()
-    ):
+    says_so = words.is_notice(stream.label) or "best" in f"{stream.label} {field.key}".lower()
+    if not (steady or says_so):
         return False
     return any(_among(values, source.values * scale).mean() >= 0.8 for scale in (1, 100))
 
@@ -86,10 +83,9 @@ def _equal(values: Floats, others: Floats) -> bool:
     if not abs(values[-1] - others[-1]) <= 0.051:
         return False
     slack = _slack(values, others)
-    # Values of a digit or two agree by chance.
-    telling = (
-        len(np.unique(values)) > 2 or slack < 1e-3 * abs(values[-1]) or (values == others).all()
-    )
+    # Values of a digit or two agree by chance, and so do any that move less than the rounding.
+    moves = len(np.unique(values)) > 2 and np.ptp(values) > 2 * slack
+    telling = moves or slack < 1e-3 * abs(values[-1]) or (values == others).all()
     return bool(telling and np.allclose(values, others, rtol=1e-4, atol=slack))
 
 

@@ -21,13 +21,10 @@ def other_trainings(line: Timeline, placing: Placing) -> Mask | None:
         gaps = line.gaps(stream.at)
         if not counts or stream is plan.loop or not line.between[gaps].all():
             continue
-        is_placed = stream in placing.counters or len(
-            np.unique(placing.steps[stream.at])
-        ) > 2 * len(np.unique(gaps))
-        trains = not (stream.evaluates or stream.tells_of_best) and any(
-            f.measures for f in stream.results
-        )
-        if trains and not is_placed:
+        steps = len(np.unique(placing.steps[stream.at]))
+        is_placed = stream in placing.counters or steps > 2 * len(np.unique(gaps))
+        has_results = any(each.measures for each in stream.results)
+        if has_results and not (is_placed or stream.evaluates or stream.tells_of_best):
             for gap in np.flatnonzero(np.bincount(gaps) >= 3):
                 at = stream.at[gaps == gap]
                 block = int(np.median(np.diff(at)))

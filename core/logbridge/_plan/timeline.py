@@ -121,8 +121,7 @@ def _row_numbers(plan: Plan) -> Ints:
     """Where an epoch is trained again, the numbers go back to where it began."""
     size = len(plan.loop.at)
     if not (plan.epoch and plan.follows_epochs):
-        starts = np.array([0, *plan.restarts])
-        return np.subtract(np.arange(size), starts[latest_index(starts, np.arange(size))])
+        return np.concatenate([np.arange(n) for n in np.diff([0, *plan.restarts, size])])
     epochs = plan.epoch.latest(plan.loop.at)
     numbers, kept = np.empty(size, np.int64), list[int]()
     for start, end in pairwise([0, *(np.flatnonzero(np.diff(epochs) < 0) + 1), size]):

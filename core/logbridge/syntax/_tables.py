@@ -282,13 +282,12 @@ class _TableParser:
         earlier = [cell for cell in above if headers.has_number([cell]) and cell[-1].isdigit()]
         if not earlier or last[-1] in ".,eE+-":
             return last[-1] not in "%)nf"
-        for measure, enough in ((len, 5), (_decimals, 3)):
+        # Where each number is as short as it can be, `1.0` is a whole one.
+        may_be_cut = not last.endswith(".0") or len(set(map(_decimals, earlier))) == 1
+        for measure, enough in ((len, 5), (_decimals, 3)) if may_be_cut else ():
             usual = min(map(measure, earlier))
-            if (
-                last[-1].isdigit()
-                and measure(last) < usual
-                and (usual >= enough or len(earlier) >= 5)
-            ):
+            is_telling = usual >= enough or len(earlier) >= 5
+            if last[-1].isdigit() and measure(last) < usual and is_telling:
                 return True
         if last[-1].isdigit() and len(last) < max(map(len, earlier)):
             self._source.warn(

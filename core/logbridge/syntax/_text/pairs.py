@@ -34,7 +34,7 @@ _UNIT = (
 )
 _DELIMITER = (
     r"[,;|\t{}\[\]<>=*#!\"~]|(?<!\d):|:(?!\d)|'(?!s )|"
-    r"  |(?:^| )[-/]+ |--+|\. |\.\.+|[^\x00-\u024f\w]"
+    r"  (?! *(?:is|was)\b)|(?:^| )[-/]+ |--+|\. |\.\.+|[^\x00-\u024f\w]"
 )
 _LINKS = r"(?i)(?:^| )(?:at|after|in|on|for|with|and|to|from|by|the|a|took|has|got|than|over)"
 WRAPPER = (

@@ -23,7 +23,7 @@ from logbridge.syntax._text.sections import under_headings
 from logbridge.syntax._text.statements import MOST_FIELDS, find_streams, one_rank
 from logbridge.syntax._text.tables import with_counters_of_boxes
 
-_REDRAWN = r"\r(?=[^\r\n|]{0,200}\d\.\d)(?![^\r\n]{0,200}%\|)[^\r\n]{1,400}\r[^\n]"
+_REDRAWN = r"\r(?=[^\r\n]{0,200}\d\.\d)(?![^\r\n]{0,200}%\|)[^\r\n]{1,400}\r[^\n]"
 _MOST_BANNERS = 200
 
 
@@ -70,17 +70,14 @@ def resembles_training(source: Source, sample: str) -> bool:
     """Whether text that was found in a folder is worth the engine's time."""
     scan = scanned([sample, "\n"], Scan(source.head_text), None)
     streams = find_streams(scan, np.ones(len(scan), bool), Account(wanted=False))
-    counts = any(
-        each.varies and words.key_kind(each.key) for stream in streams for each in stream.counts
-    )
-    return any(
-        (each.varies or stream.on_bar or counts) and words.tells_of_training(each.key)
-        if not (counts and each.varies)
-        else not each.is_of_the_machine
-        for stream in streams
-        if len(stream.at) > 1 or stream.on_bar
-        for each in stream.values
-    ) or any(words.is_loss(stream.label) and stream.measures for stream in streams)
+    counts = any(f.varies and words.key_kind(f.key) for stream in streams for f in stream.counts)
+    for stream in streams:
+        for each in stream.values if len(stream.at) > 1 or stream.on_bar else ():
+            if counts and each.varies and not each.is_of_the_machine:
+                return True
+            if (counts or each.varies or stream.on_bar) and words.tells_of_training(each.key):
+                return True
+    return any(words.is_loss(stream.label) and stream.measures for stream in streams)
 
 
 def _free(scan: Scan, taken: Ints) -> Mask:
@@ -134,16 +131,10 @@ def _with_events(streams: list[Stream], scan: Scan) -> list[Stream]:
 
 def _report_limits(scan: Scan, source: Source) -> None:
     too_wide = [shape.index for shape in scan.shapes if shape.width > MOST_FIELDS]
-    for at, what in (
-        (
-            scan.positions[0],
-            f"it has more than {MOST_SHAPES:,} shapes of line; the first line of each later one",
-        ),
-        *(
-            (scan.positions[index], f"a line of over {MOST_FIELDS:,} numbers")
-            for index in too_wide[:1]
-        ),
-    ):
+    crowded = f"it has more than {MOST_SHAPES:,} shapes of line; the first line of each later one"
+    wide = f"a line of over {MOST_FIELDS:,} numbers"
+    for index, what in [(0, crowded), *((index, wide) for index in too_wide[:1])]:
+        at = scan.positions[index]
         if len(at):
             message = f"{what} is not read; -o pattern.line reads any line"
             source.doubt("unread", message, line=int(scan.lines[at[0]]))
