@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timezone, tzinfo
 from typing import Any, Literal
 
@@ -132,6 +132,20 @@ def given(options: Options) -> dict[str, Any]:
     """The fields that the user set."""
     unset = vars(Options())
     return {key: vars(options)[key] for key in unset if vars(options)[key] != unset[key]}
+
+
+def with_flags(options: LogOptions, words: Sequence[str]) -> LogOptions:
+    """`words` are those of a fix: flags, each with its value."""
+    for name, value in zip(words[::2], words[1::2], strict=True):
+        key = name.removeprefix("--").replace("-", "_")
+        changed: Any = int(value) if key == "epoch_length" else value
+        if name == "-o":
+            option, _, text = value.partition("=")
+            key, changed = "plugin_options", {**options.plugin_options, option: text}
+        elif isinstance(given := getattr(options, key), tuple):
+            changed = (*given, value)
+        options = replace(options, **{key: changed})
+    return options
 
 
 def carried(options: Options) -> frozenset[str]:

@@ -296,6 +296,15 @@ def is_speed(key: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
+def with_split(key: str, split: str) -> str:
+    """The key as the host knows one of that split, unless it is of the whole run."""
+    if not split or split_word(key) or re.match(OF_THE_WHOLE_RUN, key):
+        return key
+    if key_kind(key) == "clock" and not (key.lower() == "time" and names_evaluation(split)):
+        return key
+    return f"{split} {key}"
+
+
 def split_word(text: str) -> str:
     """The last word of the text that names a split, as a key may begin: `val` for `Validating`."""
     for word in reversed(re.findall(r"[^\W\d_]+", text)):

@@ -20,10 +20,10 @@ def with_kept_plans(jobs: Sequence[Job], destinations: Sequence[Destination]) ->
                 run = runs.named(job.inputs[0].name)
                 if run and run.mark.plan and is_from(run, job, may_have_moved=False):
                     plans[job] = run.mark.plan
-    return [_keeping(job, plans[job]) if job in plans else job for job in jobs]
+    return [keeping(job, plans[job]) if job in plans else job for job in jobs]
 
 
-def _keeping(job: Job, plan: str) -> Job:
+def keeping(job: Job, plan: str) -> Job:
     first, *others = job.inputs
     first = replace(first, options=replace(first.options, kept_plan=plan))
     return replace(job, inputs=(first, *others))

@@ -56,7 +56,8 @@ def unrecognised(source: Source) -> NotALogError:
         return NotALogError("it is a binary file, not a training log")
     return NotALogError(
         "it is not a training log that any reader recognises: no metrics by step or epoch "
-        "(a config or a data set?). If it is one, name its reader with --reader"
+        "(a config or a data set?). If it is one, name its numbers, as in "
+        "-o pattern.line='{step} {loss}', or its reader with --reader"
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from logbridge._command import Command
 from logbridge._delivery.destination import Anchors, Destination, Written, all_locked
+from logbridge._delivery.kept_plan import keeping
 from logbridge._delivery.kept_zone import is_elsewhere
 from logbridge._files.jobs import Job
 from logbridge._files.stamps import file_states
@@ -24,6 +25,8 @@ class Watch:
     command: Command
     job: Job
     overwrite: bool
+    plan: str = ""
+    """How it was read so far, which holds unless new rows speak against it."""
     logs: list[ParsedLog] = field(default_factory=list)
     """From the last time that it was read whole, without their points."""
     live: bool = False
@@ -154,7 +157,8 @@ class Watch:
 
     def _read(self, place: Place) -> ParsedLog:
         log_input = replace(self.job.inputs[0], places=(place,), growing=True)
-        return self.command.loader.load(Job((log_input,)), self.command.registry)[0]
+        job = keeping(Job((log_input,)), self.plan)
+        return self.command.loader.load(job, self.command.registry)[0]
 
     def _extend(self, ready: list[Destination]) -> bool:
         if self._incremental is None or self.behind & set(map(id, ready)):
@@ -196,7 +200,7 @@ class Watch:
             tuple(replace(log_input, growing=growing) for log_input in inputs),
             "" if self.live else self.job.stamp,
         )
-        logs = command.loader.load(job, command.registry)
+        logs = command.loader.load(keeping(job, self.plan), command.registry)
         for log in logs:
             command.screen(log)
         self._incremental, self._idle_rows = None, 0
@@ -208,6 +212,7 @@ class Watch:
         ):
             return False  # caught in the middle of being written
         drafts = [draft for log in logs for draft in log.drafts]
+        self.plan = drafts[0].plan if drafts else self.plan
         for draft in drafts:
             draft.report.name = draft.run.name
         if self._is_killed and drafts and not drafts[-1].has_ending:

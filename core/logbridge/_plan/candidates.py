@@ -243,4 +243,4 @@ def _new_beginnings(loop: Stream, records: Records) -> tuple[int, ...]:
         return tuple(gaps.tolist())
     # An epoch's heading comes again too, but at even intervals.
     gaps = gaps[reprinted[gaps] >= max(min(reprinted[0], 2), 1)]
-    return tuple(gaps.tolist()) if len(np.unique(np.diff(gaps))) > 2 else ()
+    return tuple(gaps.tolist()) if len(set(np.diff(gaps))) > 2 else ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from logbridge import _sequences
+from logbridge._options import with_flags
 from logbridge._plan import evidence
 from logbridge._plan.candidates import is_numbered, loops_of, no_such_counter, plans_for
 from logbridge._plan.likeness import Likeness, likeness
@@ -107,13 +109,11 @@ def report_choice(trials: list[Trial], remarks: Remarks, *, is_whole: bool) -> N
     ]
     remarks.plans += [best.description()] if is_whole or not remarks.plans else []
     for other in others if is_whole else ():
-        remarks.alternatives.append(
-            Alternative(
-                description=other.description(),
-                fix=flags_of(other, trials),
-                lost_because=_why_it_lost(other, best),
-            )
-        )
+        fix = flags_of(other, trials)
+        if (selected := _selected_by(fix, other)) and _differs(selected, best):
+            why = _why_it_lost(other, best)
+            found = Alternative(description=selected.description(), fix=fix, lost_because=why)
+            remarks.alternatives.append(found)
     for other in others:
         if code := _doubt_between(best, other):
             fix = flags_of(other, trials)
@@ -123,6 +123,16 @@ def report_choice(trials: list[Trial], remarks: Remarks, *, is_whole: bool) -> N
             return
     if plan.follows_epochs and not plan.is_stated:
         _doubt_numbering(best, trials, remarks)
+
+
+def _selected_by(flags: list[str], trial: Trial) -> Trial | None:
+    """Flags name a counter and no lines, so other lines may then set the pace."""
+    if trial.plan.run_keys or trial.plan.loop.statement is None:
+        return trial
+    records = copy(trial.line.records)
+    records.options = with_flags(records.options, flags)
+    ranked = sorted(_trials(records, Likeness.RECURS, False), key=lambda each: -each.score)
+    return next(iter(ranked), None)
 
 
 def _typed(flags: list[str]) -> str:

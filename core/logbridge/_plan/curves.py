@@ -16,9 +16,8 @@ from logbridge._plan.echoes import is_echo
 from logbridge._plan.placing import Placing
 from logbridge._plan.timeline import Timeline
 from logbridge._source.remarks import Use
-from logbridge.syntax._streams import Field, Role, Stream
+from logbridge.syntax._streams import Field, Role, Stream, list_of
 from logbridge.syntax._text.account import Account
-from logbridge.syntax._text.fields import list_of
 
 # The same line may be printed for training, validation and test, with nothing to tell which.
 _MOST_TURNS = 4

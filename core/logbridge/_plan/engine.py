@@ -15,11 +15,9 @@ from logbridge._plan import reporting
 from logbridge._plan.choice import Trial, ranked_trials, report_choice
 from logbridge._plan.clock import TimeColumn, find_time_column
 from logbridge._plan.columns import Axis, Sorted, sort_columns
-from logbridge._plan.curves import Prints
 from logbridge._plan.likeness import Likeness
 from logbridge._plan.other_trainings import other_trainings
 from logbridge._plan.placing import Placing, place
-from logbridge._plan.prints_to_columns import with_prints
 from logbridge._plan.records import records_of
 from logbridge._plan.resets import Course
 from logbridge._plan.run_keys import codes_on, stated_run_keys, value_at
@@ -64,7 +62,11 @@ class Engine:
         least = Likeness.COUNTS if self.named else Likeness.NAMED
         least = Likeness.RECURS if self.options.reader or self.options.step_key else least
         guesses_keys = self.reader.generic and not self.options.run_key
-        for part in _by_run_keys(table, keys):
+        parts = _by_run_keys(table, keys)
+        if len(parts) > 1:
+            names = " and ".join(f'"{key.key}"' for key in keys)
+            self.remarks.plans.append(f"{len(parts):,} runs, by {names}")
+        for part in parts:
             own = _constants_as_settings(part) if guesses_keys else part
             yield from self._planned(own, least, guesses_keys)
 
@@ -104,8 +106,13 @@ class Engine:
         axis, is_setting = reporting.axis_of(line, placing), records.is_setting
         logged = replace(table, columns=records.logged)
         if table.printed:
+            # A table has none, and so starts faster.
+            from logbridge._plan.curves import Prints
+            from logbridge._plan.prints_to_columns import with_prints
+            from logbridge._plan.unread import report_prints
+
             prints = Prints(line, placing, self.account).sort()
-            reporting.report_prints(prints, trials, self.remarks)
+            report_prints(prints, trials, self.remarks)
             table, kept = with_prints(prints, self.remarks)
             _keep_rows(axis, kept)
             is_setting, rows, logged = is_setting[kept], kept.searchsorted(rows), table

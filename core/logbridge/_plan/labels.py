@@ -12,7 +12,6 @@ from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._model import Floats
 from logbridge.syntax._streams import Field, Role, Stream, main_field, merged
-from logbridge.syntax._text.sections import in_split
 
 MOST_IN_TURN = 32
 _MOST_PHASES = 50
@@ -65,7 +64,7 @@ def _by_total(stream: Stream) -> list[Stream]:
     if len(totals) != 2 or totals[0] == 0 or np.count_nonzero(np.diff(batch.totals)) < 3:
         return [stream]
     trains = batch.totals == totals[1]
-    return [stream.only(trains), in_split(stream.only(~trains), "val")]
+    return [stream.only(trains), stream.only(~trains).in_split("val")]
 
 
 def _label_of(stream: Stream) -> Field | None:

@@ -11,8 +11,7 @@ from logbridge._model import Ints, Mask
 from logbridge._plan.counters import Counter, column_counter, comes_before
 from logbridge._plan.timeline import Timeline
 from logbridge._records.table import Column, latest_index
-from logbridge.syntax._streams import Stream
-from logbridge.syntax._text.fields import BARE_COUNT
+from logbridge.syntax._streams import BARE_COUNT, Stream
 
 
 @dataclass(eq=False)

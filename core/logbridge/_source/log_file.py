@@ -27,7 +27,7 @@ class LogFile:
     """What its remarks begin with, where a log has several files."""
     on_read: Callable[[int], None] | None = None
     limit: int | None = None
-    """How many of its bytes to read."""
+    """For a second pass: how many bytes the first one read."""
     size: int = 0
     """With `digest`, of the bytes that were read as text, so that the mark describes just those."""
     digest: Any = field(default_factory=hashlib.sha256)
@@ -47,8 +47,10 @@ class LogFile:
     def _counted(self) -> Iterator[bytes]:
         self.digest, self.size = hashlib.sha256(), 0
         for chunk in self.chunks():
-            chunk = chunk if self.limit is None else chunk[: self.limit - self.size]
-            self.digest.update(chunk)
+            if self.limit is None:
+                self.digest.update(chunk)
+            else:
+                chunk = chunk[: self.limit - self.size]
             self.size += len(chunk)
             if self.on_read:
                 self.on_read(len(chunk))

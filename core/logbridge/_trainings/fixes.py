@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 
 from logbridge._files.jobs import LogInput
-from logbridge._options import LogOptions
+from logbridge._options import with_flags
 from logbridge._runs.draft import ParsedLog
 
 LARGEST = 32 * 2**20
@@ -26,7 +26,7 @@ def try_fixes(log: ParsedLog, read: Callable[[LogInput], ParsedLog]) -> None:
 
     def settled(words: Words) -> Words | None:
         if words not in tried and len(tried) < _MOST_TRIES:
-            tried[words] = read(replace(log.input, options=_with(log.input.options, words)))
+            tried[words] = read(replace(log.input, options=with_flags(log.input.options, words)))
         again = tried.get(words)
         if again is None or not again.drafts:
             return None
@@ -40,17 +40,3 @@ def try_fixes(log: ParsedLog, read: Callable[[LogInput], ParsedLog]) -> None:
     for doubt in log.report.doubts:
         found = (settled(tuple(words)) for words in log.fixes.get(doubt.message, ()))
         doubt.fix = next((list(words) for words in found if words), None)
-
-
-def _with(options: LogOptions, words: Sequence[str]) -> LogOptions:
-    for flag, value in zip(words[::2], words[1::2], strict=True):
-        field = flag.removeprefix("--").replace("-", "_")
-        if flag == "-o":
-            key, _, text = value.partition("=")
-            options = replace(options, plugin_options={**options.plugin_options, key: text})
-        elif isinstance(given := getattr(options, field), tuple):
-            options = replace(options, **{field: (*given, value)})  # type: ignore[arg-type]
-        else:
-            number = int(value) if field == "epoch_length" else value
-            options = replace(options, **{field: number})  # type: ignore[arg-type]
-    return options

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -15,6 +16,8 @@ from logbridge._model import Floats, Ints, Mask
 from logbridge.syntax._times import duration
 
 AVERAGE = "_avg"
+BARE_COUNT = "steps"
+"""The key of a count that has no name, such as `[40/500]`."""
 _SIZES = {"": 1.0, "M": 1e6, "B": 1e9, "G": 1e9, "KB": 1e3, "MB": 1e6, "GB": 1e9}
 _SIZES |= {"KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30}
 
@@ -176,12 +179,24 @@ class Stream:
         ]
         return replace(self, at=at, fields=[each for each in kept if len(each.at)])
 
+    def in_split(self, split: str) -> Stream:
+        fields = [
+            replace(f, key=words.with_split(f.key, split)) if f.role is Role.VALUE else f
+            for f in self.fields
+        ]
+        return replace(self, fields=fields, split=split, statement=(self.statement, split))
+
     def moved(self, move: Callable[[Ints], Ints]) -> Stream:
         """With other positions, which must be in the same order."""
         at = move(self.at)
         fields = [replace(f, at=at if len(f.at) == len(at) else move(f.at)) for f in self.fields]
         headers = None if self.headers is None else move(self.headers)
         return replace(self, at=at, fields=fields, headers=headers)
+
+
+def list_of(key: str) -> str:
+    """`dice` for `dice/1`, and any other key as it is."""
+    return re.sub(r"/\d+$", "", key)
 
 
 def main_field(stream: Stream) -> Field:

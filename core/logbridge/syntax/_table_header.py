@@ -86,6 +86,7 @@ def find_header(lines: Sequence[str]) -> Header | None:
         rows = [_cells(line, delimiter) for line in lines]
         numeric = [has_number(cells) for cells in rows]
         data = [at for at, line in enumerate(lines) if not is_filler(line)]
+        data = [at for at in data if numeric[at] or not is_units(rows[at])]
         for at in range(bool(stated), min(len(lines), _HEADER_CANDIDATES)):
             # numpy's savetxt writes the header as a comment.
             names = header_names(_cells(re.sub(r"^# ", "", lines[at]), delimiter))
@@ -105,7 +106,6 @@ def find_header(lines: Sequence[str]) -> Header | None:
             ):
                 continue
             below = [row for row in data if row > at and lines[row] != lines[at]]
-            below = [row for row in below if numeric[row] or not is_units(rows[row])]
             fitting = [row for row in below if numeric[row] and _fits(rows[row], len(names))]
             if fitting and _enough(fitting, below, rows, delimiter):
                 rank = len(fitting), len(named), not is_filler(lines[at]), -at

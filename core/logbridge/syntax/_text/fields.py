@@ -7,13 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from logbridge import _vocabulary as words
-from logbridge._vocabulary import key_kind, split_word
-from logbridge.syntax._streams import AVERAGE, Role
+from logbridge._vocabulary import key_kind, split_word, with_split
+from logbridge.syntax._streams import AVERAGE, BARE_COUNT, Role
 from logbridge.syntax._text.pairs import TIME_OF_DAY, WRAPPER, Slot, name_after, subject
 from logbridge.syntax._times import duration
 
-BARE_COUNT = "steps"
-"""The key of a count that has no name, such as `[40/500]`."""
 LONGEST_LIST = 32
 _LONGEST_ROW = 4
 _COUNTERS = ("epoch", "step", "count")
@@ -84,20 +82,6 @@ def counter_in(key: str, *, late: bool = False) -> str:
     # A tag of the script's own may come first, as in `resnet Epoch 3`.
     measures = re.search(words.COUNTER_AS_MEASURE, bare)
     return "" if late or measures or key_kind(last) == "count" else last
-
-
-def with_split(key: str, split: str) -> str:
-    """The key as the host knows one of that split, unless it is of the whole run."""
-    if not split or split_word(key) or re.match(words.OF_THE_WHOLE_RUN, key):
-        return key
-    if key_kind(key) == "clock" and not (key.lower() == "time" and words.names_evaluation(split)):
-        return key
-    return f"{split} {key}"
-
-
-def list_of(key: str) -> str:
-    """`dice` for `dice/1`, and any other key as it is."""
-    return re.sub(r"/\d+$", "", key)
 
 
 def unused_key(key: str, taken: Sequence[str] | set[str] | dict[str, object]) -> str:

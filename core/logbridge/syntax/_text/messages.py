@@ -15,13 +15,17 @@ _COUNTS = r"(?P<done>[\d.]{1,18}[kMG]?)/(?P<total>[\d.]{1,18}[kMG]?) "
 _CLOCK = r"(?:\d{1,9}:)?\d\d:\d\d"
 # tqdm, with its bar or with none, and then the bars of YOLO, which have no brackets.
 # A narrow terminal cuts a frame anywhere, and one that has passed its total shows only `15it`.
-_BAR = (
-    rf"(?:%(?:\|[^|\n]{{0,400}}\| *| (?:[^\x00-\x7f]{{5,60}} )?){_COUNTS}|it(?<=\dit) (?=\[\d))"
+_AFTER_COUNTS = (
     rf"(?:\[(?P<clock>{_CLOCK})(?:<[^,\]\n]*)?(?:,[^,\]\n]*)?"
-    r"(?:, (?P<values>(?:[^\[\]\n]|\[[^\[\]\n]*\])*))?(?:\]|(?P<cut>$|\[[^\]\n]*$))"
+    r"(?:, (?P<values>(?:[^\[\]\n]+(?![^\[\]\n])|\[[^\[\]\n]*\])*))?(?:\]|(?P<cut>$|\[[^\]\n]*$))"
     r"|\[[\d:]*$|(?:[\d.]+(?:it/s|s/it))? ?[\d.:]+s?(?:<[\d.:]+s?)?(?![\d.:<]|it/s|s?/it))"
-    r"|%\|[^|\w\n]{0,400}(?:\|[ \d/]{0,40})?$"
 )
+# Each begins with plain text, for which `re` searches far faster than for a choice.
+_BAR = (
+    rf"(?m)%(?:(?:\|[^|\n]{{0,400}}\| *| (?:[^\x00-\x7f]{{5,60}} )?){_COUNTS}{_AFTER_COUNTS}"
+    r"|\|[^|\w\n]{0,400}(?:\|[ \d/]{0,40})?$)"
+)
+_OVERRUN_BAR = rf"(?m)it (?<=\dit )(?=\[\d)(?P<done>)(?P<total>){_AFTER_COUNTS}"
 _BLOCK = 2048
 
 
@@ -48,6 +52,20 @@ class MessageBlock:
     unfinished: bool = False
     """It is the last line alone, and that has no line end."""
 
+    def add_frame(self, frame: re.Match[str], line: int, redrawn: bool, *, is_last: bool) -> None:
+        done, total, clock, values, cut = frame.group("done", "total", "clock", "values", "cut")
+        label = (before := frame.string[: frame.start()]).rstrip("0123456789")
+        if not done:
+            done, total = "0" if done is None else before[len(label) :][:18], "0"
+        if values and cut is not None:
+            # Its last value may be half a number.
+            values = values.rpartition(",")[0]
+            self.cut_at = self.cut_at or (0 if is_last else line)
+        if done.isdecimal() and total.isdecimal():
+            self.bars[len(self.texts)] = Bar(int(done), int(total), _seconds(clock), redrawn)
+            self.texts.append(" | ".join(filter(None, (label.rstrip(" :"), values))))
+            self.lines.append(line)
+
 
 def blocks(
     chunks: Iterable[str],
@@ -56,29 +74,16 @@ def blocks(
     every_frame: bool,
     cut_before: str = "",
 ) -> Iterator[MessageBlock]:
-    strip_escapes, find_bar = re.compile(_ESCAPES).sub, re.compile(_BAR, re.MULTILINE).search
+    strip_escapes, find_usual_bar = re.compile(_ESCAPES).sub, re.compile(_BAR).search
     block = MessageBlock()
 
+    def find_bar(text: str) -> re.Match[str] | None:
+        return find_usual_bar(text) or (re.search(_OVERRUN_BAR, text) if "it [" in text else None)
+
     def add(text: str, line: int, after_wipe: bool, unfinished: bool) -> None:
-        if (
-            ("%" in text or "it [" in text)
-            and (frame := find_bar(text))
-            and not (unfinished and frame["clock"] is None and frame["done"] is None)
-        ):
-            label = (before := text[: frame.start()]).rstrip("0123456789")
-            done, total = frame["done"] or before[len(label) :], frame["total"] or "0"
-            done = done if frame["done"] or frame[0][0] != "%" else "0"
-            # The last value of a frame that is cut may be half a number.
-            values = frame["values"] or ""
-            values = values if frame["cut"] is None else values.rpartition(",")[0]
-            block.cut_at = block.cut_at or line * (
-                len(values) < len(frame["values"] or "") and not unfinished
-            )
-            if done.isdecimal() and total.isdecimal() and len(done) < 19:
-                seconds = _seconds(frame["clock"])
-                block.bars[len(block.texts)] = Bar(int(done), int(total), seconds, after_wipe)
-                block.texts.append(" | ".join(filter(None, (label.rstrip(" :"), values))))
-                block.lines.append(line)
+        frame = find_bar(text) if "%" in text or "it [" in text else None
+        if frame and not (unfinished and frame["clock"] is None and not frame["done"]):
+            block.add_frame(frame, line, after_wipe, is_last=unfinished)
             text = text[frame.end() :]
         elif unfinished and "%|" in text:
             return
@@ -109,7 +114,7 @@ def blocks(
                 last = MessageBlock([block.texts.pop()], [block.lines.pop()], unfinished=True)
                 yield from (block, last)
                 block = MessageBlock()
-        elif cut_before or (("%" in text or "it [" in text) and find_bar(text)):
+        elif cut_before or find_bar(text):
             for line, each in enumerate(text.split("\n"), piece.first_line):
                 add(each, line, False, False)
         else:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge.syntax._streams import Role, Stream
-from logbridge.syntax._text.fields import with_split
 from logbridge.syntax._text.scan import Scan
 
 _HEADING_WORDS = 5
@@ -52,16 +50,8 @@ def under_headings(streams: list[Stream], scan: Scan) -> list[Stream]:
         splits = split_of[stream.at]
         for name in dict.fromkeys(splits.tolist()):
             part = stream.only(splits == name)
-            found.append(in_split(part, name) if name else part)
+            found.append(part.in_split(name) if name else part)
     return found
-
-
-def in_split(stream: Stream, split: str) -> Stream:
-    fields = [
-        replace(each, key=with_split(each.key, split)) if each.role is Role.VALUE else each
-        for each in stream.fields
-    ]
-    return replace(stream, fields=fields, split=split, statement=(stream.statement, split))
 
 
 def _heading(text: str) -> str:

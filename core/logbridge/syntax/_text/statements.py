@@ -12,10 +12,10 @@ from logbridge import _vocabulary as words
 from logbridge._model import Floats, Ints, Mask
 from logbridge._process_ranks import without_copies
 from logbridge._source.remarks import Use
-from logbridge.syntax._streams import Field, Role, Stream, merged
+from logbridge.syntax._streams import Field, Role, Stream, list_of, merged
 from logbridge.syntax._text import tables
 from logbridge.syntax._text.account import Account
-from logbridge.syntax._text.fields import LineLayout, list_of, name_fields, unused_key
+from logbridge.syntax._text.fields import LineLayout, name_fields, unused_key
 from logbridge.syntax._text.numbers_in_names import with_whole_names
 from logbridge.syntax._text.pairs import Slot, slots
 from logbridge.syntax._text.scan import NUMBER, Scan, Shape, padded

@@ -12,9 +12,10 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._model import Ints
 from logbridge._source.source import Source
+from logbridge._vocabulary import with_split
 from logbridge.syntax._numbers import ABSENT
 from logbridge.syntax._streams import Role, Stream
-from logbridge.syntax._text.fields import LineLayout, Named, counter_in, unused_key, with_split
+from logbridge.syntax._text.fields import LineLayout, Named, counter_in, unused_key
 from logbridge.syntax._text.pairs import Slot
 from logbridge.syntax._text.scan import NUMBER, Scan, Shape
 
