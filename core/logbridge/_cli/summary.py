@@ -76,14 +76,14 @@ def print_doubts(report: Report, *, quiet: bool) -> None:
         if source.error or not quiet:
             for doubt in source.doubts:
                 print_doubt(source, doubt, hints)
+                if doubt.fix:
+                    say(shlex.join(doubt.fix), label="  tried, and settles it: ", err=True)
 
 
 def print_doubt(source: SourceReport, doubt: Doubt, hints: Hints) -> None:
     where = source.path + (f", line {doubt.line}" if doubt.line else "")
     label = f"doubt ({doubt.code}): "
     say(f"{where}: {hints.once(doubt.message)}", label=label, colour="yellow", err=True)
-    if doubt.fix:
-        say(shlex.join(doubt.fix), label="  tried, and settles it: ", err=True)
 
 
 def print_results(report: Report, *, verifying: bool = False) -> None:

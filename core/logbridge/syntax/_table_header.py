@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -77,6 +78,7 @@ def header_names(cells: Sequence[str]) -> list[str]:
 
 def find_header(lines: Sequence[str]) -> Header | None:
     """The line of names under which most of the following lines fit."""
+    lines = list(takewhile(lambda line: not line.startswith("Traceback ("), lines))
     stated = next((line for line in lines[:1] if re.fullmatch(r'"?sep=."?[,;\t]*', line, re.I)), "")
     shapes = [re.sub(r"[\d.,\s+-]+", "", line[:1000]) for line in lines]
     found = []

@@ -196,3 +196,14 @@ def test_either_option_settles_the_doubt_about_decimal_commas(option, points):
 @pytest.mark.parametrize("rows", ["4,2 3,3 2,4 1,5", "0,2 0,5 0,7 0,9", "12,5 40,1 71,3 80,2"])
 def test_decimal_commas_after_numbers_that_do_not_count_raise_no_doubt(rows):
     assert not report_on("\n".join(["loss", *rows.split(), ""]), "x.csv").doubts
+
+
+def test_last_row_with_no_line_end_is_whole_if_it_ends_in_a_whole_float():
+    run = read_one("epoch,loss,acc\n1,0.912,0.875\n2,0.634,0.9375\n3,0.412,1.0", "a.csv")
+    assert run.metrics["train/acc"].values.tolist() == [0.875, 0.9375, 1.0]
+
+
+def test_table_of_two_rows_that_ends_in_a_traceback_is_read():
+    crash = 'Traceback (most recent call last):\n  File "a.py", line 3, in f\nKeyError: 1\n'
+    run = read_one(f"step,loss\n1,0.9\n2,0.7\n{crash}", "a.csv")
+    assert run.metrics["train/loss"].values.tolist() == [0.9, 0.7]

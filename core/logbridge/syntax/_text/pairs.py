@@ -34,7 +34,7 @@ _UNIT = (
 )
 _DELIMITER = (
     r"[,;|\t{}\[\]<>=*#!\"~]|(?<!\d):|:(?!\d)|'(?!s )|"
-    r"  (?! *(?:is|was)\b)|(?:^| )[-/]+ |--+|\. |\.\.+|[^\x00-\u024f\w]"
+    r"  |(?:^| )[-/]+ |--+|\. |\.\.+|[^\x00-\u024f\w]"
 )
 _LINKS = r"(?i)(?:^| )(?:at|after|in|on|for|with|and|to|from|by|the|a|took|has|got|than|over)"
 WRAPPER = (
@@ -225,7 +225,7 @@ def _key(text: str) -> str:
     text, marked = re.subn(r"(?:[:=]=?|[-=]+>|\.\.+| (?:is|was|of))$", "", text)
     text = re.sub(r"(?<=\w) ?\[([\w%/]+)\]$", r" (\1)", text.rstrip(" '\":"))
     if marked:
-        text = re.sub(r"(?:\]| is| was)$", "", text)
+        text = re.sub(r"(?:\]| {1,40}is| {1,40}was)$", "", text)
     *earlier, key = re.split(_DELIMITER, text)
     # In `mode=fast loss=1`, `fast` is the value of another key.
     if earlier and " " in key and re.search(r"\w[=:]$", text[: -len(key)]) and key[0] != " ":

@@ -20,14 +20,21 @@ _YEARLESS = (
     r"(?:(?:\d\d[-/](?=\d\d[-/])|[IWE])?(?P<month>\d\d)[-/]?(?P<day>\d\d) "
     rf"|(?:[A-Z][a-z]{{2}} ){{1,2}}[ \d]\d )?(?P<clock>{_CLOCK})(?: (?P<half>[AP])M)?"
 )
-# Dots of progress may stand before it, since they end no line.
-_STAMP = (
-    r"(?:\.{3,300}| ?)(?:\[[A-Za-z][\w.-]{0,30}\] ?)?[\[(]?(?:"
+_DATED = (
     rf"(?P<dated>(?:\d{{4}}[-/.]\d\d[-/.]\d\d|\d\d[-/.]\d\d[-/.]\d{{4}})[ T_,-]{_CLOCK}"
     r"(?:Z|[+-]\d\d:?\d\d| [AP]M)?"
     rf"|[A-Z][a-z]{{2}} [A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \d{{4}}"
     rf"|(?:\d\d[ -][A-Z][a-z]{{2}}[ -]\d{{2,4}}|[A-Z][a-z]{{2}} \d\d,? \d{{4}}) {_CLOCK})"
-    rf"|(?P<yearless>{_YEARLESS})"
+)
+# `Epoch 3 began at DATE` is stamped too. A date that is foretold, or part of a path, is no stamp.
+_AFTER_A_COUNT = (
+    r"(?i:\W{0,80}(?:epoch|step|iter|round)[a-z]{0,6}\W{0,3}\d"
+    rf"(?:(?!\beta\b|estim|expect|will|until|remain).){{0,120}}?)[ (\[]{_DATED}"
+)
+# Dots of progress may stand before it, since they end no line.
+_STAMP = (
+    r"(?:\.{3,300}| ?)(?:\[[A-Za-z][\w.-]{0,30}\] ?)?[\[(]?"
+    rf"(?:{_DATED}|(?P<yearless>{_YEARLESS})"
     r")(?:(?: +[\w.:-]{1,60}){0,2}\]|\))?" + _SEPARATORS
 )
 _LEVEL = (
@@ -84,6 +91,8 @@ class Prefixes:
             if "." in text[at : at + 100] and (code_location := self._code_location(text, at)):
                 at = code_location.end()
             at = self._ranks(text, at, ranks)
+        elif ":" in text:
+            stamp = re.compile(_AFTER_A_COUNT).match(text, at)
         dated = bool(stamp and stamp["dated"])
         span = stamp.span("dated" if dated else "yearless") if stamp else None
         return Prefix(at, span, dated, tuple(ranks), logger)

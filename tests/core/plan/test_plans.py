@@ -1,0 +1,237 @@
+"""Which plan wins, what is offered in its place, and the flags that say a plan."""
+
+import json
+
+import pytest
+
+import logbridge
+from helpers import actions, board, cli, curves, read_one, report_on, write
+
+
+def falling(step, start=2.0):
+    return round(start / (1 + step / 5), 4)
+
+
+def runs_of(content, name="run.log", **options):
+    runs = logbridge.read(write(name, content), logbridge.Options(**options))
+    return {run.name: run for run in runs}
+
+
+def steps_of(run, metric="train/loss"):
+    return run.metrics[metric].steps.tolist()
+
+
+def passes(key, rounds=5, length=10, *, afresh):
+    """Rows whose counter starts again, with a loss that carries on or starts afresh."""
+    return [
+        {key: at + 1, "loss": falling(at if afresh else turn * length + at)}
+        for turn in range(rounds)
+        for at in range(length)
+    ]
+
+
+@pytest.mark.parametrize("key", ["batch", "step", "iter"])
+def test_values_decide_what_a_counter_that_starts_again_means_and_not_its_name(key):
+    assert len(runs_of(passes(key, afresh=True), "a.jsonl")) == 5
+    assert steps_of(read_one(passes(key, afresh=False))) == list(range(1, 51))
+
+
+@pytest.mark.parametrize("outer", ["epoch", "stage", "vodika"])
+def test_number_that_rises_where_the_counter_starts_again_counts_its_rounds(outer):
+    rows = [{outer: at // 10} | row for at, row in enumerate(passes("step", afresh=False))]
+    assert steps_of(read_one(rows)) == list(range(1, 51))
+
+
+def test_table_that_is_sorted_newest_first_is_one_run():
+    rows = [{"step": step, "loss": falling(step)} for step in range(1, 13)]
+    assert curves(read_one(rows[::-1])) == curves(read_one(rows, "sorted.jsonl"))
+
+
+def test_notices_do_not_take_the_loop_from_boxes_of_results():
+    text = ""
+    for at in range(1, 13):
+        text += f"{'-' * 30}\n| mean reward | {at * 1.5} |\n| steps | {at * 700} |\n{'-' * 30}\n"
+        text += "".join(
+            f"Saving model due to mean reward increase: {at + n / 4} -> {at + n / 4 + 0.25}\n"
+            for n in range(at % 4)
+        )
+    source = report_on(text, "run.log")
+    assert [(m.name, m.points, m.last_step) for m in source.runs[0].metrics] == [
+        ("mean reward", 12, 8400)
+    ]
+    assert not source.doubts
+
+
+def test_results_that_a_buffer_held_back_go_to_their_epochs():
+    bars = "".join(f"Epoch {n}/6 loss {falling(n)}\n" for n in range(1, 7))
+    prints = "".join(f"val accuracy {0.5 + n / 20:.2f}\n" for n in range(1, 7))
+    accuracy = curves(read_one(bars + prints, "run.log"))["eval/accuracy"]
+    assert accuracy == [(1, 0.55), (2, 0.6), (3, 0.65), (4, 0.7), (5, 0.75), (6, 0.8)]
+
+
+def test_headings_that_come_again_in_each_epoch_are_no_steps():
+    text = ""
+    for epoch in range(1, 5):
+        text += f"Epoch {epoch}\n"
+        text += "".join(f"Label {n}:\n  Accuracy: 0.{epoch}{n}\n" for n in range(1, 7))
+    (run,) = report_on(text, "run.log").runs
+    assert "Label" not in run.steps_from
+
+
+def test_slow_learning_rate_is_no_echo_of_a_loss_that_stays_zero():
+    rates = ["0.00050", "0.00050", "0.00049", "0.00048", "0.00046", "0.00043"]
+    text = "".join(
+        f"step {n} loss {falling(n)} aux_loss 0.0000 lr {lr}\n" for n, lr in enumerate(rates)
+    )
+    run = read_one(text, "run.log")
+    assert run.metrics["train/learning_rate"].values.tolist() == list(map(float, rates))
+
+
+SWEEP = "".join(
+    f"===== lr={lr} =====\n"
+    + "".join(
+        f"--- Fold {fold}/2 ---\n"
+        + "".join(f"epoch {n} loss {falling(n, 2 + fold / 10 + lr)}\n" for n in range(1, 6))
+        for fold in (1, 2)
+    )
+    for lr in (0.1, 0.01)
+)
+
+
+def test_runs_are_named_and_set_after_their_headings():
+    runs = runs_of(SWEEP)
+    assert list(runs) == [f"run/lr={lr}/fold={n}" for lr in (0.1, 0.01) for n in (1, 2)]
+    assert runs["run/lr=0.01/fold=2"].config == {"lr": 0.01, "fold": 2}
+
+
+def test_runs_are_named_after_the_one_word_in_which_their_headings_differ():
+    text = "".join(
+        f"Training {model}\n"
+        + "".join(f"epoch {n} loss {falling(n, start)}\n" for n in range(1, 6))
+        + f"{model} test accuracy: 0.{start}1\n"
+        for model, start in (("LeNet", 3), ("Mixer-B", 4))
+    )
+    scores = {name: curves(run)["test/accuracy"] for name, run in runs_of(text).items()}
+    assert scores == {"run/LeNet": [(5, 0.31)], "run/Mixer-B": [(5, 0.41)]}
+
+
+def test_run_key_on_a_heading_gives_runs_even_where_the_steps_go_on():
+    text = "".join(
+        f"shard {shard}\n" + "".join(f"step {n} loss {falling(n)}\n" for n in steps)
+        for shard, steps in ((7, range(1, 5)), (9, range(5, 9)))
+    )
+    assert len(runs_of(text)) == 1
+    runs = runs_of(text, run_key=["shard"])
+    assert {name: (run.config["shard"], steps_of(run)) for name, run in runs.items()} == {
+        "run/7": (7, [1, 2, 3, 4]),
+        "run/9": (9, [5, 6, 7, 8]),
+    }
+
+
+def test_run_key_none_keeps_the_rows_together():
+    rows = [
+        {"seed": seed, "epoch": seed * 5 + n, "loss": falling(n)}
+        for seed in (0, 1)
+        for n in range(5)
+    ]
+    assert len(runs_of(rows, "a.jsonl")) == 2
+    assert len(runs_of(rows, "a.jsonl", run_key=["none"])) == 1
+
+
+def test_run_key_that_no_row_has_is_an_error_that_names_the_fields():
+    source = report_on(passes("step", afresh=True), run_key=["modle"])
+    assert "--run-key" in source.error
+    assert "loss" in source.error
+
+
+def test_words_in_patterns_part_two_trainings_that_take_turns():
+    text = "".join(
+        f"[big] it {n} L {falling(n)}\n[small] it {n} L {falling(n, 3)}\n"
+        + f"scores: big 0.{n}5, small 0.{n}1\n" * (n % 2 == 0)
+        for n in range(1, 5)
+    )
+    lines = ["[{net:word}] it {step} L {loss}", "scores: {net:word} {val_acc},"]
+    lines += [", {net:word} {val_acc}"]
+    runs = runs_of(text, run_key=["net"], plugin_options={"pattern.line": "\n".join(lines)})
+    assert {name: curves(run)["eval/acc"] for name, run in runs.items()} == {
+        "run/big": [(2, 0.25), (4, 0.45)],
+        "run/small": [(2, 0.21), (4, 0.41)],
+    }
+
+
+def test_epoch_length_says_how_far_a_counter_would_have_gone():
+    rows = [
+        {"epoch": e, "step": s, "loss": falling(e * 3 + s / 100)}
+        for e in (0, 1)
+        for s in (0, 100, 200)
+    ]
+    assert steps_of(read_one(rows, epoch_length=250)) == [0, 100, 200, 250, 350, 450]
+
+
+def test_pattern_also_adds_to_what_is_read_anyway():
+    text = "".join(f"step {n} loss {falling(n)}\n<<{n / 10} ~ {n / 5}>>\n" for n in range(1, 5))
+    also = {"pattern.also": "<<{precision} ~ {recall}>>"}
+    source = report_on(text, "run.log", plugin_options=also)
+    found = curves(read_one(text, "run.log", plugin_options=also))
+    assert list(found) == ["train/loss", "precision", "recall"]
+    assert found["recall"] == [(1, 0.2), (2, 0.4), (3, 0.6), (4, 0.8)]
+    assert not source.doubts
+
+
+def inspected(path, *flags):
+    done = cli("inspect", path, "--json", *flags)
+    return done.returncode, json.loads(done.stdout)["sources"][0]
+
+
+def test_each_alternative_is_what_its_flags_select():
+    path = write("run.jsonl", passes("batch", afresh=False))
+    _, source = inspected(path)
+    assert "1 run" in source["plan"]
+    assert any(each["description"].startswith("5 runs") for each in source["alternatives"])
+    for each in source["alternatives"]:
+        assert inspected(path, *each["fix"])[1]["plan"] == each["description"]
+
+
+def test_explain_shows_the_plan_and_why_another_lost():
+    shown = cli("inspect", "--explain", write("run.jsonl", passes("batch", afresh=True))).stdout
+    assert 'plan: 5 runs, with steps from "batch"' in shown
+    assert "not taken: 1 run" in shown
+    assert "begins a run just where the loss starts afresh" in shown
+
+
+DOUBTED = {
+    "superseded": [{"step": n // 2, "loss": falling(n)} for n in range(20)],
+    "batches": "".join(f"Epoch {e}\n" + f"loss 0.{9 - e}1\nloss 0.{9 - e}3\n" for e in range(5)),
+    "split": [{"step": n, "loss": falling(n)} for n in range(1, 101)]
+    + [{"step": n, "loss": falling(n - 10)} for n in range(10, 15)],
+}
+
+
+@pytest.mark.parametrize("code", DOUBTED)
+def test_fix_of_a_doubt_passes_only_certain(code):
+    path = write("run.log" if isinstance(DOUBTED[code], str) else "run.jsonl", DOUBTED[code])
+    status, source = inspected(path, "--only-certain")
+    (doubt,) = source["doubts"]
+    assert (status, doubt["code"]) == (1, code)
+    assert inspected(path, "--only-certain", *doubt["fix"])[0] == 0
+
+
+def test_fix_that_leaves_a_doubt_is_not_offered():
+    text = "".join(f"step {n // 2} loss {falling(n)}\n" for n in range(20))
+    assert [doubt.fix for doubt in report_on(text, "a.log").doubts] == [["--step-key", "none"]]
+    doubts = report_on(text.replace("loss", "train"), "b.log").doubts
+    assert {doubt.code: doubt.fix for doubt in doubts} == {"superseded": None, "unnamed": None}
+
+
+def test_plan_is_kept_while_new_rows_make_it_a_close_call():
+    def rows(later):
+        first = [{"batch": n, "loss": 2 - n / 10} for n in range(1, 11)]
+        return first + [{"batch": n % 10 + 1, "loss": loss} for n, loss in enumerate(later)]
+
+    early = [0.99 - n / 100 for n in range(10)]
+    grown = rows([*early, *[1.9 - n / 10 for n in range(10)], *[1.9 - n / 10 for n in range(10)]])
+    assert len(runs_of(grown, "fresh.jsonl")) == 4
+    logbridge.import_logs(write("run.jsonl", rows(early)), "tensorboard")
+    report = logbridge.import_logs(write("run.jsonl", grown), "tensorboard")
+    assert actions(report) == ["appended"]
+    assert len(board()["run"]["train/loss"]) == 40
