@@ -35,7 +35,7 @@ OVERWRITES = Evidence(-6.0, "gives several values one step")
 LEAVES_OUT = Evidence(-6.0, "has no step for other results")
 GOES_BACK = Evidence(-10.0, "has steps that often go back")
 STUBS = Evidence(-3.0, "has runs of one point")
-SEAMS = Evidence(1.5, "begins a run just where the loss starts afresh")
+SEAMS = Evidence(1.5, "fits better where the loss starts afresh and where it carries on")
 JOINS_LAUNCHES = Evidence(-3.0, "joins launches that the log announces")
 # What the counter is called. With OVERWRITES these say when rows are better numbered: at more than
 # eight values to a step, or three values to two epochs.

@@ -196,7 +196,7 @@ def test_explain_shows_the_plan_and_why_another_lost():
     shown = cli("inspect", "--explain", write("run.jsonl", passes("batch", afresh=True))).stdout
     assert 'plan: 5 runs, with steps from "batch"' in shown
     assert "not taken: 1 run" in shown
-    assert "begins a run just where the loss starts afresh" in shown
+    assert "where the loss starts afresh" in shown
 
 
 DOUBTED = {
