@@ -39,13 +39,6 @@ class Counter:
     def moves(self) -> bool:
         return len(self.counts) > 0 and bool(self.counts.min() != self.counts.max())
 
-    @cached_property
-    def setbacks(self) -> float:
-        """The share of its moves that go back, but not to the start. One may be a resume."""
-        later, earlier = self.counts[1:], self.counts[:-1]
-        back = int(((later < earlier) & (later > self.counts[:1])).sum())
-        return max(back - 1, 0) / max(int((later != earlier).sum()), 1)
-
     @property
     def is_fractional(self) -> bool:
         if self.kind == "epoch" or not len(self.rows):

@@ -141,11 +141,9 @@ class Prints:
         elif stream.is_prose or (is_enumerated and are_whole):
             found = []
         elif stream.measures:
-            found = [
-                f for f in stream.values if f.varies or counted or stream.results or f in usual
-            ]
+            found = [f for f in stream.values if f.varies or counted or stream.results]
         elif any(each.varies for each in stream.values):
-            found = [f for f in stream.values if f.varies or f in usual] if regular or usual else []
+            found = [f for f in stream.values if f.varies] if regular or usual else []
         else:
             is_plain = len(usual) == len(stream.values) and not is_notice
             is_own_script = self.line.plan.loop.statement is not None
@@ -328,7 +326,7 @@ class Prints:
             each.source
             for each in self.line.records.counters_on(whole)
             if each.kind in ("step", "count") and each.totals is None
-            if each.setbacks > 0.1 or is_a_length(each, episode)
+            if is_a_length(each, episode)
         ]
         unnamed = [f for f in stream.fields if f.role is Role.UNNAMED and f.measures]
         for each in counts:
@@ -362,8 +360,6 @@ class Prints:
             return "it is in a list whose length changes"
         if self._is_label(each, stream):
             return Use.SETTING
-        if not (each.varies or words.is_result(each.key)) and 2 * len(each.at) < len(stream.at):
-            return "it does not recur with training"
         if each.role is Role.UNNAMED and not (is_loop or kept):
             return "it has no name"
         if stream.on_bar and any(each.key.lower() == known.key.lower() for known in self._known):

@@ -1,4 +1,4 @@
-"""Parts and joins printed streams, so that each is one series of measurements."""
+"""Parts printed streams, so that each is one series of measurements."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ import numpy as np
 from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._model import Floats
-from logbridge.syntax._streams import Field, Role, Stream, main_field, merged
+from logbridge.syntax._streams import Field, Role, Stream, main_field
 
 MOST_IN_TURN = 32
-_MOST_PHASES = 50
 
 
 def may_label(key: str) -> bool:
@@ -81,40 +80,8 @@ def _label_of(stream: Stream) -> Field | None:
 
 
 def _counts_trainings_anew(label: Field, stream: Stream) -> bool:
-    """An epoch of no usual name comes in turn too, but the loss starts afresh with it."""
+    """An epoch of no usual name comes in turn too, but the loss falls through each turn."""
     main, turns = main_field(stream), np.flatnonzero(label.values == label.values[0])[1:]
-    if not (words.is_loss(main.key) and len(main.at) == len(label.at) and len(turns)):
+    if not (words.is_loss(main.key) and len(turns)):
         return False
-    first_turn = main.values[: turns[0]]
-    return _sequences.progresses(first_turn) and _sequences.afresh(main.values, turns).mean() > 0.5
-
-
-def joined_phases(streams: list[Stream]) -> list[Stream]:
-    """A script may print the same counters and results another way in another launch or phase."""
-    alike: dict[object, list[Stream]] = {}
-    for stream in sorted(streams, key=lambda stream: -len(stream.at))[:_MOST_PHASES]:
-        moving = tuple(each.key.lower() for each in stream.counts if each.varies)
-        if moving and stream.results and not stream.is_notice:
-            alike.setdefault((moving, main_field(stream).key, stream.on_bar), []).append(stream)
-    joined: dict[Stream, Stream | None] = {}
-    for first, *others in alike.values():
-        if phases := [each for each in others if _stands_apart(each, first)]:
-            respelled = [_spelled_as(first, each) for each in phases]
-            joined |= {first: merged([first, *respelled]), **dict.fromkeys(phases)}
-    return [whole for stream in streams if (whole := joined.get(stream, stream))]
-
-
-def _spelled_as(model: Stream, stream: Stream) -> Stream:
-    keys = {each.key.lower(): each.key for each in model.counts}
-    fields = [replace(each, key=keys.get(each.key.lower(), each.key)) for each in stream.fields]
-    return replace(stream, fields=fields)
-
-
-def _stands_apart(stream: Stream, other: Stream) -> bool:
-    """Whether its lines come in blocks, before or after the other's or where that counts anew."""
-    outermost = next(each for each in other.counts if each.varies)
-    gaps = np.unique(np.searchsorted(outermost.at, stream.at))
-    between = np.concatenate([[True], np.diff(outermost.values) <= 0, [True]])
-    if len(other.counts) > 1:
-        between[1:-1] = np.diff(outermost.values) < 0
-    return bool(between[gaps].all()) and len(stream.at) >= 2 * len(gaps)
+    return _sequences.progresses(main.values[: turns[0]])

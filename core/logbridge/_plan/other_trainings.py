@@ -21,8 +21,7 @@ def other_trainings(line: Timeline, placing: Placing) -> Mask | None:
         gaps = line.gaps(stream.at)
         if not counts or stream is plan.loop or not line.between[gaps].all():
             continue
-        steps = len(np.unique(placing.steps[stream.at]))
-        is_placed = stream in placing.counters or steps > 2 * len(np.unique(gaps))
+        is_placed = stream in placing.counters
         has_results = any(each.measures for each in stream.results)
         if has_results and not (is_placed or stream.evaluates or stream.tells_of_best):
             for gap in np.flatnonzero(np.bincount(gaps) >= 3):

@@ -102,7 +102,7 @@ def _place_stated(placing: Placing, line: Timeline, streams: list[Stream]) -> No
                 continue
             steps = _steps_for(counter, epoch, line)
             fits = _lie_between(counter, steps, line)
-            if _is_the_loops(counter, fits, stream, epoch, line):
+            if _is_the_loops(counter, fits, stream, line):
                 placing.steps[counter.rows], placing.stated[counter.rows] = steps, True
                 placing.counters[stream] = counter
                 trains = not stream.evaluates and (stream.declared or bool(stream.results))
@@ -150,9 +150,7 @@ def _lie_between(counter: Counter, steps: Ints, line: Timeline) -> Mask:
     return found
 
 
-def _is_the_loops(
-    counter: Counter, fits: Mask, stream: Stream, epoch: Counter | None, line: Timeline
-) -> bool:
+def _is_the_loops(counter: Counter, fits: Mask, stream: Stream, line: Timeline) -> bool:
     """Whether the stream counts the loop's steps, and not epochs or batches of its own."""
     plan = line.plan
     theirs = plan.counter
@@ -185,16 +183,13 @@ def _is_the_loops(
     is_namesake |= counter.kind == theirs.kind == "epoch" and counter.moves
     if not is_namesake or not stream.evaluates or theirs.kind == "epoch":
         return is_namesake
-    # A checkpoint that was evaluated late looks much the same, so each sign must be a strong one.
-    reached = line.steps[(gaps - 1).clip(0)]
     if plan.joins or is_first.sum() < 2:
         return not (plan.joins or (len(gaps) > 1 and counter.totals is not None))
-    starts_again = len(gaps) > 2 and not np.ptp(counts[is_first])
-    goes_by_ones = is_first.all() and (np.diff(counts) == 1).all() and (np.diff(reached) > 1).all()
-    is_the_epoch = epoch is not None and (counts == epoch.latest(counter.rows)).all()
+    # A checkpoint that was evaluated late names a step that training has had, or one near it.
+    reached = line.steps[(gaps - 1).clip(0)]
     is_strange = (2 * counts <= reached).all() and not np.isin(counts, line.steps).all()
-    is_crowded = 2 * is_first.sum() <= len(gaps)
-    return not (starts_again or goes_by_ones or is_the_epoch or is_strange or is_crowded)
+    starts_again = len(gaps) > 2 and not np.ptp(counts[is_first])
+    return not (is_strange or starts_again or (np.diff(counts) == 1).all())
 
 
 def _place_stepless(

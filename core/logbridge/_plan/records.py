@@ -15,7 +15,7 @@ from logbridge._options import LogOptions
 from logbridge._plan.clock import TimeColumn, find_time_column
 from logbridge._plan.counters import Counter, column_counter, field_counter
 from logbridge._plan.held_back import with_their_epochs
-from logbridge._plan.labels import by_label, joined_phases
+from logbridge._plan.labels import by_label
 from logbridge._reader import Reader
 from logbridge._records import text_columns
 from logbridge._records.other_ranks import drop_other_ranks
@@ -57,7 +57,7 @@ class Records:
 
     @cached_property
     def printed(self) -> list[Stream]:
-        return with_their_epochs(joined_phases(by_label(self.table.printed, self.options.run_key)))
+        return with_their_epochs(by_label(self.table.printed, self.options.run_key))
 
     @cached_property
     def columns_that_count(self) -> list[Counter]:

@@ -235,3 +235,31 @@ def test_plan_is_kept_while_new_rows_make_it_a_close_call():
     report = logbridge.import_logs(write("run.jsonl", grown), "tensorboard")
     assert actions(report) == ["appended"]
     assert len(board()["run"]["train/loss"]) == 40
+
+
+CLIENTS = "".join(
+    f"round {n} client {c} loss {falling(n, 2 + c)}\n" for n in range(1, 7) for c in range(3)
+)
+
+
+@pytest.mark.parametrize("run_key", [[], ["client"]])
+def test_number_that_takes_turns_on_every_line_gives_a_run_each(run_key):
+    runs = runs_of(CLIENTS, run_key=run_key)
+    assert list(runs) == ["run/0", "run/1", "run/2"]
+    assert curves(runs["run/2"])["train/loss"] == [(n, falling(n, 4)) for n in range(1, 7)]
+
+
+def test_seed_that_never_changes_is_a_setting():
+    run = read_one([{"seed": 7, "step": n, "loss": falling(n)} for n in range(4)])
+    assert (run.config, list(run.metrics)) == ({"seed": 7}, ["train/loss"])
+
+
+def test_named_file_of_one_falling_number_a_line_is_read_with_a_doubt():
+    source = report_on("starting\n" + "".join(f"{falling(n)}\n" for n in range(20)), "run.log")
+    assert [(m.points, m.last) for m in source.runs[0].metrics] == [(20, falling(19))]
+
+
+def test_later_phase_that_prints_more_carries_the_loss_on():
+    text = "".join(f"step {n} loss {falling(n)}\n" for n in range(1, 9))
+    text += "".join(f"[tuning] step {n} | loss {falling(n)} | kl 0.{n}\n" for n in range(9, 14))
+    assert steps_of(read_one(text, "run.log")) == list(range(1, 14))
