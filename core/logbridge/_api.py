@@ -11,7 +11,6 @@ from typing import IO, TYPE_CHECKING
 from logbridge._command import Command, Paths, listed_paths
 from logbridge._delivery.importing import batches, deliver_all
 from logbridge._delivery.into import add_into_run
-from logbridge._delivery.kept_plan import with_kept_plans
 from logbridge._delivery.unchanged import split_unchanged
 from logbridge._delivery.verify import verify_at
 from logbridge._errors import LogbridgeError, UsageError, describe
@@ -103,8 +102,7 @@ def import_logs(
         if into is None and not replace:
             jobs, unchanged = split_unchanged(jobs, command.destinations)
             command.report.sources += unchanged
-            jobs = with_kept_plans(jobs, command.destinations)
-        logs = command.logs(jobs, executor, progress)
+        logs = command.logs(jobs, executor, progress, as_stored=into is None and not replace)
         if into is None:
             deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run)
         else:
@@ -210,8 +208,7 @@ def verify(
                 if (migration := Migration(again, executor, progress)).was_run_before():
                     migration.verify()
                     return again.report
-        jobs = with_kept_plans(jobs, command.destinations) if into is None else jobs
-        logs = command.logs(jobs, executor, progress)
+        logs = command.logs(jobs, executor, progress, as_stored=into is None)
         if into is not None:
             add_into_run(logs, command.destinations, into, verifying=True)
             return command.report

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.destination import Destination
+from logbridge._delivery.kept_plan import keeping, other_kept_plan
 from logbridge._errors import LogbridgeError, NotALogError, UsageError, describe
 from logbridge._files.discover import discover
 from logbridge._files.in_memory import job_for, place_of
@@ -186,20 +187,26 @@ class Command(ExitStack):
         progress: Progress | None = None,
         *,
         even_without_runs: bool = False,
+        as_stored: bool = False,
     ) -> Iterator[ParsedLog]:
         """Read the jobs in order, add each log to the report, and yield those that gave runs.
 
         `even_without_runs` also yields the logs that the user named and that gave none.
+        With `as_stored`, a close call between plans goes as it did for the stored run.
         """
         loaded = load_all(self.loader, jobs, self.registry, executor, progress)
         for done, logs in enumerate(loaded, 1):
-            for log in logs:
+            for log in self.with_kept_plan(jobs[done - 1], logs) if as_stored else logs:
                 self.screen(log)
                 self._add_to_report(log)
                 if log.drafts or (even_without_runs and log.input.named):
                     yield log
             if progress:
                 progress(done, len(jobs))
+
+    def with_kept_plan(self, job: Job, logs: list[ParsedLog]) -> list[ParsedLog]:
+        plan = other_kept_plan(job, logs, self.destinations)
+        return self.loader.load(keeping(job, plan), self.registry) if plan else logs
 
     def screen(self, log: ParsedLog) -> None:
         """Here and not on a worker, since it downloads what is to be carried."""

@@ -91,7 +91,7 @@ class Options:
         if abs(self.step_offset or 0) >= 2**63:
             raise UsageError("--step-offset must fit in 64 bits")
         if self.epoch_length is not None and not 0 < self.epoch_length < 2**53:
-            raise UsageError("--epoch-length must be above zero")
+            raise UsageError("--epoch-length must be above zero and below 2**53")
         if self.name is not None and not self.name.strip():
             raise UsageError("--name is empty")
         if not all(self.rename.values()):

@@ -1,4 +1,4 @@
-"""Hands a log the plan with which its run was stored, so that a close call does not flip."""
+"""Where a log's plan is a close call, the one with which its run was stored wins."""
 
 from __future__ import annotations
 
@@ -8,19 +8,21 @@ from dataclasses import replace
 from logbridge._delivery.destination import Destination
 from logbridge._delivery.unchanged import is_from
 from logbridge._files.jobs import Job
+from logbridge._runs.draft import ParsedLog
 
 
-def with_kept_plans(jobs: Sequence[Job], destinations: Sequence[Destination]) -> list[Job]:
-    plans: dict[Job, str] = {}
-    for destination in (each for each in reversed(destinations) if not each.report.error):
+def other_kept_plan(job: Job, logs: list[ParsedLog], destinations: Sequence[Destination]) -> str:
+    """Empty unless it differs from the plan just taken, and may win."""
+    draft, name = next(iter(logs[0].drafts), None) if logs else None, job.inputs[0].name
+    if draft is None or not draft.plan_is_close:
+        return ""
+    for destination in (each for each in destinations if not each.report.error):
         with destination.guard():
-            runs = destination.matcher.runs
-            runs.find(job.inputs[0].name for job in jobs)
-            for job in jobs:
-                run = runs.named(job.inputs[0].name)
-                if run and run.mark.plan and is_from(run, job, may_have_moved=False):
-                    plans[job] = run.mark.plan
-    return [keeping(job, plans[job]) if job in plans else job for job in jobs]
+            destination.matcher.runs.find([name])
+            run = destination.matcher.runs.named(name)
+            if run and run.mark.plan and is_from(run, job, may_have_moved=False):
+                return "" if run.mark.plan == draft.plan else run.mark.plan
+    return ""
 
 
 def keeping(job: Job, plan: str) -> Job:

@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 from logbridge._command import Command
 from logbridge._delivery.destination import Destination
-from logbridge._delivery.kept_plan import with_kept_plans
 from logbridge._files.jobs import Job
 from logbridge._following.change_detector import ChangeDetector
 from logbridge._following.pipe import Pipes
@@ -98,8 +97,7 @@ class Follower:
             if watch := self._watches.get(key):
                 watch.update(job)
             elif not any(is_rotated_name(log_input.places[0].path, path) for path in originals):
-                kept = with_kept_plans([job], command.destinations)[0].inputs[0].options.kept_plan
-                self._watches[key] = Watch(command, job, self._overwrite, kept)
+                self._watches[key] = Watch(command, job, self._overwrite)
         self._drop_absorbed(jobs)
         for destination in command.destinations:
             destination.matcher.runs.forget()

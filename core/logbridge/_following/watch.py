@@ -201,6 +201,8 @@ class Watch:
             "" if self.live else self.job.stamp,
         )
         logs = command.loader.load(keeping(job, self.plan), command.registry)
+        if not (self.plan or self.overwrite):
+            logs = command.with_kept_plan(job, logs)
         for log in logs:
             command.screen(log)
         self._incremental, self._idle_rows = None, 0

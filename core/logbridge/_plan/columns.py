@@ -36,6 +36,8 @@ class Axis:
     by_epoch: bool = False
     plan: str = ""
     """The name of the plan, if the engine was free to choose its counter."""
+    plan_is_close: bool = False
+    """Another plan would win, had the run been stored with it."""
 
 
 @dataclass

@@ -362,7 +362,7 @@ class Prints:
             return Use.SETTING
         if each.role is Role.UNNAMED and not (is_loop or kept):
             return "it has no name"
-        if stream.on_bar and any(each.key.lower() == known.key.lower() for known in self._known):
+        if stream.on_bar and _meaning(each.key) in (_meaning(f.key) for f in self._known):
             return "a printed line has it too"
         if is_echo(each, stream, self._known):
             if each.varies and self.line.plan.loop.statement is not None:
@@ -380,3 +380,9 @@ class Prints:
             return False
         launch = self.line.launch_of(each.at)
         return not ((np.diff(each.values) != 0) & (np.diff(launch) == 0)).any()
+
+
+def _meaning(key: str) -> tuple[str, str]:
+    """The same for `val_loss` and `Validating loss`."""
+    split = words.SPLITS.get(words.split_word(key).lower(), "")
+    return (split, words.metric_of(key)) if words.names_evaluation(key) else ("", key.lower())

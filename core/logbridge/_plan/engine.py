@@ -15,13 +15,14 @@ from logbridge._plan import reporting
 from logbridge._plan.choice import Trial, ranked_trials, report_choice
 from logbridge._plan.clock import TimeColumn, find_time_column
 from logbridge._plan.columns import Axis, Sorted, sort_columns
+from logbridge._plan.evidence import KEPT
 from logbridge._plan.likeness import Likeness
 from logbridge._plan.other_trainings import other_trainings
 from logbridge._plan.placing import Placing, place
 from logbridge._plan.records import records_of
 from logbridge._plan.resets import Course
 from logbridge._plan.run_keys import codes_on, stated_run_keys, value_at
-from logbridge._plan.timeline import Timeline
+from logbridge._plan.timeline import Timeline, check_epoch_length
 from logbridge._reader import Facts, Reader
 from logbridge._records.divide import divide
 from logbridge._records.table import Column, Table
@@ -84,6 +85,7 @@ class Engine:
             for part in _by_run_keys(table, best.plan.run_keys):
                 yield from self._planned(part, min(least, Likeness.RECURS), False, depth)
             return
+        check_epoch_length(best.line)
         placing = place(best.line)
         elsewhere = other_trainings(best.line, placing) if depth < _MOST_KINDS_OF_TRAINING else None
         if elsewhere is not None:
@@ -104,6 +106,7 @@ class Engine:
         records, plan, options = line.records, line.plan, self.options
         table, clock, rows = records.table, records.clock, line.rows
         axis, is_setting = reporting.axis_of(line, placing), records.is_setting
+        axis.plan_is_close = any(trials[0].score - t.score <= KEPT.weight for t in trials[1:])
         logged = replace(table, columns=records.logged)
         if table.printed:
             # A table has none, and so starts faster.
@@ -194,7 +197,7 @@ def _by_run_keys(table: Table, keys: list[Field] | tuple[Field, ...]) -> list[Ta
     rows = np.arange(table.size)
     # `lr 0.1` and then `fold 1` head the same rows, so a heading goes with what follows it.
     heads = np.zeros(table.size, bool)
-    for stream in table.printed:
+    for stream in sorted(table.printed, key=lambda stream: bool(stream.results)):
         heads[stream.at] = not stream.results and any(stream.at[0] in key.at for key in keys)
     if heads.any() and len(below := np.flatnonzero(~heads)):
         rows = below[below.searchsorted(rows).clip(max=len(below) - 1)]

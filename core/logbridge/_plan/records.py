@@ -40,6 +40,8 @@ class Records:
     """The keys that the reader, or their name, says are none."""
     logged: list[Column]
     """The columns as they came."""
+    unsplit: list[Column]
+    """The table's columns, before each split got its own."""
     _counters: dict[Stream, list[Counter]] = field(default_factory=dict)
 
     @cached_property
@@ -122,7 +124,9 @@ def records_of(table: Table, reader: Reader, options: LogOptions) -> Records:
         else:
             columns.append(column.only(~is_setting) if is_setting.any() else column)
     table = replace(table, columns=text_columns.apply_split(columns, table.size, shared))
-    return Records(table, reader, options, clock, is_setting, left_out, no_metrics, logged)
+    keys = {column.key for column in table.columns}
+    unsplit = [column for column in columns if column.key in keys]
+    return Records(table, reader, options, clock, is_setting, left_out, no_metrics, logged, unsplit)
 
 
 def _stream_of(columns: list[Column]) -> Stream:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from logbridge import _vocabulary as words
+from logbridge._errors import LogbridgeError
 from logbridge._model import Ints
 from logbridge._plan.labels import may_label, takes_turns
 from logbridge._plan.records import Records
@@ -39,7 +40,9 @@ def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
         else:
             known = [column.key for column in table.columns]
             known += [each.key for stream in table.printed for each in stream.values]
-            raise no_such_field("--run-key", key, known)
+            error = no_such_field("--run-key", key, known)
+            as_word = f"; if its values are words, add -o pattern.also='{key}={{{key}:word}}'"
+            raise LogbridgeError(f"{error}{as_word}") if table.printed else error
     run = text_columns.first_of(table.columns, words.RUN_WORDS, text=True)
     if run is not None and not keys and len(set(run.texts)) > 1:
         found.append(_label(run, table.size))
@@ -54,7 +57,7 @@ def guessed_run_keys(loop: Stream, records: Records) -> tuple[Field, ...]:
     """The fields under each of whose values the same steps come again."""
     table, size = records.table, len(loop.at)
     if loop.statement is None:
-        labels = [_label(c, table.size) for c in table.columns if _may_be_a_label(c, table)]
+        labels = [_label(c, table.size) for c in records.unsplit if _may_be_a_label(c)]
     else:
         labels = [f for f in loop.leading if len(f.at) == size and takes_turns(f.values)]
     counters = [c for c in records.counters_on(loop) if c.kind or words.counts_something(c.key)]
@@ -103,7 +106,7 @@ def _overlap(steps: Ints, codes: Ints) -> bool:
     return bool(max(first for first, _ in ranges) < min(last for _, last in ranges))
 
 
-def _may_be_a_label(column: Column, table: Table) -> bool:
+def _may_be_a_label(column: Column) -> bool:
     if not column.texts:
         values = column.values
         if len(values) < 2 or (values[:1000] % 1).any() or not may_label(column.key):

@@ -117,6 +117,17 @@ def timeline_of(plan: Plan, records: Records) -> Timeline:
     return line
 
 
+def check_epoch_length(line: Timeline) -> None:
+    """Too short a one would lay each epoch over the end of the one before."""
+    counter, length = line.plan.counter, line.records.options.epoch_length
+    if length and counter and line.plan.joins:
+        reached = int(counter.counts.max())
+        if length < (least := reached + _from_zero(counter.counts)):
+            raise LogbridgeError(
+                f'--epoch-length must be at least {least}, since "{counter.key}" reaches {reached}'
+            )
+
+
 def _row_numbers(plan: Plan) -> Ints:
     """Where an epoch is trained again, the numbers go back to where it began."""
     size = len(plan.loop.at)

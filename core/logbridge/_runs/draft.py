@@ -66,6 +66,8 @@ class Draft:
     """The log has no counter, so its steps are row numbers."""
     plan: str = ""
     """Its counter, if the engine chose one; see docs/marks.md."""
+    plan_is_close: bool = False
+    """Another plan would win, had the run been stored with it."""
     flags: dict[str, str] = field(default_factory=dict)
     """The flags that affect its points, as the mark keeps them."""
     stamp: str = ""

@@ -132,6 +132,7 @@ class RunBuilder:
                 draft.set_aside = [{name: picker.left_out(c) for c, name in its_names.items()}]
             report.steps_inferred = axis.inferred
             draft.by_epoch, draft.plan = axis.by_epoch, axis.plan
+            draft.plan_is_close = axis.plan_is_close
             if axis.by_epoch and axis.key != "step":
                 counted = np.unique(steps[slice(*span)][keep[slice(*span)]])
                 draft.epochs = Epochs(

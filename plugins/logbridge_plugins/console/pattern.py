@@ -92,8 +92,11 @@ def _warn_if_shared(key: str, typed: str, owners: dict[str, str], source: Source
 
 
 def _patterns(source: Source) -> list[_Pattern]:
-    lines = "\n".join(source.options.get(key, "") for key in ("line", "also"))
-    found = [_from_line(typed) for typed in lines.splitlines() if typed]
+    found = [
+        _from_line(typed, option)
+        for option in ("line", "also")
+        for typed in filter(None, source.options.get(option, "").splitlines())
+    ]
     for typed in source.options.get("regex", "").splitlines():
         try:
             regex = re.compile(typed)
@@ -105,9 +108,9 @@ def _patterns(source: Source) -> list[_Pattern]:
     return found
 
 
-def _from_line(typed: str) -> _Pattern:
+def _from_line(typed: str, option: str) -> _Pattern:
     def refuse(why: str) -> LogbridgeError:
-        return LogbridgeError(f"pattern.line {typed!r} {why}")
+        return LogbridgeError(f"pattern.{option} {typed!r} {why}")
 
     keys: dict[str, str] = {}
     parts: list[str] = []

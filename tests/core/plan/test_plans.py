@@ -263,3 +263,36 @@ def test_later_phase_that_prints_more_carries_the_loss_on():
     text = "".join(f"step {n} loss {falling(n)}\n" for n in range(1, 9))
     text += "".join(f"[tuning] step {n} | loss {falling(n)} | kl 0.{n}\n" for n in range(9, 14))
     assert steps_of(read_one(text, "run.log")) == list(range(1, 14))
+
+
+@pytest.mark.parametrize("key", ["fold", "client"])
+def test_field_that_tells_runs_apart_holds_for_the_rows_of_every_split(key):
+    rows = [
+        {key: fold, "epoch": n, "phase": phase, "loss": falling(n, 2 + fold)}
+        for n in range(6)
+        for fold in range(3)
+        for phase in ("train", "val")
+    ]
+    runs = runs_of(rows, "a.jsonl")
+    assert list(runs) == ["a/0", "a/1", "a/2"]
+    expected = [(n, falling(n, 3)) for n in range(6)]
+    assert curves(runs["a/1"]) == {"train/loss": expected, "eval/loss": expected}
+
+
+@pytest.mark.parametrize("block", ["using net={net}\n{lines}", "{labelled}"])
+def test_word_that_pattern_also_reads_is_a_run_key(block):
+    text = ""
+    for net, start in (("big", 2), ("small", 3)):
+        lines = [f"iter {n} loss {falling(n, start)}\n" for n in range(1, 5)]
+        labelled = "".join(f"net={net} {line}" for line in lines)
+        text += block.format(net=net, lines="".join(lines), labelled=labelled)
+    assert "pattern.also='net={net:word}'" in report_on(text, "a.log", run_key=["net"]).error
+    runs = runs_of(text, run_key=["net"], plugin_options={"pattern.also": "net={net:word}"})
+    assert {name: curves(run)["train/loss"][0] for name, run in runs.items()} == {
+        "run/big": (1, falling(1, 2)),
+        "run/small": (1, falling(1, 3)),
+    }
+
+
+def test_epoch_length_that_the_counter_exceeds_is_refused():
+    assert "at least 10" in report_on(passes("step", afresh=False), epoch_length=9).error

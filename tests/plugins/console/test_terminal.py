@@ -125,3 +125,34 @@ def test_names_that_are_padded_to_one_width_are_read():
         for n, loss in enumerate(LOSSES, 1)
     )
     assert list(read_one(text, "run.log").metrics) == ["train/loss", "Accuracy class eel"]
+
+
+def test_outer_bar_gives_each_epochs_evaluation():
+    output, losses = io.StringIO(), iter(LOSSES)
+    epochs = tqdm(range(3), file=output, mininterval=0, miniters=1)
+    for epoch in epochs:
+        batches = tqdm(range(2), file=output, mininterval=0, miniters=1, leave=False)
+        for _ in batches:
+            batches.set_postfix(loss=next(losses))
+        epochs.set_postfix(val_acc=(0.5, 0.6, 0.7)[epoch])
+    found = curves(read_one(output.getvalue(), "run.log", epoch_length=2))
+    assert found["eval/acc"] == [(1, 0.5), (3, 0.6), (5, 0.7)]
+
+
+def test_printed_result_of_an_evaluation_wins_over_its_bars_last_batch():
+    text = "".join(
+        f"epoch {n} loss {loss}\n"
+        f"\rValidating: 100%|#| 5/5 [00:00<00:00, 9.00it/s, loss=0.{n}7]\nval_loss=1.{n}11\n"
+        for n, loss in enumerate(LOSSES, 1)
+    )
+    found = curves(read_one(text, "run.log"))
+    assert list(found) == ["train/loss", "eval/loss"]
+    assert found["eval/loss"][0] == (1, 1.111)
+
+
+def test_number_between_a_name_and_its_value_is_neither():
+    text = "".join(f"Loss after mini-batch {n}00: {x}\n" for n, x in enumerate(LOSSES, 1))
+    assert curves(read_one(f"{text}Accuracy for fold 2: 92 %\n", "run.log")) == {
+        "train/loss": [(100 * n, loss) for n, loss in enumerate(LOSSES, 1)],
+        "final Accuracy": [(600, 92)],
+    }

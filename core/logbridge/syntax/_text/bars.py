@@ -55,6 +55,11 @@ def settle_frames(
         same_bar &= ~(same_count & is_full[1:] & (np.diff(lines[stream.at]) > 0) & ~unchanged)
     for each in stream.values:
         account.note(each, "a later frame of the bar replaces it")
+    spans_others = np.count_nonzero(np.diff(stream.at) > 1) > 1 and same_bar.all()
+    if by_batch and stream.evaluates and spans_others and not words.split_word(stream.label):
+        # The bar of the epochs, which shows each one's evaluation.
+        fields = [each for each in stream.fields if each.role is not Role.BAR]
+        return replace(stream, fields=fields).only(np.append(True, ~unchanged))
     if not by_batch or stream.headers is not None or stream.evaluates:
         # A capture may lack a table row's closing frame; the next row shows that it ended.
         has_ended = is_full | np.append(np.full(len(same_bar), stream.headers is not None), False)

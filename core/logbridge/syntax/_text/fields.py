@@ -84,6 +84,11 @@ def counter_in(key: str, *, late: bool = False) -> str:
     return "" if late or measures or key_kind(last) == "count" else last
 
 
+def _follows_directly(slot: Slot | None) -> bool:
+    """As the 0.5 of `127: 0.5` does."""
+    return bool(slot and not slot.key and re.fullmatch(r" ?[:=] ?", slot.before))
+
+
 def unused_key(key: str, taken: Sequence[str] | set[str] | dict[str, object]) -> str:
     name, copy = key, 1
     while name in taken:
@@ -170,12 +175,18 @@ class _Namer:
         if not slot.key:
             return self._role_without_key(at, following)
         if whole and not late and not words.is_result(slot.key):
+            # `Loss after mini-batch 500: 1.8` and `Accuracy for fold 2: 92`.
+            about = subject(slot.before) if _follows_directly(following) else ""
+            counts = re.search(r" (?:at|after) $", slot.before)
+            if words.is_result(about) and (counts or words.names_a_run(slot.key)):
+                self._rename_next(at, about)
+                return (Role.STEP, slot.key) if counts else (Role.UNREAD, "it names the run")
             if words.plain(slot.key) in words.RANK_WORDS:
                 return Role.RANK, slot.key
             if key_kind(slot.key) in words.SPLITS.values() and following and following.total:
                 return Role.EPOCH, "epoch"  # `Train: 3 [40/500]`
-        counts = not words.is_result(slot.key) or (following and not following.key)
-        if whole and not late and slot.total and counts and not slot.after.startswith(" ("):
+        may_count = not words.is_result(slot.key) or (following and not following.key)
+        if whole and not late and slot.total and may_count and not slot.after.startswith(" ("):
             return Role.STEP, ""
         return Role.VALUE, slot.key
 
@@ -193,14 +204,8 @@ class _Namer:
                 # `Accuracy on the 10000 test images: 54`
                 self._rename_next(at, with_split(about, split_word(next_key)))
                 return Role.UNNAMED, next_key  # A size, unless it rises: `after 640 examples`.
-            is_bare = (
-                following and re.fullmatch(r" ?[:=] ?", following.before) and not following.key
-            )
-            if (
-                is_bare
-                and re.search(r" (?:at|after) $", slot.before)
-                and (about := subject(slot.before))
-            ):
+            is_linked = _follows_directly(following) and re.search(r" (?:at|after) $", slot.before)
+            if is_linked and (about := subject(slot.before)):
                 self._rename_next(at, about)  # `Loss at 127: 0.5`
                 return Role.STEP, ""
             opening = r"\W*" if at == 0 else r"\s*(?:,|\] ?,? ?\[)\s*"

@@ -175,7 +175,9 @@ def _family(stream: Stream) -> object:
     if stream.headers is not None:
         return stream.label, int(stream.headers[0]), stream.on_bar
     if stream.on_bar:
-        return counters, stream.label, bool(keys), True
+        # Of nested bars with no label, each has values of its own.
+        shown = bool(keys) if stream.label or stream.counts else tuple(keys[:1])
+        return counters, stream.label, shown, True
     # With no counter to go by, only the label tells two statements apart.
     label = "" if counters and keys else stream.label
     first = len(stream.before_counters)

@@ -66,6 +66,7 @@ def transcribe(
     return Transcript(scan, _with_events(streams, scan), read_bulk(scan, account))
 
 
+@np.errstate(all="ignore")
 def resembles_training(source: Source, sample: str) -> bool:
     """Whether text that was found in a folder is worth the engine's time."""
     scan = scanned([sample, "\n"], Scan(source.head_text), None)
