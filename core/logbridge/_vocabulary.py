@@ -286,6 +286,7 @@ def may_count(key: str) -> bool:
     return not known and plain(key) not in ID_WORDS and not split_of(key)
 
 
+@lru_cache(maxsize=4096)
 def is_time(key: str) -> bool:
     return key_kind(key) == "clock" or bool(re.search(r"(?:^|_)time(?:_|$)|duration", plain(key)))
 
@@ -295,7 +296,6 @@ def is_speed(key: str) -> bool:
     return is_time(key) or bool(re.search(_SPEED, plain(key)))
 
 
-@lru_cache(maxsize=4096)
 def with_split(key: str, split: str) -> str:
     """The key as the host knows one of that split, unless it is of the whole run."""
     if not split or split_word(key) or re.match(OF_THE_WHOLE_RUN, key):
@@ -305,6 +305,7 @@ def with_split(key: str, split: str) -> str:
     return f"{split} {key}"
 
 
+@lru_cache(maxsize=4096)
 def split_word(text: str) -> str:
     """The last word of the text that names a split, as a key may begin: `val` for `Validating`."""
     for word in reversed(re.findall(r"[^\W\d_]+", text)):
@@ -319,6 +320,7 @@ def names_evaluation(text: str) -> bool:
     return SPLITS.get(split_word(text).lower()) in ("eval", "test")
 
 
+@lru_cache(maxsize=4096)
 def without_split(key: str) -> str:
     return "_".join(
         word for word in plain(key).split("_") if not split_word(word) or word == "trained"

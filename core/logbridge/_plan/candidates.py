@@ -23,7 +23,7 @@ from logbridge._plan.counters import (
 from logbridge._plan.plan import Plan
 from logbridge._plan.records import Records, gaps_among
 from logbridge._records.table import Column, find_column, no_such_field
-from logbridge.syntax._streams import Field, Role, Stream, main_field
+from logbridge.syntax._streams import Field, Role, Stream
 
 # Each plan costs a pass over its loop's rows.
 _MOST_LOOPS = 8
@@ -48,7 +48,7 @@ def loops_of(records: Records) -> list[Stream]:
 
 def _weight(stream: Stream) -> float:
     """By count alone an evaluation with one more point would win, and a late one cut the loss."""
-    main = main_field(stream)
+    main = stream.main
     if stream.evaluates or (main.whole and not words.is_result(main.key)):
         return 0.25 if stream.evaluates else 0.2
     return 2.5 if words.without_split(main.key) == "loss" else 2 if words.is_loss(main.key) else 1
@@ -227,7 +227,7 @@ def _rounds(
 
 def _new_beginnings(loop: Stream, records: Records) -> tuple[int, ...]:
     """Where a header or the opening lines come again, or the loss starts afresh."""
-    size, main = len(loop.at), main_field(loop)
+    size, main = len(loop.at), loop.main
     if loop.headers is not None:
         return tuple(sorted({*gaps_among(loop.at, loop.headers).tolist()} - {0, size}))
     reprinted = np.zeros(size + 1, np.int64)

@@ -21,7 +21,6 @@ from logbridge._plan.run_keys import codes_on, guessed_run_keys
 from logbridge._plan.timeline import Timeline
 from logbridge._report import Alternative, plural
 from logbridge._source.remarks import Remarks
-from logbridge.syntax._streams import main_field
 
 # A plan that trails by more than this is not worth a user's look.
 _PLAUSIBLE = 6.0
@@ -58,7 +57,7 @@ class Trial:
             steps += f", which go on {where}"
         keys = " and ".join(f'"{key.key}"' for key in plan.run_keys)
         runs = plural(self.runs, "run") + (f", by {keys}" if keys else "")
-        return f'{runs}, with {steps}, at the pace of "{main_field(plan.loop).key}"'
+        return f'{runs}, with {steps}, at the pace of "{plan.loop.main.key}"'
 
 
 def ranked_trials(records: Records, least: Likeness, *, by_run_keys: bool) -> list[Trial]:
@@ -167,7 +166,7 @@ def _doubt_numbering(best: Trial, trials: list[Trial], remarks: Remarks) -> None
     if plan.epoch.moves and 1 < each <= _FEW_BATCHES:
         key = plan.epoch.key
         message = (
-            f'"{main_field(plan.loop).key}" has {each:.0f} values in each "{key}", which are taken '
+            f'"{plan.loop.main.key}" has {each:.0f} values in each "{key}", which are taken '
             f'for batches. If they are ranks or data sets, --step-key "{key}" keeps the last'
         )
         remarks.doubt(

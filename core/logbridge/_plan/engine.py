@@ -27,7 +27,7 @@ from logbridge._reader import Facts, Reader
 from logbridge._records.divide import divide
 from logbridge._records.table import Column, Table
 from logbridge._source.remarks import Remarks, Use
-from logbridge.syntax._streams import Field, main_field
+from logbridge.syntax._streams import Field
 from logbridge.syntax._text.account import Account
 
 _MOST_KINDS_OF_TRAINING = 4
@@ -157,7 +157,7 @@ class _Prints(Reader):
 
 def _course(line: Timeline, rows: Ints, table: Table, metrics: list[Column]) -> Course:
     """`rows` are the loop's. Its main metric's column may have fewer, or more from other lines."""
-    key = main_field(line.plan.loop).key
+    key = line.plan.loop.main.key
     curves = [column for column in metrics if not column.summary]
     main = next((c for c in curves if c.spelling == key), Column(key, rows, line.values))
     others = {

@@ -21,7 +21,7 @@ from logbridge._plan.plan import Plan
 from logbridge._plan.records import Records
 from logbridge._plan.run_keys import codes_on
 from logbridge._plan.timeline import Timeline, timeline_of
-from logbridge.syntax._streams import Stream, main_field
+from logbridge.syntax._streams import Stream
 
 
 class Evidence(NamedTuple):
@@ -117,7 +117,7 @@ def _of_the_numbers(line: Timeline) -> Iterator[tuple[Evidence, float]]:
 
 
 def _afresh(line: Timeline, seams: Ints) -> float:
-    if not len(seams) or not words.is_result(main_field(line.plan.loop).key):
+    if not len(seams) or not words.is_result(line.plan.loop.main.key):
         return 0
     return float(_sequences.afresh(line.values, seams).mean())
 
@@ -143,7 +143,7 @@ def _share_left_out(stream: Stream, line: Timeline) -> float:
     if counts_alike or is_in_batches or stream.is_notice:
         return 0
     gaps = line.gaps(stream.at)
-    main = main_field(stream)
+    main = stream.main
     is_new = np.diff(main.values) != 0 if len(main.at) == len(gaps) else True
     crowded = gaps[1:][(np.diff(gaps) == 0) & is_new]
     # Lines outside the loop may yet be read as another training.
@@ -187,5 +187,5 @@ def _of_the_loop(loop: Stream) -> Iterator[tuple[Evidence, float]]:
     yield NOTICE, loop.is_notice
     yield BAR, loop.on_bar
     yield ONE_LINE, len(loop.at) == 1
-    changes = np.count_nonzero(np.diff(main_field(loop).values[:100_000]))
+    changes = np.count_nonzero(np.diff(loop.main.values[:100_000]))
     yield LENGTH, math.log10(1 + changes) / 5

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from logbridge import _sequences
-from logbridge.syntax._streams import Field, Role, Stream, main_field
+from logbridge.syntax._streams import Field, Role, Stream
 
 _FEWEST_EPOCHS = 4
 
@@ -42,7 +42,7 @@ def _with_epochs(stream: Stream, epoch: Field) -> list[Stream]:
         return [stream]
     is_of_an_epoch = np.arange(len(stream.at)) < count
     own = stream.only(is_of_an_epoch)
-    if not _sequences.progresses(main_field(own).values):
+    if not _sequences.progresses(own.main.values):
         return [stream]
     counter = Field(epoch.key, Role.EPOCH, own.at, first + np.arange(count))
     rest = [] if is_of_an_epoch.all() else [stream.only(~is_of_an_epoch)]

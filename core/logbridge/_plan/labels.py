@@ -11,7 +11,7 @@ import numpy as np
 from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._model import Floats
-from logbridge.syntax._streams import Field, Role, Stream, main_field
+from logbridge.syntax._streams import Field, Role, Stream
 
 MOST_IN_TURN = 32
 
@@ -81,7 +81,7 @@ def _label_of(stream: Stream) -> Field | None:
 
 def _counts_trainings_anew(label: Field, stream: Stream) -> bool:
     """An epoch of no usual name comes in turn too, but the loss falls through each turn."""
-    main, turns = main_field(stream), np.flatnonzero(label.values == label.values[0])[1:]
+    main, turns = stream.main, np.flatnonzero(label.values == label.values[0])[1:]
     if not (words.is_loss(main.key) and len(turns)):
         return False
     return _sequences.progresses(main.values[: turns[0]])

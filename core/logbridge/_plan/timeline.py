@@ -16,7 +16,6 @@ from logbridge._plan.counters import Counter
 from logbridge._plan.plan import Plan
 from logbridge._plan.records import Records, gaps_among
 from logbridge._records.table import latest_index
-from logbridge.syntax._streams import main_field
 
 
 @dataclass(eq=False)
@@ -41,7 +40,7 @@ class Timeline:
     @cached_property
     def values(self) -> Floats:
         """Those of the loop's main field."""
-        main = main_field(self.plan.loop)
+        main = self.plan.loop.main
         if main.at is self.rows:
             return main.values
         return main.values[latest_index(main.at, self.rows)]

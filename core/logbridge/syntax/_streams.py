@@ -167,6 +167,24 @@ class Stream:
         others = [each for each in self.values if not words.names_evaluation(each.key)]
         return len(others) < len(self.values) and not any(words.is_result(f.key) for f in others)
 
+    @cached_property
+    def main(self) -> Field:
+        """The field that shows best how training goes, usually the loss."""
+
+        def rank(each: Field) -> tuple[bool, ...]:
+            is_result = words.is_result(each.key)
+            return (
+                2 * len(each.at) > len(self.at),
+                is_result and not words.names_evaluation(each.key),
+                is_result,
+                words.without_split(each.key) == "loss",
+                words.is_loss(each.key),
+                each.measures,
+            )
+
+        fields = [each for each in self.fields if each.role in (Role.VALUE, Role.UNNAMED)]
+        return max(fields[:100], key=rank)
+
     def only(self, keep: Mask) -> Stream:
         if keep.all():
             return self
@@ -197,24 +215,6 @@ class Stream:
 def list_of(key: str) -> str:
     """`dice` for `dice/1`, and any other key as it is."""
     return re.sub(r"/\d+$", "", key)
-
-
-def main_field(stream: Stream) -> Field:
-    """The one that shows best how training goes, usually the loss."""
-
-    def rank(each: Field) -> tuple[bool, ...]:
-        is_result = words.is_result(each.key)
-        return (
-            2 * len(each.at) > len(stream.at),
-            is_result and not words.names_evaluation(each.key),
-            is_result,
-            words.without_split(each.key) == "loss",
-            words.is_loss(each.key),
-            each.measures,
-        )
-
-    fields = [each for each in stream.fields if each.role in (Role.VALUE, Role.UNNAMED)]
-    return max(fields[:100], key=rank)
 
 
 def merged(streams: Sequence[Stream]) -> Stream:
