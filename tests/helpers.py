@@ -1,5 +1,7 @@
 """What many tests share."""
 
+import csv
+import io
 import json
 import os
 import socket
@@ -34,6 +36,14 @@ def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def as_csv(rows):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
 
 
 def losses(steps, scale=1.0, **more):

@@ -14,6 +14,7 @@ from logbridge._errors import LogbridgeError, UsageError
 from logbridge._model import Ints
 from logbridge._name_pattern import compiled
 from logbridge._source.log_file import encoding_named
+from logbridge._source.source import Source
 from logbridge.syntax._numbers import number
 from logbridge.syntax._times import timestamp
 
@@ -213,6 +214,11 @@ def start_moment(options: Options) -> float | None:
     if moment is None or not 0 <= moment < 1e11:
         raise UsageError(f"--start-time {text} is no time; write it like 2024-03-01T09:30")
     return moment
+
+
+def hand_to(reader: str, source: Source, options: Options) -> None:
+    """Give the source that reader's name, and its share of the `-o` options."""
+    source.reader, source.options = reader, options_for(reader, options)
 
 
 def options_for(plugin: str, options: Options) -> dict[str, str]:

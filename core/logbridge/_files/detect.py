@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from logbridge._errors import LogbridgeError, NotALogError, describe
-from logbridge._options import LogOptions, options_for
+from logbridge._options import LogOptions, hand_to
 from logbridge._plugins import Loaded
 from logbridge._reader import Reader
 from logbridge._source.remarks import Remarks
@@ -28,7 +28,7 @@ def detect(
             break
         if options.reader not in (None, reader.name):
             continue
-        source.reader, source.options = reader.name, options_for(reader.name, options)
+        hand_to(reader.name, source, options)
         try:
             if reader.detect(source):
                 matches.append(reader)

@@ -121,7 +121,7 @@ def report_choice(trials: list[Trial], remarks: Remarks, *, is_whole: bool) -> N
             remarks.doubt(code, message, table.lines[best.line.rows[0]], [fix])
             return
     if plan.follows_epochs and not plan.is_stated:
-        _doubt_numbering(best, trials, remarks)
+        _doubt_numbering(best, remarks)
 
 
 def _selected_by(flags: list[str], trial: Trial) -> Trial | None:
@@ -158,7 +158,7 @@ def _doubt_between(best: Trial, other: Trial) -> str:
     return "unused-counter" if tells_rows_apart and _sequences.trend(counter.counts) > 2 else ""
 
 
-def _doubt_numbering(best: Trial, trials: list[Trial], remarks: Remarks) -> None:
+def _doubt_numbering(best: Trial, remarks: Remarks) -> None:
     plan, line = best.plan, best.line
     if plan.epoch is None or line.epochs is None:
         return

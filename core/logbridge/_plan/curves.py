@@ -166,11 +166,10 @@ class Prints:
         turn -= np.maximum.accumulate(np.where(is_first, turn, 0))
         inside = ~line.between[gaps]
         most, crowded = turn[inside].max(initial=0) + 1, (turn > 0) & ~is_copy & inside
+        takes_turns = 1 < most <= _MOST_TURNS and (turn[inside] == 1).sum() > 1
         if most > 1 and not counted and words.is_notice(stream.label):
             self._unread(stream, "they are notices, and several come at one step", doubt=False)
-        elif counted and stream.headers is not None:
-            self._take(stream, values)
-        elif 1 < most <= _MOST_TURNS and (turn[inside] == 1).sum() > 1:
+        elif takes_turns and not (counted and stream.headers is not None):
             for index in range(most):
                 self._take(stream, values, turn == index)
             reason = f"they come up to {most} at a time, and each turn gets a curve of its own"

@@ -25,6 +25,7 @@ from logbridge._plan.run_keys import codes_on, stated_run_keys, value_at
 from logbridge._plan.timeline import Timeline, check_epoch_length
 from logbridge._reader import Facts, Reader
 from logbridge._records.divide import divide
+from logbridge._records.settings import as_setting
 from logbridge._records.table import Column, Table
 from logbridge._source.remarks import Remarks, Use
 from logbridge.syntax._streams import Field
@@ -224,6 +225,6 @@ def _constants_as_settings(table: Table) -> Table:
     ]
     if not constant:
         return table
-    config = {c.key: int(v) if (v := float(c.values[0])).is_integer() else v for c in constant}
+    config = {column.key: as_setting(float(column.values[0])) for column in constant}
     columns = [column for column in table.columns if column not in constant]
     return replace(table, columns=columns, facts=[(0, Facts(config=config)), *table.facts])

@@ -96,10 +96,6 @@ class Records:
             self._counters[stream] = [c for c in found if len(c.rows) and not c.is_fractional]
         return self._counters[stream]
 
-    def label_codes(self, rows: Ints) -> Ints:
-        """For each of the rows, a number that differs where any text field does."""
-        return text_columns.label_codes(self.table.columns, self.table.size)[rows]
-
 
 _NO_MEASUREMENT = {*words.COUNTER_WORDS, words.plain(words.LOG_CLOCK)}
 

@@ -13,6 +13,7 @@ from logbridge._model import Ints
 from logbridge._plan.labels import may_label, takes_turns
 from logbridge._plan.records import Records
 from logbridge._records import text_columns
+from logbridge._records.settings import as_setting
 from logbridge._records.table import Column, Table, find_column, latest_index, no_such_field
 from logbridge.syntax._streams import Field, Role, Stream, merged
 
@@ -27,7 +28,7 @@ def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
     found = []
     for key in (key for key in keys if key != "none"):
         printed = [
-            Stream(each.at, [each])
+            Stream(each.at, [Field(key, Role.VALUE, each.at, each.values, texts=each.texts)])
             for stream in table.printed
             for each in stream.fields
             if key.strip().lower() in (each.key.lower(), each.key.lower().rpartition(" ")[2])
@@ -35,8 +36,7 @@ def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
         if column := find_column(table.columns, key):
             found.append(_label(column, table.size))
         elif printed:
-            label = merged([Stream(s.at, [_renamed(s.fields[0], key)]) for s in printed]).fields[0]
-            found.append(label)
+            found.append(merged(printed).fields[0])
         else:
             known = [column.key for column in table.columns]
             known += [each.key for stream in table.printed for each in stream.values]
@@ -47,10 +47,6 @@ def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
     if run is not None and not keys and len(set(run.texts)) > 1:
         found.append(_label(run, table.size))
     return found
-
-
-def _renamed(field: Field, key: str) -> Field:
-    return Field(key, Role.VALUE, field.at, field.values, texts=field.texts)
 
 
 def guessed_run_keys(loop: Stream, records: Records) -> tuple[Field, ...]:
@@ -97,7 +93,7 @@ def codes_on(labels: Iterable[Field], rows: Ints) -> Ints:
 
 def value_at(label: Field, row: int) -> object:
     value = float(label.values[latest_index(label.at, np.array([row]))[0]])
-    return label.texts[int(value)] if label.texts else int(value) if value.is_integer() else value
+    return label.texts[int(value)] if label.texts else as_setting(value)
 
 
 def _overlap(steps: Ints, codes: Ints) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._attachment import KINDS, Attachment
 from logbridge._model import Ints
-from logbridge._options import LogOptions, options_for
+from logbridge._options import LogOptions, hand_to
 from logbridge._process_ranks import rank_number
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
 from logbridge._records.table import Table
@@ -153,10 +153,7 @@ class Collector:
         text = transcribe(source, scans.pop(), again, self.account, dialect, taken)
         if self._adding:
             copy = again()
-            copy.reader, copy.options = (
-                self._adding.name,
-                options_for(self._adding.name, self._options),
-            )
+            hand_to(self._adding.name, copy, self._options)
             rows = (item for item in self._adding.read(copy) if isinstance(item, Row))
             text.streams = with_added(text.streams, rows, text.scan)
             for warning in file_of(copy).remarks.warnings:

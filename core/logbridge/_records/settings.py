@@ -48,6 +48,11 @@ def _flatten(nested: Mapping[Any, Any], prefix: str, is_inside: bool) -> Iterato
             yield name, MASK if secret and isinstance(value, str | list) else value
 
 
+def as_setting(value: float) -> float:
+    """Numbers are read as floats, but a seed is 7 and not 7.0."""
+    return int(value) if value.is_integer() else value
+
+
 def sidecar_settings(
     log: Place, names: Sequence[str], encoding: str, warn: Callable[[str], None]
 ) -> dict[str, Setting]:

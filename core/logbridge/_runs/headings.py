@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from logbridge import _vocabulary as words
-from logbridge._records.settings import Setting
+from logbridge._records.settings import Setting, as_setting
 from logbridge._runs.draft import Draft
 from logbridge.syntax._text.pairs import pairs
 
@@ -50,7 +50,7 @@ def _by_numbers(above: list[list[tuple[int, str]]]) -> list[dict[str, Setting]]:
                 if (words.names_a_run(key) or words.is_hyperparameter(key)) and not words.is_length(
                     key
                 ):
-                    value = int(pair.value) if pair.value.is_integer() else pair.value
+                    value = as_setting(pair.value)
                     labels[-1][key] = Setting(value, f"printed at line {number}")
                     # A launch prints its settings too, but not as a heading.
                     is_a_loop |= bool(re.match(r"\W*[-#=*]{2}", text)) or key in ("fold", "trial")

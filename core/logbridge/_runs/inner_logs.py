@@ -9,7 +9,7 @@ from itertools import chain
 
 from logbridge import _vocabulary as words
 from logbridge._files.detect import detect
-from logbridge._options import LogOptions, options_for
+from logbridge._options import LogOptions, hand_to
 from logbridge._plugins import Registry
 from logbridge._reader import Reader, holds_logs
 from logbridge._runs.draft import Draft, points_digest
@@ -56,7 +56,7 @@ def read_inner_logs(
         source.name = "output"
         part = _Part(label, text, detect(source, readers, options, outer.warn), [], file.remarks)
         if part.reader:
-            source.reader, source.options = part.reader.name, options_for(part.reader.name, options)
+            hand_to(part.reader.name, source, options)
             part.drafts = read(part.reader, [source], part.remarks)
         return part
 

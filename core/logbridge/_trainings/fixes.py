@@ -10,7 +10,7 @@ from logbridge._files.jobs import LogInput
 from logbridge._options import with_flags
 from logbridge._runs.draft import ParsedLog
 
-LARGEST = 32 * 2**20
+_LARGEST = 32 * 2**20
 # Each try reads the whole log again.
 _MOST_TRIES = 4
 
@@ -20,7 +20,7 @@ Words = tuple[str, ...]
 def try_fixes(log: ParsedLog, read: Callable[[LogInput], ParsedLog]) -> None:
     """Give each doubt the first flags with which the log has no doubt at all."""
     files = [file for draft in log.drafts[:1] for file in draft.fingerprints[0].files]
-    if log.input.growing or sum(file.size for file in files) > LARGEST:
+    if log.input.growing or sum(file.size for file in files) > _LARGEST:
         return
     tried: dict[Words, ParsedLog] = {}
 

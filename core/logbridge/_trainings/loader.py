@@ -21,6 +21,7 @@ from logbridge._options import (
     LogOptions,
     carried,
     flags_affecting_points,
+    hand_to,
     options_for,
 )
 from logbridge._plan.engine import Engine
@@ -185,6 +186,9 @@ class Loader:
             (log_input.name if options.name else draft.run.name or log_input.name, draft.own_label)
             for draft in log.drafts
         )
+        flags = flags_affecting_points(options, reader.name)
+        if adding := _adding_reader(registry, reader, options):
+            flags |= flags_affecting_points(options, adding.name)
         for draft, name in zip(log.drafts, names, strict=True):
             merge_settings(draft, outside)
             is_running = log_input.growing and not draft.has_ending
@@ -198,9 +202,7 @@ class Loader:
                 replace(fingerprint, files=read, source=draft.run.source)
                 for fingerprint in draft.fingerprints
             ]
-            draft.flags = flags_affecting_points(options, reader.name)
-            if adding := _adding_reader(registry, reader, options):
-                draft.flags |= flags_affecting_points(options, adding.name)
+            draft.flags = dict(flags)
             draft.code_checksum, draft.has_doubts = registry.code_of(reader), bool(remarks.doubts)
             draft.plugin = registry.plugin_of(reader)
 
@@ -279,7 +281,7 @@ class Loader:
             label = f"{place.name} " if len(log_input.places) > 1 else ""
             file = LogFile(place, options.encoding, remarks, label, on_read)
             source = Source(file, named=log_input.named)
-            source.reader, source.options = reader.name, options_for(reader.name, options)
+            hand_to(reader.name, source, options)
             source.part, source.carry = log_input.part, carried(options)
             source.growing = log_input.growing and place is log_input.places[-1]
             source.migrating = log_input.migration is not None

@@ -1,7 +1,5 @@
 """The accuracy test: random programs are run, and their known curves must come back."""
 
-import csv
-import io
 import json
 import os
 import random
@@ -10,17 +8,9 @@ import pytest
 
 import logbridge
 import programs
-from helpers import write
+from helpers import as_csv, write
 
 SEEDS = int(os.environ.get("LOGBRIDGE_PROGRAM_SEEDS", "80"))
-
-
-def as_csv(rows):
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
 
 
 def runs_in(name, content):

@@ -1,7 +1,5 @@
 """Seeded random logs, whose right reading is known because the test printed them."""
 
-import csv
-import io
 import random
 import re
 from collections import Counter
@@ -9,7 +7,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from helpers import cli, curves, read_one, report_on, write
+from helpers import as_csv, cli, curves, read_one, report_on, write
 
 CHATTER = [
     "Saving checkpoint to out/model.pt",
@@ -157,14 +155,6 @@ def training_rows(seeded, counters, evaluations):
         rows.append(own | {"val_loss": round(seeded.uniform(2, 3) / epoch, 5)})
         expected["eval/loss"].append((step, rows[-1]["val_loss"]))
     return rows, expected
-
-
-def as_csv(rows):
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
 
 
 @pytest.mark.parametrize("evaluations", ["stated", "epoch", "none"])

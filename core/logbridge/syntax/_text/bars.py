@@ -39,7 +39,8 @@ def settle_frames(
         or not (stream.results or any(f.varies for f in stream.values))
     ):
         return stream
-    is_cut = (bar.totals == 0) & (bar.values == 0)
+    totals = bar.totals
+    is_cut = (totals == 0) & (bar.values == 0)
     shown = np.maximum.accumulate(np.where(is_cut, 0, np.arange(len(is_cut))))
     bar = replace(bar, values=bar.values[shown])
     same_bar = np.diff(bar.values) >= 0
@@ -49,7 +50,7 @@ def settle_frames(
     for each in _on_every_frame(stream.values, stream):
         unchanged &= np.diff(each.values.view(np.int64)) == 0
     same_count = same_bar & (np.diff(bar.values) == 0)
-    is_full = is_cut | (bar.values >= (bar.totals if bar.totals is not None else 0))
+    is_full = is_cut | (bar.values >= totals)
     if not any(counter.varies for counter in stream.counts):
         # Finished bars on lines of their own are those of epochs, unless they are alike.
         same_bar &= ~(same_count & is_full[1:] & (np.diff(lines[stream.at]) > 0) & ~unchanged)
