@@ -13,10 +13,10 @@ from logbridge._attachment import KINDS
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._model import Ints
 from logbridge._name_pattern import compiled
+from logbridge._parsing.numbers import number
+from logbridge._parsing.times import timestamp
 from logbridge._source.log_file import encoding_named
 from logbridge._source.source import Source
-from logbridge.syntax._numbers import number
-from logbridge.syntax._times import timestamp
 
 _CHOICES = {
     "on_restart": ("auto", "split", "resume", "first"),

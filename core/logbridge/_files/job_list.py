@@ -15,10 +15,11 @@ from logbridge._files.related_files import related_files, split_in_name
 from logbridge._files.stamps import Stamper
 from logbridge._files.walk import FoundLog
 from logbridge._options import LogOptions
+from logbridge._parsing.dialects import JsonLinesReader, TableReader
+from logbridge._parsing.text.reader import ConsoleReader
 from logbridge._reader import Reader, holds_logs
 from logbridge._run_names import Segments
 from logbridge._source.place import natural
-from logbridge.syntax import ConsoleReader, JsonLinesReader, TableReader
 
 # Where a run keeps what its live trackers and its launcher wrote.
 _SIDE_FOLDERS = {

@@ -9,12 +9,12 @@ from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._files.detect import detect, unrecognised
 from logbridge._options import LogOptions
+from logbridge._parsing.json import is_json
 from logbridge._plugins import Registry
 from logbridge._run_names import stem
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import HEAD_BYTES, Source
-from logbridge.syntax._json import is_json
 
 PICKLE = (
     "it is a pickle, which is never opened, since that would run code in it. If you trust it, "

@@ -11,6 +11,7 @@ from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._model import Ints
+from logbridge._parsing.streams import Field, Role, Stream
 from logbridge._plan.counters import (
     Counter,
     column_counter,
@@ -23,7 +24,6 @@ from logbridge._plan.counters import (
 from logbridge._plan.plan import Plan
 from logbridge._plan.records import Records, gaps_among
 from logbridge._records.table import Column, find_column, no_such_field
-from logbridge.syntax._streams import Field, Role, Stream
 
 # Each plan costs a pass over its loop's rows.
 _MOST_LOOPS = 8

@@ -12,10 +12,10 @@ from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._model import Floats, Ints
 from logbridge._options import LogOptions, zone
+from logbridge._parsing.times import duration, parse_date, unix_seconds
 from logbridge._reader import Reader
 from logbridge._records.table import Column, Table, find_column, no_such_field
 from logbridge._report import plural
-from logbridge.syntax._times import duration, parse_date, unix_seconds
 
 # Unix times from 1990 to 2100, and the same years as a spreadsheet's day numbers.
 _UNIX_RANGE = (6.3e8, 4.1e9)

@@ -11,8 +11,8 @@ import numpy as np
 from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._model import Floats, Ints, Mask
+from logbridge._parsing.streams import Field, Role, Stream
 from logbridge._records.table import Column, latest_index
-from logbridge.syntax._streams import Field, Role, Stream
 
 _OUT_OF = re.compile(r"\[?(\d{1,18}) ?(?:/|of) ?(\d+)\]?")
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Ints, Mask
+from logbridge._parsing.streams import Field, Role, Stream, list_of
+from logbridge._parsing.text.account import Account
 from logbridge._plan.counters import Counter, is_a_length
 from logbridge._plan.echoes import is_echo
 from logbridge._plan.placing import Placing
 from logbridge._plan.timeline import Timeline
 from logbridge._source.remarks import Use
-from logbridge.syntax._streams import Field, Role, Stream, list_of
-from logbridge.syntax._text.account import Account
 
 # The same line may be printed for training, validation and test, with nothing to tell which.
 _MOST_TURNS = 4

@@ -8,7 +8,7 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Floats, Mask
-from logbridge.syntax._streams import Field, Role, Stream
+from logbridge._parsing.streams import Field, Role, Stream
 
 # Comparing every value with every curve would cost their product.
 _SOURCES = 100

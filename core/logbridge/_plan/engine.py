@@ -11,6 +11,8 @@ from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._model import Ints
 from logbridge._options import LogOptions, scaled_steps
+from logbridge._parsing.streams import Field
+from logbridge._parsing.text.account import Account
 from logbridge._plan import reporting
 from logbridge._plan.choice import Trial, ranked_trials, report_choice
 from logbridge._plan.clock import TimeColumn, find_time_column
@@ -28,8 +30,6 @@ from logbridge._records.divide import divide
 from logbridge._records.settings import as_setting
 from logbridge._records.table import Column, Table
 from logbridge._source.remarks import Remarks, Use
-from logbridge.syntax._streams import Field
-from logbridge.syntax._text.account import Account
 
 _MOST_KINDS_OF_TRAINING = 4
 # Following every metric's steps at every reset would cost their product.

@@ -16,12 +16,12 @@ import numpy as np
 from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._model import Ints
+from logbridge._parsing.streams import Stream
 from logbridge._plan.counters import counts_evenly
 from logbridge._plan.plan import Plan
 from logbridge._plan.records import Records
 from logbridge._plan.run_keys import codes_on
 from logbridge._plan.timeline import Timeline, timeline_of
-from logbridge.syntax._streams import Stream
 
 
 class Evidence(NamedTuple):

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from logbridge import _sequences
-from logbridge.syntax._streams import Field, Role, Stream
+from logbridge._parsing.streams import Field, Role, Stream
 
 _FEWEST_EPOCHS = 4
 

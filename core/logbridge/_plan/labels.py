@@ -11,7 +11,7 @@ import numpy as np
 from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._model import Floats
-from logbridge.syntax._streams import Field, Role, Stream
+from logbridge._parsing.streams import Field, Role, Stream
 
 _MOST_IN_TURN = 32
 

@@ -6,9 +6,9 @@ from enum import IntEnum
 
 from logbridge import _sequences
 from logbridge import _vocabulary as words
+from logbridge._parsing.streams import Role
 from logbridge._plan.counters import counts_evenly
 from logbridge._plan.plan import Plan
-from logbridge.syntax._streams import Role
 
 # With no counter and no loss, fewer scores are as likely those of classes or data sets.
 _FEWEST_SCORES = 8

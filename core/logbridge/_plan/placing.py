@@ -8,10 +8,10 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Ints, Mask
+from logbridge._parsing.streams import BARE_COUNT, Stream
 from logbridge._plan.counters import Counter, column_counter, comes_before
 from logbridge._plan.timeline import Timeline
 from logbridge._records.table import Column, latest_index
-from logbridge.syntax._streams import BARE_COUNT, Stream
 
 
 @dataclass(eq=False)

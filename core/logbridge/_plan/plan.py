@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from logbridge._parsing.streams import Field, Stream
 from logbridge._plan.counters import Counter
-from logbridge.syntax._streams import Field, Stream
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,14 +8,14 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Floats, Ints
+from logbridge._parsing.streams import Field, Role, Stream
+from logbridge._parsing.text.account import UnderKey
 from logbridge._plan.counters import Counter
 from logbridge._plan.curves import Curves, Prints
 from logbridge._reader import Facts
 from logbridge._records.hashes import mix, salt_for
 from logbridge._records.table import Column, Table
 from logbridge._source.remarks import Remarks, Use
-from logbridge.syntax._streams import Field, Role, Stream
-from logbridge.syntax._text.account import UnderKey
 
 
 def with_prints(prints: Prints, remarks: Remarks) -> tuple[Table, Ints]:

@@ -12,6 +12,7 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._model import Ints, Mask
 from logbridge._options import LogOptions
+from logbridge._parsing.streams import Field, Role, Stream
 from logbridge._plan.clock import TimeColumn, find_time_column
 from logbridge._plan.counters import Counter, column_counter, field_counter
 from logbridge._plan.held_back import with_their_epochs
@@ -20,7 +21,6 @@ from logbridge._reader import Reader
 from logbridge._records import text_columns
 from logbridge._records.other_ranks import drop_other_ranks
 from logbridge._records.table import Column, Table
-from logbridge.syntax._streams import Field, Role, Stream
 
 # Holding every number against every other would cost their product.
 _MOST_UNNAMED_COUNTERS = 32

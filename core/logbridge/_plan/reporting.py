@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from logbridge import _vocabulary as words
+from logbridge._parsing.streams import Field, Stream
 from logbridge._plan.columns import Axis
 from logbridge._plan.counters import column_counter
 from logbridge._plan.placing import Placing
@@ -12,7 +13,6 @@ from logbridge._plan.records import Records
 from logbridge._plan.timeline import Timeline
 from logbridge._records.table import Column, Table
 from logbridge._source.remarks import Remarks
-from logbridge.syntax._streams import Field, Stream
 
 _QUOTED = 90
 

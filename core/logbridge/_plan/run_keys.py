@@ -10,12 +10,12 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._model import Ints
+from logbridge._parsing.streams import Field, Role, Stream, merged
 from logbridge._plan.labels import may_label, takes_turns
 from logbridge._plan.records import Records
 from logbridge._records import text_columns
 from logbridge._records.settings import as_setting
 from logbridge._records.table import Column, Table, find_column, latest_index, no_such_field
-from logbridge.syntax._streams import Field, Role, Stream, merged
 
 # These tell trainings apart even where their steps do not overlap.
 _REPEATS = ("fold", "seed", "trial", "run")

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from logbridge._model import Floats, Ints
+from logbridge._parsing.numbers import ABSENT, count_numbers, number, printed_list
 from logbridge._records.table import Column
 from logbridge._vocabulary import checkpoint_step
-from logbridge.syntax._numbers import ABSENT, count_numbers, number, printed_list
 
 _LABELS = 64
 _EXACT_FLOATS = 2.0**53

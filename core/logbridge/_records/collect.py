@@ -11,15 +11,15 @@ from logbridge import _vocabulary as words
 from logbridge._attachment import KINDS, Attachment
 from logbridge._model import Ints
 from logbridge._options import LogOptions, hand_to
+from logbridge._parsing.text.account import Account
+from logbridge._parsing.text.lines import scanned, scans_of
+from logbridge._parsing.text.reader import NO_LINE, ConsoleReader
+from logbridge._parsing.text.scan import Scan
 from logbridge._process_ranks import rank_number
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
 from logbridge._records.table import Table
 from logbridge._records.table_builder import OPENING_ROWS, RANK, STEP, TIME, TableBuilder
 from logbridge._source.source import Source, file_of
-from logbridge.syntax._text.account import Account
-from logbridge.syntax._text.lines import scanned, scans_of
-from logbridge.syntax._text.reader import NO_LINE, ConsoleReader
-from logbridge.syntax._text.scan import Scan
 
 _BATCH_VALUES = 20_000
 _BATCH_BYTES = 8 * 2**20
@@ -126,8 +126,8 @@ class Collector:
 
     def _add_rest_of_text(self, source: Source, spans: list[tuple[TableBuilder, int]]) -> None:
         """`spans` has each run to which the source added, with the first row that it added."""
-        from logbridge.syntax._text.added import with_added
-        from logbridge.syntax._text.transcript import transcribe
+        from logbridge._parsing.text.added import with_added
+        from logbridge._parsing.text.transcript import transcribe
 
         def again() -> Source:
             copy = Source(file_of(source).again())

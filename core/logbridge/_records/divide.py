@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from logbridge._model import Ints
+from logbridge._parsing.streams import Stream
 from logbridge._reader import Facts
 from logbridge._records.table import Column, Table
 from logbridge._records.text_columns import grouped
-from logbridge.syntax._streams import Stream
 
 
 def divide(table: Table, codes: Ints) -> list[Table]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
-from logbridge.syntax._numbers import count_numbers
+from logbridge._parsing.numbers import count_numbers
 
 
 @dataclass

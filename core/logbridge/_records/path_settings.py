@@ -8,7 +8,7 @@ from typing import Any
 
 from logbridge import _vocabulary as words
 from logbridge._name_pattern import NUMBER, compiled
-from logbridge.syntax._printed.values import typed
+from logbridge._parsing.printed.values import typed
 
 _KEY = r"[A-Za-z][\w.-]*"
 # What follows the last number is a date, an id or the like, as in Ray Tune's folders.

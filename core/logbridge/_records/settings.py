@@ -10,12 +10,12 @@ import numpy as np
 from logbridge import _limits
 from logbridge._errors import LogbridgeError, UsageError, describe
 from logbridge._files.sidecars import find_hydra_files, find_sidecars
+from logbridge._parsing.printed.commands import override
+from logbridge._parsing.settings import plain_data, settings
 from logbridge._secrets import MASK, is_secret_key, mask, mask_text
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import Source
-from logbridge.syntax._printed.commands import override
-from logbridge.syntax._settings import plain_data, settings
 
 
 class Setting(NamedTuple):

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from logbridge._attachment import Attachment
 from logbridge._errors import LogbridgeError
 from logbridge._model import Floats, Ints
+from logbridge._parsing.streams import Stream
 from logbridge._reader import Facts
 from logbridge._records.hashes import Hashes
-from logbridge.syntax._streams import Stream
 
 
 def latest_index(ascending: Ints, wanted: Ints) -> Ints:

@@ -15,6 +15,8 @@ from logbridge import _vocabulary as words
 from logbridge._attachment import Attachment
 from logbridge._model import Ints, Mask
 from logbridge._options import LogOptions
+from logbridge._parsing.streams import Role, Stream, merged
+from logbridge._parsing.text.scan import padded
 from logbridge._reader import Columns, Curve, Facts, Reader, Restart
 from logbridge._records.cells import Cells, CellsByType, cells_by_type
 from logbridge._records.curves import interleave, number_stepless
@@ -22,11 +24,9 @@ from logbridge._records.hashes import mix, salt_for, text_hash
 from logbridge._records.lists import ListCells
 from logbridge._records.table import Column, Table
 from logbridge._vocabulary import key_kind
-from logbridge.syntax._streams import Role, Stream, merged
-from logbridge.syntax._text.scan import padded
 
 if TYPE_CHECKING:
-    from logbridge.syntax._text.transcript import Transcript
+    from logbridge._parsing.text.transcript import Transcript
 
 # No log can spell these keys: JSON and CSV keys are text.
 STEP, TIME, RANK = -1, -2, -4

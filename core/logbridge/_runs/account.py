@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from logbridge._attachment import KINDS
+from logbridge._parsing.numbers import count_numbers
 from logbridge._records.table import Table
 from logbridge._source.remarks import NOT_CARRIED, Remarks, Tally, Use
-from logbridge.syntax._numbers import count_numbers
 
 
 def tallies_by_key(table: Table) -> Iterator[Tally]:

@@ -14,15 +14,15 @@ from typing import Any
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._files.sidecars import find_error_file
+from logbridge._parsing.printed.settings import settings_in
+from logbridge._parsing.text.messages import blocks
+from logbridge._parsing.text.prefixes import Prefixes
 from logbridge._records.settings import Setting, flat_settings
 from logbridge._runs.draft import Draft
 from logbridge._runs.exit_status import CLUES, LINES_BEFORE_THE_LAST_POINT, exit_status
 from logbridge._runs.headings import name_after_headings
 from logbridge._source.log_file import LogFile
 from logbridge._source.source import Source, file_of
-from logbridge.syntax._printed.settings import settings_in
-from logbridge.syntax._text.messages import blocks
-from logbridge.syntax._text.prefixes import Prefixes
 
 _LONGEST_EXCERPT = 2**20
 _MOST_CARRIED_OVER = 1000

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from logbridge import _vocabulary as words
+from logbridge._parsing.text.pairs import pairs
 from logbridge._records.settings import Setting, as_setting
 from logbridge._runs.draft import Draft
-from logbridge.syntax._text.pairs import pairs
 
 Lines = Sequence[tuple[int, str]]
 

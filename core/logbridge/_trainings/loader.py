@@ -13,7 +13,6 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError, NotALogError, describe
 from logbridge._files.detect import nothing_to_import
-from logbridge._files.in_memory import DataReader
 from logbridge._files.jobs import Job, LogInput
 from logbridge._files.near_misses import NAME_IT
 from logbridge._model import Run
@@ -24,6 +23,7 @@ from logbridge._options import (
     hand_to,
     options_for,
 )
+from logbridge._parsing.text.account import Account
 from logbridge._plan.engine import Engine
 from logbridge._plugins import Registry, load_registry
 from logbridge._reader import Reader, is_tracker
@@ -46,10 +46,10 @@ from logbridge._secrets import mask_text
 from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Remarks
 from logbridge._source.source import Source, file_of
+from logbridge._trainings.data_reader import DataReader
 from logbridge._trainings.finish import finish_logs
 from logbridge._trainings.fixes import try_fixes
 from logbridge._trainings.several_files import join_launches, merge_related_logs
-from logbridge.syntax._text.account import Account
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import pytest
 
 from helpers import write
 from logbridge import LogbridgeError, _limits
+from logbridge._parsing.text.lines import lines_of as lines_of_chunks
+from logbridge._parsing.text.scan import Scan
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import Source, file_of
 from logbridge.syntax import console_lines, key_kind, pairs, quantity
-from logbridge.syntax._text.lines import lines_of as lines_of_chunks
-from logbridge.syntax._text.scan import Scan
 
 
 def source_of(text):

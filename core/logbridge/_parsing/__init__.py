@@ -1,0 +1,1 @@
+"""Turns bytes into values, rows and streams. What they mean is for `_plan` to decide."""

@@ -1,0 +1,191 @@
+"""A block is one list in a document, known by its path of keys. Any block may be a curve."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from logbridge import _vocabulary as words
+from logbridge._model import Floats
+from logbridge._parsing.numbers import number
+
+KeyPath = tuple[str, ...]
+Record = dict[str, Any]
+
+SAMPLE = 50
+MOST_FOLDS = 10
+
+
+class RunKey(str):
+    """A key in a path that picks one training from a list of them."""
+
+
+class NumberedRunKey(RunKey):
+    """One that is only a position, since the training has no name."""
+
+
+@dataclass(eq=False)
+class Block:
+    """A list of numbers under the key `path[-1]`, or a list of records."""
+
+    path: KeyPath
+    items: list[Any]
+    steps: list[int] | None = None
+    """From the keys of a mapping, or from a column of tuples."""
+    counter: str = ""
+    """What those keys call the step: `epoch` for `epoch_3`."""
+    is_records: bool = False
+    is_text: bool = False
+    counters: list[Block] = field(default_factory=list)
+    """The lists that may count its items, the likeliest first."""
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def key(self) -> str:
+        """The key that names a list of numbers: `loss` in `loss/values`."""
+        named = (key for key in reversed(self.path) if not isinstance(key, RunKey))
+        return next((key for key in named if not words.is_anonymous(key)), "")
+
+    @cached_property
+    def fields(self) -> dict[str, list[Any]]:
+        """Each key of the first and last records, with its values there."""
+        sample = (
+            self.items if len(self) <= 2 * SAMPLE else self.items[:SAMPLE] + self.items[-SAMPLE:]
+        )
+        return fields_of(sample) if self.is_records else {}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The keys of what it measures."""
+        found = [
+            key
+            for key, values in self.fields.items()
+            if key != self.own_counter and words.key_kind(key) not in ("step", "epoch", "clock")
+            if any(map(holds_number, values[:SAMPLE]))
+        ]
+        anonymous = len(found) == 1 and words.is_anonymous(found[0])
+        return found if self.is_records and not anonymous else [self.key]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The fields that hold words."""
+        typed = (key for key, values in self.fields.items() if type(values[0]) is str)
+        return [key for key in typed if not (holds_number(self.fields[key]) or words.is_time(key))]
+
+    @property
+    def parent_and_length(self) -> tuple[KeyPath, int]:
+        """The same for lists that could be the columns of one table."""
+        return self.path[:-1], len(self)
+
+    @cached_property
+    def own_counter(self) -> str:
+        """The field that counts its records."""
+        counting = [key for key, values in self.fields.items() if is_counter(key, values)]
+        return min(counting, key=words.counter_rank, default="")
+
+    @property
+    def is_data(self) -> bool:
+        """Predictions, labels and the like. A loss below such a key is a curve all the same."""
+        has_loss = any(map(words.is_loss, self.names))
+        if words.is_no_curve(self.key):
+            is_a_mean = not self.is_records and re.search("(?i)mean|avg", self.key)
+            return not (is_a_mean or (self.own_counter and has_loss))
+        keys = (key for key in self.path if not isinstance(key, RunKey))
+        return any(map(words.is_no_curve, keys)) and not (has_loss or self.is_counted)
+
+    @property
+    def is_by_item(self) -> bool:
+        """Whether its keys say that it has a score for each class, or for each of a few folds."""
+        if any(map(words.is_by_class, self.path)):
+            return True
+        own_key = self.path[-1] if self.path and not self.is_records else ""
+        return (
+            len(self) <= MOST_FOLDS
+            and not isinstance(own_key, RunKey)
+            and words.is_by_fold(own_key)
+        )
+
+    @property
+    def is_counted(self) -> bool:
+        return bool(self.counter or self.counters or self.own_counter)
+
+
+@dataclass
+class Contents:
+    """All that a walk found in a document."""
+
+    blocks: list[Block] = field(default_factory=list)
+    scalars: list[tuple[KeyPath, Any]] = field(default_factory=list)
+    unread: list[tuple[KeyPath, int, str]] = field(default_factory=list)
+    """Each with its count of numbers and the reason."""
+    unnamed: list[KeyPath] = field(default_factory=list)
+    """Tuples, whose columns have no names."""
+
+
+def fields_of(records: Iterable[Record]) -> dict[str, list[Any]]:
+    fields: dict[str, list[Any]] = {}
+    for record in records:
+        for key, value in record.items():
+            if value is not None:
+                fields.setdefault(key, []).append(value)
+    return fields
+
+
+def as_number(value: Any) -> float | None:
+    if type(value) is str:
+        return number(value)
+    return (
+        float(value)
+        if type(value) is float or (type(value) is int and abs(value) < 2**1000)
+        else None
+    )
+
+
+def holds_number(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(holds_number, value.values() if isinstance(value, dict) else value[:SAMPLE]))
+    return as_number(value) is not None
+
+
+def finite(values: Sequence[Any]) -> Floats:
+    """The numbers among the values, or an even sample of a long list."""
+    numbers = np.array([as_number(value) for value in values[:: 1 + len(values) // 2000]], float)
+    kept: Floats = numbers[np.isfinite(numbers)].clip(-1e150, 1e150)
+    return kept
+
+
+def whole(value: Any) -> int | None:
+    if type(value) is str and (out_of := re.fullmatch(r"(\d{1,18}) ?/ ?\d+", value)):
+        return int(out_of[1])
+    if type(value) is not int:
+        value = as_number(value)
+        value = int(value) if value is not None and value.is_integer() else None
+    return value if value is not None and abs(value) < 2**63 else None
+
+
+def is_counter(key: str, values: Sequence[Any]) -> bool:
+    """Whether the key is called like a counter, and its values behave like one."""
+    if not words.counts_something(key):
+        return False
+    steps = [whole(value) for value in values[:2000]]
+    known = np.array([step for step in steps if step is not None])
+    if not len(known) or 10 * len(known) < 9 * len(steps):
+        return False
+    ups, downs = int((np.diff(known) > 0).sum()), int((np.diff(known) < 0).sum())
+    usual = words.key_kind(key) in ("step", "epoch")
+    if len(known) == 1:
+        return usual
+    if usual:
+        return ups > 0 and 2 * downs <= ups
+    return 10 * downs <= ups and 2 * ups >= len(known)
+
+
+def all_are(value: Any, kind: type) -> bool:
+    return isinstance(value, list) and bool(value) and all(type(item) is kind for item in value)

@@ -1,0 +1,82 @@
+"""Pairs each list with the lists that may count its items."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from logbridge import _sequences
+from logbridge import _vocabulary as words
+from logbridge._plan.documents.blocks import Block, KeyPath, finite, is_counter
+
+_SAMPLE = 2000
+
+
+def paired_with_counters(blocks: list[Block]) -> list[Block]:
+    """The blocks that measure something. Each takes counters from beside it, else further up."""
+    numeric = [block for block in blocks if not block.is_text]
+    counters: dict[tuple[KeyPath, int], list[Block]] = defaultdict(list)
+    for block in blocks:
+        if not block.is_records and block.path and is_counter(block.path[-1], block.items):
+            counters[block.parent_and_length].append(block)
+    measured = {block.parent_and_length for block in numeric if type(block.items[-1]) is float}
+    for block in numeric:
+        if (
+            block.parent_and_length in measured
+            and not counters[block.parent_and_length]
+            and _counts_evenly(block)
+        ):
+            counters[block.parent_and_length].append(block)
+    counting = {counter for each in counters.values() for counter in each}
+    measures = [block for block in numeric if block not in counting]
+    choices = {spot: _Choice(each) for spot, each in counters.items() if each}
+    for block in measures:
+        holders = [block.path[:depth] for depth in reversed(range(len(block.path)))]
+        # An epoch may be listed before its results are.
+        spots = [*((path, len(block)) for path in holders), (block.path[:-1], len(block) + 1)]
+        choice = next(filter(None, map(choices.get, spots)), None)
+        # An index such as 1, 2, 3 may only number the rows; other stated steps are meant.
+        is_stated = block.steps and block.steps[-1] - block.steps[0] >= len(block)
+        if choice and not (block.counter or block.own_counter or is_stated):
+            block.counters, block.steps = choice.for_block(block), None
+    return measures
+
+
+class _Choice:
+    """The counters of one length in one mapping."""
+
+    def __init__(self, counters: list[Block]) -> None:
+        ranked = sorted(counters, key=lambda counter: words.counter_rank(counter.path[-1]))
+        self._plain = [counter for counter in ranked if not _qualifiers(counter.path[-1])]
+        self._first = (self._plain or ranked)[0]
+        self._by_word = {w: c for c in reversed(ranked) for w in _qualifiers(c.path[-1])}
+
+    def for_block(self, block: Block) -> list[Block]:
+        """`val_steps` counts `val_loss`, and counts `loss` only if nothing else does."""
+        own = (self._by_word.get(word) for word in _words("/".join(block.path)))
+        best = next(filter(None, own), None)
+        return [best] if best else self._plain or [self._first]
+
+
+def _counts_evenly(block: Block) -> bool:
+    """As `checkpoints: [500, 1000, 1500]`, whatever it is called."""
+    if block.steps or not block.path or set(map(type, block.items[:_SAMPLE])) != {int}:
+        return False
+    key = words.without_split(block.path[-1])
+    if not words.may_count(key) or words.is_no_curve(key) or words.names_a_run(key.rstrip("s")):
+        return False
+    steps = finite(block.items[:_SAMPLE])
+    return bool((np.diff(steps) > 0).all()) and _sequences.counts(steps, printed_first=False)
+
+
+def _qualifiers(counter: str) -> list[str]:
+    return [
+        word
+        for word in _words(counter)
+        if word in words.SPLITS or not (words.counts_something(word) or words.is_wrapper(word))
+    ]
+
+
+def _words(text: str) -> list[str]:
+    return [words.SPLITS.get(word, word) for word in words.plain(text).split("_")]
