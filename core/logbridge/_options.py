@@ -217,8 +217,9 @@ def start_moment(options: Options) -> float | None:
 
 
 def hand_to(reader: str, source: Source, options: Options) -> None:
-    """Give the source that reader's name, and its share of the `-o` options."""
+    """Give the source that reader's name, and its share of the options."""
     source.reader, source.options = reader, options_for(reader, options)
+    source.run_keys = options.run_key
 
 
 def options_for(plugin: str, options: Options) -> dict[str, str]:

@@ -76,6 +76,8 @@ class Facts:
     job_type: str | None = None
     counted_by: Sequence[str] = ()
     """The keys from which the reader took the steps of its rows."""
+    divided_by: Sequence[str] = ()
+    """Those of `source.run_keys` that the reader has applied, so that the host need not."""
 
 
 @dataclass(frozen=True)

@@ -39,24 +39,23 @@ def loops_of(records: Records) -> list[Stream]:
         for stream in records.printed
         if any(each.role in (Role.VALUE, Role.UNNAMED) for each in stream.fields)
     ]
-    by_size = sorted(with_numbers, key=lambda each: -len(each.at) * _weight(each))
-    with_results = [each for each in by_size if each.results or each.declared]
-    others = [each for each in by_size if each not in with_results[:_MOST_LOOPS]]
+    with_numbers.sort(key=lambda each: -len(each.at) * _weight(each))
+    with_results = [each for each in with_numbers if each.results or each.declared][:_MOST_LOOPS]
+    others = [each for each in with_numbers if each not in with_results]
     others.sort(key=lambda each: not any(field.measures for field in each.fields))
-    return with_results[:_MOST_LOOPS] + others[: _MOST_LOOPS // 2]
+    return with_results + others[: _MOST_LOOPS // 2]
 
 
 def _weight(stream: Stream) -> float:
     """By count alone an evaluation with one more point would win, and a late one cut the loss."""
     main = stream.main
     if stream.evaluates or (main.whole and not words.is_result(main.key)):
-        return 0.25 if stream.evaluates else 0.2
-    return 2.5 if words.without_split(main.key) == "loss" else 2 if words.is_loss(main.key) else 1
+        return 0.25
+    return 2.5 if words.is_loss(main.key) else 1
 
 
-def plans_for(loop: Stream, records: Records) -> Iterator[Plan]:
+def plans_for(loop: Stream, counters: list[Counter], records: Records) -> Iterator[Plan]:
     options = records.options
-    counters = _counters_for(loop, records)
     epoch = max(
         (each for each in counters if each.kind == "epoch"),
         key=lambda each: (each.moves, each.lender is None),
@@ -73,7 +72,7 @@ def plans_for(loop: Stream, records: Records) -> Iterator[Plan]:
         if counter.moves and not (np.diff(counter.counts) > 0).any():
             continue
         if not is_a_length(counter, epoch) and (
-            counter.kind or _sequences.rises(counter.counts) or counts_evenly(counter, loop)
+            counter.kind or _sequences.rises(counter.counts) or counts_evenly(counter)
         ):
             yield from _ways(loop, counter, epoch, counters, records)
     yield from _numberings(loop, epoch, records)
@@ -146,21 +145,28 @@ def no_such_counter(records: Records) -> LogbridgeError:
     return no_such_field("--step-key", records.options.step_key or "", keys)
 
 
-def _counters_for(loop: Stream, records: Records) -> list[Counter]:
+def counters_for(loop: Stream, records: Records) -> list[Counter]:
     """Its own, and of each kind that it lacks the one that divides it into most blocks."""
     own = [lent(each, loop) for each in records.counters_on(loop)]
     own = [each for each in own if len(each.rows) and (each.kind or not each.lender)]
     offered = [
-        (_merit(counter, stream, loop), counter)
+        (merit, counter)
         for stream in _headings(loop, records)
         for counter in records.counters_on(stream)
-        if counter.moves and (counter.kind or counts_evenly(counter, stream))
+        if counter.moves and (counter.kind or counts_evenly(counter))
+        if (merit := _merit(counter, stream, loop))
     ]
-    has = {each.kind == "epoch" for each in own if each.kind and each.moves}
-    for is_epoch in sorted({False, True} - has):
-        of_the_kind = [(m, c) for m, c in offered if m and (c.kind == "epoch") == is_epoch]
-        if of_the_kind:
-            own.append(lent(max(of_the_kind, key=lambda each: each[0])[1], loop))
+    has = {each.kind == "epoch": each for each in own if each.kind and each.moves}
+    for is_epoch in (False, True):
+        of_the_kind = [(m, c) for m, c in offered if (c.kind == "epoch") == is_epoch]
+        heading = lent(max(of_the_kind, key=lambda each: each[0])[1], loop) if of_the_kind else None
+        if heading and is_epoch not in has:
+            own.append(heading)
+        elif (
+            heading and is_epoch and words.plain(heading.key)[:2] != words.plain(has[True].key)[:2]
+        ):
+            # Rounds may each have their epochs.
+            own.append(replace(heading, kind=""))
     return [each for each in own if len(each.rows)]
 
 
@@ -177,11 +183,10 @@ def _merit(counter: Counter, heading: Stream, loop: Stream) -> tuple[int, ...]:
 
 
 def _headings(loop: Stream, records: Records) -> list[Stream]:
-    if loop.statement is None:
-        return []
     streams = [s for s in records.printed if s is not loop and len(s.at) > 1 and s.fields]
     streams = [stream for stream in streams if not stream.tells_of_best]
-    return sorted(streams, key=lambda each: (not each.counts, -len(each.at)))[:_MOST_HEADINGS]
+    streams.sort(key=lambda each: (not each.counts, -len(each.at)))
+    return [] if loop.statement is None else streams[:_MOST_HEADINGS]
 
 
 def _ways(
@@ -215,8 +220,8 @@ def _rounds(
 ) -> Counter | None:
     """What goes up by one wherever the counter starts again; else the passes, if they are alike."""
     for other in others:
-        is_free = other.source is not counter.source and not words.names_a_run(other.key)
-        if is_free and _sequences.encloses(other.latest(counter.rows), counter.counts):
+        encloses = _sequences.encloses(other.latest(counter.rows), counter.counts)
+        if encloses and not words.names_a_run(other.key):
             return other
     counts = counter.counts
     are_alike = not np.ptp(counts[turns - 1]) and not np.ptp(counts[turns]) and turns[0] > 3

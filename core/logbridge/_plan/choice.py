@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from logbridge import _sequences
+from logbridge._errors import LogbridgeError
 from logbridge._options import with_flags
 from logbridge._plan import evidence
-from logbridge._plan.candidates import is_numbered, loops_of, no_such_counter, plans_for
+from logbridge._plan.candidates import (
+    counters_for,
+    is_numbered,
+    loops_of,
+    no_such_counter,
+    plans_for,
+)
 from logbridge._plan.likeness import Likeness, likeness
 from logbridge._plan.plan import Plan
 from logbridge._plan.records import Records
 from logbridge._plan.run_keys import codes_on, guessed_run_keys
 from logbridge._plan.timeline import Timeline
+from logbridge._plan.votes import votes_on
 from logbridge._report import Alternative, plural
 from logbridge._source.remarks import Remarks
 
-# A plan that trails by more than this is not worth a user's look.
-_PLAUSIBLE = 6.0
 # As few rows an epoch as this may as well be one for each GPU or data set.
 _FEW_BATCHES = 8
 
@@ -73,13 +80,15 @@ def ranked_trials(records: Records, least: Likeness, *, by_run_keys: bool) -> li
 
 def _trials(records: Records, least: Likeness, by_run_keys: bool) -> Iterator[Trial]:
     for loop in loops_of(records):
-        plans = list(plans_for(loop, records))
-        if by_run_keys and (keys := guessed_run_keys(loop, records)):
+        counters = counters_for(loop, records)
+        plans = list(plans_for(loop, counters, records))
+        headings = [each for each in counters if each.lender and each.lender.stream]
+        if by_run_keys and (keys := guessed_run_keys(loop, headings, records)):
             free = [p for p in plans if not (p.counter and p.counter.key in [k.key for k in keys])]
             plans += [replace(plan, run_keys=keys, restarts=()) for plan in free]
         for plan in plans:
-            if loop.declared or likeness(plan, records.table.size) >= least:
-                yield Trial(plan, *evidence.votes_on(plan, records))
+            if loop.declared or likeness(plan) >= least:
+                yield Trial(plan, *votes_on(plan, records))
 
 
 def flags_of(trial: Trial, trials: list[Trial]) -> list[str]:
@@ -103,20 +112,18 @@ def report_choice(trials: list[Trial], remarks: Remarks, *, is_whole: bool) -> N
     """
     best, *others = trials
     table, plan = best.line.records.table, best.plan
-    others = [
-        each for each in others if best.score - each.score < _PLAUSIBLE and _differs(each, best)
-    ]
+    others = [t for t in others if best.score - t.score < evidence.PLAUSIBLE and _differs(t, best)]
     remarks.plans += [best.description()] if is_whole or not remarks.plans else []
     for other in others if is_whole else ():
         fix = flags_of(other, trials)
         if (selected := _selected_by(fix, other)) and _differs(selected, best):
-            why = _why_it_lost(other, best)
+            why = evidence.why_it_lost(other.votes, best.votes)
             found = Alternative(description=selected.description(), fix=fix, lost_because=why)
             remarks.alternatives.append(found)
     for other in others:
         if code := _doubt_between(best, other):
             fix = flags_of(other, trials)
-            rival = f"{other.description()} ({_typed(fix)})"
+            rival = f"{other.description()} ({shlex.join(fix)})"
             message = f"it is read as {best.description()}, but may be {rival}"
             remarks.doubt(code, message, table.lines[best.line.rows[0]], [fix])
             return
@@ -130,17 +137,9 @@ def _selected_by(flags: list[str], trial: Trial) -> Trial | None:
         return trial
     records = copy(trial.line.records)
     records.options = with_flags(records.options, flags)
-    ranked = sorted(_trials(records, Likeness.RECURS, False), key=lambda each: -each.score)
-    return next(iter(ranked), None)
-
-
-def _typed(flags: list[str]) -> str:
-    keys = ("--step-key", "--run-key")
-    quoted = (
-        f'"{word}"' if flag in keys and word != "none" else word
-        for flag, word in pairwise(["", *flags])
-    )
-    return " ".join(quoted)
+    with suppress(LogbridgeError):
+        return max(_trials(records, Likeness.RECURS, False), key=lambda t: t.score, default=None)
+    return None
 
 
 def _differs(one: Trial, other: Trial) -> bool:
@@ -172,14 +171,3 @@ def _doubt_numbering(best: Trial, remarks: Remarks) -> None:
         remarks.doubt(
             "batches", message, line.records.table.lines[line.rows[1]], [["--step-key", key]]
         )
-
-
-def _why_it_lost(other: Trial, best: Trial) -> str:
-    margins = {
-        each: each.weight * (best.votes.get(each, 0) - other.votes.get(each, 0))
-        for each in (*best.votes, *other.votes)
-    }
-    decisive = max(margins, key=margins.__getitem__, default=None)
-    if decisive is None or not margins[decisive]:
-        return "it is as good, and comes later in the log"
-    return f"{'it' if decisive.weight < 0 else 'the plan that was taken'} {decisive.says}"

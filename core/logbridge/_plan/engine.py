@@ -9,7 +9,7 @@ import numpy as np
 
 from logbridge import _sequences
 from logbridge import _vocabulary as words
-from logbridge._model import Ints
+from logbridge._model import Ints, Mask
 from logbridge._options import LogOptions, scaled_steps
 from logbridge._parsing.streams import Field
 from logbridge._parsing.text.account import Account
@@ -18,6 +18,7 @@ from logbridge._plan.choice import Trial, ranked_trials, report_choice
 from logbridge._plan.clock import TimeColumn, find_time_column
 from logbridge._plan.columns import Axis, Sorted, sort_columns
 from logbridge._plan.evidence import KEPT
+from logbridge._plan.labels import MOST_IN_TURN
 from logbridge._plan.likeness import Likeness
 from logbridge._plan.other_trainings import other_trainings
 from logbridge._plan.placing import Placing, place
@@ -205,7 +206,7 @@ def _by_run_keys(table: Table, keys: list[Field] | tuple[Field, ...]) -> list[Ta
     _, firsts, codes = np.unique(codes_on(keys, rows), return_index=True, return_inverse=True)
     order, names = np.argsort(firsts), {key.key for key in keys}
     table = replace(table, columns=[column for column in table.columns if column.key not in names])
-    parts = divide(table, np.argsort(order)[codes])
+    parts = _with_shared_headings(table, np.argsort(order)[codes], heads)
     for part, row in zip(parts, rows[firsts[order]].tolist(), strict=True):
         own = {key.key: value_at(key, row) for key in keys}
         part.name = "/".join(map(str, [*filter(None, [table.name]), *own.values()]))
@@ -214,6 +215,16 @@ def _by_run_keys(table: Table, keys: list[Field] | tuple[Field, ...]) -> list[Ta
         }
         part.facts.append((0, Facts(config=settings)))
     return parts
+
+
+def _with_shared_headings(table: Table, codes: Ints, of_keys: Mask) -> list[Table]:
+    """Where a few runs take turns under `Round 3`, that heading goes to each of them."""
+    headings = [s.at for s in table.printed if s.counts and not (s.values or of_keys[s.at[0]])]
+    if not headings or codes.max() >= MOST_IN_TURN or (np.diff(codes) >= 0).all():
+        return divide(table, codes)
+    is_heading = table.mask(np.concatenate(headings))
+    of_others = ((codes != code) & ~is_heading for code in range(codes.max() + 1))
+    return [divide(table, each.astype(np.int64))[0] for each in of_others]
 
 
 def _constants_as_settings(table: Table) -> Table:

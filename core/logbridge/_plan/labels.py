@@ -13,7 +13,7 @@ from logbridge import _vocabulary as words
 from logbridge._model import Floats
 from logbridge._parsing.streams import Field, Role, Stream
 
-_MOST_IN_TURN = 32
+MOST_IN_TURN = 32
 
 
 def may_label(key: str) -> bool:
@@ -25,9 +25,9 @@ def may_label(key: str) -> bool:
 
 def takes_turns(values: Floats) -> bool:
     """Whether a few values come again and again, as `client` goes 0, 1, 2 in each round."""
-    distinct = len(np.unique(values[: 100 * _MOST_IN_TURN]))
+    distinct = len(np.unique(values[: 100 * MOST_IN_TURN]))
     returns = int((np.diff(values) < 0).sum())
-    are_few = 1 < distinct <= min(_MOST_IN_TURN, len(values) / 2)
+    are_few = 1 < distinct <= min(MOST_IN_TURN, len(values) / 2)
     return are_few and 3 * distinct * returns >= len(values)
 
 

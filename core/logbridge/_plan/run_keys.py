@@ -11,6 +11,7 @@ from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._model import Ints
 from logbridge._parsing.streams import Field, Role, Stream, merged
+from logbridge._plan.counters import Counter
 from logbridge._plan.labels import may_label, takes_turns
 from logbridge._plan.records import Records
 from logbridge._records import text_columns
@@ -25,8 +26,8 @@ _MOST_SEEDS = 10
 
 def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
     """Those that the user named, on the rows or on a heading, and a table's `run` column."""
-    found = []
-    for key in (key for key in keys if key != "none"):
+    found, applied = [], {key for _, facts in table.facts for key in facts.divided_by}
+    for key in (key for key in keys if key not in ("none", *applied)):
         printed = [
             Stream(each.at, [Field(key, Role.VALUE, each.at, each.values, texts=each.texts)])
             for stream in table.printed
@@ -49,7 +50,7 @@ def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
     return found
 
 
-def guessed_run_keys(loop: Stream, records: Records) -> tuple[Field, ...]:
+def guessed_run_keys(loop: Stream, headings: list[Counter], records: Records) -> tuple[Field, ...]:
     """The fields under each of whose values the same steps come again."""
     table, size = records.table, len(loop.at)
     if loop.statement is None:
@@ -57,7 +58,7 @@ def guessed_run_keys(loop: Stream, records: Records) -> tuple[Field, ...]:
     else:
         labels = [f for f in loop.leading if len(f.at) == size and takes_turns(f.values)]
     counters = [c for c in records.counters_on(loop) if c.kind or words.counts_something(c.key)]
-    keys = {label.key for label in labels}
+    counters, keys = counters + headings, {label.key for label in labels}
     counters = counters or [c for c in records.counters_on(loop) if c.key not in keys]
     places = [np.unique(c.latest(loop.at), return_inverse=True)[1] for c in counters if labels]
     if labels and len(table.steps.rows):

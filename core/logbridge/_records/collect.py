@@ -61,6 +61,7 @@ class Collector:
         tables = [table for run in self._runs if (table := run.finish())]
         for table in tables:
             table.reads_prints, table.is_growing = self._reads_prints, self._is_growing
+            table.is_part = len(tables) > 1
         return tables
 
     def _add(self, items: Iterable[Item], source: Source) -> None:

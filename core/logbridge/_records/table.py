@@ -116,7 +116,7 @@ class Table:
     """The keys of closing figures that came from such lines, and not from the reader."""
     is_growing: bool = False
     is_part: bool = False
-    """It was divided from a larger table."""
+    """Its log has other tables too."""
     reads_prints: bool = True
     """False if the reader took some lines, and may have its reasons to pass over the rest."""
     name: str | None = None

@@ -37,6 +37,8 @@ class Source:
         """The user pointed at this very source; it was not found in a folder."""
         self.options: Mapping[str, str] = {}
         """The user's `-o READER.KEY=VALUE` options for the reader at work."""
+        self.run_keys: Sequence[str] = ()
+        """The user's `--run-key` values, for a reader that divides runs itself."""
         self.part: str | None = None
         """Which of the ids from `Reader.parts` to read."""
         self.line: int = 0

@@ -57,7 +57,7 @@ DOUBTED = {
     "unused-counter": (
         "run.jsonl",
         [{"loss": 1 / n, "zib": z} for n, z in enumerate([3, 4, 19, 19, 21, 400, 402], 1)],
-        '--step-key "zib"',
+        "(--step-key zib)",
     ),
     "rounded-steps": ("run.log", lines("step:{n}K loss:{loss}"), "step:1K"),
     "little-read": ("run.log", lines("step {n} fps {acc}", 120) + "step 121 loss 0.3\n", "fps"),

@@ -296,3 +296,60 @@ def test_word_that_pattern_also_reads_is_a_run_key(block):
 
 def test_epoch_length_that_the_counter_exceeds_is_refused():
     assert "at least 10" in report_on(passes("step", afresh=False), epoch_length=9).error
+
+
+def federated(clients):
+    return "".join(
+        f"--- Round {turn} ---\n"
+        + "".join(
+            f"{client}epoch {n} loss {falling(2 * turn + n - 2, 2 + at)}\n"
+            for at, client in enumerate(clients)
+            for n in (1, 2)
+        )
+        for turn in range(1, 7)
+    )
+
+
+def test_epochs_inside_rounds_are_one_curve():
+    (run,) = runs_of(federated([""])).values()
+    assert curves(run)["train/loss"] == [(n, float(falling(n, 2))) for n in range(1, 13)]
+
+
+def test_clients_that_take_turns_in_each_round_are_a_run_each():
+    text = federated([f"Client {n} " for n in range(3)])
+    losses = {name: curves(run)["train/loss"] for name, run in runs_of(text).items()}
+    assert losses == {
+        f"run/{at}": [(n, float(falling(n, 2 + at))) for n in range(1, 13)] for at in range(3)
+    }
+    by_round = runs_of(text, run_key=["Client"], step_key="Round")
+    assert [steps_of(run) for run in by_round.values()] == [[1, 2, 3, 4, 5, 6]] * 3
+
+
+@pytest.mark.parametrize(
+    "line", ["Iter-{n}; loss: {loss}", "Step-{n}:\nloss: {loss}", "Round{n}\nloss: {loss}"]
+)
+def test_count_that_is_joined_to_its_name_is_the_step(line):
+    text = "".join(line.format(n=100 * n, loss=falling(n)) + "\n" for n in range(1, 5))
+    assert steps_of(read_one(text, "run.log")) == [100, 200, 300, 400]
+
+
+def test_date_that_opens_a_prefix_is_no_counter():
+    text = "".join(
+        f"I040{n} 08:05:55.118290  5674 solver.cpp:218] Iteration {n}00, loss = {falling(n)}\n"
+        for n in range(1, 6)
+    )
+    run = read_one(text, "run.log")
+    assert (list(run.metrics), run.end - run.start) == (["train/loss"], 4 * 86400)
+
+
+def test_sizes_that_are_printed_again_and_again_are_no_curves():
+    model = "".join(f"  (bn): BatchNorm2d({size}, eps=1e-05)\n" for size in (64, 128, 256))
+    text = "".join(f"{model}epoch {n} loss {falling(n)}\n" for n in range(1, 7))
+    assert list(read_one(text, "run.log").metrics) == ["train/loss"]
+
+
+def test_alternative_whose_flags_would_fail_does_not_fail_the_log():
+    text = "".join(f"epoch {n} loss {falling(n)}\n" for n in range(1, 7))
+    text += "".join(f"clients {5 * n} test accuracy 0.{n}5\n" for n in range(1, 5))
+    text += "".join(f"Mean loss {falling(n)} clients {n}.5\n" for n in range(1, 4))
+    assert steps_of(runs_of(text)["run"]) == [1, 2, 3, 4, 5, 6]

@@ -369,3 +369,64 @@ def test_batches_in_the_line_of_their_epoch_are_one_curve():
 def test_lists_of_a_loss_with_nothing_to_count_them_raise_a_doubt():
     text = json.dumps({"loss": [[n / 2, value] for n, value in enumerate(A, 1)]})
     assert [doubt.code for doubt in report_on(text, "x.json").doubts] == ["unnamed"]
+
+
+def alternatives_of(data, **options):
+    report = report_on(json.dumps(data), "x.json", **options)
+    return {" ".join(each.fix): each.description for each in report.alternatives}
+
+
+def test_siblings_that_are_runs_may_be_read_as_one():
+    data = ADAM_AND_SGD["by model"]
+    assert alternatives_of(data) == {"--run-key none": "1 run, with its keys in the metrics' names"}
+    (run,) = runs_of(data, run_key=["none"])
+    assert (curves(run)["adam/loss"], curves(run)["sgd/loss"]) == (at(A), at(B))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [{"dense": A, "sparse": B}, {"train": {"rmse": A}, "holdout": {"rmse": B}}],
+)
+def test_siblings_that_are_one_run_may_be_read_as_several(data):
+    first, second = data
+    assert len(runs_of(data)) == 1
+    offered = alternatives_of(data)[f"--run-key {first}"]
+    assert offered == f'2 runs, by its keys: "{first}", "{second}"'
+    found = {run.name: [*curves(run).values()] for run in runs_of(data, run_key=[first])}
+    assert found == {f"x/{first}": [at(A)], f"x/{second}": [at(B)]}
+
+
+def test_metrics_and_splits_are_not_offered_as_runs():
+    for data in (history(A), ONE_RUN["splits"][0]):
+        assert alternatives_of(data) == {}
+
+
+def test_run_key_may_name_the_field_of_a_list_of_trainings_but_no_absent_one():
+    data = ADAM_AND_SGD["list"]
+    assert [run.name for run in runs_of(data, run_key=["optimizer"])] == ["x/adam", "x/sgd"]
+    with pytest.raises(logbridge.LogbridgeError, match='no field "seed"'):
+        runs_of(data, run_key=["seed"])
+
+
+def test_lists_with_no_sign_of_training_make_no_runs_beside_real_ones():
+    probes = {"profiles": [[scale * n / 7 for n in range(40)] for scale in (1, 2, 3)]}
+    report = report_on(json.dumps({**ADAM_AND_SGD["by model"], "probes": probes}), "x.json")
+    assert [run.name for run in report.runs] == ["x/adam", "x/sgd"]
+    assert sum(report.left_out.values()) == 120
+
+
+def test_evaluations_inside_a_run_of_rewards_are_no_runs():
+    tried = {"greedy": {"rewards": B}, "sampled": {"rewards": C}}
+    assert list(by_name({"rewards": A * 3, "policies": tried})) == ["x"]
+
+
+def test_records_of_final_results_are_read_only_if_their_file_is_named():
+    rows = [{"final_train_loss": n / 8, "final_val_loss": n / 4} for n in (3, 1, 4, 1, 5, 2)]
+    path = write("sweep/training_results.json", json.dumps(rows, indent=1))
+    assert (len(logbridge.inspect("sweep").runs), len(logbridge.inspect(path).runs)) == (0, 1)
+
+
+@pytest.mark.parametrize("steps", [(1, 2), (3, 4)])
+def test_lists_of_rows_are_one_run_if_their_steps_go_on(steps):
+    lists = [[{"step": n, "loss": 5.0 - n} for n in own] for own in ((1, 2), steps)]
+    assert list(by_name(lists)) == (["x"] if steps == (3, 4) else ["x/0", "x/1"])

@@ -70,6 +70,15 @@ def test_trainer_is_recognised_when_its_first_dict_lies_far_past_the_head():
     assert loss_steps(text) == [9000]
 
 
+def test_keras_line_that_opens_with_its_duration():
+    text = "".join(f"Epoch {n}/3\n8s - loss: 0.{9 - n} - val_loss: 0.{n}\n" for n in (1, 2, 3))
+    run = read_one(text, "run.log")
+    assert (run.reader, curves(run)["train/loss"]) == (
+        "keras-console",
+        [(1, 0.8), (2, 0.7), (3, 0.6)],
+    )
+
+
 def test_keras_is_recognised_when_one_epoch_fills_the_head():
     frames = "".join(f"\r{n}/9000 [==>...] - ETA: 5s - loss: 0.9" + "\b" * 40 for n in range(9000))
     text = f"Epoch 1/1\n{frames}\r9001/9000 [=====] - 61s 1s/step - loss: 0.5\n"

@@ -13,13 +13,13 @@ from logbridge._parsing.numbers import number
 from logbridge._parsing.times import duration
 
 # A digit in `acc1`, `top-5`, `3D loss`, `mAP@0.5:0.95` or `runs/7` is part of a name;
-# in `epoch7` it is not.
+# in `epoch7` and `Iter-7` it is not.
 # The first character is taken before the look back, which lets the engine skip to candidates.
 _TOKEN = (
     r"([-+.0-9nNiI](?:(?<=[-+.0-9])(?!D[ _-][A-Za-z])"
     r"(?:(?<![\w.@].)(?<!\w-.)(?<![A-Za-z_]/.)(?<![Tt]op .)(?<!\.\d:.)(?<!\.py:.)"
     r"|(?<=[\u4e00-\u9fff].)|(?<=\.\.\d)|(?<=\dT\d)|(?<=[Ll][Rr]\d)(?=\.\d|e-)"
-    r"|(?<=poch.)|(?<=POCH.)|(?<=[Ss]tep.)|(?<=[Ii]ter.))"
+    r"|(?<=(?:poch|POCH|[Ss]tep|[Ii]ter)\d)|(?<=(?:poch|POCH|[Ss]tep|[Ii]ter)-\d))"
     r"(?:(?<=[0-9])|(?=[0-9])|(?<=[-+])\.(?=[0-9])|(?<=[-+])(?=inf\b|nan\b)...)"
     r"[0-9]{0,400}(?:(?<=\[\d)(?=,)(?!,\d{3}/)|(?:,[0-9]{1,400}){0,9})"
     r"(?:(?:[.:-]|[eE][-+]?|(?<=:\d\d),)[0-9]{1,400}){0,9}"

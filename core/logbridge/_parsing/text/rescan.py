@@ -9,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from logbridge._parsing.streams import Stream
+from logbridge._parsing.text.fields import counter_in
 from logbridge._parsing.text.pairs import plain_spelling
-from logbridge._parsing.text.scan import NUMBER, Scan
+from logbridge._parsing.text.scan import Scan
 
 _GLUED = re.compile(r"([^\W\d_]{1,40}[-_]?)(\d{1,18})(?![\w.])")
 _COMMA = r"(?<![\d,.:\[(])(\d+),(\d+)(?![\d.:\])]|,\d)"
@@ -46,9 +47,12 @@ def _glued_counters(scan: Scan) -> list[str]:
     """The names whose digits rise from each line of a kind to the next, as in `snapshot-0200`."""
     shapes: dict[tuple[str, int, str], list[tuple[int, int]]] = {}
     for outline, shape in scan.by_text.items():
-        if NUMBER in outline and len(outline) < 1000 and re.search(r"\d\.\d", scan.latest[shape]):
-            family = re.sub(r"[\d\s]+", "", outline)
-            for index, glued in enumerate(_GLUED.finditer(outline)):
+        has_values = re.search(r"\d\.\d", scan.latest[shape][scan.shapes[shape].prefix.end :])
+        # A prefix may open with its date, as `I0401` does.
+        start = 2 * bool(scan.shapes[shape].prefix.end)
+        for index, glued in enumerate(_GLUED.finditer(outline, start, 1000)):
+            if has_values or counter_in(glued[1].rstrip("-_")):
+                family = re.sub(r"[\d\s]+", "", outline[:1000])
                 shapes.setdefault((family, index, glued[1]), []).append((int(glued[2]), shape))
     names = set()
     for (_, _, name), seen in shapes.items():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -47,18 +46,20 @@ class Block:
     def __len__(self) -> int:
         return len(self.items)
 
+    @cached_property
+    def keys(self) -> list[str]:
+        """Those of its path that say what it holds, and not of which training."""
+        return [key for key in self.path if not isinstance(key, RunKey)]
+
     @property
     def key(self) -> str:
         """The key that names a list of numbers: `loss` in `loss/values`."""
-        named = (key for key in reversed(self.path) if not isinstance(key, RunKey))
-        return next((key for key in named if not words.is_anonymous(key)), "")
+        return next((key for key in reversed(self.keys) if not words.is_anonymous(key)), "")
 
     @cached_property
     def fields(self) -> dict[str, list[Any]]:
         """Each key of the first and last records, with its values there."""
-        sample = (
-            self.items if len(self) <= 2 * SAMPLE else self.items[:SAMPLE] + self.items[-SAMPLE:]
-        )
+        sample = self.items[:SAMPLE] + self.items[max(SAMPLE, len(self) - SAMPLE) :]
         return fields_of(sample) if self.is_records else {}
 
     @cached_property
@@ -67,11 +68,14 @@ class Block:
         found = [
             key
             for key, values in self.fields.items()
-            if key != self.own_counter and words.key_kind(key) not in ("step", "epoch", "clock")
-            if any(map(holds_number, values[:SAMPLE]))
+            if key != self.own_counter and not is_counter_or_clock(key) and holds_number(values)
         ]
         anonymous = len(found) == 1 and words.is_anonymous(found[0])
         return found if self.is_records and not anonymous else [self.key]
+
+    @property
+    def has_own_names(self) -> bool:
+        return self.names != [self.key]
 
     @cached_property
     def texts(self) -> list[str]:
@@ -93,24 +97,8 @@ class Block:
     @property
     def is_data(self) -> bool:
         """Predictions, labels and the like. A loss below such a key is a curve all the same."""
-        has_loss = any(map(words.is_loss, self.names))
-        if words.is_no_curve(self.key):
-            is_a_mean = not self.is_records and re.search("(?i)mean|avg", self.key)
-            return not (is_a_mean or (self.own_counter and has_loss))
-        keys = (key for key in self.path if not isinstance(key, RunKey))
-        return any(map(words.is_no_curve, keys)) and not (has_loss or self.is_counted)
-
-    @property
-    def is_by_item(self) -> bool:
-        """Whether its keys say that it has a score for each class, or for each of a few folds."""
-        if any(map(words.is_by_class, self.path)):
-            return True
-        own_key = self.path[-1] if self.path and not self.is_records else ""
-        return (
-            len(self) <= MOST_FOLDS
-            and not isinstance(own_key, RunKey)
-            and words.is_by_fold(own_key)
-        )
+        keys = [self.key] if any(map(words.is_loss, self.names)) else self.keys
+        return any(map(words.is_no_curve, keys))
 
     @property
     def is_counted(self) -> bool:
@@ -129,6 +117,11 @@ class Contents:
     """Tuples, whose columns have no names."""
 
 
+def named(path: KeyPath) -> KeyPath:
+    """Less a last key that says nothing, as in `loss/values`."""
+    return path[:-1] if len(path) > 1 and words.is_anonymous(path[-1]) else path
+
+
 def fields_of(records: Iterable[Record]) -> dict[str, list[Any]]:
     fields: dict[str, list[Any]] = {}
     for record in records:
@@ -141,11 +134,8 @@ def fields_of(records: Iterable[Record]) -> dict[str, list[Any]]:
 def as_number(value: Any) -> float | None:
     if type(value) is str:
         return number(value)
-    return (
-        float(value)
-        if type(value) is float or (type(value) is int and abs(value) < 2**1000)
-        else None
-    )
+    is_number = type(value) is float or (type(value) is int and value.bit_length() < 1000)
+    return float(value) if is_number else None
 
 
 def holds_number(value: Any) -> bool:
@@ -162,30 +152,27 @@ def finite(values: Sequence[Any]) -> Floats:
 
 
 def whole(value: Any) -> int | None:
-    if type(value) is str and (out_of := re.fullmatch(r"(\d{1,18}) ?/ ?\d+", value)):
-        return int(out_of[1])
+    """3 for `3`, `3.0` and `"3/10"`."""
     if type(value) is not int:
-        value = as_number(value)
+        value = as_number(value.partition("/")[0] if type(value) is str else value)
         value = int(value) if value is not None and value.is_integer() else None
     return value if value is not None and abs(value) < 2**63 else None
+
+
+def is_counter_or_clock(key: str) -> bool:
+    return words.key_kind(key) in ("step", "epoch", "clock")
 
 
 def is_counter(key: str, values: Sequence[Any]) -> bool:
     """Whether the key is called like a counter, and its values behave like one."""
     if not words.counts_something(key):
         return False
-    steps = [whole(value) for value in values[:2000]]
-    known = np.array([step for step in steps if step is not None])
-    if not len(known) or 10 * len(known) < 9 * len(steps):
-        return False
+    known = [step for step in map(whole, values[:2000]) if step is not None]
     ups, downs = int((np.diff(known) > 0).sum()), int((np.diff(known) < 0).sum())
-    usual = words.key_kind(key) in ("step", "epoch")
-    if len(known) == 1:
-        return usual
-    if usual:
-        return ups > 0 and 2 * downs <= ups
-    return 10 * downs <= ups and 2 * ups >= len(known)
+    if is_counter_or_clock(key):
+        return ups > downs or len(known) == len(values) == 1
+    return ups > 0 and ups >= len(values[:2000]) / 2 + 4 * downs
 
 
 def all_are(value: Any, kind: type) -> bool:
-    return isinstance(value, list) and bool(value) and all(type(item) is kind for item in value)
+    return isinstance(value, list) and set(map(type, value)) == {kind}

@@ -4,33 +4,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-import numpy as np
-
 from logbridge import _sequences
 from logbridge import _vocabulary as words
-from logbridge._plan.documents.blocks import Block, KeyPath, finite, is_counter
-
-_SAMPLE = 2000
+from logbridge._plan.documents.blocks import Block, KeyPath, all_are, finite, is_counter
 
 
 def paired_with_counters(blocks: list[Block]) -> list[Block]:
     """The blocks that measure something. Each takes counters from beside it, else further up."""
     numeric = [block for block in blocks if not block.is_text]
-    counters: dict[tuple[KeyPath, int], list[Block]] = defaultdict(list)
-    for block in blocks:
-        if not block.is_records and block.path and is_counter(block.path[-1], block.items):
-            counters[block.parent_and_length].append(block)
     measured = {block.parent_and_length for block in numeric if type(block.items[-1]) is float}
-    for block in numeric:
-        if (
-            block.parent_and_length in measured
-            and not counters[block.parent_and_length]
-            and _counts_evenly(block)
-        ):
-            counters[block.parent_and_length].append(block)
+    named = [b for b in blocks if b.path and is_counter(b.path[-1], b.items)]
+    measured -= {block.parent_and_length for block in named}
+    counters: dict[tuple[KeyPath, int], list[Block]] = defaultdict(list)
+    for block in (*named, *(b for b in numeric if b.parent_and_length in measured and _rises(b))):
+        counters[block.parent_and_length].append(block)
     counting = {counter for each in counters.values() for counter in each}
     measures = [block for block in numeric if block not in counting]
-    choices = {spot: _Choice(each) for spot, each in counters.items() if each}
+    choices = {spot: _Choice(each) for spot, each in counters.items()}
     for block in measures:
         holders = [block.path[:depth] for depth in reversed(range(len(block.path)))]
         # An epoch may be listed before its results are.
@@ -59,15 +49,11 @@ class _Choice:
         return [best] if best else self._plain or [self._first]
 
 
-def _counts_evenly(block: Block) -> bool:
-    """As `checkpoints: [500, 1000, 1500]`, whatever it is called."""
-    if block.steps or not block.path or set(map(type, block.items[:_SAMPLE])) != {int}:
-        return False
-    key = words.without_split(block.path[-1])
-    if not words.may_count(key) or words.is_no_curve(key) or words.names_a_run(key.rstrip("s")):
-        return False
-    steps = finite(block.items[:_SAMPLE])
-    return bool((np.diff(steps) > 0).all()) and _sequences.counts(steps, printed_first=False)
+def _rises(block: Block) -> bool:
+    """As `checkpoints: [500, 1000, 1500]` does, whatever it is called."""
+    key, items = words.without_split(block.key), block.items[:2000]
+    may_count = words.may_count(key) and not (block.is_data or words.names_a_run(key.rstrip("s")))
+    return may_count and all_are(items, int) and _sequences.counts(finite(items))
 
 
 def _qualifiers(counter: str) -> list[str]:

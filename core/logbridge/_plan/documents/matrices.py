@@ -8,7 +8,7 @@
 
 from __future__ import annotations
 
-from itertools import chain, pairwise
+from itertools import chain, takewhile
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ def read(block: Block, keys: list[str] | None, found: Contents, beside: frozense
         found.unnamed += [path] if is_a_guess and len(rows[0]) > 1 else []
     elif block.counter or (not _start_afresh(rows) and (per_step or _go_on(rows))):
         found.blocks.append(Block(path, list(chain.from_iterable(rows))))
-    elif not path and not keys and len(rows) == 2:
+    elif not path and len(rows) == 2:
         found.blocks += [Block((f"column_{at}",), row) for at, row in enumerate(rows, 1)]
         found.unnamed.append(path)
     else:
@@ -60,10 +60,9 @@ def are_rows(lists: Rows, count: int, *, per_step: bool = False) -> bool:
     along, across = _progress(lists)
     if per_step:
         return not (_start_afresh(lists) and along > across + 0.5 and width > 3)
-    is_ordered = along >= 0.85 * (width - 1) ** 0.5
-    if is_ordered and count <= MOST_FOLDS and (width > 2 or count < 4) and _start_afresh(lists):
-        return False
-    return count > width or (across >= along and not (is_ordered and width > 2))
+    if width > 2 and along >= 0.85 * (width - 1) ** 0.5:
+        return count > width and not (count <= MOST_FOLDS and _start_afresh(lists))
+    return count > width or across >= along
 
 
 def names_batches(key: str) -> bool:
@@ -74,41 +73,12 @@ def _is_narrow(rows: Rows) -> bool:
     return len(set(map(len, rows))) == 1 and len(rows[0]) <= _limits.LIST_IN_A_ROW
 
 
-def carried_on(lists: Rows) -> list[Any] | None:
-    """The records of all the lists, if each has one, or a counter rises through them all."""
-    records = list(chain.from_iterable(lists))
-    if not all(type(record) is dict for record in records):
-        return None
-    if len(records) == len(lists):
-        return records
-    counter = Block((), records, is_records=True).own_counter
-    epochs = [each[0].get("epoch") for each in lists if each]
-    steps = [whole(record.get(counter)) or 0 for record in records]
-    rising = counter and all(a <= b for a, b in pairwise(steps))
-    return records if rising or len(set(map(str, epochs))) == len(lists) else None
-
-
-def are_trainings(lists: Rows) -> bool:
-    """Whether each is a list of records or of tuples with a step, and no grid of values."""
-    first = lists[0]
-    if all(type(row) is list and len(row) == len(first[0]) for row in first):
-        return len(first) > 2 and _step_column(first) is not None
-    return all(type(row) is dict for row in first)
-
-
 def _step_column(rows: Rows) -> int | None:
     width = len(rows[0])
-    if width < 2 or width > max(len(rows), 4):
-        return None
-    is_whole = [all(whole(row[at]) is not None for row in rows[:SAMPLE]) for at in range(width)]
-    if all(is_whole) and len(rows) == width > 2:
-        return None
-    for at in (0, width - 1):
-        steps = [whole(row[at]) for row in rows] if is_whole[at] else [None]
-        if None not in steps:
-            numbers = np.array(steps)
-            if _sequences.rises(numbers) or (len(rows) < 3 and (np.diff(numbers) > 0).all()):
-                return at
+    for at in (0, width - 1) if width > 1 else ():
+        steps = np.array(list(takewhile(lambda n: n is not None, (whole(r[at]) for r in rows))))
+        if len(steps) == len(rows) and (_sequences.rises(steps) or (np.diff(steps) > 0).all()):
+            return at
     return None
 
 
@@ -133,13 +103,10 @@ def _progress(rows: Rows) -> tuple[float, float]:
 
 
 def _go_on(rows: Rows) -> bool:
-    """Whether the lists, laid end to end, move as steadily as the first does alone."""
+    """Whether the lists, laid end to end, move on the way that the first one does."""
     numbers = [finite(row) for row in rows[:SAMPLE]]
-    joined, first = (
-        abs(_sequences.trend(each)) / max(len(each) - 1, 1) ** 0.5
-        for each in (np.concatenate(numbers), numbers[0])
-    )
-    return len(rows) > 1 and (joined >= max(0.9 * first, 0.5) or _progress(rows)[1] > 2)
+    is_same_way = _sequences.trend(joined := np.concatenate(numbers)) * _sequences.trend(numbers[0])
+    return is_same_way >= 0 and _sequences.progresses(joined)
 
 
 def _start_afresh(rows: Rows) -> bool:

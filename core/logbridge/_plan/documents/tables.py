@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 from typing import Any
 
 from logbridge import _vocabulary as words
-from logbridge._plan.documents.blocks import Block, Record, whole
+from logbridge._plan.documents.blocks import Block, Record, is_counter_or_clock, whole
 from logbridge._plan.documents.names import key_in
 from logbridge._reader import Columns, Facts, Item, Row
 
@@ -117,7 +117,7 @@ def _renamed(block: Block, prefix: str) -> list[Record]:
     keys = {
         key: key_in(prefix, key)
         for key in set(chain.from_iterable(block.items)) - {block.own_counter, *block.texts}
-        if words.key_kind(key) not in ("step", "epoch", "clock")
+        if not is_counter_or_clock(key)
     }
     return [{keys.get(key, key): value for key, value in row.items()} for row in block.items]
 

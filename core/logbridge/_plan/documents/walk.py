@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress, zip_longest
 from typing import Any
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
+from logbridge._parsing.json import first_records, json_lines
 from logbridge._parsing.numbers import count_numbers
-from logbridge._plan.documents import matrices, run_keys
+from logbridge._parsing.times import parse_date
+from logbridge._plan.documents import matrices
 from logbridge._plan.documents.blocks import (
-    MOST_FOLDS,
     SAMPLE,
     Block,
     Contents,
@@ -21,11 +22,13 @@ from logbridge._plan.documents.blocks import (
     Record,
     RunKey,
     all_are,
+    fields_of,
     holds_number,
     is_counter,
     whole,
 )
 from logbridge._plan.documents.rows import reshaped
+from logbridge._source.source import Source
 
 _INDEX = re.compile(r"(?:([^\W\d]+?)[ _=:-]*)?(\d{1,18})(?:\.0|/\d+)?")
 _HEADERS = ("columns", "header", "headers", "fields")
@@ -38,27 +41,32 @@ def walk(data: Any) -> Contents:
     return found
 
 
-def holds_trainings(records: Sequence[Record]) -> bool:
+def flat_rows(source: Source, *, sample: bool = False) -> Iterable[Record]:
+    """The rows of JSON Lines, with steps and rows that lie a level down brought up.
+
+    With `sample`, only the first, for `detect`; and none if the lines hold whole curves.
+    """
+    first = first_records(source)
+    if not sample:
+        return reshaped(json_lines(source), first)
+    # One such list may be a closing history.
+    usual = {key: each for key, each in fields_of(first).items() if 2 * len(each) > len(first)}
+    return [] if _holds_trainings(first) or _lists_of_batches(usual) else reshaped(first, first)
+
+
+def _holds_trainings(records: Sequence[Record]) -> bool:
     """Whether each record is a whole training with its history, and no row of one."""
     sample = [(record, _histories(record)) for record in records[:_ROWS_TO_JUDGE]]
-    histories = [found for _, found in sample if found]
-    if not histories or 2 * len(histories) < len(sample):
+    lists = [found[0] for _, found in sample if found]
+    if not lists or 2 * len(lists) < len(sample):
         return False
     rows = Block((), list(records[:SAMPLE]), is_records=True)
-    label = run_keys.label_keys(rows.fields, len(rows))
-    if any(map(words.names_a_run, label)) and len(rows) > 1:
-        return not any(map(words.checkpoint_step, map(str, rows.fields[label[0]])))
-    # A training may state how many epochs it had.
-    if (counter := rows.own_counter) and not counter.endswith("s"):
-        stated = [
-            (whole(record.get(counter)) or 0, len(found[0])) for record, found in sample if found
-        ]
-        grows = len({size for _, size in stated}) > 1 or len(stated) < len(sample)
-        return grows and all(0 <= size - n <= 1 for n, size in stated)
-    lists = [found[0] for found in histories]
-    if label or any(block.is_records or block.steps for block in lists) or len(lists) < 2:
-        return True
-    if len(records) <= MOST_FOLDS and words.is_loss(lists[0].key):
+    label = _label_keys(rows.fields, len(rows))
+    counter = rows.own_counter
+    # A training may state how many epochs it had, and a row may hold the history so far.
+    if counter and not counter.endswith("s") and not any(map(words.names_a_run, label)):
+        return all(0 <= len(f[0]) - (whole(r.get(counter)) or 0) <= 1 for r, f in sample if f)
+    if label or lists[0].is_records or lists[0].steps or len(lists) < 2:
         return True
     return not matrices.are_rows([block.items for block in lists], len(records))
 
@@ -66,7 +74,6 @@ def holds_trainings(records: Sequence[Record]) -> bool:
 def _histories(record: Record) -> list[Block]:
     found = Contents()
     _mapping({k: v for k, v in record.items() if isinstance(v, dict | list)}, (), found)
-    has_settings = any(words.plain(key) in (*words.SETTINGS_WORDS, "params") for key in record)
     return [
         block
         for block in found.blocks
@@ -74,9 +81,30 @@ def _histories(record: Record) -> list[Block]:
         if block.is_counted
         or any(map(words.is_result, block.names))
         or any(map(words.names_a_history, block.path))
-        or (not block.is_records and block.path and is_counter(block.path[-1], block.items))
-        or (has_settings and len(block.path) == 1 and type(block.items[0]) is float)
+        or is_counter(block.path[-1] if block.path else "", block.items)
     ]
+
+
+def _label_keys(fields: dict[str, list[Any]], count: int) -> list[str]:
+    """The fields that tell trainings apart: a name, or as many as it takes of model, fold, seed."""
+    usable = [
+        key
+        for key, values in fields.items()
+        if len(values) == count and (all_are(values, str) or all_are(values, int))
+        if words.names_a_run(key) or (type(values[0]) is str and _is_a_name(values[0]))
+    ]
+    if alone := [key for key in usable if len(set(fields[key])) == count]:
+        return [max(alone, key=words.names_a_run)]
+    label, distinct = list[str](), 1
+    for key in usable:
+        combinations = set(zip(*(fields[each] for each in (*label, key)), strict=True))
+        if len(combinations) > distinct:
+            label, distinct = [*label, key], len(combinations)
+    return label if distinct == count else []
+
+
+def _is_a_name(text: str) -> bool:
+    return len(text) <= 60 and not re.search(r"[/\\]", text) and not parse_date(text, False)
 
 
 def _visit(node: Any, path: KeyPath, found: Contents, beside: frozenset[int] = frozenset()) -> None:
@@ -99,9 +127,7 @@ def _mapping(node: Record, path: KeyPath, found: Contents) -> None:
         keys = sorted(indexed, key=lambda key: indexed[key][1])
         steps = [indexed[key][1] for key in keys]
         if len(set(steps)) == len(steps):
-            counter = indexed[keys[0]][0] or _counter_in("".join(path[-1:]))
-            items = [node[key] for key in keys]
-            block = Block(path, list(map(_as_batches, items)) if counter else items, steps, counter)
+            block = Block(path, [node[key] for key in keys], steps, indexed[keys[0]][0])
             _sequence(block, keys, found, frozenset())
             node = {key: value for key, value in node.items() if key not in indexed}
     lists = (value for value in node.values() if isinstance(value, list) and value)
@@ -117,22 +143,6 @@ def _index(key: str) -> tuple[str, int] | None:
         return match[1] or "", int(match[2])
     step = words.checkpoint_step(key) if "/" in key or "." in key else None
     return None if step is None else ("checkpoint", step)
-
-
-def _counter_in(key: str) -> str:
-    """`round` for `round_stats`, whose keys are then rounds."""
-    found = [
-        word for word in words.plain(key).split("_") if word in words.EPOCH_WORDS + words.STEP_WORDS
-    ]
-    return "" if words.is_result(key) else "".join(found[:1])
-
-
-def _as_batches(item: Any) -> Any:
-    """An epoch may hold its batches by number."""
-    is_long = type(item) is dict and len(item) > _limits.LIST_IN_A_ROW
-    if is_long and all(key.isdecimal() and len(key) < 19 for key in item):
-        return [item[key] for key in sorted(item, key=int)]
-    return item
 
 
 def _with_header_applied(node: Record) -> Record:
@@ -179,19 +189,26 @@ def _lists(block: Block, keys: list[str] | None, found: Contents, beside: frozen
     elif all_are(rows[0], str) and len(rows) > 1 and not holds_number(rows[0]):
         block.items = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
         _records(block, None, found)
-    elif all(len(row) == 2 and type(row[0]) is int and type(row[1]) is dict for row in rows):
-        block.steps, block.items = [row[0] for row in rows], [row[1] for row in rows]
-        _records(block, None, found)
-    elif any(isinstance(item, dict | list) for row in rows[:SAMPLE] for item in row[:1]):
-        if parts := matrices.carried_on(rows):
-            _sequence(Block(block.path, parts), None, found, beside)
-        elif matrices.are_trainings(rows):
-            _visit_runs(block, keys or list(map(str, range(len(rows)))), found)
+    elif any(type(item) is dict for row in rows[:SAMPLE] for item in row[:1]):
+        joined = Block(block.path, list(chain.from_iterable(rows)))
+        if block.counter or len(joined) == len(rows) or _count_on(joined.items):
+            _records(joined, None, found)
         else:
-            found.unread.append((block.path, count_numbers(rows), "no curve"))
+            _visit_runs(block, keys or list(map(str, range(len(rows)))), found)
+    elif any(type(item) is list for row in rows[:SAMPLE] for item in row[:1]):
+        found.unread.append((block.path, count_numbers(rows), "no curve"))
     else:
         block.items = rows
         matrices.read(block, keys, found, beside)
+
+
+def _count_on(items: list[Any]) -> bool:
+    """Whether the rows of several lists are those of one training, as each epoch's batches are."""
+    rows = Block((), [item for item in items if type(item) is dict], is_records=True)
+    places = [
+        [whole(row.get(key)) or 0 for key in ("epoch", rows.own_counter)] for row in rows.items
+    ]
+    return bool(rows.own_counter) and places == sorted(places)
 
 
 def _records(block: Block, keys: list[str] | None, found: Contents) -> None:
@@ -202,7 +219,7 @@ def _records(block: Block, keys: list[str] | None, found: Contents) -> None:
         block.items = list(compress(block.items, is_record))
         block.steps = block.steps and list(compress(block.steps, is_record))
         keys = keys and list(compress(keys, is_record))
-    if not block.counter and holds_trainings(block.items):
+    if not block.counter and _holds_trainings(block.items):
         _visit_runs(block, keys, found)
     elif block.items:
         rows = block.items if block.steps else list(reshaped(block.items, block.items[:SAMPLE]))
@@ -212,7 +229,7 @@ def _records(block: Block, keys: list[str] | None, found: Contents) -> None:
         found.blocks += _with_batches_apart(block)
 
 
-def lists_of_batches(fields: dict[str, list[Any]]) -> list[str]:
+def _lists_of_batches(fields: dict[str, list[Any]]) -> list[str]:
     """Each epoch's row may hold the loss of all its batches, which are one curve of their own."""
     return [
         key
@@ -225,7 +242,7 @@ def lists_of_batches(fields: dict[str, list[Any]]) -> list[str]:
 
 
 def _with_batches_apart(block: Block) -> list[Block]:
-    long = lists_of_batches(block.fields)
+    long = _lists_of_batches(block.fields)
     if not long:
         return [block]
     rows = [{key: value for key, value in row.items() if key not in long} for row in block.items]
@@ -240,16 +257,22 @@ def _with_batches_apart(block: Block) -> list[Block]:
 
 def _visit_runs(block: Block, keys: list[str] | None, found: Contents) -> None:
     items = block.items
-    names = list(map(RunKey, keys)) if keys else run_keys.names(items)
-    for at, (name, item) in enumerate(zip(names, items, strict=True)):
-        if (
-            isinstance(name, NumberedRunKey)
-            and at + 1 < len(items)
-            and _is_continued(item, items[at + 1])
-        ):
+    names = list(map(RunKey, keys)) if keys else _run_names(items)
+    for name, item, following in zip_longest(names, items, items[1:]):
+        if isinstance(name, NumberedRunKey) and following and _is_continued(item, following):
             found.unread.append((block.path, count_numbers(item), "repeated further on"))
         else:
             _visit(item, (*block.path, name), found)
+
+
+def _run_names(records: list[Record]) -> Sequence[str]:
+    fields = fields_of(records)
+    if not (keys := _label_keys(fields, len(records))):
+        return [NumberedRunKey(position) for position in range(len(records))]
+    labels = ["/".join(map(str, each)) for each in zip(*(fields[key] for key in keys), strict=True)]
+    # A chart's series are called `loss` and `val`, and are of one run.
+    are_series = all(words.key_kind(name) or words.split_of(name) for name in labels)
+    return labels if are_series else list(map(RunKey, labels))
 
 
 def _is_continued(record: Record, following: Record) -> bool:
