@@ -65,6 +65,19 @@ def test_folds_inside_a_metric_are_a_run_each():
     assert by_name({"fold_losses": [A, B]})["x/1"] == {"fold_losses": at(B)}
 
 
+@pytest.mark.parametrize("keys", [("class_balanced", "plain"), ("train", "finetune")])
+def test_runs_may_be_called_like_classes_or_splits(keys):
+    found = by_name(dict(zip(keys, (history(A), history(B)), strict=True)))
+    assert found == {f"x/{keys[0]}": expected(A), f"x/{keys[1]}": expected(B)}
+
+
+def test_folds_of_tuples_and_trials_with_settings_are_a_run_each():
+    folds = [[[10 * n, value] for n, value in enumerate(own)] for own in (A, B)]
+    assert by_name({"loss": folds})["x/1"] == {"train/loss": at(B, 0, 10, 20, 30)}
+    trials = [{"params": {"k": k}, "fitness": own} for k, own in enumerate((A, B))]
+    assert list(by_name(trials).values()) == [{"fitness": at(A)}, {"fitness": at(B)}]
+
+
 def test_siblings_nest_and_keep_the_settings_beside_them():
     data = {
         "data": "cifar",
@@ -171,6 +184,26 @@ ONE_RUN = {
             "dice/0": at([0, 0.125, 0.25, 0.375]),
             "dice/1": at([0, 0.25, 0.5, 0.75]),
         },
+    ),
+    "terms of a loss that has no curve of its own": (
+        {"loss": {"total": A, "kl": B}},
+        {"loss/total": at(A), "loss/kl": at(B)},
+    ),
+    "heads of one model": (
+        {"train_metrics": {"a": {"loss": A}, "b": {"loss": B, "f1": C, "auc": C}}},
+        {"a/loss": at(A), "b/loss": at(B), "b/f1": at(C), "b/auc": at(C)},
+    ),
+    "layers, some levels down": (
+        {"loss": A + B, "grads": {"body": {"c1": {"norm": B + C}, "c2": {"norm": C + A}}}},
+        {"train/loss": at(A + B), "grads/body/c1/norm": at(B + C), "grads/body/c2/norm": at(C + A)},
+    ),
+    "steps with their records": (
+        [[10 * n, {"loss": A[n]}] for n in range(4)],
+        {"train/loss": at(A, 0, 10, 20, 30)},
+    ),
+    "a mean of predictions, and a histogram": (
+        {"loss": A, "mean_prediction": B, "h": {"bins": [*range(11)], "counts": [*range(10)]}},
+        {"train/loss": at(A), "mean_prediction": at(B)},
     ),
     "a header row": ([["step", "loss"], [5, 3.0], [6, 2.0]], {"train/loss": [(5, 3), (6, 2)]}),
 }

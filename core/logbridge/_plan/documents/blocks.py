@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -94,11 +95,15 @@ class Block:
         counting = [key for key, values in self.fields.items() if is_counter(key, values)]
         return min(counting, key=words.counter_rank, default="")
 
+    def is_called(self, test: Callable[[str], bool]) -> bool:
+        """Whether a key passes the test. For a loss or a counted list, only its own key counts."""
+        speaks_for_itself = self.is_counted or any(map(words.is_loss, self.names))
+        return any(map(test, [self.key] if speaks_for_itself else self.keys))
+
     @property
     def is_data(self) -> bool:
-        """Predictions, labels and the like. A loss below such a key is a curve all the same."""
-        keys = [self.key] if any(map(words.is_loss, self.names)) else self.keys
-        return any(map(words.is_no_curve, keys))
+        """Predictions, labels and the like, but not their mean."""
+        return self.is_called(words.is_no_curve) and not re.search("(?i)mean|avg", self.key)
 
     @property
     def is_counted(self) -> bool:

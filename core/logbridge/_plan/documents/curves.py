@@ -15,9 +15,12 @@ LONGEST_SETTING = 8
 def scores_of(found: Contents, file_name: str) -> dict[Block, float]:
     """The evidence that each list has on its own. Counters and plain data get no score."""
     measures = [block for block in paired_with_counters(found.blocks) if block.names]
-    plots = {b.parent_and_length for b in measures if words.is_axis_of_a_plot(b.key)}
-    plots -= {b.parent_and_length for b in measures if b.is_counted or words.is_metric(b.key)}
-    measures = [b for b in measures if not b.is_data and b.parent_and_length not in plots]
+    # The other lists of a ROC curve or a histogram are known by its axis.
+    plots = {b.path[:-1] for b in measures if words.is_axis_of_a_plot(b.key)}
+    epochs = {len(b) for b in measures if b.is_counted or words.is_metric(b.key)}
+    measures = [
+        b for b in measures if not b.is_data and (b.path[:-1] not in plots or len(b) in epochs)
+    ]
     # Beside results, records with text and no result are alerts, or samples of what a model wrote.
     results = {b for b in measures if any(map(words.is_result, b.names))}
     measures = [b for b in measures if b in results or not (results and b.texts)]
@@ -60,7 +63,10 @@ def _own_votes(block: Block, file_name: str) -> evidence.Votes:
     if _is_by_item(block):
         return {evidence.BY_ITEM: 1, evidence.LONG: is_long}
     # Records with a `final_loss` each are of whole trainings.
-    are_final = any(map(words.is_by_fold, filter(words.is_result, names)))
+    losses = list(filter(words.is_loss, names))
+    are_final = bool(losses) and all(
+        words.is_by_fold(key) or words.says_best(key) for key in losses
+    )
     if block.is_records and (are_final or not looks_like_log(sample, named=False)):
         return {evidence.LONG: (is_long or not block.path) and looks_like_log(sample, named=True)}
     # Sizes and milestones are no results, whatever holds them.
@@ -84,4 +90,4 @@ def _is_by_item(block: Block) -> bool:
     """Whether its keys say that it has a score for each class, or for each of a few folds."""
     is_own_key = block.path[-1:] == (block.key,) and not block.is_records
     is_by_fold = is_own_key and len(block) <= MOST_FOLDS and words.is_by_fold(block.key)
-    return is_by_fold or any(map(words.is_by_class, block.path))
+    return is_by_fold or block.is_called(words.is_by_class)

@@ -32,7 +32,7 @@ def read(block: Block, keys: list[str] | None, found: Contents, beside: frozense
     """`beside` has the lengths of the plain lists around it."""
     rows, path = block.items, block.path
     per_step = bool(block.counter) or len(rows) in beside
-    if _is_narrow(rows) and not keys and (at := _step_column(rows)) is not None:
+    if not keys and (at := _step_column(rows)) is not None:
         _tuples(block, at, found)
     elif are_rows(rows, len(rows), per_step=per_step) and not names_batches(block.key):
         found.blocks.append(block)
@@ -73,9 +73,13 @@ def _is_narrow(rows: Rows) -> bool:
     return len(set(map(len, rows))) == 1 and len(rows[0]) <= _limits.LIST_IN_A_ROW
 
 
+def has_steps(rows: Rows) -> bool:
+    """Whether they are tuples with a step, and no grid of values."""
+    return len(rows) > 2 and _step_column(rows) is not None
+
+
 def _step_column(rows: Rows) -> int | None:
-    width = len(rows[0])
-    for at in (0, width - 1) if width > 1 else ():
+    for at in (0, len(rows[0]) - 1) if _is_narrow(rows) and len(rows[0]) > 1 else ():
         steps = np.array(list(takewhile(lambda n: n is not None, (whole(r[at]) for r in rows))))
         if len(steps) == len(rows) and (_sequences.rises(steps) or (np.diff(steps) > 0).all()):
             return at

@@ -42,7 +42,9 @@ def _own_key(prefix: str, path: KeyPath, file_name: str) -> str:
 def _in_a_name(key: str, block: Block, *, shared: bool) -> str:
     """Left out are keys that only wrap a curve, and those that all the run's curves share."""
     if not words.is_wrapper(key):
-        names_it = words.is_result(key) and not any(map(words.is_result, block.names))
+        # `loss/kl` is a term of the loss, like the `loss/total` beside it.
+        is_alike = words.is_loss if words.plain(key) in ("loss", "losses") else words.is_result
+        names_it = words.is_result(key) and not any(map(is_alike, block.names))
         return key if names_it or not shared else ""
     # `training_history` may hold every split, and `val_history` holds one.
     holds_all = shared or any(map(words.names_evaluation, block.names))

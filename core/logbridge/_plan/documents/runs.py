@@ -23,6 +23,10 @@ class _Node:
     has_a_loss: bool = False
     """One of its own keys is a curve of the loss, or of the reward."""
 
+    @property
+    def is_beside_the_loss(self) -> bool:
+        return self.has_a_loss or bool(self.parent and self.parent.is_beside_the_loss)
+
 
 @dataclass
 class Siblings:
@@ -102,12 +106,16 @@ def _on_histories(keys: list[str], node: _Node) -> evidence.Votes:
         else _is_a_metric(key)
         for key in keys
     )
-    has_the_loss = node.has_a_loss or bool(node.parent and node.parent.has_a_loss)
+    # Inside a split, mappings with only a loss in common are the heads of one model.
+    in_a_split = any(words.is_wrapper(key) and words.split_word(key) for key in node.path)
+    differ = not all(node.children[key].names == names for key in keys)
+    is_beside = node.is_beside_the_loss and not any(map(words.is_loss, names))
     return {
         evidence.SAME_METRICS: 1,
         evidence.PARTS: are_metrics or _are_parts_of_one(keys),
-        evidence.DATA_SETS: any(map(words.names_a_data_set, keys)),
-        evidence.BESIDE_THE_LOSS: has_the_loss and not any(map(words.is_loss, names)),
+        evidence.DATA_SETS: any(map(words.names_a_data_set, keys))
+        and not any(map(words.split_word, names)),
+        evidence.BESIDE_THE_LOSS: is_beside or (in_a_split and differ),
     }
 
 

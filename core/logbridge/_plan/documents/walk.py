@@ -74,6 +74,7 @@ def _holds_trainings(records: Sequence[Record]) -> bool:
 def _histories(record: Record) -> list[Block]:
     found = Contents()
     _mapping({k: v for k, v in record.items() if isinstance(v, dict | list)}, (), found)
+    has_settings = any(words.plain(key) in (*words.SETTINGS_WORDS, "params") for key in record)
     return [
         block
         for block in found.blocks
@@ -82,6 +83,7 @@ def _histories(record: Record) -> list[Block]:
         or any(map(words.is_result, block.names))
         or any(map(words.names_a_history, block.path))
         or is_counter(block.path[-1] if block.path else "", block.items)
+        or (has_settings and len(block.path) == 1 and type(block.items[0]) is float)
     ]
 
 
@@ -127,7 +129,8 @@ def _mapping(node: Record, path: KeyPath, found: Contents) -> None:
         keys = sorted(indexed, key=lambda key: indexed[key][1])
         steps = [indexed[key][1] for key in keys]
         if len(set(steps)) == len(steps):
-            block = Block(path, [node[key] for key in keys], steps, indexed[keys[0]][0])
+            counter, items = indexed[keys[0]][0], [node[key] for key in keys]
+            block = Block(path, list(map(_as_batches, items)) if counter else items, steps, counter)
             _sequence(block, keys, found, frozenset())
             node = {key: value for key, value in node.items() if key not in indexed}
     lists = (value for value in node.values() if isinstance(value, list) and value)
@@ -143,6 +146,13 @@ def _index(key: str) -> tuple[str, int] | None:
         return match[1] or "", int(match[2])
     step = words.checkpoint_step(key) if "/" in key or "." in key else None
     return None if step is None else ("checkpoint", step)
+
+
+def _as_batches(item: Any) -> Any:
+    """An epoch may hold its batches by number."""
+    is_long = type(item) is dict and len(item) > _limits.LIST_IN_A_ROW
+    is_numbered = is_long and all(key.isdecimal() and len(key) < 19 for key in item)
+    return [item[key] for key in sorted(item, key=int)] if is_numbered else item
 
 
 def _with_header_applied(node: Record) -> Record:
@@ -189,22 +199,25 @@ def _lists(block: Block, keys: list[str] | None, found: Contents, beside: frozen
     elif all_are(rows[0], str) and len(rows) > 1 and not holds_number(rows[0]):
         block.items = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
         _records(block, None, found)
-    elif any(type(item) is dict for row in rows[:SAMPLE] for item in row[:1]):
-        joined = Block(block.path, list(chain.from_iterable(rows)))
-        if block.counter or len(joined) == len(rows) or _count_on(joined.items):
-            _records(joined, None, found)
-        else:
+    elif all(len(row) == 2 and type(row[0]) is int and type(row[1]) is dict for row in rows):
+        block.steps, block.items = [row[0] for row in rows], [row[1] for row in rows]
+        _records(block, None, found)
+    elif any(isinstance(item, dict | list) for row in rows[:SAMPLE] for item in row[:1]):
+        items = list(chain.from_iterable(rows))
+        if all_are(items, dict) and (len(items) == len(rows) or _count_on(items)):
+            _records(Block(block.path, items), None, found)
+        elif all_are(items, dict) or (all_are(items, list) and matrices.has_steps(rows[0])):
             _visit_runs(block, keys or list(map(str, range(len(rows)))), found)
-    elif any(type(item) is list for row in rows[:SAMPLE] for item in row[:1]):
-        found.unread.append((block.path, count_numbers(rows), "no curve"))
+        else:
+            found.unread.append((block.path, count_numbers(rows), "no curve"))
     else:
         block.items = rows
         matrices.read(block, keys, found, beside)
 
 
-def _count_on(items: list[Any]) -> bool:
+def _count_on(records: list[Record]) -> bool:
     """Whether the rows of several lists are those of one training, as each epoch's batches are."""
-    rows = Block((), [item for item in items if type(item) is dict], is_records=True)
+    rows = Block((), records, is_records=True)
     places = [
         [whole(row.get(key)) or 0 for key in ("epoch", rows.own_counter)] for row in rows.items
     ]
