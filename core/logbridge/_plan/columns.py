@@ -10,6 +10,7 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Ints, Mask
+from logbridge._parsing.numbers import number
 from logbridge._records.cells import cells_by_type
 from logbridge._records.settings import flat_settings
 from logbridge._records.table import Column, Table
@@ -135,7 +136,7 @@ def _echoes_setting(column: Column, settings: dict[str, Any], axis: Axis) -> boo
     """A closing row such as `{"event": "done", "num_steps": 51}` only repeats the config."""
     if column.key not in settings or not len(column.rows):
         return False
-    same = all(value == settings[column.key] for value in column.values.tolist())
+    same = bool((column.values == number(str(settings[column.key]))).all())
     return same and not axis.stated[column.rows].any()
 
 

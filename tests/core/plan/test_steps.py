@@ -154,3 +154,9 @@ def test_log_that_begins_in_a_later_epoch_keeps_the_steps_of_the_earlier_ones():
 def test_scaled_steps_are_rounded_to_the_nearest():
     # 100 * 0.29 is a little less than 29 as a float.
     assert steps(read_one(losses([100, 200, 310]), step_scale=0.29)) == [29, 58, 90]
+
+
+@pytest.mark.parametrize("size", [64, "64"])
+def test_closing_row_that_repeats_a_setting_is_no_curve(size):
+    rows = [{"batch_size": size}, *({"step": n, "loss": 1 / n} for n in (1, 2, 3))]
+    assert list(read_one([*rows, {"batch_size": size}]).metrics) == ["train/loss"]
