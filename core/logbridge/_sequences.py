@@ -15,10 +15,15 @@ def rises(values: Numbers) -> bool:
     return count >= 2 and 3 * count >= 2 * (len(values) - 1)
 
 
-def counts(values: Numbers) -> bool:
-    """Whether it is a counter. A measurement may rise too, but unevenly."""
-    ups = (strides := np.diff(values))[strides > 0]
-    return rises(values) and bool(2 * np.unique(ups, return_counts=True)[1].max() > len(ups))
+def counts(values: Numbers, *, printed_first: bool) -> bool:
+    """Whether it is a counter. A measurement may rise too, but unevenly and with setbacks."""
+    if not rises(values):
+        return False
+    strides = np.diff(values)
+    ups = strides[strides > 0]
+    even = 2 * np.unique(ups, return_counts=True)[1].max() > len(ups)
+    setbacks = (strides <= 0) & (values[1:] > values[:-1] / 2)
+    return bool(even or (printed_first and 20 * setbacks.sum() <= len(strides)))
 
 
 def repeats(values: Numbers) -> bool:
@@ -58,9 +63,9 @@ def afresh(values: Numbers, at: Numbers) -> Numbers:
 def fresh_starts(values: Numbers) -> Numbers:
     """Where a falling loss jumps back to its first value, if it does so at even intervals."""
     jumps = np.flatnonzero(np.diff(values) > (values[0] - np.fmin.reduce(values)) / 2) + 1
-    sizes = np.diff(jumps, prepend=0, append=len(values))
-    is_even = len(jumps) > 0 and sizes[0] >= 5 and not np.ptp(sizes[: max(len(jumps), 2)])
-    return jumps if is_even and sizes[-1] <= sizes[0] else jumps[:0]
+    is_even = len(jumps) > 0 and jumps[0] >= 5 and not np.ptp(np.diff(jumps, prepend=0))
+    is_whole = is_even and len(values) <= jumps[-1] + jumps[0] and len(values) - jumps[-1] > 2
+    return jumps if is_whole and (len(jumps) > 1 or len(values) == 2 * jumps[0]) else jumps[:0]
 
 
 def trend(values: Numbers) -> float:

@@ -12,7 +12,7 @@ from logbridge._parsing.text.pairs import Pair, pairs, quantity
 from logbridge._parsing.text.reader import ConsoleReader
 from logbridge._parsing.times import duration, timestamp
 from logbridge._plan.documents.items import holds_curves, nested_items
-from logbridge._plan.documents.walk import flat_rows
+from logbridge._plan.documents.json_lines import flat_rows
 from logbridge._vocabulary import key_kind
 
 __all__ = [

@@ -168,7 +168,7 @@ def _is_column_of_decimal_commas(name: str, body: Sequence[str]) -> bool:
 def _counts_before_comma(body: Sequence[str]) -> bool:
     before = [float(line.partition(",")[0][:18]) for line in body if "," in line]
     # The last line may be cut short of its comma.
-    return len(before) >= len(body) - 1 and counts(np.array(before))
+    return len(before) >= len(body) - 1 and counts(np.array(before), printed_first=False)
 
 
 def is_another_header(cells: Sequence[str], names: Sequence[str]) -> bool:

@@ -50,8 +50,8 @@ def _weight(stream: Stream) -> float:
     """By count alone an evaluation with one more point would win, and a late one cut the loss."""
     main = stream.main
     if stream.evaluates or (main.whole and not words.is_result(main.key)):
-        return 0.25
-    return 2.5 if words.is_loss(main.key) else 1
+        return 0.25 if stream.evaluates else 0.2
+    return 2.5 if words.without_split(main.key) == "loss" else 2 if words.is_loss(main.key) else 1
 
 
 def plans_for(loop: Stream, counters: list[Counter], records: Records) -> Iterator[Plan]:
@@ -72,7 +72,7 @@ def plans_for(loop: Stream, counters: list[Counter], records: Records) -> Iterat
         if counter.moves and not (np.diff(counter.counts) > 0).any():
             continue
         if not is_a_length(counter, epoch) and (
-            counter.kind or _sequences.rises(counter.counts) or counts_evenly(counter)
+            counter.kind or _sequences.rises(counter.counts) or counts_evenly(counter, loop)
         ):
             yield from _ways(loop, counter, epoch, counters, records)
     yield from _numberings(loop, epoch, records)
@@ -153,20 +153,20 @@ def counters_for(loop: Stream, records: Records) -> list[Counter]:
         (merit, counter)
         for stream in _headings(loop, records)
         for counter in records.counters_on(stream)
-        if counter.moves and (counter.kind or counts_evenly(counter))
+        if counter.moves and (counter.kind or counts_evenly(counter, stream))
         if (merit := _merit(counter, stream, loop))
     ]
-    has = {each.kind == "epoch": each for each in own if each.kind and each.moves}
+    moving = [each for each in own if each.kind and each.moves]
     for is_epoch in (False, True):
         of_the_kind = [(m, c) for m, c in offered if (c.kind == "epoch") == is_epoch]
-        heading = lent(max(of_the_kind, key=lambda each: each[0])[1], loop) if of_the_kind else None
-        if heading and is_epoch not in has:
-            own.append(heading)
-        elif (
-            heading and is_epoch and words.plain(heading.key)[:2] != words.plain(has[True].key)[:2]
-        ):
-            # Rounds may each have their epochs.
-            own.append(replace(heading, kind=""))
+        if of_the_kind:
+            heading = lent(max(of_the_kind, key=lambda each: each[0])[1], loop)
+            rivals = [each for each in moving if (each.kind == "epoch") == is_epoch]
+            if not rivals:
+                own.append(heading)
+            elif is_epoch and heading.key.lower() not in (each.key.lower() for each in rivals):
+                # Its own epochs may start again in each `Round 3`.
+                own.append(replace(heading, kind=""))
     return [each for each in own if len(each.rows)]
 
 

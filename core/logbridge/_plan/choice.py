@@ -87,7 +87,7 @@ def _trials(records: Records, least: Likeness, by_run_keys: bool) -> Iterator[Tr
             free = [p for p in plans if not (p.counter and p.counter.key in [k.key for k in keys])]
             plans += [replace(plan, run_keys=keys, restarts=()) for plan in free]
         for plan in plans:
-            if loop.declared or likeness(plan) >= least:
+            if loop.declared or likeness(plan, records.table.size) >= least:
                 yield Trial(plan, *votes_on(plan, records))
 
 

@@ -41,8 +41,9 @@ class Counter:
 
     @property
     def is_fractional(self) -> bool:
-        """A step may be damaged on a few rows."""
-        return self.fractions > (0 if self.kind == "epoch" else max(1, len(self.rows) / 2))
+        if self.kind == "epoch" or not len(self.rows):
+            return self.fractions > 0
+        return self.fractions > 1 and 2 * self.fractions > len(self.rows)
 
     def only(self, keep: Mask | Ints, rows: Ints | None = None) -> Counter:
         totals = None if self.totals is None else self.totals[keep]
@@ -123,8 +124,10 @@ def comes_before(stream: Stream, counter: Counter, *, by_epoch: bool = False) ->
         return not (by_epoch and stream.evaluates)
     if gaps[-1] == len(counts):
         # It also follows the last count: it first ran before training, or the log stops midway.
+        sums_up = bool(counter.stream and counter.stream.values) or bool(stream.split)
         fills_a_first_epoch = counts[0] <= 1 < sizes[0] == sizes.max()
-        if stream.evaluates or not fills_a_first_epoch:
+        is_result = bool(stream.results) or counter.stream is not None
+        if stream.evaluates or (is_result and not (sums_up or fills_a_first_epoch)):
             return False
     blocks = 1 + np.count_nonzero(np.diff(counts))
     return bool(np.count_nonzero(sizes) >= blocks - 1) or (by_epoch and not stream.evaluates)
@@ -135,7 +138,9 @@ def starts_again_in(counter: Counter, epoch: Counter) -> bool:
     if epoch.source is counter.source or not len(counter.rows):
         return False
     turns = np.flatnonzero(np.diff(epoch.latest(counter.rows)) > 0)
-    return bool(2 * (counter.counts[turns + 1] < counter.counts[turns]).sum() > len(turns))
+    before, after = counter.counts[turns], counter.counts[turns + 1]
+    returned = (after < before) & (after <= counter.counts.min() / 2 + counter.counts.max() / 2)
+    return bool(2 * returned.sum() > len(turns))
 
 
 def is_a_length(counter: Counter, epoch: Counter | None) -> bool:
@@ -147,9 +152,10 @@ def is_a_length(counter: Counter, epoch: Counter | None) -> bool:
     return bool(turns.mean() >= 0.9 and 10 * falls.sum() > turns.sum())
 
 
-def counts_evenly(counter: Counter) -> bool:
+def counts_evenly(counter: Counter, stream: Stream) -> bool:
     """For a number of no usual name. A measurement may rise too, but unevenly."""
     distinct = counter.counts[np.append(True, np.diff(counter.counts) != 0)]
     if 3 * len(distinct) < 2 * len(counter.counts):
         return len(distinct) > 2 and bool((np.diff(distinct) == 1).mean() > 0.9)
-    return _sequences.counts(counter.counts)
+    first = (counter.stream or stream).fields[0]
+    return _sequences.counts(counter.counts, printed_first=first.key == counter.key)

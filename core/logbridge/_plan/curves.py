@@ -11,7 +11,7 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Ints, Mask
-from logbridge._parsing.streams import Field, Role, Stream
+from logbridge._parsing.streams import Field, Role, Stream, list_of
 from logbridge._parsing.text.account import Account
 from logbridge._plan.counters import Counter, is_a_length
 from logbridge._plan.echoes import is_echo
@@ -106,9 +106,12 @@ class Prints:
             counted = 2 * len(np.unique(counter.counts)) > len(gaps) or not outside.all()
         if counter and counter.key.lower().endswith("s") and not counter.moves:
             counted &= gaps[0] > 0  # `epochs=1` and `steps=1` are settings.
+        is_final = stream.tells_of_best or "final" in stream.label.lower()
         # A launch that resumes prints its settings again, though its steps go on.
-        is_reprinted = gaps[0] == 0 and len(np.unique(gaps[~outside])) == 1 and not stream.evaluates
-        if (outside.all() or is_reprinted) and (not counted or stream.tells_of_best):
+        once_during_training = len(np.unique(gaps[~outside])) == 1 and len(line.rows) >= 10
+        is_reprinted = gaps[0] == 0 and once_during_training and not stream.evaluates
+        is_once_a_launch = len(np.unique(gaps)) == len(gaps)
+        if (outside.all() or is_reprinted) and (not counted or (is_final and is_once_a_launch)):
             self._outside(stream, gaps)
         elif not (values := self._recurring(stream, gaps, counted)):
             self._unnamed(stream)
@@ -117,15 +120,22 @@ class Prints:
 
     def _recurring(self, stream: Stream, gaps: Ints, counted: bool) -> list[Field]:
         """The values that are curves, and no settings or chatter."""
-        strides = np.diff(np.unique(gaps)).astype(float)
+        distinct = np.unique(gaps)
+        strides = np.diff(distinct)
         usual_stride = np.median(strides) if len(strides) > 1 else np.nan
-        is_even = 2 * (np.abs(strides - usual_stride) <= usual_stride / 10).sum() > len(strides)
+        is_even = (
+            len(strides) > 1 and np.median(np.abs(strides - usual_stride)) <= usual_stride / 10
+        )
         moves = counted and any(each.varies for each in stream.counts)
-        regular = (is_even or moves) and not words.is_notice(stream.label)
+        is_notice = words.is_notice(stream.label)
+        regular = (is_even or moves or len(distinct) >= len(self.line.rows) > 1) and not is_notice
+        usual = [
+            f for f in stream.values if words.is_result(f.key) or words.is_learning_rate(f.key)
+        ]
         is_enumerated = stream.counts and not (counted or any(f.varies for f in stream.counts))
         are_whole = all(each.whole for each in stream.values)
         if len(stream.at) == 1:
-            states_a_step = stream in self.placing.counters and not are_whole
+            states_a_step = stream in self.placing.counters and not (are_whole or is_notice)
             is_scored = (stream.results or states_a_step) and (counted or stream.evaluates)
             found = stream.values if is_scored else []
         elif stream.is_prose or (is_enumerated and are_whole):
@@ -133,14 +143,12 @@ class Prints:
         elif stream.measures:
             found = [f for f in stream.values if f.varies or counted or stream.results]
         elif any(each.varies for each in stream.values):
-            found = [f for f in stream.values if f.varies and regular]
+            found = [f for f in stream.values if f.varies] if regular or usual else []
         else:
-            # A result may be stuck, and a learning rate constant.
-            is_usual = all(
-                words.is_result(f.key) or words.is_learning_rate(f.key) for f in stream.values
-            )
-            may_recur = stream.evaluates or self.line.plan.loop.statement is not None
-            found = stream.values if is_usual and regular and may_recur else []
+            is_plain = len(usual) == len(stream.values) and not is_notice
+            is_own_script = self.line.plan.loop.statement is not None
+            is_stuck = is_plain and (stream.evaluates or (is_own_script and regular))
+            found = usual if moves or is_stuck else []
         for each in stream.values:
             constant = not each.varies and len(stream.at) > 1
             self.account.note(each, Use.SETTING if constant else "it does not recur with training")
@@ -161,7 +169,7 @@ class Prints:
         takes_turns = 1 < most <= _MOST_TURNS and (turn[inside] == 1).sum() > 1
         if most > 1 and not counted and words.is_notice(stream.label):
             self._unread(stream, "they are notices, and several come at one step", doubt=False)
-        elif takes_turns:
+        elif takes_turns and not (counted and stream.headers is not None):
             for index in range(most):
                 self._take(stream, values, turn == index)
             reason = f"they come up to {most} at a time, and each turn gets a curve of its own"
@@ -170,8 +178,9 @@ class Prints:
             self._take(stream, values)
         elif 4 * crowded.sum() <= inside.sum():
             # After the last epoch, the best checkpoint may be evaluated once more.
-            again = (turn > 0) & ~inside & (gaps[0] > 0) & ~self._after_resume(stream)
-            self._take(stream, values, self._placed(stream) & ~again)
+            again = (turn > 0) & ~is_copy & ~inside & (gaps[0] > 0) & ~self._after_resume(stream)
+            placed = self._placed(stream) & (inside | ~is_copy | bool(line.plan.counter))
+            self._take(stream, values, placed & ~again)
             self.closing += [stream.only(again)] if again.any() else []
         else:
             reason = "there are many to a step, and no counter tells them apart"
@@ -201,7 +210,7 @@ class Prints:
             self.account.note(each, Use.SETTING if gaps[0] == 0 else "it comes after training")
         many, reason = np.bincount(gaps).max(), "they stand outside the training loop"
         if many > 2 and stream.measures:
-            is_long = many >= min(10, len(self.line.rows) / 2)
+            is_long = many >= 10 or 2 * many >= len(self.line.rows)
             self._unread(stream, reason, doubt=is_long and bool(stream.results))
         elif stream.results:
             validates = words.SPLITS.get(words.split_word(stream.split).lower()) == "eval"
@@ -213,7 +222,7 @@ class Prints:
                     f for f in stream.results if not f.whole and words.ends_in_a_result(f.key)
                 ]
                 validates &= self.line.plan.loop.statement is not None and bool(scores)
-            if stream.evaluates and validates and not is_final:
+            if stream.evaluates and not is_final and (validates or gaps[0] == 0 < gaps[-1]):
                 self._take(stream, stream.values, self._placed(stream))
             elif gaps[0] > 0 and (stream.evaluates or not words.is_notice(stream.label)):
                 self.closing.append(stream)
@@ -245,17 +254,21 @@ class Prints:
             self._unread(stream, "they count something of their own", doubt=doubt)
             return
         last = np.append(np.diff(batch.counts) <= 0, True)
-        last &= batch.totals is not None and batch.counts >= batch.totals - 1
+        stride = np.diff(batch.counts).max(initial=1) if stream.on_bar else 1
+        last &= batch.totals is not None and batch.counts >= batch.totals - stride
         for each in stream.values:
             self.account.note(each, "it is the progress of an evaluation")
         averages, summed_up = stream.averages, self._is_summed_up(stream)
-        if last.any() and (averages or not summed_up):
-            values = averages or stream.values
+        taken = {each.key.lower() for each in self._known}
+        values = [
+            f for f in averages or stream.values if not (summed_up and f.key.lower() in taken)
+        ]
+        if last.any() and values and (averages or not summed_up):
             self._take(replace(stream, fields=[*stream.counts, *values]), values, last, stream)
-            if not averages:
+            if not averages and not last.all():
                 reason = "the last batch's line is taken for the result, but may be of it alone"
                 self.notes.append(Note(stream.only(last), reason, "last-batch", ""))
-        elif not summed_up and stream.measures:
+        elif not summed_up and len(stream.at) > 2 and stream.measures:
             self._unread(stream, "they are batches of an evaluation, and no line sums them up")
             return
         else:
@@ -278,12 +291,13 @@ class Prints:
         for each in found:
             self.account.note(each, "it has no name")
         gaps = len(np.unique(self.line.gaps(stream.at)))
-        is_regular = len(stream.at) <= 1.5 * gaps and 2 * gaps > len(self.line.rows)
+        speaks = words.is_result(stream.label) or stream.split or stream.counts
+        is_regular = len(stream.at) <= 1.5 * gaps and (speaks or 2 * gaps > len(self.line.rows))
         is_alone = len(stream.fields) == len(found) == 1 and len(stream.at) == gaps
-        if is_alone and not stream.label:
+        if is_alone and not stream.label and self._has_news(found, stream):
             self.curves.append(Curves(stream, found, stream))
             self.notes.append(Note(stream, _NAMELESS, "unnamed", ""))
-        elif is_regular and self._has_news(found, stream):
+        elif is_regular and len(found) <= 4 and self._has_news(found, stream):
             self.notes.append(Note(stream, "their numbers have no names", "unread"))
 
     def _unread(self, stream: Stream, reason: str, *, doubt: bool = True) -> None:
@@ -310,7 +324,8 @@ class Prints:
         lengths = [
             each.source
             for each in self.line.records.counters_on(whole)
-            if each.kind and is_a_length(each, episode)
+            if each.kind in ("step", "count") and each.totals is None
+            if is_a_length(each, episode)
         ]
         unnamed = [f for f in stream.fields if f.role is Role.UNNAMED and f.measures]
         for each in counts:
@@ -322,9 +337,12 @@ class Prints:
             return
         stream = stream if lines is None else stream.only(lines)
         values = [each for each in stream.fields if each.key in keys]
+        sizes: dict[str, set[int]] = {}
+        for each in values:
+            sizes.setdefault(list_of(each.key), set()).add(len(each.at))
         kept: list[Field] = []
         for each in sorted(values, key=lambda f: (f.role is Role.UNNAMED, words.says_best(f.key))):
-            if stream.declared or not (fate := self._why_no_curve(each, stream, kept)):
+            if stream.declared or not (fate := self._why_no_curve(each, stream, kept, sizes)):
                 kept.append(each)
                 self._known.append(each)
             else:
@@ -335,10 +353,15 @@ class Prints:
         if is_telling or (kept and is_whole):
             self.curves.append(Curves(stream, sorted(kept, key=values.index), whole))
 
-    def _why_no_curve(self, each: Field, stream: Stream, kept: list[Field]) -> Use | str:
+    def _why_no_curve(
+        self, each: Field, stream: Stream, kept: list[Field], sizes: dict[str, set[int]]
+    ) -> Use | str:
+        is_loop = stream is self.line.plan.loop
+        if len(sizes[list_of(each.key)]) > 1:
+            return "it is in a list whose length changes"
         if self._is_label(each, stream):
             return Use.SETTING
-        if each.role is Role.UNNAMED and not (kept or stream is self.line.plan.loop):
+        if each.role is Role.UNNAMED and not (is_loop or kept):
             return "it has no name"
         if stream.on_bar and _meaning(each.key) in (_meaning(f.key) for f in self._known):
             return "a printed line has it too"
@@ -354,7 +377,7 @@ class Prints:
         if each.whole and not each.unit and {word, word.rpartition("_")[2]} & words.ID_WORDS:
             return True
         heads = each in stream.leading and any(other.measures for other in stream.fields)
-        if not heads or words.is_learning_rate(word):
+        if not (heads or each in stream.before_counters) or words.is_learning_rate(word):
             return False
         launch = self.line.launch_of(each.at)
         return not ((np.diff(each.values) != 0) & (np.diff(launch) == 0)).any()

@@ -42,13 +42,20 @@ def _quotes(field: Field, source: Field) -> bool:
 
 
 def _is_running_best(field: Field, source: Field) -> bool:
-    """Whether it is the source's best so far. That sometimes stays, and the source need not."""
-    if not field.varies or np.diff(field.values).all() or field.key.startswith(source.key):
+    if len(field.at) < 5 or not field.varies or not _levels_off(field.values):
+        return False
+    if not words.is_result(source.key) or field.key.startswith(source.key):
         return False
     latest = (np.searchsorted(source.at, field.at, "right") - 1).clip(0)
     bests = (extreme.accumulate(source.values)[latest] for extreme in (np.fmin, np.fmax))
     differs = not np.array_equal(field.values, source.values[latest])
     return differs and any(_equal(field.values, best) for best in bests)
+
+
+def _levels_off(values: Floats) -> bool:
+    """Whether it only ever goes one way, and sometimes stays."""
+    change = np.diff(values)
+    return bool((change == 0).any() and not ((change > 0).any() and (change < 0).any()))
 
 
 def _picks_from(field: Field, source: Field, stream: Stream) -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 
 from logbridge import _sequences
 from logbridge import _vocabulary as words
-from logbridge._model import Ints, Mask
+from logbridge._model import Ints
 from logbridge._options import LogOptions, scaled_steps
-from logbridge._parsing.streams import Field
+from logbridge._parsing.streams import Field, Stream
 from logbridge._parsing.text.account import Account
 from logbridge._plan import reporting
 from logbridge._plan.choice import Trial, ranked_trials, report_choice
@@ -198,15 +198,17 @@ def _by_run_keys(table: Table, keys: list[Field] | tuple[Field, ...]) -> list[Ta
         return [table]
     rows = np.arange(table.size)
     # `lr 0.1` and then `fold 1` head the same rows, so a heading goes with what follows it.
-    heads = np.zeros(table.size, bool)
+    heads, keyless = np.zeros(table.size, bool), []
     for stream in sorted(table.printed, key=lambda stream: bool(stream.results)):
-        heads[stream.at] = not stream.results and any(stream.at[0] in key.at for key in keys)
+        has_a_key = any(stream.at[0] in key.at for key in keys)
+        heads[stream.at] = has_a_key and not stream.results
+        keyless += [] if has_a_key else [stream]
     if heads.any() and len(below := np.flatnonzero(~heads)):
         rows = below[below.searchsorted(rows).clip(max=len(below) - 1)]
     _, firsts, codes = np.unique(codes_on(keys, rows), return_index=True, return_inverse=True)
     order, names = np.argsort(firsts), {key.key for key in keys}
     table = replace(table, columns=[column for column in table.columns if column.key not in names])
-    parts = _with_shared_headings(table, np.argsort(order)[codes], heads)
+    parts = _with_shared_lines(table, np.argsort(order)[codes], keyless)
     for part, row in zip(parts, rows[firsts[order]].tolist(), strict=True):
         own = {key.key: value_at(key, row) for key in keys}
         part.name = "/".join(map(str, [*filter(None, [table.name]), *own.values()]))
@@ -217,13 +219,14 @@ def _by_run_keys(table: Table, keys: list[Field] | tuple[Field, ...]) -> list[Ta
     return parts
 
 
-def _with_shared_headings(table: Table, codes: Ints, of_keys: Mask) -> list[Table]:
-    """Where a few runs take turns under `Round 3`, that heading goes to each of them."""
-    headings = [s.at for s in table.printed if s.counts and not (s.values or of_keys[s.at[0]])]
-    if not headings or codes.max() >= MOST_IN_TURN or (np.diff(codes) >= 0).all():
+def _with_shared_lines(table: Table, codes: Ints, keyless: list[Stream]) -> list[Table]:
+    """Where a few runs take turns, each gets `Round 3`, and a score that follows them all."""
+    headings = [s.at for s in keyless if s.counts and not s.values]
+    scores = [s.at for s in keyless if s.results and not np.ptp(codes[s.at])]
+    if not (headings or scores) or codes.max() >= MOST_IN_TURN or (np.diff(codes) >= 0).all():
         return divide(table, codes)
-    is_heading = table.mask(np.concatenate(headings))
-    of_others = ((codes != code) & ~is_heading for code in range(codes.max() + 1))
+    is_shared = table.mask(np.concatenate(headings + scores))
+    of_others = ((codes != code) & ~is_shared for code in range(codes.max() + 1))
     return [divide(table, each.astype(np.int64))[0] for each in of_others]
 
 

@@ -59,13 +59,13 @@ LONG = Evidence(1.0, "has eight values or more")
 DECIMALS = Evidence(0.5, "has several decimal numbers")
 BY_ITEM = Evidence(-1.0, "has a value for each class or fold")
 IN_COMPANY = Evidence(3.0, "goes somewhere, or stands beside a curve, or is as long as one")
-IN_A_TABLE = Evidence(2.0, "stands beside a curve and is as long")
+IN_STEP = Evidence(2.0, "is as long as a curve, and stands beside it or goes somewhere")
 CURVE = 4.0
 # Whether the keys of a mapping are runs. They are if the sum is above 0.
 SAME_METRICS = Evidence(2.0, "has the same metrics in each run")
 OF_ONE_METRIC = Evidence(2.0, "has a curve of one metric in each run")
 NUMBERED = Evidence(6.0, "has runs that are numbered, as folds and seeds are")
-BESIDE_THE_LOSS = Evidence(-3.0, "takes the terms or layers of one training for runs")
+TERMS = Evidence(-3.0, "takes the terms, layers or classes of one training for runs")
 DATA_SETS = Evidence(-3.0, "takes data sets for runs")
 PARTS = Evidence(-9.0, "takes splits, metrics or the parts of one model for runs")
 

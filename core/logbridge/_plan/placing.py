@@ -158,9 +158,12 @@ def _is_the_loops(counter: Counter, fits: Mask, stream: Stream, line: Timeline) 
     is_namesake = (
         counter.source is theirs.source or counter.key.lower() == theirs.key.lower() != BARE_COUNT
     )
-    is_believed = not stream.evaluates or (plan.is_stated and not plan.joins)
-    if counter.source is theirs.source and (is_believed or theirs.lender):
+    if counter.source is (theirs.lender or theirs).source and (
+        not stream.evaluates or (plan.is_stated and not plan.joins) or theirs.lender
+    ):
         return True
+    if plan.epoch and not is_namesake and counter.key.lower() == plan.epoch.key.lower():
+        return False
     counts = counter.counts
     # `Step 1` of a worked example, or `truncated at step 1000`, is no step of training.
     is_stuck = counts[0] == counts[-1] and 2 * (counts == counts[0]).sum() > len(counts) > 2
@@ -179,6 +182,7 @@ def _is_the_loops(counter: Counter, fits: Mask, stream: Stream, line: Timeline) 
     recurs = 2 * is_first.sum() > len(gaps) > 1 and counter.moves
     if (is_named or is_namesake or recurs) and fits.mean() >= 0.7:
         return True
+    is_namesake |= counter.kind == theirs.kind == "epoch" and counter.moves
     if not is_namesake or not stream.evaluates or theirs.kind == "epoch":
         return is_namesake
     if plan.joins or is_first.sum() < 2:
@@ -186,7 +190,8 @@ def _is_the_loops(counter: Counter, fits: Mask, stream: Stream, line: Timeline) 
     # A checkpoint that was evaluated late names a step that training has had, or one near it.
     reached = line.steps[(gaps - 1).clip(0)]
     is_strange = (2 * counts <= reached).all() and not np.isin(counts, line.steps).all()
-    return not (is_strange or not np.ptp(counts[is_first]) or (np.diff(counts) == 1).all())
+    starts_again = len(gaps) > 2 and not np.ptp(counts[is_first])
+    return not (is_strange or starts_again or (np.diff(counts) == 1).all())
 
 
 def _place_stepless(
@@ -243,7 +248,7 @@ def _place_by_epoch(placing: Placing, line: Timeline, epoch: Counter) -> None:
     if not len(lags) or (len(lags) > 1 and not np.ptp(lags) and abs(lags[0]) == 1):
         return
     blocks = np.count_nonzero(np.diff(gaps))
-    is_held_back = 2 * blocks < len(np.unique(epoch.counts)) - 1
+    is_held_back = len(gaps) > 2 and 2 * blocks < len(np.unique(epoch.counts)) - 1
     order = np.argsort(line.epochs, kind="stable")
     epochs, ends = line.epochs[order], line.steps if line.ends is None else line.ends
     for at in np.flatnonzero((lags > 0) | is_held_back).tolist():

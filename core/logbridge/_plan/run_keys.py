@@ -58,7 +58,9 @@ def guessed_run_keys(loop: Stream, headings: list[Counter], records: Records) ->
     else:
         labels = [f for f in loop.leading if len(f.at) == size and takes_turns(f.values)]
     counters = [c for c in records.counters_on(loop) if c.kind or words.counts_something(c.key)]
-    counters, keys = counters + headings, {label.key for label in labels}
+    # A label's steps may come again under each heading too, as epochs do in each round.
+    counters += headings if counters else []
+    keys = {label.key for label in labels}
     counters = counters or [c for c in records.counters_on(loop) if c.key not in keys]
     places = [np.unique(c.latest(loop.at), return_inverse=True)[1] for c in counters if labels]
     if labels and len(table.steps.rows):

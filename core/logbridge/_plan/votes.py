@@ -84,13 +84,16 @@ def _share_announced(line: Timeline, seams: Ints) -> float:
 def _share_left_out(stream: Stream, line: Timeline) -> float:
     """Lines that come several to a step have none of their own. Those of results matter most."""
     plan = line.plan
-    if stream.statement == plan.loop.statement or not stream.measures:
+    if len(stream.at) < 3 or stream.statement == plan.loop.statement or not stream.measures:
         return 0
     keys = {f.key.lower() for f in stream.counts if f.varies and not _sequences.repeats(f.values)}
-    if stream.is_notice or (plan.counter and plan.counter.key.lower() in keys):
+    counts_alike = plan.counter and plan.counter.key.lower() in keys
+    is_in_batches = stream.evaluates and any(each.totals is not None for each in stream.counts)
+    if counts_alike or is_in_batches or stream.is_notice:
         return 0
     gaps = line.gaps(stream.at)
-    is_new = np.diff(stream.main.values) != 0 if len(stream.main.at) == len(gaps) else True
+    main = stream.main
+    is_new = np.diff(main.values) != 0 if len(main.at) == len(gaps) else True
     crowded = gaps[1:][(np.diff(gaps) == 0) & is_new]
     # Lines outside the loop may yet be read as another training.
     share = (len(crowded) - line.between[crowded].sum() / 2) / len(gaps)
@@ -121,7 +124,7 @@ def _of_the_counter(line: Timeline) -> Iterator[tuple[Evidence, float]]:
         yield evidence.ON_A_HEADING, {"step": 1.1, "count": 1.05, "epoch": 1, "": 0.6}[counter.kind]
     else:
         yield by_kind[counter.kind], 1 if moves else 0.05
-    yield evidence.UNEVEN, not counter.kind and not counts_evenly(counter)
+    yield evidence.UNEVEN, not counter.kind and not counts_evenly(counter, plan.loop)
     yield evidence.COVERS, 1 - len(line.rows) / len(plan.loop.at)
     if plan.joins and epoch and epoch.kind != "epoch":
         yield (

@@ -64,7 +64,7 @@ def read_inner_logs(
     others = []
     for label, text in texts:
         part = read_part(label, text)
-        if not part.drafts:
+        if not part.drafts or (parts and _only_scores(part)):
             others.append(part)
             if parts:
                 parts[-1].followed_by.append(part)
@@ -89,7 +89,9 @@ def read_inner_logs(
             parts.append(lenient)
             continue
         file_of(outer).remarks.account += _labelled(lenient)
-        if lenient.drafts:
+        if lenient.drafts and _only_scores(lenient):
+            outer.leave_out("cells with only a score or two")
+        elif lenient.drafts:
             names = ", ".join(list(lenient.drafts[0].run.metrics)[:3])
             message = (
                 f"{part.label} has numbers that recur ({names}) and is not read; "
@@ -97,8 +99,9 @@ def read_inner_logs(
             )
             outer.doubt("unread", message, line=0)
     for part in parts:
-        # Flags hold for all parts, so what they make of one alone is no alternative.
-        part.remarks.alternatives *= len(parts) == 1
+        if len(parts) > 1:
+            # Flags hold for all parts, so what they make of one alone is no alternative.
+            part.remarks.alternatives.clear()
         file_of(outer).remarks.absorb(part.remarks, part.label)
     return [draft for part in parts for draft in part.drafts]
 
@@ -113,6 +116,11 @@ def _labelled(part: _Part) -> list[Tally]:
 
 def _curves(part: _Part) -> list[int]:
     return [points_digest(replace(draft.run, summary={})) for draft in part.drafts]
+
+
+def _only_scores(part: _Part) -> bool:
+    """As of `model.evaluate` on two data sets: no counter, and no curve to speak of."""
+    return all(draft.numbered and (draft.report.last_step or 0) < 2 for draft in part.drafts)
 
 
 def _carries_on(part: _Part, earlier: _Part, options: LogOptions) -> bool:

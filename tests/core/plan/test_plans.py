@@ -306,6 +306,7 @@ def federated(clients):
             for at, client in enumerate(clients)
             for n in (1, 2)
         )
+        + f"Round {turn} test accuracy 0.{turn}5\n"
         for turn in range(1, 7)
     )
 
@@ -321,6 +322,8 @@ def test_clients_that_take_turns_in_each_round_are_a_run_each():
     assert losses == {
         f"run/{at}": [(n, float(falling(n, 2 + at))) for n in range(1, 13)] for at in range(3)
     }
+    scores = [curves(run)["test/accuracy"] for run in runs_of(text).values()]
+    assert scores == [[(2 * turn, float(f"0.{turn}5")) for turn in range(1, 7)]] * 3
     by_round = runs_of(text, run_key=["Client"], step_key="Round")
     assert [steps_of(run) for run in by_round.values()] == [[1, 2, 3, 4, 5, 6]] * 3
 
@@ -353,3 +356,22 @@ def test_alternative_whose_flags_would_fail_does_not_fail_the_log():
     text += "".join(f"clients {5 * n} test accuracy 0.{n}5\n" for n in range(1, 5))
     text += "".join(f"Mean loss {falling(n)} clients {n}.5\n" for n in range(1, 4))
     assert steps_of(runs_of(text)["run"]) == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("Loss at {n}: {a}", ["train/loss"]),
+        ("{n}epoch loss: {a}", ["train/loss"]),
+        ("Epoch {n}: {{'cls': {{'loss': {a}}}, 'box': {{'loss': {b}}}}}", ["cls/loss", "box/loss"]),
+        (
+            "2024-01-01 10:00:0{n} - train - INFO - epoch {n} loss {a}\n"
+            "2024-01-01 10:00:0{n} - valid - INFO - epoch {n} loss {b}",
+            ["train/loss", "eval/loss"],
+        ),
+    ],
+)
+def test_rare_wordings_keep_their_steps_and_names(line, names):
+    text = "".join(line.format(n=n, a=falling(n), b=falling(n, 3)) + "\n" for n in range(1, 7))
+    run = read_one(text, "run.log")
+    assert {name: steps_of(run, name) for name in run.metrics} == {n: [*range(1, 7)] for n in names}

@@ -27,7 +27,12 @@ def runs_of(data, name="x.json", **options):
 
 
 def by_name(data, name="x.json"):
-    return {run.name: curves(run) for run in runs_of(data, name)}
+    """On one line, as `json.dump` writes it, and indented."""
+    on_a_line, indented = (
+        {run.name: curves(run) for run in runs_of(text, name)} for text in (json.dumps(data), data)
+    )
+    assert on_a_line == indented
+    return indented
 
 
 ADAM_AND_SGD = {
@@ -205,6 +210,19 @@ ONE_RUN = {
         {"loss": A, "mean_prediction": B, "h": {"bins": [*range(11)], "counts": [*range(10)]}},
         {"train/loss": at(A), "mean_prediction": at(B)},
     ),
+    "splits inside a metric": ({"loss": {"train": A, "val": C}}, expected(A)),
+    "a curve for each class": (
+        {"loss": A + A, "class_iou": {"road": [*range(8)], "car": [*range(1, 9)]}},
+        {"train/loss": at(A + A), "class_iou/road": at(range(8)), "class_iou/car": at(range(1, 9))},
+    ),
+    "evaluations that name their checkpoint": (
+        {"loss": A, "scores": [{"step": n, "chrf": n / 4, "file": f"c{n}.pt"} for n in (1, 3)]},
+        {"train/loss": at(A), "scores/chrf": [(1, 0.25), (3, 0.75)]},
+    ),
+    "widths that are as many as the epochs": (
+        {"loss": A, "model": {"widths": [16, 32, 64, 128]}},
+        {"train/loss": at(A)},
+    ),
     "a header row": ([["step", "loss"], [5, 3.0], [6, 2.0]], {"train/loss": [(5, 3), (6, 2)]}),
 }
 
@@ -228,6 +246,8 @@ def test_counter_above_the_siblings_counts_each_and_can_be_named():
 def test_bare_list_takes_the_name_of_its_file(indent):
     run = read_one(json.dumps([*A, math.nan], indent=indent), "val_loss.json")
     assert (run.reader, str(curves(run))) == ("json", str({"eval/loss": at([*A, math.nan])}))
+    plotted = {"x": [0, 1, 2, 3], "y": A}
+    assert by_name(plotted, "val_loss.json") == {"val_loss": {"eval/loss": at(A)}}
     assert by_name({"train": A, "val": C}, "losses.json") == {"losses": expected(A)}
 
 
@@ -427,6 +447,11 @@ def test_siblings_that_are_one_run_may_be_read_as_several(data):
     assert offered == f'2 runs, by its keys: "{first}", "{second}"'
     found = {run.name: [*curves(run).values()] for run in runs_of(data, run_key=[first])}
     assert found == {f"x/{first}": [at(A)], f"x/{second}": [at(B)]}
+
+
+def test_run_key_makes_runs_of_lists_that_alone_would_make_none():
+    data = {"loss": A + B, "norms": {"first": B + C, "second": C + A}}
+    assert [run.name for run in runs_of(data, run_key=["first"])] == ["x", "x/first", "x/second"]
 
 
 def test_metrics_and_splits_are_not_offered_as_runs():

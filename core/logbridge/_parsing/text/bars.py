@@ -97,10 +97,15 @@ def _new_values(bar: Field, same_bar: Mask, same_count: Mask, unchanged: Mask) -
     gives_way = counts_seen[shown_until + 1] == counts_seen[np.flatnonzero(is_new)]
     keep: Mask = is_last_at_its_count & ((bar.values > 0) | is_new | np.append(False, same_count))
     keep[shown_until[gives_way]] = True
+    # A later bar opens with the values that the one before it closed with.
     bars = np.append(0, np.cumsum(~same_bar))
+    first_shown = np.maximum.accumulate(np.where(is_new, np.arange(len(is_new)), 0))
+    keep &= ~((bar.values == 0) & (bars[first_shown] < bars))
     # Values that are set before the count moves stand at 0 to N - 1, and again at N.
     counts_from_zero = np.isin(bars, bars[keep & (bar.values == 0)])
-    keep &= ~(counts_from_zero & (bar.values == bar.totals) & ~is_new)
+    keep &= ~(
+        counts_from_zero & (bar.values == bar.totals) & (bar.values[first_shown] < bar.values)
+    )
     return keep
 
 

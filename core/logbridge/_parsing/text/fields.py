@@ -46,10 +46,11 @@ class LineLayout:
     """The word that makes the first value, or else the line, one of training or evaluation."""
 
 
-def name_fields(slots: Sequence[Slot], whole: Sequence[bool], text: str) -> LineLayout:
+def name_fields(slots: Sequence[Slot], whole: Sequence[bool], text: str, logger: str) -> LineLayout:
     """`whole` says of each slot whether it holds a whole number on every line."""
     tag = re.search(_LATE_SPLIT, text)
     split = split_word(tag[1] or tag[2]) if tag else ""
+    split = split or (logger if key_kind(logger) in ("eval", "test") else "")
     slots = [each._replace(key=re.sub(_PLACEHOLDER, "", each.key).strip()) for each in slots]
     return _Namer(_with_names_after(slots, whole), whole, split).layout()
 
@@ -105,7 +106,7 @@ class _Namer:
         self._values: dict[str, object] = {}
         self._counters: set[str] = set()
         self._named_with_split: set[str] = set()
-        self._last_split = self._subject = ""
+        self._last_split = self._parent = self._subject = ""
         self._measured = False
 
     def layout(self) -> LineLayout:
@@ -126,12 +127,20 @@ class _Namer:
         slot = self._slots[at]
         before = re.sub(_PLACEHOLDER, "", slot.before)
         self._split = split_word(before) or self._split
+        if "{" in before or "}" in before:
+            nested = re.search(r"(\w+)['\"]: \{['\"]$", before)
+            self._parent = f"{nested[1]}/" if nested and not split_word(nested[1]) else ""
         if not self._values:
             self._label += _WORDS(re.sub(WRAPPER, "", before))
         role, key = self._role(at)
         if role is Role.VALUE:
             return self._add_values(key, at)
-        if key and key.lower() in self._counters and self._values:
+        if (
+            key
+            and role in (Role.EPOCH, Role.STEP)
+            and key.lower() in self._counters
+            and self._values
+        ):
             rest = self._slots[at:]
             self._layout.fields += [Named("two lines ran together", Role.UNREAD, s) for s in rest]
             return len(rest)
@@ -183,6 +192,8 @@ class _Namer:
 
     def _role_without_key(self, at: int, following: Slot | None) -> tuple[Role, str]:
         slot, late = self._slots[at], bool(self._values)
+        if self._whole[at] and key_kind(slot.unit) in _COUNTERS:  # `3epoch`
+            return _counter_role(slot.unit), slot.unit
         if self._whole[at] and slot.unit in _ORDINALS:
             next_key = following.key if following and slot.after == " " else ""
             name = counter_in(next_key or name_after(slot.after))
@@ -193,18 +204,27 @@ class _Namer:
                 # `Accuracy on the 10000 test images: 54`
                 self._rename_next(at, with_split(about, split_word(next_key)))
                 return Role.UNNAMED, next_key  # A size, unless it rises: `after 640 examples`.
+            is_linked = _follows_directly(following) and re.search(r" (?:at|after) $", slot.before)
+            if is_linked and (about := subject(slot.before)):
+                self._rename_next(at, about)  # `Loss at 127: 0.5`
+                return Role.STEP, ""
             opening = r"\W*" if at == 0 else r"\s*(?:,|\] ?,? ?\[)\s*"
             opens = at < 2 and re.fullmatch(opening, slot.before)
             if (slot.total and "[" in slot.before) if late else (slot.total or opens):
                 return Role.STEP, ""
         if "/" in slot.unit[1:]:
             return Role.VALUE, slot.unit
-        is_stated = re.fullmatch(r"[\s\])]*(?:[:=]|is|was)[\s:]*", slot.before)
-        if self._subject and is_stated and not late:
+        if (
+            self._subject
+            and not late
+            and re.fullmatch(r"[\s\])]*(?:[:=]|is|was)[\s:]*", slot.before)
+        ):
             return Role.VALUE, self._subject
         cell = re.fullmatch(r"([\w /-]{1,40})[,;\t] *", slot.before) if at == 0 else None
         if cell and words.is_result(cell[1]):
             return Role.VALUE, cell[1]  # `Loss, 0.3`
+        if slot.unit == "%" and slot.before.strip() == "(" and not late and self._counters:
+            return Role.UNREAD, "how far a count has come"
         if duration(f"1{slot.unit}") and (timed := re.search(r"(\w+) took:? $", slot.before)):
             return Role.VALUE, f"{timed[1]} duration"
         if rate := re.search(r"(?i)(learning.rate|\blr) to $", slot.before):
@@ -255,7 +275,7 @@ class _Namer:
         if printed in words.VALUE_WORDS and (named := re.search(_NAME_FIELD, slot.before)):
             printed = named[1]  # `"key": "loss", "value": 0.3`
             own = split_word(printed)
-        key = printed
+        key = self._parent + printed
         both = re.fullmatch(r"(\w+)/(\w+)( .+)", key) if slot.total else None
         if both and split_word(both[1]) and split_word(both[2]):  # `train/val loss: 0.3/0.4`
             key, second = both[1] + both[3], both[2] + both[3]
@@ -305,7 +325,13 @@ class _Namer:
             key, last.key = last.key, unused_key(f"{last.key}_count", self._values)
             self._values[last.key] = None
             fields.append(Named(key, Role.VALUE, slot))
-        elif last and slot.unit == last.slot.unit and mark in _ASIDES:
+        elif (
+            last
+            and slot.unit == last.slot.unit
+            and not slot.total
+            and mark in _ASIDES
+            and self._whole[at] <= self._whole[at - 1]
+        ):
             self._store(last.key + _ASIDES[mark], slot)
         elif last and mark == "/":  # `p/r/f: 0.7/0.8/0.9`
             self._store(self._slots[at - 1].key or last.key, slot)

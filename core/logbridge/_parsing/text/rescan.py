@@ -49,7 +49,7 @@ def _glued_counters(scan: Scan) -> list[str]:
     for outline, shape in scan.by_text.items():
         has_values = re.search(r"\d\.\d", scan.latest[shape][scan.shapes[shape].prefix.end :])
         # A prefix may open with its date, as `I0401` does.
-        start = 2 * bool(scan.shapes[shape].prefix.end)
+        start = 2 if scan.shapes[shape].prefix.end else 0
         for index, glued in enumerate(_GLUED.finditer(outline, start, 1000)):
             if has_values or counter_in(glued[1].rstrip("-_")):
                 family = re.sub(r"[\d\s]+", "", outline[:1000])

@@ -121,7 +121,7 @@ def _layouts(
     if (key := tables.boxed_key(parts)) and found:
         slot = found[-1]._replace(key=key, before="")
         is_whole = _is_whole(slot, parts, scan.numbers[scan.offsets[at] + slot.terms[0][0]])
-        yield at, name_fields([slot], [is_whole], shape.text), None
+        yield at, name_fields([slot], [is_whole], shape.text, shape.prefix.logger), None
         return
     if row := tables.as_row(parts):
         for own, headers, names in tables.under_headers(scan, shape, row, known_headers):
@@ -136,7 +136,7 @@ def _layouts(
     for own, named in with_whole_names(scan, at, parts, found):
         offsets = scan.offsets[own]
         whole = [_is_whole(slot, parts, scan.numbers[offsets + slot.terms[0][0]]) for slot in named]
-        yield own, name_fields(named, whole, shape.text), None
+        yield own, name_fields(named, whole, shape.text, shape.prefix.logger), None
 
 
 def _tokens_in(pattern: str, outline: str) -> set[int]:
@@ -174,6 +174,10 @@ def _family(stream: Stream) -> object:
     counters = tuple(field.key for field in stream.fields if field.role not in _VALUES)
     if stream.headers is not None:
         return stream.label, int(stream.headers[0]), stream.on_bar
+    if stream.on_bar:
+        # Of nested bars with no label, each has values of its own.
+        shown = bool(keys) if stream.label or stream.counts else tuple(keys[:1])
+        return counters, stream.label, shown, True
     # With no counter to go by, only the label tells two statements apart.
     label = "" if counters and keys else stream.label
     first = len(stream.before_counters)
@@ -184,7 +188,13 @@ def _family(stream: Stream) -> object:
 def _join_variants(variants: list[Stream]) -> list[Stream]:
     """Variants are one stream, unless that would give a step a second value."""
     whole = merged(variants)
-    if len(variants) == 1 or not (whole.counts and whole.values) or whole.on_bar:
+    if (
+        len(variants) == 1
+        or not whole.counts
+        or whole.on_bar
+        or whole.headers is not None
+        or not whole.values
+    ):
         return [whole]
     owner = np.empty(len(whole.at), np.int64)
     for index, variant in enumerate(variants):
@@ -194,6 +204,7 @@ def _join_variants(variants: list[Stream]) -> list[Stream]:
         change = np.where(change == 0, np.diff(counter.values), change)
     foreign = owner[1:] != owner[:-1]
     largest = max(variants, key=lambda stream: len(stream.at))
+    repeats_anyway = 2 * ((change == 0) & ~foreign).sum() > len(change)
     groups: dict[object, list[Stream]] = {}
     clashes = [
         np.bincount(owner[_beside(foreign & bad)], minlength=len(variants))
@@ -203,9 +214,11 @@ def _join_variants(variants: list[Stream]) -> list[Stream]:
         # Under another label, a line that goes back is a notice and no restart.
         own = clashes[variant.label != largest.label][index]
         apart = variant is not largest and 2 * own >= len(variant.at)
-        groups.setdefault(variant.label if apart else None, []).append(variant)
+        apart &= variant.label != largest.label or not repeats_anyway
+        own_group = variant.label, index if variant.label == largest.label else 0
+        groups.setdefault(own_group if apart else None, []).append(variant)
     ordered = sorted(groups, key=lambda group: group is not None)
-    return [merged(groups[group]) for group in ordered]
+    return [merged(groups[group]) for group in ordered] if len(groups) > 1 else [whole]
 
 
 def _beside(between: Mask) -> Mask:

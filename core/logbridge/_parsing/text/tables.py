@@ -36,6 +36,8 @@ class TableRow:
     separator: str
     cells: list[str]
     """With a mark in place of each number."""
+    ends: list[int]
+    """The column at which each cell of the first line ends."""
 
 
 def boxed_key(parts: Sequence[str]) -> str:
@@ -88,7 +90,7 @@ def as_row(parts: Sequence[str]) -> TableRow | None:
         return None
     if any(re.search(r"[:=]$|^[\[(#]", label) for label in labels) or len(labels) >= numbers:
         return None
-    return TableRow(separator, cells)
+    return TableRow(separator, cells, [cell.end() for cell in re.finditer(_CELL, "".join(parts))])
 
 
 def under_headers(
@@ -102,7 +104,7 @@ def under_headers(
     above = np.unique(scan.shape_of[(at[:, None] - np.arange(1, _LINES_ABOVE + 1)).clip(0)])
     fitting = {}
     for index in {*above.tolist(), *known}:
-        if names := _names(scan.shapes[index], row):
+        if names := _names(scan.shapes[index], shape, row):
             fitting[index] = names
     if not fitting:
         return
@@ -159,7 +161,7 @@ def _cells(text: str, separator: str) -> list[str]:
     return [cell.strip() for cell in text.strip().strip(separator).split(separator)]
 
 
-def _names(header: Shape, row: TableRow) -> list[str] | None:
+def _names(header: Shape, shape: Shape, row: TableRow) -> list[str] | None:
     """The header's names, if it has one for each of the row's cells."""
     text = header.text
     if header.width > 2 * header.on_bar or not re.search(r"[^\W\d]", text) or len(text) > 4000:
@@ -173,6 +175,8 @@ def _names(header: Shape, row: TableRow) -> list[str] | None:
         known = any(map(words.key_kind, ways[1])) and not re.search(r"[.:,!]( |$)", text)
         if len(ways[0]) < 2 and not known:
             return None
+        if len(ways[0]) < len(row.cells) < len(ways[1]) and len(ways[0]) > 1:
+            ways.append(_aligned(header, shape, row))
     # A printed DataFrame has no name over its index.
     ways += [["index", *names] for names in ways]
     names = next((names for names in ways if len(names) == len(row.cells)), None)
@@ -181,3 +185,18 @@ def _names(header: Shape, row: TableRow) -> list[str] | None:
     if not all(names[1:]):
         return None
     return [re.sub(r"^\w+\((?!.*\))|^([^(]*)\)$", r"\1", name) or "index" for name in names]
+
+
+def _aligned(header: Shape, shape: Shape, row: TableRow) -> list[str]:
+    """Join the header's words by the cell under them, for names such as `train acc`."""
+
+    def indent(each: Shape) -> int:
+        message = each.first[each.prefix.end :]
+        return len(message) - len(message.lstrip())
+
+    ends = np.array(row.ends) + indent(shape) - indent(header)
+    names = [""] * len(ends)
+    for word in re.finditer(r"\S+", header.text):
+        cell = min(int(np.searchsorted(ends, word.start(), "right")), len(ends) - 1)
+        names[cell] = f"{names[cell]} {word[0]}".strip()
+    return names

@@ -53,7 +53,9 @@ def _rises(block: Block) -> bool:
     """As `checkpoints: [500, 1000, 1500]` does, whatever it is called."""
     key, items = words.without_split(block.key), block.items[:2000]
     may_count = words.may_count(key) and not (block.is_data or words.names_a_run(key.rstrip("s")))
-    return may_count and all_are(items, int) and _sequences.counts(finite(items))
+    return (
+        may_count and all_are(items, int) and _sequences.counts(finite(items), printed_first=False)
+    )
 
 
 def _qualifiers(counter: str) -> list[str]:

@@ -6,7 +6,7 @@ from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._parsing.looks_like_log import looks_like_log
 from logbridge._plan import evidence
-from logbridge._plan.documents.blocks import MOST_FOLDS, SAMPLE, Block, Contents, finite
+from logbridge._plan.documents.blocks import MOST_FOLDS, SAMPLE, Block, Contents, all_are, finite
 from logbridge._plan.documents.counters import paired_with_counters
 
 LONGEST_SETTING = 8
@@ -21,9 +21,9 @@ def scores_of(found: Contents, file_name: str) -> dict[Block, float]:
     measures = [
         b for b in measures if not b.is_data and (b.path[:-1] not in plots or len(b) in epochs)
     ]
-    # Beside results, records with text and no result are alerts, or samples of what a model wrote.
+    # Beside results, records with prose and no result are alerts, or samples of what a model wrote.
     results = {b for b in measures if any(map(words.is_result, b.names))}
-    measures = [b for b in measures if b in results or not (results and b.texts)]
+    measures = [b for b in measures if b in results or not (results and _has_prose(b))]
     return {block: evidence.score(_own_votes(block, file_name)) for block in measures}
 
 
@@ -39,8 +39,9 @@ def select(scores: dict[Block, float]) -> list[Block]:
     def company(block: Block) -> evidence.Votes:
         is_near = block.path[:-1] in holders or block.path[:-2] + block.path[-1:] in twins
         is_near |= len(block) in lengths or any(map(words.names_a_history, block.path))
+        goes_along = len(block) in lengths and not _are_sizes(block) and progresses(block)
         return {
-            evidence.IN_A_TABLE: block.parent_and_length in tables,
+            evidence.IN_STEP: block.parent_and_length in tables or goes_along,
             evidence.IN_COMPANY: is_near or progresses(block),
         }
 
@@ -69,8 +70,7 @@ def _own_votes(block: Block, file_name: str) -> evidence.Votes:
     )
     if block.is_records and (are_final or not looks_like_log(sample, named=False)):
         return {evidence.LONG: (is_long or not block.path) and looks_like_log(sample, named=True)}
-    # Sizes and milestones are no results, whatever holds them.
-    are_sizes = type(sample[-1]) is int and not is_long and bool(block.path)
+    are_sizes = _are_sizes(block)
     told = names if are_sizes else [*names, *block.keys]
     if not (are_sizes or any(map(words.is_result, told))) and words.is_result(file_name):
         told.append(file_name)
@@ -84,6 +84,15 @@ def _own_votes(block: Block, file_name: str) -> evidence.Votes:
         evidence.LONG: is_long,
         evidence.DECIMALS: not block.path or (not are_sizes and len(block) + bool(block.steps) > 3),
     }
+
+
+def _are_sizes(block: Block) -> bool:
+    """A few whole numbers, such as widths or milestones, are no results, whatever holds them."""
+    return bool(block.path) and len(block) < LONGEST_SETTING and all_are(block.items, int)
+
+
+def _has_prose(block: Block) -> bool:
+    return any(" " in block.fields[key][0] for key in block.texts)
 
 
 def _is_by_item(block: Block) -> bool:

@@ -50,14 +50,14 @@ def nested_items(data: Any, source: Source) -> Iterator[Item]:
         raise NotALogError("it is not a training log: no list in it is a curve")
     siblings = find_siblings(list(curves), name)
     starts = run_starts(siblings, source.run_keys)
-    runs = by_run(curves, starts)
+    runs = by_run(curves, siblings, source.run_keys)
     _report_choice(curves, siblings, list(runs), source)
     taken = {block for blocks in runs.values() for block in blocks}
     configs = leftovers.configs(leftovers.settings_in(found, scores, taken, starts), runs)
     leftovers.report(found, taken, source)
     texts: dict[KeyPath, list[Block]] = defaultdict(list)
-    for block in found.blocks:
-        texts[block.path[:-1]] += [block] * block.is_text
+    for block in (each for each in found.blocks if each.is_text):
+        texts[block.path[:-1]].append(block)
     warnings: list[str] = []
     start_keys = {start[-1] for start in starts}
     for (label, paths), config in zip(runs.items(), configs, strict=True):
@@ -86,7 +86,7 @@ def _report_choice(
             else:
                 others.setdefault(each.paths[0][-1], evidence.why_it_lost(each.votes, {}))
     for key, why in list(others.items())[:_MOST_ALTERNATIVES]:
-        theirs = list(by_run(curves, run_starts(siblings, [key])))
+        theirs = list(by_run(curves, siblings, [key]))
         if len(theirs) != len(labels) and mask_text(key) == key:
             fix = ["--run-key", key]
             other = Alternative(description=_described(theirs), fix=fix, lost_because=why)
@@ -94,8 +94,7 @@ def _report_choice(
 
 
 def _described(labels: list[KeyPath]) -> str:
-    names = ", ".join(f'"{"/".join(label)}"' for label in labels[:2]) + " and so on" * bool(
-        labels[2:]
-    )
-    how = f"by its keys: {names}" if labels[1:] else "with its keys in the metrics' names"
-    return mask_text(f"{plural(len(labels), 'run')}, {how}")
+    if len(labels) == 1:
+        return "1 run, with its keys in the metrics' names"
+    names = [f'"{"/".join(label)}"' for label in labels[:2]] + (["..."] if labels[2:] else [])
+    return mask_text(f"{plural(len(labels), 'run')}, by its keys: {', '.join(names)}")

@@ -36,6 +36,8 @@ def key_in(prefix: str, key: str) -> str:
 
 def _own_key(prefix: str, path: KeyPath, file_name: str) -> str:
     name, metric = key_in(prefix, path[-1]) if path else "", words.metric_in(file_name)
+    if metric and words.is_anonymous(name):
+        return key_in(words.split_word(file_name), metric)
     return key_in(name, metric) if metric and name.lower() in words.SPLITS else name or file_name
 
 

@@ -35,8 +35,11 @@ class Siblings:
     paths: list[KeyPath]
     votes: evidence.Votes
 
+    def is_among(self, stated: Sequence[str]) -> bool:
+        return any(path[-1] in stated for path in self.paths)
+
     def are_runs(self, stated: Sequence[str]) -> bool:
-        if any(isinstance(path[-1], RunKey) or path[-1] in stated for path in self.paths):
+        if isinstance(self.paths[0][-1], RunKey) or self.is_among(stated):
             return True
         return "none" not in stated and evidence.score(self.votes) > 0
 
@@ -51,7 +54,8 @@ def find_siblings(curves: list[Block], file_name: str) -> list[Siblings]:
                 nodes.append(node.children.setdefault(key, _Node(path[:depth], node)))
             node.has_a_loss |= depth == len(path) and not own and _is_main(key)
             node = node.children[key]
-            node.names.update(own or [k for k in path[depth:] if not isinstance(k, RunKey)][-1:])
+            below = [key for key in path[depth:] if not isinstance(key, RunKey)]
+            node.names.update(own or below[-1:])
     return [
         Siblings([(*node.path, key) for key in keys], votes)
         for node in nodes
@@ -63,19 +67,28 @@ def run_starts(siblings: list[Siblings], stated: Sequence[str]) -> set[KeyPath]:
     return {path for each in siblings if each.are_runs(stated) for path in each.paths}
 
 
-def by_run(scores: dict[Block, float], starts: set[KeyPath]) -> dict[KeyPath, dict[Block, KeyPath]]:
+def by_run(
+    scores: dict[Block, float], siblings: list[Siblings], stated: Sequence[str]
+) -> dict[KeyPath, dict[Block, KeyPath]]:
     """By the keys that name a run: its curves, each with the keys that name its metric."""
+    starts = run_starts(siblings, stated)
     runs: dict[KeyPath, dict[Block, KeyPath]] = defaultdict(dict)
     for block in scores:
         keys = [(key, block.path[:depth] in starts) for depth, key in enumerate(block.path, 1)]
         label = tuple(key for key, names_run in keys if names_run)
         runs[label][block] = tuple(key for key, names_run in keys if not names_run)
     # Beside the runs there may be a list with one score for each.
-    counts = {len(runs) - 1, *Counter(label[:-1] for label in runs if label).values()} - {0, 1}
+    runs_by_parent = Counter(label[:-1] for label in runs if label)
+    counts = {count for count in (runs_by_parent.total(), *runs_by_parent.values()) if count > 1}
     runs[()] = {b: keys for b, keys in runs[()].items() if b.is_counted or len(b) not in counts}
-    # Lists that are curves only by their company make no run of their own.
+    # Lists that are curves only by their company make no run of their own, unless the user says so.
     bar = min(max(scores.values()), evidence.CALLED_A_RESULT.weight)
-    return {label: own for label, own in runs.items() if any(scores[b] >= bar for b in own)}
+    asked = {path[-1] for each in siblings if each.is_among(stated) for path in each.paths}
+    return {
+        label: own
+        for label, own in runs.items()
+        if asked.intersection(label) or any(scores[block] >= bar for block in own)
+    }
 
 
 def _groups(node: _Node, file_name: str) -> Iterator[tuple[list[str], evidence.Votes]]:
@@ -115,7 +128,7 @@ def _on_histories(keys: list[str], node: _Node) -> evidence.Votes:
         evidence.PARTS: are_metrics or _are_parts_of_one(keys),
         evidence.DATA_SETS: any(map(words.names_a_data_set, keys))
         and not any(map(words.split_word, names)),
-        evidence.BESIDE_THE_LOSS: is_beside or (in_a_split and differ),
+        evidence.TERMS: is_beside or (in_a_split and differ),
     }
 
 
@@ -128,7 +141,7 @@ def _on_single_curves(keys: list[str], node: _Node, file_name: str) -> evidence.
         evidence.NUMBERED: all(map(words.is_numbered_run, keys)),
         evidence.OF_ONE_METRIC: any(map(words.is_result, above or [file_name])),
         evidence.PARTS: are_metrics or _are_parts_of_one(keys),
-        evidence.BESIDE_THE_LOSS: any(map(words.is_by_class, node.path))
+        evidence.TERMS: any(map(words.is_by_class, node.path))
         or not all(uncle.children.keys() & keys for uncle in uncles),
     }
 

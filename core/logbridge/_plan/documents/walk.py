@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain, compress, zip_longest
 from typing import Any
 
 from logbridge import _limits
 from logbridge import _vocabulary as words
-from logbridge._parsing.json import first_records, json_lines
 from logbridge._parsing.numbers import count_numbers
 from logbridge._parsing.times import parse_date
 from logbridge._plan.documents import matrices
@@ -28,7 +27,6 @@ from logbridge._plan.documents.blocks import (
     whole,
 )
 from logbridge._plan.documents.rows import reshaped
-from logbridge._source.source import Source
 
 _INDEX = re.compile(r"(?:([^\W\d]+?)[ _=:-]*)?(\d{1,18})(?:\.0|/\d+)?")
 _HEADERS = ("columns", "header", "headers", "fields")
@@ -41,20 +39,7 @@ def walk(data: Any) -> Contents:
     return found
 
 
-def flat_rows(source: Source, *, sample: bool = False) -> Iterable[Record]:
-    """The rows of JSON Lines, with steps and rows that lie a level down brought up.
-
-    With `sample`, only the first, for `detect`; and none if the lines hold whole curves.
-    """
-    first = first_records(source)
-    if not sample:
-        return reshaped(json_lines(source), first)
-    # One such list may be a closing history.
-    usual = {key: each for key, each in fields_of(first).items() if 2 * len(each) > len(first)}
-    return [] if _holds_trainings(first) or _lists_of_batches(usual) else reshaped(first, first)
-
-
-def _holds_trainings(records: Sequence[Record]) -> bool:
+def holds_trainings(records: Sequence[Record]) -> bool:
     """Whether each record is a whole training with its history, and no row of one."""
     sample = [(record, _histories(record)) for record in records[:_ROWS_TO_JUDGE]]
     lists = [found[0] for _, found in sample if found]
@@ -232,7 +217,7 @@ def _records(block: Block, keys: list[str] | None, found: Contents) -> None:
         block.items = list(compress(block.items, is_record))
         block.steps = block.steps and list(compress(block.steps, is_record))
         keys = keys and list(compress(keys, is_record))
-    if not block.counter and _holds_trainings(block.items):
+    if not block.counter and holds_trainings(block.items):
         _visit_runs(block, keys, found)
     elif block.items:
         rows = block.items if block.steps else list(reshaped(block.items, block.items[:SAMPLE]))
@@ -242,7 +227,7 @@ def _records(block: Block, keys: list[str] | None, found: Contents) -> None:
         found.blocks += _with_batches_apart(block)
 
 
-def _lists_of_batches(fields: dict[str, list[Any]]) -> list[str]:
+def lists_of_batches(fields: dict[str, list[Any]]) -> list[str]:
     """Each epoch's row may hold the loss of all its batches, which are one curve of their own."""
     return [
         key
@@ -255,7 +240,7 @@ def _lists_of_batches(fields: dict[str, list[Any]]) -> list[str]:
 
 
 def _with_batches_apart(block: Block) -> list[Block]:
-    long = _lists_of_batches(block.fields)
+    long = lists_of_batches(block.fields)
     if not long:
         return [block]
     rows = [{key: value for key, value in row.items() if key not in long} for row in block.items]
