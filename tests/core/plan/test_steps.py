@@ -158,5 +158,5 @@ def test_scaled_steps_are_rounded_to_the_nearest():
 
 @pytest.mark.parametrize("size", [64, "64"])
 def test_closing_row_that_repeats_a_setting_is_no_curve(size):
-    rows = [{"batch_size": size}, *({"step": n, "loss": 1 / n} for n in (1, 2, 3))]
+    rows = [{"batch_size": size}, *({"step": n, "loss": 1 / n} for n in range(1, 7))]
     assert list(read_one([*rows, {"batch_size": size}]).metrics) == ["train/loss"]

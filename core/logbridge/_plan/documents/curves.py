@@ -63,12 +63,7 @@ def _own_votes(block: Block, file_name: str) -> evidence.Votes:
         return {evidence.COUNTED: 1}
     if _is_by_item(block):
         return {evidence.BY_ITEM: 1, evidence.LONG: is_long}
-    # Records with a `final_loss` each are of whole trainings.
-    losses = list(filter(words.is_loss, names))
-    are_final = bool(losses) and all(
-        words.is_by_fold(key) or words.says_best(key) for key in losses
-    )
-    if block.is_records and (are_final or not looks_like_log(sample, named=False)):
+    if block.is_records and (_are_final(block) or not looks_like_log(sample, named=False)):
         return {evidence.LONG: (is_long or not block.path) and looks_like_log(sample, named=True)}
     are_sizes = _are_sizes(block)
     told = names if are_sizes else [*names, *block.keys]
@@ -76,14 +71,21 @@ def _own_votes(block: Block, file_name: str) -> evidence.Votes:
         told.append(file_name)
     is_several = len(block) > 1 or bool(block.steps)
     has_a_loss = any(map(words.is_loss, told))
-    tests = (words.is_result, words.names_a_history, words.split_word)
+    is_called = any(
+        words.is_result(k) or words.names_a_history(k) or words.split_word(k) for k in told
+    )
     return {
         evidence.CALLED_A_LOSS: has_a_loss and is_several,
-        evidence.CALLED_A_RESULT: has_a_loss
-        or (is_several and any(test(key) for test in tests for key in told)),
+        evidence.CALLED_A_RESULT: has_a_loss or (is_several and is_called),
         evidence.LONG: is_long,
         evidence.DECIMALS: not block.path or (not are_sizes and len(block) + bool(block.steps) > 3),
     }
+
+
+def _are_final(block: Block) -> bool:
+    """Records with a `final_loss` or `best_loss`, and no other, are each of a whole training."""
+    losses = list(filter(words.is_loss, block.names))
+    return bool(losses) and all(words.is_by_fold(key) or words.says_best(key) for key in losses)
 
 
 def _are_sizes(block: Block) -> bool:

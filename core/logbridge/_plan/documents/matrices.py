@@ -79,7 +79,8 @@ def has_steps(rows: Rows) -> bool:
 
 
 def _step_column(rows: Rows) -> int | None:
-    for at in (0, len(rows[0]) - 1) if _is_narrow(rows) and len(rows[0]) > 1 else ():
+    width = len(rows[0])
+    for at in (0, width - 1) if _is_narrow(rows) and 1 < width <= max(len(rows), 4) else ():
         steps = np.array(list(takewhile(lambda n: n is not None, (whole(r[at]) for r in rows))))
         if len(steps) == len(rows) and (_sequences.rises(steps) or (np.diff(steps) > 0).all()):
             return at

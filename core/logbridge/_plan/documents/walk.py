@@ -13,6 +13,7 @@ from logbridge._parsing.numbers import count_numbers
 from logbridge._parsing.times import parse_date
 from logbridge._plan.documents import matrices
 from logbridge._plan.documents.blocks import (
+    MOST_FOLDS,
     SAMPLE,
     Block,
     Contents,
@@ -50,10 +51,13 @@ def holds_trainings(records: Sequence[Record]) -> bool:
     counter = rows.own_counter
     # A training may state how many epochs it had, and a row may hold the history so far.
     if counter and not counter.endswith("s") and not any(map(words.names_a_run, label)):
-        return all(0 <= len(f[0]) - (whole(r.get(counter)) or 0) <= 1 for r, f in sample if f)
+        stated = [(whole(row.get(counter)) or 0, len(own[0])) for row, own in sample if own]
+        grows = len(set(map(len, lists))) > 1 or len(lists) < len(sample)
+        return grows and all(0 <= size - count <= 1 for count, size in stated)
     if label or lists[0].is_records or lists[0].steps or len(lists) < 2:
         return True
-    return not matrices.are_rows([block.items for block in lists], len(records))
+    are_folds = len(records) <= MOST_FOLDS and words.is_loss(lists[0].key)
+    return are_folds or not matrices.are_rows([block.items for block in lists], len(records))
 
 
 def _histories(record: Record) -> list[Block]:
@@ -203,9 +207,7 @@ def _lists(block: Block, keys: list[str] | None, found: Contents, beside: frozen
 def _count_on(records: list[Record]) -> bool:
     """Whether the rows of several lists are those of one training, as each epoch's batches are."""
     rows = Block((), records, is_records=True)
-    places = [
-        [whole(row.get(key)) or 0 for key in ("epoch", rows.own_counter)] for row in rows.items
-    ]
+    places = [[whole(row.get(key)) or 0 for key in ("epoch", rows.own_counter)] for row in records]
     return bool(rows.own_counter) and places == sorted(places)
 
 
