@@ -146,3 +146,10 @@ def test_a_credential_is_found_among_many_lines_that_are_alike(text):
     rows = "".join(f"step {n} | loss {1 / n:.4f}\n" for n in range(1, 300))
     masked = carried("log", "a.log", f"api_key:\n  desc: null\n{rows}{text}\n{rows}")
     assert b"hunter2" not in masked and masked.count(rows.encode()) == 2
+
+
+def test_binary_file_with_no_nul_is_not_searched_as_text():
+    noise = bytes(range(1, 256)) * 8 + b"\n pw=\xad\x90Z\x83 "
+    assert carried("files", "weights.bin", noise) == noise
+    assert carried("files", "weights.bin", noise + TOKEN.encode()) is None
+    assert carried("files", "env.txt", "\x01\x02 DB_PASSWORD=hunter2\n") is None

@@ -63,7 +63,7 @@ def _screened(attachment: Attachment) -> Attachment | None:
     with opened(content) as stream:
         start = stream.read(1024)
     is_compressed = bool(_compression(attachment, start))
-    if b"\0" in start and not (is_compressed or _is_utf_16(start) or attachment.kind == "log"):
+    if _is_binary(start) and not (is_compressed or _is_utf_16(start) or attachment.kind == "log"):
         is_small = content.size <= _LARGEST_BINARY
         return None if is_small and has_known_token(content.read()) else attachment
     is_code = bool(re.search(_CODE, attachment.key))
@@ -106,6 +106,11 @@ def _is_named_for_a_credential(attachment: Attachment) -> bool:
     """As `.pgpass` and `wandb_key.txt` are, in which nothing else says what the value is."""
     name = attachment.key.rpartition("/")[2].lstrip(".").partition(".")[0]
     return attachment.kind == "files" and 0 < attachment.content.size < 4096 and is_secret_key(name)
+
+
+def _is_binary(start: bytes) -> bool:
+    """One compressed file in fifty has no NUL in its first KiB, but each has many control bytes."""
+    return b"\0" in start or len(re.findall(rb"[\x01-\x06\x0e-\x1a]", start)) > 32
 
 
 def _is_utf_16(start: bytes) -> bool:
