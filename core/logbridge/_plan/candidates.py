@@ -183,10 +183,12 @@ def _merit(counter: Counter, heading: Stream, loop: Stream) -> tuple[int, ...]:
 
 
 def _headings(loop: Stream, records: Records) -> list[Stream]:
+    if loop.statement is None:
+        return []
     streams = [s for s in records.printed if s is not loop and len(s.at) > 1 and s.fields]
     streams = [stream for stream in streams if not stream.tells_of_best]
     streams.sort(key=lambda each: (not each.counts, -len(each.at)))
-    return [] if loop.statement is None else streams[:_MOST_HEADINGS]
+    return streams[:_MOST_HEADINGS]
 
 
 def _ways(
@@ -220,8 +222,9 @@ def _rounds(
 ) -> Counter | None:
     """What goes up by one wherever the counter starts again; else the passes, if they are alike."""
     for other in others:
-        encloses = _sequences.encloses(other.latest(counter.rows), counter.counts)
-        if encloses and not words.names_a_run(other.key):
+        if words.names_a_run(other.key):
+            continue
+        if _sequences.encloses(other.latest(counter.rows), counter.counts):
             return other
     counts = counter.counts
     are_alike = not np.ptp(counts[turns - 1]) and not np.ptp(counts[turns]) and turns[0] > 3

@@ -53,10 +53,8 @@ def _of_the_numbers(line: Timeline) -> Iterator[tuple[Evidence, float]]:
     unexplained = int((~is_announced[back]).sum() - (~is_announced[cuts]).sum())
     yield evidence.GOES_BACK, max(unexplained - 1, 0) / size
     ends = np.append(cuts, size)
-    yield (
-        evidence.STUBS,
-        ((np.diff(ends, prepend=0) == 1)[:-1] & ~is_announced[cuts]).sum() / len(ends),
-    )
+    is_stub = (np.diff(ends, prepend=0) == 1)[:-1] & ~is_announced[cuts]
+    yield evidence.STUBS, is_stub.sum() / len(ends)
     if plan.joins and plan.counter and plan.epoch and plan.epoch.kind != "epoch":
         seams = np.flatnonzero((np.diff(plan.counter.counts) < 0) & (line.changes > 0)) + 1
         yield evidence.SEAMS, -_afresh(line, seams)
@@ -127,12 +125,8 @@ def _of_the_counter(line: Timeline) -> Iterator[tuple[Evidence, float]]:
     yield evidence.UNEVEN, not counter.kind and not counts_evenly(counter, plan.loop)
     yield evidence.COVERS, 1 - len(line.rows) / len(plan.loop.at)
     if plan.joins and epoch and epoch.kind != "epoch":
-        yield (
-            {"count": evidence.JOINS_BATCHES, "epoch": evidence.JOINS_EPOCHS}.get(
-                counter.kind, evidence.JOINS_STEPS
-            ),
-            1,
-        )
+        joins = {"count": evidence.JOINS_BATCHES, "epoch": evidence.JOINS_EPOCHS}
+        yield joins.get(counter.kind, evidence.JOINS_STEPS), 1
         yield evidence.JOINS_ROUNDS, bool(epoch.key)
 
 
@@ -141,10 +135,8 @@ def _of_the_loop(loop: Stream) -> Iterator[tuple[Evidence, float]]:
         return
     results = [each for each in loop.results if each.varies or len(loop.at) == 1]
     has_a_loss = words.is_loss(loop.label) or any(words.is_loss(each.key) for each in results)
-    yield (
-        evidence.LOSS if has_a_loss else evidence.RESULT if results else evidence.MEASUREMENT,
-        bool(results or loop.measures),
-    )
+    subject = evidence.LOSS if has_a_loss else evidence.RESULT if results else evidence.MEASUREMENT
+    yield subject, bool(results or loop.measures)
     yield evidence.EVALUATION, loop.evaluates
     yield evidence.NOTICE, loop.is_notice
     yield evidence.BAR, loop.on_bar

@@ -17,6 +17,8 @@ from logbridge._parsing.numbers import number
 KeyPath = tuple[str, ...]
 Record = dict[str, Any]
 
+# Enough values to tell how a list moves.
+TREND_SAMPLE = 2000
 SAMPLE = 50
 MOST_FOLDS = 10
 
@@ -172,11 +174,12 @@ def is_counter(key: str, values: Sequence[Any]) -> bool:
     """Whether the key is called like a counter, and its values behave like one."""
     if not words.counts_something(key):
         return False
-    known = [step for step in map(whole, values[:2000]) if step is not None]
+    sample = values[:TREND_SAMPLE]
+    known = [step for step in map(whole, sample) if step is not None]
     ups, downs = int((np.diff(known) > 0).sum()), int((np.diff(known) < 0).sum())
     if is_counter_or_clock(key):
         return ups > downs or len(known) == len(values) == 1
-    return ups > 0 and ups >= len(values[:2000]) / 2 + 4 * downs
+    return ups > 0 and ups >= len(sample) / 2 + 4 * downs
 
 
 def all_are(value: Any, kind: type) -> bool:

@@ -6,7 +6,14 @@ from collections import defaultdict
 
 from logbridge import _sequences
 from logbridge import _vocabulary as words
-from logbridge._plan.documents.blocks import Block, KeyPath, all_are, finite, is_counter
+from logbridge._plan.documents.blocks import (
+    TREND_SAMPLE,
+    Block,
+    KeyPath,
+    all_are,
+    finite,
+    is_counter,
+)
 
 
 def paired_with_counters(blocks: list[Block]) -> list[Block]:
@@ -51,7 +58,7 @@ class _Choice:
 
 def _rises(block: Block) -> bool:
     """As `checkpoints: [500, 1000, 1500]` does, whatever it is called."""
-    key, items = words.without_split(block.key), block.items[:2000]
+    key, items = words.without_split(block.key), block.items[:TREND_SAMPLE]
     may_count = words.may_count(key) and not (block.is_data or words.names_a_run(key.rstrip("s")))
     return (
         may_count and all_are(items, int) and _sequences.counts(finite(items), printed_first=False)

@@ -6,7 +6,15 @@ from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._parsing.looks_like_log import looks_like_log
 from logbridge._plan import evidence
-from logbridge._plan.documents.blocks import MOST_FOLDS, SAMPLE, Block, Contents, all_are, finite
+from logbridge._plan.documents.blocks import (
+    MOST_FOLDS,
+    SAMPLE,
+    TREND_SAMPLE,
+    Block,
+    Contents,
+    all_are,
+    finite,
+)
 from logbridge._plan.documents.counters import paired_with_counters
 
 LONGEST_SETTING = 8
@@ -52,7 +60,7 @@ def select(scores: dict[Block, float]) -> list[Block]:
 
 
 def progresses(block: Block) -> bool:
-    rows = block.items[:: 1 + len(block) // 2000]
+    rows = block.items[:: 1 + len(block) // TREND_SAMPLE]
     columns = [[row.get(key) for row in rows] for key in block.names[:SAMPLE] if block.is_records]
     return any(_sequences.progresses(finite(column)) for column in columns or [rows])
 

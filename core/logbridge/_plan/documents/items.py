@@ -77,14 +77,15 @@ def _report_choice(
 ) -> None:
     remarks, stated = file_of(source).remarks, source.run_keys
     remarks.plans += [_described(labels)] if len(labels) > 1 else []
-    ranked = sorted(siblings, key=lambda each: abs(evidence.score(each.votes)))
+    if stated:
+        return
+    close = [each for each in siblings if each.votes and abs(each.score) <= evidence.PLAUSIBLE]
     others: dict[str, str] = {}
-    for each in ranked if not stated else ():
-        if each.votes and abs(evidence.score(each.votes)) <= evidence.PLAUSIBLE:
-            if each.are_runs(stated):
-                others.setdefault("none", evidence.why_it_lost({}, each.votes))
-            else:
-                others.setdefault(each.paths[0][-1], evidence.why_it_lost(each.votes, {}))
+    for each in sorted(close, key=lambda each: abs(each.score)):
+        if each.are_runs(stated):
+            others.setdefault("none", evidence.why_it_lost({}, each.votes))
+        else:
+            others.setdefault(each.paths[0][-1], evidence.why_it_lost(each.votes, {}))
     for key, why in list(others.items())[:_MOST_ALTERNATIVES]:
         theirs = list(by_run(curves, siblings, [key]))
         if len(theirs) != len(labels) and mask_text(key) == key:

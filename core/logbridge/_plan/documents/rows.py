@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from logbridge import _vocabulary as words
-from logbridge._plan.documents.blocks import Block, Record, fields_of, whole
+from logbridge._plan.documents.blocks import Block, Record, fields_of, is_counter_or_clock, whole
 
 
 def reshaped(records: Iterable[Record], sample: Sequence[Record]) -> Iterable[Record]:
@@ -46,7 +46,7 @@ def _opened(record: Record, envelopes: list[str]) -> Record:
             lifted = [
                 name
                 for name in inner
-                if whole_envelope or words.key_kind(name) in ("step", "epoch", "clock")
+                if whole_envelope or is_counter_or_clock(name)
                 if row.get(name, inner[name]) == inner[name]
             ]
             row[key] = {name: value for name, value in inner.items() if name not in lifted}

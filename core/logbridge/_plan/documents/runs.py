@@ -35,13 +35,17 @@ class Siblings:
     paths: list[KeyPath]
     votes: evidence.Votes
 
+    @property
+    def score(self) -> float:
+        return evidence.score(self.votes)
+
     def is_among(self, stated: Sequence[str]) -> bool:
         return any(path[-1] in stated for path in self.paths)
 
     def are_runs(self, stated: Sequence[str]) -> bool:
         if isinstance(self.paths[0][-1], RunKey) or self.is_among(stated):
             return True
-        return "none" not in stated and evidence.score(self.votes) > 0
+        return "none" not in stated and self.score > 0
 
 
 def find_siblings(curves: list[Block], file_name: str) -> list[Siblings]:
