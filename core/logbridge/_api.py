@@ -20,6 +20,7 @@ from logbridge._migration import Migration
 from logbridge._model import Run
 from logbridge._options import Options
 from logbridge._report import Report, SourceReport
+from logbridge._trainings.sketch_cache import SavedSketches
 from logbridge._trainings.workers import Progress
 
 if TYPE_CHECKING:
@@ -68,7 +69,8 @@ def inspect(
     """
     with Command(paths, options, explain=explain) as command:
         command.downloads = False
-        for log in command.logs(command.plan(), executor, progress, even_without_runs=explain):
+        jobs = command.plan(executor, progress)
+        for log in command.logs(jobs, executor, progress, even_without_runs=explain):
             if explain:
                 add_explanation(log)
             if on_source:
@@ -98,7 +100,9 @@ def import_logs(
         raise UsageError("--into never overwrites, so it does not go with --replace")
     with Command(paths, options, _required(to), project, in_any_order=bool(into)) as command:
         command.report.dry_run = dry_run
-        jobs = command.plan()
+        if into is None and not dry_run:
+            command.survey.cache = SavedSketches(command.paths)
+        jobs = command.plan(executor, progress)
         if into is None and not replace:
             jobs, unchanged = split_unchanged(jobs, command.destinations)
             command.report.sources += unchanged
@@ -202,12 +206,13 @@ def verify(
     # They may be planned twice.
     paths = listed_paths(paths)
     with Command(paths, options, _required(to), project, in_any_order=bool(into)) as command:
-        jobs = command.plan()
+        found = command.find(walker := command.walker())
         if into is None and command.could_be_a_migration:
             with Command(paths, options, to, project, migrating=True) as again:
                 if (migration := Migration(again, executor, progress)).was_run_before():
                     migration.verify()
                     return again.report
+        jobs = command.jobs_for(found, walker, executor, progress)
         logs = command.logs(jobs, executor, progress, as_stored=into is None)
         if into is not None:
             add_into_run(logs, command.destinations, into, verifying=True)

@@ -34,6 +34,7 @@ from logbridge._runs.screening import screen_attachments
 from logbridge._secrets import mask_text
 from logbridge._source.place import Place, check_password, remote_key, scheme_of
 from logbridge._trainings.loader import Loader, given_config
+from logbridge._trainings.survey import Survey
 from logbridge._trainings.workers import Progress, load_all
 
 if TYPE_CHECKING:
@@ -101,6 +102,8 @@ class Command(ExitStack):
         for destination in self.destinations:
             destination.open()
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
+        self.survey = Survey(self.loader, self.registry)
+        self.callback(self.survey.close)
         self._taken_names: set[str] = set()
         self._no_logs: list[SourceReport] = []
 
@@ -130,11 +133,12 @@ class Command(ExitStack):
         walker.migrating = self._migrating
         return walker
 
-    def plan(
-        self, walker: Walker | None = None, paths: Sequence[str | Place] | None = None
-    ) -> list[Job]:
+    def plan(self, executor: Executor | None = None, progress: Progress | None = None) -> list[Job]:
         """Find the logs, and group and name them as jobs."""
-        walker = walker or self.walker()
+        walker = self.walker()
+        return self.jobs_for(self.find(walker), walker, executor, progress)
+
+    def find(self, walker: Walker, paths: Sequence[str | Place] | None = None) -> list[FoundLog]:
         self._taken_names, self._no_logs = set(), []
         found = discover(self.paths if paths is None else paths, walker)
         if self.options.join:
@@ -145,15 +149,26 @@ class Command(ExitStack):
         self.report.passed_over = dict(+walker.passed_over)
         self.report.passed_over_files = list(walker.near_misses)
         self._note_trackers(found)
+        return found
+
+    def jobs_for(
+        self,
+        found: list[FoundLog],
+        walker: Walker,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+    ) -> list[Job]:
         stamp = Stamper(self._stamp_context)
+        self.survey.executor, self.survey.progress = executor, _half(progress, 0)
         try:
             if self._migrating:
-                jobs = plan_migration(found, self.options, self._project, stamp)
+                jobs = plan_migration(found, self.options, self._project, stamp, self.survey)
             else:
-                jobs = plan_jobs(found, self.options, stamp)
+                jobs = plan_jobs(found, self.options, stamp, self.survey)
         except LogbridgeError as error:
             walker.fail(found[0].place, error)
             return []
+        self.survey.cache.save()
         if self.options.join and jobs:
             self._warn_of_empty_launches()
         for first in (job.inputs[0] for job in jobs if len(job.inputs) == 1):
@@ -194,7 +209,8 @@ class Command(ExitStack):
         `even_without_runs` also yields the logs that the user named and that gave none.
         With `as_stored`, a close call between plans goes as it did for the stored run.
         """
-        loaded = load_all(self.loader, jobs, self.registry, executor, progress)
+        progress = _half(progress, 1) if self.survey.has_read else progress
+        loaded = load_all(self.loader, jobs, self.registry, executor, progress, self.survey.take)
         for done, logs in enumerate(loaded, 1):
             for log in self.with_kept_plan(jobs[done - 1], logs) if as_stored else logs:
                 self.screen(log)
@@ -216,7 +232,6 @@ class Command(ExitStack):
             log.report.error, log.drafts = mask_text(describe(error)), []
 
     def _add_to_report(self, log: ParsedLog) -> None:
-        self._pass_over("other logs of the same runs", log.repeats)
         if log.no_log and not log.input.named:
             self._pass_over("no logs", 1)
             if log.near_miss:
@@ -225,7 +240,7 @@ class Command(ExitStack):
         else:
             self.report.sources.append(log.report)
         for draft in log.drafts:
-            self._claim_name(draft, log.input.name)
+            self._claim_name(draft, (draft.named_after or log.input).name)
         log.report.runs = [draft.report for draft in log.drafts]
 
     def _pass_over(self, reason: str, count: int) -> None:
@@ -309,6 +324,11 @@ class Command(ExitStack):
         for source in self._no_logs:
             self.report.sources.remove(source)
             self.warn(f"{source.path} is not joined: {source.error}")
+
+
+def _half(progress: Progress | None, which: int) -> Progress | None:
+    """Reading the logs is the first half of the work, and delivering their runs the second."""
+    return progress and (lambda done, total: progress((which * total + done) / 2, total))
 
 
 def listed_paths(paths: Paths) -> list[str | os.PathLike[str] | Log | Run]:

@@ -67,6 +67,7 @@ class Options:
     unmasked: bool = False
     run_key: Sequence[str] = ()
     epoch_length: int | None = None
+    apart: bool = False
 
     def __post_init__(self) -> None:
         for name in ("skip", "include", "exclude", "config", "plugins", "carry", "run_key"):
@@ -104,6 +105,8 @@ class Options:
             compiled(self.name_pattern)
         if self.rules is not None:
             object.__setattr__(self, "rules", str(self.rules))
+        if self.join and self.apart:
+            raise UsageError("--join and --apart do not go together")
         if self.rules and self.no_rules:
             raise UsageError("--rules and --no-rules do not go together")
         zone(self)

@@ -116,6 +116,12 @@ class RunReport:
     """The log does not state these steps, so logbridge worked them out; `steps_from` says how."""
     setting_origins: dict[str, str] = field(default_factory=dict)
     """With `explain`: where each setting came from, such as "printed at line 3"."""
+    files: list[str] = field(default_factory=list)
+    """All the logs of its training, first the one whose steps it takes."""
+    main_metric: str = ""
+    """The training loss, or else the metric with most points."""
+    outline: list[float] = field(default_factory=list)
+    """The means of up to 16 stretches of that metric."""
 
 
 @dataclass(kw_only=True)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from logbridge._secrets import mask_text
+from logbridge._vocabulary import LOG_FOLDERS, STORAGE, plain
 
 Segments = tuple[str, ...]
 
@@ -21,6 +22,7 @@ _SUFFIXES = re.compile(
     re.IGNORECASE,
 )
 _RESULT_FILE = r"(?i)(?:[a-z]+_)?(?:results?|metrics|scores)\.json"
+_MOST_PARENTS = 6
 CHECKPOINT = re.compile(r"checkpoint-(\d{1,18})")
 
 
@@ -58,6 +60,21 @@ def run_path(segments: Segments, is_folder: bool) -> Segments:
     return folders or (stem(file[0]) if file else "run",)
 
 
+def name_path(segments: Segments, is_folder: bool, root: Segments | None) -> Segments:
+    """As `run_path`, less the folders such as `logs` that no owner would call a run.
+
+    `root` is the folder that the user named. Below it, `results` and the like go too.
+    """
+    path = run_path(segments, is_folder)
+    while len(path) > 1:
+        is_a_folder = is_folder or len(path) < len(segments)
+        fillers = STORAGE if is_a_folder and root and len(path) > len(root) else LOG_FOLDERS
+        if not set(plain(path[-1]).split("_")) <= fillers:
+            break
+        path = path[:-1]
+    return path
+
+
 def _name_depth(path: Segments, root: Segments | None) -> int:
     """How many of a run path's last segments name it: all below `root`, and at least one."""
     depth = max(len(path) - len(root), 1) if root is not None else 1
@@ -77,13 +94,13 @@ def names_for_file(
         below = len(root) if root else len(full)
         paths = [(chosen, *each[below:]) for each in (path, stemmed, full)][gives_way:]
     else:
-        longer = [path[start:] for start in range(above - 1, -1, -1)]
-        detailed = [stemmed[above:], full[above:]]
-        paths = (
-            [each for each in detailed if each != path[above:]] or [full]
-            if gives_way
-            else [path[above:], *longer, *detailed, full]
-        )
+        longer = [path[start:] for start in range(above - 1, -1, -1)][:_MOST_PARENTS]
+        # Where the folder that the user named is the run's own, its name is in no other's.
+        below = min(max(above, len(root or ())), len(full) - 1)
+        detailed = [each for each in (stemmed[below:], full[below:]) if each != path[above:]]
+        is_in_storage = path != run_path(full, is_folder=False)[: len(path) + 1]
+        others = [*detailed, *longer] if is_in_storage and root else [*longer, *detailed]
+        paths = (detailed or [path[above:]]) if gives_way else [path[above:], *others]
     return [mask_text("/".join(each)) for each in paths]
 
 
@@ -138,11 +155,6 @@ def last_segment(name: str) -> str:
 def are_namesakes(name: str, other: str) -> bool:
     """Whether two runs are called alike, but for their folders and their copy numbers."""
     return last_segment(name) == last_segment(other)
-
-
-def after_takeover(name: str, old_log_name: str, new_log_name: str) -> str:
-    """The run's name once its log has taken the name of another log of the same training."""
-    return new_log_name + name[len(old_log_name) :] if name.startswith(old_log_name) else name
 
 
 def after_file(name: str, file_name: str) -> str:

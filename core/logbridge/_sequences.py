@@ -95,3 +95,11 @@ def settles(values: Numbers) -> bool:
         return False
     first, middle, last = (np.median(part) for part in np.array_split(values, 3))
     return bool(abs(middle - first) > 1.5 * abs(last - middle))
+
+
+def means(values: Numbers, count: int) -> list[float]:
+    """Of so many stretches of about equal length, or each value if there are fewer."""
+    count = min(count, len(values))
+    edges = np.arange(count + 1) * len(values) // count
+    with np.errstate(all="ignore"):
+        return list((np.add.reduceat(values, edges[:-1]) / np.diff(edges)).tolist())

@@ -102,6 +102,17 @@ _WRAPPERS = frozenset(
         "round rounds payload record evals evaluations"
     )
 )
+# These say where logs are kept, and nothing of which training they are.
+LOG_FOLDERS = frozenset(_words("log logs logdir logging tb tf tensorboard events lightning"))
+STORAGE = LOG_FOLDERS | frozenset(
+    _words("runs summaries csv output outputs results metrics history checkpoints ckpt artifacts")
+)
+_OF_ANY_JOB = frozenset(
+    _words(
+        "slurm job run out nohup stdout stderr console trainer state rate json wandb summary "
+        "checkpoint files saved"
+    )
+)
 _NO_CURVE = (
     r"(?:^|_)(?:y(?:_true|_pred|_test|_val|_score)\w*|preds?|predictions?|predicted|labels?|targets"
     r"|true|truths?|actuals?|prob(?:s|as?|abilities)|logits|confusion|conf_mat\w*|cm|matrix|weights"
@@ -217,6 +228,7 @@ says_best = _has(_BEST)
 names_a_history = _has(_HISTORY)
 is_by_class = _has(_BY_CLASS)
 is_by_fold = _has(r"(?:^|_)(?:folds?|cv|final|seeds?)(?:_[a-z]|$)")
+names_a_copy = _has(r"^(?:copy|backups?|bak|old|final|latest|last|best)$")
 names_a_run = _has(_RUN)
 names_an_example = _has(r"(?:^|_)(?:id|label|target|class|pred|prediction|y_true|y_pred)$")
 names_a_data_set = _has(r"^d?(?:train|training|val|valid|validation|eval|test)_?\d*$")
@@ -331,6 +343,13 @@ def without_split(key: str) -> str:
 def is_wrapper(key: str) -> bool:
     """A key such as `history` or `val_logs`, which names no metric and no run."""
     return set(without_split(key).split("_")) <= _WRAPPERS | {""}
+
+
+@lru_cache(maxsize=4096)
+def is_filler(word: str) -> bool:
+    """Whether a word of a path could stand in that of any training."""
+    of_any_log = word in STORAGE or word in _OF_ANY_JOB or is_wrapper(word)
+    return of_any_log or is_result(word) or is_metric(word)
 
 
 def names_a_log(file_name: str) -> bool:

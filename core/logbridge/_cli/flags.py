@@ -104,6 +104,7 @@ def _options(
         Text, flag(RUNS, "Name the run; for a folder, a prefix.", "--name", metavar="NAME")
     ] = None,
     join: Annotated[bool, flag(RUNS, "Read all the logs as one run.", "--join")] = False,
+    apart: Annotated[bool, flag(RUNS, "Never make one run of several logs.", "--apart")] = False,
     tags: Annotated[Texts, flag(RUNS, "Tag the runs.", "--tag", metavar="K=V")] = None,
     config: Annotated[Texts, flag(RUNS, "Add settings from JSON or YAML.", metavar="FILE")] = None,
     name_pattern: Annotated[

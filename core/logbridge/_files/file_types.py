@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from logbridge._run_names import stem
 from logbridge._source.place import Place
-from logbridge._vocabulary import names_a_log
+from logbridge._vocabulary import is_loss, names_a_log
 
 WEIGHTS = "weights and pickles"
 MEDIA = "data and media"
@@ -19,6 +19,7 @@ _SUFFIXES = {
 }
 _KIND_OF_SUFFIX = {suffix: kind for kind, text in _SUFFIXES.items() for suffix in text.split()}
 _SMALL_NPZ = 2**19
+_MOST_METRICS = 32
 
 
 def kind_by_name(name: str) -> str | None:
@@ -26,6 +27,15 @@ def kind_by_name(name: str) -> str | None:
     if name.endswith(".npy"):
         return None if names_a_log(stem(name)) else MEDIA
     return None if "tfevents" in name else _KIND_OF_SUFFIX.get(name.rpartition(".")[2].lower())
+
+
+def arrays_of_metrics(files: list[Place]) -> list[Place]:
+    """A training that saves each metric as an array gives them any names, but one size."""
+    arrays = [each for each in files if each.name.endswith(".npy")]
+    if len(arrays) > _MOST_METRICS:
+        return []
+    sizes = {each.size() for each in arrays if is_loss(each.name)}
+    return [each for each in arrays if sizes and kind_by_name(each.name) and each.size() in sizes]
 
 
 def kind_of(place: Place) -> str | None:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from logbridge import _run_names as run_names
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._files.jobs import Job, LogInput, NameParts
-from logbridge._files.related_files import related_files, split_in_name
-from logbridge._files.stamps import Stamper
+from logbridge._files.name_parts import name_parts_of, split_in_name
+from logbridge._files.stamps import Stamper, stamp_of_all
 from logbridge._files.walk import FoundLog
 from logbridge._options import LogOptions
 from logbridge._parsing.dialects import JsonLinesReader, TableReader
@@ -21,19 +21,8 @@ from logbridge._reader import Reader, holds_logs
 from logbridge._run_names import Segments
 from logbridge._source.place import natural
 
-# Where a run keeps what its live trackers and its launcher wrote.
-_SIDE_FOLDERS = {
-    "runs",
-    "logs",
-    "log",
-    "tb",
-    "tensorboard",
-    "tb_logs",
-    "tf_logs",
-    "wandb",
-    "mlruns",
-}
-_COMPANIONS = 32
+Grouper = Callable[[Sequence[Job]], tuple[list[list[int]], set[int]]]
+"""For jobs of one log each: which are to be read together, and which hold no run."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +33,38 @@ class _Candidate:
     name_parts: NameParts
 
     @property
-    def owns_folder(self) -> bool:
-        place = self.found.place
-        return not place.is_folder and run_names.is_generic(place.name)
+    def claim_to_the_name(self) -> tuple[object, ...]:
+        """Lowest for the log after which its training is called."""
+        place, reader = self.found.place, self.found.reader
+        owns_folder = not place.is_folder and run_names.is_generic(place.name)
+        return (
+            words.names_evaluation(self.name_parts.split),
+            reader.console and not owns_folder,
+            holds_logs(reader),
+            self.part is not None,
+            place.is_folder,
+            reader.console,
+            not owns_folder,
+            bool(self.name_parts.family) and not words.is_loss(place.name),
+            -reader.priority,
+        )
+
+    @property
+    def stands_alone(self) -> bool:
+        return self.found.options.apart or self.found.imported or self.found.place.is_stream
+
+    def alone(self, stamp: Stamper) -> Job:
+        found = self.found
+        log_input = LogInput(
+            (found.place,),
+            found.reader.name,
+            (not found.root or found.named) and not self.part,
+            part=self.part,
+            name_parts=self.name_parts,
+            options=found.options,
+            group=self.group,
+        )
+        return Job((log_input,), stamp([found], self.part))
 
     @property
     def found_by_search(self) -> bool:
@@ -60,7 +78,9 @@ class _Candidate:
         return run_names.parent_folder(self.path) if self.found_by_search and not self.part else ""
 
 
-def plan_jobs(found: Sequence[FoundLog], options: LogOptions, stamp: Stamper) -> list[Job]:
+def plan_jobs(
+    found: Sequence[FoundLog], options: LogOptions, stamp: Stamper, group: Grouper
+) -> list[Job]:
     if options.join and found:
         return [_joined(found)]
     joined: dict[object, list[FoundLog]] = defaultdict(list)
@@ -71,48 +91,64 @@ def plan_jobs(found: Sequence[FoundLog], options: LogOptions, stamp: Stamper) ->
             joined[name or log.place.segments[:-1], log.options.roots.get("join")].append(log)
     taken = {id(log) for logs in joined.values() for log in logs}
     apart = [log for log in found if id(log) not in taken]
-    return _apart(apart, stamp) + [_joined(logs, by_rule=True) for logs in joined.values()]
+    return _jobs(apart, stamp, group) + [_joined(logs, by_rule=True) for logs in joined.values()]
 
 
-def _apart(found: Sequence[FoundLog], stamp: Stamper) -> list[Job]:
-    name_parts = related_files(found)
+def _jobs(found: Sequence[FoundLog], stamp: Stamper, group: Grouper) -> list[Job]:
+    name_parts = name_parts_of(found)
     candidates = [
         _Candidate(
             log,
             part,
-            run_names.run_path(log.place.segments, log.place.is_folder),
+            _name_path(log),
             name_parts.get(log.place.shown, NameParts()),
         )
         for log in found
         for part in (log.parts if log.parts is not None else [None])
     ]
-    groups = _with_related_files(_grouped(candidates))
-    name_choices = [
-        _name_choices(candidate, gives_way=any(candidate.path == c.path for c in group[:position]))
-        for group in groups
-        for position, candidate in enumerate(group)
-    ]
-    names, choices = iter(run_names.distinct_names(name_choices)), iter(name_choices)
+    alone = [candidate.alone(stamp) for candidate in candidates]
+    sociable = [at for at, candidate in enumerate(candidates) if not candidate.stands_alone]
+    # The runs of one store are known to be different ones.
+    if len({id(candidates[at].found) for at in sociable}) < 2:
+        sociable = []
+    grouped, no_runs = group([alone[at] for at in sociable]) if sociable else ([], set())
+    no_runs = {sociable[at] for at in no_runs}
+    groups = [[sociable[at] for at in each] for each in grouped]
+    groups += [[at] for at in set(range(len(alone))).difference(sociable)]
+    groups.sort()
+    for each in groups:
+        each.sort(key=lambda at: (at in no_runs, candidates[at].claim_to_the_name))
+    inputs = _named(candidates, alone, groups, no_runs)
     return [
-        Job(
-            tuple(
-                LogInput(
-                    (c.found.place,),
-                    c.found.reader.name,
-                    (not c.found.root or c.found.named) and not c.part,
-                    next(names),
-                    c.part,
-                    name_parts=c.name_parts,
-                    name_choices=tuple(next(choices)),
-                    options=c.found.options,
-                    group=c.group,
-                )
-                for c in group
-            ),
-            stamp([c.found for c in group], group[0].part),
-        )
-        for group in groups
+        Job(tuple(inputs[at] for at in each), stamp_of_all([alone[at].stamp for at in each]))
+        for each in groups
     ]
+
+
+def _named(
+    candidates: list[_Candidate], alone: list[Job], groups: list[list[int]], no_runs: set[int]
+) -> dict[int, LogInput]:
+    """A log gives way to another of its run's folder, and a copy of a tracker's run to that."""
+    choices: dict[int, list[str]] = {}
+    for group in groups:
+        seen: set[object] = set()
+        for at in group:
+            candidate = candidates[at]
+            place = candidate.found.place
+            key = candidate.part or run_names.run_path(place.segments, place.is_folder)
+            gives_way = key in seen or (not candidate.part and candidate.path in seen)
+            choices[at] = _name_choices(candidate, gives_way)
+            seen |= {key, candidate.path}
+    taken: set[str] = set()
+    names: dict[int, str] = {}
+    for turn in ([at for at in choices if at not in no_runs], sorted(no_runs)):
+        names |= zip(
+            turn, run_names.distinct_names([choices[at] for at in turn], taken), strict=True
+        )
+    return {
+        at: replace(alone[at].inputs[0], name=name, name_choices=tuple(choices[at]))
+        for at, name in names.items()
+    }
 
 
 def _joined(found: Sequence[FoundLog], *, by_rule: bool = False) -> Job:
@@ -123,7 +159,7 @@ def _joined(found: Sequence[FoundLog], *, by_rule: bool = False) -> Job:
             f"--join needs plain logs, and {store.place.shown} is a store of {store.reader.name}"
         )
     first = logs[0].place
-    path = run_names.run_path(first.segments, first.is_folder)
+    path = _name_path(logs[0])
     options = logs[0].options
     if by_rule and options.roots.get("name") is None:
         name = name_choices_for(logs[0], None)[0]
@@ -159,96 +195,23 @@ def _can_read(reader: Reader, detected: Reader) -> bool:
     return reader is detected or (detected.generic and alike)
 
 
-def _grouped(candidates: list[_Candidate]) -> list[list[_Candidate]]:
-    """Candidates with the same run path, together with the side logs in their folder."""
-    groups: dict[object, list[_Candidate]] = defaultdict(list)
-    for index, candidate in enumerate(candidates):
-        is_a_result = run_names.is_checkpoint_result(candidate.found.place.segments)
-        alone = (candidate.found.root is None and not is_a_result) or candidate.part is not None
-        groups[index if alone else candidate.path].append(candidate)
-    for group in groups.values():
-        group.sort(
-            key=lambda c: (
-                c.found.reader.console,
-                holds_logs(c.found.reader),
-                not c.owns_folder,
-                -c.found.reader.priority,
-            )
-        )
-
-    companions: dict[object, list[object]] = defaultdict(list)
-    for key, group in groups.items():
-        if group[0].found.root and (owner := _owner(group[0], groups)):
-            companions[owner].append(key)
-    for folder, keys in companions.items():
-        # A stray `summary.csv` above a whole archive must not pull it all into one job.
-        if folder in groups and len(keys) <= _COMPANIONS:
-            for key in keys:
-                groups[folder] += groups.pop(key)
-    return _with_captures(list(groups.values()))
-
-
-def _with_captures(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
-    """A console log may repeat any structured log beside it, so they are read together."""
-    by_folder: dict[object, list[list[_Candidate]]] = defaultdict(list)
-    for index, group in enumerate(groups):
-        first = group[0]
-        plain_file = first.found.root and first.part is None and not first.found.place.is_folder
-        by_folder[first.found.place.segments[:-1] if plain_file else index].append(group)
-    merged = []
-    for beside in by_folder.values():
-        beside.sort(key=lambda group: group[0].found.reader.console)
-        mixed = beside[0][0].found.reader.console != beside[-1][0].found.reader.console
-        together = [candidate for group in beside for candidate in group]
-        merged += [together] if mixed and len(together) <= _COMPANIONS else beside
-    position = {id(group[0]): index for index, group in enumerate(groups)}
-    return sorted(merged, key=lambda group: position[id(group[0])])
-
-
-def _with_related_files(groups: list[list[_Candidate]]) -> list[list[_Candidate]]:
-    """Files of one family are read together, the training's own first."""
-    group_of_family: dict[str, int] = {}
-    merged: dict[int, list[list[_Candidate]]] = defaultdict(list)
-    for index, group in enumerate(groups):
-        names = [candidate.name_parts.family for candidate in group if candidate.name_parts.family]
-        first_group = next(
-            (group_of_family[name] for name in names if name in group_of_family), index
-        )
-        group_of_family |= dict.fromkeys(names, first_group)
-        merged[first_group].append(group)
-
-    def rank(group: list[_Candidate]) -> tuple[bool, bool]:
-        return words.names_evaluation(group[0].name_parts.split), not words.is_loss(
-            group[0].found.place.name
-        )
-
-    return [[c for group in sorted(each, key=rank) for c in group] for each in merged.values()]
-
-
-def _owner(candidate: _Candidate, groups: dict[object, list[_Candidate]]) -> Segments | None:
-    """For a log in `runs/` or the like: the folder above whose own log it may repeat."""
-    segments = candidate.found.place.segments
-    for depth in range(len(segments) - 1, max(len(segments) - 6, 0), -1):
-        folder = segments[:depth]
-        beside = depth == len(segments) - 1 and candidate.found.reader.console
-        if folder != candidate.path and (beside or segments[depth] in _SIDE_FOLDERS):
-            rivals = groups.get(folder, ())
-            if any(not rival.found.reader.console for rival in rivals):
-                return folder
-    return None
-
-
 def name_choices_for(log: FoundLog, part: str | None) -> list[str]:
     """What the log's run could be called, shortest first."""
-    path = run_names.run_path(log.place.segments, log.place.is_folder)
+    path = _name_path(log)
     return _name_choices(_Candidate(log, part, path, NameParts()), gives_way=False)
+
+
+def _name_path(log: FoundLog) -> Segments:
+    root = log.root.segments if log.root else None
+    return run_names.name_path(log.place.segments, log.place.is_folder, root)
 
 
 def _name_choices(candidate: _Candidate, gives_way: bool) -> list[str]:
     found, part, options = candidate.found, candidate.part, candidate.found.options
     if found.parts is not None and part is not None:
         alone = len(found.parts) == 1 and not found.root
-        return run_names.names_for_stored_run(found.parts[part], part, options.name, alone=alone)
+        names = run_names.names_for_stored_run(found.parts[part], part, options.name, alone=alone)
+        return names[gives_way:]
     # A rule's name stands for its path, as that of --name does for the path that was given.
     root = options.roots.get("name") or (found.root.segments if found.root else None)
     return run_names.names_for_file(

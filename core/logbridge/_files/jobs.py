@@ -59,6 +59,11 @@ class LogInput:
     """Only in a migration."""
 
     @property
+    def run_id(self) -> str:
+        """Its tracker's id. A serial number or a sheet's name is unique only in its store."""
+        return self.part if self.part and len(self.part) >= 8 and self.part.isalnum() else ""
+
+    @property
     def shown(self) -> str:
         more = len(self.places) - 1
         return (

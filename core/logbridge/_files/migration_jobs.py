@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from logbridge import _run_names as run_names
-from logbridge._files.job_list import name_choices_for, plan_jobs
+from logbridge._files.job_list import Grouper, name_choices_for, plan_jobs
 from logbridge._files.jobs import Job, LogInput, MigrationTarget
 from logbridge._files.stamps import Stamper
 from logbridge._files.walk import FoundLog
@@ -33,7 +33,11 @@ class _TrackerRun:
 
 
 def plan_migration(
-    found: Sequence[FoundLog], options: LogOptions, project: str | None, stamp: Stamper
+    found: Sequence[FoundLog],
+    options: LogOptions,
+    project: str | None,
+    stamp: Stamper,
+    group: Grouper,
 ) -> list[Job]:
     """A job for each run, with every parent before its children."""
     runs = [
@@ -51,12 +55,12 @@ def plan_migration(
         for run in generation:
             run.name_choices = _name_choices(run)
             by_project[run.project].append(run)
-        for its_project, group in by_project.items():
-            names = run_names.distinct_names([m.name_choices for m in group], taken[its_project])
-            for run, name in zip(group, names, strict=True):
+        for its_project, its_runs in by_project.items():
+            names = run_names.distinct_names([m.name_choices for m in its_runs], taken[its_project])
+            for run, name in zip(its_runs, names, strict=True):
                 run.name = name
         jobs += (_job(run, stamp) for run in generation)
-    plain = plan_jobs([log for log in found if log.placements is None], options, stamp)
+    plain = plan_jobs([log for log in found if log.placements is None], options, stamp, group)
     migration = MigrationTarget(project=project)
     return jobs + [
         replace(

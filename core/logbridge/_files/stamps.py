@@ -31,6 +31,13 @@ class Stamper:
         return hashlib.sha256((ascii((states, contexts)) + more).encode()).hexdigest()[:16]
 
 
+def stamp_of_all(stamps: Sequence[str]) -> str:
+    """For logs that are read together."""
+    if len(stamps) == 1 or not all(stamps):
+        return min(stamps)
+    return hashlib.sha256("".join(stamps).encode()).hexdigest()[:16]
+
+
 def _states(logs: Sequence[FoundLog]) -> list[object]:
     try:
         states = [

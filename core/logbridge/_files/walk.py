@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from logbridge._files.archives import archive_kind, open_archive
 from logbridge._files.detect import detect
-from logbridge._files.file_types import kind_of
+from logbridge._files.file_types import arrays_of_metrics, kind_of
 from logbridge._files.folder_cache import FolderCache, State, state_of
 from logbridge._files.near_misses import near_miss
 from logbridge._options import LogOptions, carried
@@ -92,6 +92,7 @@ class Walker:
     """The folders that were searched."""
     migrating: bool = False
     _seen: set[str] = field(default_factory=set)
+    _metric_arrays: set[str] = field(default_factory=set)
     _real_folders: dict[str, str] = field(default_factory=dict)
 
     def for_a_second_look(self) -> Walker:
@@ -176,7 +177,9 @@ class Walker:
                 if place.is_folder:
                     if log := self._folder_log(source, root, claimed):
                         yield log
-                    for child in reversed(self._children(source)):
+                    children = self._children(source)
+                    self._metric_arrays.update(each.shown for each in arrays_of_metrics(children))
+                    for child in reversed(children):
                         (links if child.is_link else pending).append(child)
                 elif _ARCHIVE.fullmatch(place.name):
                     pending += self._archive(source)
@@ -190,6 +193,9 @@ class Walker:
         return Source(LogFile(place, self.rules.options_at(place).encoding), named=named)
 
     def _detect(self, source: Source, readers: list[Loaded[Reader]]) -> Reader | None:
+        if file_of(source).place.shown in self._metric_arrays:
+            # Its company speaks for it as the user would.
+            source = Source(file_of(source), named=True)
         return detect(source, readers, self.rules.options_at(file_of(source).place), self.warn)
 
     def _children(self, folder: Source) -> list[Place]:
@@ -236,7 +242,7 @@ class Walker:
 
     def _file_log(self, source: Source, root: Place) -> FoundLog | None:
         place, cache = file_of(source).place, self.cache
-        kind = None if source.named else kind_of(place)
+        kind = None if source.named or place.shown in self._metric_arrays else kind_of(place)
         readers = [r for r in self.registry.readers if not kind or r.origin != "logbridge"]
         log = None
         if readers and cache:

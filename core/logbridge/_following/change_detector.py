@@ -17,6 +17,7 @@ from logbridge._files.folder_cache import FolderCache, State, state_of
 from logbridge._files.jobs import Job
 from logbridge._files.walk import Detection, SearchCache
 from logbridge._following.globs import FollowedPath
+from logbridge._following.sketches import FollowedSketches
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place, scheme_of
 from logbridge._source.source import Source
@@ -45,6 +46,8 @@ class ChangeDetector:
         self._has_urls = len(self._patterns) < len(texts)
         self._outside_readers = command.registry.outside_readers
         self._cache = SearchCache(FolderCache(self._bulk_kind))
+        self._sketches = command.survey.cache = FollowedSketches()
+        command.survey.keeps_logs = False
         self._walker = command.walker()
         self._named: set[str] = set()
         self._always: list[_File] = []
@@ -69,6 +72,9 @@ class ChangeDetector:
             changed[file.detection.place.path] = file.detection
             if not file.detection.log and file not in self._newest:
                 self._newest.append(file)
+        # A log that had only just begun may now show whose it is.
+        if self._sketches.has_young(changed):
+            return None
         return set(changed) if all(map(self._still_holds, changed.values())) else None
 
     def plan(self, *, afresh: bool = False) -> list[Job]:
@@ -76,6 +82,7 @@ class ChangeDetector:
         command, cache, began = self._command, self._cache, time.thread_time()
         if afresh:
             cache.listings.clear()
+            self._sketches.refresh_all = True
         named = [
             Detection(place, None, state_of(place.path), None)
             for place in self._named_places()
@@ -86,7 +93,7 @@ class ChangeDetector:
         command.report.sources.clear()
         self._walker = command.walker()
         self._walker.cache = cache
-        jobs = command.plan(self._walker, self._paths)
+        jobs = command.jobs_for(command.find(self._walker, self._paths), self._walker)
         self._track(named)
         rest = max((time.thread_time() - began) / _RETRY_SHARE, _SHORTEST_RETRY)
         self._plan_at = time.monotonic() + rest if command.report.sources else float("inf")

@@ -86,6 +86,7 @@ class Draft:
     is_first_of_its_log: bool = True
     name_choices: tuple[str, ...] = ()
     """The names that its log could give it, shortest first."""
+    named_after: LogInput | None = None
     by_epoch: bool = False
     """Its steps count epochs."""
     epochs: Epochs | None = None
@@ -167,7 +168,7 @@ class ParsedLog:
     drafts: list[Draft] = field(default_factory=list)
     no_log: bool = False
     near_miss: str = ""
-    """Why it was passed over, although a reader found numbers in it."""
+    """Why it was passed over, although a reader found numbers in it. Its drafts may join others."""
     crashed: bool = False
     """Its error is a bug in the reader, and no fault of the input."""
     console: bool = False
@@ -177,10 +178,12 @@ class ParsedLog:
     account: list[Tally] = field(default_factory=list)
     fixes: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
     """By the text of a doubt, the flags that may settle it."""
-    repeats: int = 0
-    """How many other logs of the same training were passed over for this one."""
+    has_cells: bool = False
+    """It is a notebook, whose runs may be of one training."""
+    is_part_of_others: bool = False
+    """Some of what it holds has gone into the run of another log."""
     superfluous: list[tuple[Place, ...]] = field(default_factory=list)
-    """Those repeats that can never add to it, so that `--follow` need not watch them."""
+    """Logs of the same training that add nothing, so that `--follow` need not watch them."""
 
 
 def points_digest(run: Run) -> int:

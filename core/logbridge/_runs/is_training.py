@@ -29,19 +29,24 @@ _MANY = 20
 _HUNDREDS = 200
 _EPISODES = "it starts again and again with no loss, as an agent's trajectories do"
 _BY_ITEM = "its rows are of different models, folds or examples, and not of one training"
+_SCHEDULE = "it holds a schedule, and no result"
 _NO_PROGRESS = "nothing in it progresses as a training's results do"
 
 
 class TrainingSigns:
     """What one table shows for and against being a training."""
 
-    def __init__(self, table: Table, metrics: list[Column], axis: Axis, file_name: str) -> None:
+    def __init__(
+        self, table: Table, metrics: list[Column], axis: Axis, file_name: str, in_evaluation: bool
+    ) -> None:
         self._table, self._metrics, self._axis = table, metrics, axis
         self._labels = [column for column in table.columns if self._names_rows(column)]
         self._counter = self._named_counter()
         # A training may well learn nothing, so a file's name can speak for it.
-        held_out = words.names_evaluation(file_name)
-        self._called_a_log = words.names_a_log(file_name) and not held_out
+        self._is_held_out = words.names_evaluation(file_name) or (
+            in_evaluation and not words.split_word(file_name)
+        )
+        self._called_a_log = words.names_a_log(file_name) and not self._is_held_out
         self._is_generic = is_generic(file_name)
         self._called_a_history = words.names_a_history(file_name)
         self._called_a_training = self._called_a_log and (
@@ -69,6 +74,8 @@ class TrainingSigns:
             return False
         if any(words.is_loss(key) or words.is_learning_rate(key) for key in curves):
             return True
+        if self._is_held_out and "episode" in counter and not _progress(results):
+            return False
         by_epoch = "epoc" in counter or self._table.in_any_order
         if results and (by_epoch or any(map(words.split_word, results))):
             return True
@@ -86,7 +93,11 @@ class TrainingSigns:
                 self._called_a_log
                 or too_short_to_tell
                 or _progress(curves) > 0
-                or (is_reward and size >= _HUNDREDS and not self._axis.inferred)
+                or (
+                    is_reward
+                    and size >= _HUNDREDS
+                    and not (self._axis.inferred or self._is_held_out)
+                )
             )
         if only_a_step:
             return (
@@ -187,10 +198,19 @@ def why_no_log(drafts: Sequence[Draft]) -> str:
     trains = any(words.is_loss(name) or words.split_word(name) for name in names)
     if len(drafts) >= _FEW and by_step and is_brief_or_nameless and not trains:
         return _EPISODES
+    if all(words.is_learning_rate(name) or words.counts_something(name) for name in names):
+        return _SCHEDULE
     passing = sum(draft.report.points for draft in drafts if not draft.why_no_training)
     if 2 * passing >= sum(draft.report.points for draft in drafts):
         return ""
     return next(draft.why_no_training for draft in drafts if draft.why_no_training)
+
+
+def may_be_a_part(drafts: Sequence[Draft]) -> bool:
+    """Whether a file that is no training by itself may hold some curves of one."""
+    report = drafts[0].report
+    is_a_curve = report.first_step != report.last_step
+    return len(drafts) == 1 and is_a_curve and drafts[0].why_no_training != _BY_ITEM
 
 
 def why_text_is_no_log(drafts: Sequence[Draft]) -> str:

@@ -50,6 +50,8 @@ class RunBuilder:
     name_parts: NameParts = field(default_factory=NameParts)
     file_to_judge: str | None = None
     """The file's name, if it was found in a folder and must look like a training."""
+    lies_in_an_evaluation: bool = False
+    """Its folder is called `eval` or the like."""
     arrivals: Callable[[Ints], Floats] | None = None
     """For a followed pipe, when its lines arrived."""
     texts: Sequence[Source] = ()
@@ -69,7 +71,7 @@ class RunBuilder:
         starts, keep = apply_policy(steps, points, resets, self.options.on_restart)
         clock = self._clock(reading, resets)
         signs = self.file_to_judge and TrainingSigns(
-            reading.logged, metrics, axis, self.file_to_judge
+            reading.logged, metrics, axis, self.file_to_judge, self.lies_in_an_evaluation
         )
         name_after_file(metrics, self.name_parts)
         is_a_part = bool(self.name_parts.family)

@@ -4,18 +4,38 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from logbridge import _sequences
 from logbridge import _vocabulary as words
 from logbridge._files.jobs import Job, LogInput
+from logbridge._files.near_misses import NAME_IT
 from logbridge._options import (
     carried,
 )
-from logbridge._run_names import group_of
+from logbridge._run_names import group_of, names_within_log
 from logbridge._runs.attachments import attach_logs, number_attachments
-from logbridge._runs.draft import Draft, ParsedLog
+from logbridge._runs.draft import Draft, ParsedLog, main_metric_name
 from logbridge._source.place import scheme_of
 
+_OUTLINE = 16
 
-def finish_logs(logs: list[ParsedLog], job: Job) -> None:
+
+def name_runs(log: ParsedLog, log_input: LogInput) -> None:
+    """`log_input` has the name, which is chosen once it is known which logs have runs."""
+    log.input, chosen = log_input, log_input.options.name
+    names = names_within_log(
+        (log_input.name if chosen else draft.run.name or log_input.name, draft.own_label)
+        for draft in log.drafts
+    )
+    for draft, name in zip(log.drafts, names, strict=True):
+        draft.run, draft.named_after = replace(draft.run, name=name), log_input
+
+
+def finish_logs(logs: list[ParsedLog], job: Job) -> list[ParsedLog]:
+    """Returns the logs that the report tells of."""
+    logs = [log for log in logs if log.drafts or not log.is_part_of_others]
+    for log in logs:
+        if log.near_miss and log.drafts:
+            log.drafts, log.no_log, log.report.error = [], True, log.near_miss.removesuffix(NAME_IT)
     for log in logs:
         if log.input.options.only_certain and log.drafts and log.report.doubts:
             codes = ", ".join(dict.fromkeys(doubt.code for doubt in log.report.doubts))
@@ -34,11 +54,13 @@ def finish_logs(logs: list[ParsedLog], job: Job) -> None:
     for log in logs:
         for draft in log.drafts:
             draft.is_first_of_its_log = draft is log.drafts[0]
-            draft.name_choices = log.input.name_choices
+            named_after = draft.named_after or log.input
+            draft.name_choices = named_after.name_choices
             draft.is_remote = bool(scheme_of(log.input.places[0].shown))
-            _set_group_and_parent(draft, log.input)
+            _set_group_and_parent(draft, named_after)
             _finish_attachments(draft, log.input)
             _finish_report(draft)
+    return logs
 
 
 def _set_group_and_parent(draft: Draft, log_input: LogInput) -> None:
@@ -76,3 +98,6 @@ def _finish_report(draft: Draft) -> None:
     usual_first = sorted(run.config, key=words.is_hyperparameter, reverse=True)
     report.config = {key: run.config[key] for key in usual_first}
     report.status, report.group = run.status, run.group or None
+    if run.metrics:
+        report.main_metric = main_metric_name(run)
+        report.outline = _sequences.means(run.metrics[report.main_metric].values, _OUTLINE)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,12 @@ from logbridge._options import (
 from logbridge._parsing.text.account import Account
 from logbridge._plan.engine import Engine
 from logbridge._plugins import Registry, load_registry
-from logbridge._reader import Reader, is_tracker
+from logbridge._reader import Reader, holds_logs, is_tracker
 from logbridge._records.checkpoint_steps import in_logged_order, with_checkpoint_steps
 from logbridge._records.collect import Collector
 from logbridge._records.settings import given_settings
 from logbridge._report import SourceReport, plural
-from logbridge._run_names import names_within_log, stem
+from logbridge._run_names import stem
 from logbridge._runs import doubts
 from logbridge._runs.account import complete_account, tallies_by_key, tallies_left_out
 from logbridge._runs.attachments import assign_attachments
@@ -39,7 +40,7 @@ from logbridge._runs.draft import Draft, FileRead, ParsedLog
 from logbridge._runs.from_run import draft_from_run
 from logbridge._runs.head_and_tail import read_head_and_tail
 from logbridge._runs.inner_logs import inner_logs, read_inner_logs
-from logbridge._runs.is_training import why_no_log, why_text_is_no_log
+from logbridge._runs.is_training import may_be_a_part, why_no_log, why_text_is_no_log
 from logbridge._runs.run_builder import RunBuilder
 from logbridge._runs.setting_precedence import OutsideSettings, merge_settings
 from logbridge._secrets import mask_text
@@ -47,9 +48,12 @@ from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Remarks
 from logbridge._source.source import Source, file_of
 from logbridge._trainings.data_reader import DataReader
-from logbridge._trainings.finish import finish_logs
+from logbridge._trainings.finish import finish_logs, name_runs
 from logbridge._trainings.fixes import try_fixes
-from logbridge._trainings.several_files import join_launches, merge_related_logs
+from logbridge._trainings.grouping import unite
+from logbridge._trainings.joining import join_logs
+from logbridge._trainings.sketches import Sketch, sketch_of
+from logbridge._trainings.traces import traces_of
 
 
 @dataclass(frozen=True)
@@ -64,20 +68,45 @@ class Loader:
     in_any_order: bool = False
     """A step that goes back is no restart, as when checkpoints are evaluated for `--into`."""
 
-    def in_worker(self, job: Job) -> list[ParsedLog]:
-        return self.load(job, _worker_registry(tuple(self.plugins), self.command))
-
     def load(
-        self, job: Job, registry: Registry, on_read: Callable[[int], None] | None = None
+        self,
+        job: Job,
+        registry: Registry | None = None,
+        on_read: Callable[[int], None] | None = None,
+        read: Sequence[ParsedLog | None] = (),
     ) -> list[ParsedLog]:
-        logs = [self._log(each, registry, on_read) for each in job.inputs]
-        for log in (log for log in logs if any(log.fixes.values())):
-            try_fixes(log, lambda other: self._log(other, registry, None))
-        logs = (
-            join_launches(logs, job.inputs[0].options) if job.joined else merge_related_logs(logs)
-        )
-        finish_logs(logs, job)
-        return logs
+        """A worker gives no registry. `read` has those of the job's logs that are already read."""
+        logs = [
+            log or self._settled_log(log_input, registry, on_read)
+            for log_input, log in zip_longest(job.inputs, read)
+        ]
+        for log, log_input in zip(logs, job.inputs, strict=True):
+            name_runs(log, log_input)
+        with np.errstate(all="ignore"):
+            if job.joined:
+                logs = join_logs(logs, job.inputs[0].options)
+            else:
+                unite(logs)
+        return finish_logs(logs, job)
+
+    def survey(
+        self,
+        log_input: LogInput,
+        registry: Registry | None = None,
+        on_read: Callable[[int], None] | None = None,
+    ) -> tuple[ParsedLog, list[Sketch]]:
+        log = self._settled_log(log_input, registry, on_read)
+        with np.errstate(all="ignore"):
+            return log, [sketch_of(trace) for trace in traces_of([log])]
+
+    def _settled_log(
+        self, log_input: LogInput, registry: Registry | None, on_read: Callable[[int], None] | None
+    ) -> ParsedLog:
+        readers = registry or _worker_registry(tuple(self.plugins), self.command)
+        log = self._log(log_input, readers, on_read)
+        if any(log.fixes.values()) and not log.near_miss:
+            try_fixes(log, lambda other: self._log(other, readers, None))
+        return log
 
     def _log(
         self, log_input: LogInput, registry: Registry, on_read: Callable[[int], None] | None
@@ -92,6 +121,7 @@ class Loader:
                 else DataReader()
             )
             log.console, log.generic, log.rewrites = reader.console, reader.generic, reader.rewrites
+            log.has_cells = holds_logs(reader)
             with np.errstate(all="ignore"):  # Logs hold infinities, whose differences are NaN.
                 self._read(log, reader, registry, remarks, on_read)
             if remarks.asks_to_rename:
@@ -159,10 +189,11 @@ class Loader:
             why_no_training := judge(log.drafts)
         ):
             log.near_miss = why_no_training + NAME_IT
-            raise NotALogError(why_no_training)
-        self._name_and_describe(log, reader, registry, sources, remarks)
+            if reader.console or not may_be_a_part(log.drafts):
+                raise NotALogError(why_no_training)
+        self._describe(log, reader, registry, sources, remarks)
 
-    def _name_and_describe(
+    def _describe(
         self,
         log: ParsedLog,
         reader: Reader,
@@ -170,7 +201,7 @@ class Loader:
         sources: list[Source],
         remarks: Remarks,
     ) -> None:
-        """Give each run its name, its settings, and what its mark will say of the log."""
+        """Give each run its settings, and what its mark will say of the log."""
         log_input, options, place = log.input, log.input.options, log.input.places[0]
         config = given_config(tuple(options.config), options.encoding, self.command)
         reads_surroundings = self.reads_surroundings and not (
@@ -182,19 +213,14 @@ class Loader:
         read = tuple(
             FileRead(f.place, f.size, f.digest.hexdigest()[:32]) for f in map(file_of, sources)
         )
-        names = names_within_log(
-            (log_input.name if options.name else draft.run.name or log_input.name, draft.own_label)
-            for draft in log.drafts
-        )
         flags = flags_affecting_points(options, reader.name)
         if adding := _adding_reader(registry, reader, options):
             flags |= flags_affecting_points(options, adding.name)
-        for draft, name in zip(log.drafts, names, strict=True):
+        for draft in log.drafts:
             merge_settings(draft, outside)
             is_running = log_input.growing and not draft.has_ending
             draft.run = replace(
                 draft.run,
-                name=name,
                 source=place.origin + (f" [{log_input.part}]" if log_input.part else ""),
                 status="running" if is_running else draft.run.status,
             )
@@ -203,6 +229,7 @@ class Loader:
                 for fingerprint in draft.fingerprints
             ]
             draft.flags = dict(flags)
+            draft.report.files = [each.shown for each in log_input.places]
             draft.code_checksum, draft.has_doubts = registry.code_of(reader), bool(remarks.doubts)
             draft.plugin = registry.plugin_of(reader)
 
@@ -233,11 +260,9 @@ class Loader:
             builder.texts = sources
         builder.arrivals = file_of(sources[0]).place.arrivals if len(sources) == 1 else None
         if self._must_look_like_training(log.input, reader) and not reader.console:
-            name = stem(sources[0].name)
-            # Beside `train_loss.csv`, the name of `val_loss.csv` speaks for it too.
-            builder.file_to_judge = (
-                f"train_{words.without_split(name)}" if builder.name_parts.split else name
-            )
+            builder.file_to_judge = stem(sources[0].name)
+            folder = "".join(log.input.places[0].segments[-2:-1])
+            builder.lies_in_an_evaluation = words.names_evaluation(folder)
         by_key = self.explain and account.is_empty
         drafts: list[Draft] = []
         lines = max((int(table.lines[-1]) for table in tables), default=0)

@@ -16,6 +16,8 @@ from logbridge_plugins.readers.trainer_state import trainer_rows
 _ENTRY = re.compile(r"'([^']{1,200})': ('[^']*'|\w[\w.]*\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|[^,}]*)")
 _DICT = re.compile(r"\{'(?:\w{0,80}loss|eval_[^']{1,200}|train_runtime)': ")
 _STATED = re.compile(r"(Total optimization steps|Num Epochs) = ([\d,]{1,15})$")
+# Epochs are printed to two decimals, so lines that are nearer than this may show the same one.
+_COARSE = 0.025
 _STEP_KEYS = ("global_step/max_steps", "global_step", "step")
 
 
@@ -55,7 +57,8 @@ def items(source: Source) -> Iterator[Item]:
 
 def _launches(source: Source) -> Iterator[Launch]:
     launch = Launch()
-    epoch, closed = 0.0, False
+    epoch, trained, stride, closed = 0.0, 0.0, 0.0, False
+    has_repeats = False
     for line in console_lines(source):
         if line.bar:
             if line.bar.total and not line.text:
@@ -72,6 +75,11 @@ def _launches(source: Source) -> Iterator[Launch]:
         elif logged := _logged(line.text, source):
             if not math.isnan(logged.epoch) and not logged.closes:
                 again = logged.epoch < epoch and (logged.trains or closed)
+                if logged.trains:
+                    # A resume may repeat just one line. Other ranks repeat them all.
+                    again |= logged.epoch == trained and stride > _COARSE and not has_repeats
+                    has_repeats |= logged.epoch == trained and not again
+                    stride, trained = (logged.epoch - trained) * bool(trained), logged.epoch
                 if len(launch) and (again or (closed and logged.trains)):
                     following = launch.split_off()
                     yield launch

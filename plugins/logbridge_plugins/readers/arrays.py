@@ -64,6 +64,17 @@ class Arrays(Reader):
             yield from nested_items(_plain(arrays, source), source)
 
 
+def _without_padding(array: Any, key: str, source: Source) -> Any:
+    """An array is often made for all epochs, and stays zero where training did not get to."""
+    if array.ndim != 1 or array.dtype.kind != "f":
+        return array
+    filled = np.trim_zeros(array, "b")
+    if len(array) - len(filled) < 2 or 10 * (filled % 1 == 0).sum() >= len(filled):
+        return array
+    source.leave_out(f"{key or source.name} (zeros after its last value)", len(array) - len(filled))
+    return filled
+
+
 class _TooLargeError(LogbridgeError):
     pass
 
@@ -127,6 +138,7 @@ def _plain(arrays: dict[str, Any], source: Source, most: int | None = None) -> A
         if array.ndim > 2 or array.dtype.kind not in "fiubUV":
             source.leave_out(f"{key or source.name} (no curve)", array.size)
             continue
+        array = _without_padding(array, key, source)
         cells = array[(slice(most),) * array.ndim].tolist()
         if array.dtype.names and array.ndim == 1:
             cells = [dict(zip(array.dtype.names, row, strict=True)) for row in cells]

@@ -61,9 +61,14 @@ class EventFiles(Reader):
         for group in source.shared(file_groups) if source.is_folder else [FileGroup([source])]:
             first = next((f for f in group.files if not ADDED_FILE.fullmatch(f.name)), None)
             media = _media_collector(source)
+            ends: dict[str, int] = {}
             for file in group.files:
                 events, lost, only_cut = _read(file, media)
                 curves = events.series()
+                if closing := _evaluated_again(curves, ends, file):
+                    yield Facts(summary=closing)
+                    continue
+                ends |= {tag: each.steps[-1] for tag, each in curves.items()}
                 for kind, count in events.left_out.items():
                     source.leave_out(kind, count)
                 yield from _items(group, events, curves, first=file is first)
@@ -85,6 +90,19 @@ class EventFiles(Reader):
         # Otherwise it would pass for a run that logged nothing.
         if damage and not has_scalars:
             raise LogbridgeError(f"no scalar of it can be read: {damage}")
+
+
+def _evaluated_again(
+    curves: dict[str, Series], ends: dict[str, int], file: Source
+) -> dict[str, float]:
+    """A Trainer that evaluates its best model after training logs that at the last step again."""
+    has_ended = "train/train_runtime" in ends and not (is_ours(file) or file.migrating)
+    known = [tag for tag in curves if tag.startswith("eval/") and tag in ends]
+    if not (has_ended and known) or any(len(each) > 1 for each in curves.values()):
+        return {}
+    if any(curves[tag].steps[0] != ends[tag] for tag in known):
+        return {}
+    return {f"final {tag}": each.values[0] for tag, each in curves.items() if tag != "train/epoch"}
 
 
 def _event_files(source: Source) -> list[Source]:

@@ -23,6 +23,8 @@ _BOX = "|│┃║"
 _NUMBER_CELL = r"(?:\w+\()?\0(?: ?/ ?\0)?(?: ?[A-Za-z%]{1,3})?\)?\*?"
 _BOXED_PAIR = rf"[{_BOX}] *([^\0{_BOX}]*[^\W\d][^\0{_BOX}]*?) *[{_BOX}] *\0%? *[{_BOX}]"
 _CELL = r"\S+(?:(?<=[\0\d]) +(?:m?s|%|[KMG]i?B)(?!\S))?"
+# As in `0.31  <- best` and `0.31 *saved*`, which only some of a table's rows have.
+_REMARK = r" +(?:[<(\[*]|[^\0-\x7f\w│┃║])[^\0|│┃║]{0,30}$"
 _NO_VALUE = {*ABSENT, "no log", "...", "*"}
 # A rule, an empty line or another table's header may stand between a header and its first row.
 _LINES_ABOVE = 4
@@ -81,7 +83,7 @@ def with_counters_of_boxes(streams: list[Stream], scan: Scan, source: Source) ->
 
 def as_row(parts: Sequence[str]) -> TableRow | None:
     """The line's cells, if they are numbers but for a label or two."""
-    outline = NUMBER.join(parts[::2])
+    outline = re.sub(_REMARK, "", NUMBER.join(parts[::2]))
     separator = next((s for s in (*_BOX, "\t", ",", ";") if s in outline), " ")
     cells = _cells(outline, separator)
     numbers = sum(bool(re.fullmatch(_NUMBER_CELL, cell)) for cell in cells)

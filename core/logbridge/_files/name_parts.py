@@ -1,4 +1,4 @@
-"""Files whose names differ only by a split or a metric, and so may be parts of one training."""
+"""The split and the metric that a log's path gives it, where others differ only in those."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from logbridge._run_names import stem
 from logbridge._source.place import Place
 
 
-def related_files(found: Sequence[FoundLog]) -> dict[str, NameParts]:
+def name_parts_of(found: Sequence[FoundLog]) -> dict[str, NameParts]:
     """By path, each file that has a relative, as `train_loss.npy` has in `val_loss.npy`."""
     members: dict[str, dict[str, NameParts]] = defaultdict(dict)
     for log in found:
@@ -45,12 +45,16 @@ def split_in_name(log: FoundLog) -> str:
 
 
 def _may_have_related_files(log: FoundLog) -> bool:
-    return log.reader.generic and not log.reader.console and len(log.place.segments) > 1
+    is_plain = log.reader.generic and not log.reader.console
+    is_events = log.place.is_folder and log.parts is None and not log.imported
+    return (is_plain or is_events) and len(log.place.segments) > 1
 
 
 def _name_parts(place: Place) -> NameParts:
     *folders, name = place.segments
-    split = words.split_word(folders.pop() if folders[-1].lower() in words.SPLITS else stem(name))
+    split = words.split_word(words.plain(stem(name)))
+    if folders[-1].lower() in words.SPLITS:
+        split = words.split_word(folders.pop())
     parts = words.without_split(stem(name)).split("_")
     parts = [part for part in parts if not words.is_wrapper(part)]
     metric = [part for part in parts if words.is_result(part) or words.is_metric(part)]

@@ -1,0 +1,180 @@
+"""From the logs of a job to one run for each training."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from itertools import combinations, product
+
+from logbridge._files.neighbours import below_common_folder, copied_folders, nest
+from logbridge._runs.draft import ParsedLog
+from logbridge._trainings.candidates import candidate_pairs
+from logbridge._trainings.checkpoints import is_result_of_one, with_results, without_stale_copies
+from logbridge._trainings.launches import with_launches_joined
+from logbridge._trainings.merge import add_alongside, drop_from
+from logbridge._trainings.parts import with_parts_joined
+from logbridge._trainings.placing import on_steps_of
+from logbridge._trainings.sketches import sketch_of
+from logbridge._trainings.traces import Trace, are_near, doubt_about, subjects, traces_of
+from logbridge._trainings.verdicts import Kind, Verdict, compare
+
+# Up to this many, comparing all pairs costs less than an index.
+_FEW = 8
+
+
+def unite(logs: list[ParsedLog]) -> None:
+    """Leaves each training in the one log whose steps it takes."""
+    if (len(logs) == 1 and not logs[0].has_cells) or logs[0].input.options.apart:
+        return
+    _drop_empty_copies(logs)
+    traces = traces_of(logs)
+    results = list(filter(is_result_of_one, traces))
+    traces = without_stale_copies([trace for trace in traces if not is_result_of_one(trace)])
+    traces = sorted(with_launches_joined(traces), key=_as_base)
+    traces = sorted(map(_merged, _Trainings(traces).groups()), key=_as_base)
+    for trace in with_results(with_parts_joined(traces), results):
+        trace.draft.merged_files.pop(trace.namer.name, None)
+        if trace.namer.name != trace.draft.run.name:
+            trace.draft.merged_files[trace.draft.run.name] = trace.draft.run.source
+        trace.draft.run = replace(trace.draft.run, name=trace.namer.name)
+        trace.draft.named_after = trace.namer.input
+
+
+def _drop_empty_copies(logs: list[ParsedLog]) -> None:
+    """A tracker's run with no metrics is known only by its id."""
+    seen = {log.input.run_id for log in logs if log.drafts and log.drafts[0].run.metrics}
+    for log in (each for each in logs if each.drafts and not each.drafts[0].run.metrics):
+        if log.input.run_id and log.input.run_id in seen:
+            log.drafts, log.is_part_of_others = [], True
+        seen.add(log.input.run_id)
+
+
+def _as_base(trace: Trace) -> tuple[object, ...]:
+    """Lowest for the trace whose steps and names the run takes. Little of it changes with time."""
+    log, draft = trace.log, trace.draft
+    return (
+        bool(log.near_miss),
+        trace.only_evaluates,
+        trace.is_partial,
+        draft.numbered,
+        log.console,
+        bool(log.input.part),
+        trace.is_tracked,
+        draft.by_epoch,
+        not trace.is_history,
+        trace.namer.rank,
+    )
+
+
+class _Trainings:
+    """Joins the surest pairs first, and never two traces that contradict each other."""
+
+    def __init__(self, traces: list[Trace]) -> None:
+        self._traces = traces
+        self._order = {trace: position for position, trace in enumerate(traces)}
+        self._group = {trace: [trace] for trace in traces}
+        self._compare = cache(compare)
+        self._copied: set[object] = set()
+
+    def groups(self) -> list[list[tuple[Trace, Verdict]]]:
+        pairs = [
+            (one, other)
+            for one, other in self._pairs()
+            if one.log is not other.log or one.log.has_cells
+        ]
+        for one, other in pairs:
+            if self._verdict(one, other).kind is Kind.COPIES and one.log is not other.log:
+                self._copied.add(copied_folders(one.path, other.path))
+        pairs.sort(key=lambda pair: self._sureness(*pair))
+        for one, other in pairs:
+            if self._verdict(one, other).kind in (Kind.SAME, Kind.COPIES):
+                self._join(self._group[one], self._group[other])
+        self._remark_on(pairs)
+        groups = {id(self._group[trace]): self._group[trace] for trace in self._traces}
+        return [self._in_order(group) for group in groups.values()]
+
+    def _pairs(self) -> Iterable[tuple[Trace, Trace]]:
+        traces = self._traces
+        if len(traces) <= _FEW:
+            return combinations(traces, 2)
+        found = candidate_pairs(
+            [sketch_of(trace) for trace in traces], [t.log.input for t in traces]
+        )
+        return ((traces[one], traces[other]) for one, other in sorted(found))
+
+    def _verdict(self, one: Trace, other: Trace) -> Verdict:
+        verdict = self._compare(*sorted((one, other), key=self._order.__getitem__))
+        is_copied = (
+            verdict.kind is Kind.TWINS and copied_folders(one.path, other.path) in self._copied
+        )
+        return replace(verdict, kind=Kind.COPIES) if is_copied else verdict
+
+    def _sureness(self, one: Trace, other: Trace) -> tuple[object, ...]:
+        """Of two trainings with one seed, a log is of the one that lies nearer."""
+        verdict = self._verdict(one, other)
+        paths = one.telling_path, other.telling_path
+        names = subjects(*paths)
+        is_exact = verdict.abandoned is None
+        return (
+            not is_exact,
+            not are_near(*paths),
+            not nest(*names),
+            -verdict.bits,
+            len(names[0] ^ names[1]),
+            sum(map(len, below_common_folder(*paths))),
+        )
+
+    def _join(self, ours: list[Trace], theirs: list[Trace]) -> None:
+        kinds = (self._verdict(one, other).kind for one, other in product(ours, theirs))
+        if ours is not theirs and not any(kind in (Kind.APART, Kind.TWINS) for kind in kinds):
+            ours += theirs
+            self._group |= dict.fromkeys(theirs, ours)
+
+    def _remark_on(self, pairs: list[tuple[Trace, Trace]]) -> None:
+        told: set[int] = set()
+        for one, other in pairs:
+            ours, theirs, kind = (
+                self._group[one],
+                self._group[other],
+                self._verdict(one, other).kind,
+            )
+            if ours is theirs or id(theirs) in told or other.log.near_miss:
+                continue
+            if kind is Kind.TWINS and len(one.main) > 2:
+                other.draft.report.notes.append(
+                    f"it has the values of {one.shown}, as a rerun with the same seed would"
+                )
+                told.add(id(theirs))
+            elif kind is Kind.MAYBE and len(ours) == len(theirs) == 1:
+                doubt_about(other, one, "it may be of the same training as")
+                told.add(id(theirs))
+
+    def _in_order(self, group: list[Trace]) -> list[tuple[Trace, Verdict]]:
+        """The best first, and then each after one with which it shares a curve."""
+        waiting = sorted(group, key=self._order.__getitem__)
+        ordered = [(waiting.pop(0), Verdict(Kind.SAME))]
+        while waiting:
+            ordered.append(
+                next(
+                    (trace, verdict)
+                    for trace, (known, _) in product(waiting, ordered)
+                    if (verdict := self._verdict(trace, known)).kind in (Kind.SAME, Kind.COPIES)
+                )
+            )
+            waiting.remove(ordered[-1][0])
+        return ordered
+
+
+def _merged(group: list[tuple[Trace, Verdict]]) -> Trace:
+    for stale, step in filter(None, (verdict.abandoned for _, verdict in group)):
+        drop_from(stale, step)
+    (whole, _), *others = group
+    for other, _ in others:
+        placed = on_steps_of(whole, other, by_values=True)
+        is_finer = placed.keeps_own_steps or len(whole.main) < min(2, len(other.main) - 1)
+        if is_finer and not (other.draft.numbered or other.log.near_miss):
+            whole, other = other, whole
+            placed = on_steps_of(whole, other, by_values=True)
+        add_alongside(whole, other, placed)
+    return whole
