@@ -5,6 +5,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ QUIET_SDKS = {
     "WANDB_BASE_URL": "http://127.0.0.1:9",
     "WANDB_MODE": "offline",
 }
+_CACHE = tempfile.TemporaryDirectory()
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ def measure(command: list[object], fresh: Path | None = None) -> Cost:
     began = time.perf_counter()
     # An installed package has its bytecode cached, so a checkout must be allowed to cache too.
     env = os.environ | QUIET_SDKS | {"PYTHONDONTWRITEBYTECODE": ""}
+    env["XDG_CACHE_HOME"] = _CACHE.name
     process = subprocess.Popen(
         list(map(str, command)), stdout=subprocess.DEVNULL, env=env, cwd=fresh
     )

@@ -95,12 +95,14 @@ def names_for_file(
         paths = [(chosen, *each[below:]) for each in (path, stemmed, full)][gives_way:]
     else:
         longer = [path[start:] for start in range(above - 1, -1, -1)][:_MOST_PARENTS]
-        # Where the folder that the user named is the run's own, its name is in no other's.
+        # A run that is named after the user's folder lends that name to no other.
         below = min(max(above, len(root or ())), len(full) - 1)
-        detailed = [each for each in (stemmed[below:], full[below:]) if each != path[above:]]
-        is_in_storage = path != run_path(full, is_folder=False)[: len(path) + 1]
-        others = [*detailed, *longer] if is_in_storage and root else [*longer, *detailed]
-        paths = (detailed or [path[above:]]) if gives_way else [path[above:], *others]
+        detailed = [
+            each[below:]
+            for each in (stemmed, full)
+            if each[below:] != path[above:] and each[-1].lower() not in LOG_FOLDERS
+        ]
+        paths = (detailed or [path[above:]]) if gives_way else [path[above:], *longer, *detailed]
     return [mask_text("/".join(each)) for each in paths]
 
 

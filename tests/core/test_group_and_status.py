@@ -76,8 +76,8 @@ def test_a_job_that_crashed_before_its_first_point_is_named():
 
 
 def test_a_runs_group_is_its_parent_folder_for_life():
-    for path in ("all/bob/sweep/a/log.jsonl", "all/b.jsonl"):
-        write(path, losses(range(9)))
+    for scale, path in enumerate(("all/bob/sweep/a/log.jsonl", "all/b.jsonl"), 1):
+        write(path, losses(range(9), scale))
     report = logbridge.import_logs("all", "tensorboard")
     assert {run.name: run.group for run in report.runs} == {"bob/sweep/a": "bob/sweep", "b": "all"}
     assert logbridge.inspect("all/b.jsonl").runs[0].group is None

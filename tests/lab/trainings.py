@@ -65,9 +65,12 @@ class Training:
 
     def scalars(self, name, step, values):
         for tag, value in values.items():
-            event = Event(wall_time=self.clock.tick(), step=step)
-            event.summary.value.add(tag=tag, simple_value=value)
-            yield from self.append(name, record(event))
+            yield from self.append(name, self.event(step, tag, value))
+
+    def event(self, step, tag, value):
+        event = Event(wall_time=self.clock.tick(), step=step)
+        event.summary.value.add(tag=tag, simple_value=value)
+        return record(event)
 
     def begin_events(self, folder):
         name = f"{folder}/events.out.tfevents.{int(self.clock.tick())}.node7"

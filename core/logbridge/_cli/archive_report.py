@@ -1,4 +1,4 @@
-"""The report on many logs: what needs a person first, then what many share, then totals."""
+"""The report on many logs: what needs a person first, then the runs, their notes, and totals."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from logbridge import Report
 from logbridge._cli import summary
 from logbridge._cli.repeated_messages import Hints, alike
+from logbridge._cli.run_list import print_runs
 from logbridge._cli.terminal import fail, say, warn
 from logbridge._cli.wording import listed, plural
 
-_RUNS_IN_FULL = 20
+_RUNS_IN_FULL = 3
 _LOGS_IN_FULL = 10
 _DOUBTS_OF_A_CODE = 20
 _KINDS_OF_NOTE = 20
@@ -36,6 +37,8 @@ def print_problems(report: Report) -> None:
 
 def print_results(report: Report, *, verifying: bool) -> None:
     hints, notes = Hints(), alike(_notes(report))
+    if not verifying:
+        print_runs(report)
     for run in report.runs:
         for outcome in (o for o in run.outcomes if o.action in ("differs", "absent")):
             say(label=run.name)

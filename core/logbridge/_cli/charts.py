@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from logbridge import Series
 
@@ -10,9 +11,9 @@ _LEVELS = "▁▂▃▄▅▆▇█"
 _BRAILLE_DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
 
 
-def sparkline(series: Series, width: int) -> str:
+def sparkline(values: ArrayLike, width: int) -> str:
     """`!` stands for a stretch with NaN or an infinity."""
-    stretches = np.array_split(series.values, min(width, len(series)))
+    stretches = np.array_split(values, min(width, np.size(values)))
     with np.errstate(all="ignore"):
         means = np.array([stretch.mean() for stretch in stretches])
     finite = np.isfinite(means)

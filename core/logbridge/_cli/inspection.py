@@ -14,6 +14,7 @@ from logbridge._cli.archive_report import is_archive
 from logbridge._cli.charts import plot, sparkline
 from logbridge._cli.explain import print_explanation
 from logbridge._cli.repeated_messages import Hints
+from logbridge._cli.run_list import print_runs
 from logbridge._cli.runner import Runner
 from logbridge._cli.terminal import printable, say, stdout_error
 from logbridge._cli.wording import listed
@@ -53,7 +54,7 @@ class Inspection:
             if self.plot:
                 self._has_plotted |= _print_plot(run, self.plot)
             else:
-                _print_run(source, report, run, self._hints)
+                _print_run(source, report, run, self._hints, self.explain)
         if self.explain:
             print_explanation(source, runs)
         if stdout_error():
@@ -66,6 +67,7 @@ class Inspection:
             ranking = logbridge.rank_runs(report.runs, self.sort)
             print_table(ranking, all_metrics=bool(self.options.include))
         elif is_archive(report) and not self.plot:
+            print_runs(report)
             say(f"{len(report.runs):,} runs; --table compares them, a row each")
         summary.print_passed_over(report)
         if self.plot and report.runs and not self._has_plotted:
@@ -73,10 +75,13 @@ class Inspection:
             raise UsageError(f'--plot: there is no metric "{self.plot}"; choose from {names}')
 
 
-def _print_run(source: SourceReport, report: RunReport, run: Run, hints: Hints) -> None:
+def _print_run(
+    source: SourceReport, report: RunReport, run: Run, hints: Hints, explain: bool
+) -> None:
     summary.print_run(source, report, hints)
     if report is source.runs[0]:
-        for guess in source.guesses:
+        has_choices = explain or source.alternatives or source.doubts
+        for guess in source.guesses if has_choices else ():
             say(f"  guess: {hints.once(guess)}")
         for section in source.rules:
             say(f"  rules: {section}")
@@ -115,7 +120,9 @@ def _print_metrics(report: RunReport, run: Run) -> None:
                 f"{metric.points:,}",
                 "..".join(map(str, steps)),
                 *(f"{value:.4g}" for value in (metric.last, metric.min, metric.max)),
-                "(summary)" if metric.summary else sparkline(series[metric.name], _SPARKLINE),
+                "(summary)"
+                if metric.summary
+                else sparkline(series[metric.name].values, _SPARKLINE),
             ]
         )
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]

@@ -13,6 +13,7 @@ from typing import get_args
 from logbridge import AttachmentKind, Difference, Doubt, Outcome, Report, RunReport, SourceReport
 from logbridge._cli.ledger import print_ledger
 from logbridge._cli.repeated_messages import Hints
+from logbridge._cli.run_list import main_curve
 from logbridge._cli.terminal import fail, say, warn
 from logbridge._cli.wording import listed, plural
 
@@ -92,6 +93,8 @@ def print_results(report: Report, *, verifying: bool = False) -> None:
         if source.read:
             for run in source.runs:
                 print_run(source, run, hints)
+                if len(run.outline) > 1:
+                    say(f"  {main_curve(run)}")
                 for outcome in run.outcomes:
                     print_outcome(outcome, report.dry_run, hints)
     print_ending(report, verifying=verifying)
@@ -115,6 +118,8 @@ def print_ending(report: Report, *, verifying: bool) -> None:
 
 def print_run(source: SourceReport, run: RunReport, hints: Hints) -> None:
     say(f"  ({source.path}, read as {source.reader})", label=run.name)
+    if others := [file for file in run.files if file not in source.path]:
+        say(f"  with {listed(others, 5)}")
     say(f"  {_extent(run)}")
     if run.metrics:
         say(f"  steps: {run.steps_from}; times: {run.times_from}")

@@ -35,7 +35,7 @@ def arrays_of_metrics(files: list[Place]) -> list[Place]:
     if len(arrays) > _MOST_METRICS:
         return []
     sizes = {each.size() for each in arrays if is_loss(each.name)}
-    return [each for each in arrays if sizes and kind_by_name(each.name) and each.size() in sizes]
+    return [each for each in arrays if sizes and each.size() in sizes]
 
 
 def kind_of(place: Place) -> str | None:

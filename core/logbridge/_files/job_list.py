@@ -39,12 +39,12 @@ class _Candidate:
         owns_folder = not place.is_folder and run_names.is_generic(place.name)
         return (
             words.names_evaluation(self.name_parts.split),
+            not owns_folder,
             reader.console and not owns_folder,
             holds_logs(reader),
             self.part is not None,
             place.is_folder,
             reader.console,
-            not owns_folder,
             bool(self.name_parts.family) and not words.is_loss(place.name),
             -reader.priority,
         )
@@ -118,7 +118,7 @@ def _jobs(found: Sequence[FoundLog], stamp: Stamper, group: Grouper) -> list[Job
     groups.sort()
     for each in groups:
         each.sort(key=lambda at: (at in no_runs, candidates[at].claim_to_the_name))
-    inputs = _named(candidates, alone, groups, no_runs)
+    inputs = _named(candidates, alone, no_runs)
     return [
         Job(tuple(inputs[at] for at in each), stamp_of_all([alone[at].stamp for at in each]))
         for each in groups
@@ -126,25 +126,23 @@ def _jobs(found: Sequence[FoundLog], stamp: Stamper, group: Grouper) -> list[Job
 
 
 def _named(
-    candidates: list[_Candidate], alone: list[Job], groups: list[list[int]], no_runs: set[int]
+    candidates: list[_Candidate], alone: list[Job], no_runs: set[int]
 ) -> dict[int, LogInput]:
     """A log gives way to another of its run's folder, and a copy of a tracker's run to that."""
     choices: dict[int, list[str]] = {}
-    for group in groups:
-        seen: set[object] = set()
-        for at in group:
-            candidate = candidates[at]
-            place = candidate.found.place
-            key = candidate.part or run_names.run_path(place.segments, place.is_folder)
-            gives_way = key in seen or (not candidate.part and candidate.path in seen)
-            choices[at] = _name_choices(candidate, gives_way)
-            seen |= {key, candidate.path}
+    seen: set[object] = set()
+    turns: dict[tuple[bool, bool], list[int]] = defaultdict(list)
+    claims = [(at in no_runs, each.claim_to_the_name) for at, each in enumerate(candidates)]
+    for at in sorted(range(len(alone)), key=claims.__getitem__):
+        key = alone[at].inputs[0].run_id or (candidates[at].path, candidates[at].part)
+        choices[at] = _name_choices(candidates[at], gives_way=key in seen)
+        turns[at in no_runs, key in seen].append(at)
+        seen.add(key)
     taken: set[str] = set()
     names: dict[int, str] = {}
-    for turn in ([at for at in choices if at not in no_runs], sorted(no_runs)):
-        names |= zip(
-            turn, run_names.distinct_names([choices[at] for at in turn], taken), strict=True
-        )
+    for turn in (sorted(turns[each]) for each in sorted(turns)):
+        chosen = run_names.distinct_names([choices[at] for at in turn], taken)
+        names |= zip(turn, chosen, strict=True)
     return {
         at: replace(alone[at].inputs[0], name=name, name_choices=tuple(choices[at]))
         for at, name in names.items()

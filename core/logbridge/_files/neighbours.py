@@ -9,7 +9,7 @@ from itertools import takewhile
 from operator import eq
 
 from logbridge import _vocabulary as words
-from logbridge._run_names import Segments, is_generic, stem
+from logbridge._run_names import Segments, stem
 
 Subject = frozenset[str]
 
@@ -85,7 +85,7 @@ def lie_side_by_side(one: Segments, other: Segments) -> bool:
     for pair in zip(one, other, strict=True):
         ours, theirs = (_without_copy_words(words_in(stem(name))) for name in pair)
         is_a_copy = not (ours and theirs) or (ours == theirs and len({*map(words_in, pair)}) > 1)
-        is_any_log = pair == files and all(map(is_generic, files))
+        is_any_log = pair == files and not subject_of(tuple(map(stem, files)))
         if pair[0] != pair[1] and not (is_a_copy or is_any_log):
             differences.add(without_numbers(frozenset(ours) ^ frozenset(theirs)))
     return bool(differences) and len(differences - {frozenset()}) <= 1

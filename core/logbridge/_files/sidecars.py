@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from logbridge._run_names import is_left_out_of_names, stem
+from logbridge._run_names import is_left_out_of_names, name_path, stem
 from logbridge._source.place import Place
 
 # As far as `0/tensorboard/default/version_0/` lies below the folder of a Hydra job.
 _HYDRA_DEPTH = 4
+_CONFIG_DEPTH = 3
+_CONFIGS = ["config.yaml", "config.yml", "config.json", "args.json", "hparams.yaml"]
 # As in job-7.out, job.o7, stdout.txt and output_7.log.
 _OUT = r"(?:(?<![a-z])|(?<=std))out(?:put)?(?![a-z])|(?<=\.)o(?=\d+(?:[.-]\d+)?$)"
 
@@ -44,6 +46,27 @@ def find_sidecars(log: Place, names: Sequence[str]) -> Iterator[Place]:
                 yield found
         if not is_left_out_of_names(holder.name):
             return
+
+
+def find_config_around(log: Place) -> Iterator[Place]:
+    """For a log with no sidecar: the files of its run or its sweep, the likeliest first."""
+    # Each look would be a request.
+    if log.fs is not None and not log.members:
+        return
+    folders = list(islice(log.folders_above(), _CONFIG_DEPTH))
+    home = len(name_path(log.segments, log.is_folder, log.segments[:1]))
+    run = log.segments[home - 1] if home < len(log.segments) or log.is_folder else stem(log.name)
+    named = [f"{run}.yaml", f"{run}.yml", f"{run}_config.json", f"{run}_config.yaml"]
+    wanted = [(folder, named) for folder in folders[:1]]
+    for folder in folders:
+        depth = len(folder.segments)
+        wanted += [(folder, _CONFIGS)] if depth >= home - 1 and folder is not folders[0] else []
+        for name in ("configs", "config", "logs") if depth == home else ("configs", "config"):
+            if (beside := folder.find(name)) and beside.is_folder:
+                wanted.append((beside, [*named, f"{run}.json", *_CONFIGS * (depth == home)]))
+    for folder, names in wanted:
+        found = (each for each in map(folder.find, names) if each and not each.is_folder)
+        yield from (each for each in found if each.path != log.path)
 
 
 def find_hydra_files(log: Place) -> list[Place]:

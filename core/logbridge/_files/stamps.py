@@ -6,8 +6,14 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
-from logbridge._files.sidecars import find_error_file, find_hydra_files, find_sidecars
+from logbridge._files.sidecars import (
+    find_config_around,
+    find_error_file,
+    find_hydra_files,
+    find_sidecars,
+)
 from logbridge._files.walk import FoundLog
 from logbridge._options import LogOptions
 from logbridge._source.place import Place
@@ -45,7 +51,7 @@ def _states(logs: Sequence[FoundLog]) -> list[object]:
             for log in logs
             for place in (
                 *(log.files or [log.place]),
-                *find_sidecars(log.place, log.reader.sidecars),
+                *_files_of_settings(log),
                 *find_hydra_files(log.place),
                 *filter(None, [find_error_file(log.place)]),
             )
@@ -55,6 +61,11 @@ def _states(logs: Sequence[FoundLog]) -> list[object]:
         # The read that follows will report what is wrong with the file.
         return []
     return [] if any(modified is None for _, _, modified in states) else list(states)
+
+
+def _files_of_settings(log: FoundLog) -> list[Place]:
+    beside = list(find_sidecars(log.place, log.reader.sidecars))
+    return beside or list(islice(find_config_around(log.place), bool(log.reader.sidecars)))
 
 
 def file_states(place: Place) -> Iterator[tuple[str, object, object]]:

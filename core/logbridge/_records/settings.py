@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from logbridge import _limits
 from logbridge._errors import LogbridgeError, UsageError, describe
-from logbridge._files.sidecars import find_hydra_files, find_sidecars
+from logbridge._files.sidecars import find_config_around, find_hydra_files, find_sidecars
 from logbridge._parsing.printed.commands import override
 from logbridge._parsing.settings import plain_data, settings
 from logbridge._secrets import MASK, is_secret_key, mask, mask_text
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import Source
+from logbridge._vocabulary import is_hyperparameter
 
 
 class Setting(NamedTuple):
@@ -68,6 +71,15 @@ def sidecar_settings(
             clash = str(merged.get(key, setting).value) != str(setting.value)
             merged[f"{place.name.rpartition('.')[0]}.{key}" if clash else key] = setting
     return merged
+
+
+def settings_around(log: Place, encoding: str) -> dict[str, Setting]:
+    """A file further away may be any program's, so it must have a usual hyperparameter."""
+    for place in islice(find_config_around(log), 1):
+        with suppress(LogbridgeError, OSError):
+            found = stated_by(f"in {place.shown}", settings(Source(LogFile(place, encoding))))
+            return found if any(map(is_hyperparameter, found)) else {}
+    return {}
 
 
 def hydra_settings(log: Place, encoding: str, warn: Callable[[str], None]) -> dict[str, Setting]:

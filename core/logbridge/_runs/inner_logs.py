@@ -13,6 +13,7 @@ from logbridge._options import LogOptions, hand_to
 from logbridge._plugins import Registry
 from logbridge._reader import Reader, holds_logs
 from logbridge._runs.draft import Draft, points_digest
+from logbridge._runs.is_training import only_evaluates
 from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Remarks, Tally
 from logbridge._source.source import Source, file_of
@@ -72,6 +73,9 @@ def read_inner_logs(
             parts[-1] = read_part(parts[-1].label, parts[-1].text + text)
         else:
             parts.append(part)
+    if any(map(_trains, parts)):
+        others += [part for part in parts if not _trains(part)]
+        parts = list(filter(_trains, parts))
     for at, part in enumerate(parts):
         if closing := [
             each for each in part.followed_by if re.search(words.RESULT_IN_TEXT, each.text)
@@ -91,6 +95,8 @@ def read_inner_logs(
         file_of(outer).remarks.account += _labelled(lenient)
         if lenient.drafts and _only_scores(lenient):
             outer.leave_out("cells with only a score or two")
+        elif lenient.drafts and part.drafts and not _trains(lenient):
+            outer.leave_out("cells with scores that do not progress, as an evaluation's")
         elif lenient.drafts:
             names = ", ".join(list(lenient.drafts[0].run.metrics)[:3])
             message = (
@@ -121,6 +127,11 @@ def _curves(part: _Part) -> list[int]:
 def _only_scores(part: _Part) -> bool:
     """As of `model.evaluate` on two data sets: no counter, and no curve to speak of."""
     return all(draft.numbered and (draft.report.last_step or 0) < 2 for draft in part.drafts)
+
+
+def _trains(part: _Part) -> bool:
+    """Beside a training, scores by example or by episode are its evaluation."""
+    return not all(map(only_evaluates, part.drafts))
 
 
 def _carries_on(part: _Part, earlier: _Part, options: LogOptions) -> bool:

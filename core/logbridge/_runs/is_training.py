@@ -224,6 +224,15 @@ def why_text_is_no_log(drafts: Sequence[Draft]) -> str:
     return _NO_PROGRESS
 
 
+def only_evaluates(draft: Draft) -> bool:
+    """Whether it has no loss of a training, no epochs, and nothing that goes anywhere."""
+    curves = {name: series.values for name, series in draft.run.metrics.items()}
+    if "epoc" in draft.report.steps_from.lower() or any(map(words.is_loss, curves)):
+        return False
+    is_long = max(map(len, curves.values()), default=0) >= _HUNDREDS
+    return not (is_long or _progress({k: v for k, v in curves.items() if not _only_accumulates(k)}))
+
+
 def _results(curves: Curves) -> Curves:
     """A curve that is called only `train` or `val` is one too."""
     return {

@@ -9,7 +9,13 @@ from typing import Any
 from logbridge._options import LogOptions
 from logbridge._reader import Reader
 from logbridge._records.path_settings import assigned_in, matched_by
-from logbridge._records.settings import Setting, hydra_settings, sidecar_settings, stated_by
+from logbridge._records.settings import (
+    Setting,
+    hydra_settings,
+    settings_around,
+    sidecar_settings,
+    stated_by,
+)
 from logbridge._run_names import stem
 from logbridge._runs.draft import Draft
 from logbridge._source.place import Place
@@ -22,7 +28,7 @@ class OutsideSettings:
     """The settings that a log has from outside its own content."""
 
     above: Settings
-    """From its folders' names, and from Hydra."""
+    """From a parent's config, its folders' names, and Hydra."""
     beside: Settings
     """From files such as `args.json`."""
     in_name: Settings
@@ -44,7 +50,9 @@ class OutsideSettings:
         path = place.segments if place.data is None else place.data.name.split("/")
         *folders, name = path or ("",)
         name = name if place.is_folder else stem(name)
-        above: dict[str, Setting] = {}
+        beside = sidecar_settings(place, reader.sidecars, options.encoding, warn)
+        looks_around = reader.sidecars and reads_surroundings and not beside
+        above = settings_around(place, options.encoding) if looks_around else {}
         for folder in [*folders, name] if place.is_folder else folders:
             above |= stated_by("in the path", assigned_in(folder))
         above |= hydra_settings(place, options.encoding, warn)
@@ -53,7 +61,7 @@ class OutsideSettings:
             warn(f"--name-pattern {options.name_pattern!r} does not match its path")
         return cls(
             above if reads_surroundings else {},
-            sidecar_settings(place, reader.sidecars, options.encoding, warn),
+            beside,
             stated_by(
                 "in the path",
                 {} if place.is_folder or not reads_surroundings else assigned_in(name),

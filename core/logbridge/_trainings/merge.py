@@ -117,6 +117,9 @@ def stand_for(whole: Trace, other: Trace) -> None:
     borrow_settings(draft, theirs, other.shown)
     whole.namer = min(whole.namer, other.namer, key=lambda namer: namer.rank)
     other.log.drafts.remove(theirs)
+    if not other.log.drafts:
+        tallies = other.log.account
+        whole.log.account += [replace(each, within=each.within or other.shown) for each in tallies]
     other.log.is_part_of_others = True
     whole.changed()
 
@@ -309,4 +312,3 @@ def _take_remarks(whole: Trace, other: Trace) -> None:
     source.skipped_lines += other.log.report.skipped_lines
     for what, number in other.log.report.left_out.items():
         source.left_out[what] = source.left_out.get(what, 0) + number
-    whole.log.account += [replace(each, within=each.within or name) for each in other.log.account]

@@ -104,12 +104,22 @@ class Trace:
     def only_evaluates(self) -> bool:
         results = [name for name in self.draft.run.metrics if words.is_result(name)]
         splits = [words.names_evaluation(name) for name in results if words.split_word(name)]
-        return bool(splits) and all(splits) and not any(map(_is_training_loss, results))
+        return bool(splits) and all(splits) and not self._has_a_training_loss
 
     @property
     def is_partial(self) -> bool:
         """It lacks a training loss, so it may be one of several files that a training wrote."""
-        return bool(self.log.near_miss) or not any(map(_is_training_loss, self.draft.run.metrics))
+        return bool(self.log.near_miss) or not self._has_a_training_loss
+
+    @property
+    def _has_a_training_loss(self) -> bool:
+        """A bare `perplexity` in `validation.csv` is none."""
+        return any(
+            words.lower_is_better(name)
+            and not words.names_evaluation(name)
+            and (words.split_word(name) or not self.lies_in_an_evaluation)
+            for name in self.draft.run.metrics
+        )
 
     @property
     def _has_its_writers_name(self) -> bool:
@@ -168,7 +178,3 @@ def are_near(one: Segments, other: Segments) -> bool:
 def are_written_alike(one: Trace, other: Trace) -> bool:
     ours, theirs = one.draft.run, other.draft.run
     return ours.reader == theirs.reader and ours.metrics.keys() == theirs.metrics.keys()
-
-
-def _is_training_loss(name: str) -> bool:
-    return bool(words.lower_is_better(name)) and not words.names_evaluation(name)

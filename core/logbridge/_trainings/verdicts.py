@@ -75,9 +75,12 @@ def _are_of_two_splits(one: Trace, other: Trace, ours: Curve, theirs: Curve) -> 
 
 
 def compare(one: Trace, other: Trace) -> Verdict:
-    ids = one.log.input.run_id, other.log.input.run_id
-    if all(ids) and len(one.log.drafts) == 1 and one.draft.run.reader == other.draft.run.reader:
-        return Verdict(Kind.COPIES if ids[0] == ids[1] else Kind.APART)
+    ids = one.log.input.part, other.log.input.part
+    if all(ids) and one.draft.run.reader == other.draft.run.reader:
+        if ids[0] != ids[1]:
+            return Verdict(Kind.APART)
+        if one.log.input.run_id and len(one.log.drafts) == 1:
+            return Verdict(Kind.COPIES)
     if _are_named_apart(one, other):
         return Verdict(Kind.APART)
     is_alike = are_written_alike(one, other)
@@ -109,7 +112,7 @@ def compare(one: Trace, other: Trace) -> Verdict:
         return Verdict(Kind.APART)
     if is_alike and len(best.same) > 1 and (timings or _have_one_clock(one, other, best)):
         return Verdict(Kind.COPIES, bits)
-    if is_alike and _lie_side_by_side(one, other):
+    if (is_alike or _are_of_one_sweep(one, other)) and _lie_side_by_side(one, other):
         return Verdict(Kind.TWINS, bits)
     if bits < _bits_needed(one, other, best):
         is_whole = (
@@ -160,6 +163,15 @@ def _contradicts(found: Alignment, is_alike: bool) -> bool:
     lengths = sorted((len(found.one), len(found.other)))
     strides = [np.diff(each.series.steps[:2]).tolist() for each in (found.one, found.other)]
     return bool(len(found.same)) and (strides[0] == strides[1] or 3 * lengths[0] > 2 * lengths[1])
+
+
+def _are_of_one_sweep(one: Trace, other: Trace) -> bool:
+    """One writer's logs under two names, of which one has a metric more, or other flags."""
+    ours, theirs = one.draft, other.draft
+    keys = (frozenset(each.run.metrics) for each in (ours, theirs))
+    is_one_writer = ours.run.reader == theirs.run.reader and not one.log.console
+    is_alike = is_one_writer and (nest(*keys) or ours.flags != theirs.flags)
+    return is_alike and not nest(*subjects(one.telling_path, other.telling_path))
 
 
 def _lie_side_by_side(one: Trace, other: Trace) -> bool:
@@ -240,7 +252,7 @@ def _settings_differ(one: Trace, other: Trace, is_alike: bool) -> bool:
         if all(type(each[key]) in (int, float) for each in (ours, theirs))
         and not np.isclose(ours[key], theirs[key], rtol=0.01, atol=0)
         and not any(
-            each.draft.setting_origins.get(key, "").endswith(("json", "yaml"))
+            each.draft.setting_origins.get(key, "").endswith(("json", "yaml", "yml"))
             for each in (one, other)
         )
     )

@@ -79,7 +79,8 @@ def _launches(source: Source) -> Iterator[Launch]:
                     # A resume may repeat just one line. Other ranks repeat them all.
                     again |= logged.epoch == trained and stride > _COARSE and not has_repeats
                     has_repeats |= logged.epoch == trained and not again
-                    stride, trained = (logged.epoch - trained) * bool(trained), logged.epoch
+                    stride = logged.epoch - trained if logged.epoch > trained > 0 else stride
+                    trained = logged.epoch
                 if len(launch) and (again or (closed and logged.trains)):
                     following = launch.split_off()
                     yield launch

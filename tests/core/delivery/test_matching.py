@@ -70,7 +70,7 @@ def test_a_launch_with_no_checkpoint_of_its_own_yet_is_no_second_run():
     checkpoint("lab/exp", [4, 3])
     events("lab/exp", [2.75], first=3)
     assert bring() == {"exp": "created"}
-    assert held() == {"exp": [4, 3]}
+    assert held() == {"exp": [4, 3, 2.75]}
 
 
 def test_events_of_an_earlier_training_in_the_folder_stay_a_run_of_their_own():

@@ -218,3 +218,19 @@ def test_another_training_that_replaces_the_file_never_erases_the_first():
         write("run.json", json.dumps({"log_history": losses([1, 2], scale=2)}))
         reaches([1, 2], "run~2")
     assert steps() == [1, 2, 3]
+
+
+def test_second_file_of_a_followed_training_adds_to_its_run():
+    rows = [{"step": step, "loss": 1 / (step + step % 3)} for step in range(1, 21)]
+    write("lab/exp/log.jsonl", rows[:10])
+    write("lab/other/log.jsonl", losses(range(5), 9))
+    with following("lab"):
+        wait_for(lambda: len(board()) == 2)
+        lines = (
+            f"step {r['step']} | loss {r['loss']:.4f} | acc 0.{r['step']:02}\n" for r in rows[:10]
+        )
+        write("lab/slurm/job-7.out", "".join(lines))
+        wait_for(lambda: "train/acc" in board().get("exp", ()))
+        write("lab/exp/log.jsonl", rows)
+        wait_for(lambda: len(board().get("exp", {}).get("train/loss", ())) == 20)
+    assert {name: len(run) for name, run in board().items()} == {"exp": 2, "other": 1}

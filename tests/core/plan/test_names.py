@@ -81,7 +81,7 @@ def test_what_is_no_metric_is_listed():
         (["exp/vis_data/scalars.json"], ["exp"]),
         (["logs/version_3/metrics.csv"], ["logs/version_3"]),
         (["a/x/run.jsonl", "b/x/run.jsonl", "c/other.jsonl"], ["a/x/run", "b/x/run", "other"]),
-        (["a/run.jsonl", "a/run.txt"], ["run.jsonl", "run.txt"]),
+        (["a/run.jsonl", "a/run.txt"], ["run", "run.txt"]),
     ],
 )
 def test_run_names(paths, expected):

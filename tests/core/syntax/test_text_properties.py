@@ -178,7 +178,7 @@ NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?:e[-+]\d+)?")
 
 def accounts(*paths):
     """{path: (total, {use: count})} as `inspect --explain` prints them."""
-    done = cli("inspect", "--explain", *paths, env={"COLUMNS": "500"})
+    done = cli("inspect", "--explain", "--apart", *paths, env={"COLUMNS": "500"})
     assert done.returncode == 0, done.stderr
     found = re.findall(r"(\d+) numbers in (\S+): (.*)", re.sub(r"(?<=\d),(?=\d)", "", done.stdout))
     return {

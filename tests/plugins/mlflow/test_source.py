@@ -168,7 +168,7 @@ def test_lines_that_a_damaged_meta_file_still_has_are_used(file_store):
 def test_metrics_folder_alone_is_a_run_and_hides_no_log_beside_it():
     write("out/copy/metrics/val/acc", f"{START} 0.5 1\n{START + 1000} 0.75 2\n")
     write("out/copy/other.jsonl", losses(range(3)))
-    write("out/plain/metrics/train.jsonl", losses(range(4)))
+    write("out/plain/metrics/train.jsonl", losses(range(4), 2))
     write("out/plain/params/lr", "0.1")
     runs = logbridge.read("out", ORIGINAL)
     assert sorted(run.reader for run in runs) == ["jsonl", "jsonl", "mlflow"]
