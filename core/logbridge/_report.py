@@ -116,6 +116,8 @@ class RunReport:
     """The log does not state these steps, so logbridge worked them out; `steps_from` says how."""
     setting_origins: dict[str, str] = field(default_factory=dict)
     """With `explain`: where each setting came from, such as "printed at line 3"."""
+    repeated: int = 0
+    """Those of `superseded` that lose nothing: the same value again, or an epoch's number."""
     files: list[str] = field(default_factory=list)
     """All the logs of its training, first the one whose steps it takes."""
     main_metric: str = ""

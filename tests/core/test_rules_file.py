@@ -12,8 +12,8 @@ ROWS = [{"step": s, "tokens": 100 * s, "Loss/a": 1 / s, "loss": 2 / s} for s in 
 
 @pytest.fixture(autouse=True)
 def archive(in_empty_folder):
-    for path in ("lab/bob/x/a.jsonl", "lab/bob/b.jsonl", "lab/eve/c.jsonl"):
-        write(path, ROWS)
+    for more, path in enumerate(("lab/eve/c.jsonl", "lab/bob/x/a.jsonl", "lab/bob/b.jsonl")):
+        write(path, [row | {key: row[key] + more for key in ("loss", "Loss/a")} for row in ROWS])
 
 
 def rules(text):

@@ -159,10 +159,9 @@ def _extent(run: RunReport) -> str:
 
 
 def losses(source: SourceReport, run: RunReport) -> list[str]:
+    superseded = run.superseded - run.repeated
     counts = [
-        f"{plural(run.superseded, 'point')} superseded at a repeated step"
-        if run.superseded
-        else "",
+        f"{plural(superseded, 'point')} superseded at a repeated step" if superseded else "",
         f"{plural(run.dropped, 'point')} dropped" if run.dropped else "",
         f"{plural(run.excluded, 'point')} excluded" if run.excluded else "",
     ]

@@ -72,10 +72,13 @@ class TrainingSigns:
             counter in ("epochs", "steps") and self._repeats()
         ):
             return False
+        # The batches or episodes of one evaluation.
+        is_a_sample = ("batch" in counter or "episode" in counter) and size >= _FEW
+        may_train = any(map(words.is_loss, curves)) or "episode" in counter
+        if is_a_sample and (self._is_held_out or not may_train) and not _progress(results):
+            return False
         if any(words.is_loss(key) or words.is_learning_rate(key) for key in curves):
             return True
-        if self._is_held_out and "episode" in counter and not _progress(results):
-            return False
         by_epoch = "epoc" in counter or self._table.in_any_order
         if results and (by_epoch or any(map(words.split_word, results))):
             return True
@@ -215,13 +218,18 @@ def may_be_a_part(drafts: Sequence[Draft]) -> bool:
 
 def why_text_is_no_log(drafts: Sequence[Draft]) -> str:
     """The same for console text, which a report or a program's listing may resemble."""
-    for draft in drafts:
+    for draft in (each for each in drafts if not (each.numbered and _scores_only(each))):
         enough = _MANY if draft.numbered else 4
         for metric in draft.report.metrics:
             is_curve = metric.points >= enough and metric.min != metric.max
             if (is_curve and not words.is_speed(metric.key)) or words.tells_of_training(metric.key):
                 return ""
     return _NO_PROGRESS
+
+
+def _scores_only(draft: Draft) -> bool:
+    names = list(filter(words.is_result, draft.run.metrics))
+    return bool(names) and all(map(words.names_evaluation, names)) and only_evaluates(draft)
 
 
 def only_evaluates(draft: Draft) -> bool:

@@ -60,15 +60,15 @@ class Picker:
         rows = column.rows[at]
         return Series(self.steps[rows], column.values[at], self.times[rows])
 
-    def superseded(self, column: Column) -> int:
-        """How many points gave way to another value. A row that is only repeated loses nothing."""
+    def repeated(self, column: Column) -> int:
+        """How many of the superseded points have the value that is kept."""
         pick = self.pick(column)
         if not pick.superseded or column.summary:
-            return pick.superseded
+            return 0
         rows = column.rows[own := slice(*np.searchsorted(column.rows, self.span))]
         at = pick.steps.searchsorted(self.steps[rows]).clip(max=len(pick.steps) - 1)
         bits = column.values.view(np.int64)
-        return int(((bits[own] != bits[pick.at][at]) & self.keep[rows]).sum())
+        return pick.superseded - int(((bits[own] != bits[pick.at][at]) & self.keep[rows]).sum())
 
     def has_conflicts(self, column: Column) -> bool:
         """Whether a step's values really differ, often or on rows of different kinds."""

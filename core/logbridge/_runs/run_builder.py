@@ -130,7 +130,7 @@ class RunBuilder:
             )
             draft.lines = _first_and_last_line(table, its_names, span)
             draft.numbered = not axis.key
-            if report.dropped or any(picker.pick(column).superseded for column in its_names):
+            if report.dropped or report.superseded:
                 draft.set_aside = [{name: picker.left_out(c) for c, name in its_names.items()}]
             report.steps_inferred = axis.inferred
             draft.by_epoch, draft.plan = axis.by_epoch, axis.plan
@@ -206,7 +206,9 @@ class RunBuilder:
         for column, name in names.items():
             pick = picker.pick(column)
             report.dropped += pick.dropped
-            report.superseded += picker.superseded(column) * (words.key_kind(column.key) != "epoch")
+            report.superseded += pick.superseded
+            is_epoch = words.key_kind(column.key) == "epoch"
+            report.repeated += pick.superseded if is_epoch else picker.repeated(column)
             own_key = column.key if self.name_parts.split else column.spelling
             if not is_wanted((name, column.spelling, own_key), self.options):
                 report.excluded += len(pick.rows)

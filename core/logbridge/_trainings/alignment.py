@@ -51,6 +51,11 @@ class Alignment:
         return len(self.same) if self.same.all() else int(self.same.argmin())
 
     @property
+    def is_thinned(self) -> bool:
+        """Whether one curve has only every nth point of the other."""
+        return len(self.same) > 1 and bool(np.ptp(self.here[:2] - self.there[:2]))
+
+    @property
     def forks(self) -> bool:
         return not self.agrees and self.agreed > 1 and self.bits > _BITS_OF_THE_FIRST_POINT
 
@@ -92,6 +97,8 @@ def align(one: Curve, other: Curve) -> Alignment:
     searched = ((at, BEYOND_CHANCE) for at in _anchored_pairings(one, other, unit))
     for at, needed in chain(usual, searched):
         found = _paired(one, other, at, unit)
+        if found.is_thinned and 3 * len(found.here) < 2 * len(one):
+            continue
         if found.same[:3].any() and found.bits >= needed and _worth(found) > _worth(best):
             best = found
             if best.agrees and len(best.same) == len(one):

@@ -9,7 +9,8 @@ from logbridge._files.neighbours import snapshot_family
 from logbridge._plan.relaunch import changed_keys
 from logbridge._report import plural
 from logbridge._run_names import is_checkpoint_result, is_in_checkpoint, run_path
-from logbridge._trainings.alignment import Alignment, at_steps
+from logbridge._trainings.alignment import at_steps
+from logbridge._trainings.curves import Curve
 from logbridge._trainings.forks import fork_of, reached_its_end
 from logbridge._trainings.merge import add_alongside, add_later_launch, stand_for
 from logbridge._trainings.traces import Namer, Trace
@@ -64,36 +65,31 @@ def _survivors(family: list[Trace]) -> list[Trace]:
         return family
     namer = min((trace.namer for trace in family), key=lambda namer: namer.rank)
     family.sort(key=lambda each: (each.draft.report.last_step, not is_in_checkpoint(each.path)))
-    trainings, apart = [family[:1]], []
+    trainings = [family[:1]]
     for later in family[1:]:
         if copies := next((each for each in trainings if _extends(later, each[-1])), None):
             copies.append(later)
-        elif not len(_common(later, trainings[0][-1]).same):
-            # No copy of a history, but a log of its own.
-            apart.append(later)
         elif not any(_settle_resume(copies, later) for copies in trainings):
             trainings.append([later])
     trainings.sort(key=lambda copies: copies[-1].log.modified)
     for number, (*older, best) in enumerate(trainings, 1):
         for copy in older:
             stand_for(best, copy)
-        if any(is_in_checkpoint(each.path) for each in family):
+        if best.is_history or len(trainings) == 1:
             name = namer.name if number == 1 else f"{namer.name}~{number}"
             best.namer = Namer(namer.rank, name, namer.input)
-    return apart + [copies[-1] for copies in trainings]
-
-
-def _common(later: Trace, earlier: Trace) -> Alignment:
-    return at_steps(earlier.main, later.main, earlier.main.series.steps)
+    return [copies[-1] for copies in trainings]
 
 
 def _extends(later: Trace, earlier: Trace) -> bool:
     whole, start = (each.draft.fingerprints[0].hashes for each in (later, earlier))
     if len(start) <= len(whole) and whole[len(start) - 1] == start[-1]:
         return True
-    same = _common(later, earlier).same
-    has_its_metrics = earlier.draft.run.metrics.keys() <= later.draft.run.metrics.keys()
-    return has_its_metrics and len(same) == len(earlier.main) and bool(same.all())
+    main, theirs = earlier.main, later.draft.run.metrics
+    if not earlier.draft.run.metrics.keys() <= theirs.keys():
+        return False
+    same = at_steps(main, Curve(main.name, theirs[main.name]), main.series.steps).same
+    return len(same) == len(main) and bool(same.all())
 
 
 def _settle_resume(copies: list[Trace], further: Trace) -> bool:

@@ -90,7 +90,7 @@ class _Trainings:
         for one, other in pairs:
             if self._verdict(one, other).kind in (Kind.SAME, Kind.COPIES):
                 self._join(self._group[one], self._group[other])
-        self._remark_on(pairs)
+        self._raise_doubts(pairs)
         groups = {id(self._group[trace]): self._group[trace] for trace in self._traces}
         return [self._in_order(group) for group in groups.values()]
 
@@ -131,24 +131,16 @@ class _Trainings:
             ours += theirs
             self._group |= dict.fromkeys(theirs, ours)
 
-    def _remark_on(self, pairs: list[tuple[Trace, Trace]]) -> None:
-        told: set[int] = set()
-        for one, other in pairs:
-            ours, theirs, kind = (
-                self._group[one],
-                self._group[other],
-                self._verdict(one, other).kind,
-            )
-            if ours is theirs or id(theirs) in told or other.log.near_miss:
-                continue
-            if kind is Kind.TWINS and len(one.main) > 2:
-                other.draft.report.notes.append(
-                    f"it has the values of {one.shown}, as a rerun with the same seed would"
-                )
-                told.add(id(theirs))
-            elif kind is Kind.MAYBE and len(ours) == len(theirs) == 1:
-                doubt_about(other, one, "it may be of the same training as")
-                told.add(id(theirs))
+    def _raise_doubts(self, pairs: list[tuple[Trace, Trace]]) -> None:
+        doubted = {
+            other: one
+            for one, other in reversed(pairs)
+            if self._verdict(one, other).kind is Kind.MAYBE and not other.log.near_miss
+            if len(self._group[one]) == 1 or len(self._group[other]) == 1
+            if self._group[one] is not self._group[other]
+        }
+        for other, one in doubted.items():
+            doubt_about(other, one, "it may be of the same training as")
 
     def _in_order(self, group: list[Trace]) -> list[tuple[Trace, Verdict]]:
         """The best first, and then each after one with which it shares a curve."""

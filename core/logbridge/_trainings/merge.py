@@ -300,6 +300,7 @@ def _take_remarks(whole: Trace, other: Trace) -> None:
     report, theirs = whole.draft.report, other.draft.report
     whole.draft.has_doubts |= other.draft.has_doubts
     report.superseded += theirs.superseded
+    report.repeated += theirs.repeated
     report.dropped += theirs.dropped
     report.excluded += theirs.excluded
     report.notes += theirs.notes

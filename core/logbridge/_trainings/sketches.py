@@ -12,7 +12,7 @@ from logbridge._run_names import Segments
 from logbridge._trainings.curves import Curve
 from logbridge._trainings.launches import begins_midway, stride_of
 from logbridge._trainings.traces import Trace
-from logbridge._vocabulary import is_usual_setting
+from logbridge._vocabulary import is_speed, is_usual_setting
 
 WINDOW = 6
 SHORT_WINDOW = 3
@@ -42,6 +42,8 @@ class Sketch:
     begins_midway: bool
     is_partial: bool
     has_dates: bool
+    may_be_a_copy: bool
+    """Unlike a rerun's, a copy's times are the same. A notebook is copied with its outputs."""
 
     @property
     def is_young(self) -> bool:
@@ -64,6 +66,7 @@ def sketch_of(trace: Trace) -> Sketch:
         begins_midway(trace),
         trace.is_partial,
         trace.has_dates,
+        trace.draft.has_clock or trace.log.has_cells or any(map(is_speed, run.metrics)),
     )
 
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 
 from logbridge._files.jobs import Job, LogInput
-from logbridge._files.neighbours import snapshot_family
+from logbridge._files.neighbours import lie_side_by_side, snapshot_family
 from logbridge._plugins import Registry
-from logbridge._run_names import is_checkpoint_result, is_in_checkpoint, run_path
+from logbridge._run_names import run_path
 from logbridge._runs.draft import ParsedLog
 from logbridge._trainings.candidates import Pair, candidate_pairs
 from logbridge._trainings.loader import Loader
@@ -100,17 +100,25 @@ def _related(inputs: Sequence[LogInput], outlines: Sequence[Outline]) -> Iterato
             families[family].append(at)
     for first, *others in families.values():
         yield from ((first, other) for other in others)
-    # A hundred checkpoints would pass for a crowd, so the furthest stands for all.
+    # A hundred checkpoints would pass for a crowd, so the furthest of a training stands for all.
     stale: set[int] = set()
     for family in families.values():
-        copies = [at for at in family if _is_a_copy(inputs[at]) and outlines[at].sketches]
-        copies.sort(key=lambda at: outlines[at].sketches[-1].length)
-        stale.update(copies[:-1])
+        copies = {
+            at: outlines[at].sketches[-1] for at in family if _is_a_copy(inputs[at], outlines[at])
+        }
+        by_length = sorted(copies, key=lambda at: copies[at].length)
+        furthest = {ascii([each[1] for each in copies[at].openings]): at for at in by_length}
+        stale |= copies.keys() - furthest.values()
     owners = [at for at, each in enumerate(outlines) if at not in stale for _ in each.sketches]
     sketches = [s for at, each in enumerate(outlines) if at not in stale for s in each.sketches]
     if sketches:
         for one, other in candidate_pairs(sketches, [inputs[at] for at in owners]):
-            yield owners[one], owners[other]
+            ours, theirs = sketches[one], sketches[other]
+            paths = (inputs[owners[at]].places[0].segments for at in (one, other))
+            # Else a sweep with one seed would have to be in memory all at once.
+            is_plain = not (ours.may_be_a_copy or ours.begins_midway or theirs.begins_midway)
+            if not (is_plain and ours.writer == theirs.writer and lie_side_by_side(*paths)):
+                yield owners[one], owners[other]
 
 
 def _families(log_input: LogInput) -> Iterator[object]:
@@ -123,9 +131,8 @@ def _families(log_input: LogInput) -> Iterator[object]:
         yield "at", run_path(place.segments, place.is_folder)
 
 
-def _is_a_copy(log_input: LogInput) -> bool:
-    segments = log_input.places[0].segments
-    return is_in_checkpoint(segments) or is_checkpoint_result(segments)
+def _is_a_copy(log_input: LogInput, outline: Outline) -> bool:
+    return bool(outline.sketches and snapshot_family(log_input.places[0].segments))
 
 
 def _connected(count: int, pairs: Iterator[Pair]) -> list[list[int]]:

@@ -88,6 +88,8 @@ def compare(one: Trace, other: Trace) -> Verdict:
     if all(any(curve.is_result for curve in each.curves) for each in (one, other)):
         found = [each for each in found if each.one.is_result or each.other.is_result]
     agreeing = [each for each in found if each.agrees and (each.same.all() or not is_alike)]
+    # One writer does not log one training at two rates.
+    agreeing = [each for each in agreeing if not (is_alike and each.is_thinned)]
     forks = [each for each in found if each.forks and each.bits >= _BEYOND_CHANCE_NEARBY]
     if not is_alike:
         forks = [each for each in forks if not _is_outlasted(each, agreeing)]
@@ -226,9 +228,9 @@ def _clocks_differ(one: Trace, other: Trace, found: Alignment) -> bool:
 def _have_one_clock(one: Trace, other: Trace, found: Alignment) -> bool:
     if not (one.draft.has_clock and other.draft.has_clock):
         return False
-    pauses = np.diff(found.one.series.times[found.here][:16]).round(3)
-    # Whole or even seconds since the start may well be the same in a rerun.
-    is_telling = one.has_dates or len(set(pauses[pauses % 1 != 0].tolist())) > 3
+    pauses = np.diff(found.one.series.times[found.here][:64]).round(3)
+    # Seconds since the start that rise evenly may well be the same in a rerun.
+    is_telling = one.has_dates or len(set(pauses.tolist())) > 3
     return is_telling and bool(np.ptp(_lags(found)) < 0.002)
 
 
@@ -236,8 +238,14 @@ def _timings(one: Trace, other: Trace) -> list[Alignment]:
     """Measured durations, on which a copy agrees and a rerun does not."""
     theirs = other.draft.run.metrics
     curves = [Curve(name, series) for name, series in one.draft.run.metrics.items()]
-    timed = [curve for curve in curves if curve.is_timing and curve.jitters][:2]
+    timed = [curve for curve in curves if curve.is_timing and _is_measured(curve)][:2]
     return [align(curve, Curve(curve.name, theirs[curve.name])) for curve in timed]
+
+
+def _is_measured(curve: Curve) -> bool:
+    values = curve.series.values
+    is_short_and_fine = 1 < len(curve) < 5 and values[0] != values[1] and curve.precision[0] > 3
+    return curve.jitters or bool(is_short_and_fine)
 
 
 def _settings_differ(one: Trace, other: Trace, is_alike: bool) -> bool:

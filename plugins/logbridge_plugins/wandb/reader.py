@@ -185,6 +185,9 @@ def _launches(folder: Source) -> dict[str, list[Source]]:
     """A run folder itself; else the folders in it that share an id, as a resumed run's do."""
     if run_id := folder_id(folder.name):
         return {run_id: [folder]} if _has_run_file(folder) else {}
+    # Copying a project turns this link into a folder.
+    if folder.name == "latest-run" and _has_run_file(folder):
+        return {_run_file(folder).name.removeprefix("run-").removesuffix(".wandb"): [folder]}
     by_id: dict[str, list[Source]] = {}
     for child in folder.children():
         if child.is_folder and (run_id := folder_id(child.name)):

@@ -23,7 +23,9 @@ def logbridge_readers(): return [Slow()]
 
 
 def test_import_reports_the_run_and_how_to_view_it():
-    done = cli("import", "--to", "tensorboard", write("run.jsonl", losses([1, 3, 3])))
+    done = cli(
+        "import", "--to", "tensorboard", write("run.jsonl", losses([1, 3]) + losses([3], 1.001))
+    )
     assert (done.returncode, done.stderr) == (0, "")
     for said in (
         "read as jsonl",
