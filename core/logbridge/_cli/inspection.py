@@ -80,8 +80,7 @@ def _print_run(
 ) -> None:
     summary.print_run(source, report, hints)
     if report is source.runs[0]:
-        has_choices = explain or source.alternatives or source.doubts
-        for guess in source.guesses if has_choices else ():
+        for guess in source.guesses if explain or source.doubts else ():
             say(f"  guess: {hints.once(guess)}")
         for section in source.rules:
             say(f"  rules: {section}")

@@ -18,7 +18,9 @@ def print_runs(report: Report) -> None:
     """Those that were read. The others have not changed."""
     runs = [run for source in report.sources if source.read for run in source.runs]
     if len(runs) <= _MOST_LINES:
-        rows = [[run.name, _points([run]), main_curve(run), _files(run)] for run in runs]
+        rows = [
+            [run.name, _points([run]), main_curve(run, _SPARKLINE), _files(run)] for run in runs
+        ]
     else:
         folders = _by_folder(runs)
         rows = [
@@ -30,10 +32,10 @@ def print_runs(report: Report) -> None:
         say(f"and {plural(len(rest), 'more folder')}; --json has every run")
 
 
-def main_curve(run: RunReport) -> str:
+def main_curve(run: RunReport, width: int = 1) -> str:
     if not run.outline:
         return ""
-    return f"{sparkline(run.outline, _SPARKLINE):{_SPARKLINE}} {run.main_metric}"
+    return f"{sparkline(run.outline, _SPARKLINE):{width}} {run.main_metric}"
 
 
 def _points(runs: list[RunReport]) -> str:

@@ -16,11 +16,12 @@ from logbridge._plan.relaunch import counts_from_zero, loss_starts_afresh, other
 from logbridge._records.hashes import Hashes, mix, salt_for
 from logbridge._runs.draft import Draft, main_metric_name
 from logbridge._sink import Sink, implements
+from logbridge._trainings.alignment import align, at_steps
+from logbridge._trainings.curves import Curve
 from logbridge._trainings.forks import fork_of, reached_its_end
 
 NO_POINTS = Series(np.empty(0, np.int64), np.empty(0), np.empty(0))
 TIME_SLACK = 0.0015
-_ROUNDED = 1e-3
 
 
 class Overlap(IntEnum):
@@ -56,17 +57,21 @@ def lies_within(given: Run, stored: Run) -> bool:
         return False
     ours, theirs = given.metrics[main], stored.metrics[main]
     first = int(np.searchsorted(ours.steps, 1, "right").clip(max=len(ours) - 1))
-    there = theirs.values[theirs.steps == ours.steps[first]]
-    is_on_it = np.isclose(there, ours.values[first], rtol=_ROUNDED, atol=0).any()
+    with np.errstate(all="ignore"):
+        found = at_steps(Curve(main, ours), Curve(main, theirs), ours.steps)
+    is_on_it = found.same[found.here == first].any()
     return bool(is_on_it and ours.steps[-1] <= theirs.steps[-1])
 
 
 def _common_length(one: Series, other: Series, exact: bool) -> int:
+    if not exact:
+        with np.errstate(all="ignore"):
+            found = align(Curve("", one), Curve("", other))
+        from_the_start = found.agreed and found.here[0] == found.there[0] == 0
+        return found.agreed if from_the_start and not found.is_thinned else 0
     end = min(len(one), len(other))
-    slack = 1e-6 if exact else _ROUNDED
-    same = np.isclose(one.values[:end], other.values[:end], rtol=slack, atol=0, equal_nan=True)
-    if exact:
-        same &= one.steps[:end] == other.steps[:end]
+    same = np.isclose(one.values[:end], other.values[:end], rtol=1e-6, atol=0, equal_nan=True)
+    same &= one.steps[:end] == other.steps[:end]
     return end if same.all() else int(same.argmin())
 
 

@@ -17,7 +17,7 @@ def name_parts_of(found: Sequence[FoundLog]) -> dict[str, NameParts]:
     """By path, each file that has a relative, as `train_loss.npy` has in `val_loss.npy`."""
     members: dict[str, dict[str, NameParts]] = defaultdict(dict)
     for log in found:
-        if _may_have_related_files(log):
+        if _may_be_a_part(log):
             name_parts = _name_parts(log.place)
             members[name_parts.family][log.place.shown] = name_parts
     result = {}
@@ -41,10 +41,10 @@ def name_parts_of(found: Sequence[FoundLog]) -> dict[str, NameParts]:
 
 
 def split_in_name(log: FoundLog) -> str:
-    return _name_parts(log.place).split if _may_have_related_files(log) else ""
+    return _name_parts(log.place).split if _may_be_a_part(log) else ""
 
 
-def _may_have_related_files(log: FoundLog) -> bool:
+def _may_be_a_part(log: FoundLog) -> bool:
     is_plain = log.reader.generic and not log.reader.console
     is_events = log.place.is_folder and log.parts is None and not log.imported
     return (is_plain or is_events) and len(log.place.segments) > 1

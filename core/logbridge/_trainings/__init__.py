@@ -1,1 +1,11 @@
-"""From a job to its runs, in this process or on workers."""
+"""From logs to one run for each training.
+
+survey       reads each log alone, and groups into jobs those that may be of one training
+  sketches, candidates    the index that finds them
+grouping     within a job, applies the rules in order:
+  checkpoints             copies of one history
+  launches                a log that carries on from another
+  verdicts                logs that share a curve, as `alignment` finds it
+  parts                   logs of one folder that share none
+merge        makes one run of them, on the steps and the clock that `placing` gives
+"""

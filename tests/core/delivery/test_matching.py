@@ -337,7 +337,7 @@ def test_the_launches_of_a_resumed_training_neither_shorten_nor_repeat_its_run(p
     bring()
     if path == "lab":
         shutil.rmtree(newest.parent)
-    assert bring(path) == {"exp": "unchanged"}
+    assert outcome_of(path).deleted == 0
     assert held() == {"exp": [4, 3, 2, 1]}
 
 
