@@ -100,7 +100,7 @@ def names_for_file(
         detailed = [
             each[below:]
             for each in (stemmed, full)
-            if each[below:] != path[above:] and each[-1].lower() not in LOG_FOLDERS
+            if each[below:] != path[above:] and each[-1].lower() != "logs"
         ]
         paths = (detailed or [path[above:]]) if gives_way else [path[above:], *longer, *detailed]
     return [mask_text("/".join(each)) for each in paths]

@@ -352,6 +352,12 @@ def is_filler(word: str) -> bool:
     return of_any_log or is_result(word) or is_metric(word)
 
 
+def counts_launches(word: str) -> bool:
+    """Whether a number after this word of a path says which launch it is."""
+    is_serial = word in ("version", "part", "launch", "attempt", "restart", "resume", "resumed")
+    return is_serial or (is_filler(word) and not is_metric(word))
+
+
 def names_a_log(file_name: str) -> bool:
     if is_no_curve(file_name):
         return False

@@ -118,8 +118,8 @@ def print_ending(report: Report, *, verifying: bool) -> None:
 
 def print_run(source: SourceReport, run: RunReport, hints: Hints) -> None:
     say(f"  ({source.path}, read as {source.reader})", label=run.name)
-    if others := [file for file in run.files if file not in source.path]:
-        say(f"  with {listed(others, 5)}")
+    if run.files[1:]:
+        say(f"  with {listed(run.files[1:], 5)}")
     say(f"  {_extent(run)}")
     if run.metrics:
         say(f"  steps: {run.steps_from}; times: {run.times_from}")

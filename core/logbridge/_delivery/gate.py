@@ -23,6 +23,7 @@ from logbridge._delivery.stored_points import (
     Overlap,
     is_among,
     is_in,
+    is_rounded,
     overlap_of,
     resumed_at,
     written_digest,
@@ -289,7 +290,8 @@ def _not_in(stored: dict[str, Series], given: Run) -> dict[str, Series]:
 def _really_lost(lost: dict[str, Series], given: Run) -> int:
     """One that comes back with more or fewer digits is not."""
     own = all_series(given)
-    return sum(int((~is_among(s, [own.get(n, NO_POINTS)])).sum()) for n, s in lost.items())
+    pairs = ((series, own.get(name, NO_POINTS)) for name, series in lost.items())
+    return sum(int((~(is_among(old, [new]) | is_rounded(old, new))).sum()) for old, new in pairs)
 
 
 def _has_with_times(stored: Series, known: Series) -> bool:

@@ -28,6 +28,7 @@ from logbridge._delivery.stored_points import (
     has_other_clock,
     has_other_ending,
     has_stored_curves,
+    is_a_part_of,
     is_later_launch,
     lies_within,
     only_lacks_points,
@@ -166,7 +167,11 @@ class RunPair:
         """Of the pairs that compete for a run or a log, the highest wins."""
         has_all = self.relation is Relation.DIVERGED and self._overlap is Overlap.ALL_OF_THE_STORED
         ending = max(now.common_ending(self._old) for now in self._now)
-        return self.relation, has_all, self.is_in_place, ending, *self.tie_breakers, self._mark.rows
+        # Of the runs that a training's logs had apart, that of its name goes on.
+        apart = self.draft.merged_files
+        by_name = bool(apart) and self._has_its_name, self.imported.name in apart
+        place = self.is_in_place, ending
+        return self.relation, *by_name, has_all, *place, *self.tie_breakers, self._mark.rows
 
     @cached_property
     def tie_breakers(self) -> tuple[bool, ...]:
@@ -258,6 +263,8 @@ class RunPair:
         if old.in_checkpoint and own.in_checkpoint and not self.is_in_place:
             return Relation.UNRELATED
         takes_over = self._is_another_log and self._overlap is Overlap.ALL_OF_THE_STORED
+        if takes_over and is_a_part_of(self._given, self._stored):
+            return Relation.BEHIND
         if not self.is_in_place and old.run_path in self._comparer.context.run_paths:
             # This command reads the folder's own log apart, so that may be another training now.
             return (

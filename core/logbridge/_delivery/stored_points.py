@@ -50,6 +50,23 @@ def overlap_of(given: Run, stored: Run, *, exact: bool) -> Overlap:
     return Overlap.ALL_OF_THE_LOG if length == len(ours) else Overlap.BEGINNING
 
 
+def is_a_part_of(given: Run, stored: Run) -> bool:
+    """For a log with the run's main curve: whether it has fewer metrics, and no further point."""
+    theirs = stored.metrics
+    is_fewer = given.metrics.keys() < theirs.keys()
+    return is_fewer and all(len(own) <= len(theirs[name]) for name, own in given.metrics.items())
+
+
+def is_rounded(stored: Series, given: Series) -> Mask:
+    """For each stored point, whether the log now has it with more digits."""
+    old, new, same = Curve("", stored), Curve("", given), np.zeros(len(stored), bool)
+    with np.errstate(all="ignore"):
+        if len(given) and new.precision[0] > old.precision[0]:
+            found = at_steps(old, new, stored.steps)
+            same[found.here] = found.same
+    return same
+
+
 def lies_within(given: Run, stored: Run) -> bool:
     """Whether a launch's log begins on a stored point, and ends no later than the run."""
     main = main_metric_name(given)
@@ -192,10 +209,12 @@ def has_all_stored(draft: Draft, sink: Sink, held: Run) -> bool:
     for name, series in stored.items():
         if name not in given or len(given[name]) < len(series):
             return False
-        # NaN equals nothing, so it is compared as infinity.
-        old_values, new_values = (
-            np.where(np.isnan(each.values), np.inf, each.values) for each in (series, given[name])
-        )
+        # NaN equals nothing, so it is compared as infinity. Another log may have added digits.
+        with np.errstate(all="ignore"):
+            old_values, new_values = (
+                np.where(np.isnan(each.values), np.inf, each.values).astype(np.float32)
+                for each in (series, given[name])
+            )
         if not np.isin(old_values, new_values).all():
             return False
     earliest = np.fmin.reduce(np.concatenate([[np.inf], *(s.times for s in stored.values())]))

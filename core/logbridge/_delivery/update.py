@@ -207,6 +207,8 @@ class Update:
             return (
                 "the training went back to an earlier checkpoint, or a resume changed its history"
             )
+        if len(self.draft.report.files) > 1:
+            return "one of its logs has changed or refined what was written"
         return "a resume or a late row changed what was written"
 
     def _settings_notes(self) -> list[str]:
@@ -229,7 +231,9 @@ class Update:
         """The log is as it was and gives other points. A binary log has only its rows to tell."""
         old, new = self.old, self.new
         same_rows = not old.was_text and old.rows == new.rows and old.code != new.code
-        return not self.same_points and (self._same_bytes or same_rows)
+        # Event files, and logs that added nothing so far, may have grown beside it.
+        is_alone = len(self.draft.report.files) <= 1 or old.code != new.code
+        return not self.same_points and is_alone and (self._same_bytes or same_rows)
 
     @property
     def _is_read_as_before(self) -> bool:

@@ -14,6 +14,7 @@ from logbridge._run_names import Segments, stem
 Subject = frozenset[str]
 
 _SAVED_AT = re.compile(r"(?i)(?<![a-z])(?:checkpoint|ckpt|step|iter|epoch)[-_ =]?\d+")
+_DATE_OR_ID = re.compile(r"(?i)(?:(?<![a-z])[a-z]{3}[ _]?\d\d[ _]\d\d[ -]\d\d|\d{4})[\d _:.-]*")
 
 
 @lru_cache(maxsize=4096)
@@ -31,7 +32,20 @@ def _own_words(name: str) -> list[str]:
     return [w for w in words_in(_SAVED_AT.sub("", name)) if not words.is_filler(w)]
 
 
-def without_numbers(subject: Subject) -> Subject:
+def without_launch_numbers(segments: Segments) -> Subject:
+    """As `subject_of`, less dates, job ids and the 2 of `version_2`. That of `seed2` stays."""
+    found = set()
+    for name in (_DATE_OR_ID.sub(" ", each) for each in segments):
+        is_serial = True
+        for word in words_in(_SAVED_AT.sub("", name)):
+            if not word.isdecimal():
+                is_serial = words.counts_launches(word)
+            if not (is_serial or words.is_filler(word)):
+                found.add(word)
+    return frozenset(found)
+
+
+def _without_numbers(subject: Subject) -> Subject:
     return frozenset(word for word in subject if not word.isdecimal())
 
 
@@ -87,7 +101,7 @@ def lie_side_by_side(one: Segments, other: Segments) -> bool:
         is_a_copy = not (ours and theirs) or (ours == theirs and len({*map(words_in, pair)}) > 1)
         is_any_log = pair == files and not subject_of(tuple(map(stem, files)))
         if pair[0] != pair[1] and not (is_a_copy or is_any_log):
-            differences.add(without_numbers(frozenset(ours) ^ frozenset(theirs)))
+            differences.add(_without_numbers(frozenset(ours) ^ frozenset(theirs)))
     return bool(differences) and len(differences - {frozenset()}) <= 1
 
 

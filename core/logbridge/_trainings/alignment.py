@@ -51,6 +51,11 @@ class Alignment:
         return len(self.same) if self.same.all() else int(self.same.argmin())
 
     @property
+    def differs_at_the_end(self) -> bool:
+        """As when a tracker gets the best model's scores at the last step."""
+        return self.agreed == len(self.same) - 1 and self.bits >= BEYOND_CHANCE
+
+    @property
     def is_thinned(self) -> bool:
         """Whether one curve has only every nth point of the other."""
         return len(self.same) > 1 and bool(np.ptp(self.here[:2] - self.there[:2]))

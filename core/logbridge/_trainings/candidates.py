@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations, product, starmap
 
 import numpy as np
@@ -91,10 +92,10 @@ def _by_place(sketches: Sequence[Sketch]) -> Iterator[Pair]:
         (home, subject_of(each.path[len(home) :]))
         for home, each in zip(homes, sketches, strict=True)
     ]
-    namesakes, below = _shelves(enumerate(names)), _below(sketches, lambda _: None)
+    namesakes, below = _shelves(enumerate(names)), _below(sketches)
     for at, sketch in enumerate(sketches):
         folders = [homes[at], *(_folders_above(sketch) if sketch.is_partial else ())]
-        near = (below.get((folder, None), ()) for folder in folders)
+        near = (below.get(folder, ()) for folder in folders)
         for other in {*chain(namesakes.get(names[at], ()), *near)}:
             if _may_go_together(sketch, sketches[other]):
                 yield at, other
@@ -124,28 +125,38 @@ def _open_alike(one: list[float], other: list[float]) -> bool:
 
 
 def _by_steps(sketches: Sequence[Sketch]) -> Iterator[Pair]:
-    """A log that begins midway, with those around it that were under way at that step."""
+    """A log that begins midway, with those around it that ended near that step or soon after."""
     if not any(each.begins_midway for each in sketches):
         return
-    below = _below(sketches, lambda each: each.main)
-    below |= _below(sketches, lambda each: (each.main, each.settings))
+
+    def keys(sketch: Sketch) -> Iterable[object]:
+        return product(_folders_above(sketch), [sketch.main], [None, sketch.settings])
+
+    by_end: dict[object, list[tuple[float, int]]] = defaultdict(list)
+    for end, at in sorted((_reach(sketch), at) for at, sketch in enumerate(sketches)):
+        for key in keys(sketches[at]):
+            by_end[key].append((end, at))
     for at, sketch in enumerate(sketches):
-        kinds = (sketch.main, (sketch.main, sketch.settings)) if sketch.begins_midway else ()
         first, _, stride = sketch.counts
-        keys = product(_folders_above(sketch), kinds)
-        for other in {each for key in keys for each in below.get(key, ())}:
-            start, end, own_stride = sketches[other].counts
-            if start < first <= end + LONGEST_GAP * max(stride, own_stride, start):
-                yield at, other
+        for shelf in (by_end[key] for key in keys(sketch) if sketch.begins_midway):
+            place = bisect_left(shelf, (first - LONGEST_GAP * stride, 0))
+            next_to_end = (other for _, other in shelf[place : place + CROWD + 1])
+            under_way = [other for other in next_to_end if sketches[other].counts[0] < first]
+            yield from ((at, other) for other in under_way if len(under_way) <= CROWD)
+
+
+def _reach(sketch: Sketch) -> float:
+    first, last, stride = sketch.counts
+    return last + LONGEST_GAP * (stride or first)
 
 
 def _folders_above(sketch: Sketch) -> list[Segments]:
     return [sketch.path[:-depth] for depth in range(1, _DEPTH + 1)]
 
 
-def _below(sketches: Sequence[Sketch], kind: Callable[[Sketch], object]) -> dict[object, list[int]]:
+def _below(sketches: Sequence[Sketch]) -> dict[object, list[int]]:
     return _shelves(
-        (at, (folder, kind(sketch)))
+        (at, folder)
         for at, sketch in enumerate(sketches)
         for folder in {*_folders_above(sketch), home_of(sketch.path[:-1])}
     )

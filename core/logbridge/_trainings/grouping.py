@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
@@ -9,8 +10,10 @@ from itertools import combinations, product
 
 from logbridge._files.neighbours import below_common_folder, copied_folders, nest
 from logbridge._runs.draft import ParsedLog
+from logbridge._trainings.alignment import BEYOND_CHANCE
 from logbridge._trainings.candidates import candidate_pairs
 from logbridge._trainings.checkpoints import is_result_of_one, with_results, without_stale_copies
+from logbridge._trainings.curves import Curve
 from logbridge._trainings.launches import with_launches_joined
 from logbridge._trainings.merge import add_alongside, drop_from
 from logbridge._trainings.parts import with_parts_joined
@@ -86,12 +89,17 @@ class _Trainings:
         for one, other in pairs:
             if self._verdict(one, other).kind is Kind.COPIES and one.log is not other.log:
                 self._copied.add(copied_folders(one.path, other.path))
+        aside = self._comparisons(pairs)
+        pairs = [pair for pair in pairs if aside.keys().isdisjoint(pair)]
         pairs.sort(key=lambda pair: self._sureness(*pair))
         for one, other in pairs:
             if self._verdict(one, other).kind in (Kind.SAME, Kind.COPIES):
                 self._join(self._group[one], self._group[other])
         self._raise_doubts(pairs)
-        groups = {id(self._group[trace]): self._group[trace] for trace in self._traces}
+        repeats = {table for table, sources in aside.items() if _only_repeats(table, sources)}
+        groups = {
+            id(self._group[each]): self._group[each] for each in self._traces if each not in repeats
+        }
         return [self._in_order(group) for group in groups.values()]
 
     def _pairs(self) -> Iterable[tuple[Trace, Trace]]:
@@ -102,6 +110,28 @@ class _Trainings:
             [sketch_of(trace) for trace in traces], [t.log.input for t in traces]
         )
         return ((traces[one], traces[other]) for one, other in sorted(found))
+
+    def _comparisons(self, pairs: list[tuple[Trace, Trace]]) -> dict[Trace, dict[str, Trace]]:
+        """Tables with a column for each training's loss, and the trace that has each column."""
+        sources: dict[Trace, dict[str, dict[str, Trace]]] = defaultdict(lambda: defaultdict(dict))
+        for one, other in pairs:
+            for ours, theirs in (
+                self._verdict(one, other).shared
+                if self._verdict(one, other).bits >= BEYOND_CHANCE
+                else ()
+            ):
+                sources[one][theirs][ours], sources[other][ours][theirs] = other, one
+        return {
+            table: {
+                column: trace for columns in by_name.values() for column, trace in columns.items()
+            }
+            for table, by_name in sources.items()
+            if any(
+                self._verdict(*pair).kind is Kind.APART
+                for columns in by_name.values()
+                for pair in combinations(dict.fromkeys(columns.values()), 2)
+            )
+        }
 
     def _verdict(self, one: Trace, other: Trace) -> Verdict:
         verdict = self._compare(*sorted((one, other), key=self._order.__getitem__))
@@ -156,6 +186,18 @@ class _Trainings:
             )
             waiting.remove(ordered[-1][0])
         return ordered
+
+
+def _only_repeats(table: Trace, sources: dict[str, Trace]) -> bool:
+    """If so, it is listed among the files of those trainings, and gives no run."""
+    metrics = table.draft.run.metrics
+    if not all(name in sources or Curve(name, metrics[name]).is_counter for name in metrics):
+        return False
+    for trace in dict.fromkeys(sources.values()):
+        trace.draft.report.files.append(table.shown)
+    table.log.drafts.remove(table.draft)
+    table.log.is_part_of_others = True
+    return True
 
 
 def _merged(group: list[tuple[Trace, Verdict]]) -> Trace:

@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._files.neighbours import below_common_folder, nest, without_numbers
+from logbridge._files.neighbours import below_common_folder, nest, without_launch_numbers
 from logbridge._plan.relaunch import changed_keys, loss_starts_afresh, other_training_by
 from logbridge._source.place import natural
 from logbridge._trainings.alignment import BEYOND_CHANCE, at_steps
@@ -37,26 +37,62 @@ def with_launches_joined(traces: list[Trace]) -> list[Trace]:
     alike: dict[object, list[Trace]] = defaultdict(list)
     for trace in traces if later else ():
         alike[_writer(trace)].append(trace)
+    by_start: dict[object, list[Trace]] = defaultdict(list)
+    for trace in later:
+        by_start[_writer(trace), trace.counts[0]].append(trace)
     joined: set[Trace] = set()
+
+    def has_history(trace: Trace) -> bool:
+        return any(are_near(trace.telling_path, each.telling_path) for each in histories)
+
+    def predecessors(trace: Trace) -> list[Trace]:
+        others = [each for each in alike[_writer(trace)] if each not in joined]
+        return _best_fits(trace, others, has_history(trace))
+
     # Twice, since the names of files need not be in the order of their launches.
     for trace in [*later, *sorted(later, key=lambda each: each.counts[0])]:
-        if trace in joined:
+        if trace in joined or not (fitting := predecessors(trace)):
             continue
-        has_history = any(are_near(trace.telling_path, each.telling_path) for each in histories)
-        fitting = [
-            (misfit, earlier)
-            for earlier in alike[_writer(trace)]
-            if earlier not in joined
-            and (earlier.log is not trace.log or trace.log.has_cells or _by_epoch(trace))
-            if (misfit := _misfit(earlier, trace, has_history))
-        ]
-        fitting.sort(key=lambda pair: pair[0])
-        if len(fitting) > 1 and _is_a_close_call(fitting[0][0], fitting[1][0]):
-            doubt_about(trace, fitting[0][1], "it may carry on from")
-        elif fitting:
-            _join(fitting[0][1], trace)
+        rivals = (each for each in by_start[_writer(trace), trace.counts[0]] if each not in joined)
+        has_branches = not has_history(trace) and any(
+            _are_branches(trace, each) and predecessors(each)[:1] == fitting[:1] for each in rivals
+        )
+        if (
+            len(fitting) > 1
+            or has_branches
+            or _is_named_otherwise(fitting[0], trace, has_history(trace))
+        ):
+            doubt_about(trace, fitting[0], "it may carry on from")
+        else:
+            _join(fitting[0], trace)
             joined.add(trace)
     return [trace for trace in traces if trace not in joined]
+
+
+def _best_fits(later: Trace, others: list[Trace], has_history: bool) -> list[Trace]:
+    """The one that it carries on from, and a second if that fits about as well."""
+    fitting = [
+        (misfit, earlier)
+        for earlier in others
+        if earlier.log is not later.log or later.log.has_cells or _by_epoch(later)
+        if (misfit := _misfit(earlier, later, has_history))
+    ]
+    fitting.sort(key=lambda pair: pair[0])
+    is_close = len(fitting) > 1 and _is_a_close_call(fitting[0][0], fitting[1][0])
+    return [earlier for _, earlier in fitting[: 1 + is_close]]
+
+
+def _are_branches(one: Trace, other: Trace) -> bool:
+    """Of two that begin at one step. A launch that died soon was abandoned."""
+    lengths = sorted((len(one.main), len(other.main)))
+    return one is not other and 3 * lengths[0] > lengths[1] and not _repeats(one, other)
+
+
+def _is_named_otherwise(earlier: Trace, later: Trace, has_history: bool) -> bool:
+    """As `seed1` and `seed2` are, unless the values or the log itself show the resume."""
+    paths = below_common_folder(earlier.telling_path, later.telling_path)
+    is_shown = has_history or later.draft.says_it_resumed or _repeats(earlier, later)
+    return not (is_shown or nest(*map(without_launch_numbers, paths)))
 
 
 def _began(trace: Trace) -> tuple[float, object]:
@@ -76,7 +112,7 @@ def _misfit(earlier: Trace, later: Trace, has_history: bool) -> tuple[int, float
     """How far apart their names and their values are. None if it does not carry on from it."""
     old, new = earlier.main.series, later.main.series
     start, end = earlier.counts[[0, -1]]
-    gap = LONGEST_GAP * max(stride_of(earlier), stride_of(later), start * has_history)
+    gap = LONGEST_GAP * max(stride_of(earlier) or start * has_history, stride_of(later))
     if not start < later.counts[0] <= end + gap or earlier.log.input.part:
         return None
     names = subjects(earlier.telling_path, later.telling_path)
@@ -84,7 +120,8 @@ def _misfit(earlier: Trace, later: Trace, has_history: bool) -> tuple[int, float
     if _repeats(earlier, later):
         return distance, 0.0
     is_beside = max(map(len, below_common_folder(earlier.telling_path, later.telling_path))) <= 3
-    if not (has_history or (is_beside and nest(*map(without_numbers, names)))):
+    in_words = (frozenset(w for w in each if not w.isdecimal()) for each in names)
+    if not (has_history or (is_beside and nest(*in_words))):
         return None
     at = int(earlier.counts.searchsorted(later.counts[0]))
     if _is_another_training(earlier, later) or not _may_drop(earlier, later, at, has_history):

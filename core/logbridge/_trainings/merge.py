@@ -139,22 +139,25 @@ class _Union:
         self._middles = np.array([_middle(series) for series in self.all.values()])
 
     def add(self, curve: Curve, *, is_summary: bool) -> None:
-        series = curve.series
         if twin := self._twin_of(curve):
             self._complete(twin, curve)
-        elif not (curve.is_counter and np.array_equal(series.values, series.steps)):
-            for name in self._names_for(curve.name):
-                if name not in self.all:
-                    self.all[name], self.has_new_metrics = series, True
-                    self.summary |= {name} if is_summary else set()
-                    self.changed.add(name)
-                    return
-                found = at_steps(curve, Curve(name, self.all[name]), series.steps)
-                if found.agrees or (not len(found.same) and self._may_extend(name, curve)):
-                    self._complete(name, curve)
-                    return
-                if curve.is_counter or (not curve.tells and _is_rounded(found)):
-                    return
+        elif not (curve.is_counter and np.array_equal(curve.series.values, curve.series.steps)):
+            self._add_own(curve, is_summary=is_summary)
+
+    def _add_own(self, curve: Curve, *, is_summary: bool) -> None:
+        """Under the first name that is free, or whose curve it turns out to be part of."""
+        for name in self._names_for(curve.name):
+            if name not in self.all:
+                self.all[name], self.has_new_metrics = curve.series, True
+                self.summary |= {name} if is_summary else set()
+                self.changed.add(name)
+                return
+            found = at_steps(curve, Curve(name, self.all[name]), curve.series.steps)
+            if found.agrees or (not len(found.same) and self._may_extend(name, curve)):
+                self._complete(name, curve)
+                return
+            if curve.is_counter or (not curve.tells and _is_rounded(found)):
+                return
 
     def _twin_of(self, curve: Curve) -> str | None:
         """The name of the same curve, if that is another."""
@@ -165,7 +168,8 @@ class _Union:
             if name in self.all:
                 own = Curve(name, self.all[name])
                 found = at_steps(curve, own, curve.series.steps, unit_of(curve, own))
-                if found.agrees and (name == curve.name or found.bits >= _BITS_OF_A_TWIN):
+                is_sure = name == curve.name or found.bits >= _BITS_OF_A_TWIN
+                if (found.agrees and is_sure) or found.differs_at_the_end:
                     return name
         return None
 
@@ -194,8 +198,15 @@ class _Union:
             # Its next points would have to be rewritten as soon as the finer log has them.
             theirs = points_at(theirs, theirs.steps <= own.series.steps[-1])
             theirs = points_at(theirs, np.isin(theirs.steps, own.series.steps) | (len(own) > 1))
-        differing = ~at_steps(own, Curve(name, theirs), own.series.steps).same
-        self._whole.draft.report.superseded += int(differing.sum())
+        found = at_steps(own, Curve(name, theirs), own.series.steps)
+        if found.differs_at_the_end:
+            last = int(found.there[-1])
+            self._add_own(
+                Curve(f"final {name}", points_at(theirs, slice(last, last + 1))), is_summary=True
+            )
+            theirs = points_at(theirs, np.arange(len(theirs)) != last)
+        else:
+            self._whole.draft.report.superseded += int((~found.same).sum())
         is_finer = curve.precision > own.precision
         if not is_finer and np.isin(theirs.steps, own.series.steps).all():
             self.set_aside.append({name: theirs})

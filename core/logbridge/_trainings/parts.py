@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from logbridge import _vocabulary as words
-from logbridge._files.neighbours import differ_by_a_split, nest
+from logbridge._files.neighbours import differ_by_a_split
+from logbridge._model import Floats, Ints
 from logbridge._trainings.merge import add_alongside
 from logbridge._trainings.placing import same_axis, summary_of
 from logbridge._trainings.traces import (
@@ -91,16 +92,15 @@ def _is_shown(part: Trace, whole: Trace) -> bool:
     if summary_of(whole, part) or (summary_of(part, whole) and not part.log.near_miss):
         return True
     ours, theirs = part.draft.run, whole.draft.run
-    if not (part.has_dates and whole.has_dates) or ours.reader == theirs.reader:
+    own, others = subjects(part.telling_path, whole.telling_path)
+    if not (part.has_dates and whole.has_dates) or ours.reader == theirs.reader or own != others:
         return False
-    spans = [each.main.series.times[[0, -1]] for each in (part, whole)]
-    pause = max(
-        float(np.ptp(span)) / len(t.main) for span, t in zip(spans, (part, whole), strict=True)
-    )
-    is_at_once = (
-        min(len(part.main), len(whole.main)) > 3 and np.abs(spans[0] - spans[1]).max() < 2 * pause
-    )
-    return bool(is_at_once) and nest(*subjects(part.telling_path, whole.telling_path))
+    if any(map(words.is_result, ours.metrics.keys() & theirs.metrics.keys())):
+        return False
+    times = [each.main.series.times for each in (part, whole)]
+    pause = max(np.ptp(each) / len(each) for each in times)
+    lag = np.abs(times[0][[0, -1]] - times[1][[0, -1]]).max()
+    return bool(min(map(len, times)) > 3 and lag < 2 * pause)
 
 
 def _fits(part: Trace, whole: Trace, *, is_family: bool) -> bool:
@@ -145,14 +145,14 @@ def _evaluates_afterwards(part: Trace, whole: Trace, is_held_out: bool) -> bool:
         return True
     if part.has_dates and whole.has_dates and part.draft.run.start > whole.draft.run.end:
         return "epoc" not in counter
-    is_denser = len(main) > 1 and main[1] - main[0] > 1 and steps[-1] < main[-1]
-    return bool(is_denser and not (part.draft.by_epoch or part.draft.numbered or part.is_tracked))
+    counts_steps = not (part.draft.by_epoch or part.draft.numbered or part.is_tracked)
+    return counts_steps and (whole.draft.by_epoch or not _ends_at(steps[-1], main))
 
 
 def _counts_alike(name: str, part: Trace) -> bool:
     return words.plain(name).rpartition("_")[2].rstrip("s") in part.draft.report.steps_from.lower()
 
 
-def _ends_at(end: float, counts: np.ndarray) -> bool:
+def _ends_at(end: float, counts: Ints | Floats) -> bool:
     stride = counts[-1] - counts[-2:][0]
     return bool(abs(end - counts[-1]) <= max(stride, counts[-1] / 10, 1))

@@ -90,17 +90,17 @@ def mapped(run: Run, change: Callable[[Series], Series]) -> Run:
 
 
 def _through(links: list[Alignment], placed: Placed) -> Placed:
-    """An event file may count batches for one curve and epochs for the next."""
+    """An event file may count epochs for a shared curve and batches for another, which stays."""
     moved: dict[int, Ints] = {}
-
-    def nearest(last: int) -> Alignment:
-        return min(links, key=lambda a: (abs(int(a.other.series.steps[-1]) - last), -len(a.same)))
 
     def move(series: Series) -> Series:
         if id(series.steps) not in moved:
             own = (each for each in links if each.other.series.steps is series.steps)
-            link = next(own, None) or nearest(int(series.steps[-1]))
-            steps = link.steps_for(series.steps).clip(min(series.steps[0], 0))
+            alike = (each for each in links if _spans_alike(series.steps, each.other.series.steps))
+            link = next(own, None) or max(alike, key=lambda each: len(each.same), default=None)
+            steps = (
+                link.steps_for(series.steps).clip(min(series.steps[0], 0)) if link else series.steps
+            )
             fits = bool((np.diff(steps) > 0).all())
             placed.keeps_own_steps |= not fits
             moved[id(series.steps)] = steps if fits else series.steps
@@ -114,6 +114,14 @@ def _through(links: list[Alignment], placed: Placed) -> Placed:
     ]
     placed.run = replace(mapped(placed.run, move), attachments=attachments)
     return placed
+
+
+def _spans_alike(steps: Ints, linked: Ints) -> bool:
+    """Whether two curves of one log count the same thing."""
+    stride = linked[-1] - linked[-2] if len(linked) > 1 else max(linked[0], 1)
+    is_within = steps[-1] <= linked[-1] + max(2 * stride, linked[-1] / 4)
+    is_finer = len(steps) > 1 and len(linked) > 1 and steps[1] - steps[0] < stride
+    return bool(is_within and not (is_finer and 3 * steps[-1] < linked[-1]))
 
 
 def _at_ends_of_epochs(run: Run, own: Epochs, training: Epochs) -> Placed:

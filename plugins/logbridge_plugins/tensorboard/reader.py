@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from logbridge import Curve, Facts, Item, LogbridgeError, Placement, Reader, Series, Source
+from logbridge import Curve, Facts, Item, LogbridgeError, NewRun, Placement, Reader, Series, Source
 from logbridge.syntax import printed_settings
 from logbridge_plugins.tensorboard.detect import (
     begins_with_header,
@@ -24,6 +24,8 @@ from logbridge_plugins.tensorboard.folders import FileGroup, file_groups, peek
 if TYPE_CHECKING:
     from logbridge_plugins.tensorboard.events import Events
     from logbridge_plugins.tensorboard.media import MediaCollector
+
+_TEST = "test/{tag}"
 
 
 class EventFiles(Reader):
@@ -58,7 +60,9 @@ class EventFiles(Reader):
             raise LogbridgeError(cause)
         has_scalars, damage = False, ""
         cut: list[tuple[Source, str]] = []
-        for group in source.shared(file_groups) if source.is_folder else [FileGroup([source])]:
+        groups = source.shared(file_groups) if source.is_folder else [FileGroup([source])]
+        trained: list[Series] = []
+        for group in sorted(groups, key=lambda each: each.key == _TEST):
             first = next((f for f in group.files if not ADDED_FILE.fullmatch(f.name)), None)
             media = _media_collector(source)
             ends: dict[str, int] = {}
@@ -68,6 +72,10 @@ class EventFiles(Reader):
                 if closing := _evaluated_again(curves, ends, file):
                     yield Facts(summary=closing)
                     continue
+                if group.key != _TEST:
+                    trained += curves.values()
+                elif file is first and _counts_batches(curves, trained) and not source.migrating:
+                    yield NewRun("test")
                 ends |= {tag: each.steps[-1] for tag, each in curves.items()}
                 for kind, count in events.left_out.items():
                     source.leave_out(kind, count)
@@ -90,6 +98,22 @@ class EventFiles(Reader):
         # Otherwise it would pass for a run that logged nothing.
         if damage and not has_scalars:
             raise LogbridgeError(f"no scalar of it can be read: {damage}")
+
+
+def _counts_batches(tested: dict[str, Series], trained: list[Series]) -> bool:
+    """Whether it began after training had ended, with a step for each batch of the test set."""
+    if not (tested and trained):
+        return False
+    test = max(tested.values(), key=len)
+    counts_each = (
+        len(test) > 2 and test.steps[0] <= 1 and test.steps[-1] - test.steps[0] < len(test)
+    )
+    is_later = test.times[0] > max(each.times[-1] for each in trained)
+    return bool(
+        counts_each
+        and is_later
+        and all(abs(each.steps[-1] - test.steps[-1]) > 1 for each in trained)
+    )
 
 
 def _evaluated_again(

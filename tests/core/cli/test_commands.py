@@ -24,7 +24,7 @@ def logbridge_readers(): return [Slow()]
 
 def test_import_reports_the_run_and_how_to_view_it():
     done = cli(
-        "import", "--to", "tensorboard", write("run.jsonl", losses([1, 3]) + losses([3], 1.001))
+        "import", "--to", "tensorboard", write("run.jsonl", losses([1, 3]) + losses([3], 1.0005))
     )
     assert (done.returncode, done.stderr) == (0, "")
     for said in (
@@ -106,9 +106,11 @@ def test_json_is_strict_and_quiet_is_silent():
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
-def test_inspect_shows_figures_guesses_and_a_sparkline():
+def test_inspect_shows_figures_and_a_sparkline_and_explains_its_guesses():
     shown = cli("inspect", write("run.jsonl", losses([0, 1, 3]))).stdout
     assert "train/loss loss 3 0..3 0.25 0.25 1 █▃▁" in " ".join(shown.split())
+    assert "guess:" not in shown
+    shown = cli("inspect", "--explain", "run.jsonl").stdout
     assert "--step-key overrides" in shown and "--reader overrides" in shown
 
 

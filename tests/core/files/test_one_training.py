@@ -119,6 +119,15 @@ def test_running_mean_under_the_same_name_is_kept_where_validation_agrees():
     ]
 
 
+def test_best_models_score_at_the_last_step_is_kept_beside_the_one_curve():
+    table("p/exp/results.csv", LOSS, val_acc=OTHER)
+    events("p/exp", LOSS)
+    events("p/exp", [*OTHER[:-1], 0.5], tag="val/acc", began=START + 1)
+    (run,) = runs().values()
+    assert list(run.metrics) == ["train/loss", "eval/acc"]
+    assert curves(run)["final eval/acc"] == [(30, 0.5)]
+
+
 def same_seed():
     table("p/seed1/log.csv", LOSS)
     table("p/seed2/log.csv", LOSS)
@@ -162,6 +171,48 @@ def branches():
     printed("p/a2.log", OTHER[20:], first=21)
 
 
+def next_seed_begins_midway():
+    table("p/seed1/log.csv", LOSS[:15])
+    table("p/seed2/log.csv", LOSS[15:], range(16, 31))
+
+
+def shared_baseline():
+    table("p/dqn/log.csv", LOSS, key="dqn_reward", random_reward=falling(7))
+    rows = [
+        {"step": n + 1, "ppo_reward": OTHER[n], "random_reward": falling(7)[n]} for n in range(30)
+    ]
+    write("p/new/ppo/x.jsonl", rows)
+
+
+def at_the_same_time():
+    events("p/runs/vit", LOSS)
+    table("p/log.csv", OTHER, timestamp=[START + 20 + 10 * n for n in range(30)])
+
+
+def other_score():
+    table("p/a/log.csv", LOSS, val_loss=OTHER, f1=falling(3))
+    rows = [
+        {"step": n + 1, "loss": LOSS[n], "val_loss": OTHER[n], "f1": falling(4)[n]}
+        for n in range(30)
+    ]
+    write("p/b/log.jsonl", rows)
+
+
+def longer_with_one_seed():
+    table("p/short/log.csv", LOSS[:15])
+    table("p/new/long/log.csv", LOSS)
+
+
+def batches_of_a_test():
+    table("p/exp/train.csv", LOSS)
+    table("p/exp/test.csv", OTHER[:6])
+
+
+def events_of_a_later_test():
+    events("p/exp/train", LOSS)
+    events("p/exp/test", OTHER[:6], began=START + 999)
+
+
 def other_models_validation():
     table("p/cnn/train.csv", LOSS)
     table("p/vit/val.csv", OTHER, key="val_loss")
@@ -178,6 +229,13 @@ def other_models_validation():
         shared_teacher,
         branches,
         other_models_validation,
+        next_seed_begins_midway,
+        shared_baseline,
+        at_the_same_time,
+        other_score,
+        longer_with_one_seed,
+        batches_of_a_test,
+        events_of_a_later_test,
     ],
 )
 def test_two_trainings_stay_two_runs(make):
@@ -239,6 +297,47 @@ def test_launch_that_fits_two_trainings_stays_apart_with_a_doubt():
     printed("p/slurm-2.out", OTHER[:15])
     printed("p/slurm-3.out", LOSS[15:], 16)
     assert (len(runs()), doubts()) == (3, ["same-training"])
+
+
+def test_two_launches_from_one_checkpoint_are_branches_unless_one_died_soon():
+    printed("p/slurm-1.out", LOSS[:15])
+    printed("p/slurm-3.out", LOSS[15:], 16)
+    printed("p/slurm-2.out", OTHER[15:18], 16)
+    assert len(runs()) == 1
+    printed("p/slurm-2.out", OTHER[15:28], 16)
+    assert (len(runs()), doubts()) == (3, ["same-training"] * 2)
+
+
+def test_long_chain_of_requeues_is_one_run():
+    loss = falling(1, 400)
+    for job in range(40):
+        printed(f"p/slurm-{job}.out", loss[10 * job :][:10], 10 * job + 1)
+    assert [len(run.metrics["train/loss"]) for run in runs().values()] == [400]
+
+
+def test_curve_that_counts_batches_stays_when_the_shared_one_counts_epochs():
+    table("p/exp/log.csv", OTHER[:6], range(5, 31, 5), key="val_loss", train_loss=falling(3))
+    events("p/exp/tb", LOSS, tag="batch_loss")
+    events("p/exp/tb", OTHER[:6], range(6), tag="val_loss", began=START + 1)
+    (run,) = runs().values()
+    assert run.metrics["batch_loss"].steps.tolist() == list(range(1, 31))
+
+
+def test_table_with_a_column_for_each_training_joins_none_of_them():
+    table("p/cnn/log.csv", LOSS)
+    table("p/vit/log.csv", OTHER)
+    table("p/both.csv", LOSS, key="cnn_loss", vit_loss=OTHER)
+    assert [list(run.metrics) for run in runs().values()] == [["train/loss"]] * 2
+
+
+def test_checkpoints_of_several_trainings_in_one_folder_each_find_their_events():
+    for values, every in ((LOSS, 7), (OTHER, 10)):
+        rows = [{"step": every * n, "loss": v} for n, v in enumerate(values, 1)]
+        events(f"p/runs/Mar{every}_node", values, range(every, 999, every), "train/loss")
+        for saved in (9, 19, 29):
+            state = json.dumps({"log_history": rows[:saved]})
+            write(f"p/checkpoint-{every * saved}/trainer_state.json", state)
+    assert list(map(len, files())) == [4, 4]
 
 
 def test_later_cell_carries_on_from_a_checkpoint_and_its_saved_history_joins_it():
@@ -340,6 +439,32 @@ def test_run_that_began_with_the_console_goes_on_with_the_finer_file():
     assert logbridge.verify("p", "tensorboard").ok
 
 
+@pytest.mark.parametrize("to", ["tensorboard", "csv"])
+def test_run_of_one_point_goes_on_when_a_finer_file_joins_it(to):
+    events("p/exp/tb", LOSS[:1])
+    logbridge.import_logs("p", to)
+    events("p/exp/tb", LOSS)
+    table("p/exp/log.csv", LOSS)
+    assert actions(logbridge.import_logs("p", to)) in (["appended"], ["rewritten"])
+
+
+def test_steps_stay_when_the_file_that_gave_them_is_gone():
+    events("p/exp/tb", LOSS, range(30))
+    gone = table("p/exp/log.csv", LOSS, val_loss=OTHER)
+    logbridge.import_logs("p", "tensorboard")
+    before = board()
+    gone.unlink()
+    assert (actions(logbridge.import_logs("p", "tensorboard")), board()) == (["unchanged"], before)
+
+
+def test_more_digits_are_no_deletion():
+    printed("p/slurm-1.out", LOSS)
+    for count in (20, 30):
+        table("p/exp/log.csv", LOSS[:count])
+        (outcome,) = logbridge.import_logs("p", "tensorboard").runs[0].outcomes
+    assert (outcome.action, outcome.deleted) == ("rewritten", 0)
+
+
 def test_runs_that_were_stored_apart_are_named_as_superseded_and_kept():
     write("p/a/history.json", json.dumps({"loss": LOSS, "val_acc": OTHER}))
     events("p/runs/x", LOSS)
@@ -374,3 +499,24 @@ def test_report_has_a_line_for_each_run_or_each_folder(count, line):
         printed(f"p/slurm-{seed}.out", falling(seed))
     shown = cli("import", "--to", "tensorboard", "p").stdout
     assert line in [" ".join(each.split()) for each in shown.splitlines()]
+
+
+def test_evaluation_of_the_best_model_leaves_the_last_validation_alone():
+    events("p/exp", LOSS[:3], tag="eval/loss")
+    events("p/exp", [99], [3], "train/train_runtime", START + 100)
+    events("p/exp", [0.5], [3], "eval/loss", START + 200)
+    (run,) = runs().values()
+    assert run.metrics["eval/loss"].values[-1] == np.float32(LOSS[2])
+    assert run.summary["final eval/loss"].values.tolist() == [0.5]
+
+
+def test_scores_by_batch_or_by_example_are_no_runs():
+    noise = [random.Random(n).random() for n in range(30)]
+    table("p/per_batch_metrics.csv", noise, counter="batch", key="iou")
+    trained = "".join(f"Epoch {n} | loss: {v:.4f}\n" for n, v in enumerate(LOSS, 1))
+    scored = "".join(f"Sample {n} | BLEU score: {v:.4f}\n" for n, v in enumerate(noise, 1))
+    cells = [
+        {"cell_type": "code", "outputs": [{"name": "stdout", "text": t}]} for t in (trained, scored)
+    ]
+    write("p/train.ipynb", json.dumps({"cells": cells}))
+    assert [list(run.metrics) for run in runs().values()] == [["train/loss"]]

@@ -1,5 +1,7 @@
 """Tables that a training prints, and tables with no header."""
 
+import pytest
+
 from helpers import curves, read_one, report_on
 
 
@@ -109,3 +111,10 @@ def test_columns_option_names_them_and_settles_the_doubt():
 def test_single_column_takes_the_name_of_the_file():
     found = curves(read_one("0.91\n0.62\n0.45\n", "reward.csv", names="original"))
     assert found == {"reward": [(0, 0.91), (1, 0.62), (2, 0.45)]}
+
+
+@pytest.mark.parametrize("remark", ["  \N{LEFTWARDS ARROW} best", " <- saved", " (new best)"])
+def test_row_with_a_remark_after_it_is_read_as_the_others(remark):
+    rows = (f"{n:6} | {1 / n:.4f} | {n}.5s{remark * (n % 3 == 1)}\n" for n in range(1, 9))
+    run = read_one(" Epoch |   Loss | Time\n" + "".join(rows), "train.log")
+    assert run.metrics["train/loss"].steps.tolist() == list(range(1, 9))

@@ -177,3 +177,14 @@ def test_a_chart_over_time_takes_its_steps_from_the_step_column():
     (run,) = logbridge.read(export("Relative Time (Process)", ["a - loss", "a - _step"], rows))
     assert curves(run) == {"train/loss": [(10, 0.5), (20, 0.4), (30, 0.3)]}
     assert (run.metrics["train/loss"].times - run.start).round(3).tolist()[-1] in (7, 9)
+
+
+def test_copy_of_the_latest_run_and_debug_logs_are_no_runs(sdk_runs):
+    for name in (sdk_runs["rich"].name, "latest-run"):
+        shutil.copytree(sdk_runs["rich"], Path("wandb", name), symlinks=True)
+    lines = "".join(f"INFO step {n} loss {1 / n:.3f}\n" for n in range(1, 9))
+    for name in ("debug.log", "debug-cli.ann.log", "latest-run/files/output.log"):
+        write(f"wandb/{name}", lines)
+    report = logbridge.inspect("wandb")
+    assert [len(run.files) for run in report.runs] == [2]
+    assert report.passed_over_files == []
