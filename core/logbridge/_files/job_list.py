@@ -12,6 +12,7 @@ from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._files.jobs import Job, LogInput, NameParts
 from logbridge._files.name_parts import name_parts_of, split_in_name
+from logbridge._files.neighbours import subject_of
 from logbridge._files.stamps import Stamper, stamp_of_all
 from logbridge._files.walk import FoundLog
 from logbridge._options import LogOptions
@@ -43,6 +44,7 @@ class _Candidate:
             reader.console and not owns_folder,
             holds_logs(reader),
             self.part is not None,
+            not (owns_folder or self.name_parts.family or subject_of(self.path[-1:])),
             place.is_folder,
             reader.console,
             bool(self.name_parts.family) and not words.is_loss(place.name),

@@ -17,7 +17,7 @@ from logbridge._plan.columns import Axis
 from logbridge._records import text_columns
 from logbridge._records.table import Column, Table
 from logbridge._run_names import is_generic
-from logbridge._runs.draft import Draft
+from logbridge._runs.draft import Draft, main_metric_name
 
 Curves = dict[str, Floats]
 
@@ -30,6 +30,7 @@ _HUNDREDS = 200
 _EPISODES = "it starts again and again with no loss, as an agent's trajectories do"
 _BY_ITEM = "its rows are of different models, folds or examples, and not of one training"
 _SCHEDULE = "it holds a schedule, and no result"
+_SEARCH = "its rows are the results of a search over settings, and not of one training"
 _NO_PROGRESS = "nothing in it progresses as a training's results do"
 
 
@@ -68,9 +69,8 @@ class TrainingSigns:
 
     def _by_counter(self, curves: Curves, size: int) -> bool:
         results, counter = _results(curves), words.plain(self._counter)
-        if self._has_a_row_for_each_run(size) or (
-            counter in ("epochs", "steps") and self._repeats()
-        ):
+        is_a_length = self._repeats() or (self._axis.inferred and not _progress(results))
+        if self._has_a_row_for_each_run(size) or (counter.endswith("s") and is_a_length):
             return False
         # The batches or episodes of one evaluation.
         is_a_sample = ("batch" in counter or "episode" in counter) and size >= _FEW
@@ -121,6 +121,8 @@ class TrainingSigns:
     def _without_counter(self, curves: Curves, size: int) -> bool:
         results = _results(curves)
         losses = {key: values for key, values in results.items() if words.is_loss(key)}
+        if any(map(words.is_axis_of_a_plot, curves)) and not losses:
+            return False
         if self._labels:
             has_prose = any(c.free_text or 2 * len(set(c.texts)) > size for c in self._labels)
             return size >= _MANY and not has_prose and _progress(losses) > 0
@@ -201,6 +203,8 @@ def why_no_log(drafts: Sequence[Draft]) -> str:
     trains = any(words.is_loss(name) or words.split_word(name) for name in names)
     if len(drafts) >= _FEW and by_step and is_brief_or_nameless and not trains:
         return _EPISODES
+    if _is_a_grid(drafts) or all(map(_is_a_search, drafts)):
+        return _SEARCH
     if all(words.is_learning_rate(name) or words.counts_something(name) for name in names):
         return _SCHEDULE
     passing = sum(draft.report.points for draft in drafts if not draft.why_no_training)
@@ -213,11 +217,18 @@ def may_be_a_part(drafts: Sequence[Draft]) -> bool:
     """Whether a file that is no training by itself may hold some curves of one."""
     report = drafts[0].report
     is_a_curve = report.first_step != report.last_step
-    return len(drafts) == 1 and is_a_curve and drafts[0].why_no_training != _BY_ITEM
+    return (
+        len(drafts) == 1
+        and is_a_curve
+        and drafts[0].why_no_training != _BY_ITEM
+        and not _is_a_search(drafts[0])
+    )
 
 
 def why_text_is_no_log(drafts: Sequence[Draft]) -> str:
     """The same for console text, which a report or a program's listing may resemble."""
+    if all(map(_is_a_search, drafts)):
+        return _SEARCH
     for draft in (each for each in drafts if not (each.numbered and _scores_only(each))):
         enough = _MANY if draft.numbered else 4
         for metric in draft.report.metrics:
@@ -225,6 +236,27 @@ def why_text_is_no_log(drafts: Sequence[Draft]) -> str:
             if (is_curve and not words.is_speed(metric.key)) or words.tells_of_training(metric.key):
                 return ""
     return _NO_PROGRESS
+
+
+def _is_a_grid(drafts: Sequence[Draft]) -> bool:
+    """Many runs of a few rows, whose counter is a setting: 10, 20 and 50 epochs."""
+    mains = [
+        draft.run.metrics[main_metric_name(draft.run)] for draft in drafts if draft.run.metrics
+    ]
+    if len(mains) < _FEW or 2 * sum(len(each) < _FEW for each in mains) <= len(mains):
+        return False
+    is_uneven = [len(each) > 2 and np.ptp(np.diff(each.steps)) > 1 for each in mains]
+    moves = sum(np.sign(each.values[-1] - each.values[0]) for each in mains)
+    return bool(2 * sum(is_uneven) > len(mains) or 3 * abs(moves) < len(mains))
+
+
+def _is_a_search(draft: Draft) -> bool:
+    """A setting goes up and down from row to row, as no schedule does, and no result progresses."""
+    curves = {name: series.values for name, series in draft.run.metrics.items()}
+    settings = (v for name, v in curves.items() if words.is_hyperparameter(name) and len(v) >= _FEW)
+    turns = (np.count_nonzero(np.diff(np.sign(each[each != 0]))) for each in map(np.diff, settings))
+    size = max(map(len, curves.values()), default=0)
+    return any(3 * count > size for count in turns) and not _progress(_results(curves))
 
 
 def _scores_only(draft: Draft) -> bool:
