@@ -67,7 +67,7 @@ RUN_WORDS = _words("run run_name run_id")
 SETTINGS_WORDS = frozenset(_words("config cfg args hparams hyperparameters hyperparams settings"))
 
 _METRIC = (
-    r"(?:^|_)(?:loss(?:es)?|acc\d*|accuracy|rewards?|lr|learning_rate|ppl|perplexity|auc|f1|bleu"
+    r"(?:^|_)(?:loss(?:es)?|acc\d*|accuracy|rew|rewards?|lr|learning_rate|ppl|perplexity|auc|f1|bleu"
     r"|wer|mse|rmse|mae|m?iou|m_?ap\d*|dice|psnr|top\d|grad_norm|nll|elbo|kl)(?:_|$)"
 )
 # A server or a listing may have these too, so they alone make no training log.
@@ -105,12 +105,14 @@ _WRAPPERS = frozenset(
 # These say where logs are kept, and nothing of which training they are.
 LOG_FOLDERS = frozenset(_words("log logs logdir logging tb tf tensorboard events lightning"))
 STORAGE = LOG_FOLDERS | frozenset(
-    _words("runs summaries csv output outputs results metrics history checkpoints ckpt artifacts")
+    _words(
+        "runs summaries csv output outputs results metrics history checkpoints ckpt artifacts files"
+    )
 )
 _OF_ANY_JOB = frozenset(
     _words(
         "slurm job run out nohup stdout stderr console trainer state rate json wandb summary "
-        "checkpoint files saved"
+        "checkpoint saved"
     )
 )
 _NO_CURVE = (

@@ -171,7 +171,7 @@ class RunPair:
         apart = self.draft.merged_files
         by_name = bool(apart) and self._has_its_name, self.imported.name in apart
         place = self.is_in_place, ending
-        return self.relation, *by_name, has_all, *place, *self.tie_breakers, self._mark.rows
+        return self.relation, has_all, *by_name, *place, *self.tie_breakers, self._mark.rows
 
     @cached_property
     def tie_breakers(self) -> tuple[bool, ...]:
@@ -263,8 +263,6 @@ class RunPair:
         if old.in_checkpoint and own.in_checkpoint and not self.is_in_place:
             return Relation.UNRELATED
         takes_over = self._is_another_log and self._overlap is Overlap.ALL_OF_THE_STORED
-        if takes_over and is_a_part_of(self._given, self._stored):
-            return Relation.BEHIND
         if not self.is_in_place and old.run_path in self._comparer.context.run_paths:
             # This command reads the folder's own log apart, so that may be another training now.
             return (
@@ -274,6 +272,8 @@ class RunPair:
             )
         is_gone = not old.is_file_at(old.path) and old.remaining_paths() is not None
         if is_gone and (self.is_in_place or not self._at_old_path):
+            if takes_over and is_a_part_of(self._given, self._stored):
+                return Relation.BEHIND
             if takes_over or (self.is_in_place and self._was_pruned):
                 return Relation.DIVERGED
             if self.by_checkpoint:

@@ -98,11 +98,19 @@ def lie_side_by_side(one: Segments, other: Segments) -> bool:
     differences = set()
     for pair in zip(one, other, strict=True):
         ours, theirs = (_without_copy_words(words_in(stem(name))) for name in pair)
-        is_a_copy = not (ours and theirs) or (ours == theirs and len({*map(words_in, pair)}) > 1)
+        is_a_copy = any(map(_names_only_a_copy, pair)) or (
+            ours == theirs and len({*map(words_in, pair)}) > 1
+        )
         is_any_log = pair == files and not subject_of(tuple(map(stem, files)))
         if pair[0] != pair[1] and not (is_a_copy or is_any_log):
             differences.add(_without_numbers(frozenset(ours) ^ frozenset(theirs)))
     return bool(differences) and len(differences - {frozenset()}) <= 1
+
+
+def _names_only_a_copy(name: str) -> bool:
+    """As `backup` and `latest-run` do."""
+    own = _own_words(stem(name))
+    return bool(own) and all(map(words.names_a_copy, own))
 
 
 def _without_copy_words(of_a_name: Sequence[str]) -> list[str]:

@@ -23,6 +23,8 @@ from logbridge._plan.relaunch import counts_from_zero, loss_starts_afresh
 # A resume may cost half the loop's points without question. In a short log it may cost
 # more: up to this many, but no more than four times what it keeps.
 _CHEAP_RESUME = 20
+# So many rows hold the first steps of a training, also where each metric has a row of its own.
+_OPENING = 200
 
 
 @dataclass
@@ -68,7 +70,7 @@ def find_resets(
     """`other_settings` has the rows whose launch has changed one, and so begins a new run."""
     rows, steps = course.rows, all_steps[course.rows]
     resets: list[Reset] = []
-    first, searched, reached = 0, 0, int(steps[0])
+    first, began, searched, reached = 0, 0, 0, int(steps[0])
     survivors = _Survivors(steps, first)
     for at in _going_back(course, steps):
         row, previous_row, step = int(rows[at]), int(rows[at - 1]), int(steps[at])
@@ -77,7 +79,13 @@ def find_resets(
         reached, searched = max(reached, int(steps[searched:at].max())), at
         start, announced = _start_of_launch(all_steps, course.launches, previous_row, row)
         reset = Reset(row, step, reached, "resume", start, announced)
-        if step <= steps[first] or row in course.beginnings or row in other_settings:
+        is_at_the_start = _is_at_the_start(step, steps[first:at])
+        if len(lead := np.unique(all_steps[start:row])) > 2:
+            # The loss may begin only after a warm-up, in which other metrics have started again.
+            is_at_the_start |= _is_at_the_start(
+                lead[0], np.unique(all_steps[began:start][:_OPENING])
+            )
+        if is_at_the_start or row in course.beginnings or row in other_settings:
             reset.kind, reset.other_setting = "new run", other_settings.get(row, "")
         elif not announced and _next_other_step(steps, at) > reached:
             reset.kind = "out of order"
@@ -90,7 +98,7 @@ def find_resets(
             elif at == len(rows) - 1 and not reset.says_so and (survivors.was_costly or migrating):
                 reset.kind, reset.close_call = "new run" if announced else "out of order", announced
         if reset.kind == "new run":
-            first, survivors = at, _Survivors(steps, at)
+            first, began, survivors = at, start, _Survivors(steps, at)
         reached = reached if reset.kind == "out of order" else step
         resets.append(reset)
     _reclassify_as_out_of_order(resets)
@@ -117,7 +125,7 @@ def _outside_the_loop(course: Course, steps: Ints, resets: list[Reset]) -> list[
             has_moved = at > 2 and own[at] < own[at - 1] and own[at - 3] < own[at - 2] < own[at - 1]
             is_a_phase = has_moved and (not evaluates or is_apart.all())
             is_a_pass = row > loop[-1] >= previous and at < len(rows) - 1 and not evaluates
-            if ((announced or is_a_phase) and own[at] <= own[0]) or (
+            if ((announced or is_a_phase) and _is_at_the_start(own[at], own[:at])) or (
                 is_a_pass and has_moved and np.isin(loop, rows).all()
             ):
                 start = max(start, int(np.append(-1, loop)[gaps[at]]) + 1)
@@ -126,6 +134,11 @@ def _outside_the_loop(course: Course, steps: Ints, resets: list[Reset]) -> list[
                 )
                 insort(starts, start)
     return found
+
+
+def _is_at_the_start(step: int, earlier: Ints) -> bool:
+    """Steps that end episodes differ a little in each training, so its first may be higher."""
+    return bool(len(earlier) and (step <= earlier[0] or (len(earlier) > 2 and step < earlier[1])))
 
 
 def _going_back(course: Course, steps: Ints) -> list[int]:

@@ -238,6 +238,13 @@ def why_text_is_no_log(drafts: Sequence[Draft]) -> str:
     return _NO_PROGRESS
 
 
+def why_notebook_is_no_log(drafts: Sequence[Draft]) -> str:
+    """A file with one point may have just begun. A notebook has only kept a bar's last frame."""
+    trained = (each for each in drafts if not (each.numbered and _scores_only(each)))
+    has_a_curve = any(metric.points > 1 for draft in trained for metric in draft.report.metrics)
+    return "" if has_a_curve else _NO_PROGRESS
+
+
 def _is_a_grid(drafts: Sequence[Draft]) -> bool:
     """Many runs of a few rows, whose counter is a setting: 10, 20 and 50 epochs."""
     mains = [

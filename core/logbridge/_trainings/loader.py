@@ -40,7 +40,12 @@ from logbridge._runs.draft import Draft, FileRead, ParsedLog
 from logbridge._runs.from_run import draft_from_run
 from logbridge._runs.head_and_tail import read_head_and_tail
 from logbridge._runs.inner_logs import inner_logs, read_inner_logs
-from logbridge._runs.is_training import may_be_a_part, why_no_log, why_text_is_no_log
+from logbridge._runs.is_training import (
+    may_be_a_part,
+    why_no_log,
+    why_notebook_is_no_log,
+    why_text_is_no_log,
+)
 from logbridge._runs.run_builder import RunBuilder
 from logbridge._runs.setting_precedence import OutsideSettings, merge_settings
 from logbridge._secrets import mask_text
@@ -185,6 +190,7 @@ class Loader:
             )
             raise error
         judge = why_text_is_no_log if reader.console else why_no_log
+        judge = why_notebook_is_no_log if log.has_cells else judge
         if self._must_look_like_training(log_input, reader) and (
             why_no_training := judge(log.drafts)
         ):
@@ -292,7 +298,8 @@ class Loader:
     def _must_look_like_training(self, log_input: LogInput, reader: Reader) -> bool:
         """A file of no known dialect must, unless the user pointed at it or said how to read it."""
         options = log_input.options
-        return reader.generic and not (log_input.named or options.reader or options.step_key)
+        is_any = reader.generic or holds_logs(reader)
+        return is_any and not (log_input.named or options.reader or options.step_key)
 
     def _sources(
         self,

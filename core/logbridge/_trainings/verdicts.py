@@ -9,6 +9,7 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._files.neighbours import lie_side_by_side, nest, subject_of
+from logbridge._model import points_at
 from logbridge._trainings.alignment import BEYOND_CHANCE, Alignment, align, may_share_values
 from logbridge._trainings.circumstances import (
     clocks_differ,
@@ -45,7 +46,7 @@ class Verdict:
     kind: Kind
     bits: float = 0.0
     abandoned: tuple[Trace, int] | None = None
-    """A trace, and the step from which a resume gave up its points."""
+    """A trace, and the step from which its points do not count, as after a resume."""
     shared: tuple[tuple[str, str], ...] = ()
     """The names of each curve that agrees, in the one trace and in the other."""
 
@@ -218,22 +219,32 @@ def _contradicts(found: Alignment, is_alike: bool) -> bool:
 
 
 def _abandoned(one: Trace, other: Trace, fork: Alignment) -> tuple[Trace, int] | None:
-    """The trace whose end a resume gave up, if the other shows that one did."""
+    """A trace whose end does not count, and the step from which on."""
     sides = (one, fork.one, fork.here), (other, fork.other, fork.there)
     for (stale, curve, at), (fresh, own, _) in (sides, sides[::-1]):
-        cut = int(at[fork.agreed])
-        step, value = int(curve.series.steps[cut]), curve.series.values[cut]
-        given_up = (each[own.name] for each in fresh.draft.set_aside if own.name in each)
-        slack = max(curve.slack[cut], own.slack.max())
-        if any((np.abs(series.values - value) <= slack).any() for series in given_up):
-            return stale, step
-        run = stale.draft.run
-        if (
+        cut, run, report = int(at[fork.agreed]), stale.draft.run, stale.draft.report
+        is_outlived = 2 * cut >= len(curve) < len(own) and are_near(
+            one.telling_path, other.telling_path
+        )
+        was_cut_back = (
             fresh.is_history
             and not stale.is_history
-            and are_near(one.telling_path, other.telling_path)
-            and 2 * cut >= len(curve) < len(own)
             and not reached_its_end(run, run.config, by_epoch=stale.draft.by_epoch)
-        ):
-            return stale, step
+        )
+        # As where a console prints step 10,040 as 1e+04.
+        has_lost_count = (
+            stale.log.console and report.superseded - report.repeated > len(curve) - cut
+        )
+        if _gave_up(fresh, own, curve, cut) or (is_outlived and (was_cut_back or has_lost_count)):
+            return stale, int(curve.series.steps[cut])
     return None
+
+
+def _gave_up(fresh: Trace, own: Curve, stale: Curve, cut: int) -> bool:
+    """Whether a resume in `fresh` dropped the values that `stale` has from `cut` on."""
+    if fresh.draft.report.dropped < len(stale) - cut:
+        return False
+    tail = Curve(stale.name, points_at(stale.series, slice(cut, None)))
+    given_up = (each[own.name] for each in fresh.draft.set_aside if len(each.get(own.name, ())))
+    found = (align(tail, Curve(own.name, series)) for series in given_up)
+    return any(each.agreed and each.here[0] == 0 for each in found)

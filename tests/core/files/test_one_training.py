@@ -1,5 +1,6 @@
 """Each training of a project is one run, whatever files it left, and no two trainings are."""
 
+import itertools
 import json
 import random
 import shutil
@@ -520,3 +521,58 @@ def test_scores_by_batch_or_by_example_are_no_runs():
     ]
     write("p/train.ipynb", json.dumps({"cells": cells}))
     assert [list(run.metrics) for run in runs().values()] == [["train/loss"]]
+
+
+@pytest.mark.parametrize("has_a_late_loss", [False, True])
+def test_launches_whose_first_steps_differ_a_little_are_trainings_of_their_own(has_a_late_loss):
+    for launch, first in enumerate((1327, 1339, 1334)):
+        steps = range(first, 9999, 1300 + launch)
+        events("p/logs", falling(launch), steps, "reward", START + 999 * launch)
+        if has_a_late_loss:
+            events("p/logs", falling(launch), steps[4:], "loss", START + 999 * launch + 41)
+    assert [len(run.metrics["reward"]) for run in runs().values()] == [7, 7, 7]
+
+
+def test_console_that_rounds_its_steps_cuts_nothing_from_the_table():
+    loss, steps = falling(1, 130), range(9000, 10300, 10)
+    table("p/progress.csv", loss, steps)
+    lines = (
+        f"step {float(f'{n:.3g}'):.0f} | loss {v:.3f}\n" for n, v in zip(steps, loss, strict=True)
+    )
+    write("p/log.txt", "".join(lines))
+    assert [curves(run) for run in runs().values()] == [
+        {"train/loss": list(zip(steps, loss, strict=True))}
+    ]
+
+
+def test_console_log_in_a_copy_of_the_latest_run_is_no_second_run():
+    for folder in ("latest-run", "run-20240301_100000-ab12cd34"):
+        printed(f"p/wandb/{folder}/files/output.log", LOSS)
+    assert len(runs()) == 1
+
+
+def test_notebook_with_only_the_last_frame_of_a_bar_is_no_run():
+    table("p/log.csv", LOSS)
+    notebook("p/train.ipynb", (30, OTHER[-1:]))
+    assert list(runs()) == ["p"]
+
+
+def grid_of_lengths(noise):
+    settings = itertools.product([0.1, 0.01, 0.001], [16, 32, 64], [10, 20, 50])
+    return [{"lr": a, "batch_size": b, "epoch": c, "val_loss": noise()} for a, b, c in settings]
+
+
+def random_search(noise):
+    return [{"iteration": n, "learning_rate": noise(), "loss": noise()} for n in range(40)]
+
+
+def thresholds(noise):
+    return [{"threshold": n / 20, "precision": n / 20 + noise() / 99} for n in range(20)]
+
+
+@pytest.mark.parametrize("rows", [grid_of_lengths, random_search, thresholds])
+def test_table_of_a_search_is_passed_over_by_name(rows):
+    table("p/log.csv", LOSS)
+    write("p/search/metrics.csv", as_csv(rows(random.Random(0).random)))
+    report = logbridge.inspect("p")
+    assert (len(report.runs), len(report.passed_over_files)) == (1, 1)

@@ -160,7 +160,7 @@ def test_trainings_that_share_their_first_steps_stay_two_runs():
 )
 def test_files_whose_names_or_lengths_do_not_agree_stay_two_runs(names, lengths):
     for name, key, length in zip(names, ("mse", "dice_loss"), lengths, strict=True):
-        write(f"exp/{name}", table(range(1, length)).replace("loss", key))
+        write(f"exp/{name}", table(range(1, length), len(key)).replace("loss", key))
     assert len(logbridge.read("exp")) == 2
 
 
