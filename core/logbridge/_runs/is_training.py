@@ -6,6 +6,7 @@ docs/folders.md has these rules as a table.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -252,18 +253,25 @@ def _is_a_grid(drafts: Sequence[Draft]) -> bool:
     ]
     if len(mains) < _FEW or 2 * sum(len(each) < _FEW for each in mains) <= len(mains):
         return False
-    is_uneven = [len(each) > 2 and np.ptp(np.diff(each.steps)) > 1 for each in mains]
-    moves = sum(np.sign(each.values[-1] - each.values[0]) for each in mains)
-    return bool(2 * sum(is_uneven) > len(mains) or 3 * abs(moves) < len(mains))
+    are_lengths = (
+        each.steps[0] > 1 and len(each) > 2 and np.ptp(np.diff(each.steps)) > 1 for each in mains
+    )
+    return bool(2 * sum(are_lengths) > len(mains)) and "step" not in drafts[0].report.steps_from
 
 
 def _is_a_search(draft: Draft) -> bool:
     """A setting goes up and down from row to row, as no schedule does, and no result progresses."""
+    if re.search("(?i)step|epoc|episode", draft.report.steps_from):
+        return False
     curves = {name: series.values for name, series in draft.run.metrics.items()}
     settings = (v for name, v in curves.items() if words.is_hyperparameter(name) and len(v) >= _FEW)
     turns = (np.count_nonzero(np.diff(np.sign(each[each != 0]))) for each in map(np.diff, settings))
     size = max(map(len, curves.values()), default=0)
-    return any(3 * count > size for count in turns) and not _progress(_results(curves))
+    return (
+        any(3 * count > size for count in turns)
+        and size < _HUNDREDS
+        and not _progress(_results(curves))
+    )
 
 
 def _scores_only(draft: Draft) -> bool:

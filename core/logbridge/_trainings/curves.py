@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import islice
 
 import numpy as np
 
@@ -26,9 +27,12 @@ class Curve:
 
     @cached_property
     def slack(self) -> Floats:
-        """For each value, how far the true one may lie from it."""
+        return self.slack_of(self.series.values)
+
+    def slack_of(self, values: Floats) -> Floats:
+        """For some of its values, how far the true one may lie from each."""
         decimals, digits = self._printed
-        sizes = np.abs(np.nan_to_num(self.series.values, posinf=0, neginf=0))
+        sizes = np.where(np.isfinite(values), np.abs(values), 0)
         last_digit = 10.0 ** (np.floor(np.log10(sizes + 1e-300)) - digits + 1)
         slack: Floats = 0.51 * np.maximum(last_digit, 10.0**-decimals) + 1e-6 * sizes
         return slack
@@ -69,7 +73,7 @@ class Curve:
         """A schedule bends once or twice, and a measurement all the time."""
         values = self.series.values[:_SAMPLE]
         bends = np.diff(values, 2)
-        bends = bends[np.abs(bends) > 4 * self.slack[: len(bends)]]
+        bends = bends[np.abs(bends) > 4 * self.slack_of(values[:-2])]
         turns = np.count_nonzero(np.diff(np.sign(bends)))
         return bool(turns and 4 * turns >= len(values) - 2)
 
@@ -95,10 +99,13 @@ class Curve:
 
 
 def telling_curves(run: Run, most: int) -> list[Curve]:
-    """Results first, and of those the losses."""
-    names = sorted(run.metrics, key=lambda n: (_kind(n) != "result", not words.is_loss(n)))
-    curves = (Curve(name, run.metrics[name]) for name in names[: 4 * most])
-    return [curve for curve in curves if curve.tells][:most]
+    """Its results, the losses first. Other measurements stand in only where it has none."""
+    names = sorted(run.metrics, key=lambda name: not words.is_loss(name))
+    for kind in ("result", ""):
+        curves = (Curve(name, run.metrics[name]) for name in names if _kind(name) == kind)
+        if telling := list(islice((c for c in islice(curves, 4 * most) if c.tells), most)):
+            return telling
+    return []
 
 
 @lru_cache(maxsize=4096)

@@ -56,7 +56,7 @@ def sketch_of(trace: Trace) -> Sketch:
     usual = sorted((key, repr(value)) for key, value in run.config.items() if is_usual_setting(key))
     return Sketch(
         np.vstack([np.empty((0, WINDOW + 1)), *windows]).astype(np.float32),
-        [[float(each.slack[:2].max()), *each.series.values[:2].tolist()] for each in curves],
+        list(map(_opening, curves)),
         trace.telling_path,
         text_hash(ascii((run.reader, sorted(run.metrics)))),
         trace.main.name,
@@ -70,6 +70,11 @@ def sketch_of(trace: Trace) -> Sketch:
     )
 
 
+def _opening(curve: Curve) -> list[float]:
+    values = curve.series.values[:2]
+    return [float(curve.slack_of(values).max()), *values.tolist()]
+
+
 def _windows(curve: Curve, *, is_sampled: bool) -> NDArray[np.float64]:
     """Its beginning, which stays as it grows, and its end, which a cut beginning leaves."""
     size = len(curve)
@@ -79,6 +84,6 @@ def _windows(curve: Curve, *, is_sampled: bool) -> NDArray[np.float64]:
     at = at[at[:, SHORT_WINDOW - 1] < size]
     inside = at.clip(max=size - 1)
     values = np.where(at < size, curve.series.values[inside], np.nan)
-    digits = np.floor(np.log10(np.abs(values))) - np.round(np.log10(2 * curve.slack[inside])) + 1
+    digits = np.floor(np.log10(np.abs(values))) - np.round(np.log10(2 * curve.slack_of(values))) + 1
     fewest = np.fmin.reduce(digits, axis=1).clip(0, MOST_DIGITS)
     return np.column_stack([values, fewest])

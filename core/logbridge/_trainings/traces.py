@@ -52,7 +52,7 @@ class Trace:
     @cached_property
     def main(self) -> Curve:
         name = main_metric_name(self.draft.run)
-        known = sorted(self.curves, key=lambda curve: (curve.name != name, not curve.is_result))
+        known = sorted(self.curves, key=lambda curve: curve.name != name)
         return next(iter(known), None) or Curve(name, self.draft.run.metrics[name])
 
     @cached_property

@@ -86,8 +86,6 @@ def compare(one: Trace, other: Trace) -> Verdict:
         return Verdict(kind)
     is_alike = are_written_alike(one, other)
     found = shared_curves(one, other)
-    if all(any(curve.is_result for curve in each.curves) for each in (one, other)):
-        found = [each for each in found if each.one.is_result or each.other.is_result]
     # One writer garbles no line, and does not log one training at two rates.
     agreeing = [
         each
@@ -183,7 +181,7 @@ def _are_running_means(agreeing: list[Alignment], differing: list[Alignment]) ->
 
 def _share_a_reference(one: Trace, other: Trace, agreeing: list[Alignment]) -> bool:
     """Whether each has results of its own, and they share only the likes of `teacher_loss`."""
-    results = min(sum(curve.is_result for curve in each.curves) for each in (one, other))
+    results = min(len(one.curves), len(other.curves))
     shared = [curve for each in agreeing for curve in (each.one, each.other)]
     if len(agreeing) > 2 or results < 2 * len(agreeing):
         return False
