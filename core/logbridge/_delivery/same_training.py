@@ -222,6 +222,8 @@ class RunPair:
             return True
         # Another reader may now take a folder, and know its points by other names.
         read_anew = mark.code != draft.code_checksum and self._old == self._now[0]
+        if read_anew and draft.merged_files and self._overlap is Overlap.ALL_OF_THE_LOG:
+            return True
         return read_anew and has_stored_curves(self._given, self._stored)
 
     @cached_property

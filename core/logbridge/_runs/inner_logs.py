@@ -13,7 +13,7 @@ from logbridge._options import LogOptions, hand_to
 from logbridge._plugins import Registry
 from logbridge._reader import Reader, holds_logs
 from logbridge._runs.draft import Draft, points_digest
-from logbridge._runs.is_training import only_evaluates
+from logbridge._runs.no_log import only_evaluates
 from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Remarks, Tally
 from logbridge._source.source import Source, file_of

@@ -5,7 +5,7 @@ survey       reads each log alone, and groups into jobs those that may be of one
 grouping     within a job, applies the rules in order:
   checkpoints             copies of one history
   launches                a log that carries on from another
-  verdicts                logs that share a curve, as `alignment` finds it
+  repeats                 logs that share a curve: `alignment` finds it, `verdicts` weighs it
   parts                   logs of one folder that share none
 merge        makes one run of them, on the steps and the clock that `placing` gives
 """

@@ -40,7 +40,7 @@ from logbridge._runs.draft import Draft, FileRead, ParsedLog
 from logbridge._runs.from_run import draft_from_run
 from logbridge._runs.head_and_tail import read_head_and_tail
 from logbridge._runs.inner_logs import inner_logs, read_inner_logs
-from logbridge._runs.is_training import (
+from logbridge._runs.no_log import (
     may_be_a_part,
     why_no_log,
     why_notebook_is_no_log,
@@ -87,11 +87,15 @@ class Loader:
         ]
         for log, log_input in zip(logs, job.inputs, strict=True):
             name_runs(log, log_input)
-        with np.errstate(all="ignore"):
-            if job.joined:
-                logs = join_logs(logs, job.inputs[0].options)
-            else:
-                unite(logs)
+        try:
+            with np.errstate(all="ignore"):
+                logs = join_logs(logs, job.inputs[0].options) if job.joined else unite(logs)
+        except Exception as error:
+            # They are half put together, and the other trainings can still be imported.
+            cause = mask_text(describe(error, "putting its training's logs together"))
+            for log in logs:
+                log.drafts, log.crashed, log.is_part_of_others = [], True, False
+                log.report.error = f"{cause}; --apart imports each alone"
         return finish_logs(logs, job)
 
     def survey(

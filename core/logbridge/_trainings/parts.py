@@ -119,6 +119,9 @@ def _fits(part: Trace, whole: Trace, *, is_family: bool) -> bool:
         slack = max(theirs.run.end - theirs.run.start, _HOUR)
         if ours.run.end < theirs.run.start - slack or ours.run.start > theirs.run.end + slack:
             return False
+    # Any two short logs end at about the same step.
+    if len(part.main) <= 2 and not (is_family or part.only_evaluates):
+        return False
     if (ours.numbered or theirs.numbered) and not is_family:
         lengths = (len(series) for series in theirs.run.metrics.values())
         return len(part.main) > 2 and any(abs(len(part.main) - each) <= 1 for each in lengths)
