@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from logbridge._run_names import stem
 from logbridge._source.place import Place
 from logbridge._vocabulary import is_loss, names_a_log
@@ -18,6 +20,7 @@ _SUFFIXES = {
     "cfg jinja lock so",
 }
 _KIND_OF_SUFFIX = {suffix: kind for kind, text in _SUFFIXES.items() for suffix in text.split()}
+_DEBUG_LOG = r"(?:^|/)wandb/(?:[^/]+/)?(?:logs/)?debug[^/]*\.log$"
 _SMALL_NPZ = 2**19
 _MOST_METRICS = 32
 
@@ -40,6 +43,8 @@ def arrays_of_metrics(files: list[Place]) -> list[Place]:
 
 def kind_of(place: Place) -> str | None:
     name = place.name
+    if name.startswith("debug") and re.search(_DEBUG_LOG, "/".join(place.segments[-4:])):
+        return "trackers' debug logs"
     if name.endswith(".npz") and (place.size() or 0) > _SMALL_NPZ and not names_a_log(stem(name)):
         return MEDIA
     return kind_by_name(name)

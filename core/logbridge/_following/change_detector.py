@@ -17,6 +17,7 @@ from logbridge._files.folder_cache import FolderCache, State, state_of
 from logbridge._files.jobs import Job
 from logbridge._files.walk import Detection, SearchCache
 from logbridge._following.globs import FollowedPath
+from logbridge._following.rotation import is_rotated_name
 from logbridge._following.sketches import FollowedSketches
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place, scheme_of
@@ -77,8 +78,11 @@ class ChangeDetector:
             return None
         return set(changed) if all(map(self._still_holds, changed.values())) else None
 
-    def plan(self, *, afresh: bool = False) -> list[Job]:
-        """`afresh` trusts no listing, and is for the last look."""
+    def plan(self, mirrored: Sequence[str] = (), *, afresh: bool = False) -> list[Job]:
+        """`afresh` trusts no listing, and is for the last look.
+
+        A rotated copy of a `mirrored` path is left out, since the mirror has its rows.
+        """
         command, cache, began = self._command, self._cache, time.thread_time()
         if afresh:
             cache.listings.clear()
@@ -93,7 +97,13 @@ class ChangeDetector:
         command.report.sources.clear()
         self._walker = command.walker()
         self._walker.cache = cache
-        jobs = command.jobs_for(command.find(self._walker, self._paths), self._walker)
+        found = [
+            log
+            for log in command.find(self._walker, self._paths)
+            if log.place.path in mirrored
+            or not any(is_rotated_name(log.place.path, path) for path in mirrored)
+        ]
+        jobs = command.jobs_for(found, self._walker)
         self._track(named)
         rest = max((time.thread_time() - began) / _RETRY_SHARE, _SHORTEST_RETRY)
         self._plan_at = time.monotonic() + rest if command.report.sources else float("inf")

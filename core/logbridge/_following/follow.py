@@ -11,7 +11,6 @@ from logbridge._delivery.destination import Destination
 from logbridge._files.jobs import Job
 from logbridge._following.change_detector import ChangeDetector
 from logbridge._following.pipe import Pipes
-from logbridge._following.rotation import is_rotated_name
 from logbridge._following.watch import Watch
 from logbridge._report import Outcome, Report, SourceReport
 
@@ -68,7 +67,7 @@ class Follower:
         began = time.thread_time()
         changed = self._changes.changed_logs()
         if changed is None:
-            self._take_in(self._changes.plan())
+            self._take_in(self._plan())
         pause = self._pause_after(time.thread_time() - began)
         due = {id(w) for path in changed or () for w in self._watches_by_path.get(path, ())}
         ready = self._ready(force=False)
@@ -88,15 +87,18 @@ class Follower:
         usual, self._last_cost = min(cost, self._last_cost), cost
         return max(min(usual / _SHARE_OF_A_CORE, _LONGEST_PAUSE - cost), _PAUSE)
 
-    def _take_in(self, jobs: list[Job]) -> None:
-        command = self._command
+    def _plan(self, *, afresh: bool = False) -> list[Job]:
         mirrored = (watch for watch in self._watches.values() if watch.is_mirrored)
         originals = [watch.job.inputs[0].places[0].path for watch in mirrored]
+        return self._changes.plan(originals, afresh=afresh)
+
+    def _take_in(self, jobs: list[Job]) -> None:
+        command = self._command
         for job in jobs:
-            log_input, key = job.inputs[0], self._key(job)
+            key = self._key(job)
             if watch := self._watches.get(key):
                 watch.update(job)
-            elif not any(is_rotated_name(log_input.places[0].path, path) for path in originals):
+            else:
                 self._watches[key] = Watch(command, job, self._overwrite)
         self._drop_absorbed(jobs)
         for destination in command.destinations:
@@ -200,7 +202,7 @@ class Follower:
 
     def _finish(self) -> Report:
         command = self._command
-        self._take_in(self._changes.plan(afresh=True))
+        self._take_in(self._plan(afresh=True))
         followed = {
             place.shown for w in self._watches.values() for i in w.job.inputs for place in i.places
         }

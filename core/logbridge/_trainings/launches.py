@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from logbridge import _vocabulary as words
 from logbridge._files.neighbours import below_common_folder, nest, without_launch_numbers
 from logbridge._plan.relaunch import changed_keys, loss_starts_afresh, other_training_by
 from logbridge._source.place import natural
-from logbridge._trainings.alignment import BEYOND_CHANCE, at_steps
+from logbridge._trainings.alignment import BEYOND_CHANCE, align, at_steps
 from logbridge._trainings.forks import reached_its_end
 from logbridge._trainings.merge import add_later_launch, drop_from
 from logbridge._trainings.traces import Trace, are_near, doubt_about, subjects
@@ -42,25 +43,26 @@ def with_launches_joined(traces: list[Trace]) -> list[Trace]:
         by_start[_writer(trace), trace.counts[0]].append(trace)
     joined: set[Trace] = set()
 
-    def has_history(trace: Trace) -> bool:
-        return any(are_near(trace.telling_path, each.telling_path) for each in histories)
+    def has_history(earlier: Trace, trace: Trace) -> bool:
+        return any(_vouches(each, earlier, trace) for each in histories)
 
     def predecessors(trace: Trace) -> list[Trace]:
         others = [each for each in alike[_writer(trace)] if each not in joined]
-        return _best_fits(trace, others, has_history(trace))
+        return _best_fits(trace, others, has_history)
 
     # Twice, since the names of files need not be in the order of their launches.
     for trace in [*later, *sorted(later, key=lambda each: each.counts[0])]:
         if trace in joined or not (fitting := predecessors(trace)):
             continue
         rivals = (each for each in by_start[_writer(trace), trace.counts[0]] if each not in joined)
-        has_branches = not has_history(trace) and any(
+        is_vouched_for = has_history(fitting[0], trace)
+        has_branches = not is_vouched_for and any(
             _are_branches(trace, each) and predecessors(each)[:1] == fitting[:1] for each in rivals
         )
         if (
             len(fitting) > 1
             or has_branches
-            or _is_named_otherwise(fitting[0], trace, has_history(trace))
+            or _is_named_otherwise(fitting[0], trace, is_vouched_for)
         ):
             doubt_about(trace, fitting[0], "it may carry on from")
         else:
@@ -69,17 +71,27 @@ def with_launches_joined(traces: list[Trace]) -> list[Trace]:
     return [trace for trace in traces if trace not in joined]
 
 
-def _best_fits(later: Trace, others: list[Trace], has_history: bool) -> list[Trace]:
+def _best_fits(
+    later: Trace, others: list[Trace], has_history: Callable[[Trace, Trace], bool]
+) -> list[Trace]:
     """The one that it carries on from, and a second if that fits about as well."""
     fitting = [
         (misfit, earlier)
         for earlier in others
         if earlier.log is not later.log or later.log.has_cells or _by_epoch(later)
-        if (misfit := _misfit(earlier, later, has_history))
+        if (misfit := _misfit(earlier, later, has_history(earlier, later)))
     ]
     fitting.sort(key=lambda pair: pair[0])
     is_close = len(fitting) > 1 and _is_a_close_call(fitting[0][0], fitting[1][0])
     return [earlier for _, earlier in fitting[: 1 + is_close]]
+
+
+def _vouches(history: Trace, earlier: Trace, later: Trace) -> bool:
+    """A checkpoint beside both launches begins as the earlier one does, so a resume is usual."""
+    if history in (earlier, later) or history.main.name != earlier.main.name:
+        return False
+    is_beside = all(are_near(history.telling_path, each.telling_path) for each in (earlier, later))
+    return is_beside and align(history.main, earlier.main).agreed > 0
 
 
 def _are_branches(one: Trace, other: Trace) -> bool:

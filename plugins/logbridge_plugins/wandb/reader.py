@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 
 from logbridge import Item, Placement, Reader, Source
@@ -134,7 +133,7 @@ class HistoryLines(Reader):
         from logbridge_plugins.wandb.read_run import history_items
 
         if _is_companion(source):
-            source.warn("it holds W&B's own notes or statistics; the run is in its history")
+            source.warn("it holds W&B's summary or system statistics; the run is in its history")
             return ()
         return history_items(source)
 
@@ -167,12 +166,7 @@ class ChartExport(Reader):
 
 def _is_companion(source: Source) -> bool:
     """Claimed so that no generic reader makes a run of it."""
-    is_debug_log = re.fullmatch(r"debug(?:-internal|-core|-cli\..*)?\.log", source.name) and (
-        re.search(r"wandb[/\\](?:[^/\\]*run[^/\\]*[/\\]logs[/\\])?debug", source.path)
-    )
-    return bool(is_debug_log) or source.name.startswith(
-        ("wandb-summary.json", "wandb-events.jsonl")
-    )
+    return source.name.startswith(("wandb-summary.json", "wandb-events.jsonl"))
 
 
 def folder_id(name: str) -> str:

@@ -177,6 +177,12 @@ def next_seed_begins_midway():
     table("p/seed2/log.csv", LOSS[15:], range(16, 31))
 
 
+def other_folders_history_begins_midway():
+    rows = [{"step": step, "loss": value} for step, value in enumerate(LOSS, 1)]
+    write("p/a/trainer_state.json", json.dumps({"log_history": rows[:15]}))
+    write("p/b/trainer_state.json", json.dumps({"log_history": rows[15:]}))
+
+
 def shared_baseline():
     table("p/dqn/log.csv", LOSS, key="dqn_reward", random_reward=falling(7))
     rows = [
@@ -231,6 +237,7 @@ def other_models_validation():
         branches,
         other_models_validation,
         next_seed_begins_midway,
+        other_folders_history_begins_midway,
         shared_baseline,
         at_the_same_time,
         other_score,
