@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logbridge._files.jobs import Job
+from logbridge._source.place import scheme_of
 from logbridge._trainings.sketches import WINDOW, Sketch
 
 _KEPT_SECONDS = 90 * 86_400
@@ -81,13 +82,15 @@ class SavedSketches(SketchCache):
     def _file(self) -> Path:
         from platformdirs import user_cache_path
 
-        name = hashlib.sha256(ascii([os.getcwd(), *self.paths]).encode()).hexdigest()[:32]
+        paths = [path if scheme_of(path) else os.path.abspath(path) for path in self.paths]
+        name = hashlib.sha256(ascii(paths).encode()).hexdigest()[:32]
         return user_cache_path("logbridge", appauthor=False) / "sketches" / f"{name}.jsonl"
 
 
 def _key(job: Job) -> str:
     log_input = job.inputs[0]
-    return ascii((job.stamp, log_input.shown, log_input.name_parts)) if job.stamp else ""
+    where = log_input.places[0].origin, log_input.part
+    return ascii((job.stamp, *where, log_input.name_parts)) if job.stamp else ""
 
 
 def _plain(sketch: Sketch) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from helpers import actions, as_csv, board, cli, curves, write
 from lab.trainings import Clock, Training
 from logbridge import Options
 from logbridge._trainings import survey
+from logbridge._trainings.loader import Loader
 
 START = 1_700_000_000
 
@@ -424,6 +425,16 @@ def test_run_gains_a_second_file_and_logs_of_other_trainings_are_not_read():
         "b": ["train/loss"],
     }
     assert not any(source.read for source in logbridge.import_logs("p", "tensorboard").sources)
+
+
+def test_cache_serves_the_same_folder_from_anywhere(monkeypatch):
+    table("p/a/log.csv", LOSS)
+    table("p/b/log.csv", OTHER)
+    to = f"tensorboard={Path('board').resolve()}"
+    logbridge.import_logs("p", to)
+    monkeypatch.chdir("p/a")
+    monkeypatch.setattr(Loader, "survey", None)
+    assert actions(logbridge.import_logs("..", to)) == ["unchanged"] * 2
 
 
 @pytest.mark.parametrize("damage", [b"", b"[1, 2", b'["key", true, [{}]]\n'])
