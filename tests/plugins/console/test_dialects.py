@@ -103,6 +103,29 @@ def test_damaged_line_of_a_dialect_is_reported_and_chatter_is_not():
     assert "line 3: two lines have run together" in warning
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Epoch(train) [{0}][6/6]  lr: 0.1  data_time: 1  loss: 0.{0}\nEpoch(val) [{0}][2/2]  {1}",
+        "step: {0}  loss: 0.{0}  memory: 1.39GiB(1.46%)  tps: 900  mfu: 2.1%  {1}",
+        "Epoch {0} loss: 0.{0}  {1}",
+    ],
+)
+@pytest.mark.parametrize("first", ["AP", "PCK"])
+def test_threshold_after_a_word_is_part_of_the_name(line, first):
+    scores = first + ": 0.{0}1  AP .5: 0.{0}7  AP 0.75: 0.{0}3"
+    text = "".join(line.format(n, scores.format(n)) + "\n" for n in (1, 2, 3))
+    found = {
+        name.rpartition("/")[2]: series.values.tolist()
+        for name, series in read_one(text, "run.out").metrics.items()
+    }
+    assert [found[name] for name in (first, "AP .5", "AP 0.75")] == [
+        [0.11, 0.21, 0.31],
+        [0.17, 0.27, 0.37],
+        [0.13, 0.23, 0.33],
+    ]
+
+
 def test_document_that_quotes_a_training_is_read_only_by_name():
     readme = write("repo/README.md", "Expect:\n" + titan(0, 1) + titan(0, 2))
     assert len(list(logbridge.read(readme))) == 1

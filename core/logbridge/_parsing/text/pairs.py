@@ -77,9 +77,13 @@ class Slot(NamedTuple):
 def pairs(text: str) -> list[Pair]:
     """Each number of `key=1`, `key: 1`, `key 1` and `{'key': '1'}`, in order."""
     parts = split_numbers(plain_spelling(text))
+    return pairs_at(slots(parts), parts)
+
+
+def pairs_at(places: Sequence[Slot], parts: Sequence[str]) -> list[Pair]:
     values = list(map(token_value, parts[1::2]))
     found = []
-    for key, terms, total, unit, before, _ in slots(parts):
+    for key, terms, total, unit, before, _ in places:
         value = values[terms[0][0]] * terms[0][1]
         for at, factor in terms[1:]:
             value += values[at] * factor
