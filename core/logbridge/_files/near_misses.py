@@ -57,11 +57,8 @@ def near_miss(
     readers = [e for e in registry.readers if e.plugin.generic and not e.plugin.console]
     if detect(source, readers, options, lambda _: None):
         return "it has numbers, but no sign that they are a training's" + NAME_IT
-    if place.name.endswith((".out", ".log")):
-        if b"Traceback (most recent" in source.head:
-            return "it has a traceback, and no metrics that were recognised"
-        if _has_many_decimals(source.head_text):
-            return "it has lines of numbers, but no sign that they are a training's" + NAME_IT
+    if why := unread_capture(source):
+        return why
     is_zeroed = not source.head and place.size()
     if (
         called_a_log
@@ -70,6 +67,17 @@ def near_miss(
     ):
         raise LogbridgeError(f"it is damaged: {unrecognised(source)}")
     return None
+
+
+def unread_capture(source: Source) -> str:
+    """For a file that gave no metrics: why it may be a training's output all the same."""
+    if not source.name.endswith((".out", ".log")):
+        return ""
+    if b"Traceback (most recent" in source.head:
+        return "it has a traceback, and no metrics that were recognised"
+    if _has_many_decimals(source.head_text):
+        return "it has lines of numbers, but no sign that they are a training's" + NAME_IT
+    return ""
 
 
 def _is_called_a_pickle(name: str) -> bool:

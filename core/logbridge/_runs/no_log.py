@@ -38,7 +38,7 @@ def why_no_log(drafts: Sequence[Draft]) -> str:
         return _EPISODES
     if _is_a_grid(drafts) or all(map(_is_a_search, drafts)):
         return _SEARCH
-    if all(words.is_learning_rate(name) or words.counts_something(name) for name in names):
+    if _only_a_schedule(names):
         return _SCHEDULE
     passing = sum(draft.report.points for draft in drafts if not draft.why_no_training)
     if 2 * passing >= sum(draft.report.points for draft in drafts):
@@ -62,11 +62,14 @@ def why_text_is_no_log(drafts: Sequence[Draft]) -> str:
     """The same for console text, which a report or a program's listing may resemble."""
     if all(map(_is_a_search, drafts)):
         return _SEARCH
+    if _only_a_schedule({metric.name for draft in drafts for metric in draft.report.metrics}):
+        return _SCHEDULE
     for draft in (each for each in drafts if not (each.numbered and _scores_only(each))):
         enough = MANY if draft.numbered else 4
         for metric in draft.report.metrics:
             is_curve = metric.points >= enough and metric.min != metric.max
-            if (is_curve and not words.is_speed(metric.key)) or words.tells_of_training(metric.key):
+            tells = words.tells_of_training(metric.key) and not words.is_learning_rate(metric.key)
+            if (is_curve and not words.is_speed(metric.key)) or tells:
                 return ""
     return NO_PROGRESS
 
@@ -76,6 +79,10 @@ def why_notebook_is_no_log(drafts: Sequence[Draft]) -> str:
     trained = (each for each in drafts if not (each.numbered and _scores_only(each)))
     has_a_curve = any(metric.points > 1 for draft in trained for metric in draft.report.metrics)
     return "" if has_a_curve else NO_PROGRESS
+
+
+def _only_a_schedule(names: set[str]) -> bool:
+    return all(words.is_learning_rate(name) or words.counts_something(name) for name in names)
 
 
 def _is_a_grid(drafts: Sequence[Draft]) -> bool:

@@ -15,7 +15,7 @@ from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError, NotALogError, describe
 from logbridge._files.detect import nothing_to_import
 from logbridge._files.jobs import Job, LogInput
-from logbridge._files.near_misses import NAME_IT
+from logbridge._files.near_misses import NAME_IT, unread_capture
 from logbridge._model import Run
 from logbridge._options import (
     LogOptions,
@@ -189,9 +189,10 @@ class Loader:
         if not log.drafts:
             log.report.guesses = []
             error = nothing_to_import(sources[0], reader, remarks, options)
-            log.near_miss = (
-                mask_text(remarks.skipped[0]) if remarks.skipped and not reader.console else ""
-            )
+            if reader.console:
+                log.near_miss = unread_capture(sources[0])
+            elif remarks.skipped:
+                log.near_miss = mask_text(remarks.skipped[0])
             raise error
         judge = why_text_is_no_log if reader.console else why_no_log
         judge = why_notebook_is_no_log if log.has_cells else judge

@@ -594,3 +594,36 @@ def test_table_of_a_search_is_passed_over_by_name(rows):
     write("p/search/metrics.csv", as_csv(rows(random.Random(0).random)))
     report = logbridge.inspect("p")
     assert (len(report.runs), len(report.passed_over_files)) == (1, 1)
+
+
+def trials(noise):
+    return "".join(
+        f"Trial {n} finished with value: {noise():.4f} and parameters: "
+        f"{{'lr': {noise() / 99:.6f}, 'dropout': {noise():.3f}}}\n"
+        for n in range(20)
+    )
+
+
+def rates_tried(noise):
+    return "".join(f"Testing: LR={noise() / 99:.6f} | Batch={8 << n % 3}\n" for n in range(20))
+
+
+def plans(noise):
+    return "".join(f"Epochs: {n}, LR: {noise():.4f}, Dense: {8 * n}\n" for n in (15, 20, 25))
+
+
+@pytest.mark.parametrize("text", [trials, rates_tried, plans])
+def test_printed_settings_are_no_run_in_a_file_or_in_a_cell(text):
+    write("p/search.log", text(random.Random(0).random))
+    notebook("p/train.ipynb", (1, LOSS))
+    cells = json.loads(Path("p/train.ipynb").read_text())["cells"]
+    outputs = [{"name": "stdout", "text": text(random.Random(1).random)}]
+    write("p/train.ipynb", json.dumps({"cells": [cells[0] | {"outputs": outputs}, *cells]}))
+    assert [list(run.metrics) for run in runs().values()] == [["train/loss"]]
+
+
+def test_capture_whose_numbers_have_no_names_is_passed_over_by_name():
+    table("p/log.csv", LOSS)
+    batches = (f"  0 {n} 50, {v:.5f} [{v / 3:.5f}/{v * 9:.5f}]\n" for n, v in enumerate(OTHER))
+    write("p/other.log", "batch_size=8, epochs=3\nEpoch 1 train loss:\n" + "".join(batches))
+    assert [each.path for each in logbridge.inspect("p").passed_over_files] == ["p/other.log"]
