@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 
-from logbridge._run_names import is_left_out_of_names, name_path, stem
+from logbridge._run_names import Segments, is_left_out_of_names, name_path, stem
 from logbridge._source.place import Place
 
 # As far as `0/tensorboard/default/version_0/` lies below the folder of a Hydra job.
@@ -22,17 +22,19 @@ def find_error_file(log: Place) -> Place | None:
     """Where a scheduler put the stderr of the job whose stdout this is."""
     if log.is_folder or not (folder := next(log.folders_above(), None)):
         return None
-    names = [_for_errors(log.name), f"{stem(log.name)}.err", f"{stem(log.name)}.error"]
-    folders: list[tuple[Place | None, list[str]]] = [
-        (folder, [name for name in names if name != log.name])
-    ]
-    if _for_errors(folder.name) != folder.name:
-        folders.append((folder.parent().find(_for_errors(folder.name)), names))
-    for holder, wanted in folders:
-        for name in dict.fromkeys(wanted):
-            if holder and holder.is_folder and (found := holder.find(name)) and not found.is_folder:
-                return found
+    for within, name in error_paths((folder.name, log.name)):
+        holder = folder if within == folder.name else folder.parent().find(within)
+        if holder and holder.is_folder and (found := holder.find(name)) and not found.is_folder:
+            return found
     return None
+
+
+def error_paths(log: Segments) -> list[Segments]:
+    """Where that file may be, the likeliest first."""
+    *above, folder, name = log if len(log) > 1 else ("", *log)
+    names = _for_errors(name), f"{stem(name)}.err", f"{stem(name)}.error"
+    endings = dict.fromkeys(product((folder, _for_errors(folder)), names))
+    return [(*above, *ending)[-len(log) :] for ending in endings if ending != (folder, name)]
 
 
 def _for_errors(name: str) -> str:

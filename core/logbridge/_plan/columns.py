@@ -39,6 +39,8 @@ class Axis:
     """The name of the plan, if the engine was free to choose its counter."""
     plan_is_close: bool = False
     """Another plan would win, had the run been stored with it."""
+    passes: Column | None = None
+    """Where the counter starts again and again: the pass that each of the loop's rows is in."""
 
 
 @dataclass

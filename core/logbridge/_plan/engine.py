@@ -122,6 +122,8 @@ class Engine:
             _keep_rows(axis, kept)
             is_setting, rows, logged = is_setting[kept], kept.searchsorted(rows), table
             clock = find_time_column(table, table.columns, self.reader, options)
+        if plan.joins and line.epochs is not None:
+            axis.passes = Column("", rows, line.epochs.astype(float))
         uses: dict[str, Use | str] = dict.fromkeys(records.no_metrics, "no metric")
         clock_columns = [c for c in clock.columns if c is not table.times] if clock else []
         uses |= {column.key: Use.CLOCK for column in clock_columns}

@@ -40,10 +40,12 @@ class Fingerprint:
 
 @dataclass(frozen=True)
 class Epochs:
-    """The epoch that a log states at some of its steps, whatever the flags leave out."""
+    """The epoch at some of a log's steps, whatever the flags leave out."""
 
     steps: Ints
     values: Floats
+    are_stated: bool = True
+    """Otherwise they count the passes of its loop, from 0."""
 
 
 @dataclass(eq=False)

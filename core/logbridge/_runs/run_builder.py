@@ -142,6 +142,8 @@ class RunBuilder:
                 )
             elif epoch and len((pick := picker.pick(epoch)).rows):
                 draft.epochs = Epochs(pick.steps, epoch.values[pick.at])
+            elif axis.passes:
+                draft.epochs = _passes_as_epochs(axis.passes, picker)
             draft.why_no_training = signs.why_no_training(span) if signs else ""
             yield draft
 
@@ -254,3 +256,11 @@ def _by_part(names: dict[Column, str], starts: list[int]) -> list[dict[Column, s
         for index in indices:
             parts[index][column] = name
     return parts
+
+
+def _passes_as_epochs(passes: Column, picker: Picker) -> Epochs | None:
+    pick = picker.pick(passes)
+    if not len(pick.rows):
+        return None
+    counts = passes.values[pick.at]
+    return Epochs(pick.steps, counts - counts[0], are_stated=False)

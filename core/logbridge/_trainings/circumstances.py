@@ -14,6 +14,7 @@ from logbridge._trainings.traces import Trace, are_written_alike
 # Two writers of one training stamp a point at most this many seconds, or a point or so, apart.
 _LAG = 5.0
 _ZONES_DIFFER_BY = 900
+_HOUR = 3600
 
 
 def _lags(found: Alignment) -> Floats:
@@ -34,6 +35,14 @@ def clocks_differ(one: Trace, other: Trace, found: Alignment) -> bool:
         lag = min(lag % _ZONES_DIFFER_BY, -lag % _ZONES_DIFFER_BY) if lag < 86_400 else lag
     pauses = np.diff(found.one.series.times[found.here])
     return lag > _LAG + 1.5 * float(np.median(pauses)) if len(pauses) else False
+
+
+def overlap_in_time(part: Trace, whole: Trace) -> bool:
+    """Or nearly so. A log with no dates may be of any time."""
+    ours, theirs = part.draft.run, whole.draft.run
+    slack = max(theirs.end - theirs.start, _HOUR)
+    is_apart = ours.end < theirs.start - slack or ours.start > theirs.end + slack
+    return not (part.has_dates and whole.has_dates and is_apart)
 
 
 def have_one_clock(one: Trace, other: Trace, found: Alignment) -> bool:

@@ -9,6 +9,7 @@ from logbridge._trainings.checkpoints import is_result_of_one, with_results, wit
 from logbridge._trainings.launches import with_launches_joined
 from logbridge._trainings.parts import with_parts_joined
 from logbridge._trainings.repeats import with_repeats_joined
+from logbridge._trainings.streams import with_streams_joined
 from logbridge._trainings.traces import Trace, traces_of
 
 
@@ -22,7 +23,8 @@ def unite(logs: list[ParsedLog]) -> list[ParsedLog]:
     traces = without_stale_copies([trace for trace in traces if not is_result_of_one(trace)])
     traces = sorted(with_launches_joined(traces), key=_as_base)
     traces = sorted(with_repeats_joined(traces), key=_as_base)
-    for trace in with_results(with_parts_joined(traces), results):
+    traces = with_parts_joined(with_streams_joined(traces))
+    for trace in with_results(traces, results):
         trace.draft.merged_files.pop(trace.namer.name, None)
         if trace.namer.name != trace.draft.run.name:
             trace.draft.merged_files[trace.draft.run.name] = trace.draft.run.source

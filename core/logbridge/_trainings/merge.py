@@ -111,6 +111,7 @@ def stand_for(whole: Trace, other: Trace) -> None:
     draft.report.files += [file for file in theirs.report.files if file not in draft.report.files]
     borrow_settings(draft, theirs, other.shown)
     whole.namer = min(whole.namer, other.namer, key=lambda namer: namer.rank)
+    whole.captures |= other.captures
     other.log.drafts.remove(theirs)
     if not other.log.drafts:
         tallies = other.log.account
@@ -148,7 +149,7 @@ def _take_run(
 
 
 def _epochs_of_both(draft: Draft, later: Draft) -> Epochs | None:
-    if not (draft.epochs and later.epochs):
+    if not (draft.epochs and later.epochs and later.epochs.are_stated):
         return draft.epochs
     end = np.searchsorted(draft.epochs.steps, later.epochs.steps[0])
     return Epochs(
@@ -192,7 +193,8 @@ def _take_remarks(whole: Trace, other: Trace) -> None:
     report.repeated += theirs.repeated
     report.dropped += theirs.dropped
     report.excluded += theirs.excluded
-    report.notes += theirs.notes
+    within = "" if other.log is whole.log else f"{other.shown}: "
+    report.notes += [within + note for note in theirs.notes]
     if other.log is whole.log or len(other.log.drafts) > 1:
         return
     source, name = whole.log.report, other.shown

@@ -7,6 +7,7 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._files.neighbours import differ_by_a_split
 from logbridge._model import Floats, Ints
+from logbridge._trainings.circumstances import overlap_in_time
 from logbridge._trainings.merge import add_alongside
 from logbridge._trainings.placing import same_axis, summary_of
 from logbridge._trainings.traces import (
@@ -17,7 +18,6 @@ from logbridge._trainings.traces import (
     subjects,
 )
 
-_HOUR = 3600
 # A folder with more trainings than this is no run's own.
 CROWD = 32
 
@@ -113,12 +113,8 @@ def _fits(part: Trace, whole: Trace, *, is_family: bool) -> bool:
     if clashing and not part.only_evaluates:
         return False
     is_held_out = is_family and words.names_evaluation(part.log.input.name_parts.split)
-    if _evaluates_afterwards(part, whole, is_held_out):
+    if _evaluates_afterwards(part, whole, is_held_out) or not overlap_in_time(part, whole):
         return False
-    if part.has_dates and whole.has_dates:
-        slack = max(theirs.run.end - theirs.run.start, _HOUR)
-        if ours.run.end < theirs.run.start - slack or ours.run.start > theirs.run.end + slack:
-            return False
     # Any two short logs end at about the same step.
     if len(part.main) <= 2 and not (is_family or part.only_evaluates):
         return False

@@ -39,7 +39,7 @@ def on_steps_of(whole: Trace, other: Trace, *, by_values: bool) -> Placed:
             return Placed(mapped(theirs.run, lambda s: replace(s, steps=steps[s.steps])), [])
     if same_axis(draft, theirs):
         return Placed(theirs.run, [])
-    if theirs.by_epoch and draft.epochs and theirs.epochs:
+    if theirs.by_epoch and draft.epochs and theirs.epochs and _pair_up(draft.epochs, theirs.epochs):
         return _at_ends_of_epochs(theirs.run, theirs.epochs, draft.epochs)
     return Placed(theirs.run, [], keeps_own_steps=True)
 
@@ -122,6 +122,11 @@ def _spans_alike(steps: Ints, linked: Ints) -> bool:
     is_within = steps[-1] <= linked[-1] + max(2 * stride, linked[-1] / 4)
     is_finer = len(steps) > 1 and len(linked) > 1 and steps[1] - steps[0] < stride
     return bool(is_within and not (is_finer and 3 * steps[-1] < linked[-1]))
+
+
+def _pair_up(training: Epochs, own: Epochs) -> bool:
+    """A pass has no number of its own, so it can only be matched by counting from the start."""
+    return training.are_stated or bool(own.values[0] <= 1 and (np.diff(own.values) == 1).all())
 
 
 def _at_ends_of_epochs(run: Run, own: Epochs, training: Epochs) -> Placed:

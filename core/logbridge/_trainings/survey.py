@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING
 
 from logbridge._files.jobs import Job, LogInput
 from logbridge._files.neighbours import lie_side_by_side, snapshot_family
+from logbridge._files.sidecars import error_paths
 from logbridge._plugins import Registry
 from logbridge._run_names import run_path
 from logbridge._runs.draft import ParsedLog
@@ -100,6 +101,9 @@ def _related(inputs: Sequence[LogInput], outlines: Sequence[Outline]) -> Iterato
             families[family].append(at)
     for first, *others in families.values():
         yield from ((first, other) for other in others)
+    with_runs = {inputs[at].places[0].segments: at for at, o in enumerate(outlines) if o.has_runs}
+    for path, at in with_runs.items():
+        yield from ((at, with_runs[each]) for each in error_paths(path) if each in with_runs)
     # A hundred checkpoints would pass for a crowd, so the furthest of a training stands for all.
     stale: set[int] = set()
     for family in families.values():

@@ -34,11 +34,21 @@ class Namer(NamedTuple):
     input: LogInput
 
 
+class Capture(NamedTuple):
+    """A file of console text, and which of its trainings is meant."""
+
+    path: Segments
+    position: int
+    trainings: int
+
+
 @dataclass(eq=False)
 class Trace:
     log: ParsedLog
     draft: Draft
     namer: Namer
+    captures: set[Capture]
+    """Its own, and those of the traces that it has taken in."""
 
     def changed(self) -> None:
         """Call this when the draft has gained or lost points."""
@@ -141,9 +151,10 @@ def traces_of(logs: list[ParsedLog]) -> list[Trace]:
             log,
             draft,
             Namer((bool(log.near_miss), len(log.drafts) > 1, at), draft.run.name, log.input),
+            {Capture(log.input.places[0].segments, nth, len(log.drafts))} if log.console else set(),
         )
         for at, log in enumerate(logs)
-        for draft in log.drafts
+        for nth, draft in enumerate(log.drafts)
         if draft.run.metrics
     ]
 
