@@ -16,6 +16,8 @@ _CONFIG_DEPTH = 3
 _CONFIGS = ["config.yaml", "config.yml", "config.json", "args.json", "hparams.yaml"]
 # As in job-7.out, job.o7, stdout.txt and output_7.log.
 _OUT = r"(?:(?<![a-z])|(?<=std))out(?:put)?(?![a-z])|(?<=\.)o(?=\d+(?:[.-]\d+)?$)"
+ERRORS_OUTLIVED = 600
+"""A log that was written so many seconds after its error file may be of a later launch."""
 
 
 def find_error_file(log: Place) -> Place | None:

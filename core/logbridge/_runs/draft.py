@@ -45,7 +45,13 @@ class Epochs:
     steps: Ints
     values: Floats
     are_stated: bool = True
-    """Otherwise they count the passes of its loop, from 0."""
+    """Otherwise they count the passes of its loop, which only values can show to be epochs."""
+
+    @property
+    def ends(self) -> Ints | None:
+        """Each epoch's last step, if they are whole numbers."""
+        is_last = np.append(np.diff(self.values) > 0, True)
+        return None if (self.values % 1).any() else self.steps[is_last]
 
 
 @dataclass(eq=False)

@@ -13,7 +13,7 @@ from typing import Any
 
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
-from logbridge._files.sidecars import find_error_file
+from logbridge._files.sidecars import ERRORS_OUTLIVED, find_error_file
 from logbridge._parsing.printed.settings import settings_in
 from logbridge._parsing.text.messages import blocks
 from logbridge._parsing.text.prefixes import Prefixes
@@ -27,7 +27,6 @@ from logbridge._source.source import Source, file_of
 _LONGEST_EXCERPT = 2**20
 _MOST_CARRIED_OVER = 1000
 _LAST_LINE = 2**62
-_ERRORS_OUTLIVED = 600
 # tqdm draws each open bar once more as Python exits, after the traceback.
 _REDRAWN = 3
 
@@ -77,8 +76,7 @@ def read_head_and_tail(drafts: Sequence[Draft], sources: Sequence[Source]) -> No
 
 def _read_error_file(draft: Draft, log: LogFile) -> None:
     place = None if log.place.content else find_error_file(log.place)
-    # A job that was requeued, or began again, has gone on since those errors.
-    if not place or (log.place.modified() or 0) - (place.modified() or inf) > _ERRORS_OUTLIVED:
+    if not place or (log.place.modified() or 0) - (place.modified() or inf) > ERRORS_OUTLIVED:
         return
     text = ""
     for chunk in LogFile(place, log.encoding).text():

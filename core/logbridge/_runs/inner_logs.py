@@ -13,7 +13,7 @@ from logbridge._options import LogOptions, hand_to
 from logbridge._plugins import Registry
 from logbridge._reader import Reader, holds_logs
 from logbridge._runs.draft import Draft, points_digest
-from logbridge._runs.no_log import only_evaluates, why_text_is_no_log
+from logbridge._runs.no_log import lists_settings, only_evaluates
 from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Remarks, Tally
 from logbridge._source.source import Source, file_of
@@ -96,9 +96,7 @@ def read_inner_logs(
         if lenient.drafts and _only_scores(lenient):
             outer.leave_out("cells with only a score or two")
         elif lenient.drafts and part.drafts and not _trains(lenient):
-            outer.leave_out(
-                "cells with numbers that do not progress, as an evaluation's or a search's"
-            )
+            outer.leave_out("cells with only an evaluation's scores, or with settings")
         elif lenient.drafts:
             names = ", ".join(list(lenient.drafts[0].run.metrics)[:3])
             message = (
@@ -132,8 +130,8 @@ def _only_scores(part: _Part) -> bool:
 
 
 def _trains(part: _Part) -> bool:
-    """Beside a training, a part is judged as a file in a folder is, and scores evaluate it."""
-    return not (all(map(only_evaluates, part.drafts)) or why_text_is_no_log(part.drafts))
+    """Beside a training, scores by example or by episode are its evaluation."""
+    return not all(only_evaluates(draft) or lists_settings(draft) for draft in part.drafts)
 
 
 def _carries_on(part: _Part, earlier: _Part, options: LogOptions) -> bool:

@@ -22,6 +22,7 @@ from logbridge._runs.is_training import (
 
 _EPISODES = "it starts again and again with no loss, as an agent's trajectories do"
 _SCHEDULE = "it holds a schedule, and no result"
+_SETTINGS = "it lists settings, as a search does, and no training's progress"
 _SEARCH = "its rows are the results of a search over settings, and not of one training"
 
 
@@ -38,7 +39,7 @@ def why_no_log(drafts: Sequence[Draft]) -> str:
         return _EPISODES
     if _is_a_grid(drafts) or all(map(_is_a_search, drafts)):
         return _SEARCH
-    if _only_a_schedule(names):
+    if all(map(_is_scheduled, names)):
         return _SCHEDULE
     passing = sum(draft.report.points for draft in drafts if not draft.why_no_training)
     if 2 * passing >= sum(draft.report.points for draft in drafts):
@@ -60,16 +61,13 @@ def may_be_a_part(drafts: Sequence[Draft]) -> bool:
 
 def why_text_is_no_log(drafts: Sequence[Draft]) -> str:
     """The same for console text, which a report or a program's listing may resemble."""
-    if all(map(_is_a_search, drafts)):
-        return _SEARCH
-    if _only_a_schedule({metric.name for draft in drafts for metric in draft.report.metrics}):
-        return _SCHEDULE
+    if all(map(lists_settings, drafts)):
+        return _SETTINGS
     for draft in (each for each in drafts if not (each.numbered and _scores_only(each))):
         enough = MANY if draft.numbered else 4
         for metric in draft.report.metrics:
             is_curve = metric.points >= enough and metric.min != metric.max
-            tells = words.tells_of_training(metric.key) and not words.is_learning_rate(metric.key)
-            if (is_curve and not words.is_speed(metric.key)) or tells:
+            if (is_curve and not words.is_speed(metric.key)) or words.tells_of_training(metric.key):
                 return ""
     return NO_PROGRESS
 
@@ -81,8 +79,22 @@ def why_notebook_is_no_log(drafts: Sequence[Draft]) -> str:
     return "" if has_a_curve else NO_PROGRESS
 
 
-def _only_a_schedule(names: set[str]) -> bool:
-    return all(words.is_learning_rate(name) or words.counts_something(name) for name in names)
+def lists_settings(draft: Draft) -> bool:
+    """As printed trials do, or lines such as `Epochs: 15, LR: 0.01` for each planned training."""
+    report = draft.report
+    names = [metric.name for metric in report.metrics]
+    counts_lengths = words.is_length(report.steps_from) and (report.first_step or 0) > 1
+    return (
+        all(map(_is_scheduled, names))
+        or (counts_lengths and not any(map(words.is_result, names)))
+        or _is_a_search(draft)
+    )
+
+
+def _is_scheduled(name: str) -> bool:
+    """The `lr` of `lr_loss` is a model."""
+    is_a_rate = words.is_learning_rate(name) and not words.ends_in_a_result(name)
+    return is_a_rate or words.counts_something(name)
 
 
 def _is_a_grid(drafts: Sequence[Draft]) -> bool:

@@ -27,6 +27,7 @@ _MOST_BITS_OF_A_POINT = 8
 # Trainings with one seed all begin with the same value.
 _BITS_OF_THE_FIRST_POINT = 4
 _ANCHORS = 3
+_STANDARD_ERRORS = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +147,23 @@ def as_means(short: Curve, long: Curve, ends: Ints | None) -> Alignment | None:
         if misfit <= max(np.median(bends) / 5, short.slack.max()):
             return Alignment(long, short, edges - 1, np.arange(count), np.ones(count, bool))
     return None
+
+
+def as_sampled_means(short: Curve, long: Curve, ends: Ints, epochs: Ints) -> Alignment | None:
+    """As `as_means`, where `long` shows only some batches. `epochs` index `ends` for `short`."""
+    edges = np.append(0, long.series.steps.searchsorted(ends, "right"))
+    firsts, lasts = edges[epochs], edges[epochs + 1]
+    sizes, values = lasts - firsts, long.series.values[: lasts[-1]]
+    if sizes.min() < 1 or len(values) < 2 * len(short):
+        return None
+    totals = (np.append(0, np.cumsum(values**power)) for power in (1, 2))
+    means, squares = ((each[lasts] - each[firsts]) / sizes for each in totals)
+    # An epoch with few values may show less spread than batches usually have.
+    variances = np.maximum(squares - means**2, np.mean(np.diff(values) ** 2) / 2)
+    misfits = (np.abs(means - short.series.values) - short.slack).clip(0)
+    if not np.mean(misfits**2 * sizes / variances) <= _STANDARD_ERRORS**2:
+        return None
+    return Alignment(long, short, lasts - 1, np.arange(len(short)), np.ones(len(short), bool))
 
 
 def _worth(found: Alignment) -> tuple[float, int]:

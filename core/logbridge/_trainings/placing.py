@@ -31,7 +31,7 @@ def on_steps_of(whole: Trace, other: Trace, *, by_values: bool) -> Placed:
     draft, theirs = whole.draft, other.draft
     links = [each for each in shared_curves(whole, other) if each.agrees] if by_values else []
     if through := links or list(filter(None, [summary_of(whole, other)])):
-        return _through(through, Placed(theirs.run, links))
+        return placed_through(through, Placed(theirs.run, links))
     if theirs.numbered:
         own = (each.steps for each in draft.run.metrics.values())
         steps = min(own, key=lambda each: abs(len(each) - len(other.main)))
@@ -39,7 +39,7 @@ def on_steps_of(whole: Trace, other: Trace, *, by_values: bool) -> Placed:
             return Placed(mapped(theirs.run, lambda s: replace(s, steps=steps[s.steps])), [])
     if same_axis(draft, theirs):
         return Placed(theirs.run, [])
-    if theirs.by_epoch and draft.epochs and theirs.epochs and _pair_up(draft.epochs, theirs.epochs):
+    if theirs.by_epoch and theirs.epochs and draft.epochs and draft.epochs.are_stated:
         return _at_ends_of_epochs(theirs.run, theirs.epochs, draft.epochs)
     return Placed(theirs.run, [], keeps_own_steps=True)
 
@@ -51,9 +51,7 @@ def same_axis(one: Draft, other: Draft) -> bool:
 def summary_of(whole: Trace, other: Trace) -> Alignment | None:
     """If `other` has each epoch's mean of what `whole` has for each batch."""
     results = [curve for curve in whole.curves if curve.is_result]
-    epochs, ends = whole.draft.epochs, None
-    if epochs and not (epochs.values % 1).any():
-        ends = epochs.steps[np.append(np.diff(epochs.values) > 0, True)]
+    ends = whole.draft.epochs.ends if whole.draft.epochs else None
     return next(filter(None, (as_means(other.main, curve, ends) for curve in results)), None)
 
 
@@ -89,7 +87,7 @@ def mapped(run: Run, change: Callable[[Series], Series]) -> Run:
     )
 
 
-def _through(links: list[Alignment], placed: Placed) -> Placed:
+def placed_through(links: list[Alignment], placed: Placed) -> Placed:
     """An event file may count epochs for a shared curve and batches for another, which stays."""
     moved: dict[int, Ints] = {}
 
@@ -122,11 +120,6 @@ def _spans_alike(steps: Ints, linked: Ints) -> bool:
     is_within = steps[-1] <= linked[-1] + max(2 * stride, linked[-1] / 4)
     is_finer = len(steps) > 1 and len(linked) > 1 and steps[1] - steps[0] < stride
     return bool(is_within and not (is_finer and 3 * steps[-1] < linked[-1]))
-
-
-def _pair_up(training: Epochs, own: Epochs) -> bool:
-    """A pass has no number of its own, so it can only be matched by counting from the start."""
-    return training.are_stated or bool(own.values[0] <= 1 and (np.diff(own.values) == 1).all())
 
 
 def _at_ends_of_epochs(run: Run, own: Epochs, training: Epochs) -> Placed:

@@ -622,6 +622,13 @@ def test_printed_settings_are_no_run_in_a_file_or_in_a_cell(text):
     assert [list(run.metrics) for run in runs().values()] == [["train/loss"]]
 
 
+@pytest.mark.parametrize("line", ["lr_loss: {}", "LR accuracy: {}", "lr: 0.01 D: {0} G: 1{0}"])
+def test_short_training_whose_names_resemble_a_schedule_is_a_run(line):
+    lines = (f"Epoch {n} {line.format(round(v, 4))}\n" for n, v in enumerate(LOSS[:3], 1))
+    write("p/train.log", "".join(lines))
+    assert len(runs()) == 1
+
+
 def test_capture_whose_numbers_have_no_names_is_passed_over_by_name():
     table("p/log.csv", LOSS)
     batches = (f"  0 {n} 50, {v:.5f} [{v / 3:.5f}/{v * 9:.5f}]\n" for n, v in enumerate(OTHER))

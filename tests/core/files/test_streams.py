@@ -1,5 +1,6 @@
 """A job that prints each epoch's results to stdout, and its bars to stderr, is one run."""
 
+import os
 import random
 
 import pytest
@@ -11,12 +12,12 @@ BATCHES = 40
 DRAWN = (7, 14, 21, 28, 35, 40)
 
 
-def job(epochs, title="Epoch {}", seed=1):
+def job(epochs, title="Epoch {}", seed=1, level=0):
     """Its stdout and its stderr, a piece for each epoch."""
     output, errors = [], []
     for epoch in epochs:
         noise = random.Random(f"{seed} {epoch}")
-        losses = [2 / (epoch + n / BATCHES) + noise.random() / 4 for n in range(BATCHES)]
+        losses = [2 / (epoch + n / BATCHES) + noise.random() / 4 + level for n in range(BATCHES)]
         frames = (
             f"\r{title.format(epoch)}: {100 * n // BATCHES:3d}%|##  | {n}/{BATCHES} "
             f"[00:{n:02d}<00:10, 9.8it/s, loss={losses[n - 1]:.4f}]"
@@ -56,6 +57,28 @@ def test_results_of_each_epoch_go_to_the_last_step_of_its_bar(paths, title):
     assert steps(run, "eval/loss") == steps(run, "train/loss_epoch") == [40, 80, 120, 160]
 
 
+@pytest.mark.parametrize("title", ["Epoch {}", "Training"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_results_may_count_from_0_or_1_and_skip_epochs(first, title):
+    output, errors = job(range(1, 11), title)
+    save([output[n].replace(f"Epoch {n + 1}", f"Epoch {n + first}") for n in (0, 4, 9)], errors)
+    (run,) = logbridge.read("p")
+    assert steps(run, "eval/loss") == [40, 200, 400]
+
+
+def test_validation_before_training_is_at_step_0():
+    output, errors = job(range(1, 5), "Training")
+    save(["Epoch 0 val_loss: 2.9000\n", *output], errors)
+    (run,) = logbridge.read("p")
+    assert steps(run, "eval/loss") == [0, 40, 80, 120, 160]
+
+
+def test_fold_stays_joined_when_only_the_bars_of_the_next_have_begun():
+    output, errors = job(range(1, 5))
+    save(output, errors + job(range(1, 3), seed=2)[1])
+    assert [len(run.files) for run in logbridge.inspect("p").runs] == [2, 1]
+
+
 def test_each_job_of_an_array_keeps_its_own_streams():
     for seed in range(40):
         save(*job(range(1, 5), seed=seed), (f"job-7_{seed}.out", f"job-7_{seed}.err"))
@@ -83,16 +106,30 @@ def test_requeued_job_with_two_streams_each_is_one_run():
         (job(range(1, 9))[0], job(range(1, 4), seed=2)[1]),
         (job(range(5, 9))[0], job(range(1, 9), "Training", seed=2)[1]),
         (job(range(1, 5))[0], job(range(1, 5), seed=2)[1] + job(range(1, 5))[1]),
+        (job(range(1, 9))[0], job(range(1, 9), level=0.3)[1]),
+        (["Namespace(epochs=4)\n", *job(range(1, 5))[0]], job(range(1, 9), seed=2)[1]),
+        (job(range(1, 5))[0], job(range(1, 9), "Training")[1]),
     ],
-    ids=["results past the bars", "another beginning", "more trainings"],
+    ids=["past the bars", "later start", "two fit", "other losses", "ended", "too many passes"],
 )
 def test_error_file_that_does_not_fit_stays_apart(output, errors):
     save(output, errors)
     assert {len(run.files) for run in logbridge.inspect("p").runs} == {1}
 
 
-@pytest.mark.parametrize("title", ["Epoch {}", "Training"])
-@pytest.mark.parametrize("lag", [0, 3])
+def test_error_file_of_an_earlier_day_stays_apart():
+    save(*job(range(1, 5)))
+    os.utime("p/job-7.err", (1.7e9, 1.7e9))
+    assert len(list(logbridge.read("p"))) == 2
+
+
+def test_killed_job_whose_buffer_was_lost_is_one_run():
+    output, errors = job(range(1, 9))
+    save(output[:3], [*errors, "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2024-03-01 ***\n"])
+    assert [run.status for run in logbridge.read("p")] == ["killed"]
+
+
+@pytest.mark.parametrize(("title", "lag"), [("Epoch {}", 0), ("Epoch {}", 3), ("Training", 1)])
 def test_it_stays_one_run_while_both_grow(title, lag):
     output, errors = job(range(1, 9), title)
     for done in range(1, 9):

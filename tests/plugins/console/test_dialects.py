@@ -113,17 +113,22 @@ def test_damaged_line_of_a_dialect_is_reported_and_chatter_is_not():
 )
 @pytest.mark.parametrize("first", ["AP", "PCK"])
 def test_threshold_after_a_word_is_part_of_the_name(line, first):
-    scores = first + ": 0.{0}1  AP .5: 0.{0}7  AP 0.75: 0.{0}3"
+    scores = first + ": 0.{0}1  AP .5: 0.{0}7  AP .75: 0.{0}3"
     text = "".join(line.format(n, scores.format(n)) + "\n" for n in (1, 2, 3))
     found = {
         name.rpartition("/")[2]: series.values.tolist()
         for name, series in read_one(text, "run.out").metrics.items()
     }
-    assert [found[name] for name in (first, "AP .5", "AP 0.75")] == [
+    assert [found[name] for name in (first, "AP .5", "AP .75")] == [
         [0.11, 0.21, 0.31],
         [0.17, 0.27, 0.37],
         [0.13, 0.23, 0.33],
     ]
+
+
+def test_value_before_a_colon_is_no_part_of_a_name():
+    text = "".join(f"Epoch {n} loss {v}: 12.{n}s\n" for n, v in enumerate((0.9, 0.45, 0.45), 1))
+    assert curves(read_one(text, "run.out"))["train/loss"] == [(1, 0.9), (2, 0.45), (3, 0.45)]
 
 
 def test_document_that_quotes_a_training_is_read_only_by_name():

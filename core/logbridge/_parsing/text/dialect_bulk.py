@@ -11,7 +11,6 @@ import numpy as np
 from logbridge._parsing.streams import Role, Stream, merged
 from logbridge._parsing.text.account import Account, UnderKey
 from logbridge._parsing.text.fields import LineLayout, Named
-from logbridge._parsing.text.numbers_in_names import names_in
 from logbridge._parsing.text.pairs import Slot, slots
 from logbridge._parsing.text.scan import Scan, Shape
 from logbridge._parsing.text.statements import read_shape
@@ -32,8 +31,6 @@ def layout_of(shape: Shape, match: re.Match[str], renames: Mapping[str, str]) ->
     if starts[2 * skipped] > match.end():
         return None
     rest = [parts[2 * skipped][match.end() - starts[2 * skipped] :], *parts[2 * skipped + 1 :]]
-    if names_in(rest):
-        return None
     values: dict[str, Named] = {}
     for slot in slots(rest):
         if key := renames.get(slot.key, slot.key):

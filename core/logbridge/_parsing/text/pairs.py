@@ -12,11 +12,11 @@ from logbridge import _vocabulary as words
 from logbridge._parsing.numbers import number
 from logbridge._parsing.times import duration
 
-# A digit in `acc1`, `top-5`, `3D loss`, `mAP@0.5:0.95` or `runs/7` is part of a name;
+# A digit in `acc1`, `top-5`, `3D loss`, `mAP@0.5:0.95`, `AP .5:` or `runs/7` is part of a name;
 # in `epoch7` and `Iter-7` it is not.
 # The first character is taken before the look back, which lets the engine skip to candidates.
 _TOKEN = (
-    r"([-+.0-9nNiI](?:(?<=[-+.0-9])(?!D[ _-][A-Za-z])"
+    r"([-+.0-9nNiI](?:(?<=[-+.0-9])(?!D[ _-][A-Za-z])(?!(?<=[A-Za-z] \.)\d{1,2}: )"
     r"(?:(?<![\w.@].)(?<!\w-.)(?<![A-Za-z_]/.)(?<![Tt]op .)(?<!\.\d:.)(?<!\.py:.)"
     r"|(?<=[\u4e00-\u9fff].)|(?<=\.\.\d)|(?<=\dT\d)|(?<=[Ll][Rr]\d)(?=\.\d|e-)"
     r"|(?<=(?:poch|POCH|[Ss]tep|[Ii]ter)\d)|(?<=(?:poch|POCH|[Ss]tep|[Ii]ter)-\d))"
@@ -77,13 +77,9 @@ class Slot(NamedTuple):
 def pairs(text: str) -> list[Pair]:
     """Each number of `key=1`, `key: 1`, `key 1` and `{'key': '1'}`, in order."""
     parts = split_numbers(plain_spelling(text))
-    return pairs_at(slots(parts), parts)
-
-
-def pairs_at(places: Sequence[Slot], parts: Sequence[str]) -> list[Pair]:
     values = list(map(token_value, parts[1::2]))
     found = []
-    for key, terms, total, unit, before, _ in places:
+    for key, terms, total, unit, before, _ in slots(parts):
         value = values[terms[0][0]] * terms[0][1]
         for at, factor in terms[1:]:
             value += values[at] * factor

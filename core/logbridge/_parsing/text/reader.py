@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from logbridge import _vocabulary as words
 from logbridge._parsing.json import holds_console_text, is_json
 from logbridge._parsing.text.lines import ConsoleLine, lines_of, new_scan
-from logbridge._parsing.text.numbers_in_names import pairs_with_whole_names
+from logbridge._parsing.text.pairs import pairs
 from logbridge._parsing.text.scan import Scan, Shape
 from logbridge._reader import Item, Reader, Restart, Row
 from logbridge._source.source import Source
@@ -110,7 +110,7 @@ class ConsoleReader(Reader):
     def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterable[Item]:
         """What a line that matches `line` gives."""
         groups = match.groupdict()
-        named = [pair for pair in pairs_with_whole_names(line.text[match.end() :]) if pair.key]
+        named = [pair for pair in pairs(line.text[match.end() :]) if pair.key]
         values = {self.key_spellings.get(pair.key, pair.key): pair.value for pair in named}
         if not named or any(pair.key == named[0].key for pair in named[1:]):
             if not source.unfinished:
