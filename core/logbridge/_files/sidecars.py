@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice, product
+from itertools import groupby, islice, product
 
 from logbridge._run_names import Segments, is_left_out_of_names, name_path, stem
 from logbridge._source.place import Place
@@ -24,10 +24,11 @@ def find_error_file(log: Place) -> Place | None:
     """Where a scheduler put the stderr of the job whose stdout this is."""
     if log.is_folder or not (folder := next(log.folders_above(), None)):
         return None
-    for within, name in error_paths((folder.name, log.name)):
+    for within, paths in groupby(error_paths((folder.name, log.name)), key=lambda path: path[0]):
         holder = folder if within == folder.name else folder.parent().find(within)
-        if holder and holder.is_folder and (found := holder.find(name)) and not found.is_folder:
-            return found
+        for _, name in paths:
+            if holder and holder.is_folder and (found := holder.find(name)) and not found.is_folder:
+                return found
     return None
 
 

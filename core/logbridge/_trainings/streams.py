@@ -56,12 +56,14 @@ def _counterparts(
 def _means_of(bars: Trace, results: Trace) -> Alignment | None:
     """If each epoch's loss in `results` is about the mean of what the bars showed."""
     epochs, own = bars.draft.epochs, results.main.series.steps
-    if bars.draft.by_epoch or not (results.draft.by_epoch and epochs) or epochs.ends is None:
+    if bars.draft.by_epoch or not (results.draft.by_epoch and epochs):
+        return None
+    if (ends := epochs.ends) is None:
         return None
     # One loop may count its epochs from 0 and report them from 1.
     first = int(epochs.values[0])
     nth = own - (own[0] if abs(own[0] - first) <= 1 or not epochs.are_stated else first)
-    unreported = len(epochs.ends) - 1 - nth[-1]
+    unreported = len(ends) - 1 - nth[-1]
     # A buffer holds stdout back until the job ends. But a loop may make two passes in an epoch.
     run = results.draft.run
     may_lag = epochs.are_stated and not reached_its_end(run, run.config, by_epoch=True)
@@ -70,4 +72,4 @@ def _means_of(bars: Trace, results: Trace) -> Alignment | None:
     is_stale = results.log.modified - bars.log.modified > ERRORS_OUTLIVED
     if is_stale or settings_differ(results, bars) or not overlap_in_time(results, bars):
         return None
-    return as_sampled_means(results.main, bars.main, epochs.ends, nth)
+    return as_sampled_means(results.main, bars.main, ends, nth)
