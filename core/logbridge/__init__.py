@@ -3,7 +3,17 @@
 These names, with `logbridge.syntax` and `logbridge.testing`, are the whole public API.
 """
 
-from logbridge._api import follow, import_logs, inspect, migrate, read, verify
+from logbridge._api import (
+    follow,
+    import_logs,
+    inspect,
+    list_runs,
+    migrate,
+    read,
+    remove_runs,
+    run_command,
+    verify,
+)
 from logbridge._attachment import Attachment, AttachmentKind
 from logbridge._command import Paths
 from logbridge._content import Content, Spool
@@ -13,7 +23,7 @@ from logbridge._log import Log
 from logbridge._model import Run, Series, Status
 from logbridge._options import Options
 from logbridge._plugins import hookimpl, list_plugins
-from logbridge._ranking import Ranking, rank_runs
+from logbridge._ranking import Ranking, RunGroup, rank_runs
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Placement, Reader, Restart, Row
 from logbridge._report import (
     AccountEntry,
@@ -24,14 +34,16 @@ from logbridge._report import (
     Difference,
     Doubt,
     LedgerEntry,
+    ListedRun,
     MetricReport,
     Outcome,
     PassedOver,
     Report,
+    RunList,
     RunReport,
     SourceReport,
 )
-from logbridge._sink import Existing, Held, Sink, Target
+from logbridge._sink import Existing, Held, LiveRun, LiveStyle, Sink, Target
 from logbridge._source.place import file_system
 from logbridge._source.source import Source
 from logbridge._trainings.workers import Progress
@@ -55,6 +67,9 @@ __all__ = [
     "Held",
     "Item",
     "LedgerEntry",
+    "ListedRun",
+    "LiveRun",
+    "LiveStyle",
     "Log",
     "LogbridgeError",
     "MetricReport",
@@ -71,6 +86,8 @@ __all__ = [
     "Restart",
     "Row",
     "Run",
+    "RunGroup",
+    "RunList",
     "RunReport",
     "Series",
     "Sink",
@@ -87,9 +104,12 @@ __all__ = [
     "import_logs",
     "inspect",
     "list_plugins",
+    "list_runs",
     "migrate",
     "rank_runs",
     "read",
+    "remove_runs",
+    "run_command",
     "to_frame",
     "verify",
 ]

@@ -19,7 +19,10 @@ from logbridge._log import Log
 from logbridge._migration import Migration
 from logbridge._model import Run
 from logbridge._options import Options
-from logbridge._report import Report, SourceReport
+from logbridge._plugins import load_registry
+from logbridge._removal import Inventory
+from logbridge._report import Report, RunList, SourceReport
+from logbridge._source.place import check_password
 from logbridge._trainings.sketch_cache import SavedSketches
 from logbridge._trainings.workers import Progress
 
@@ -98,6 +101,8 @@ def import_logs(
     """
     if into is not None and replace:
         raise UsageError("--into never overwrites, so it does not go with --replace")
+    if into is not None and options and options.names == "live":
+        raise UsageError("--into takes no name that the run has; use --rename, not --names live")
     with Command(paths, options, _required(to), project, in_any_order=bool(into)) as command:
         command.report.dry_run = dry_run
         if into is None and not dry_run:
@@ -166,6 +171,76 @@ def follow(
             raise
         finally:
             pipes.finish_echo()
+
+
+def run_command(
+    command: Sequence[str],
+    to: str | Sequence[str],
+    options: Options | None = None,
+    *,
+    project: str | None = None,
+    on_message: Callable[[str], None] | None = None,
+    on_problem: Callable[[str], None] | None = None,
+) -> tuple[int, Report | None]:
+    """Run a training, and import its output as it comes. Call this in the main thread.
+
+    Returns the training's return code, as `subprocess` gives it, and the report, unless the import
+    did not end. Only wrong usage raises, and then the training is not started.
+    """
+    to, options = [to] if isinstance(to, str) else list(to), options or Options()
+    if isinstance(command, str) or not command:
+        raise UsageError("give the command word by word, as in: run --to csv -- python train.py")
+    if os.name != "posix":
+        raise UsageError("run needs Linux or macOS; here, pipe the output to `import --follow -`")
+    from logbridge._launching.launch import launch
+
+    registry = load_registry(options.plugins)
+    registry.check(options)
+    for text in _required(to):
+        check_password(text)
+        registry.sink(text.partition("=")[0])
+    on_message = on_message or (lambda message: None)
+    words = list(map(os.fspath, command))
+    return launch(words, to, options, project, on_message, on_problem or on_message)
+
+
+def list_runs(
+    to: str | Sequence[str], options: Options | None = None, *, project: str | None = None
+) -> RunList:
+    """The runs that logbridge made there. Of the options, only those for plugins matter."""
+    with Command([], options, _required(to), project) as command:
+        return Inventory(command.destinations, command.report.warnings).list_all()
+
+
+def remove_runs(
+    to: str | Sequence[str],
+    names: str | Sequence[str] = (),
+    options: Options | None = None,
+    *,
+    project: str | None = None,
+    last: bool = False,
+    batch: str | None = None,
+    superseded: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+    confirm: Callable[[RunList], bool] | None = None,
+) -> RunList:
+    """Remove runs that logbridge made, except those that others have added to.
+
+    `confirm` gets the result of a dry run, and says whether to go ahead.
+    """
+    names = [names] if isinstance(names, str) else names
+    if sum(map(bool, (names, last, batch, superseded))) != 1:
+        raise UsageError("choose the runs in one way: by name, --last, --batch or --superseded")
+    with Command([], options, _required(to), project) as command:
+        inventory = Inventory(command.destinations, command.report.warnings)
+        if names:
+            inventory.keep_named(names)
+        elif superseded:
+            inventory.keep_superseded()
+        else:
+            inventory.keep_batch(batch)
+        return inventory.remove(force=force, dry_run=dry_run, confirm=confirm)
 
 
 def migrate(

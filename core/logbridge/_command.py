@@ -68,7 +68,7 @@ class Command(ExitStack):
         self.rules = Rules(options or Options(), migrating=migrating)
         options = self.rules.of_the_command
         self.options = LogOptions(**given(options))
-        self._normalizes = options.names == "normalized"
+        self._normalizes = options.names not in (None, "original")
         if options.join and migrating:
             raise UsageError("migrate keeps runs as they are; --join goes with import")
         if options.join and self._in_memory:
@@ -93,6 +93,7 @@ class Command(ExitStack):
         """Whether `migrate` might have been given these paths and options."""
         self.left_behind: list[Mapping[str, int | None]] = []
         self.report = Report(warnings=list(self.registry.failures))
+        self.report.batch = self._context.batch if self._to else ""
         self.report.destinations = [destination.report for destination in self.destinations]
         plugins = [os.path.abspath(file) for file in options.plugins]
         self.loader = Loader(plugins, os.urandom(8).hex(), explain, in_any_order=in_any_order)

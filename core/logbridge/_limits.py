@@ -10,6 +10,8 @@ JSON_VALUES = 20_000_000
 LIST_IN_A_ROW = 32
 """The longest list in a row whose items become metrics."""
 CONFIG_BYTES = 16 * 2**20
+PICKLE_BYTES = 32 * 2**20
+PICKLED_VALUES = 4_000_000
 
 
 def line_too_long(line: int) -> LogbridgeError:

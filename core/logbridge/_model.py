@@ -63,7 +63,9 @@ class Run:
     source: str = ""
     reader: str = ""
     step_metric: str | None = None
-    """The name under which the framework's live W&B runs log their step, if they do."""
+    """The name under which live W&B runs log their step, if they do."""
+    parts: Sequence[str] = ()
+    """Where live runs keep `train` and `validation` apart: `train/x` is then that part's `x`."""
     mark: str = ""
     """ASCII text of under 5,000 characters. A sink stores it with the run and gives it back."""
     group: str = ""

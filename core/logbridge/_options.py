@@ -20,7 +20,7 @@ from logbridge._source.source import Source
 
 _CHOICES = {
     "on_restart": ("auto", "split", "resume", "first"),
-    "names": ("normalized", "original"),
+    "names": ("auto", "live", "normalized", "original"),
     "date_order": ("dmy", "mdy"),
 }
 _AFFECT_POINTS = (
@@ -44,7 +44,7 @@ class Options:
     date_order: Literal["dmy", "mdy"] | None = None
     on_restart: Literal["auto", "split", "resume", "first"] | None = None
     skip: Sequence[str] = ()
-    names: Literal["normalized", "original"] | None = None
+    names: Literal["auto", "live", "normalized", "original"] | None = None
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     rename: Mapping[str, str] = field(default_factory=dict)
@@ -121,7 +121,7 @@ class LogOptions(Options):
     step_scale: float = 1
     step_offset: int = 0
     on_restart: Literal["auto", "split", "resume", "first"] = "auto"
-    names: Literal["normalized", "original"] = "normalized"
+    names: Literal["auto", "live", "normalized", "original"] = "auto"
     kept_zone: tzinfo | None = None
     """That of an earlier import, which stands in for local time."""
     kept_plan: str = ""
@@ -166,6 +166,11 @@ def renamed(known_as: Iterable[str], rename: Mapping[str, str]) -> str | None:
             if parts is not None:
                 return "".join(map(str.__add__, ["", *parts], new.split("*")))
     return None
+
+
+def is_a_new_name(name: str, rename: Mapping[str, str]) -> bool:
+    """Whether `--rename` may have given it."""
+    return bool(rename) and bool(renamed([name], dict.fromkeys(rename.values(), name)))
 
 
 def _wildcard_parts(pattern: str, name: str) -> list[str] | None:
@@ -246,6 +251,9 @@ def flags_affecting_points(options: LogOptions, reader: str) -> dict[str, str]:
                 value = int(value)
             text = " ".join(sorted(value)) if isinstance(value, tuple) else str(value)
             flags[flag(spec.name)] = text
+    if options.names != "original":
+        # The others differ only in a new run's spelling, which its mark keeps.
+        flags.pop("--names", None)
     return flags | {f"-o {reader}.{k}": v for k, v in options_for(reader, options).items()}
 
 

@@ -8,12 +8,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from logbridge import _vocabulary as words
 from logbridge._errors import UsageError
+from logbridge._model import Run, all_series
 from logbridge._report import MetricReport, RunReport, listed
+from logbridge._runs.report_text import describe_metrics
 
 # A longer value that each run has to itself is a path or an id, and says no more than its name.
 _LONGEST_SWEPT_VALUE = 18
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunGroup:
+    """The runs that have the same value of some settings, and how their best values compare."""
+
+    settings: dict[str, Any]
+    runs: list[str]
+    metric: str
+    count: int
+    """How many of the runs have a value of the metric."""
+    mean: float | None
+    spread: float | None
+    """The sample's standard deviation, which takes two runs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,16 +49,66 @@ class Ranking:
     settings: list[str]
     """The keys in which the runs differ, those of a likely sweep first."""
 
-    def best(self, run: RunReport, metric: str) -> float:
+    def best(self, run: RunReport | Run, metric: str) -> float:
         """The run's best value of that metric, or NaN if it has none."""
-        for each in run.metrics:
+        for each in _as_report(run).metrics:
             if each.name == metric:
                 return each.min if self.lower_is_better[metric] else each.max
         return math.nan
 
+    def groups(self, keys: Sequence[str]) -> list[RunGroup]:
+        """By the mean of the metric that ranks them, or else of the first result, the best first."""
+        metric = self.by or next(iter([*self.results, *self.lower_is_better]), "")
+        keys = [self._setting_called(key) for key in ([keys] if isinstance(keys, str) else keys)]
+        alike: dict[tuple[str, ...], list[RunReport]] = defaultdict(list)
+        for run in self.runs:
+            alike[tuple(_comparable(run.config.get(key)) for key in keys)].append(run)
+        groups = []
+        for runs in alike.values():
+            bests = [best for run in runs if math.isfinite(best := self.best(run, metric))]
+            groups.append(
+                RunGroup(
+                    settings={key: runs[0].config.get(key) for key in keys},
+                    runs=[run.name for run in runs],
+                    metric=metric,
+                    count=len(bests),
+                    mean=float(np.mean(bests)) if bests else None,
+                    spread=float(np.std(bests, ddof=1)) if bests[1:] else None,
+                )
+            )
+        sign = 1 if self.lower_is_better.get(metric) else -1
+        return sorted(groups, key=lambda group: (not group.count, sign * (group.mean or 0)))
 
-def rank_runs(runs: Sequence[RunReport], by: str | None = None) -> Ranking:
-    """Rank a report's runs by a metric's name or key; add `:min` or `:max` to say which is best."""
+    def _setting_called(self, asked: str) -> str:
+        """`lr` also finds `learning_rate`, and `depth` a lone `model.depth`."""
+        keys = list(dict.fromkeys(key for run in self.runs for key in run.config))
+        meaning = words.usual_meaning(asked)
+        alike = [
+            key
+            for key in keys
+            if key.endswith(f".{asked}") or (meaning and words.usual_meaning(key) == meaning)
+        ]
+        if asked in keys or len(alike) == 1:
+            return asked if asked in keys else alike[0]
+        choices = listed(alike or self.settings or keys) or "none; see --name-pattern"
+        raise UsageError(f'--group-by: there is no one setting "{asked}"; the runs have {choices}')
+
+
+def rank_runs(runs: Sequence[RunReport | Run], by: str | None = None) -> Ranking:
+    """Rank runs by a metric's name or key; add `:min` or `:max` to say which is best."""
+    return _ranked([_as_report(run) for run in runs], by)
+
+
+def _as_report(run: RunReport | Run) -> RunReport:
+    if isinstance(run, RunReport):
+        return run
+    report = RunReport(name=run.name, config=dict(run.config), status=run.status)
+    if named := all_series(run):
+        describe_metrics(report, run, dict.fromkeys(named, 0))
+    return report
+
+
+def _ranked(runs: Sequence[RunReport], by: str | None) -> Ranking:
     curves: dict[str, list[MetricReport]] = defaultdict(list)
     for run in runs:
         for metric in run.metrics:

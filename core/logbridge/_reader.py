@@ -113,7 +113,7 @@ class Placement:
 _SIDECARS = (
     "args.json", "args.yaml", "hparams.yaml", "hparams.json", "params.json", "params.yaml",
     "sft_args.json", "training_args.json", "training_args.yaml", "opt.yaml", "hyp.yaml",
-    ".hydra/config.yaml", "config.yaml", "config.json", "adapter_config.json",
+    ".hydra/config.yaml", "config.yaml", "config.json", "adapter_config.json", "training_args.bin",
 )  # fmt: skip
 
 
@@ -145,6 +145,8 @@ class Reader:
     """Keys and their usual spelling (`lm loss` to `loss`), applied before names are normalized."""
     trainer: bool = False
     """Name metrics as the Hugging Face Trainer's live callbacks do."""
+    framework: str = ""
+    """One of "keras", "lightning", "xgboost" and "lightgbm", for `Sink.live_styles`."""
     console: bool = False
     """The log is console text: values before the first step are at step 0, not settings."""
     generic: bool = False
@@ -152,7 +154,7 @@ class Reader:
     rewrites: bool = False
     """The writer replaces the whole file each time, so `--follow` never takes that for rotation."""
     sidecars: Sequence[str] = _SIDECARS
-    """JSON or YAML files beside the log that hold its settings."""
+    """JSON, YAML or pickled files beside the log that hold its settings."""
 
     def detect(self, source: Source) -> bool:
         """Whether the source is in this dialect, judged by `source.head`."""

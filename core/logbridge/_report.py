@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from logbridge._model import Status
+from logbridge._notebook import html_table
 
 SCHEMA = 1
 
@@ -75,6 +76,11 @@ class Outcome:
     differences: list[Difference] = field(default_factory=list)
     deleted: int | None = 0
     """How many stored points a rewrite or `--replace` deleted. None if the sink cannot tell."""
+    id: str | None = None
+    """The tracker's own, or else the run's name there. None if there is no run."""
+    url: str | None = None
+    live_names: dict[str, str] = field(default_factory=dict)
+    """The metrics that have another name here, to share the charts of live runs."""
 
     def deletion(self, run: str, *, dry_run: bool = False) -> str:
         """The line that tells of `deleted`. Empty if no point was."""
@@ -230,6 +236,8 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     passed_over_files: list[PassedOver] = field(default_factory=list)
     ledger: list[LedgerEntry] = field(default_factory=list)
+    batch: str = ""
+    """What `remove` knows the runs by that this command created."""
 
     @property
     def runs(self) -> list[RunReport]:
@@ -247,9 +255,79 @@ class Report:
         failed = any(action in self.counts for action in _BAD_ACTIONS)
         return bool(self.runs) and not failed and not any(d.error for d in self.destinations)
 
+    def __repr__(self) -> str:
+        counts = "".join(f", {count:,} {action}" for action, count in self.counts.items())
+        return f"<Report of {plural(len(self.runs), 'run')}{counts}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [
+                run.name,
+                run.status or "",
+                f"{run.points:,}",
+                f"{run.first_step} to {run.last_step}" if run.metrics else "",
+                next(
+                    (f"{m.name} {m.last:.4g}" for m in run.metrics if m.name == run.main_metric), ""
+                ),
+                ", ".join(f"{each.sink}: {each.action}" for each in run.outcomes),
+            ]
+            for run in self.runs
+        ]
+        lines = [f"{each.sink}: {each.error}" for each in self.destinations if each.error]
+        lines += [f"{each.path}: {each.error}" for each in self.sources if each.error]
+        failures = ((r, o) for r in self.runs for o in r.outcomes if o.action in _BAD_ACTIONS)
+        lines += [f"{run.name}: {outcome.message}" for run, outcome in failures if outcome.message]
+        lines += [f"{s.path}: doubt: {doubt.message}" for s in self.sources for doubt in s.doubts]
+        lines += [
+            *self.warnings,
+            *(f"{s.path}: {text}" for s in self.sources for text in s.warnings),
+        ]
+        lines += [each.view for each in self.destinations if each.view]
+        heading = "run", "status", "points", "steps", "last", "outcome"
+        return html_table(heading, rows, ["Dry run: nothing was written."] * self.dry_run + lines)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. NaN and infinities become the strings "nan", "inf" and "-inf"."""
         return asdict(self, dict_factory=_json_fields) | {"counts": self.counts, "ok": self.ok}
+
+
+@dataclass(kw_only=True)
+class ListedRun:
+    """A run that logbridge made."""
+
+    sink: str
+    name: str
+    id: str
+    url: str | None = None
+    source: str | None = None
+    """None, as are the two below, if its mark does not tell."""
+    batch: str | None = None
+    status: str | None = None
+    superseded: bool = False
+    """A later import has put its log's points into another run."""
+    action: Literal["removed", "refused", "failed"] | None = None
+    message: str = ""
+
+
+@dataclass(kw_only=True)
+class RunList:
+    """What `list` found, or what `remove` did."""
+
+    schema: int = SCHEMA
+    dry_run: bool = False
+    runs: list[ListedRun] = field(default_factory=list)
+    destinations: list[DestinationReport] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """Names and batches that were asked for, and are not there."""
+
+    @property
+    def ok(self) -> bool:
+        failed = any(run.action in _BAD_ACTIONS for run in self.runs)
+        return not (failed or self.errors or any(each.error for each in self.destinations))
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"ok": self.ok}
 
 
 def _json_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ _GENERIC = re.compile(
 )
 _SUFFIXES = re.compile(
     r"(?<=.)(?:\.(?:jsonl?|ndjson|csv|tsv|txt|log|out|err|md|ipynb|xlsx|parquet|np[yz]|wandb|gz|bz2|xz|zst"
-    r"|zip|tar|tgz)){1,4}$",
+    r"|zip|tar|tgz|pkl|pickle)){1,4}$",
     re.IGNORECASE,
 )
 _RESULT_FILE = r"(?i)(?:[a-z]+_)?(?:results?|metrics|scores)\.json"

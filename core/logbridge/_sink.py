@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from os.path import realpath
 from pathlib import Path
@@ -52,6 +52,31 @@ class Existing:
     handle: Any = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class LiveRun:
+    """A run that logbridge did not make, as far as a new run needs it to share its charts."""
+
+    metrics: Collection[str]
+    summary: Collection[str] = ()
+    """The names of closing figures, where the tracker keeps those apart from curves."""
+    axis: str = ""
+    """As `Run.step_metric`."""
+    parts: Sequence[str] = ()
+    """As `Run.parts`."""
+    steps: Callable[[str], Sequence[int]] = lambda metric: ()
+    """Gives at least a metric's first two steps. It is seldom called."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveStyle:
+    """What a framework's own integration writes to a tracker."""
+
+    names: Mapping[str, str] = field(default_factory=lambda: {"*": "*"})
+    """As for `--rename`, tried on a metric's key and then on its name. By default, its key."""
+    axis: str = ""
+    parts: Sequence[str] = ()
+
+
 class Sink:
     """Writes runs to one kind of tracker.
 
@@ -83,6 +108,9 @@ class Sink:
 
     The host checks that itself, except in a run whose mark has no record of the stored points.
     """
+
+    live_styles: Mapping[str, LiveStyle] = {}
+    """For `--names live`, by `Reader.framework`."""
 
     target: Target
     """Set by the host before `open`."""
@@ -122,6 +150,14 @@ class Sink:
         """
         return ()
 
+    def live_runs(self, most: int) -> Sequence[LiveRun]:
+        """The newest runs in this project that logbridge did not make. Read little of each."""
+        return ()
+
+    def locate(self, name: str) -> tuple[str, str]:
+        """The tracker's id and URL of a run that was just found or written. Either may be empty."""
+        return "", ""
+
     def can_append(self, tail: Run, held: Held) -> bool:
         """Whether `append` can take this tail. If not, the host replaces the run."""
         return implements(self, "append")
@@ -139,6 +175,14 @@ class Sink:
 
     def added_by_others(self, held: Held) -> Sequence[str]:
         """Name what `replace` would destroy and logbridge did not write: metrics, files, links."""
+        return ()
+
+    def remove(self, held: Held) -> str:
+        """Delete a run that logbridge made. Return a line on what stays of it, if anything does."""
+        raise NotImplementedError
+
+    def edited_by_others(self, held: Held) -> Sequence[str]:
+        """Name what people have given the run that `replace` keeps and `remove` would not."""
         return ()
 
     def existing(self, run: str, metrics: Sequence[str]) -> Existing | None:

@@ -4,6 +4,8 @@ from logbridge._parsing.dialects import JsonLinesReader, TableReader
 from logbridge._parsing.json import first_document, first_records, json_documents, json_lines
 from logbridge._parsing.looks_like_log import looks_like_log
 from logbridge._parsing.numbers import number
+from logbridge._parsing.pickles.files import is_pickle, unpickled
+from logbridge._parsing.pickles.values import Unpickled
 from logbridge._parsing.printed.settings import printed_settings
 from logbridge._parsing.settings import settings
 from logbridge._parsing.tables import first_rows, table_columns, table_header
@@ -21,6 +23,7 @@ __all__ = [
     "JsonLinesReader",
     "Pair",
     "TableReader",
+    "Unpickled",
     "console_lines",
     "duration",
     "first_document",
@@ -28,6 +31,7 @@ __all__ = [
     "first_rows",
     "flat_rows",
     "holds_curves",
+    "is_pickle",
     "json_documents",
     "json_lines",
     "key_kind",
@@ -41,4 +45,5 @@ __all__ = [
     "table_columns",
     "table_header",
     "timestamp",
+    "unpickled",
 ]

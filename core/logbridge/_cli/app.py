@@ -2,26 +2,32 @@
 
 import atexit
 import gc
+import os
+import signal
 import sys
+from contextlib import redirect_stdout, suppress
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 import logbridge
 from logbridge import Options, UsageError
-from logbridge._cli import help, pipes, summary, terminal
+from logbridge._cli import help, inventory, pipes, summary, terminal
 from logbridge._cli.flags import (
     DOING,
+    RUNS,
     DryRun,
     Into,
     Json,
     Paths,
     PluginFiles,
+    PluginOptions,
     Project,
     Replace,
     To,
     flag,
+    options_of_plugins,
     with_shared_flags,
 )
 from logbridge._cli.runner import Runner
@@ -32,10 +38,10 @@ app = typer.Typer(
     epilog=help.examples(
         "inspect train.log",
         "import --to tensorboard outputs/",
+        "run --to mlflow -- python train.py",
         "inspect --table --sort eval/loss outputs/",
         "migrate --to wandb mlflow.db",
     ),
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -113,13 +119,119 @@ def import_(
 
 @app.command(
     cls=help.Command,
+    context_settings={"allow_interspersed_args": False},
+    epilog=help.examples(
+        "run --to tensorboard -- python train.py --lr 0.01",
+        "run --to mlflow --name baseline -- torchrun --nproc-per-node 4 train.py",
+    ),
+)
+@partial(with_shared_flags, without=["join", "apart", "skip", "jobs"])
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The training.")],
+    to: To,
+    options: Options,
+    runner: Runner,
+    project: Project = None,
+) -> None:
+    """Run a training and import its output as it comes. Its exit status is the training's."""
+    pipes.taken_over = True
+    say = partial(terminal.say, label="logbridge: ", err=True)
+    code, report = logbridge.run_command(
+        command,
+        to,
+        options,
+        project=project,
+        on_message=None if runner.quiet else say,
+        on_problem=say,
+    )
+    # Stdout is the training's alone.
+    with redirect_stdout(sys.stderr), suppress(typer.Exit):
+        if report:
+            runner.conclude(report, followed=True)
+    _end_with(code)
+
+
+def _end_with(code: int) -> NoReturn:
+    """By the same signal, if one ended the training: a shell's loop stops only then."""
+    if code < 0:
+        import resource
+
+        sys.stderr.flush()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    raise typer.Exit(code if code >= 0 else 128 - code)
+
+
+@app.command(
+    "list",
+    cls=help.Command,
+    epilog=help.examples("list --to tensorboard", "list --to mlflow --project sweep"),
+)
+def list_(
+    to: To,
+    project: Project = None,
+    as_json: Json = False,
+    plugins: PluginFiles = None,
+    plugin_options: PluginOptions = None,
+) -> None:
+    """List the runs that logbridge made."""
+    found = logbridge.list_runs(to, options_of_plugins(plugins, plugin_options), project=project)
+    inventory.conclude_list(found, as_json=as_json)
+
+
+@app.command(
+    cls=help.Command,
+    epilog=help.examples("remove --to mlflow --last", "remove --to tensorboard 'typo/*'"),
+)
+def remove(
+    to: To,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME...]", help="Names, ids or globs.")
+    ] = None,
+    project: Project = None,
+    last: Annotated[bool, flag(RUNS, "Those that the last command created.", "--last")] = False,
+    batch: Annotated[
+        str | None, flag(RUNS, "Those of this batch; see `list`.", metavar="ID")
+    ] = None,
+    superseded: Annotated[
+        bool, flag(RUNS, "Those that a later import has superseded.", "--superseded")
+    ] = False,
+    yes: Annotated[bool, flag(DOING, "Do not ask.", "--yes", "-y")] = False,
+    force: Annotated[bool, flag(DOING, "Also runs that others have added to.", "--force")] = False,
+    dry_run: DryRun = False,
+    as_json: Json = False,
+    plugins: PluginFiles = None,
+    plugin_options: PluginOptions = None,
+) -> None:
+    """Remove runs that logbridge made. It lists them and asks first."""
+    asks = not (yes or dry_run)
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        found = logbridge.remove_runs(
+            to,
+            names or (),
+            options_of_plugins(plugins, plugin_options),
+            project=project,
+            last=last,
+            batch=batch,
+            superseded=superseded,
+            force=force,
+            dry_run=dry_run,
+            confirm=inventory.confirm if asks else None,
+        )
+    inventory.conclude_removal(found, as_json=as_json, asked=asks)
+
+
+@app.command(
+    cls=help.Command,
     epilog=help.examples(
         "migrate --to wandb mlflow.db",
         "migrate --to mlflow=sqlite:///team.db wandb://team/project",
         "migrate --to mlflow --carry images,histograms runs/",
     ),
 )
-@partial(with_shared_flags, without="join")
+@partial(with_shared_flags, without=["join"])
 def migrate(
     paths: Annotated[
         list[str],
@@ -172,7 +284,9 @@ def inspect(
     paths: Paths,
     options: Options,
     runner: Runner,
-    plot: Annotated[str | None, flag(DOING, "Draw this metric.", metavar="METRIC")] = None,
+    plot: Annotated[
+        str | None, flag(DOING, "Draw this metric, by name or key.", metavar="METRIC")
+    ] = None,
     explain: Annotated[
         bool, flag(DOING, "Account for every number in the log.", "--explain")
     ] = False,
@@ -185,14 +299,19 @@ def inspect(
             metavar="METRIC",
         ),
     ] = None,
+    group_by: Annotated[
+        list[str] | None,
+        flag(DOING, "A row for each value of this setting: mean, spread, count.", metavar="KEY"),
+    ] = None,
 ) -> None:
     """Show what would be imported."""
     from logbridge._cli.inspection import Inspection
 
-    table = table or sort is not None
+    keys = [key.strip() for text in group_by or () for key in text.split(",")]
+    table = table or sort is not None or bool(keys)
     if table and (plot or explain):
         raise UsageError(f"--table and {'--plot' if plot else '--explain'} do not go together")
-    Inspection(options, runner, plot, explain, table, sort).run(paths)
+    Inspection(options, runner, plot, explain, table, sort, keys).run(paths)
 
 
 @app.command(cls=help.Command, epilog=help.examples("plugins", "plugins --plugin my_reader.py"))

@@ -42,7 +42,7 @@ def print_results(report: Report, *, verifying: bool) -> None:
     for run in report.runs:
         for outcome in (o for o in run.outcomes if o.action in ("differs", "absent")):
             say(label=run.name)
-            summary.print_outcome(outcome, False, hints)
+            summary.print_outcome(outcome, run.name, False, hints)
     for text, names in notes[:_KINDS_OF_NOTE]:
         say(f": {hints.once(text)}", label=names[0])
         _print_others(names)

@@ -1,26 +1,39 @@
 """The flags that commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
 
-from logbridge import Options, UsageError
+from logbridge import Options, UsageError, list_plugins
 from logbridge._cli.runner import Runner
 
 READING, METRICS, RUNS, DOING = "Reading", "Metrics", "Runs", "Doing"
+Choices = Callable[[], list[str]]
 
 
-def flag(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
+def flag(
+    panel: str, help: str, *names: str, metavar: str | None = None, choices: Choices | None = None
+) -> Any:
+    """`choices` are for the shell's completion."""
+    return typer.Option(
+        *names, help=help, metavar=metavar, rich_help_panel=panel, autocompletion=choices
+    )
+
+
+def _plugins(kind: str) -> Choices:
+    return lambda: [about["name"] for about in list_plugins()[kind]]
 
 
 Text = str | None
 Texts = list[str] | None
 PluginFiles = Annotated[
     Texts, flag(DOING, "Load this Python file as a plugin.", "--plugin", metavar="FILE")
+]
+PluginOptions = Annotated[
+    Texts, flag(DOING, "Set a plugin's option.", "-o", "--option", metavar="PLUGIN.KEY=VALUE")
 ]
 Paths = Annotated[
     list[str],
@@ -31,7 +44,10 @@ Paths = Annotated[
 To = Annotated[
     list[str],
     typer.Option(
-        "--to", metavar="SINK[=WHERE]", help="tensorboard, mlflow, wandb, csv or a plugin's sink."
+        "--to",
+        metavar="SINK[=WHERE]",
+        help="tensorboard, mlflow, wandb, csv or a plugin's sink.",
+        autocompletion=_plugins("sinks"),
     ),
 ]
 Project = Annotated[str | None, flag(RUNS, "The folder, experiment or project.", metavar="NAME")]
@@ -45,7 +61,13 @@ Replace = Annotated[bool, flag(DOING, "Overwrite runs that logbridge made.", "--
 
 def _options(
     reader: Annotated[
-        Text, flag(READING, "Use this reader; see `logbridge plugins`.", metavar="NAME")
+        Text,
+        flag(
+            READING,
+            "Use this reader; see `logbridge plugins`.",
+            metavar="NAME",
+            choices=_plugins("readers"),
+        ),
     ] = None,
     encoding: Annotated[
         Text, flag(READING, "Of text with no byte-order mark; else UTF-8.", metavar="NAME")
@@ -75,7 +97,10 @@ def _options(
     on_restart: Annotated[
         Text,
         flag(
-            READING, "When steps go back: auto (default), split, resume or first.", metavar="RULE"
+            READING,
+            "When steps go back: auto (default), split, resume or first.",
+            metavar="RULE",
+            choices=lambda: ["auto", "split", "resume", "first"],
         ),
     ] = None,
     skip: Annotated[Texts, flag(READING, "Pass over these in folders.", metavar="GLOB")] = None,
@@ -87,8 +112,9 @@ def _options(
         Text,
         flag(
             METRICS,
-            "normalized, or original (default in migrate) for the log's keys.",
+            "auto (as live runs, if any), live, normalized or original.",
             metavar="STYLE",
+            choices=lambda: ["auto", "live", "normalized", "original"],
         ),
     ] = None,
     include: Annotated[
@@ -126,14 +152,16 @@ def _options(
         bool, flag(DOING, "Fail a log about which there is a doubt.", "--only-certain")
     ] = False,
     plugins: PluginFiles = None,
-    plugin_options: Annotated[
-        Texts, flag(DOING, "Set a plugin's option.", "-o", "--option", metavar="PLUGIN.KEY=VALUE")
-    ] = None,
+    plugin_options: PluginOptions = None,
 ) -> Options:
     given: dict[str, Any] = dict(locals())
     for key, spelled in (("rename", "--rename"), ("tags", "--tag"), ("plugin_options", "-o")):
         given[key] = _pairs(given[key] or [], spelled)
     return Options(**given)
+
+
+def options_of_plugins(plugins: Texts, plugin_options: Texts) -> Options:
+    return _options(plugins=plugins, plugin_options=plugin_options)
 
 
 def _pairs(texts: list[str], spelled: str) -> dict[str, str]:
@@ -158,12 +186,16 @@ def _runner(
     return Runner(jobs, as_json, quiet)
 
 
-def with_shared_flags(command: Callable[..., None], *, without: str = "") -> Callable[..., None]:
+def with_shared_flags(
+    command: Callable[..., None], *, without: Collection[str] = ()
+) -> Callable[..., None]:
     """Replace the command's `options` and `runner` parameters with the flags that make them up."""
     makers: dict[str, Callable[..., object]] = {"runner": _runner, "options": _options}
     shared = {
         name: {
-            key: each for key, each in inspect.signature(make).parameters.items() if key != without
+            key: each
+            for key, each in inspect.signature(make).parameters.items()
+            if key not in without
         }
         for name, make in makers.items()
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 import typer
 
@@ -32,6 +32,7 @@ class Inspection:
     explain: bool
     table: bool
     sort: str | None
+    group_by: list[str]
     _hints: Hints = field(default_factory=Hints)
     _has_plotted: bool = False
 
@@ -43,7 +44,10 @@ class Inspection:
             logbridge.inspect, paths, self.options, explain=self.explain, on_source=on_source
         )
         runner.print_problems(report)
-        if runner.as_json:
+        if runner.as_json and self.group_by and report.runs:
+            groups = logbridge.rank_runs(report.runs, self.sort).groups(self.group_by)
+            summary.print_json(report.to_dict() | {"groups": list(map(asdict, groups))})
+        elif runner.as_json:
             summary.print_json(report.to_dict())
         elif not runner.quiet:
             self._print_ending(report)
@@ -62,10 +66,13 @@ class Inspection:
 
     def _print_ending(self, report: Report) -> None:
         if self.table and report.runs:
-            from logbridge._cli.ranking_table import print_table
+            from logbridge._cli.ranking_table import print_groups, print_table
 
             ranking = logbridge.rank_runs(report.runs, self.sort)
-            print_table(ranking, all_metrics=bool(self.options.include))
+            if self.group_by:
+                print_groups(ranking, ranking.groups(self.group_by))
+            else:
+                print_table(ranking, all_metrics=bool(self.options.include))
         elif is_archive(report) and not self.plot:
             print_runs(report)
             say(f"{len(report.runs):,} runs; --table compares them, a row each")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from logbridge import Ranking, RunReport
+from logbridge import Ranking, RunGroup, RunReport
 from logbridge._cli.terminal import printable, say
 from logbridge._cli.wording import listed, plural
 
@@ -62,6 +62,26 @@ def print_table(ranking: Ranking, *, all_metrics: bool) -> None:
         say(f"also differ, for a wider terminal or --json: {listed(hidden, 3)}")
     if hidden := [name for name in ranking.lower_is_better if results.get(name) not in shown]:
         say(f"other metrics, for --sort or --include: {listed(hidden, 3)}")
+
+
+def print_groups(ranking: Ranking, groups: Sequence[RunGroup]) -> None:
+    metric, runs = groups[0].metric, [RunReport(name="", config=g.settings) for g in groups]
+    best = "min" if ranking.lower_is_better.get(metric) else "max"
+    numbers = {
+        (_last_characters(metric, 30), f"mean of {best}"): [_number(g.mean, 5) for g in groups],
+        ("", "spread"): [_number(group.spread, 2) for group in groups],
+        ("", "runs"): [
+            f"{g.count} of {len(g.runs)}".removeprefix(f"{len(g.runs)} of ") for g in groups
+        ],
+    }
+    settings = [_setting(runs, key) for key in groups[0].settings]
+    _print_columns(settings + [_Columns.of(*column, numbers=True) for column in numbers.items()])
+    better = "lower" if best == "min" else "higher"
+    say(f"{plural(len(groups), 'group')}: {better} is better; the spread is the standard deviation")
+
+
+def _number(value: float | None, digits: int) -> str:
+    return "" if value is None else f"{value:.{digits}g}"
 
 
 def _metrics_to_show(ranking: Ranking, all_metrics: bool) -> list[str]:

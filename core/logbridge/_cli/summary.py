@@ -96,7 +96,7 @@ def print_results(report: Report, *, verifying: bool = False) -> None:
                 if len(run.outline) > 1:
                     say(f"  {main_curve(run)}")
                 for outcome in run.outcomes:
-                    print_outcome(outcome, report.dry_run, hints)
+                    print_outcome(outcome, run.name, report.dry_run, hints)
     print_ending(report, verifying=verifying)
 
 
@@ -172,7 +172,7 @@ def losses(source: SourceReport, run: RunReport) -> list[str]:
     return list(filter(None, [", ".join(filter(None, counts)), *run.notes]))
 
 
-def print_outcome(outcome: Outcome, dry_run: bool, hints: Hints) -> None:
+def print_outcome(outcome: Outcome, run: str, dry_run: bool, hints: Hints) -> None:
     good = outcome.action not in ("refused", "failed", "differs", "absent")
     action = f"would be {outcome.action}" if dry_run else outcome.action
     reason = (
@@ -188,6 +188,8 @@ def print_outcome(outcome: Outcome, dry_run: bool, hints: Hints) -> None:
         label=f"  {action}",
         colour="green" if good else "red",
     )
+    if link := _link(outcome, run):
+        say(f"    {link}")
     if outcome.action == "differs":
         for each in outcome.comparisons:
             if each.first_difference:
@@ -196,6 +198,13 @@ def print_outcome(outcome: Outcome, dry_run: bool, hints: Hints) -> None:
     _print_differences(outcome.differences)
     for note in outcome.notes:
         say(f"    {hints.once(note)}")
+
+
+def _link(outcome: Outcome, run: str) -> str:
+    """An id that is the run's name says nothing new."""
+    return outcome.url or (
+        f"id {outcome.id}" if outcome.id and not outcome.id.endswith(run) else ""
+    )
 
 
 def _print_differences(differences: list[Difference]) -> None:

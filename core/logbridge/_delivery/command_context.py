@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import tzinfo
+from datetime import datetime, timezone, tzinfo
 
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import as_in_mark
 from logbridge._files.jobs import Job, LogInput
 from logbridge._run_names import Segments
 from logbridge._runs.draft import Draft
+
+
+def _new_batch() -> str:
+    """The time in UTC, so that the last batch sorts last."""
+    return f"{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}"
 
 
 @dataclass
@@ -21,6 +26,7 @@ class CommandContext:
     prefix: str = ""
     """The value of `--name`. Only that run, or runs below it, may be continued."""
     outside_readers: frozenset[str] = frozenset()
+    batch: str = field(default_factory=_new_batch)
     names: set[str] = field(default_factory=set)
     """The names planned for all logs of the command."""
     run_paths: set[Segments] = field(default_factory=set)

@@ -17,6 +17,7 @@ from logbridge._delivery.decision import (
     whole_run,
 )
 from logbridge._delivery.gate import Gate
+from logbridge._delivery.live_names import notes_on_spelling
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import (
     Mark,
@@ -49,7 +50,8 @@ def decide(
         return Decision("refused", f"{cause}. Use --rename or --exclude")
     if decision.action in ("refused", "failed"):
         return decision
-    return replace(decision, notes=decision.notes + _notes_on_other_runs(match))
+    spelling = notes_on_spelling(match.draft, is_new=decision.action in ("created", "replaced"))
+    return replace(decision, notes=[*spelling, *decision.notes, *_notes_on_other_runs(match)])
 
 
 def _decide(
@@ -110,10 +112,8 @@ def _other_options(old: Mark, new: Mark) -> str:
 def _notes_on_other_runs(match: Match) -> list[str]:
     """Names the runs that the same files once gave, and give no longer."""
     draft, old, notes = match.draft, held_mark(match.held), []
-    left_over = []
+    left_over = match.left_over
     if old and match.relation.is_its_run:
-        if draft.position == 0:
-            left_over = [name for name in old.siblings if name not in draft.siblings]
         if left_over:
             notes.append(
                 f"the earlier import also made {', '.join(left_over)}, which stays as it is"
@@ -121,7 +121,7 @@ def _notes_on_other_runs(match: Match) -> list[str]:
         if _was_moved_and_renamed(draft, old):
             notes.append(f"it carries on the run of {old.source}, which is no longer there")
     if others := [name for name in match.superseded if name not in left_over]:
-        notes.append(f"it supersedes {listed(others)}, which stays as it is until you delete it")
+        notes.append(f"it supersedes {listed(others)}, which stays until `remove --superseded`")
     return notes
 
 

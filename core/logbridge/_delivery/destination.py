@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.decide import decide
@@ -14,6 +15,7 @@ from logbridge._delivery.fit_to_sink import add_proof, fit_to_sink, uncarried_no
 from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
 from logbridge._delivery.matching import Match, RunMatcher, with_name
+from logbridge._delivery.spelling import Spelling, respelled
 from logbridge._errors import UsageError, describe
 from logbridge._model import Run
 from logbridge._options import Options, options_for
@@ -34,6 +36,11 @@ class Written:
 
     name: str
     mark: Mark
+    live_names: Mapping[str, str]
+
+    def spelled(self, tail: Run) -> Run:
+        tail = Spelling.parse(self.mark.live).applied_to(tail, self.live_names)
+        return replace(tail, name=self.name)
 
 
 @dataclass
@@ -46,6 +53,7 @@ class Destination:
     opened: bool = False
     names: dict[str, str] = field(default_factory=dict)
     """For each run that is here now: from its planned name to its name here."""
+    _spellings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def parse(
@@ -116,13 +124,18 @@ class Destination:
                 )
         for draft, outcome in outcomes.items():
             draft.report.outcomes.append(outcome)
-            if outcome.action not in ("failed", "refused"):
-                self.note_curves(draft)
         return written
+
+    def locate(self, name: str) -> tuple[str, str | None]:
+        run_id, url = self.sink.locate(name)
+        return run_id or name, mask_text(url) or None
 
     def as_delivered(self, draft: Draft) -> Draft:
         """Under its name here, and with what this destination takes of it."""
-        return self.fit(with_name(draft, self.names.get(draft.run.name, draft.run.name)))
+        name = self.names.get(draft.run.name, draft.run.name)
+        imported = self.matcher.runs.named(name)
+        live = self._spellings.get(name, imported.mark.live if imported else {})
+        return self.fit(respelled(with_name(draft, name), live))
 
     def fit(self, draft: Draft) -> Draft:
         parent = draft.run.parent
@@ -155,11 +168,13 @@ class Destination:
                 outcomes[draft] = self._carry_out(decision, match.held, dry_run)
                 if decision.action not in ("refused", "failed"):
                     outcomes[draft].notes += uncarried_notes(draft, self.sink)
+                    outcomes[draft].live_names = match.draft.live_names
                     self.names[draft.run.name] = name
+                    self._spellings[name] = match.draft.live
                 if decision.warning:
                     draft.warnings.append(f'{self.sink.name}, "{name}": {decision.warning}')
                 if decision.mark and (decision.run or match.relation.is_its_run):
-                    written[draft.run.name] = Written(name, decision.mark)
+                    written[draft.run.name] = Written(name, decision.mark, match.draft.live_names)
             except Exception as error:
                 outcomes[draft] = self.outcome("failed", self.cause(error))
         failures = {} if dry_run else self.sink.flush()
@@ -169,6 +184,10 @@ class Destination:
                 written.pop(draft.run.name, None)
                 self.names.pop(draft.run.name, None)
             report_name(match, outcomes[draft])
+            if outcomes[draft].action not in ("failed", "refused"):
+                self.note_curves(match.draft)
+                if match.held or not dry_run:
+                    outcomes[draft].id, outcomes[draft].url = self.locate(match.draft.run.name)
         return outcomes, written
 
     def extend(self, tail: Run, old: Mark, new: Mark) -> Mark | None:
@@ -253,5 +272,6 @@ def _note_anchors(matches: Mapping[Draft, Match], anchors: Anchors) -> None:
 
 
 def _opening_curves(draft: Draft) -> list[str]:
-    names = list(draft.run.metrics)
+    parts = tuple(f"{part}/" for part in draft.run.parts)
+    names = [n.partition("/")[2] if n.startswith(parts) else n for n in draft.run.metrics]
     return ([name for name in names if is_loss(name)] or names)[:4]

@@ -63,13 +63,7 @@ class Gate:
 
     @cached_property
     def is_as_written(self) -> bool:
-        """Whether the run has exactly the points that logbridge stored."""
-        old = self._old
-        if old.written:
-            return old.written == f"{written_digest(self.stored):016x}"
-        if self.sink.notices_added_points:
-            return self.held.complete and not self.sink.added_by_others(self.held)
-        return old.points == f"{points_digest(shifted(self.stored, -(old.anchor or 0))):016x}"
+        return is_as_written(self.sink, self.held, self._old, self.stored)
 
     @property
     def is_doubtful(self) -> bool:
@@ -124,6 +118,8 @@ class Gate:
                 metrics[name] = _merged(metrics.get(name) or summary.pop(name, NO_POINTS), series)
         attachments = [*run.attachments, *self._carried_attachments()]
         run = replace(run, metrics=metrics, summary=summary, attachments=attachments)
+        if self.draft.launch and self.carried and self.stored.start > 0:
+            run = replace(run, start=min(run.start, self.stored.start))
         return self.with_stored_settings(run)
 
     def with_stored_settings(self, run: Run) -> Run:
@@ -270,6 +266,15 @@ class Gate:
                     next(each.content.chunks(), None)
                     kept.append(each)
         return kept
+
+
+def is_as_written(sink: Sink, held: Held, mark: Mark, stored: Run) -> bool:
+    """Whether the run has exactly the points that logbridge stored."""
+    if mark.written:
+        return mark.written == f"{written_digest(stored):016x}"
+    if sink.notices_added_points:
+        return held.complete and not sink.added_by_others(held)
+    return mark.points == f"{points_digest(shifted(stored, -(mark.anchor or 0))):016x}"
 
 
 def deleted_by_replacing(run: Run, sink: Sink, held: Held) -> int | None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from logbridge._delivery.attachment_changes import digests
 from logbridge._delivery.kept_zone import zone_of
 from logbridge._delivery.log_location import LogLocation
+from logbridge._delivery.spelling import Spelling
 from logbridge._errors import LogbridgeError
 from logbridge._model import Run
 from logbridge._records.hashes import text_hash
@@ -29,7 +30,11 @@ _SOURCE_LENGTH = 500
 _NAME_LENGTH = 400
 _GROUP_LENGTH = 200
 _NO_PARENT = "none"
-_RARE = ("attached", "structure", "parent", "proof", "counts", "written", "zone", "plan")
+_RARE = (
+    "attached", "structure", "parent", "proof", "counts", "written", "zone", "plan", "live",
+    "supersedes", "launch",
+)  # fmt: skip
+_MOST_SUPERSEDED = 25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +68,11 @@ class Mark:
     keeps: int | None = None
     zone: list[list[int]] = field(default_factory=list)
     plan: str = ""
+    live: dict[str, Any] = field(default_factory=dict)
+    batch: str = ""
+    status: str = ""
+    supersedes: str = ""
+    launch: str = ""
 
     @classmethod
     def parse(cls, text: str) -> Mark:
@@ -103,6 +113,7 @@ class Mark:
         rows += [(row, [int, int]) for row in (*self.attached.values(), *self.zone)]
         if any(list(map(type, row)) != kinds for row, kinds in rows):
             raise TypeError(rows)
+        Spelling.parse(self.live)
 
     def text(self) -> str:
         stated = {key: value for key, value in asdict(self).items() if value or key not in _RARE}
@@ -155,7 +166,22 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         counts=draft.counts,
         zone=zone_of(draft),
         plan=_clipped(draft.plan, 60),
+        live=draft.live,
+        batch=draft.batch,
+        status=draft.run.status,
+        supersedes=draft.supersedes,
+        launch=draft.launch,
     )
+
+
+def as_superseded(name: str, mark: Mark) -> str:
+    """With its points, so that this holds neither for a run that grows nor for a namesake."""
+    return f"{text_hash(json.dumps([name, mark.source, mark.points])):08x}"
+
+
+def with_superseded(mark: Mark | None, hashes: Iterable[str]) -> str:
+    known = mark.supersedes.split() if mark else []
+    return " ".join([*dict.fromkeys([*known, *hashes])][-_MOST_SUPERSEDED:])
 
 
 def _structure_of(run: Run) -> str:

@@ -11,11 +11,19 @@ from dataclasses import dataclass, field, replace
 from itertools import count, groupby
 
 from logbridge._delivery.command_context import CommandContext
+from logbridge._delivery.live_names import LiveNames
 from logbridge._delivery.log_location import LogLocation
-from logbridge._delivery.mark import as_in_mark, has_points, held_mark
+from logbridge._delivery.mark import (
+    as_in_mark,
+    as_superseded,
+    has_points,
+    held_mark,
+    with_superseded,
+)
 from logbridge._delivery.rezoning import Rezoner
 from logbridge._delivery.run_index import FULL_REACH, ImportedRun, RunIndex
 from logbridge._delivery.same_training import Comparer, Relation, RunPair
+from logbridge._delivery.spelling import respelled
 from logbridge._run_names import (
     after_file,
     are_namesakes,
@@ -43,6 +51,14 @@ class Match:
     may_be_replaced: bool = True
     """Whether `--replace` may take `held`: it is this log's run, or the one that --name names."""
 
+    @property
+    def left_over(self) -> list[str]:
+        """The runs that the import of `held` also made, and that the files no longer give."""
+        old, draft = held_mark(self.held), self.draft
+        if not (old and self.relation.is_its_run and draft.position == 0):
+            return []
+        return [name for name in old.siblings if name not in draft.siblings]
+
 
 class RunMatcher:
     def __init__(self, sink: Sink, context: CommandContext) -> None:
@@ -50,7 +66,7 @@ class RunMatcher:
         self.context = context
         self.claimed: set[str] = set()
         """The runs that logs of this command have shown to be theirs."""
-        self._sink = sink
+        self._sink, self._live_names = sink, LiveNames(sink)
         self._changed: list[str] = []
         self._claims: dict[object, list[str]] = defaultdict(list)
         self._owner: object = None
@@ -110,7 +126,25 @@ class RunMatcher:
                 _keep_group(match)
         self._name_siblings(drafts, matches)
         self._note_superseded(comparer, drafts, matches)
+        for match in matches:
+            match.draft = self._as_marked(match, afresh=overwrite and match.may_be_replaced)
         return matches
+
+    def _as_marked(self, match: Match, *, afresh: bool) -> Draft:
+        """With what a run keeps from its first import. `afresh` chooses its spelling anew."""
+        old = held_mark(match.held)
+        is_spelled = old and not (afresh or old.is_empty)
+        live = old.live if old and is_spelled else self._live_names.choose(match.draft)
+        names = [*match.left_over, *match.superseded]
+        if match.left_over:
+            self.runs.find(match.left_over)
+        others = (self.runs.named(name) for name in names if name not in self.claimed)
+        hashes = [as_superseded(each.name, each.mark) for each in others if each]
+        return replace(
+            respelled(match.draft, live),
+            batch=old.batch if old else self.context.batch,
+            supersedes=with_superseded(old if match.relation.is_its_run else None, hashes),
+        )
 
     def made_from(self, path: str) -> list[str]:
         """The runs, among those looked up so far, of a file that gives none now."""
@@ -122,10 +156,12 @@ class RunMatcher:
     ) -> RunPair | None:
         """The usual case, which needs no list of all runs: same name, same log, same code."""
         imported = self.runs.named(own_runs.get(draft.run.name, draft.run.name))
+        if draft.launch and draft.run.name not in own_runs:
+            imported = self._latest_namesake(draft.run.name)
         if not imported or imported.name in self.claimed:
             return None
         pair = comparer.pair(draft, imported)
-        if draft.run.name in own_runs:
+        if draft.run.name in own_runs or draft.launch:
             pair.is_followed = True
             return pair if pair.relation.is_its_run else None
         is_usual = (
@@ -136,6 +172,12 @@ class RunMatcher:
         is_the_only_run = len(draft.siblings) == len(imported.mark.siblings) == 1
         is_settled = is_usual and (is_the_only_run or pair.has_only_grown)
         return pair if is_settled and pair.relation is Relation.CONTINUES else None
+
+    def _latest_namesake(self, name: str) -> ImportedRun | None:
+        self.runs.list_all()
+        names = [each for each in self.runs.names() if without_copy_number(each) == name]
+        self.runs.find(latest := sorted(names, key=copy_number)[-1:])
+        return self.runs.named(latest[0] if latest else name)
 
     def _paired(
         self, comparer: Comparer, drafts: list[Draft], overwrite: bool
@@ -159,8 +201,8 @@ class RunMatcher:
             if is_last and not offers:
                 break
             for pair in sorted(offers, key=lambda pair: pair.priority, reverse=True):
-                if pair.imported.name not in self.claimed and pair.draft not in pairs:
-                    pairs[pair.draft] = pair
+                if pair.imported.name not in self.claimed and pair.log not in pairs:
+                    pairs[pair.log] = pair
                     if overwrite or pair.relation is not Relation.BEHIND:
                         self.claim(pair.imported.name)
             reach += not is_last
@@ -182,7 +224,7 @@ class RunMatcher:
             if (
                 are_namesakes(imported.name, draft.run.name)
                 or imported.mark.flags == draft.flags
-                or has_points(draft, imported.mark)
+                or has_points(comparer.spelled_for(imported, draft), imported.mark)
             ):
                 pair = comparer.pair(draft, imported)
                 if pair.relation is Relation.BEHIND or (

@@ -26,11 +26,12 @@ class Rezoner:
             return draft
         if zone and not is_elsewhere(zone, draft):
             return draft
-        if has_points(draft, mark) or only_grew(draft, mark):
+        spelled = self._comparer.spelled_for(imported, draft)
+        if has_points(spelled, mark) or only_grew(spelled, mark):
             # Its times state their zone.
             return draft
         if not mark.written and can_read(self._comparer.sink) and log_continues(draft, mark):
-            zone = zone_of_stored(draft, self._comparer.stored(imported))
+            zone = zone_of_stored(spelled, self._comparer.stored(imported))
         if not zone:
             return draft
         drafts = self._read(draft.job, zone)

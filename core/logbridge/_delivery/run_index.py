@@ -44,6 +44,13 @@ class ImportedRun:
         return self.name not in self.mark.siblings[1:]
 
 
+def first_name(held: Held, mark: Mark | None) -> str:
+    """People rename runs, and a sink still finds each by its first name."""
+    if mark is None:
+        return held.name
+    return mark.name or (mark.siblings[0] if len(mark.siblings) == 1 else held.name)
+
+
 class RunIndex:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
@@ -75,11 +82,12 @@ class RunIndex:
             return
         self._is_listed = True
         for held in self._sink.all_runs():
-            if mark := held_mark(held):
-                # People rename runs, and a sink still finds each by its first name.
-                sole = mark.siblings[0] if len(mark.siblings) == 1 else held.name
-                if (name := mark.name or sole) not in self._imported:
-                    self._add(ImportedRun(name, held, mark))
+            mark = held_mark(held)
+            if mark and (name := first_name(held, mark)) not in self._imported:
+                self._add(ImportedRun(name, held, mark))
+
+    def names(self) -> list[str]:
+        return list(self._imported)
 
     def named(self, name: str) -> ImportedRun | None:
         return self._imported.get(name)

@@ -21,6 +21,7 @@ from logbridge._delivery.mark import (
     only_grew,
 )
 from logbridge._delivery.run_index import YOUNG_ROWS, ImportedRun
+from logbridge._delivery.spelling import respelled
 from logbridge._delivery.stored_points import (
     Overlap,
     can_read,
@@ -79,6 +80,7 @@ class Comparer:
         self.errors: dict[Draft, Exception] = {}
         self._pairs: dict[tuple[Draft, ImportedRun], RunPair] = {}
         self._locations: dict[Draft, list[LogLocation]] = {}
+        self._spelled: dict[tuple[Draft, str], Draft] = {}
         self._young: dict[ImportedRun, Run] = {}
         self._latest: tuple[ImportedRun, Run] | None = None
         self._at_old_path: dict[tuple[ImportedRun, str], Relation | None] = {}
@@ -87,6 +89,13 @@ class Comparer:
         if draft not in self._locations:
             self._locations[draft] = locations_of(draft)
         return self._locations[draft]
+
+    def spelled_for(self, imported: ImportedRun, draft: Draft) -> Draft:
+        if not imported.mark.live:
+            return draft
+        if (key := (draft, repr(imported.mark.live))) not in self._spelled:
+            self._spelled[key] = respelled(draft, imported.mark.live)
+        return self._spelled[key]
 
     def pair(self, draft: Draft, imported: ImportedRun) -> RunPair:
         if (draft, imported) not in self._pairs:
@@ -130,22 +139,25 @@ class RunPair:
     def __init__(
         self, comparer: Comparer, draft: Draft, imported: ImportedRun, locations: list[LogLocation]
     ) -> None:
-        self.draft, self.imported = draft, imported
+        self.log, self.imported = draft, imported
+        self.draft = comparer.spelled_for(imported, draft)
         self._comparer, self._mark, self._old = comparer, imported.mark, imported.location
         self._now = locations
         self._has_its_name = imported.name == draft.run.name
         self.is_followed = False
-        """`--follow` has written this run from this log."""
+        """`--follow` has written this run from this log, or `run` was given its name."""
 
     @cached_property
     def relation(self) -> Relation:
         try:
             return self._relation()
         except Exception as error:
-            self._comparer.errors[self.draft] = error
+            self._comparer.errors[self.log] = error
             return Relation.UNRELATED
 
     def _relation(self) -> Relation:
+        if self.draft.launch != self._mark.launch:
+            return self._across_launches()
         if self._old.id and self._now[0].id:
             if all(location.id != self._old.id for location in self._now):
                 return Relation.UNRELATED
@@ -248,6 +260,19 @@ class RunPair:
             return Relation.EDITED
         return Relation.DIVERGED if self._was_resumed else Relation.UNRELATED
 
+    def _across_launches(self) -> Relation:
+        """Under `run`, a launch is never the same log as another, though it may print the same."""
+        draft, mark = self.draft, self._mark
+        if not draft.launch:
+            is_its_output = self.continues and draft.row_count <= mark.rows
+            return Relation.BEHIND if is_its_output else Relation.UNRELATED
+        fork = self._fork if self.is_followed else None
+        if fork and is_later_launch(draft, mark, self._given, self._stored):
+            return (
+                Relation.DIVERGED if fork.step is None or self._was_resumed else Relation.UNRELATED
+            )
+        return Relation.UNRELATED
+
     def _by_id(self) -> Relation:
         """For a tracker's run that has the same id as the imported one."""
         if self.continues:
@@ -303,7 +328,7 @@ class RunPair:
             return Relation.EDITED
         # A rerun with the same seed forks too. Equal timestamps rule that out, and a trainer's
         # own history is known to be cut back at a resume.
-        may_resume = draft.anchor is None or draft.run.step_metric or self.is_followed
+        may_resume = draft.anchor is None or draft.framework == "trainer" or self.is_followed
         if may_resume and self._was_resumed:
             return Relation.DIVERGED
         return Relation.EDITED if fork.is_retouched else Relation.UNRELATED

@@ -110,13 +110,17 @@ def resumed_at(draft: Draft, mark: Mark, given: Run, stored: Run) -> int | None:
 def is_later_launch(draft: Draft, mark: Mark, given: Run, stored: Run) -> bool:
     """Whether the log says that it resumed, begins midway, and fits the stored run."""
     main = main_metric_name(given)
-    if not draft.says_it_resumed or main not in stored.metrics:
+    is_relaunch = draft.launch not in ("", mark.launch)
+    if not (draft.says_it_resumed or is_relaunch) or main not in stored.metrics:
         return False
     ours, theirs = given.metrics[main], stored.metrics[main]
     at = int(np.searchsorted(theirs.steps, ours.steps[0]))
+    # A requeue repeats its command, or follows a launch that was cut off, or cuts nothing.
+    is_requeued = mark.source == draft.run.source or mark.status != "finished" or at == len(theirs)
     may_be_at_its_start = counts_from_zero(ours.steps) or (len(ours) == 1 and 2 * at < len(theirs))
     return (
         at > 1
+        and (draft.says_it_resumed or is_requeued)
         and not may_be_at_its_start
         and not other_training_by(altered_settings(draft, mark), says_it_resumed=True)
         and not (words.is_loss(main) and loss_starts_afresh(theirs.values, at, ours.values))

@@ -10,7 +10,7 @@ from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import as_in_mark
 from logbridge._delivery.run_index import ImportedRun, RunIndex
 from logbridge._files.jobs import Job
-from logbridge._report import RunReport, SourceReport
+from logbridge._report import Outcome, RunReport, SourceReport
 from logbridge._sink import Sink
 
 
@@ -48,13 +48,19 @@ def split_unchanged(
             reader=job.inputs[0].reader,
             read=False,
             runs=[
-                RunReport(name=name, outcomes=[each.outcome("unchanged") for each in destinations])
-                for name in held[0][job]
+                RunReport(name=names[0], outcomes=[*map(_unchanged, destinations, names)])
+                for names in zip(*(there[job] for there in held), strict=False)
             ],
         )
         for job in unchanged
     ]
     return [job for job in jobs if job not in held[-1]], reports
+
+
+def _unchanged(destination: Destination, name: str) -> Outcome:
+    outcome = destination.outcome("unchanged")
+    outcome.id, outcome.url = destination.locate(name)
+    return outcome
 
 
 def _may_now_fail(job: Job) -> bool:

@@ -286,4 +286,5 @@ class Update:
         """Else each import after an upgrade would read the log, and each migration download it."""
         is_outdated = self.new.stamp not in ("", self.old.stamp)
         is_downloaded = self.draft.migrated and self.draft.is_remote
-        return is_outdated and (is_downloaded or self.old.code != self.new.code)
+        is_needed = is_outdated and (is_downloaded or self.old.code != self.new.code)
+        return is_needed or self.old.supersedes != self.new.supersedes

@@ -48,6 +48,9 @@ def verify_at(destination: Destination, drafts: Sequence[Draft]) -> None:
             log_start = log_starts.get(draft.run.source)
             outcome = verify_run(destination, destination.fit(match.draft), match.held, log_start)
             outcome.notes += uncarried_notes(draft, sink)
+            outcome.live_names = match.draft.live_names
+            if match.held:
+                outcome.id, outcome.url = destination.locate(match.draft.run.name)
         report_name(match, outcome)
         draft.report.outcomes.append(outcome)
 

@@ -12,6 +12,7 @@ from logbridge._delivery.stored_points import TIME_SLACK
 from logbridge._model import Run, all_series
 from logbridge._report import Difference
 from logbridge._runs.draft import Draft
+from logbridge._runs.times import stated_duration
 from logbridge._secrets import MASK, mask
 
 
@@ -119,7 +120,9 @@ def _possible_starts(run: Run, log_start: float | None) -> tuple[float, float]:
         for series in run.metrics.values()
         if len(series) and series.times[0] > series.times.min()
     ]
-    return earliest, max([run.start, *firsts])
+    # It also keeps one from before the log stated how long the training took.
+    is_by_duration = math.isclose(run.end - run.start, stated_duration(run), abs_tol=2 * TIME_SLACK)
+    return earliest, max([run.end if is_by_duration else run.start, *firsts])
 
 
 def _possible_ends(run: Run) -> tuple[float, float]:

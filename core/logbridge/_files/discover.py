@@ -14,7 +14,7 @@ from typing import IO
 from logbridge._errors import LogbridgeError, NotALogError
 from logbridge._files.archives import archive_kind, open_archive
 from logbridge._files.detect import detect, unrecognised
-from logbridge._files.near_misses import LFS_POINTER, PICKLE, is_lfs_pointer, is_pickle
+from logbridge._files.near_misses import CHECKPOINT, LFS_POINTER, is_checkpoint, is_lfs_pointer
 from logbridge._files.walk import FoundLog, Walker
 from logbridge._options import options_for
 from logbridge._secrets import mask_text
@@ -91,8 +91,10 @@ def _logs_at(path: str | Place, walker: Walker) -> list[FoundLog]:
         raise LogbridgeError(LFS_POINTER)
     if reader:
         return [walker.recognise(source, reader, None)]
-    if is_pickle(source):
-        raise NotALogError(PICKLE)
+    if place.name == "training_args.bin":
+        raise NotALogError("it holds only settings; name its folder, or give it to --config")
+    if is_checkpoint(place.name):
+        raise NotALogError(CHECKPOINT)
     if kind:
         return _logs_inside(open_archive(place, kind, walker.scratch), walker)
     raise unrecognised(source)

@@ -21,6 +21,7 @@ _SUFFIXES = {
 }
 _KIND_OF_SUFFIX = {suffix: kind for kind, text in _SUFFIXES.items() for suffix in text.split()}
 _DEBUG_LOG = r"(?:^|/)wandb/(?:[^/]+/)?(?:logs/)?debug[^/]*\.log$"
+_PICKLES = (".pkl", ".pickle")
 _SMALL_NPZ = 2**19
 _MOST_METRICS = 32
 
@@ -29,7 +30,15 @@ def kind_by_name(name: str) -> str | None:
     # A data set may be many thousands of arrays, so most are judged by name.
     if name.endswith(".npy"):
         return None if names_a_log(stem(name)) else MEDIA
+    if name.lower().endswith(_PICKLES) and is_called_a_history(name):
+        return None
     return None if "tfevents" in name else _KIND_OF_SUFFIX.get(name.rpartition(".")[2].lower())
+
+
+def is_called_a_history(name: str) -> bool:
+    """A checkpoint may be named after its loss too."""
+    called_a_log = names_a_log(stem(name).rpartition(".")[0] or stem(name))
+    return called_a_log and not re.search(r"(?i)weights|best|checkpoint|\d\.\d", name)
 
 
 def arrays_of_metrics(files: list[Place]) -> list[Place]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
 from logbridge._files.detect import detect, unrecognised
+from logbridge._files.file_types import is_called_a_history
 from logbridge._options import LogOptions
 from logbridge._parsing.json import is_json
 from logbridge._plugins import Registry
@@ -16,9 +17,9 @@ from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import HEAD_BYTES, Source
 
-PICKLE = (
-    "it is a pickle, which is never opened, since that would run code in it. If you trust it, "
-    "load it in Python and save it with json.dump(history, file, default=float)"
+CHECKPOINT = (
+    "it may hold weights, which are never read. If it has a history, load it in Python and save "
+    "that with json.dump(history, file, default=float)"
 )
 LFS_POINTER = "it is a Git LFS pointer; `git lfs pull` brings the file itself"
 _FORMATS = r"(?i)\.(?:jsonl?|[ct]sv|xlsx|npz)(?:\.gz)?$"
@@ -28,8 +29,8 @@ _DECIMAL = re.compile(r"(?<![\w.])(?<!\d:)\d{1,8}\.\d{1,30}(?![\d.])")
 _FEWEST_VALUES_OF_A_CURVE = 10
 
 
-def is_pickle(source: Source) -> bool:
-    return bool(_is_called_a_pickle(source.name) or re.match(rb"\x80[\x02-\x05]", source.head))
+def is_checkpoint(name: str) -> bool:
+    return name.lower().endswith((".joblib", ".pt", ".pth", ".ckpt", ".bin"))
 
 
 def is_lfs_pointer(source: Source) -> bool:
@@ -42,10 +43,8 @@ def near_miss(
     """`unopened` files are of a kind that is judged by name alone."""
     called_a_log = words.names_a_log(stem(place.name).rpartition(".")[0] or stem(place.name))
     if unopened:
-        is_history = called_a_log and not re.search(
-            r"(?i)model|weights|best|checkpoint|\d\.\d", place.name
-        )
-        return PICKLE if is_history and _is_called_a_pickle(place.name) else None
+        is_history = is_called_a_history(place.name) and not re.search("(?i)model|bin$", place.name)
+        return CHECKPOINT if is_history and is_checkpoint(place.name) else None
     source = Source(LogFile(place, options.encoding), named=True)
     if is_json(source):
         # A named document that goes on past its head would be taken on trust.
@@ -78,10 +77,6 @@ def unread_capture(source: Source) -> str:
     if _has_many_decimals(source.head_text):
         return "it has lines of numbers, but no sign that they are a training's" + NAME_IT
     return ""
-
-
-def _is_called_a_pickle(name: str) -> bool:
-    return name.lower().endswith((".pkl", ".pickle", ".joblib", ".pt", ".pth"))
 
 
 def _has_many_decimals(text: str) -> bool:

@@ -78,4 +78,8 @@ def file_states(place: Place) -> Iterator[tuple[str, object, object]]:
         yield place.name, status.st_size, (status.st_mtime_ns, status.st_ctime_ns)
     else:
         info = place.fs.info(place.path)
-        yield place.name, (info["size"], info.get("CRC"), info.get("ETag")), place.modified()
+        yield (
+            place.name,
+            (info["size"], info.get("CRC"), info.get("ETag") or info.get("blob_id")),
+            place.modified(),
+        )

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from logbridge._command import Command
 from logbridge._delivery.destination import Destination
 from logbridge._files.jobs import Job
 from logbridge._following.change_detector import ChangeDetector
-from logbridge._following.pipe import Pipes
 from logbridge._following.watch import Watch
 from logbridge._report import Outcome, Report, SourceReport
+from logbridge._runs.draft import Draft
+from logbridge._source.place import Place
 
 _PAUSE = 0.5
 _GLANCE = 0.05
@@ -22,17 +24,35 @@ _SHARE_OF_A_CORE = 0.01
 _LONGEST_WAIT = 30.0
 
 
+class Piped(Protocol):
+    """The paths to follow, of which some may be the growing copies of pipes."""
+
+    @property
+    def paths(self) -> Sequence[str | Place]: ...
+    @property
+    def have_ended(self) -> bool: ...
+    @property
+    def are_written_to(self) -> bool: ...
+    @property
+    def failure(self) -> str: ...
+
+
 class Follower:
     def __init__(
         self,
         command: Command,
-        pipes: Pipes,
+        pipes: Piped,
         tell: Callable[[str], None],
         alert: Callable[[str], None],
         *,
-        overwrite: bool,
+        overwrite: bool = False,
+        complete: Callable[[list[Draft]], None] = lambda drafts: None,
     ) -> None:
-        """`alert` gets errors and deletions, and `tell` all other news."""
+        """`alert` gets errors and deletions, and `tell` all other news.
+
+        `complete` adds to a log's runs what is known from elsewhere.
+        """
+        self._complete = complete
         self._command, self._pipes, self._overwrite = command, pipes, overwrite
         self._tell, self._alert = tell, alert
         self._is_over: Callable[[], bool] = lambda: False
@@ -99,7 +119,7 @@ class Follower:
             if watch := self._watches.get(key):
                 watch.update(job)
             else:
-                self._watches[key] = Watch(command, job, self._overwrite)
+                self._watches[key] = Watch(command, job, self._overwrite, self._complete)
         self._drop_absorbed(jobs)
         for destination in command.destinations:
             destination.matcher.runs.forget()

@@ -36,10 +36,13 @@ class Arrivals:
         self._lock = threading.Lock()
 
     def note(self, data: bytes, moment: float) -> None:
+        self.note_count(self._line_count + data.count(b"\n"), moment)
+
+    def note_count(self, line_count: int, moment: float) -> None:
         with self._lock:
             # Whole milliseconds are what trackers keep. The system's clock may be set back.
             self._latest = max(self._latest, round(moment, 3))
-            self._line_count += data.count(b"\n")
+            self._line_count = line_count
             self._fix_up_to(self._line_count)
 
     def of(self, lines: Ints) -> Floats:

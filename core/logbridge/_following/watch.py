@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from logbridge._command import Command
@@ -25,6 +26,7 @@ class Watch:
     command: Command
     job: Job
     overwrite: bool
+    complete: Callable[[list[Draft]], None]
     plan: str = ""
     """How it was read so far, which holds unless new rows speak against it."""
     logs: list[ParsedLog] = field(default_factory=list)
@@ -167,24 +169,23 @@ class Watch:
         if growth is None:
             return False
         self.news += growth.warnings
-        name, added = growth.tail.name, points_digest(growth.tail)
+        name = growth.tail.name
         if growth.tail.metrics:
             for destination in self.command.destinations:
                 written = self._written.get(id(destination), {}).get(name)
                 if written is None:
                     continue
-                old = written.mark
+                old, tail = written.mark, written.spelled(growth.tail)
                 new = replace(
                     old,
-                    points=f"{(int(old.points, 16) + added) % 2**64:016x}",
+                    points=f"{(int(old.points, 16) + points_digest(tail)) % 2**64:016x}",
                     rows=old.rows + growth.rows + self._idle_rows,
                     settled_rows=0,
                     files=[*old.files[:-1], [growth.size, growth.sha256]],
                 )
                 in_step = id(destination) not in self.behind and destination in ready
-                tail = replace(growth.tail, name=written.name)
                 if in_step and (mark := destination.extend(tail, old, new)):
-                    self._written[id(destination)][name] = Written(written.name, mark)
+                    self._written[id(destination)][name] = replace(written, mark=mark)
                 else:
                     self.behind.add(id(destination))
         self._idle_rows = 0 if growth.tail.metrics else self._idle_rows + growth.rows
@@ -220,9 +221,12 @@ class Watch:
         if self._is_killed and drafts and not drafts[-1].has_ending:
             drafts[-1].run = replace(drafts[-1].run, status="killed")
             drafts[-1].report.status = "killed"
+        self.complete(drafts)
         self._has_given_runs |= bool(drafts)
         anchors: Anchors = {}
         self.behind = set(map(id, command.destinations)) - set(map(id, ready))
+        if growing and self._is_too_young(drafts, ready):
+            drafts = []
         if drafts:
             for destination in ready:
                 written = self._written.setdefault(id(destination), {})
@@ -245,6 +249,19 @@ class Watch:
             self._superfluous += log.superfluous if self.live else ()
         self.logs = logs
         return True
+
+    def _is_too_young(self, drafts: list[Draft], ready: list[Destination]) -> bool:
+        """A launch's first point cannot show whether it resumes the run that has its name."""
+        if self._written or not (drafts and drafts[0].launch):
+            return False
+        run = drafts[0].run
+        if len(run.metrics.get(main_metric_name(run), ())) > 1:
+            return False
+        for destination in ready:
+            with destination.guard():
+                if destination.matcher.runs.find([run.name]):
+                    return True
+        return False
 
     def _can_read_only_new_lines(self, draft: Draft) -> bool:
         """Not if a destination keeps another time zone, since they are read once for all."""

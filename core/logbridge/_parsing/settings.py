@@ -1,4 +1,4 @@
-"""Reads a JSON or YAML file of settings as plain data."""
+"""Reads a JSON, YAML or pickled file of settings as plain data."""
 
 from __future__ import annotations
 
@@ -9,17 +9,35 @@ from typing import TYPE_CHECKING, Any
 
 from logbridge import _limits
 from logbridge._errors import LogbridgeError
+from logbridge._report import listed
+from logbridge._secrets import mask
 
 if TYPE_CHECKING:
     from logbridge._source.source import Source
 
 
 def settings(source: Source) -> dict[Any, Any]:
-    """The mapping in a JSON or YAML file. YAML tags construct nothing."""
-    found = plain_data(source)
+    """The mapping in a JSON or YAML file or a pickle. None of them constructs anything."""
+    is_pickled = source.name.endswith((".bin", ".pkl", ".pickle"))
+    found = _pickled(source) if is_pickled else plain_data(source)
     if found is not None and not isinstance(found, dict):
         raise LogbridgeError("it holds no mapping of settings")
     return found or {}
+
+
+def _pickled(source: Source) -> Any:
+    from logbridge._parsing.pickles.files import unpickled
+
+    if source.head.startswith(b"version https://git-lfs"):
+        raise LogbridgeError("it is a Git LFS pointer; `git lfs pull` brings the file itself")
+    # That is the state of the machine.
+    found = unpickled(source, without=["distributed_state"])
+    if found.skipped:
+        source.warn(f"these settings are left out: {listed(list(found.skipped), 5)}")
+    if source.name != "training_args.bin" or not isinstance(found.data, dict):
+        return found.data
+    # A live Trainer gives MLflow each argument under its own key, whatever it holds.
+    return {k: str(mask(k, v)) if isinstance(v, dict) else v for k, v in found.data.items()}
 
 
 def plain_data(source: Source) -> Any:

@@ -62,11 +62,14 @@ def sidecar_settings(
     """Where two files disagree, the later one's value goes under its file's name."""
     merged: dict[str, Setting] = {}
     for place in find_sidecars(log, names):
+        file = LogFile(place, encoding, label=f"{place.shown}: ")
         try:
-            found = stated_by(f"in {place.shown}", settings(Source(LogFile(place, encoding))))
+            found = stated_by(f"in {place.shown}", settings(Source(file)))
         except (LogbridgeError, OSError) as error:
             warn(f"the settings in {place.shown} are left out: {describe(error)}")
             continue
+        for warning in file.remarks.warnings:
+            warn(warning)
         for key, setting in found.items():
             clash = str(merged.get(key, setting).value) != str(setting.value)
             merged[f"{place.name.rpartition('.')[0]}.{key}" if clash else key] = setting

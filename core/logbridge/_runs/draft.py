@@ -12,6 +12,7 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._files.jobs import Job, LogInput
 from logbridge._model import Floats, Ints, Run, Series, all_series
+from logbridge._options import LogOptions
 from logbridge._records.hashes import Hashes, mix, salt_for
 from logbridge._records.settings import Setting
 from logbridge._report import RunReport, SourceReport
@@ -131,6 +132,20 @@ class Draft:
     """What was read to give it."""
     zone: list[list[int]] = field(default_factory=list)
     """If it was read again in the zone of an earlier import: that zone, as the mark keeps it."""
+    options: LogOptions = field(default_factory=LogOptions)
+    framework: str = ""
+    prints_from_one: bool = False
+    """Its steps are one higher than those that its framework gives to a tracker."""
+    live: dict[str, Any] = field(default_factory=dict)
+    """Once it is respelled for a destination: how, as the mark keeps it."""
+    live_names: dict[str, str] = field(default_factory=dict)
+    """The names that this has changed."""
+    launch: str = ""
+    """Under `run`: an id of the process that wrote the log."""
+    batch: str = ""
+    """The command that made its run at that destination."""
+    supersedes: str = ""
+    """For the mark; see docs/marks.md."""
     _digest: int | None = None
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from logbridge._model import Floats, Ints
+from logbridge._model import Floats, Ints, Run
 from logbridge._plan.clock import TimeColumn
 from logbridge._plan.resets import Reset
 from logbridge._records.table import Column, Table, latest_index
@@ -69,6 +69,12 @@ def anchor_of(clock: Clock, modified: float, start_time: float | None) -> float 
     if clock.absolute:
         return None
     return modified - float(clock.times.max()) if start_time is None else start_time
+
+
+def stated_duration(run: Run) -> float:
+    """The seconds that a Trainer says it took, or 0."""
+    figures = (s.values[0] for s in run.summary.values() if s.key.endswith("train_runtime"))
+    return next((float(seconds) for seconds in figures if 0 < seconds < 1e8), 0.0)
 
 
 def with_arrivals(

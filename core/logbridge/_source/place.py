@@ -17,6 +17,7 @@ from logbridge._content import Content
 from logbridge._errors import LogbridgeError, UsageError
 from logbridge._model import Floats, Ints
 from logbridge._secrets import mask_text
+from logbridge._source.hub import hub_address, is_hub, is_repository
 from logbridge._source.members import MemberTree
 
 _BACK_ENDS = {
@@ -80,10 +81,10 @@ class Place:
         """The existing file or folder that the user named."""
         if not scheme_of(path) or os.path.exists(path):
             return cls(os.path.abspath(path), path, None, stat.S_ISDIR(os.stat(path).st_mode))
-        fs, inner = file_system(path)
+        fs, inner = file_system(url := hub_address(path))
         # Any web page with links would pass for a folder.
-        is_folder = not scheme_of(path).startswith("http") and fs.info(inner)["type"] == "directory"
-        return cls(inner, mask_text(path), fs, is_folder)
+        is_folder = not scheme_of(url).startswith("http") and fs.info(inner)["type"] == "directory"
+        return cls(inner, mask_text(url if is_folder else path), fs, is_folder)
 
     @property
     def is_web(self) -> bool:
@@ -154,6 +155,8 @@ class Place:
             return None
         if self.fs is None:
             return os.path.getmtime(self.copy or self.path)
+        if is_hub(self.fs):
+            return None if self.is_folder else float(self.fs.modified(self.path).timestamp())
         info = self.fs.info(self.path)
         if "date_time" in info:
             return datetime(*info["date_time"]).timestamp()
@@ -192,7 +195,8 @@ class Place:
         # The empty path is the top of an archive. Above a bucket lie only other buckets.
         while folder.path or self.members or hasattr(self.fs, "fo"):
             yield folder
-            if (parent := folder.parent()).path == folder.path:
+            is_top = is_hub(self.fs) and is_repository(folder.path)
+            if is_top or (parent := folder.parent()).path == folder.path:
                 return
             folder = parent
 
@@ -277,8 +281,10 @@ def file_system(url: str) -> tuple[Any, str]:
             raise
         # Back ends that connect at once, as SSH does, raise errors of their own.
         raise LogbridgeError(mask_text(f"it cannot be opened: {error}")) from None
-    # As a keyword, this would be handed on to back ends that do not know it.
-    fs.dircache.use_listings_cache = False
+    # As a keyword, this would be handed on to back ends that do not know it. The Hub's has no such
+    # switch, and asks for each file's size unless it may keep its listings.
+    if not is_hub(fs):
+        fs.dircache.use_listings_cache = False
     fs.dircache.clear()
     return fs, inner
 

@@ -14,6 +14,7 @@ from logbridge._options import (
 from logbridge._run_names import group_of, names_within_log
 from logbridge._runs.attachments import attach_logs, number_attachments
 from logbridge._runs.draft import Draft, ParsedLog, main_metric_name
+from logbridge._runs.times import stated_duration
 from logbridge._source.place import scheme_of
 
 _OUTLINE = 16
@@ -58,6 +59,7 @@ def finish_logs(logs: list[ParsedLog], job: Job) -> list[ParsedLog]:
             draft.name_choices = named_after.name_choices
             draft.is_remote = bool(scheme_of(log.input.places[0].shown))
             _set_group_and_parent(draft, named_after)
+            _set_duration(draft)
             _finish_attachments(draft, log.input)
             _finish_report(draft)
     return logs
@@ -77,6 +79,16 @@ def _set_group_and_parent(draft: Draft, log_input: LogInput) -> None:
         draft.has_no_parent = migration.has_no_parent
         draft.left_behind["parents", migration.orphaned] += bool(migration.orphaned)
     draft.run = run
+
+
+def _set_duration(draft: Draft) -> None:
+    """With no clock, all points have one time: the run's end, or the start that the user gave."""
+    run = draft.run
+    if not draft.has_clock and (seconds := stated_duration(run)):
+        if draft.options.start_time is None:
+            draft.run = replace(run, start=run.end - seconds)
+        else:
+            draft.run = replace(run, end=run.start + seconds)
 
 
 def _finish_attachments(draft: Draft, log_input: LogInput) -> None:

@@ -37,6 +37,7 @@ from logbridge._runs import doubts
 from logbridge._runs.account import complete_account, tallies_by_key, tallies_left_out
 from logbridge._runs.attachments import assign_attachments
 from logbridge._runs.draft import Draft, FileRead, ParsedLog
+from logbridge._runs.framework import note_framework
 from logbridge._runs.from_run import draft_from_run
 from logbridge._runs.head_and_tail import read_head_and_tail
 from logbridge._runs.inner_logs import inner_logs, read_inner_logs
@@ -239,7 +240,9 @@ class Loader:
                 replace(fingerprint, files=read, source=draft.run.source)
                 for fingerprint in draft.fingerprints
             ]
-            draft.flags = dict(flags)
+            draft.flags, draft.options = dict(flags), options
+            if isinstance(place.data, Run):
+                draft.options = replace(options, names="original")
             draft.report.files = [each.shown for each in log_input.places]
             draft.code_checksum, draft.has_doubts = registry.code_of(reader), bool(remarks.doubts)
             draft.plugin = registry.plugin_of(reader)
@@ -288,6 +291,8 @@ class Loader:
                 for reading in engine.readings(table):
                     drafts += builder.drafts(reading)
             assign_attachments(attachments, drafts[first:], options, remarks)
+        for draft in drafts:
+            note_framework(draft, reader, sources[0])
         remarks.account += account.tallies()
         remarks.account += tallies_left_out(remarks) if by_key and not is_tracker(reader) else []
         complete_account(remarks.account, builder.uses)

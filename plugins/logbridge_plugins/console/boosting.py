@@ -47,6 +47,7 @@ _VALUE = r"(-?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf))"
 class XgBoost(_Boosting):
     name = "xgboost-console"
     priority = -42
+    framework = "xgboost"
     clue = r"\](?:\s{1,9}|#011)\w{1,80}-"
     line = r"\[(?P<step>\d{1,18})\](?:\s+|#011)(?=[\w.]{1,80}-[^\s:]{1,80}:[-\dni])"
     field = rf"(?<![\w.@-])([\w.@-]{{1,160}}):{_VALUE}(?:[+±]{_VALUE})?"
@@ -55,6 +56,7 @@ class XgBoost(_Boosting):
 class LightGbm(_Boosting):
     name = "lightgbm-console"
     priority = -43
+    framework = "lightgbm"
     clue = r"'s [^:\n]{1,80}: ?[-\d]|Iteration:\d"
     line = (
         r"(?:\[(?=\d+\]:?\s+[^\t:]{1,80}'s )|Iteration:(?=\d+, \S+ \S+ : ))"

@@ -17,6 +17,7 @@ _RAW_FRAME = r" - (?:(?<=/step - )|ETA: [\d:]+s? - )\w+: "
 class Keras(ConsoleReader):
     name = "keras-console"
     priority = -37
+    framework = "keras"
     clue = "Epoch "
     line = (
         r"(?:(\d{1,18})/(\d{1,18}) (?:[\[\]=>.━ ]{0,120} )?(?:- )?|- )?"

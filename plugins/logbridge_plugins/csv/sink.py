@@ -29,13 +29,14 @@ class CsvSink(Sink):
         self._prefix = f"{self.target.project}/" if self.target.project else ""
         self._pending: list[Run] = []
         self._obsolete: set[bytes] = set()
+        self._removed: set[str] = set()
         self._index: tuple[object, dict[bytes, list[list[int]]]] = (None, {})
         self.address = str(self._table)
         self.lock_file = str(self._table.with_name(f".{self._table.name}.lock"))
         self.paths = [self.address, str(self._marks_file), self.lock_file]
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
-        self._pending, self._obsolete = [], set()
+        self._pending, self._obsolete, self._removed = [], set(), set()
         return self._held(names, self._marks())
 
     def all_runs(self) -> Sequence[Held]:
@@ -57,9 +58,15 @@ class CsvSink(Sink):
         self._obsolete.add(cells.encoded(self._prefix + run.name))
         self._pending.append(run)
 
+    def remove(self, held: Held) -> str:
+        self._obsolete.add(cells.encoded(self._prefix + held.name))
+        self._removed.add(self._prefix + held.name)
+        return ""
+
     def flush(self) -> Mapping[str, str]:
         runs, self._pending = self._pending, []
-        if not runs:
+        removed, self._removed = self._removed, set()
+        if not (runs or removed):
             return {}
         self._table.parent.mkdir(parents=True, exist_ok=True)
         marks = self._marks()
@@ -74,6 +81,8 @@ class CsvSink(Sink):
             self._extend(new_lines)
         else:
             _replace_file(self._table, self._kept_lines(drop_torn=cut_off), new_lines)
+        marks["runs"] = {name: each for name, each in marks["runs"].items() if name not in removed}
+        marks["rowless"] = [name for name in marks["rowless"] if name not in removed]
         # Strangers' rows stay unknown to the marks, so such a table must be searched each time.
         known = {cells.encoded(name) for name in marks["runs"].keys() - marks["rowless"]}
         all_known = untouched or self._spans().keys() == known

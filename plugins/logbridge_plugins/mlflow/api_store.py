@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Literal
 
-from logbridge_plugins.mlflow.manifest import PREFIX
+from logbridge_plugins.mlflow.manifest import is_ours
 from logbridge_plugins.mlflow.request_limits import Pairs, PointRow, PointSender, TextSender
 from logbridge_plugins.mlflow.store import (
     CHILD_ELSEWHERE,
@@ -69,6 +69,15 @@ class ApiStore(Store):
 
     def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
         return self.matching(experiment, f"tags.`{ID_TAG}` LIKE '%'")
+
+    def newest_of_others(self, experiment: str, most: int) -> list[StoredRun]:
+        """Searches give the newest first."""
+        try:
+            return self.search([experiment], f"tags.`{ID_TAG}` IS NULL", most, None)[0]
+        except RefusedError:
+            # An older MLflow cannot search for what a run lacks.
+            runs = self.matching(experiment, "", 5 * most)
+            return list(islice((run for run in runs if ID_TAG not in run.tags), most))
 
     def children(self, experiment: str) -> Iterator[StoredRun]:
         return self.matching(experiment, f"tags.`{PARENT_TAG}` LIKE '%'")
@@ -141,9 +150,7 @@ class ApiStore(Store):
         read_back: Callable[[], Mapping[str, str]],
     ) -> Shortened:
         shortened = self._texts[kind].send(texts, partial(self.log_texts, run_id, kind))
-        long = [
-            k for k, text in texts.items() if len(text) > _SAFE_LENGTH and not k.startswith(PREFIX)
-        ]
+        long = [k for k, text in texts.items() if len(text) > _SAFE_LENGTH and not is_ours(k)]
         stored = read_back() if long else {}
         lengths = {key: len(stored[key]) for key in long if key in stored}
         return shortened | {key: n for key, n in lengths.items() if n < len(texts[key])}

@@ -21,7 +21,7 @@ import numpy as np
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow.database_store import DatabaseStore
 from logbridge_plugins.mlflow.new_database import artifact_root
-from logbridge_plugins.mlflow.store import NAME_TAG, Points, Shortened
+from logbridge_plugins.mlflow.store import NAME_TAG, USER_TAG, Points, Shortened
 
 TESTED_REVISIONS = {
     "acf3f17fdcc7": "2.12.2",
@@ -154,7 +154,7 @@ class BulkStore(DatabaseStore):
             start_time=start,
             status="RUNNING",
             lifecycle_stage="active",
-            user_id="unknown",
+            user_id=tags.get(USER_TAG, "unknown"),
             source_type="UNKNOWN",
             source_name="",
             source_version="",

@@ -212,4 +212,5 @@ def _stored(run: Any) -> StoredRun:
         artifact_uri=run.info.artifact_uri or "",
         experiment=run.info.experiment_id,
         deleted=run.info.lifecycle_stage == "deleted",
+        metric_keys=list(run.data.metrics),
     )

@@ -11,6 +11,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -130,6 +131,15 @@ class DatabaseStore(Store):
 
     def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
         return iter(self._runs(_TAGGED, experiment, ID_TAG))
+
+    def newest_of_others(self, experiment: str, most: int) -> list[StoredRun]:
+        others = _TAGGED.replace(" IN ", " NOT IN ")
+        newest = f"SELECT run_uuid FROM runs WHERE {others} ORDER BY start_time DESC LIMIT ?"
+        keys = "SELECT key FROM latest_metrics WHERE run_uuid = ? ORDER BY 1"
+        return [
+            replace(run, metric_keys=[key for (key,) in self.rows(keys, run.id)])
+            for run in self._runs(f"run_uuid IN ({newest})", experiment, ID_TAG, most)[::-1]
+        ]
 
     def children(self, experiment: str) -> Iterator[StoredRun]:
         return iter(self._runs(_TAGGED, experiment, PARENT_TAG))

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from logbridge_plugins.mlflow.keys import digest
+from logbridge_plugins.mlflow.encoding import NAME_LENGTH, shown_name
+from logbridge_plugins.mlflow.hierarchy import place_in
+from logbridge_plugins.mlflow.keys import digest, import_id
 from logbridge_plugins.mlflow.manifest import (
-    COMPLETE_TAG,
     IMAGES_TAG,
     NOTES_DIGEST_TAG,
     TABLES_TAG,
     Manifest,
+    is_origin,
     is_reserved,
     notes_digest,
 )
-from logbridge_plugins.mlflow.store import NOTES_TAG, StoredRun
+from logbridge_plugins.mlflow.store import COMPLETE_TAG, ID_TAG, NOTES_TAG, PARENT_TAG, StoredRun
 
 
 def digests_of(tags: Mapping[str, str], status: str, end: int) -> dict[str, str]:
@@ -33,9 +35,8 @@ def with_peoples_tags(tags: Mapping[str, str], old: StoredRun) -> dict[str, str]
         else:
             # With no digests to go by, only a result is known to change by itself.
             is_as_written = key in manifest.results or tags.get(key, text) == text
-        if not (
-            is_reserved(key) or key in (IMAGES_TAG, TABLES_TAG) or (key in own and is_as_written)
-        ):
+        is_made_anew = key in (IMAGES_TAG, TABLES_TAG) or is_origin(key, old.tags)
+        if not (is_reserved(key) or is_made_anew or (key in own and is_as_written)):
             kept[key] = text
     if NOTES_TAG in old.tags and notes_digest(old.tags[NOTES_TAG]) != old.tags.get(
         NOTES_DIGEST_TAG
@@ -43,6 +44,23 @@ def with_peoples_tags(tags: Mapping[str, str], old: StoredRun) -> dict[str, str]
         kept[NOTES_TAG] = old.tags[NOTES_TAG]
     deleted = own - old.tags.keys() if is_complete else ()
     return {key: text for key, text in kept.items() if key not in deleted}
+
+
+def peoples_edits(run: StoredRun, params: Collection[str]) -> list[str]:
+    manifest, given = Manifest.of(run.tags), place_in(run.tags)
+    kept = with_peoples_tags({}, run)
+    tags = [key for key in kept if key != NOTES_TAG and not (given and key == PARENT_TAG)]
+    is_named_as_given = (
+        run.name == shown_name(given.title)
+        if given
+        else import_id(run.name) == run.tags[ID_TAG] or len(run.name) == NAME_LENGTH
+    )
+    return [
+        *["a new name"] * (not is_named_as_given),
+        *["notes"] * (NOTES_TAG in kept),
+        *(f"the tag {key}" for key in tags),
+        *(f"the param {key}" for key in params if key not in manifest.params),
+    ]
 
 
 def ending_by_others(run: StoredRun) -> tuple[str, int] | None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import getpass
 import json
 import math
 import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -14,11 +16,12 @@ import numpy as np
 
 from logbridge import Run, Series
 from logbridge_plugins.mlflow.hierarchy import place_tags, recorded_place
-from logbridge_plugins.mlflow.keys import assign_keys, is_valid, recorded_name
+from logbridge_plugins.mlflow.keys import assign_keys, recorded_name
 from logbridge_plugins.mlflow.manifest import (
     GROUP_TAG,
     JOB_TYPE_TAG,
     NOTES_DIGEST_TAG,
+    ORIGIN_TAGS,
     Manifest,
     is_reserved,
     notes_digest,
@@ -31,6 +34,7 @@ NAME_LENGTH = 250
 _PARAM_LENGTH = 6000
 _TAG_LENGTH = 8000
 _TYPED_LENGTH = 2000
+_SOURCE_LENGTH = 250
 _WORDS = {"True": True, "False": False, "None": None}
 
 
@@ -63,6 +67,16 @@ def encode(run: Run, before: Manifest | None = None) -> Encoded:
         _texts({name: config[name] for name in params.values()}, params, _PARAM_LENGTH),
         tags,
     )
+
+
+def origin_tags(run: Run) -> dict[str, str]:
+    """What MLflow's pages show as user and source. A migrated run has its own, or none."""
+    user = "unknown"
+    with suppress(KeyError, OSError, ImportError):
+        user = getpass.getuser()
+    texts = shown_name(user), storable(run.source)[-_SOURCE_LENGTH:], "LOCAL"
+    origin = zip(ORIGIN_TAGS, texts, strict=True)
+    return {key: text for key, text in origin if not (run.title or key in run.tags)}
 
 
 def typed(text: str) -> Any:
@@ -167,16 +181,7 @@ def losses(run: Run, shortened: Shortened) -> list[str]:
             name for name, length in shortened.items() if length is None
         ],
     }
-    notes = [sentence.format(_some(names)) for sentence, names in found.items() if names]
-    respelled = (
-        name for name, each in run.metrics.items() if is_valid(each.key) and name != each.key
-    )
-    if run.step_metric and (name := next(respelled, None)):
-        notes.append(
-            f"live Trainer runs keep their own keys in MLflow ({run.metrics[name].key}, not "
-            f"{name}); use --names original to share their charts"
-        )
-    return notes
+    return [sentence.format(_some(names)) for sentence, names in found.items() if names]
 
 
 def _with_group(run: Run) -> Run:

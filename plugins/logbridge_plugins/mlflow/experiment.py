@@ -7,13 +7,14 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, cast
 
-from logbridge import Attachment, Existing, Held, LogbridgeError, Run, UsageError
+from logbridge import Attachment, Existing, Held, LiveRun, LogbridgeError, Run, UsageError
 from logbridge_plugins.attachments.index import OWN_FOLDER
 from logbridge_plugins.mlflow import encoding, into, media
 from logbridge_plugins.mlflow.artifacts import is_in_a_bucket
-from logbridge_plugins.mlflow.edits import ending_by_others
+from logbridge_plugins.mlflow.edits import ending_by_others, peoples_edits
 from logbridge_plugins.mlflow.encoding import shown_name
 from logbridge_plugins.mlflow.hierarchy import place_in
 from logbridge_plugins.mlflow.keys import digest, import_id
@@ -95,6 +96,30 @@ class Experiment:
         current = filter(None, map(_not_restored, by_id.values()))
         return [_held(_name_of(runs[-1]), runs) for runs in current]
 
+    def live_runs(self, most: int) -> list[LiveRun]:
+        found = self._look_up()
+        runs = self._store.newest_of_others(found.id, most) if found and not found.deleted else []
+        return [
+            LiveRun(
+                metrics=[key for key in run.metric_keys if not key.startswith("system/")],
+                steps=partial(self._steps, run.id),
+            )
+            for run in runs
+        ]
+
+    def run_id(self, name: str) -> str:
+        return self._ids.get(name, "")
+
+    def remove(self, runs: Sequence[StoredRun]) -> None:
+        for run in runs:
+            self._store.delete_run(run.id)
+
+    def edited_by_others(self, run: StoredRun) -> list[str]:
+        children = self._store.children(run.experiment or self.id or "")
+        own = (each for each in children if each.tags[PARENT_TAG] == run.id)
+        others = [f"the child run {each.name}" for each in own if ID_TAG not in each.tags]
+        return peoples_edits(self._store.run(run.id), self._store.params(run.id)) + others
+
     def write(self, run: Run, replacing: Sequence[StoredRun]) -> None:
         self.id = self.id or self._create(for_files=bool(run.title or run.attachments))
         parent = self._id_of(run.parent) if run.parent else ""
@@ -165,6 +190,9 @@ class Experiment:
 
     def attachments(self, run: StoredRun) -> list[Attachment]:
         return media.stored(self._store.artifacts(self._store.run(run.id)))
+
+    def _steps(self, run_id: str, key: str) -> list[int]:
+        return sorted(set(self._store.histories(run_id, [key])[key].steps.tolist()))
 
     def _create(self, *, for_files: bool) -> str:
         if self._store.is_outdated():

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,18 @@ class FileStore(ClientStore):
 
     def children(self, experiment: str) -> Iterator[StoredRun]:
         return self._tagged(experiment, PARENT_TAG)
+
+    def newest_of_others(self, experiment: str, most: int) -> list[StoredRun]:
+        folders = Path(self._uri, experiment).glob("*/metrics")
+        others = (each for each in folders if not (each.parent / "tags" / ID_TAG).exists())
+        runs: list[StoredRun] = []
+        for metrics in sorted(others, key=os.path.getmtime, reverse=True):
+            with suppress(OSError, ValueError):
+                if len(runs) < most and (run := _active_run(metrics.parent)):
+                    files = (each for each in sorted(metrics.rglob("*")) if each.is_file())
+                    keys = [file.relative_to(metrics).as_posix() for file in files]
+                    runs.append(replace(run, metric_keys=keys))
+        return runs
 
     def has_child_elsewhere(self, run: StoredRun) -> bool:
         others = (each for each in self.experiments() if each != run.experiment)

@@ -14,10 +14,10 @@ from dataclasses import asdict, astuple
 
 from logbridge import Run
 from logbridge_plugins.mlflow.keys import recorded_name
-from logbridge_plugins.mlflow.store import PARENT_TAG, Store
+from logbridge_plugins.mlflow.store import PARENT_TAG, PREFIX, Store
 from logbridge_plugins.place import Place
 
-PLACE_TAG = "logbridge.place"
+PLACE_TAG = f"{PREFIX}place"
 
 
 def recorded_place(run: Run) -> Place:

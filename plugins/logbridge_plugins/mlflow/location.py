@@ -21,7 +21,6 @@ from logbridge_plugins.mlflow.file_store import (
     FileStore,
     holds_experiments,
 )
-from logbridge_plugins.mlflow.manifest import MARK_TAG
 from logbridge_plugins.mlflow.new_database import create_database, sqlite_uri
 from logbridge_plugins.mlflow.server_store import ServerStore
 from logbridge_plugins.mlflow.store import Store, local_path
@@ -113,6 +112,13 @@ class Location:
             return direct
         return ClientStore(sqlite_uri(self.database), self.address, os.path.dirname(self.database))
 
+    def page_of(self, experiment: str | None, run_id: str) -> str:
+        """A database has no pages until someone serves it."""
+        if not (self.is_server and run_id):
+            return ""
+        pages = "ml" if self.is_databricks else "#"
+        return f"{self.address}/{pages}/experiments/{experiment}/runs/{run_id}"
+
     def view(self, experiment: str | None) -> str:
         page = f"/#/experiments/{experiment}/runs" if experiment else ""
         if self.is_server:
@@ -142,8 +148,8 @@ def default_uri(sources: Sequence[str]) -> str:
     if any(Path(os.path.realpath(path)).is_relative_to(folder) for path in paths):
         return "sqlite:///mlflow.db"
     # Copies of the folder's own runs say nothing of where other logs should go.
-    earlier = "SELECT 1 FROM tags WHERE key = ? AND value NOT LIKE '%/mlruns/%' LIMIT 1"
+    earlier = "SELECT 1 FROM tags WHERE key LIKE '%logbridge.mark' AND value NOT LIKE '%/mlruns/%'"
     with suppress(LogbridgeError):
-        if BulkStore("mlflow.db").rows(earlier, MARK_TAG):
+        if BulkStore("mlflow.db").rows(f"{earlier} LIMIT 1"):
             return "sqlite:///mlflow.db"
     return "mlruns"

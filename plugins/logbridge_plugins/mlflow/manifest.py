@@ -8,22 +8,28 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields
 
 from logbridge_plugins.mlflow.keys import digest
-from logbridge_plugins.mlflow.store import NAME_TAG, NOTES_TAG
+from logbridge_plugins.mlflow.store import (
+    ID_TAG,
+    NAME_TAG,
+    NOTES_TAG,
+    PREFIX,
+    SHOWN_PREFIX,
+    USER_TAG,
+)
 
-PREFIX = "logbridge."
-MARK_TAG = "logbridge.mark"
-COMPLETE_TAG = "logbridge.complete"
-NOTES_DIGEST_TAG = "logbridge.notes"
-REPLACES_TAG = "logbridge.replaces"
+MARK_TAG = f"{PREFIX}mark"
+NOTES_DIGEST_TAG = f"{PREFIX}notes"
+REPLACES_TAG = f"{PREFIX}replaces"
 """The ids of the runs that this one is to replace, until they are deleted."""
-REPLACED_TAG = "logbridge.replaced"
+REPLACED_TAG = f"{PREFIX}replaced"
 """Set just before a run is deleted. If it is there all the same, someone has restored it."""
-ADDED_PREFIX = "logbridge.into."
+ADDED_PREFIX = f"{PREFIX}into."
+ORIGIN_TAGS = (USER_TAG, "mlflow.source.name", "mlflow.source.type")
 GROUP_TAG = "group"
 JOB_TYPE_TAG = "job_type"
 IMAGES_TAG = "mlflow.loggedImages"
 TABLES_TAG = "mlflow.loggedArtifacts"
-_PAGE_PREFIX = "logbridge.keys."
+_PAGE_PREFIX = f"{PREFIX}keys."
 # Older servers hold 5,000 characters in a tag, newer ones 8,000.
 _PAGE_LENGTH = 5000
 
@@ -71,8 +77,17 @@ def added_names(tags: Mapping[str, str]) -> dict[str, str]:
     return names
 
 
+def is_origin(tag: str, tags: Mapping[str, str]) -> bool:
+    """Whether it says who imported the run, or from where, and so is not the log's own."""
+    return tag in ORIGIN_TAGS and ID_TAG in tags and tag not in Manifest.of(tags).tags
+
+
+def is_ours(tag: str) -> bool:
+    return tag.startswith((PREFIX, SHOWN_PREFIX))
+
+
 def is_reserved(tag: str) -> bool:
-    return tag.startswith(PREFIX) or tag in (NAME_TAG, NOTES_TAG)
+    return is_ours(tag) or tag in (NAME_TAG, NOTES_TAG)
 
 
 def notes_digest(notes: str) -> str:

@@ -13,16 +13,17 @@ from logbridge import Curve, Facts, Item, LogbridgeError, Source
 from logbridge_plugins.mlflow.encoding import LARGEST, typed
 from logbridge_plugins.mlflow.hierarchy import place_in
 from logbridge_plugins.mlflow.manifest import (
-    COMPLETE_TAG,
     GROUP_TAG,
     IMAGES_TAG,
     JOB_TYPE_TAG,
     TABLES_TAG,
     Manifest,
     added_names,
+    is_origin,
     is_reserved,
 )
 from logbridge_plugins.mlflow.store import (
+    COMPLETE_TAG,
     ID_TAG,
     NOTES_TAG,
     PARENT_TAG,
@@ -70,6 +71,7 @@ def items(store: Store, run: StoredRun, source: Source) -> Iterator[Item]:
         manifest.tags.get(key) or _RENAMED_TAGS.get(key, key): text
         for key, text in run.tags.items()
         if not (is_reserved(key) or key in manifest.results or key in _ARTIFACT_TAGS)
+        if not is_origin(key, run.tags)
     }
     if source.migrating:
         yield _take_structure(run, tags)

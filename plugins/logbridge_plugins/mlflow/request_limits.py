@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
 from logbridge import LogbridgeError
-from logbridge_plugins.mlflow.manifest import PREFIX
+from logbridge_plugins.mlflow.manifest import is_ours
 from logbridge_plugins.mlflow.store import Points, Shortened
 
 PointRow = tuple[str, int, float, int]
@@ -131,4 +131,4 @@ class TextSender:
 
 
 def _is_own(key: str) -> bool:
-    return key.startswith(PREFIX)
+    return is_ours(key)

@@ -15,6 +15,7 @@ from logbridge_plugins.mlflow.request_limits import Pairs, PointRow
 from logbridge_plugins.mlflow.store import (
     ID_TAG,
     NAME_TAG,
+    USER_TAG,
     ArtifactsUnreachableError,
     Points,
     RefusedError,
@@ -133,7 +134,7 @@ class ServerStore(ApiStore):
             return {"run": {"info": {"run_id": new[0].id}}} if new else None
 
         body = {"experiment_id": experiment, "run_name": name, "start_time": start}
-        body |= {"user_id": "unknown", "tags": _pairs(list(tags.items()))}
+        body |= {"user_id": tags.get(USER_TAG, "unknown"), "tags": _pairs(list(tags.items()))}
         return str(self._http.post("runs/create", body, created)["run"]["info"]["run_id"])
 
     def log_texts(self, run_id: str, kind: TextKind, batch: Pairs) -> None:
@@ -219,4 +220,5 @@ def _stored(run: Reply) -> StoredRun:
         artifact_uri=info.get("artifact_uri", ""),
         experiment=info.get("experiment_id", ""),
         deleted=info.get("lifecycle_stage") == "deleted",
+        metric_keys=[metric["key"] for metric in run.get("data", {}).get("metrics", ())],
     )

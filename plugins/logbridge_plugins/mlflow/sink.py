@@ -12,6 +12,8 @@ from logbridge import (
     AttachmentKind,
     Existing,
     Held,
+    LiveRun,
+    LiveStyle,
     LogbridgeError,
     Run,
     Sink,
@@ -29,6 +31,10 @@ class MlflowSink(Sink):
     reads_back = ("config", "status", "start", "end", *LABELS)
     carries = get_args(AttachmentKind)
     adds_later = ("config", "group", "attachments")
+    live_styles = {
+        "trainer": LiveStyle(names={"train/*": "*", "eval/*": "eval_*", "test/*": "test_*"}),
+        "lightgbm": LiveStyle(names={"* *": "*-*", "*'s *": "*-*"}),
+    }
 
     def open(self) -> None:
         from logbridge_plugins.mlflow import encoding, sdk
@@ -70,6 +76,20 @@ class MlflowSink(Sink):
 
     def all_runs(self) -> Sequence[Held]:
         return self._experiment.all_runs()
+
+    def live_runs(self, most: int) -> Sequence[LiveRun]:
+        return self._experiment.live_runs(most)
+
+    def locate(self, name: str) -> tuple[str, str]:
+        run_id = self._experiment.run_id(name)
+        return run_id, self._location.page_of(self._experiment.id, run_id)
+
+    def remove(self, held: Held) -> str:
+        self._experiment.remove(held.handle)
+        return ""
+
+    def edited_by_others(self, held: Held) -> Sequence[str]:
+        return self._experiment.edited_by_others(held.handle[-1])
 
     def write(self, run: Run) -> None:
         self._experiment.write(run, replacing=[])

@@ -11,7 +11,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from logbridge_plugins.mlflow.artifacts import Artifacts
 
 ID_TAG = "logbridge.id"
+COMPLETE_TAG = "logbridge.complete"
+SHOWN_PREFIX = "logbridge."
+PREFIX = "mlflow.logbridge."
+"""Of our other tags. MLflow's pages hide those that begin with `mlflow.`."""
+USER_TAG = "mlflow.user"
 NAME_TAG = "mlflow.runName"
 NOTES_TAG = "mlflow.note.content"
 PARENT_TAG = "mlflow.parentRunId"
@@ -60,6 +65,22 @@ class StoredRun:
     artifact_uri: str = ""
     experiment: str = ""
     deleted: bool = False
+    metric_keys: Sequence[str] = ()
+    """Where a listing gives them anyway."""
+    outdated_tags: Sequence[str] = field(init=False)
+    """The keys under which earlier releases stored tags that `tags` has under today's."""
+
+    def __post_init__(self) -> None:
+        ours = (key for key in self.tags if key.startswith(SHOWN_PREFIX) and ID_TAG in self.tags)
+        outdated = [key for key in ours if key not in (ID_TAG, COMPLETE_TAG)]
+        object.__setattr__(self, "outdated_tags", outdated)
+        if outdated:
+            others = {key: text for key, text in self.tags.items() if key not in outdated}
+            object.__setattr__(self, "tags", {hidden(k): self.tags[k] for k in outdated} | others)
+
+
+def hidden(tag: str) -> str:
+    return PREFIX + tag.removeprefix(SHOWN_PREFIX)
 
 
 class RefusedError(LogbridgeError):
@@ -104,6 +125,10 @@ class Store:
 
     def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
         """The runs that have an id tag."""
+        raise NotImplementedError
+
+    def newest_of_others(self, experiment: str, most: int) -> list[StoredRun]:
+        """Runs with no id tag, each with its `metric_keys`."""
         raise NotImplementedError
 
     def children(self, experiment: str) -> Iterator[StoredRun]:

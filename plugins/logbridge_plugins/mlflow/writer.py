@@ -17,7 +17,6 @@ from logbridge_plugins.mlflow.encoding import shown_name
 from logbridge_plugins.mlflow.hierarchy import Children, place_in
 from logbridge_plugins.mlflow.keys import import_id
 from logbridge_plugins.mlflow.manifest import (
-    COMPLETE_TAG,
     MARK_TAG,
     NOTES_DIGEST_TAG,
     REPLACED_TAG,
@@ -26,6 +25,7 @@ from logbridge_plugins.mlflow.manifest import (
     notes_digest,
 )
 from logbridge_plugins.mlflow.store import (
+    COMPLETE_TAG,
     ID_TAG,
     NOTES_TAG,
     PARENT_TAG,
@@ -33,6 +33,7 @@ from logbridge_plugins.mlflow.store import (
     Shortened,
     Store,
     StoredRun,
+    hidden,
 )
 from logbridge_plugins.place import Place
 
@@ -81,6 +82,7 @@ class Writer:
             opening = {ID_TAG: import_id(run.name), MARK_TAG: run.mark, COMPLETE_TAG: "false"}
             start, same_id_runs = encoding.start_or_end(run.start), [old.id for old in old_runs]
             opening |= {REPLACES_TAG: " ".join(same_id_runs)} if old_runs else {}
+            opening |= encoding.origin_tags(run)
             run_id = store.create_run(experiment, name, start, opening, same_id_runs)
             begun = _Begun(run_id, run, encoded.series, ending, same_id_runs)
             with self._failed_on_error(run_id, run, delete=bool(old_runs)):
@@ -126,6 +128,9 @@ class Writer:
             transaction.enter_context(store.transaction())
             store.set_tags(old.id, {COMPLETE_TAG: "false"})
             with self._failed_on_error(old.id, tail, delete=False):
+                store.set_tags(old.id, {k: old.tags[k] for k in map(hidden, old.outdated_tags)})
+                for key in old.outdated_tags:
+                    store.delete_tag(old.id, key)
                 for key in earlier:
                     if key in old.tags and key not in tags:
                         store.delete_tag(old.id, key)

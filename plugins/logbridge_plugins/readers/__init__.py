@@ -15,6 +15,7 @@ from logbridge_plugins.readers.mmengine import MMEngine
 from logbridge_plugins.readers.ms_swift import MsSwift
 from logbridge_plugins.readers.number_lines import NumberLines
 from logbridge_plugins.readers.parquet import Parquet
+from logbridge_plugins.readers.pickled import Pickled
 from logbridge_plugins.readers.ray_tune import RayTune
 from logbridge_plugins.readers.sacred import Sacred
 from logbridge_plugins.readers.sb3_monitor import Monitor
@@ -42,6 +43,7 @@ def logbridge_readers() -> list[Reader]:
         MsSwift(),
         NumberLines(),
         Parquet(),
+        Pickled(),
         RayTune(),
         Sacred(),
         Table(),

@@ -1,4 +1,4 @@
-"""NumPy's `.npy` and `.npz` files of plain arrays. Nothing is unpickled.
+"""NumPy's `.npy` and `.npz` files. An array of objects is a pickle, and is read as plain data.
 
 Stable-Baselines3 2.9 writes `evaluations.npz`: `timesteps`, and for each of them the `results` and
 `ep_lengths` of several episodes. Its live runs plot their means, under the names used here.
@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from logbridge import Columns, Item, LogbridgeError, Reader, Source
-from logbridge.syntax import holds_curves, nested_items
+from logbridge.syntax import Unpickled, holds_curves, nested_items, unpickled
+from logbridge_plugins.readers.pickled import report_skipped
 
 _NPY, _ZIP = b"\x93NUMPY", b"PK\x03\x04"
 _MOST_BYTES = 128 * 2**20
@@ -22,10 +23,6 @@ _EVALUATIONS = {
     "ep_lengths": "eval/mean_ep_length",
     "successes": "eval/success_rate",
 }
-_PICKLED = (
-    "is pickled, and so is never opened. If you trust the file, load it in Python "
-    "and save it with json.dump(history, file, default=float)"
-)
 
 
 class Arrays(Reader):
@@ -47,21 +44,21 @@ class Arrays(Reader):
             return False
         except LogbridgeError:
             return True  # so that it fails by name
-        if _are_evaluations(arrays) or (pickled and not arrays):
+        if _are_evaluations(arrays):
             return True
-        return holds_curves(_plain(arrays, source, 2000), source)
+        return holds_curves(_plain(arrays, pickled, source, 2000), source)
 
     def read(self, source: Source) -> Iterator[Item]:
         arrays, pickled = _arrays(source)
-        for key in pickled:
-            source.skip(f'"{key or source.name}" {_PICKLED}', line=0)
+        for found in pickled.values():
+            report_skipped(found, source)
         if _are_evaluations(arrays):
             means = {
                 new: arrays[old].mean(axis=1) for old, new in _EVALUATIONS.items() if old in arrays
             }
             yield Columns({"total_timesteps": arrays["timesteps"], **means})
-        elif arrays:
-            yield from nested_items(_plain(arrays, source), source)
+        elif arrays or pickled:
+            yield from nested_items(_plain(arrays, pickled, source), source)
 
 
 def _without_padding(array: Any, key: str, source: Source) -> Any:
@@ -79,11 +76,11 @@ class _TooLargeError(LogbridgeError):
     pass
 
 
-def _arrays(source: Source) -> tuple[dict[str, Any], list[str]]:
-    """The plain arrays by name, and the names of those that hold objects."""
+def _arrays(source: Source) -> tuple[dict[str, Any], dict[str, Unpickled]]:
+    """By name, the plain arrays and those that hold objects."""
     with source.open() as stream:
         content = stream.read(_MOST_BYTES + 1)
-    arrays, pickled = {}, []
+    arrays, pickles = {}, {}
     try:
         for key, file in _members(content):
             header = np.lib.format.read_array_header_1_0
@@ -91,14 +88,15 @@ def _arrays(source: Source) -> tuple[dict[str, Any], list[str]]:
                 header = np.lib.format.read_array_header_2_0
             shape, _, kind = header(file)
             _check_size(int(np.prod(shape, dtype=object)) * max(kind.itemsize, 1))
-            file.seek(0)
             if kind.hasobject:
-                pickled.append(key)
+                pickles[key] = file.read()
             else:
+                file.seek(0)
                 arrays[key] = np.load(file, allow_pickle=False)
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise LogbridgeError(f"the NumPy file is damaged: {error}") from error
-    return arrays, pickled
+    size = sum(map(len, pickles.values())) or 1
+    return arrays, {key: unpickled(each, share=len(each) / size) for key, each in pickles.items()}
 
 
 def _members(content: bytes) -> Iterator[tuple[str, BytesIO]]:
@@ -130,9 +128,11 @@ def _are_evaluations(arrays: dict[str, Any]) -> bool:
     )
 
 
-def _plain(arrays: dict[str, Any], source: Source, most: int | None = None) -> Any:
+def _plain(
+    arrays: dict[str, Any], pickled: dict[str, Unpickled], source: Source, most: int | None = None
+) -> Any:
     """As JSON would hold them. `np.savez(file, losses)` calls its one array `arr_0`."""
-    data = {}
+    data = {key: found.data for key, found in pickled.items()}
     for key, array in arrays.items():
         array = array.squeeze() if array.ndim > 1 else array
         if array.ndim > 2 or array.dtype.kind not in "fiubUV":

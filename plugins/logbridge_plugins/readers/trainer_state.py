@@ -5,10 +5,12 @@ evaluation before training. Most have no times. A resume reloads the history, so
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from logbridge import Facts, Item, LogbridgeError, Reader, Row, Source
 from logbridge.syntax import first_document, json_documents
+from logbridge.syntax import settings as settings_in
 
 _SUMMARY = (
     "train_loss",
@@ -69,10 +71,29 @@ class TrainerState(Reader):
             for key, value in state.items()
             if key not in _RESULTS + _MOVING and not key.startswith("is_") and value is not None
         }
-        yield Facts(config=settings, results=trainer_results(state))
+        yield Facts(
+            config=_arguments_of_last_checkpoint(state, source) | settings,
+            results=trainer_results(state),
+        )
         history = state.get("log_history", [])
         is_timed = any(_has_runtime(row) and "loss" in row for row in history)
         yield from trainer_rows(map(_with_clock, history) if is_timed else history, source)
+
+
+def _arguments_of_last_checkpoint(state: Mapping[str, Any], source: Source) -> dict[str, Any]:
+    """`save_state` without `save_model` leaves none beside it."""
+    step = state.get("global_step")
+    if (
+        type(step) is not int
+        or source.name != "trainer_state.json"
+        or source.path.startswith("http")
+    ):
+        return {}
+    with suppress(LogbridgeError, OSError):
+        file = source.find(f"checkpoint-{step}/training_args.bin")
+        if file and not source.find("training_args.bin"):
+            return settings_in(file)
+    return {}
 
 
 def _has_runtime(row: Any) -> bool:

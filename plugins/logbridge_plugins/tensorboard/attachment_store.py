@@ -40,6 +40,12 @@ class AttachmentStore:
                 self._storage.remove(self._at(path))
         return self._store(plan)
 
+    def remove_all(self) -> None:
+        for file in [self._at(entry.path) for entry in self._collect(()).in_files]:
+            with suppress(OSError, LogbridgeError):
+                self._storage.remove(file)
+                self._storage.remove_if_empty(file.parent)
+
     def _store(self, plan: AttachmentPlan) -> AttachmentPlan:
         for path, content in plan.files.items():
             self._storage.create(self._at(path), content.chunks())

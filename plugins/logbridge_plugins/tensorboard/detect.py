@@ -6,6 +6,7 @@ import re
 
 from logbridge import LogbridgeError, Source
 from logbridge_plugins.binary_files import is_lfs_pointer
+from logbridge_plugins.tensorboard.file_names import COLUMNS_FILE
 from logbridge_plugins.tensorboard.manifest import PREFIX
 from logbridge_plugins.tensorboard.records import FOOTER, HEADER, header, record
 
@@ -22,7 +23,7 @@ def begins_with_header(file: Source) -> bool:
 
 
 def is_named_event_file(file: Source) -> bool:
-    if "tfevents" not in file.name or file.is_folder:
+    if "tfevents" not in file.name or file.is_folder or file.name == COLUMNS_FILE:
         return False
     return not re.search(_OTHER_FORMAT, file.name) or begins_with_header(file)
 

@@ -46,6 +46,8 @@ class Events:
     hparams: dict[str, Any] = field(default_factory=dict)
     shown_hparams: dict[str, Any] | None = None
     """Those of the first session record, since the HParams tab ignores later ones."""
+    experiment: Any = None
+    """The record that dictates the tab's columns."""
     session_start: float | None = None
     manifest: Manifest | None = None
     left_out: Counter[str] = field(default_factory=Counter)
@@ -169,6 +171,8 @@ class Events:
 
     def _read_hparams(self, content: bytes) -> None:
         data = HParamsPluginData.FromString(content)
+        if data.HasField("experiment"):
+            self.experiment = data.experiment
         for key, value in sorted(data.session_start_info.hparams.items()):
             if (kind := value.WhichOneof("kind")) in ("number_value", "string_value", "bool_value"):
                 setting = getattr(value, kind)

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 OWN_FILE = re.compile(r"events\.out\.tfevents\.(\d{10})\.logbridge\.(\d{6,})(?:\.(\d{6,}))?")
 ADDED_FILE = re.compile(r"events\.out\.tfevents\.(?:0{10}|9{10})\.logbridge-into\.(\d{6,})")
+COLUMNS_FILE = "events.out.tfevents.0000000000.logbridge-columns"
 # Any name with "tfevents" in it would be loaded, however temporary it looked.
 PART_FILE = ".logbridge.part"
 REPLACING_FILE = ".logbridge.replacing"
@@ -21,6 +22,11 @@ _UNSAFE = re.compile(
 )
 _ESCAPE = re.compile(r"%([0-9A-F]{2})")
 _LONGEST_NAME = 200
+
+
+def is_of_a_run(file: str) -> bool:
+    """Whether TensorBoard loads it, and it is neither the columns nor what `--into` added."""
+    return "tfevents" in file and file != COLUMNS_FILE and not ADDED_FILE.fullmatch(file)
 
 
 def folder_for(name: str) -> PurePosixPath:

@@ -13,7 +13,7 @@ from logbridge_plugins.tensorboard.detect import is_named_event_file, is_ours, w
 if TYPE_CHECKING:
     from logbridge_plugins.tensorboard.events import Events
 
-_SPLIT_FOLDERS = r"train|training|train_inner|val|valid|validation|eval|test"
+SPLIT_FOLDERS = r"train|training|train_inner|val|valid|validation|eval|test"
 _DEEPEST_TAG = 4
 
 
@@ -30,16 +30,25 @@ class FileGroup(NamedTuple):
 def file_groups(folder: Source) -> list[FileGroup]:
     own = _event_files(folder)
     if any(map(is_ours, own)):
-        return [FileGroup(own)]
+        return [FileGroup(own), *_own_parts(folder)]
     groups = [FileGroup(own)] if own else []
     subfolders = [child for child in folder.children() if child.is_folder]
     # Keras writes the same tags to train/ and validation/.
-    for child in [each for each in subfolders if re.fullmatch(_SPLIT_FOLDERS, each.name)]:
+    for child in [each for each in subfolders if re.fullmatch(SPLIT_FOLDERS, each.name)]:
         if (files := _event_files(child)) and not any(map(is_ours, files)):
             groups.append(FileGroup(files, f"{child.name}/{{tag}}"))
             subfolders.remove(child)
     # A writer always leaves a file in its own folder; without one, subfolders are other runs.
     return groups + _writer_subfolders(subfolders) if own else groups
+
+
+def _own_parts(folder: Source) -> Iterator[FileGroup]:
+    for child in folder.children():
+        if child.is_folder and re.fullmatch(SPLIT_FOLDERS, child.name):
+            files = _event_files(child)
+            manifests = (peek(each).manifest for each in files if is_ours(each))
+            if any(manifest and manifest.kept.get("part") for manifest in manifests):
+                yield FileGroup(files, f"{child.name}/{{tag}}")
 
 
 def _writer_subfolders(subfolders: list[Source]) -> list[FileGroup]:

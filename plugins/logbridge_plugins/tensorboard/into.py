@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from logbridge import Run, Series
-from logbridge_plugins.tensorboard.file_names import ADDED_FILE, OWN_FILE
+from logbridge_plugins.tensorboard.file_names import ADDED_FILE, OWN_FILE, is_of_a_run
 from logbridge_plugins.tensorboard.records import read_payloads
 from logbridge_plugins.tensorboard.scalars import scalar_records
 from logbridge_plugins.tensorboard.storage import Sizes, Storage
@@ -31,7 +31,7 @@ class RunFolder:
         self._storage, self._path = storage, path
         names = sorted(name for name, size in files.items() if size and "tfevents" in name)
         self._added = {int(m[1]): m[0] for m in map(ADDED_FILE.fullmatch, names) if m}
-        self.others = [name for name in names if not ADDED_FILE.fullmatch(name)]
+        self.others = [name for name in names if is_of_a_run(name)]
 
     def added(self) -> dict[str, Series]:
         """The newest file has all added metrics. An older one is left by a kill."""

@@ -18,7 +18,7 @@ from logbridge_plugins.tensorboard.detect import (
     is_ours,
     why_unreadable,
 )
-from logbridge_plugins.tensorboard.file_names import ADDED_FILE, FILES_FOLDER
+from logbridge_plugins.tensorboard.file_names import ADDED_FILE, COLUMNS_FILE, FILES_FOLDER
 from logbridge_plugins.tensorboard.folders import FileGroup, file_groups, peek
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class EventFiles(Reader):
         if source.is_folder:
             return bool(source.shared(file_groups))
         if not is_named_event_file(source):
-            return begins_with_header(source)
+            return source.name != COLUMNS_FILE and begins_with_header(source)
         # Failing this early keeps the file from taking the name of the run beside it.
         if cause := why_unreadable(source):
             raise LogbridgeError(cause)

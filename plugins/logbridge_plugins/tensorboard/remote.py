@@ -16,7 +16,7 @@ from typing import IO, Any
 from fsspec import AbstractFileSystem
 
 from logbridge import LogbridgeError, file_system
-from logbridge_plugins.tensorboard.file_names import OWN_FILE, PART_FILE
+from logbridge_plugins.tensorboard.file_names import PART_FILE
 from logbridge_plugins.tensorboard.storage import Sizes
 
 # A smaller file is sent again with the new points. After a larger one they begin another file.
@@ -53,7 +53,7 @@ class RemoteStorage:
             }
         return {}
 
-    def own_folders(self, root: PurePosixPath) -> list[tuple[PurePosixPath, Sizes]]:
+    def event_folders(self, root: PurePosixPath) -> list[tuple[PurePosixPath, Sizes]]:
         folders: dict[PurePosixPath, Sizes] = defaultdict(dict)
         with self._explained(), suppress(FileNotFoundError):
             for name, entry in self._fs.find(self._path(root), detail=True).items():
@@ -62,7 +62,7 @@ class RemoteStorage:
         return [
             (folder, files)
             for folder, files in folders.items()
-            if folder != root and any(map(OWN_FILE.fullmatch, files))
+            if any("tfevents" in name for name in files)
         ]
 
     @contextmanager
@@ -109,6 +109,14 @@ class RemoteStorage:
     def remove(self, file: PurePosixPath) -> None:
         with self._explained():
             self._fs.rm_file(self._path(file))
+
+    def remove_if_empty(self, folder: PurePosixPath) -> None:
+        # An object store has no folders, and a back end may have no word for one that is in use.
+        with suppress(Exception):
+            for each in () if self._holds_objects else [folder, *folder.parents][:-1]:
+                if self._fs.ls(self._path(each)):
+                    return
+                self._fs.rmdir(self._path(each))
 
     @property
     def _fs(self) -> Any:

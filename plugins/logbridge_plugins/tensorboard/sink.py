@@ -5,50 +5,43 @@ from __future__ import annotations
 import math
 import re
 import shlex
-import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, get_args
 from urllib.parse import quote
 
 import numpy as np
 
-from logbridge import Attachment, AttachmentKind, Existing, Held, Run, Series, Sink
-from logbridge_plugins.place import LABELS, Place
-from logbridge_plugins.tensorboard.file_names import (
-    ADDED_FILE,
-    OWN_FILE,
-    REPLACING_FILE,
-    are_one_copy,
-    file_name,
-    folder_for,
-    name_for,
-    replacement_of,
-    sequel_number,
-    sequel_to,
+from logbridge import (
+    Attachment,
+    AttachmentKind,
+    Existing,
+    Held,
+    LiveRun,
+    LiveStyle,
+    LogbridgeError,
+    Run,
+    Series,
+    Sink,
 )
+from logbridge_plugins.place import LABELS, Place
+from logbridge_plugins.tensorboard.file_names import COLUMNS_FILE, OWN_FILE, folder_for, name_for
 from logbridge_plugins.tensorboard.into import RunFolder
-from logbridge_plugins.tensorboard.manifest import Manifest, last_manifest
-from logbridge_plugins.tensorboard.scalars import as_float32, scalar_records
-from logbridge_plugins.tensorboard.storage import Sizes, storage_at
+from logbridge_plugins.tensorboard.manifest import Manifest
+from logbridge_plugins.tensorboard.run_files import RunFiles
+from logbridge_plugins.tensorboard.scalars import as_float32
+from logbridge_plugins.tensorboard.storage import storage_at
 
 if TYPE_CHECKING:
     from logbridge_plugins.tensorboard.attachment_store import AttachmentStore
+    from logbridge_plugins.tensorboard.columns import Columns
+    from logbridge_plugins.tensorboard.live import LiveFolders
     from logbridge_plugins.tensorboard.media import AttachmentPlan
 
-
-@dataclass(frozen=True)
-class _Files:
-    folder: PurePosixPath
-    own: Sizes
-    """Oldest first. Those of replaced copies are empty, unless they are among `earlier`."""
-    manifest: Manifest | None
-    earlier: Sequence[str] = ()
-    """The files of older copies that are still there."""
-    is_replacing: bool = False
-    """Those are left by a kill. Otherwise someone has restored them."""
+_TOP = PurePosixPath()
+_LIVE_RUNS_WITH_COLUMNS = 20
 
 
 class TensorBoardSink(Sink):
@@ -59,6 +52,13 @@ class TensorBoardSink(Sink):
     carries = get_args(AttachmentKind)
     adds_later = ("attachments",)
     notices_added_points = True
+    live_styles = {
+        "trainer": LiveStyle(names={}),
+        "keras": LiveStyle(
+            names={"*": "train/epoch_*", "val_*": "validation/epoch_*"},
+            parts=("train", "validation"),
+        ),
+    }
 
     def open(self) -> None:
         self._storage = storage = storage_at(self.target.where or "tb_logs")
@@ -66,47 +66,79 @@ class TensorBoardSink(Sink):
         self.address = "/".join([storage.address, *self._root.parts])
         self.paths, self.lock_file = [storage.shown], storage.lock_file
         self._renamings: list[str] = []
+        self._live: LiveFolders | None = None
+        self._columns: Columns | None = None
+        self._unlisted: list[Run] = []
+        """Those that were written since the columns were."""
 
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
-        folders = {name: self._root / folder_for(name) for name in names}
-        found = (self._held(name, at, self._storage.files(at)) for name, at in folders.items())
+        found = (_held(name, self._files(name)) for name in names)
         return {held.name: held for held in found if held}
 
     def all_runs(self) -> Sequence[Held]:
         runs = []
-        for folder, files in sorted(self._storage.own_folders(self._root)):
-            with suppress(OSError, ValueError):
-                held = self._held(name_for(folder.relative_to(self._root)), folder, files)
-                if held and held.mark is not None and self._is_of_project(held):
-                    runs.append(held)
+        for folder, listing in sorted(self._storage.event_folders(self._root)):
+            if folder != self._root and any(map(OWN_FILE.fullmatch, listing)):
+                with suppress(OSError, ValueError):
+                    files = RunFiles.of(self._storage, folder, listing)
+                    held = _held(name_for(folder.relative_to(self._root)), files)
+                    if held and held.mark is not None and self._is_of_project(held):
+                        runs.append(held)
         return runs
 
+    def live_runs(self, most: int) -> Sequence[LiveRun]:
+        return self._live_folders(most).runs()
+
+    def locate(self, name: str) -> tuple[str, str]:
+        return (self._root / folder_for(name)).as_posix(), ""
+
     def write(self, run: Run) -> None:
-        folder = self._root / folder_for(run.name)
-        emptied = _own(self._storage.files(folder))
-        self._store(run, _Files(folder, emptied, None))
+        self._store(run, self._files(run.name))
 
     def replace(self, run: Run, held: Held) -> None:
         self._store(run, held.handle)
 
     def append(self, tail: Run, held: Held) -> None:
-        files: _Files = held.handle
-        last, size = list(files.own.items())[-1]
+        from logbridge_plugins.tensorboard import writing
+
+        files: RunFiles = held.handle
+        parts = writing.in_parts(tail)
+        rest, sizes = parts.pop(""), files.part_sizes
+        for name, part in _free_parts(files, parts).items():
+            if name in sizes:
+                part.extend(tail, writing.body_of_part(parts[name]))
+            else:
+                _store_part(parts[name], part)
+            sizes[name] = files.part(name).size
         media = self._written(self._attachment_store(files).add(tail)) if tail.attachments else ()
-        body = _body(tail, files.manifest, media)
-        if self._storage.can_extend(size):
-            self._storage.extend(files.folder / last, size, body)
-        else:
-            self._storage.create(files.folder / sequel_to(last), _sequel(tail, body))
+        files.extend(tail, writing.body(rest, files.manifest, media, sizes))
+        self._unlisted.append(tail)
+
+    def remove(self, held: Held) -> str:
+        files: RunFiles = held.handle
+        self._attachment_store(files).remove_all()
+        for each in (*files.parts().values(), files):
+            each.remove()
+        if COLUMNS_FILE in self._storage.files(_TOP) and not self._has_imports():
+            self._storage.remove(PurePosixPath(COLUMNS_FILE))
+        return "its folder stays, with others' files" if self._storage.files(files.folder) else ""
+
+    def flush(self) -> Mapping[str, str]:
+        runs, self._unlisted = self._unlisted, []
+        if runs and (columns := self._columns or self._dictated_columns()):
+            from logbridge_plugins.tensorboard.metadata import stored_settings
+            from logbridge_plugins.tensorboard.writing import in_parts
+
+            self._columns = columns
+            for run in runs:
+                for name, part in in_parts(run).items():
+                    columns.add(stored_settings(run), [*part.metrics, *part.summary], name)
+            columns.write(self._storage)
+        return {}
 
     def added_by_others(self, held: Held) -> Sequence[str]:
-        files: _Files = held.handle
-        names = sorted(self._storage.files(files.folder).keys() - files.own.keys())
-        others = [
-            name for name in names if not (name.startswith(".") or ADDED_FILE.fullmatch(name))
-        ]
-        restored = () if files.is_replacing else files.earlier
-        return others + [f"the restored file {name}" for name in restored]
+        files: RunFiles = held.handle
+        return [other for each in (files, *files.parts().values()) for other in each.by_others()]
 
     def existing(self, run: str, metrics: Sequence[str]) -> Existing | None:
         # Another writer's folder has the very name, which ours may have escaped.
@@ -131,15 +163,18 @@ class TensorBoardSink(Sink):
         return self._folder(held.handle.folder).added().keys()
 
     def read(self, held: Held) -> Run:
-        folder = self._folder(held.handle.folder)
-        replaced = held.handle.earlier if held.handle.is_replacing else ()
-        events = folder.read(name for name in folder.others if name not in replaced)
+        files = RunFiles.of(self._storage, held.handle.folder)
+        events = self._folder(files.folder).read(files.event_files())
+        metrics = events.series()
+        for name, part in files.parts().items():
+            curves = self._folder(part.folder).read(part.event_files()).series()
+            metrics |= {f"{name}/{tag}": series for tag, series in curves.items()}
         # HParams could show a status and an end, but only the first, which an append outdates.
         manifest = held.handle.manifest or Manifest("", complete=False)
         kept, start = manifest.kept, events.session_start
         run = Run(
             name=held.name,
-            metrics=events.series(),
+            metrics=metrics,
             config=events.shown_hparams or {},
             status=kept.get("status", "finished"),
             start=kept.get("start", math.nan) if start is None else start,
@@ -187,8 +222,10 @@ class TensorBoardSink(Sink):
         command = program("tensorboard", any_release=True)
         others = [re.escape(name) for name in metrics if "loss" not in name.lower()]
         pattern = "|".join(["loss", *others[:6]])
+        # The faster loader takes any one run's columns, at random.
+        loader = " --load_fast false" if COLUMNS_FILE in self._storage.files(_TOP) else ""
         return (
-            f"{command} --logdir {shlex.quote(self._storage.shown)}\n"
+            f"{command} --logdir {shlex.quote(self._storage.shown)}{loader}\n"
             f"then open http://localhost:6006/?tagFilter={quote(pattern, safe='')}#timeseries"
         )
 
@@ -200,24 +237,39 @@ class TensorBoardSink(Sink):
     def _folder(self, path: PurePosixPath) -> RunFolder:
         return RunFolder(self._storage, path, self._storage.files(path))
 
-    def _held(self, name: str, folder: PurePosixPath, files: Sizes) -> Held | None:
-        filled, own = RunFolder(self._storage, folder, files).others, _own(files)
-        ours = [file for file in filled if file in own]
-        if not ours:
-            return Held(name=name, mark=None, handle=_Files(folder, own, None)) if filled else None
-        last = ours[-1]
-        manifest, ends_complete = last_manifest(self._storage.endings(folder / last, own[last]))
-        earlier = [file for file in ours if not are_one_copy(file, last)]
-        handle = _Files(folder, own, manifest, earlier, REPLACING_FILE in files)
-        has_all_parts = (
-            len(ours) - len(earlier) == sequel_number(last) + 1 and last == list(own)[-1]
-        )
-        complete = ends_complete and has_all_parts and not handle.is_replacing
-        return Held(
-            name=name, mark=manifest.mark if manifest else "", complete=complete, handle=handle
-        )
+    def _files(self, name: str) -> RunFiles:
+        return RunFiles.of(self._storage, self._root / folder_for(name))
 
-    def _attachment_store(self, files: _Files) -> AttachmentStore:
+    def _live_folders(self, most: int) -> LiveFolders:
+        from logbridge_plugins.tensorboard.live import LiveFolders
+
+        self._live = self._live or LiveFolders(self._storage, self._root, most)
+        return self._live
+
+    def _has_imports(self) -> bool:
+        listings = (listing for _, listing in self._storage.event_folders(_TOP))
+        return any(OWN_FILE.fullmatch(name) for listing in listings for name in listing)
+
+    def _dictated_columns(self) -> Columns | None:
+        """Those of the runs so far, if a live run would otherwise hide all but its own."""
+        live = self._live_folders(_LIVE_RUNS_WITH_COLUMNS).events.values()
+        has_file = COLUMNS_FILE in self._storage.files(_TOP)
+        if not (has_file or any(events.experiment for events in live)):
+            return None
+        from logbridge_plugins.tensorboard.columns import Columns
+        from logbridge_plugins.tensorboard.live import glance
+
+        columns = Columns()
+        if has_file:
+            earlier = [self._folder(_TOP).read([COLUMNS_FILE])]
+        else:
+            imported = (held.handle for held in self.all_runs())
+            earlier = [glance(self._storage, each.folder, each.own) for each in imported]
+        for events in (*live, *earlier):
+            columns.add_those_of(events)
+        return columns
+
+    def _attachment_store(self, files: RunFiles) -> AttachmentStore:
         from logbridge_plugins.tensorboard.attachment_store import AttachmentStore
 
         names = [name for name, size in files.own.items() if size and name not in files.earlier]
@@ -229,77 +281,52 @@ class TensorBoardSink(Sink):
         self._renamings = renamings(plan.entries)
         return plan.records()
 
-    def _store(self, run: Run, files: _Files) -> None:
-        folder, old, media = files.folder, list(files.own), iter(list[bytes]())
-        if is_replacing := any(files.own.values()):
-            self._storage.create(folder / REPLACING_FILE, [b"\n"])
+    def _store(self, run: Run, files: RunFiles) -> None:
+        """The parts go first: the run's own file says how long they must be."""
+        from logbridge_plugins.tensorboard import writing
+
+        parts, media = writing.in_parts(run), iter(list[bytes]())
+        rest = parts.pop("")
+        folders = _free_parts(files, parts)
+        files.begin_replacing()
         if run.attachments or _has_attachments(files):
             media = self._written(self._attachment_store(files).replace(run))
-        name = replacement_of(old[-1], run.start) if old else file_name(run.start, 0)
-        self._storage.create(folder / name, _whole_file(run, media))
-        # Its Python loader goes stale if the file it is reading vanishes, but not if it empties.
-        for name in old[:-1]:
-            self._storage.remove(folder / name)
-        for name in old[-1:]:
-            self._storage.empty(folder / name)
-        if is_replacing:
-            self._storage.remove(folder / REPLACING_FILE)
+        for name, part in folders.items():
+            _store_part(parts[name], part)
+        for name, part in files.parts().items():
+            if name not in parts:
+                part.remove()
+        sizes = {name: files.part(name).size for name in parts}
+        files.replace_with(writing.whole_file(rest, media, sizes), run.start)
+        self._unlisted.append(run)
 
 
-def _own(files: Sizes) -> Sizes:
-    return {name: files[name] for name in sorted(files) if OWN_FILE.fullmatch(name)}
+def _held(name: str, files: RunFiles) -> Held | None:
+    if files.is_part or not files.size:
+        return Held(name=name, mark=None, handle=files) if files.event_files() else None
+    parts = {name: part.size for name, part in files.parts().items() if part.is_whole}
+    complete = files.is_whole and parts == files.part_sizes
+    mark = files.manifest.mark if files.manifest else ""
+    return Held(name=name, mark=mark, complete=complete, handle=files)
 
 
-def _has_attachments(files: _Files) -> bool:
+def _free_parts(files: RunFiles, names: Collection[str]) -> dict[str, RunFiles]:
+    parts = {name: files.part(name) for name in names}
+    for name, part in parts.items():
+        if part.event_files() and not part.is_part and name not in files.part_sizes:
+            raise LogbridgeError(f"{part.folder} holds another run. Use --name")
+    return parts
+
+
+def _store_part(run: Run, part: RunFiles) -> None:
+    from logbridge_plugins.tensorboard.writing import whole_part
+
+    part.begin_replacing()
+    part.replace_with(whole_part(run), run.start)
+
+
+def _has_attachments(files: RunFiles) -> bool:
     return bool(files.manifest and files.manifest.kept.get("attached"))
-
-
-def _whole_file(run: Run, media: Iterable[bytes]) -> Iterator[bytes]:
-    from logbridge_plugins.tensorboard import metadata
-
-    yield metadata.opening(run)
-    # With this, a file that loses its end is still known as ours.
-    yield Manifest(run.mark, complete=False, kept=_place(run)).record(run.start)
-    yield metadata.hparams(run)
-    yield from _body(run, None, media)
-
-
-def _sequel(tail: Run, body: Iterable[bytes]) -> Iterator[bytes]:
-    """A further file of a run, where storage cannot append to the last one."""
-    from logbridge_plugins.tensorboard import metadata
-
-    yield metadata.version(tail)
-    yield Manifest(tail.mark, complete=False).record(tail.start)
-    yield from body
-
-
-def _body(run: Run, before: Manifest | None, media: Iterable[bytes]) -> Iterator[bytes]:
-    from logbridge_plugins.tensorboard import metadata
-
-    card = zlib.crc32(metadata.card_text(run).encode("utf-8", "replace"))
-    cards = before.kept.get("cards", 1) if before else 0
-    if before is None or before.card != card:
-        yield metadata.card(run, step=cards)
-        cards += 1
-    for group in [*run.groups(), *({name: series} for name, series in run.summary.items())]:
-        yield from scalar_records(group)
-    yield from media
-    summary = [*(before.kept.get("summary", ()) if before else ()), *run.summary]
-    kept = {
-        "cards": cards,
-        "summary": summary,
-        "status": run.status,
-        "start": run.start,
-        "end": run.end,
-    }
-    kept |= {"tags": dict(run.tags), "notes": run.notes, "results": dict(run.results)}
-    kept |= _place(run) | ({"settings": metadata.inexact_settings(run)} if run.title else {})
-    kept |= {"attached": True} if run.attachments else {}
-    yield Manifest(run.mark, True, card, (before.kept if before else {}) | kept).record(run.end)
-
-
-def _place(run: Run) -> dict[str, Any]:
-    return {"place": asdict(Place.of(run))} if run.title else {}
 
 
 def _changed_by_float32(series: Series) -> bool:

@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Protocol
 
-from logbridge_plugins.tensorboard.file_names import LOCK_FILE, OWN_FILE, PART_FILE
+from logbridge_plugins.tensorboard.file_names import LOCK_FILE, PART_FILE
 
 Sizes = dict[str, int]
 """The size of each file in a folder, by name."""
@@ -28,8 +28,8 @@ class Storage(Protocol):
 
     def files(self, folder: PurePosixPath) -> Sizes: ...
 
-    def own_folders(self, root: PurePosixPath) -> Iterable[tuple[PurePosixPath, Sizes]]:
-        """Each folder below `root` that has an event file of ours."""
+    def event_folders(self, root: PurePosixPath) -> Iterable[tuple[PurePosixPath, Sizes]]:
+        """Each folder from `root` down that has an event file."""
 
     def open(self, file: PurePosixPath) -> AbstractContextManager[IO[bytes]]: ...
 
@@ -46,6 +46,9 @@ class Storage(Protocol):
     def empty(self, file: PurePosixPath) -> None: ...
 
     def remove(self, file: PurePosixPath) -> None: ...
+
+    def remove_if_empty(self, folder: PurePosixPath) -> None:
+        """Also the folders above it that this leaves empty."""
 
 
 def storage_at(where: str) -> Storage:
@@ -76,8 +79,8 @@ class LocalStorage:
                 sizes[entry.name] = entry.stat().st_size
         return sizes
 
-    def own_folders(self, root: PurePosixPath) -> Iterator[tuple[PurePosixPath, Sizes]]:
-        for path in _own_folders(self._root / root):
+    def event_folders(self, root: PurePosixPath) -> Iterator[tuple[PurePosixPath, Sizes]]:
+        for path in _event_folders(self._root / root):
             folder = PurePosixPath(*path.relative_to(self._root).parts)
             with suppress(OSError):
                 yield folder, self.files(folder)
@@ -129,8 +132,13 @@ class LocalStorage:
     def remove(self, file: PurePosixPath) -> None:
         (self._root / file).unlink()
 
+    def remove_if_empty(self, folder: PurePosixPath) -> None:
+        with suppress(OSError):
+            for each in [folder, *folder.parents][:-1]:
+                (self._root / each).rmdir()
 
-def _own_folders(root: Path) -> Iterator[Path]:
+
+def _event_folders(root: Path) -> Iterator[Path]:
     """Each folder once, even if links lead to it."""
     pending, seen = deque([root]), set(root.parents)
     while pending:
@@ -138,14 +146,14 @@ def _own_folders(root: Path) -> Iterator[Path]:
         if (real := Path(os.path.realpath(folder))) in seen:
             continue
         seen.add(real)
-        is_ours = False
+        has_events = False
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                is_ours = is_ours or bool(OWN_FILE.fullmatch(entry.name))
+                has_events = has_events or "tfevents" in entry.name
                 if entry.is_dir(follow_symlinks=False):
                     pending.appendleft(folder / entry.name)
                 elif entry.is_symlink() and os.path.isdir(entry):
                     # Links wait, so that `latest -> bert` does not give that run its name.
                     pending.append(folder / entry.name)
-        if is_ours and folder != root:
+        if has_events:
             yield folder

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -21,7 +22,7 @@ from logbridge_plugins.rate_limit import RateLimit
 from logbridge_plugins.wandb import sdk
 from logbridge_plugins.wandb.history import History
 from logbridge_plugins.wandb.login import Login
-from logbridge_plugins.wandb.names import ID_PATTERN, Project
+from logbridge_plugins.wandb.names import ID_PATTERN, OTHER_ID_PATTERN, Project
 
 T = TypeVar("T")
 Download = Callable[[str], str]
@@ -90,6 +91,9 @@ class Client:
 
     def listed_imports(self) -> list[Any]:
         return self._matching({"name": {"$regex": ID_PATTERN}})
+
+    def newest_of_others(self, most: int) -> list[Any]:
+        return self._matching({"name": {"$regex": OTHER_ID_PATTERN}}, most)
 
     def listed_all(self) -> list[Any]:
         return self._matching({})
@@ -237,7 +241,7 @@ class Client:
     def _path(self, run_id: str) -> str:
         return f"{self.project}/{run_id}"
 
-    def _matching(self, filters: dict[str, Any]) -> list[Any]:
+    def _matching(self, filters: dict[str, Any], newest: int | None = None) -> list[Any]:
         pages: Any = None
 
         def fetch(api: Any) -> list[Any]:
@@ -246,8 +250,9 @@ class Client:
             api.flush()
             try:
                 if pages is None:
-                    pages = api.runs(str(self.project), filters, per_page=200, lazy=False)
-                return [*iter(pages)]
+                    order = "-created_at" if newest else "+created_at"
+                    pages = api.runs(str(self.project), filters, order, newest or 200, lazy=False)
+                return [*islice(pages, newest)]
             except ValueError as error:
                 if "Could not find project" not in str(error):
                     raise

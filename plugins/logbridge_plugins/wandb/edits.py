@@ -36,6 +36,20 @@ def with_peoples_edits(piece: Piece, old: Sequence[Any]) -> Piece:
     return piece
 
 
+def peoples_edits(run: Any) -> list[str]:
+    manifest = manifest_of(run) or Manifest()
+    labels = {
+        "a new name": (run.name, display_name(manifest.title or manifest.name)),
+        "notes": (run.notes, encodable(manifest.notes)),
+        "a group": (getattr(run, "group", None), group_of(manifest)),
+    }
+    return [
+        *(what for what, (shown, written) in labels.items() if shown and shown != written),
+        *(f"the tag {tag}" for tag in run.tags or () if tag not in tag_texts(manifest.tags)),
+        *(f"the result {key}" for key in _edited_results(run)),
+    ]
+
+
 def edited_last_values(run: Any, curves: Mapping[str, Series]) -> dict[str, Any]:
     """The summary values that someone has put in place of a curve's last one."""
     if not (manifest := closing_manifest_of(run)):

@@ -55,9 +55,9 @@ class Contents:
         stored = self.summary.get(MANIFEST_KEY), self.config.get(MANIFEST_KEY)
         return Manifest.parse(stored[0]) or Manifest.parse(stored[1])
 
-    def read(self, stream: IO[bytes], damaged: Damaged) -> None:
+    def read(self, stream: IO[bytes], damaged: Damaged, offset: int = 0) -> None:
         self.exit, began = None, None
-        for record in _records(stream, damaged):
+        for record in _records(stream, damaged, offset):
             kind = record.WhichOneof("kind")
             if kind == "history":
                 if not self.history.add(_row(record.history, damaged)):

@@ -14,12 +14,13 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
-from logbridge import Attachment, Content, Existing, Held, LogbridgeError, Run
+from logbridge import Attachment, Content, Existing, Held, LiveRun, LogbridgeError, Run
 from logbridge_plugins.attachments import index
 from logbridge_plugins.attachments.listing import list_local
-from logbridge_plugins.wandb import into, sdk
+from logbridge_plugins.wandb import into, live, sdk
 from logbridge_plugins.wandb.file_reading import (
     Contents,
     closing_manifest,
@@ -67,6 +68,7 @@ class FolderStore:
         self.receipts = Receipts(self._path)
         self.added_receipts = Receipts(self._path, ".logbridge-added")
         self._ours: dict[str, list[tuple[int, str]]] = {}
+        self._ids: dict[str, str] = {}
         self._listed: dict[str, tuple[str, int]] = {}
         self._titles: dict[str, tuple[str, str]] = {}
         """By folder, the project and the name."""
@@ -94,6 +96,28 @@ class FolderStore:
                     runs.append(held)
         return runs
 
+    def live_runs(self, most: int) -> Sequence[LiveRun]:
+        newest = sorted(self._list(), key=lambda folder: folder.partition("run-")[2], reverse=True)
+        here = (folder for folder in newest if self._title(folder) is not None)
+        return live.in_files([self._file(folder) for folder in islice(here, most)])
+
+    def locate(self, name: str) -> tuple[str, str]:
+        return self._ids.get(name, ""), ""
+
+    def remove(self, held: Held) -> str:
+        listed = (folder for _, folder in sorted(self._ours[self._project.stem(held.name)]))
+        own = [folder for folder in listed if not self._is_of_a_training(folder)]
+        synced = [folder_id(folder) for folder in own if self._is_synced(folder)]
+        for run_id in (each for each in synced if each not in self.receipts):
+            # A later import under that id would double the rows on the server.
+            self.receipts.blank(run_id)
+        self._delete(own)
+        return "its uploaded copy stays; log in to W&B to remove that" if synced else ""
+
+    def edited_by_others(self, held: Held) -> Sequence[str]:
+        """People edit runs on the server only."""
+        return ()
+
     def store(self, run: Run, held: Held | None) -> None:
         known = self._ours.get(self._project.stem(run.name), ())
         # A folder that has lost its file may still have been synced under its id.
@@ -107,10 +131,17 @@ class FolderStore:
         for folder in own:
             Path(self._path, folder, _REPLACED).touch()
         self._create(Piece.of(run, self._project, run_id).adding(kept))
-        for folder in own:
+        self._delete(own)
+        self._ids[run.name] = run_id
+
+    def _delete(self, folders: Iterable[str]) -> None:
+        for folder in folders:
             # First, so that what a kill leaves of the folder is no run.
             Path(self._file(folder)).unlink(missing_ok=True)
             shutil.rmtree(os.path.join(self._path, folder))
+
+    def _is_synced(self, folder: str) -> bool:
+        return any(os.path.exists(self._file(folder) + end) for end in (".synced", ".syncstate"))
 
     def can_append(self, held: Held) -> bool:
         stored: _Stored = held.handle
@@ -169,7 +200,7 @@ class FolderStore:
 
     def _extend(self, piece: Piece, stored: _Stored) -> None:
         path = self._file(stored.folders[-1])
-        if any(os.path.exists(path + marker) for marker in (".synced", ".syncstate")):
+        if self._is_synced(stored.folders[-1]):
             with open(path, "rb") as file:
                 summary = summary_of(file)
             piece = replace(piece, sequel=len(stored.folders), earlier_summary=summary)
@@ -306,6 +337,7 @@ class FolderStore:
             with open(self._file(folders[0]), "rb") as file:
                 manifest = opening_manifest(file) or Manifest()
         stored = _Stored(manifest, offset, folder_id(folders[0]), folders, resumed + restored)
+        self._ids[name] = stored.run_id
         return Held(name=name, mark=manifest.mark, complete=complete, handle=stored)
 
     def _create(self, piece: Piece) -> None:

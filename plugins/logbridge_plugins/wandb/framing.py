@@ -47,6 +47,11 @@ def framed(records: Iterable[bytes], offset: int) -> bytes:
     return b"".join(pieces)
 
 
+def block_at(offset: int) -> int:
+    """Where the block begins that has this byte. Reading can start there."""
+    return offset - offset % _BLOCK
+
+
 def last_bytes(file: IO[bytes], count: int) -> bytes:
     """How the last record ends, without a chunk header that may stand within."""
     size = file.seek(0, 2)

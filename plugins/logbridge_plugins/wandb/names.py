@@ -22,6 +22,8 @@ _TAG_LENGTH = 64
 _REWRITES_AHEAD = 8
 _FALLBACK_GENERATIONS = (1, 100, 10_000)
 ID_PATTERN = "^lb[0-9a-f]{16}g[0-9]+$"
+# Without a look-ahead, which not every database knows.
+OTHER_ID_PATTERN = "^([^l]|l[^b]|.{0,19}$)"
 _SDK_FILES = {"config.yaml", "wandb-summary.json", "wandb-metadata.json", "wandb-history.jsonl"}
 # The service adds one when it exports a run's history.
 _MANIFEST = re.compile(r"artifact/\d+/wandb_manifest\.json")

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from logbridge import Attachment, Existing, Held, LogbridgeError, Run, Series
+from logbridge import Attachment, Existing, Held, LiveRun, LogbridgeError, Run, Series
 from logbridge_plugins.attachments import index
-from logbridge_plugins.wandb import into
+from logbridge_plugins.wandb import into, live
 from logbridge_plugins.wandb.client import Client, row_count
-from logbridge_plugins.wandb.edits import edited_last_values, with_peoples_edits
+from logbridge_plugins.wandb.edits import edited_last_values, peoples_edits, with_peoples_edits
 from logbridge_plugins.wandb.file_writing import Piece
 from logbridge_plugins.wandb.folder_store import FolderStore
 from logbridge_plugins.wandb.into_server import ForeignRuns
@@ -50,6 +50,7 @@ class ServerStore:
         self._foreign = ForeignRuns(client, folder.added_receipts, waiter)
         self._uploads: list[Upload] = []
         self._page = ""
+        self._located: dict[str, tuple[str, str]] = {}
         self._edited_values: dict[str, dict[str, Any]] = {}
         """By id, for the runs that were read, as each is before it is rewritten."""
 
@@ -61,11 +62,32 @@ class ServerStore:
         found = self._lookup.find(names)
         runs = (run for held in found.values() if held.handle for run in held.handle.runs)
         self._page = self._page or next((run.url for run in runs), "")
+        for name, held in found.items():
+            if held.handle and held.handle.runs:
+                self._note(name, held.handle.runs[held.handle.best])
         return found
 
     def all_runs(self) -> Sequence[Held]:
         self._wait_for_other_uploads()
         return self._lookup.all_runs()
+
+    def live_runs(self, most: int) -> Sequence[LiveRun]:
+        return [live.on_server(run) for run in self._client.newest_of_others(most)]
+
+    def locate(self, name: str) -> tuple[str, str]:
+        return self._located.get(name, ("", ""))
+
+    def remove(self, held: Held) -> str:
+        for run in self._fetch_current(held):
+            self._client.delete(run.id)
+            self._folder.receipts.blank(run.id)
+        return ""
+
+    def edited_by_others(self, held: Held) -> Sequence[str]:
+        return [edit for run in self._fetch_current(held) for edit in peoples_edits(run)]
+
+    def _note(self, name: str, run: Any) -> None:
+        self._located[name] = run.id, run.url
 
     def store(self, run: Run, held: Held | None) -> None:
         old = self._fetch_current(held) if held else []
@@ -161,6 +183,8 @@ class ServerStore:
         self._uploader.upload_all(uploads)
         self._folder.retire([each.piece.run.name for each in uploads if each.is_sent])
         self._page = self._page or next((each.arrived.url for each in uploads if each.arrived), "")
+        for each in (each for each in uploads if each.arrived):
+            self._note(each.piece.run.name, each.arrived)
         return {each.piece.run.name: each.failure for each in uploads if each.failure}
 
     def read(self, held: Held) -> Run:

@@ -12,6 +12,8 @@ from logbridge import (
     AttachmentKind,
     Existing,
     Held,
+    LiveRun,
+    LiveStyle,
     LogbridgeError,
     Run,
     Sink,
@@ -24,6 +26,10 @@ if TYPE_CHECKING:
     from logbridge_plugins.wandb.server_store import ServerStore
 
 _WAIT_SECONDS = 60
+_TRAINERS_TOTALS = (
+    "train_loss", "train_runtime", "train_samples_per_second", "train_steps_per_second",
+    "total_flos",
+)  # fmt: skip
 
 
 class WandbSink(Sink):
@@ -34,6 +40,13 @@ class WandbSink(Sink):
     carries = get_args(AttachmentKind)
     adds_later = ("config", "group", "attachments")
     notices_added_points = True
+    live_styles = {
+        "trainer": LiveStyle(names={k: k for k in _TRAINERS_TOTALS}, axis="train/global_step"),
+        "lightning": LiveStyle(axis="trainer/global_step"),
+        "keras": LiveStyle(names={"*": "epoch/*"}, axis="epoch/epoch"),
+        "xgboost": LiveStyle(axis="epoch"),
+        "lightgbm": LiveStyle(names={"* *": "*_*", "*'s *": "*_*"}, axis="iteration"),
+    }
 
     def project_named(self, name: str) -> str:
         from logbridge_plugins.wandb.names import project_named
@@ -76,6 +89,18 @@ class WandbSink(Sink):
 
     def all_runs(self) -> Sequence[Held]:
         return self._store.all_runs()
+
+    def live_runs(self, most: int) -> Sequence[LiveRun]:
+        return self._store.live_runs(most)
+
+    def locate(self, name: str) -> tuple[str, str]:
+        return self._store.locate(name)
+
+    def remove(self, held: Held) -> str:
+        return self._store.remove(held)
+
+    def edited_by_others(self, held: Held) -> Sequence[str]:
+        return self._store.edited_by_others(held)
 
     def write(self, run: Run) -> None:
         self._store.store(run, None)
