@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 
 from wandb_stand_in import KEY, StandIn
@@ -144,3 +145,38 @@ def _cell(cell, files):
 def _rows(content):
     table = json.loads(content)
     return [table["columns"], *table["data"]]
+
+
+# By run, then by chart and x axis, the value at each step.
+
+
+def tensorboard_charts(logdir="tb"):
+    """A chart is a tag. Keras gives each run a line for `train`, and one for `validation`."""
+    charts = defaultdict(dict)
+    for run in _tensorboard(logdir):
+        name, _, part = run.name.partition("/")
+        charts[name] |= {(tag, part): dict(points) for tag, points in run.points.items()}
+    return charts
+
+
+def mlflow_charts(database="mlflow.db"):
+    runs = _mlflow(Path(database).absolute())
+    return {run.name: {(key, ""): dict(run.points[key]) for key in run.points} for run in runs}
+
+
+def wandb_charts(folder="wandb"):
+    with StandIn() as server:
+        sync(folder, server)
+        return {run.name: _wandb_charts(run) for run in server.runs.values()}
+
+
+def _wandb_charts(run):
+    # The SDK numbers the fields: 1 is a metric's name, 2 a glob, and 5 the position of its axis.
+    defined = run.config.get("_wandb", {}).get("value", {}).get("m", [])
+    axes = {d.get("1") or d["2"]: defined[d["5"] - 1]["1"] for d in defined if "5" in d}
+    charts = defaultdict(dict)
+    for row in run.rows:
+        for key in (key for key in row if not key.startswith("_") and key not in axes.values()):
+            axis = next((axes[pattern] for pattern in axes if fnmatch(key, pattern)), "")
+            charts[key, axis][row[axis or "_step"]] = row[key]
+    return charts

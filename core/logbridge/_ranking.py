@@ -57,7 +57,7 @@ class Ranking:
         return math.nan
 
     def groups(self, keys: Sequence[str]) -> list[RunGroup]:
-        """By the mean of the metric that ranks them, or else of the first result, the best first."""
+        """By the mean of the metric that ranks them, or else of the first result; best first."""
         metric = self.by or next(iter([*self.results, *self.lower_is_better]), "")
         keys = [self._setting_called(key) for key in ([keys] if isinstance(keys, str) else keys)]
         alike: dict[tuple[str, ...], list[RunReport]] = defaultdict(list)
