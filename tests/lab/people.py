@@ -225,7 +225,7 @@ class AtMlflow(People):
     def restore(self, held):
         query = (
             "SELECT run_uuid, value FROM runs JOIN tags USING (run_uuid) "
-            "WHERE lifecycle_stage = 'deleted' AND key = 'logbridge.mark' ORDER BY runs.rowid"
+            "WHERE lifecycle_stage = 'deleted' AND key LIKE '%logbridge.mark' ORDER BY runs.rowid"
         )
         with closing(sqlite3.connect("cron/mlflow.db")) as db:
             deleted = db.execute(query).fetchall()
@@ -237,7 +237,7 @@ class AtMlflow(People):
         own = f"tags.`logbridge.id` = '{run.data.tags['logbridge.id']}'"
         is_alone = len(self.client.search_runs([run.info.experiment_id], own)) == 1
         # Deleted and restored between two imports, it is as if it had never been away.
-        is_unnoticeable = is_alone and "logbridge.replaced" not in run.data.tags
+        is_unnoticeable = is_alone and "mlflow.logbridge.replaced" not in run.data.tags
         return name, (lambda: True) if is_unnoticeable else self.is_active(run_id)
 
 

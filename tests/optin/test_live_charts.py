@@ -107,4 +107,5 @@ def test_trainers_backfill_has_each_training_argument_of_its_live_run(trained):
     arguments = transformers.TrainingArguments.__dataclass_fields__.keys() & params["live"].keys()
     assert len(arguments) > 100 and arguments <= params["backfill"].keys()
     differing = {key for key in arguments if params["live"][key] != params["backfill"][key]}
-    assert differing == {"hub_token"}
+    # The first is masked in another way. The state has the count as the Trainer worked it out.
+    assert differing == {"hub_token", "num_train_epochs"}

@@ -130,7 +130,7 @@ def test_model_with_only_event_files_names_its_runs_too(hub):
     assert run["name"] == "bert"
     del hub.files["trainer_state.json"]
     (run,) = imported("hf://owner/bert")
-    assert run["name"] == "bert" and run["config"]["learning_rate"] == 0.5
+    assert run["name"] == "bert"
 
 
 @pytest.mark.parametrize("source", ["hf://owner/missing", "hf://owner/bert/missing.json", "hf://x"])

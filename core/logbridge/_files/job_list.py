@@ -20,6 +20,7 @@ from logbridge._parsing.dialects import JsonLinesReader, TableReader
 from logbridge._parsing.text.reader import ConsoleReader
 from logbridge._reader import Reader, holds_logs
 from logbridge._run_names import Segments
+from logbridge._source.hub import is_hub, is_repository
 from logbridge._source.place import natural
 
 Grouper = Callable[[Sequence[Job]], tuple[list[list[int]], set[int]]]
@@ -203,7 +204,10 @@ def name_choices_for(log: FoundLog, part: str | None) -> list[str]:
 
 def _name_path(log: FoundLog) -> Segments:
     root = log.root.segments if log.root else None
-    return run_names.name_path(log.place.segments, log.place.is_folder, root)
+    path = run_names.name_path(log.place.segments, log.place.is_folder, root)
+    # A Trainer uploads its event files to runs/DATE_HOST, which says nothing of the model.
+    is_upload = is_hub(log.place.fs) and path[-2:-1] == ("runs",)
+    return path[:-2] if is_upload and is_repository("/".join(path[:-2])) else path
 
 
 def _name_choices(candidate: _Candidate, gives_way: bool) -> list[str]:

@@ -73,7 +73,7 @@ def anchor_of(clock: Clock, modified: float, start_time: float | None) -> float 
 
 def stated_duration(run: Run) -> float:
     """The seconds that a Trainer says it took, or 0."""
-    figures = (s.values[0] for s in run.summary.values() if s.key.endswith("train_runtime"))
+    figures = (s.values[0] for n, s in run.summary.items() if "train_runtime" in n + s.key)
     return next((float(seconds) for seconds in figures if 0 < seconds < 1e8), 0.0)
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from logbridge._api import remove_runs
 from logbridge._options import Options
 from logbridge._plugins import load_registry
 from logbridge._sink import Sink
@@ -66,6 +67,8 @@ def check_sink(to: str, options: Options | None = None, *, project: str | None =
             _check_settings(trial)
         if "all_runs" in can:
             _check_listing(trial, trial.created)
+        if {"find", "all_runs", "remove"} <= can:
+            _check_removal(trial)
         check_migration(trial)
 
 
@@ -82,6 +85,16 @@ def _check_listing(trial: Trial, names: list[str]) -> None:
             f"all_runs: expected {sorted(names)}, each once and with the mark that find gives, "
             f"got: {sorted(name for name, _, _ in listed)}"
         )
+
+
+def _check_removal(trial: Trial) -> None:
+    kept, rows = list(trial.created), _rows(range(4), scale=5.0)
+    trial.expect(rows, "removed", "created")
+    result = remove_runs(trial.to, "removed", trial.options, project=trial.project)
+    if not result.ok:
+        raise AssertionError(f"remove: {result.to_dict()}")
+    _check_listing(trial, kept)
+    trial.expect(rows, "removed", "created")
 
 
 def _check_first_import(trial: Trial) -> None:

@@ -35,8 +35,12 @@ def in_files(paths: Sequence[str]) -> list[LiveRun]:
 
 
 def on_server(run: Any) -> LiveRun:
-    summary, axes = run.summary_metrics, declared_axes(run.rawconfig.get("_wandb"))
-    return _live_run((run.history_keys or {}).get("keys") or summary, summary, axes)
+    axes = declared_axes(run.rawconfig.get("_wandb"))
+    return _live_run(logged_keys(run), run.summary_metrics, axes)
+
+
+def logged_keys(run: Any) -> list[str]:
+    return list((run.history_keys or {}).get("keys") or run.summary_metrics)
 
 
 def _live_run(logged: Collection[str], summary: Mapping[str, Any], axes: dict[str, str]) -> LiveRun:

@@ -72,7 +72,11 @@ class ServerStore:
         return self._lookup.all_runs()
 
     def live_runs(self, most: int) -> Sequence[LiveRun]:
-        return [live.on_server(run) for run in self._client.newest_of_others(most)]
+        # The SDK's list leaves out the axes, so one run of each kind is asked for by its id.
+        listed = self._client.newest_of_others(most)
+        kinds = {frozenset(live.logged_keys(run)): run for run in reversed(listed)}
+        runs = (self._client.run(run.id) for run in reversed(kinds.values()))
+        return [live.on_server(run) for run in runs if run]
 
     def locate(self, name: str) -> tuple[str, str]:
         return self._located.get(name, ("", ""))

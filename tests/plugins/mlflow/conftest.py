@@ -63,7 +63,7 @@ class Tracker:
         for key in ("run_id", "experiment_id"):
             assert f"/{info[key]}/" in info["artifact_uri"]
         tags = dict(run.data.tags)
-        tags["logbridge.mark"] = json.loads(tags["logbridge.mark"])["points"]
+        tags["mlflow.logbridge.mark"] = json.loads(tags["mlflow.logbridge.mark"])["points"]
         return {
             "info": {k: v for k, v in info.items() if not k.endswith(("id", "uri"))},
             "user": run.info.user_id,

@@ -44,10 +44,10 @@ def test_an_earlier_run_gains_settings_and_a_group_under_its_own_id(tracker):
     write("all/sweep/lr0.5.jsonl", [{"config": {"seed": 1}}, *losses(range(9))])
     _, first = imported("all")
     # As a release that knew no groups left it.
-    mark = json.loads(first.data.tags["logbridge.mark"])
+    mark = json.loads(first.data.tags["mlflow.logbridge.mark"])
     del mark["group"]
-    tracker.client.set_tag(first.info.run_id, "logbridge.mark", json.dumps(mark))
-    for tag in ("group", "logbridge.keys.tags.0"):
+    tracker.client.set_tag(first.info.run_id, "mlflow.logbridge.mark", json.dumps(mark))
+    for tag in ("group", "mlflow.logbridge.keys.tags.0"):
         tracker.client.delete_tag(first.info.run_id, tag)
     tracker.client.log_metric(first.info.run_id, "theirs", 1)
     done, run = imported("all", name_pattern="lr{lr}")

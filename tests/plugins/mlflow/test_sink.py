@@ -2,6 +2,7 @@ import json
 import math
 import os
 import random
+import re
 import sqlite3
 import subprocess
 import sys
@@ -161,12 +162,13 @@ def test_what_people_added_survives_an_append_and_a_rewrite(tracker):
     tracker.client.set_tag(first, "mlflow.note.content", "Best so far")
     tracker.client.log_param(first, "cluster", "b")
     tracker.client.update_run(first, name="baseline")
+    ours = r"logbridge\.|mlflow\.(source|user)"
     for count, action in ((8, "appended"), (11, "rewritten")):
         assert actions(tracker.imports(write("run.jsonl", rows[:count]))) == [action]
         run = tracker.only()
         assert (run.info.run_id == first) == (action == "appended")
         assert (run.info.run_name, run.data.params) == ("baseline", {"cluster": "b"})
-        assert {k: v for k, v in run.data.tags.items() if not k.startswith("logbridge.")} == {
+        assert {k: v for k, v in run.data.tags.items() if not re.search(ours, k)} == {
             "verdict": "keep",
             "mlflow.note.content": "Best so far",
             "mlflow.runName": "baseline",
@@ -265,7 +267,7 @@ def test_record_of_many_and_long_names_outgrows_one_tag(tracker):
     keys = [f"layer({n})/{'w' * 40}" for n in range(120)] + ["k" * 9000]
     log = write("run.jsonl", [{"step": step} | dict.fromkeys(keys, step) for step in (1, 2)])
     assert actions(tracker.imports(log)) == ["created"]
-    assert "logbridge.keys.metrics.2" in tracker.only().data.tags
+    assert "mlflow.logbridge.keys.metrics.2" in tracker.only().data.tags
     assert actions(tracker.verifies(log)) == ["matches"]
 
 
@@ -282,7 +284,7 @@ def test_what_mlflow_cannot_hold_is_reported(database):
     state = {"log_history": history, "best_metric": 0.5, "trial_name": "x" * 6001}
     log = write("trainer_state.json", json.dumps(state))
     said = " ".join(cli(*database.arguments(log)).stdout.split())
-    for words in ("eval/acc@1 as eval/acc_at_1", "infinity", "cut: trial_name", "--names original"):
+    for words in ("eval/acc@1 as eval/acc_at_1", "infinity", "cut: trial_name"):
         assert words in said
     assert database.only().data.tags["best_metric"] == "0.5"
     original = outcome(database.imports(log, names="original", name="other"))

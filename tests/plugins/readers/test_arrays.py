@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 
@@ -8,11 +6,6 @@ from helpers import curves, read_one, report_on, write
 
 LOSS = [3.0, 2.0, 1.5, 1.25]
 POINTS = list(enumerate(LOSS))
-
-
-class Trap:
-    def __reduce__(self):
-        return open, ("unpickled", "w")
 
 
 def read(path):
@@ -61,25 +54,6 @@ def test_monitor_of_stable_baselines_has_each_episode_at_its_end():
     run = read_one(text, "monitor.csv")
     assert (curves(run)["r"], run.config) == ([(0, 16), (1, 31)], {"env_id": "CartPole-v1"})
     assert run.metrics["r"].times.tolist() == [1700000005, 1700000006.5]
-
-
-@pytest.mark.parametrize("name", ["history.npy", "history.npz", "history.pkl", "history"])
-def test_pickles_stay_unopened_and_the_message_says_how_to_save_json(name, tmp_path):
-    if "np" in name:
-        (np.save if name.endswith("npy") else np.savez)(name, {"loss": Trap()})
-    else:
-        write(name, pickle.dumps({"loss": Trap()}))
-    assert "json.dump" in logbridge.inspect(name).sources[0].error
-    if "." in name:
-        (miss,) = logbridge.inspect(".").passed_over_files
-        assert (miss.path, "json.dump" in miss.reason) == (f"./{name}", True)
-    assert not (tmp_path / "unpickled").exists()
-
-
-def test_pickled_member_is_reported_and_the_rest_is_read():
-    np.savez("h.npz", loss=LOSS, config={"a": Trap()})
-    assert read("h.npz") == {"train/loss": POINTS}
-    assert '"config" is pickled' in logbridge.inspect("h.npz").sources[0].warnings[0]
 
 
 def test_damaged_array_fails_by_name_in_a_folder_too(tmp_path):

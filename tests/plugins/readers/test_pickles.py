@@ -115,7 +115,7 @@ def test_callable_that_a_pickle_names_has_no_effect(protocol):
     write("module.pkl", b"cplanted\nanything\n(tR.")
     write("bert/training_args.bin", saved_by_torch(argparse.Namespace(seed=7, **hostile)))
     write("bert/trainer_state.json", json.dumps({"log_history": [{"step": 1, "loss": 2.0}]}))
-    done = cli("inspect", "--json", "history.pkl", "history.npy", "bert", "module.pkl")
+    done = cli("inspect", "--json", "--apart", "history.pkl", "history.npy", "bert", "module.pkl")
     assert not Path("called").exists() and not Path("imported").exists()
     sources = {source["path"]: source for source in json.loads(done.stdout)["sources"]}
     for path in ("history.pkl", "history.npy", "bert/trainer_state.json"):
