@@ -67,6 +67,8 @@ class Capture:
         for draft in drafts:
             if draft.anchor is not None and (times := self._origin(draft)):
                 draft.run, draft.anchor, draft._digest = shifted(draft.run, times), None, None
+                clock = draft.report.times_from.rpartition(", ")[0]
+                draft.report.times_from = f"{clock}, set by the arrival of its first point"
             # What the log prints is what the program made of its flags.
             config = {**self._settings, **draft.run.config}
             draft.run = replace(draft.run, source=self._source, config=config)
