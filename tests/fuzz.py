@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of the project's own parsers, starting from its samples.
 
-    python tests/fuzz.py json|tables|console|events|runs SECONDS
+    python tests/fuzz.py json|tables|console|events|runs|pickles SECONDS
 
 Any bytes must give runs or a plain refusal: no other exception, no warning, no hang. Checksums are
 put right after each mutation of a binary file, or little would get past them. A finding is written
@@ -27,6 +27,8 @@ with atheris.instrument_imports(include=["logbridge", "logbridge_plugins"]):
 def family(reader, sample):
     if COMMAND.registry.reader(reader).console:
         return "console"
+    if reader == "pickle":
+        return "pickles"
     if "tfevents" in sample.name or sample.suffix == ".wandb":
         return "events" if "tfevents" in sample.name else "runs"
     start = sample.read_bytes()[:100]
@@ -59,11 +61,12 @@ def main(target, seconds):
                 (corpus / str(number)).write_bytes(file.read_bytes())
     repair = {"events": with_event_checksums, "runs": with_run_checksums}.get(target, bytes)
     log = folder / "log"
+    COMMAND.paths = [str(log)]
 
     def try_one(data):
         log.write_bytes(repair(data))
         COMMAND.report = report = logbridge.Report()
-        for found in COMMAND.logs(COMMAND.plan(paths=[str(log)])):
+        for found in COMMAND.logs(COMMAND.plan()):
             for draft in found.drafts:
                 for series in draft.with_unix_times(None).metrics.values():
                     assert (series.steps[1:] > series.steps[:-1]).all()

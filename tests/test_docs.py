@@ -25,6 +25,9 @@ JSON_OBJECTS = {
     "LedgerEntry": "ledger entry",
     "AccountEntry": "account entry",
     "PassedOver": "passed-over file",
+    "RunList": "run list",
+    "ListedRun": "listed run",
+    "RunGroup": "group",
 }
 # Where a class has members outside the section of its own entry.
 MEMBERS_UNDER = {

@@ -94,7 +94,7 @@ class Inventory:
             entries, sink = self._entries_at(destination), destination.sink
             if entries and not destination.report.error:
                 with destination.guard():
-                    if not implements(sink, "remove"):
+                    if not implements(sink, "remove_run"):
                         raise LogbridgeError("this sink cannot remove runs")
                     now = sink.find([entry.held.name for entry in entries])
                     for entry in entries:
@@ -136,7 +136,7 @@ def _remove(entry: _Entry, held: Held | None, force: bool, dry_run: bool) -> Non
             return
         is_only_copy = entry.mark and LogLocation.parse(entry.mark.source).is_gone
         warning = "its log is gone, so this may be the only copy" if is_only_copy else ""
-        run.action, run.message = "removed", warning if dry_run else sink.remove(held)
+        run.action, run.message = "removed", warning if dry_run else sink.remove_run(held)
     except Exception as error:
         run.action, run.message = "failed", entry.destination.cause(error)
 

@@ -154,7 +154,7 @@ class Sink:
         """The newest runs in this project that logbridge did not make. Read little of each."""
         return ()
 
-    def locate(self, name: str) -> tuple[str, str]:
+    def locate_run(self, name: str) -> tuple[str, str]:
         """The tracker's id and URL of a run that was just found or written. Either may be empty."""
         return "", ""
 
@@ -177,12 +177,12 @@ class Sink:
         """Name what `replace` would destroy and logbridge did not write: metrics, files, links."""
         return ()
 
-    def remove(self, held: Held) -> str:
+    def remove_run(self, held: Held) -> str:
         """Delete a run that logbridge made. Return a line on what stays of it, if anything does."""
         raise NotImplementedError
 
     def edited_by_others(self, held: Held) -> Sequence[str]:
-        """Name what people have given the run that `replace` keeps and `remove` would not."""
+        """Name what people have given the run that `replace` keeps and `remove_run` would not."""
         return ()
 
     def existing(self, run: str, metrics: Sequence[str]) -> Existing | None:

@@ -43,6 +43,8 @@ class Hub(BaseHTTPRequestHandler):
         if found[1] == "paths-info":
             asked = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
             return self.reply([each for each in self.entries() if each["path"] in asked["paths"]])
+        if found[1] == "commits":
+            return self.reply([COMMIT | {"authors": [], "message": ""}])
         if found[1] != "tree":
             return self.reply({"id": "owner/bert", "sha": COMMIT["id"]})
         listed = [each for each in self.entries() if each["path"].rpartition("/")[0] == found[2]]

@@ -127,7 +127,9 @@ def import_(
 )
 @partial(with_shared_flags, without=["join", "apart", "skip", "jobs"])
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The training.")],
+    command: Annotated[
+        list[str], typer.Argument(metavar="COMMAND", help="The training, after --.")
+    ],
     to: To,
     options: Options,
     runner: Runner,
@@ -188,7 +190,7 @@ def list_(
 def remove(
     to: To,
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME...]", help="Names, ids or globs.")
+        list[str] | None, typer.Argument(metavar="NAME", help="Names, ids or globs.")
     ] = None,
     project: Project = None,
     last: Annotated[bool, flag(RUNS, "Those that the last command created.", "--last")] = False,

@@ -127,7 +127,7 @@ class Destination:
         return written
 
     def locate(self, name: str) -> tuple[str, str | None]:
-        run_id, url = self.sink.locate(name)
+        run_id, url = self.sink.locate_run(name)
         return run_id or name, mask_text(url) or None
 
     def as_delivered(self, draft: Draft) -> Draft:

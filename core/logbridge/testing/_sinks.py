@@ -67,7 +67,7 @@ def check_sink(to: str, options: Options | None = None, *, project: str | None =
             _check_settings(trial)
         if "all_runs" in can:
             _check_listing(trial, trial.created)
-        if {"find", "all_runs", "remove"} <= can:
+        if {"find", "all_runs", "remove_run"} <= can:
             _check_removal(trial)
         check_migration(trial)
 

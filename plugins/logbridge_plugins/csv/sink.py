@@ -58,7 +58,7 @@ class CsvSink(Sink):
         self._obsolete.add(cells.encoded(self._prefix + run.name))
         self._pending.append(run)
 
-    def remove(self, held: Held) -> str:
+    def remove_run(self, held: Held) -> str:
         self._obsolete.add(cells.encoded(self._prefix + held.name))
         self._removed.add(self._prefix + held.name)
         return ""

@@ -80,11 +80,11 @@ class MlflowSink(Sink):
     def live_runs(self, most: int) -> Sequence[LiveRun]:
         return self._experiment.live_runs(most)
 
-    def locate(self, name: str) -> tuple[str, str]:
+    def locate_run(self, name: str) -> tuple[str, str]:
         run_id = self._experiment.run_id(name)
         return run_id, self._location.page_of(self._experiment.id, run_id)
 
-    def remove(self, held: Held) -> str:
+    def remove_run(self, held: Held) -> str:
         self._experiment.remove(held.handle)
         return ""
 

@@ -89,7 +89,7 @@ class TensorBoardSink(Sink):
     def live_runs(self, most: int) -> Sequence[LiveRun]:
         return self._live_folders(most).runs()
 
-    def locate(self, name: str) -> tuple[str, str]:
+    def locate_run(self, name: str) -> tuple[str, str]:
         return (self._root / folder_for(name)).as_posix(), ""
 
     def write(self, run: Run) -> None:
@@ -114,7 +114,7 @@ class TensorBoardSink(Sink):
         files.extend(tail, writing.body(rest, files.manifest, media, sizes))
         self._unlisted.append(tail)
 
-    def remove(self, held: Held) -> str:
+    def remove_run(self, held: Held) -> str:
         files: RunFiles = held.handle
         self._attachment_store(files).remove_all()
         for each in (*files.parts().values(), files):

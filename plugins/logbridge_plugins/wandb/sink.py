@@ -93,10 +93,10 @@ class WandbSink(Sink):
     def live_runs(self, most: int) -> Sequence[LiveRun]:
         return self._store.live_runs(most)
 
-    def locate(self, name: str) -> tuple[str, str]:
+    def locate_run(self, name: str) -> tuple[str, str]:
         return self._store.locate(name)
 
-    def remove(self, held: Held) -> str:
+    def remove_run(self, held: Held) -> str:
         return self._store.remove(held)
 
     def edited_by_others(self, held: Held) -> Sequence[str]:
