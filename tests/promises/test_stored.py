@@ -61,6 +61,29 @@ def test_stored_runs_verify_and_grow(to):
     assert actions(logbridge.verify(LOGS, to, options())) == ["matches"] * 2
 
 
+def test_stored_runs_are_listed_and_removed(to):
+    listed = {run.name: run for run in logbridge.list_runs(to).runs}
+    assert listed["bert"].source.endswith("trainer_state.json") and listed["bert"].batch is None
+    assert listed["bert"].status == (None if to.startswith("csv") else "finished")
+    assert not logbridge.remove_runs(to, last=True).runs
+    assert logbridge.remove_runs(to, "bert").ok
+    assert {run.name for run in logbridge.list_runs(to).runs} == listed.keys() - {"bert"}
+
+
+@pytest.mark.parametrize("to", SINKS[-1:], indirect=True)
+def test_mlflow_tags_move_out_of_sight_at_the_next_write(to):
+    import mlflow
+
+    grow(LOGS[0], '{"step": 40, "loss": 0.125, "elapsed": 9}')
+    (outcome,) = logbridge.import_logs(LOGS[0], to, options()).runs[0].outcomes
+    tags = mlflow.MlflowClient(f"sqlite:///{Path.cwd()}/mlflow.db").get_run(outcome.id).data.tags
+    assert {key for key in tags if key.startswith("logbr")} == {
+        "logbridge.id",
+        "logbridge.complete",
+    }
+    assert "eval/acc@1" in tags["mlflow.logbridge.keys.metrics.0"]
+
+
 def test_stored_runs_are_carried_on_by_logs_that_are_now_called_otherwise(to):
     Path("logs/dated.csv").unlink(missing_ok=True)
     Path("lab").mkdir()

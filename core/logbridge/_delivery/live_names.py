@@ -115,7 +115,7 @@ class LiveNames:
         }
         spelling = replace(spelling, parts=sorted(parts))
         axes = {run.axis for run in alike}
-        has_axes = any(each.axis for each in [*self._sink.live_styles.values(), *alike])
+        has_axes = any(axes) or any(each.axis for each in self._sink.live_styles.values())
         if has_axes and len(axes) == 1 and _counts_the_same(axis := axes.pop(), draft):
             spelling = replace(
                 spelling, axis=None if axis == (draft.run.step_metric or "") else axis
