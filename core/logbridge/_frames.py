@@ -43,7 +43,7 @@ def to_frame(runs: Run | Iterable[Run], settings: bool | Iterable[str] = False) 
 
 def _keys(runs: list[Run], settings: bool | Iterable[str]) -> list[str]:
     known = dict.fromkeys(key for run in runs for key in run.config) if settings else {}
-    if isinstance(settings, bool):
+    if settings is True or not settings:
         return list(known)
     keys = [settings] if isinstance(settings, str) else list(settings)
     for key in (key for key in keys if key not in known):

@@ -13,7 +13,7 @@ import numpy as np
 from logbridge import _vocabulary as words
 from logbridge._errors import UsageError
 from logbridge._model import Run, all_series
-from logbridge._report import MetricReport, RunReport, listed
+from logbridge._report import MetricReport, Report, RunReport, listed
 from logbridge._runs.report_text import describe_metrics
 
 # A longer value that each run has to itself is a path or an id, and says no more than its name.
@@ -94,8 +94,9 @@ class Ranking:
         raise UsageError(f'--group-by: there is no one setting "{asked}"; the runs have {choices}')
 
 
-def rank_runs(runs: Sequence[RunReport | Run], by: str | None = None) -> Ranking:
+def rank_runs(runs: Report | Sequence[RunReport | Run], by: str | None = None) -> Ranking:
     """Rank runs by a metric's name or key; add `:min` or `:max` to say which is best."""
+    runs = runs.runs if isinstance(runs, Report) else runs
     return _ranked([_as_report(run) for run in runs], by)
 
 

@@ -108,11 +108,38 @@ def test_users_own_choice_wins(board, options, names):
 
 def test_trainers_curve_and_closing_average_each_find_their_own(tracker_named):
     database = tracker_named("mlflow")
-    database.logs_live({"loss": [5, 10], "eval_loss": [10], "train_loss": [10]})
+    closing = {"train_loss": [10], "train_runtime": [10]}
+    database.logs_live({"loss": [5, 10], "eval_loss": [10], **closing})
+    database.logs_live(closing, "too short to log a loss")
     database.logs_live({"loss": [5]}, "still running")
     database.imports(trainer_state())
-    expected = {"loss": [5, 10], "eval_loss": [10], "train_loss": [10], "train/train_runtime": [10]}
-    assert database.steps("bert") == expected
+    assert database.steps("bert") == {"loss": [5, 10], "eval_loss": [10], **closing}
+
+
+def test_curve_never_takes_the_name_of_a_closing_figure(board):
+    board.logs_live({"train/train_loss": [3], "train/train_runtime": [3]})
+    board.imports(write("run.jsonl", rows([1, 2])))
+    assert "train/loss" in board.steps("run")
+
+
+@pytest.mark.parametrize(
+    ("live", "key", "chart"),
+    [
+        (["acc", "train_acc"], "train_acc", "train_acc"),
+        (["acc", "train_acc"], "acc", "acc"),
+        (["acc", "train_acc"], "Accuracy/train", "train_acc"),
+        (["eval/loss", "val_loss"], "eval_loss", "eval/loss"),
+    ],
+)
+def test_of_two_live_curves_of_one_meaning_the_likest_wins(board, live, key, chart):
+    board.logs_live(dict.fromkeys(live, (1, 2)))
+    board.imports(write("run.jsonl", [{"step": step, key: 1 / step} for step in (1, 2)]))
+    assert list(board.steps("run")) == [chart]
+
+
+def test_steps_beside_epochs_are_reported(keras_board):
+    (outcome,) = keras_board.imports(write("run.jsonl", rows([10, 20]))).runs[0].outcomes
+    assert "it counts steps, and the live runs epochs" in outcome.notes[1]
 
 
 def test_two_curves_of_one_meaning_are_not_swapped(board):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ from typing import Any
 
 from logbridge import _vocabulary as words
 from logbridge._delivery.spelling import CLOSING, Spelling, meaning
-from logbridge._model import all_series
+from logbridge._model import Run, all_series
 from logbridge._options import renamed
 from logbridge._report import listed
 from logbridge._runs.draft import Draft, main_metric_name
@@ -33,8 +34,8 @@ class LiveNames:
             return {}
         style = self._sink.live_styles.get(draft.framework, LiveStyle())
         if draft.options.names == "live" and draft.framework:
-            keys, parts = dict(style.names), list(style.parts)
-            return Spelling(keys=keys, shift=_shift(draft), axis=style.axis, parts=parts).stored()
+            keys, parts, axis = dict(style.names), list(style.parts), style.axis or None
+            return Spelling(keys=keys, shift=_shift(draft), axis=axis, parts=parts).stored()
         if not self._agreed:
             return {}
         spelling = self._names(draft, style)
@@ -45,19 +46,20 @@ class LiveNames:
         return self._sink.live_runs(_LIVE_RUNS)
 
     @cached_property
-    def _agreed(self) -> dict[str, str]:
-        """By meaning, each name on which the live runs agree. Losses and scores come first."""
-        spelled: dict[str, set[str]] = defaultdict(set)
+    def _agreed(self) -> dict[str, list[str]]:
+        """By meaning, the names on which the live runs agree. Losses and scores come first."""
+        spelled: dict[str, set[str]] = {}
         for run in self._runs:
             for meant, names in self._by_meaning(run).items():
-                # A Trainer's curve is `loss`, and its closing average `train_loss`.
-                names.sort(key=lambda name: (name in run.summary, len(name), name))
-                spelled[meant].add(names[0])
-                spelled[CLOSING + meant].update(names[1:][-1:])
-        agreed = {meant: min(names) for meant, names in spelled.items() if len(names) == 1}
-        return dict(sorted(agreed.items(), key=lambda item: not words.is_metric(item[0])))
+                spelled[meant] = spelled.get(meant, names) & names
+        # Beside `train_acc`, a bare `acc` may well be the validation's.
+        return {
+            meant: sorted(spelled[meant], key=lambda n: (not words.split_word(n), len(n), n))
+            for meant in sorted(spelled, key=lambda meant: not words.is_metric(meant))
+            if spelled[meant]
+        }
 
-    def _by_meaning(self, run: LiveRun) -> dict[str, list[str]]:
+    def _by_meaning(self, run: LiveRun) -> dict[str, set[str]]:
         """An integration that shows by its axis or its parts may have put `epoch/` before keys."""
         undone = {
             new: old
@@ -65,20 +67,28 @@ class LiveNames:
             if (style.parts and run.parts) or (style.axis and style.axis == run.axis)
             for old, new in style.names.items()
         }
-        found = defaultdict(list)
-        for name in dict.fromkeys([*run.metrics, *run.summary]):
-            if name != run.axis:
-                for meant in dict.fromkeys(map(meaning, [renamed([name], undone) or name, name])):
-                    found[meant].append(name)
+        # A Trainer's curve is `loss`. Its `train_loss` is the average, logged once with the time.
+        totals = (name for name in run.metrics if name.endswith("train_runtime"))
+        closing = {*run.summary, *(name.removesuffix("runtime") + "loss" for name in totals)}
+        found = defaultdict(set)
+        for name in (name for name in [*run.metrics, *run.summary] if name != run.axis):
+            for meant in map(meaning, [renamed([name], undone) or name, name]):
+                found[CLOSING * (name in closing) + meant].add(name)
         return found
 
+    def _by_key(self, run: Run) -> dict[str, str]:
+        """Where the log or the live runs have two curves of one meaning, only spelling can tell."""
+        count, exact = Counter(map(meaning, run.metrics)), {}
+        for name, series in run.metrics.items():
+            live, is_twice = self._agreed.get(meaning(name), []), count[meaning(name)] > 1
+            if live and (is_twice or live[1:]):
+                same = next((each for each in (series.key, name) if each in live), None)
+                exact[series.key] = same or (name if is_twice else live[0])
+        return exact
+
     def _names(self, draft: Draft, style: LiveStyle) -> Spelling:
-        run, agreed = draft.run, self._agreed
-        live = {name for each in self._runs for name in each.metrics}
-        # Two curves of one meaning, as `loss` and `train_loss` are, can go only by their keys.
-        count = Counter(map(meaning, run.metrics))
-        alike = {s.key: n for n, s in run.metrics.items() if count[meaning(n)] > 1 and s.key}
-        exact = {key: key if key in live else n for key, n in alike.items() if meaning(n) in agreed}
+        run, exact = draft.run, self._by_key(draft.run)
+        agreed = {meant: names[0] for meant, names in self._agreed.items()}
         wanted = {}
         for name, series in all_series(run).items():
             is_closing = name in run.summary and CLOSING + meaning(name) in agreed
@@ -133,8 +143,14 @@ def notes_on_spelling(draft: Draft, *, is_new: bool) -> Iterator[str]:
     changes = [f"{old} -> {new}" for old, new in draft.live_names.items()]
     changes = [listed(changes, 3)] * bool(changes) + ["steps count from 0"] * bool(spelling.shift)
     changes += [f"the x axis is {spelling.axis or 'the step'}"] * (spelling.axis is not None)
+    changes += [f"{' and '.join(spelling.parts)} lie apart"] * bool(spelling.parts)
     if changes and is_new:
         yield f"as in live runs: {'; '.join(changes)}"
+        has_epochs = any(re.search("(?:^epoch/|/epoch_)", n) for n in draft.live_names.values())
+        has_steps = words.key_kind((spelling.axis or "").rpartition("/")[2]) == "step"
+        if has_steps if draft.by_epoch else has_epochs and not _may_count_epochs(draft):
+            ours, theirs = ("epochs", "steps") if has_steps else ("steps", "epochs")
+            yield f"it counts {ours}, and the live runs {theirs}; --step-scale converts them"
     if asked == "live" and is_new and not draft.framework:
         yield "--names live knows no framework that writes this log, so it does as auto does"
     if not is_new and (asked == "normalized" if changes else asked == "live" and not draft.live):
@@ -166,5 +182,8 @@ def _count_from_zero(run: LiveRun, metric: str) -> bool:
 def _counts_the_same(axis: str, draft: Draft) -> bool:
     """Steps must not pass for epochs, nor for tokens."""
     kind = words.key_kind(axis.rpartition("/")[2])
-    is_by_epoch = draft.by_epoch or draft.numbered or draft.framework == "keras"
-    return not axis or kind in ("step", "count") or (kind == "epoch" and is_by_epoch)
+    return not axis or kind in ("step", "count") or (kind == "epoch" and _may_count_epochs(draft))
+
+
+def _may_count_epochs(draft: Draft) -> bool:
+    return draft.by_epoch or draft.numbered or draft.framework in ("keras", "xgboost", "lightgbm")

@@ -11,6 +11,7 @@ from logbridge._files.detect import detect, unrecognised
 from logbridge._files.file_types import is_called_a_history
 from logbridge._options import LogOptions
 from logbridge._parsing.json import is_json
+from logbridge._parsing.pickles.files import is_pickle
 from logbridge._plugins import Registry
 from logbridge._run_names import stem
 from logbridge._source.log_file import LogFile
@@ -51,6 +52,8 @@ def near_miss(
         source = Source(LogFile(replace(place, content=source.head[: HEAD_BYTES - 1])), named=True)
     if is_lfs_pointer(source):
         return LFS_POINTER if called_a_log else None
+    if is_pickle(source):
+        return "it is a pickle that shows no training's curves" + NAME_IT if called_a_log else None
     if place.name.endswith((".npy", ".npz")) and not called_a_log:
         return None
     readers = [e for e in registry.readers if e.plugin.generic and not e.plugin.console]

@@ -58,12 +58,12 @@ def test_plot_takes_a_metrics_key():
 
 
 def test_report_is_a_short_table_in_which_a_logs_text_stays_text():
-    options = logbridge.Options(name="<script>")
+    options = logbridge.Options(name="<script>", apart=True)
     for number in range(30):
         write(f"sweep/more{number}.jsonl", [{"step": n, "loss": number + 1 / n} for n in (1, 2, 3)])
     report = logbridge.import_logs("sweep", "csv", options)
     page = report._repr_html_()
-    assert "&lt;script&gt;/0" in page and "<script>" not in page and "csv: created" in page
+    assert "&lt;script&gt;" in page and "<script>" not in page and "csv: created" in page
     assert page.count("<tr>") == 21 and "15 more runs" in page
     assert repr(report) == "<Report of 35 runs, 35 created>"
 

@@ -82,6 +82,33 @@ def test_keras_history_object_gives_its_history_and_not_its_model(defined_in):
     assert [metric.name for metric in source.runs[0].metrics] == list(CURVES)
 
 
+def test_pickle_for_each_epoch_and_a_torn_last_one():
+    rows = [pickle.dumps({"epoch": n, "loss": 1 / n}) for n in (1, 2, 4, 5)]
+    source = report_on(b"".join(rows)[:-3], "history.pkl")
+    assert source.runs[0].points == 3 and "cut short" in source.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        saved_by_torch(HISTORY),
+        b"".join(pickle.dumps(each, 2) for each in (0x1950A86A20F9469CFC6C, 1001, {}, HISTORY, [])),
+        pickle.dumps(HISTORY | {"name": 0}, 0).replace(b"I0\n", b"S'caf\\xc3\\xa9'\n"),
+    ],
+    ids=["torch", "torch before 1.6", "Python 2"],
+)
+def test_other_writers(content):
+    assert curves(read_one(content, "history.pkl")) == CURVES
+
+
+def test_pandas_objects_are_named_as_what_is_left_out():
+    import pandas
+
+    source = report_on(pickle.dumps(HISTORY | {"acc": pandas.Series([0.1, 0.2])}), "history.pkl")
+    assert "acc (it needs pandas" in source.warnings[0]
+    assert "DataFrame" in report_on(pickle.dumps(pandas.DataFrame(HISTORY)), "history.pkl").error
+
+
 def test_objects_in_numpy_files():
     np.save("dict.npy", HISTORY)
     np.save(

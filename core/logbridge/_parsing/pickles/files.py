@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Collection
 from io import BytesIO
+from typing import Any
 
 from logbridge import _limits
 from logbridge._errors import LogbridgeError
@@ -16,6 +18,7 @@ from logbridge._parsing.pickles.values import Unpickled, plain
 from logbridge._source.source import Source
 
 _WEIGHTS = (".pt", ".pth", ".ckpt", ".bin")
+_OLD_TORCH = 0x1950A86A20F9469CFC6C
 _ZIP = b"PK\x03\x04"
 
 
@@ -25,8 +28,9 @@ def is_pickle(source: Source) -> bool:
     if name.endswith(_WEIGHTS):
         return False
     # The oldest protocols have no mark of their own.
-    is_old = name.endswith((".pkl", ".pickle")) and head[:1] in (b"(", b"]", b"}", b"c")
-    return is_old or bool(re.match(rb"\x80[\x02-\x05]", head))
+    may_be_one = head[:1] in (b"(", b"]", b"}", b"c") or b"/data.pkl" in head[:200]
+    is_called_one = name.endswith((".pkl", ".pickle"))
+    return (is_called_one and may_be_one) or bool(re.match(rb"\x80[\x02-\x05]", head))
 
 
 def unpickled(
@@ -48,7 +52,30 @@ def unpickled(
                 content = _within_limit(member.read(_limits.PICKLE_BYTES + 1), share)
         except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, IndexError, RuntimeError):
             raise LogbridgeError("the pickle's zip file is damaged or cut short") from None
-    return plain(noted(content), without, math.ceil(share * _limits.PICKLED_VALUES))
+    pickles, damage = _each_pickle(content)
+    most_values = math.ceil(share * _limits.PICKLED_VALUES)
+    found = plain(pickles[0] if len(pickles) == 1 else pickles, without, most_values)
+    found.skipped.update(damage)
+    return found
+
+
+def _each_pickle(content: bytes) -> tuple[list[Any], list[str]]:
+    """A script may add one to its file in each epoch."""
+    stream = BytesIO(content)
+    with warnings.catch_warnings():
+        # Of unknown escapes in text.
+        warnings.simplefilter("ignore")
+        pickles = [noted(stream)]
+        if type(pickles[0]) is int and pickles[0] == _OLD_TORCH:
+            # After a version and the machine's facts. Tensors' numbers follow.
+            return [noted(stream) for _ in range(3)][-1:], []
+        while (start := stream.tell()) < len(content):
+            try:
+                pickles.append(noted(stream))
+            except LogbridgeError as error:
+                is_blank = not content[start:].strip(b"\0\r\n")
+                return pickles, [] if is_blank else [f"all from byte {start:,} on ({error})"]
+    return pickles, []
 
 
 def _within_limit(content: bytes, share: float) -> bytes:

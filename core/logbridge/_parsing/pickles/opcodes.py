@@ -7,18 +7,19 @@ all memory, or overflow its stack as it hashes a key. Here nothing is hashed.
 from __future__ import annotations
 
 import pickletools
-import warnings
 from dataclasses import dataclass, field
+from io import BytesIO
 from typing import Any
 
 from logbridge._errors import LogbridgeError
 
+_OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
 _TUPLES = {"EMPTY_TUPLE": 0, "TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _LITERALS = frozenset(
     {
         "INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "LONG4", "FLOAT", "BINFLOAT",
-        "STRING", "BINSTRING", "SHORT_BINSTRING", "UNICODE", "BINUNICODE", "SHORT_BINUNICODE",
+        "BINSTRING", "SHORT_BINSTRING", "UNICODE", "BINUNICODE", "SHORT_BINUNICODE",
         "BINUNICODE8", "BINBYTES", "SHORT_BINBYTES", "BINBYTES8", "BYTEARRAY8",
     }
 )  # fmt: skip
@@ -42,22 +43,29 @@ class Call:
     """Keys and values in turn."""
 
 
-def noted(data: bytes) -> Any:
-    """Numbers, text, bytes, lists, tuples, `Name`s and `Call`s. A dict is a `Call` too."""
+def noted(stream: BytesIO) -> Any:
+    """The next pickle, as numbers, text, bytes, lists, tuples, `Name`s and `Call`s.
+
+    A dict is a `Call` too.
+    """
     machine = _Machine()
     try:
-        with warnings.catch_warnings():
-            # Python 2's escapes.
-            warnings.simplefilter("ignore")
-            for opcode, argument, _ in pickletools.genops(data):
-                if opcode.name in _LITERALS:
-                    machine.stack.append(argument)
-                else:
-                    machine.follow(opcode.name, argument)
+        while (opcode := _OPCODES[stream.read(1)]).name != "STOP":
+            if opcode.name == "STRING":
+                machine.stack.append(_old_string(stream.readline()))
+            elif opcode.name in _LITERALS and opcode.arg:
+                machine.stack.append(opcode.arg.reader(stream))
+            else:
+                machine.follow(opcode.name, opcode.arg and opcode.arg.reader(stream))
         return machine.stack.pop()
     except (ValueError, LookupError, AttributeError, TypeError, OverflowError):
         # The library's message may quote the file.
-        raise LogbridgeError("the pickle is damaged or cut short") from None
+        raise LogbridgeError("the pickle is damaged or cut short, or joblib wrote it") from None
+
+
+def _old_string(line: bytes) -> str:
+    """Python 2's may hold any bytes, which `pickletools` refuses."""
+    return line.rstrip()[1:-1].decode("unicode_escape")
 
 
 class _Machine:
@@ -92,7 +100,7 @@ class _Machine:
                 stack.pop()
             case "POP" | "POP_MARK":
                 self._since_mark()
-            case "PROTO" | "FRAME" | "STOP" | "READONLY_BUFFER":
+            case "PROTO" | "FRAME" | "READONLY_BUFFER":
                 pass
             case _:
                 value = self._made(opcode, argument)

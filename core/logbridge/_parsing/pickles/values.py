@@ -50,6 +50,14 @@ def plain(noted: Any, without: Collection[str], most_values: int) -> Unpickled:
         raise LogbridgeError(f"it holds no plain data: {why}") from None
 
 
+def _is_a_plain_object(call: Call) -> bool:
+    """One that keeps most of itself private, as a pandas Series does, takes its class to read."""
+    if not isinstance(call.state, Call) or (call.arguments and call.name not in _OBJECTS):
+        return False
+    keys = call.state.entries[::2]
+    return 2 * sum(type(key) is str and key.startswith("_") for key in keys) <= len(keys)
+
+
 class _Converter:
     def __init__(self, without: Collection[str], most_values: int) -> None:
         self.skipped = Counter[str]()
@@ -124,7 +132,7 @@ class _Converter:
             return self._list(
                 [*(first if isinstance(first, list | tuple) else ()), *call.items], key
             )
-        if isinstance(call.state, Call) and (not arguments or name in _OBJECTS):
+        if _is_a_plain_object(call):
             return self._dict(call.state.entries, key, is_object=True)
         if name.startswith("pathlib.") and name.endswith("Path"):
             return "/".join(self._list(arguments, key)).replace("//", "/")
@@ -135,6 +143,9 @@ class _Converter:
         if name == "builtins.getattr" and arguments[0].text.startswith(_WITH_ENUMS):
             # Some releases of Python pickle a member by its name.
             return self.value(arguments[1], key).lower()
+        if name.startswith("torch._utils."):
+            raise _SkipError("it is a tensor; log its .item()")
+        name = first.text if name in _OBJECTS and isinstance(first, Name) else name
         raise _SkipError(f"it needs {name}, which is not called")
 
     def _array(self, call: Call, key: str) -> Any:
