@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import IO, TYPE_CHECKING
 
 from logbridge._command import Command, Paths, listed_paths
@@ -19,7 +19,6 @@ from logbridge._log import Log
 from logbridge._migration import Migration
 from logbridge._model import Run
 from logbridge._options import Options
-from logbridge._plugins import load_registry
 from logbridge._removal import Inventory
 from logbridge._report import Report, RunList, SourceReport
 from logbridge._source.place import check_password
@@ -194,11 +193,11 @@ def run_command(
         raise UsageError("run needs Linux or macOS; here, pipe the output to `import --follow -`")
     from logbridge._launching.launch import launch
 
-    registry = load_registry(options.plugins)
-    registry.check(options)
-    for text in _required(to):
-        check_password(text)
-        registry.sink(text.partition("=")[0])
+    # No destination is opened yet, and a full disk is no wrong usage.
+    with suppress(OSError), Command([], options) as checked:
+        for text in _required(to):
+            check_password(text)
+            checked.registry.sink(text.partition("=")[0])
     on_message = on_message or (lambda message: None)
     words = list(map(os.fspath, command))
     return launch(words, to, options, project, on_message, on_problem or on_message)

@@ -6,8 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from logbridge._delivery.attachment_changes import changed_files
 from logbridge._delivery.destination import Destination, all_locked
 from logbridge._delivery.gate import is_as_written
+from logbridge._delivery.launches import is_alive
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import Mark, as_superseded, held_mark
 from logbridge._delivery.run_index import first_name
@@ -66,7 +68,9 @@ class Inventory:
             found = found or [e for e in self._entries if fnmatchcase(e.listed.name, name)]
             chosen |= dict.fromkeys(found)
             if not found:
-                self.result.errors.append(f'logbridge made no run "{mask_text(name)}" there')
+                is_a_folder = any(e.listed.name.startswith(f"{name}/") for e in self._entries)
+                hint = f"; for those below it, give '{name}/*'" * is_a_folder
+                self.result.errors.append(mask_text(f'logbridge made no run "{name}" there{hint}'))
         self._entries = list(chosen)
 
     def remove(
@@ -128,14 +132,17 @@ def _remove(entry: _Entry, held: Held | None, force: bool, dry_run: bool) -> Non
     run, sink = entry.listed, entry.destination.sink
     try:
         if held is None or held.mark != entry.held.mark:
-            raise LogbridgeError("it has changed since it was listed; run this again")
+            raise LogbridgeError("it is being written to, or was since it was listed")
         if held.pending:
             raise LogbridgeError(held.pending)
         if not force and (obstacle := _obstacle(sink, held, entry.mark)):
             run.action, run.message = "refused", f"{obstacle}. --force removes it all the same"
             return
-        is_only_copy = entry.mark and LogLocation.parse(entry.mark.source).is_gone
-        warning = "its log is gone, so this may be the only copy" if is_only_copy else ""
+        mark = entry.mark
+        is_only_copy = mark and (mark.launch or LogLocation.parse(mark.source).is_gone)
+        warning = (
+            "no log of it is known to be left, so this may be the only copy" if is_only_copy else ""
+        )
         run.action, run.message = "removed", warning if dry_run else sink.remove_run(held)
     except Exception as error:
         run.action, run.message = "failed", entry.destination.cause(error)
@@ -146,6 +153,10 @@ def _obstacle(sink: Sink, held: Held, mark: Mark | None) -> str:
         return "its mark cannot be read, so there is no telling what others have added"
     added = [*sink.added_by_others(held), *sink.edited_by_others(held)]
     added += [f"{name}, with --into" for name in sink.added_metrics(held)]
+    if mark.attached and held.complete:
+        added += changed_files(sink.attachments(held))
+    if is_alive(mark):
+        return "its training is still running"
     if added:
         return mask_text(f"others have added to it ({listed(added, 5)})")
     if held.complete and can_read(sink) and not is_as_written(sink, held, mark, sink.read(held)):

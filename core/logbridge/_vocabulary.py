@@ -249,6 +249,9 @@ is_of_a_launch = _has(
     r"|^epoch$|(?:^|_)(?:dir|path|file|out|output|url|addr|port|host|hostname|nodes?|rank|gpus?"
     r"|devices?|cuda|workers|job|id|pid|run|name|time|timestamp|date|best|last|current|slurm)(?:_|$)"
 )
+is_of_a_resume = _has(
+    r"resum|restor|continue|checkpoint|ckpt|^load|^start|^init_from|rdzv|(?:^|_)(?:port|addr)$"
+)
 announces_settings = _has(
     r"(?:^|_)(?:namespace|arguments?|args|configs?|configuration|cfg|options|opts?|settings|flags"
     r"|h?params|(?:hyper_?)?parameters|hyperparams|hyp)(?:_|$)"

@@ -95,6 +95,9 @@ class Gate:
         ends = {name: series.steps.max() for name, series in stored.items() if len(series)}
         for name in ends.keys() & given.keys():
             known = points_at(given[name], given[name].steps <= ends[name])
+            if self._old.launch and not self.draft.has_clock:
+                # A copy of a launch's output lacks the times at which its lines arrived.
+                known = replace(known, times=np.full(len(known), np.nan))
             if not _has_with_times(stored[name], known):
                 return None
         own = all_series(self.draft.run)

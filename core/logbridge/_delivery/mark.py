@@ -32,7 +32,7 @@ _GROUP_LENGTH = 200
 _NO_PARENT = "none"
 _RARE = (
     "attached", "structure", "parent", "proof", "counts", "written", "zone", "plan", "live",
-    "supersedes", "launch",
+    "supersedes", "launch", "command", "stopped",
 )  # fmt: skip
 _MOST_SUPERSEDED = 25
 
@@ -73,6 +73,8 @@ class Mark:
     status: str = ""
     supersedes: str = ""
     launch: str = ""
+    command: str = ""
+    stopped: bool = False
 
     @classmethod
     def parse(cls, text: str) -> Mark:
@@ -170,7 +172,9 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         batch=draft.batch,
         status=draft.run.status,
         supersedes=draft.supersedes,
-        launch=draft.launch,
+        launch=draft.launch_id,
+        command=draft.launch.command if draft.launch else "",
+        stopped=bool(draft.launch and draft.launch.stopped),
     )
 
 

@@ -36,6 +36,8 @@ from logbridge._run_names import (
 from logbridge._runs.draft import Draft
 from logbridge._sink import Held, Sink
 
+_NAMESAKES = 32
+
 
 @dataclass(eq=False)
 class Match:
@@ -56,6 +58,8 @@ class Match:
         """The runs that the import of `held` also made, and that the files no longer give."""
         old, draft = held_mark(self.held), self.draft
         if not (old and self.relation.is_its_run and draft.position == 0):
+            return []
+        if old.launch != draft.launch_id:
             return []
         return [name for name in old.siblings if name not in draft.siblings]
 
@@ -135,11 +139,15 @@ class RunMatcher:
         old = held_mark(match.held)
         is_spelled = old and not (afresh or old.is_empty)
         live = old.live if old and is_spelled else self._live_names.choose(match.draft)
-        names = [*match.left_over, *match.superseded]
-        if match.left_over:
-            self.runs.find(match.left_over)
-        others = (self.runs.named(name) for name in names if name not in self.claimed)
-        hashes = [as_superseded(each.name, each.mark) for each in others if each]
+        self.runs.find(match.left_over)
+        # Another log may have taken such a name since.
+        others = [
+            r
+            for r in map(self.runs.named, match.left_over)
+            if r and old and r.mark.source == old.source
+        ]
+        others += filter(None, map(self.runs.named, match.superseded))
+        hashes = [as_superseded(r.name, r.mark) for r in others if r.name not in self.claimed]
         return replace(
             respelled(match.draft, live),
             batch=old.batch if old else self.context.batch,
@@ -155,13 +163,13 @@ class RunMatcher:
         self, comparer: Comparer, draft: Draft, own_runs: Mapping[str, str]
     ) -> RunPair | None:
         """The usual case, which needs no list of all runs: same name, same log, same code."""
-        imported = self.runs.named(own_runs.get(draft.run.name, draft.run.name))
         if draft.launch and draft.run.name not in own_runs:
-            imported = self._latest_namesake(draft.run.name)
+            return self._carried_on(comparer, draft)
+        imported = self.runs.named(own_runs.get(draft.run.name, draft.run.name))
         if not imported or imported.name in self.claimed:
             return None
         pair = comparer.pair(draft, imported)
-        if draft.run.name in own_runs or draft.launch:
+        if draft.run.name in own_runs:
             pair.is_followed = True
             return pair if pair.relation.is_its_run else None
         is_usual = (
@@ -173,11 +181,21 @@ class RunMatcher:
         is_settled = is_usual and (is_the_only_run or pair.has_only_grown)
         return pair if is_settled and pair.relation is Relation.CONTINUES else None
 
-    def _latest_namesake(self, name: str) -> ImportedRun | None:
+    def _carried_on(self, comparer: Comparer, draft: Draft) -> RunPair | None:
+        """For a launch under `run`: the run of its name that it resumes, the latest if in doubt."""
         self.runs.list_all()
-        names = [each for each in self.runs.names() if without_copy_number(each) == name]
-        self.runs.find(latest := sorted(names, key=copy_number)[-1:])
-        return self.runs.named(latest[0] if latest else name)
+        names = [each for each in self.runs.names() if without_copy_number(each) == draft.run.name]
+        self.runs.find(names := sorted(names, key=copy_number, reverse=True)[:_NAMESAKES])
+        free = filter(None, (self.runs.named(name) for name in names if name not in self.claimed))
+        pairs = [comparer.pair(draft, imported) for imported in free]
+        if own := [pair for pair in pairs if pair.imported.mark.launch == draft.launch_id]:
+            pairs = own[:1]
+        for pair in pairs:
+            pair.is_namesake = True
+        resumed = [pair for pair in pairs if pair.relation.is_its_run]
+        if len(resumed) > 1:
+            resumed.sort(key=lambda pair: pair.fit_of_launch, reverse=True)
+        return next(iter(resumed), None)
 
     def _paired(
         self, comparer: Comparer, drafts: list[Draft], overwrite: bool
@@ -335,6 +353,8 @@ class RunMatcher:
                     ]
 
     def _was_given_by(self, location: LogLocation, pair: RunPair) -> bool:
+        if pair.imported.mark.launch != pair.draft.launch_id:
+            return False
         if pair.imported.location != location:
             return pair.imported.location.run_path not in self.context.run_paths
         # Another training's log may have lain at that path.

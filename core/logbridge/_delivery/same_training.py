@@ -10,6 +10,7 @@ from enum import IntEnum
 from functools import cached_property
 
 from logbridge._delivery.command_context import CommandContext, locations_of
+from logbridge._delivery.launches import is_alive, leaves_a_gap
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import (
     altered_settings,
@@ -39,7 +40,7 @@ from logbridge._delivery.stored_points import (
 from logbridge._model import Run
 from logbridge._plan.relaunch import other_training_by
 from logbridge._run_names import are_namesakes
-from logbridge._runs.draft import Draft
+from logbridge._runs.draft import Draft, main_metric_name
 from logbridge._sink import Sink
 from logbridge._trainings.forks import Fork, fork_of
 
@@ -145,7 +146,9 @@ class RunPair:
         self._now = locations
         self._has_its_name = imported.name == draft.run.name
         self.is_followed = False
-        """`--follow` has written this run from this log, or `run` was given its name."""
+        """`--follow` or `run` has written this run from this log."""
+        self.is_namesake = False
+        """The log is that of a new launch under `run`, which has this run's name."""
 
     @cached_property
     def relation(self) -> Relation:
@@ -156,7 +159,7 @@ class RunPair:
             return Relation.UNRELATED
 
     def _relation(self) -> Relation:
-        if self.draft.launch != self._mark.launch:
+        if self.draft.launch_id != self._mark.launch:
             return self._across_launches()
         if self._old.id and self._now[0].id:
             if all(location.id != self._old.id for location in self._now):
@@ -264,14 +267,28 @@ class RunPair:
         """Under `run`, a launch is never the same log as another, though it may print the same."""
         draft, mark = self.draft, self._mark
         if not draft.launch:
-            is_its_output = self.continues and draft.row_count <= mark.rows
-            return Relation.BEHIND if is_its_output else Relation.UNRELATED
-        fork = self._fork if self.is_followed else None
+            if not self.continues:
+                return Relation.UNRELATED
+            if draft.row_count <= mark.rows or is_alive(mark):
+                return Relation.BEHIND
+            # Its output can complete a run whose import broke off.
+            return Relation.CONTINUES if mark.status == "running" else Relation.UNRELATED
+        if self.is_followed and not mark.launch and self.continues:
+            # On another machine, such an import could not tell that this launch still lives.
+            return Relation.CONTINUES
+        fork = self._fork if self.is_namesake else None
         if fork and is_later_launch(draft, mark, self._given, self._stored):
             return (
                 Relation.DIVERGED if fork.step is None or self._was_resumed else Relation.UNRELATED
             )
         return Relation.UNRELATED
+
+    @property
+    def fit_of_launch(self) -> tuple[bool, bool]:
+        """Higher for the likelier of several runs that a launch could carry on."""
+        main, launch = main_metric_name(self._given), self.draft.launch
+        has_gap = leaves_a_gap(self._given.metrics[main], self._stored.metrics[main])
+        return bool(launch and launch.command == self._mark.command), not has_gap
 
     def _by_id(self) -> Relation:
         """For a tracker's run that has the same id as the imported one."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from logbridge import _vocabulary as words
 from logbridge._delivery.kept_zone import is_shift_of_zone
+from logbridge._delivery.launches import may_carry_on
 from logbridge._delivery.mark import Mark, altered_settings
 from logbridge._model import Mask, Run, Series, all_series, points_at
 from logbridge._plan.relaunch import counts_from_zero, loss_starts_afresh, other_training_by
@@ -110,19 +111,21 @@ def resumed_at(draft: Draft, mark: Mark, given: Run, stored: Run) -> int | None:
 def is_later_launch(draft: Draft, mark: Mark, given: Run, stored: Run) -> bool:
     """Whether the log says that it resumed, begins midway, and fits the stored run."""
     main = main_metric_name(given)
-    is_relaunch = draft.launch not in ("", mark.launch)
+    is_relaunch = draft.launch_id not in ("", mark.launch)
     if not (draft.says_it_resumed or is_relaunch) or main not in stored.metrics:
         return False
     ours, theirs = given.metrics[main], stored.metrics[main]
     at = int(np.searchsorted(theirs.steps, ours.steps[0]))
-    # A requeue repeats its command, or follows a launch that was cut off, or cuts nothing.
-    is_requeued = mark.source == draft.run.source or mark.status != "finished" or at == len(theirs)
+    if is_relaunch:
+        cuts = at < len(theirs) and not is_in(points_at(theirs, slice(at, None)), ours).all()
+        fits = at > 0 and may_carry_on(draft, mark, cuts=cuts)
+    else:
+        changed = altered_settings(draft, mark)
+        fits = at > 1 and not other_training_by(changed, says_it_resumed=True)
     may_be_at_its_start = counts_from_zero(ours.steps) or (len(ours) == 1 and 2 * at < len(theirs))
     return (
-        at > 1
-        and (draft.says_it_resumed or is_requeued)
+        fits
         and not may_be_at_its_start
-        and not other_training_by(altered_settings(draft, mark), says_it_resumed=True)
         and not (words.is_loss(main) and loss_starts_afresh(theirs.values, at, ours.values))
     )
 

@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import signal
 import threading
+import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import numpy as np
 
+from logbridge import _vocabulary as words
 from logbridge._command import Command
 from logbridge._errors import describe
 from logbridge._following.follow import Follower
 from logbridge._following.pipe import Arrivals
-from logbridge._launching.importer import Order
+from logbridge._launching.importer import Ending, Order
 from logbridge._launching.relay import ARRIVAL, FULL_FILE, OUTPUT_FILE, TIMES_FILE
 from logbridge._launching.training import PASSED_ON
-from logbridge._model import Floats, Ints, Status, all_series
+from logbridge._model import Floats, Ints, all_series
 from logbridge._parsing.printed.commands import command_settings
+from logbridge._records.hashes import text_hash
 from logbridge._records.settings import flat_settings
 from logbridge._report import Report, SourceReport
-from logbridge._runs.draft import Draft, shifted
+from logbridge._runs.draft import Draft, Launch, shifted
 from logbridge._secrets import mask
 from logbridge._source.place import Place
 
@@ -35,24 +40,27 @@ class Capture:
 
     def __init__(self, order: Order, main: Connection) -> None:
         self._folder, self._main = Path(order.folder), main
-        self._source = shlex.join(mask("command", list(order.command)))
+        self._source = shlex.join(command := mask("command", list(order.command)))
+        self._launch = Launch(order.folder, _hash_of(command), bool(order.options.name), False)
         self._settings = flat_settings(command_settings(f"command: {self._source}"))
         self._arrivals, self._records = Arrivals(), 0
-        self._status: Status | None = None
-        self._has_ended = False
-        output, name = str(self._folder / OUTPUT_FILE), name_of(order)
-        self.paths: list[str | Place] = [Place(output, name, label=name, arrivals=self._arrived)]
+        self._ending: Ending | None = None
+        # With `--carry log`, each launch's output is a file of its own.
+        output, label = (
+            self._folder / OUTPUT_FILE,
+            time.strftime("%Y%m%d-%H%M%S.log", time.gmtime()),
+        )
+        self.paths = [Place(str(output), order.name, label=label, arrivals=self._arrived)]
 
     @property
     def have_ended(self) -> bool:
-        if not self._has_ended and self._main.poll():
-            self._has_ended = True
+        if not self._ending and self._main.poll():
             try:
-                self._status = self._main.recv()
+                self._ending = self._main.recv()
             except (EOFError, OSError):
                 # Only SIGKILL ends the main process before the training.
-                self._status = "killed"
-        return self._has_ended
+                self._ending = Ending("killed", was_signalled=True)
+        return bool(self._ending)
 
     @property
     def are_written_to(self) -> bool:
@@ -64,6 +72,8 @@ class Capture:
         return "the disk is full, so the rest of the output is not imported" if is_full else ""
 
     def complete(self, drafts: list[Draft]) -> None:
+        status, was_signalled = self._ending or Ending("running", was_signalled=False)
+        launch = replace(self._launch, stopped=was_signalled)
         for draft in drafts:
             if draft.anchor is not None and (times := self._origin(draft)):
                 draft.run, draft.anchor, draft._digest = shifted(draft.run, times), None, None
@@ -73,10 +83,9 @@ class Capture:
             config = {**self._settings, **draft.run.config}
             draft.run = replace(draft.run, source=self._source, config=config)
             draft.fingerprints = [replace(f, source=self._source) for f in draft.fingerprints]
-            draft.launch, draft.stamp, draft.report.config = self._folder.name, "", config
+            draft.launch, draft.stamp, draft.report.config = launch, "", config
         for draft in drafts[-1:]:
-            draft.report.status = self._status or "running"
-            draft.run = replace(draft.run, status=draft.report.status)
+            draft.run, draft.report.status = replace(draft.run, status=status), status
 
     def _origin(self, draft: Draft) -> float:
         """A log's own stopwatch is set by the arrival of its first point."""
@@ -96,12 +105,18 @@ class Capture:
         return self._arrivals.of(lines)
 
 
-def name_of(order: Order) -> str:
-    """That of the script or module, rather than of what starts it."""
-    words = list(order.command)
-    scripts = [PurePath(word).stem for word in words if word.endswith((".py", ".sh", ".R", ".jl"))]
-    modules = words[words.index("-m") + 1 :][:1] if "-m" in words else []
-    return order.options.name or [*scripts, *modules, PurePath(words[0]).stem][0] or "run"
+def _hash_of(command: Sequence[str]) -> str:
+    """Less the flags that a resume may change, and their values."""
+    kept, is_value = [], False
+    for word in command:
+        flag = re.fullmatch(r"--([\w.-]+)|[-+]{0,2}([\w.-]+)=.*", word, re.DOTALL)
+        if flag and (words.is_of_a_resume(key := flag[1] or flag[2]) or words.is_length(key)):
+            is_value = bool(flag[1])
+            continue
+        if flag or not is_value or word.endswith(".py"):
+            kept.append(word)
+        is_value = False
+    return f"{text_hash(shlex.join(kept)):08x}"
 
 
 def main(handle: int) -> None:
@@ -119,15 +134,19 @@ def main(handle: int) -> None:
 
     capture = Capture(order, connection)
     try:
-        options = replace(order.options, name=name_of(order))
+        options = replace(order.options, name=order.name)
         with Command([], options, order.to, order.project) as command:
             tell, alert = (lambda text: send("news", text)), (lambda text: send("problem", text))
             follower = Follower(command, capture, tell, alert, complete=capture.complete)
             report = follower.run(threading.Event(), by_signal=False)
     except Exception as error:
         send("problem", f"{describe(error)}. The training goes on")
-        send("report", Report(sources=[SourceReport(path=name_of(order), error=describe(error))]))
+        send("report", Report(sources=[SourceReport(path=order.name, error=describe(error))]))
         return
-    if not {"failed", "refused"} & {each.action for run in report.runs for each in run.outcomes}:
+    if not os.path.getsize(capture.paths[0].path):
+        report.sources = [
+            SourceReport(path=order.name, error=capture.failure or "it printed nothing")
+        ]
+    if report.ok or capture.failure or not os.path.getsize(capture.paths[0].path):
         shutil.rmtree(order.folder, ignore_errors=True)
     send("report", report)

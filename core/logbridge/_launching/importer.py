@@ -6,6 +6,7 @@ tracker nor a bug of ours can stall or end the training.
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import shutil
@@ -17,7 +18,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from logbridge._errors import describe
 from logbridge._launching.relay import FULL_FILE, OUTPUT_FILE, TIMES_FILE
@@ -33,7 +35,7 @@ _PROGRAM = (
 
 @dataclass(frozen=True)
 class Order:
-    """What the importing process is told first. Last, it is told the training's status."""
+    """What the importing process is told first. Last, it is told the `Ending`."""
 
     command: Sequence[str]
     to: Sequence[str]
@@ -41,18 +43,36 @@ class Order:
     project: str | None
     folder: str
 
+    @property
+    def name(self) -> str:
+        """By default that of the script or module, rather than of what starts it."""
+        words, endings = list(self.command), (".py", ".sh", ".R", ".jl")
+        scripts = [PurePath(word).stem for word in words if word.endswith(endings)]
+        modules = words[words.index("-m") + 1 :][:1] if "-m" in words else []
+        return self.options.name or [*scripts, *modules, PurePath(words[0]).stem][0] or "run"
+
+
+class Ending(NamedTuple):
+    status: Status
+    was_signalled: bool
+
 
 class Importer:
     def __init__(self, tell: Callable[[str], None], alert: Callable[[str], None]) -> None:
-        self._tell, self._alert = tell, alert
+        self._tell, self.alert = tell, alert
         self._connection: Connection | None = None
         self.report: Report | None = None
+        self.locks: list[int] = []
+        """Open while the training runs, so that no other launch takes its run for cut off."""
         self.folder = ""
         """Empty if there is no room for one."""
         try:
             self.folder = tempfile.mkdtemp(prefix="logbridge-")
             for name in (OUTPUT_FILE, TIMES_FILE, f".{FULL_FILE}"):
                 Path(self.folder, name).touch()
+            self.locks.append(os.open(self.folder, os.O_RDONLY))
+            with suppress(OSError):
+                fcntl.flock(self.locks[0], fcntl.LOCK_EX)
         except OSError as error:
             self.discard()
             alert(f"the output cannot be kept ({describe(error)}), so nothing is imported")
@@ -76,7 +96,7 @@ class Importer:
             self._connection = Connection(ours.detach())
             self._connection.send(order)
         except OSError as error:
-            self._alert(f"the import cannot be started: {describe(error)}")
+            self.alert(f"the import cannot be started: {describe(error)}")
         finally:
             ours.close()
             theirs.close()
@@ -94,15 +114,19 @@ class Importer:
                     self.report = said
                 else:
                     with suppress(OSError):
-                        (self._alert if kind == "problem" else self._tell)(said)
+                        (self.alert if kind == "problem" else self._tell)(said)
         except (EOFError, OSError):
             self.leave()
             self._process.wait()
 
-    def say_status(self, status: Status) -> None:
+    def unlock(self) -> None:
+        while self.locks:
+            os.close(self.locks.pop())
+
+    def say_ending(self, ending: Ending) -> None:
         with suppress(OSError):
             for connection in self.connections():
-                connection.send(status)
+                connection.send(ending)
 
     def leave(self) -> None:
         for connection in self.connections():
@@ -110,5 +134,6 @@ class Importer:
         self._connection = None
 
     def discard(self) -> None:
+        self.unlock()
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder = ""

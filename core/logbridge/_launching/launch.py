@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 import select
+import shlex
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from logbridge._errors import describe
-from logbridge._launching.importer import Importer, Order
+from logbridge._launching.importer import Ending, Importer, Order
 from logbridge._launching.relay import OUTPUT_FILE
 from logbridge._launching.training import Signals, Training
-from logbridge._model import Status
 from logbridge._options import Options
 from logbridge._report import Report
+from logbridge._secrets import mask_text
 
 # A job that has ended should give up its GPUs, though a tracker hangs.
 _LONGEST_WAIT = 60
@@ -44,21 +45,23 @@ def launch(
         with signals.blocked():
             importer.start(order)
         training.start_relay()
-        code, status = training.wait()
+        code, ending = training.wait()
         if not (importer.connections() or importer.report):
             # It was killed, perhaps for want of memory, which the training has now freed.
             with signals.blocked():
                 importer.start(order)
-        if not _has_ended(importer, status, signals):
+        if not _has_ended(importer, ending, signals):
             importer.leave()
             alert("the import has not ended, and goes on in the background")
     if importer.folder and os.path.exists(output := os.path.join(importer.folder, OUTPUT_FILE)):
-        alert(f"not all has arrived, so the output is kept in {output}")
+        words = [word for each in to for word in ("--to", mask_text(each))]
+        words += [*(["--project", project] if project else []), "--name", order.name, output]
+        alert(f"the output is kept, to try again: logbridge import {shlex.join(words)}")
     return code, importer.report
 
 
-def _has_ended(importer: Importer, status: Status, signals: Signals) -> bool:
-    importer.say_status(status)
+def _has_ended(importer: Importer, ending: Ending, signals: Signals) -> bool:
+    importer.say_ending(ending)
     began = time.monotonic()
     while importer.connections():
         if (waited := time.monotonic() - began) > _LONGEST_WAIT:

@@ -24,7 +24,7 @@ ARRIVAL = struct.Struct("qd")
 OUTPUT_FILE, TIMES_FILE, FULL_FILE = "output.log", "times", "full"
 
 # On the socket to the main process, a byte below these is a signal's number.
-DRAIN, DRAINED, CLOSED = 200, 201, 210
+DRAIN, DRAINED, LOST, CLOSED = 200, 201, 202, 210
 
 _PIPE_BYTES = 2**20
 # Waking a reader costs a writer more than the write does, so busy output is taken in batches.
@@ -42,6 +42,7 @@ class Channel:
     is_terminal: bool
     last_used: float = 0.0
     unfinished: bytes = b""
+    has_failed: bool = False
 
     @classmethod
     def to(cls, target: int) -> Channel:
@@ -164,7 +165,9 @@ class Relay:
         except BrokenPipeError:
             data = b""  # As after `| head`, which the training must notice.
         except OSError:
-            pass
+            if not channel.has_failed:
+                self._tell(LOST)
+            channel.has_failed = True
         if not data:
             self._channels.remove(channel)
             os.close(channel.reading)

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from logbridge._launching.importer import Importer
-from logbridge._launching.relay import CLOSED, DRAIN, DRAINED, Channel, Relay
+from logbridge._launching.importer import Ending, Importer
+from logbridge._launching.relay import CLOSED, DRAIN, DRAINED, LOST, Channel, Relay
 from logbridge._model import Status
 
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -91,9 +91,9 @@ class Training:
         self._due: dict[int, float] = {}
         """The signals to pass on, and when."""
         self._witnessed: dict[int, float] = {}
-        self._was_told_to_end = self._is_drained = False
+        self._was_told_to_end = self._was_signalled = self._is_drained = False
 
-    def wait(self) -> tuple[int, Status]:
+    def wait(self) -> tuple[int, Ending]:
         """Its return code and status, once its output has all been passed on."""
         while self._process.poll() is None:
             self._take_turn()
@@ -103,7 +103,8 @@ class Training:
             self._take_turn()
         self._relay.close()
         self._close_channels()
-        return self._process.returncode, self._status()
+        self._importer.unlock()
+        return self._process.returncode, Ending(self._status(), self._was_signalled)
 
     def _status(self) -> Status:
         if not (code := self._process.returncode):
@@ -118,6 +119,7 @@ class Training:
         ready = select.select(watched, [], [], _WITNESS_SECONDS / 4 if self._due else None)[0]
         now = time.monotonic()
         for number in self._signals.take():
+            self._was_signalled = True
             self._was_told_to_end |= number in _ENDING
             self._due.setdefault(number, now + _WITNESS_SECONDS)
         if self._relay in ready:
@@ -145,6 +147,9 @@ class Training:
             for channel in [each for each in self._channels if byte == CLOSED + each.target]:
                 self._channels.remove(channel)
                 os.close(channel.reading)
+        if LOST in said:
+            with suppress(OSError):
+                self._importer.alert("some of the output cannot be written, and is lost")
         if not said:
             self._relay.close()
             self.start_relay()
@@ -163,7 +168,7 @@ class Training:
                     self._relay.close()
                     relay = Relay(self._channels, its_end, self._importer.folder)
                     held = [each.fileno() for each in self._importer.connections()]
-                    relay.run(self._signals.handled, held)
+                    relay.run(self._signals.handled, held + self._importer.locks)
             finally:
                 if not child:
                     os._exit(0)

@@ -55,6 +55,20 @@ class Epochs:
         return None if (self.values % 1).any() else self.steps[is_last]
 
 
+@dataclass(frozen=True)
+class Launch:
+    """Under `run`: the process that wrote a log."""
+
+    id: str
+    """The path of its temporary folder."""
+    command: str
+    """A hash of it, less what a resume may change."""
+    is_named: bool
+    """The user gave `--name`, and so has said which training it is."""
+    stopped: bool
+    """It got a signal, so even with an exit status of 0 it may have more to do."""
+
+
 @dataclass(eq=False)
 class Draft:
     run: Run
@@ -140,8 +154,7 @@ class Draft:
     """Once it is respelled for a destination: how, as the mark keeps it."""
     live_names: dict[str, str] = field(default_factory=dict)
     """The names that this has changed."""
-    launch: str = ""
-    """Under `run`: an id of the process that wrote the log."""
+    launch: Launch | None = None
     batch: str = ""
     """The command that made its run at that destination."""
     supersedes: str = ""
@@ -152,6 +165,10 @@ class Draft:
     def places(self) -> list[Place]:
         """The files of all its logs."""
         return [file.place for each in self.fingerprints for file in each.files]
+
+    @property
+    def launch_id(self) -> str:
+        return self.launch.id if self.launch else ""
 
     @property
     def is_last_of_several(self) -> bool:

@@ -2,6 +2,8 @@
 
 import os
 import pty
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -192,6 +194,77 @@ def test_launch_with_another_learning_rate_does_not_carry_on():
     assert steps() == list(range(1, 26)) and steps("train~2") == list(range(21, 41))
 
 
+PRINTING = """
+import os, sys
+first, last, status = map(int, os.environ["SPAN"].split())
+for step in range(first, last + 1):
+    print(f"step {step} loss {(300 + first) / 100 / step:.5f}")
+sys.exit(status)
+"""
+
+
+def launches(*each, flags=()):
+    """Each is its first step, last step and exit status, and then its arguments."""
+    write("train.py", PRINTING)
+    for words in map(str.split, each):
+        run(*COMMAND[:2], *words[3:], flags=flags, env={"SPAN": " ".join(words[:3])})
+    return {name: (steps(name)[0], steps(name)[-1], len(steps(name))) for name in statuses()}
+
+
+@pytest.mark.parametrize(
+    ("each", "spans"),
+    [
+        (["1 30 1 --model a", "11 15 0 --model b"], [(1, 30), (11, 15)]),
+        (["1 30 0", "11 13 1"], [(1, 30), (11, 13)]),
+        (["1 20 1", "16 30 0 --lr 5"], [(1, 20), (16, 30)]),
+        (["1 20 1 a.yaml", "1 30 1 b.yaml", "11 25 0 a.yaml"], [(1, 25), (1, 30)]),
+        (["1 20 1", "1 3 1", "16 30 0"], [(1, 30), (1, 3)]),
+        (["1 1 1", "2 10 0"], [(1, 10)]),
+        (["1 20 0 --epochs 2", "21 30 0 --ckpt last.pt --epochs=3"], [(1, 30)]),
+    ],
+)
+def test_which_run_a_launch_carries_on(each, spans):
+    expected = [(first, last, last - first + 1) for first, last in spans]
+    assert list(launches(*each).values()) == expected
+
+
+def test_name_joins_launches_whose_commands_differ_and_each_keeps_its_output():
+    flags = ["--name", "train", "--carry", "log"]
+    assert launches("1 20 1 first", "16 30 0 second", flags=flags) == {"train": (1, 30, 30)}
+    assert len(os.listdir("tb_logs/train/_files/log")) == 2
+
+
+def test_launch_leaves_the_run_of_one_that_is_still_training(start):
+    process = start()
+    wait_for(lambda: len(steps()) == 25)
+    assert run().returncode == 0
+    assert not logbridge.remove_runs("tensorboard", "train").ok
+    write("go", "")
+    assert process.wait(60) == 0
+    assert steps() == list(range(1, 41)) and steps("train~2") == list(range(21, 41))
+    assert not any(each.superseded for each in logbridge.list_runs("tensorboard").runs)
+
+
+def test_output_that_a_wrong_flag_kept_from_arriving_can_be_imported():
+    done = run(flags=["--step-key", "iter"])
+    (command,) = re.findall(r"try again: logbridge (.*)", done.stderr)
+    assert done.returncode == cli(*shlex.split(command)).returncode == 0 and len(steps()) == 40
+
+
+def test_output_completes_the_run_of_a_job_that_died_with_its_node(start):
+    process = start()
+    wait_for(lambda: len(steps()) == 25)
+    importer_first = sorted(helpers_of(process), key=lambda each: -each.nice())
+    for each in importer_first:
+        each.suspend()
+    os.killpg(process.pid, signal.SIGKILL)
+    importer_first[0].kill()
+    process.wait()
+    write("train.out", "".join(f"step {n} loss {3 / n:.5f}\n" for n in range(1, 31)))
+    assert logbridge.import_logs("train.out", "tensorboard").counts == {"appended": 1}
+    assert steps() == list(range(1, 31))
+
+
 def test_importing_its_output_later_adds_no_second_run():
     write("train.out", run().stdout)
     assert logbridge.import_logs("train.out", "tensorboard").counts == {"unchanged": 1}
@@ -252,4 +325,5 @@ def test_process_that_it_leaves_behind_is_not_waited_for_and_can_write_on():
 
 def test_wrong_usage_starts_nothing_and_a_missing_program_is_127():
     assert run(to="tensorbord").returncode == 2 and not Path("pid").exists()
+    assert run(flags=["--config", "missing.yaml"]).returncode == 2 and not Path("pid").exists()
     assert run("./no-such-program").returncode == 127
