@@ -14,6 +14,7 @@ from logbridge._delivery.command_context import CommandContext
 from logbridge._delivery.live_names import LiveNames
 from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import (
+    Mark,
     as_in_mark,
     as_superseded,
     has_points,
@@ -139,20 +140,20 @@ class RunMatcher:
         old = held_mark(match.held)
         is_spelled = old and not (afresh or old.is_empty)
         live = old.live if old and is_spelled else self._live_names.choose(match.draft)
-        self.runs.find(match.left_over)
-        # Another log may have taken such a name since.
-        others = [
-            r
-            for r in map(self.runs.named, match.left_over)
-            if r and old and r.mark.source == old.source
-        ]
-        others += filter(None, map(self.runs.named, match.superseded))
-        hashes = [as_superseded(r.name, r.mark) for r in others if r.name not in self.claimed]
+        hashes = [as_superseded(each.name, each.mark) for each in self._superseded_by(match, old)]
         return replace(
             respelled(match.draft, live),
             batch=old.batch if old else self.context.batch,
             supersedes=with_superseded(old if match.relation.is_its_run else None, hashes),
         )
+
+    def _superseded_by(self, match: Match, old: Mark | None) -> list[ImportedRun]:
+        self.runs.find(match.left_over)
+        left_over = filter(None, map(self.runs.named, match.left_over))
+        # Another log may have taken such a name since.
+        runs = [each for each in left_over if old and each.mark.source == old.source]
+        runs += filter(None, map(self.runs.named, match.superseded))
+        return [each for each in runs if each.name not in self.claimed]
 
     def made_from(self, path: str) -> list[str]:
         """The runs, among those looked up so far, of a file that gives none now."""

@@ -127,8 +127,8 @@ def _with_figures_as_points(run: Run, stored: Run) -> Run | None:
 def _settings_notes(outcome: Outcome, unmasked: list[str]) -> Iterator[str]:
     if any(each.field == "config" and not each.missing for each in outcome.differences):
         yield "an import leaves a stored setting as it is; --replace takes the log's"
-    if any(each.field == "config" and each.missing for each in outcome.differences):
-        yield "an import adds the settings that are not stored"
+    elif any(each.field == "config" for each in outcome.differences):
+        yield "import again to add the settings that are not stored"
     if unmasked:
         yield f"credentials are stored unmasked ({', '.join(unmasked[:8])}); --replace masks them"
 

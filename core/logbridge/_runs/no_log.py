@@ -92,9 +92,9 @@ def lists_settings(draft: Draft) -> bool:
 
 
 def _is_scheduled(name: str) -> bool:
-    """The `lr` of `lr_loss` is a model."""
+    """The `lr` of `lr_loss` is a model, and Lightning's `loss_step` counts nothing."""
     is_a_rate = words.is_learning_rate(name) and not words.ends_in_a_result(name)
-    return is_a_rate or words.counts_something(name)
+    return is_a_rate or (words.counts_something(name) and not words.is_result(name))
 
 
 def _is_a_grid(drafts: Sequence[Draft]) -> bool:

@@ -634,3 +634,9 @@ def test_capture_whose_numbers_have_no_names_is_passed_over_by_name():
     batches = (f"  0 {n} 50, {v:.5f} [{v / 3:.5f}/{v * 9:.5f}]\n" for n, v in enumerate(OTHER))
     write("p/other.log", "batch_size=8, epochs=3\nEpoch 1 train loss:\n" + "".join(batches))
     assert [each.path for each in logbridge.inspect("p").passed_over_files] == ["p/other.log"]
+
+
+def test_results_that_end_like_counters_are_no_schedule():
+    rows = [{"step": n, "train_loss_step": 1 / n, "val_acc_epoch": n / 20} for n in range(1, 13)]
+    write("project/metrics.jsonl", rows)
+    assert [run.name for run in logbridge.read("project")] == ["project"]
