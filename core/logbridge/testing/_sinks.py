@@ -89,12 +89,13 @@ def _check_listing(trial: Trial, names: list[str]) -> None:
 
 def _check_removal(trial: Trial) -> None:
     kept, rows = list(trial.created), _rows(range(4), scale=5.0)
-    trial.expect(rows, "removed", "created")
-    result = remove_runs(trial.to, "removed", trial.options, project=trial.project)
-    if not result.ok:
-        raise AssertionError(f"remove: {result.to_dict()}")
-    _check_listing(trial, kept)
-    trial.expect(rows, "removed", "created")
+    # Twice, since the name must be free again.
+    for _ in range(2):
+        trial.expect(rows, "removed", "created")
+        result = remove_runs(trial.to, "removed", trial.options, project=trial.project)
+        if not result.ok:
+            raise AssertionError(f"remove: {result.to_dict()}")
+        _check_listing(trial, kept)
 
 
 def _check_first_import(trial: Trial) -> None:
