@@ -307,3 +307,15 @@ def test_mlflow_page_has_a_source_a_user_and_a_duration_and_no_json(tracker_name
     shown = {key for key in run.data.tags if not key.startswith("mlflow.")}
     assert shown - {"group"} == {"logbridge.id", "logbridge.complete"}
     assert database.verifies(log)
+
+
+def test_lightnings_validation_batches_keep_their_own_steps(board):
+    logged = []
+    for first in (0, 10, 20):
+        logged += [
+            {"epoch": first // 10, "step": first + n, "loss_step": 1 / (first + n)}
+            for n in (2, 5, 8)
+        ]
+        logged += [{"step": first + n, "val_loss_step": 2 / (first + n + 1)} for n in range(10)]
+    board.imports(write("run/metrics.csv", as_csv(logged)), names="live")
+    assert board.steps("run")["val_loss_step"] == list(range(30))

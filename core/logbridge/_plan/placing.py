@@ -185,6 +185,10 @@ def _is_the_loops(counter: Counter, fits: Mask, stream: Stream, line: Timeline) 
     is_namesake |= counter.kind == theirs.kind == "epoch" and counter.moves
     if not is_namesake or not stream.evaluates or theirs.kind == "epoch":
         return is_namesake
+    # Lightning numbers validation batches on from one epoch to the next, and charts them so.
+    counts_on = len(gaps) > is_first.sum() > 1 and bool((np.diff(counts) > 0).all())
+    if counts_on and counter.source is theirs.source and not plan.joins:
+        return True
     if plan.joins or is_first.sum() < 2:
         return not (plan.joins or (len(gaps) > 1 and counter.totals is not None))
     # A checkpoint that was evaluated late names a step that training has had, or one near it.
