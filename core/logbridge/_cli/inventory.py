@@ -9,29 +9,31 @@ import typer
 
 from logbridge import ListedRun, RunList
 from logbridge._cli import summary, terminal
-from logbridge._cli.wording import plural
+from logbridge._cli.wording import link, plural
 
 
-def print_list(found: RunList) -> None:
+def _print_runs(runs: list[ListedRun]) -> None:
     """Batch by batch, the last one last."""
     heading = None
-    width = min(max((len(run.name) for run in found.runs), default=0), 60)
-    for run in found.runs:
+    width = min(max((len(run.name) for run in runs), default=0), 60)
+    for run in runs:
         if heading != (run.sink, run.batch):
             heading = run.sink, run.batch
             terminal.say(label=f"{run.sink}, {f'batch {run.batch}' if run.batch else 'no batch'}")
         status = "superseded" if run.superseded else run.status or ""
-        cells = f"{run.name:{width}}", f"{status:10}", run.source or "", _link(run)
+        where = link(run.url, run.id, run.name)
+        cells = f"{run.name:{width}}", f"{status:10}", run.source or "", where
         terminal.say(f"  {'  '.join(cells)}".rstrip())
         if run.message and run.action == "removed":
             terminal.say(f"    {run.message}")
 
 
 def confirm(found: RunList) -> bool:
-    print_list(RunList(runs=_removed(found)))
+    removed = _removed(found)
+    _print_runs(removed)
     sys.stdout.flush()
     try:
-        return typer.confirm(f"Remove {plural(len(_removed(found)), 'run')}?", err=True)
+        return typer.confirm(f"Remove {plural(len(removed), 'run')}?", err=True)
     except typer.Abort:
         terminal.fail("there was no answer; --yes removes them without asking")
         raise typer.Exit(1) from None
@@ -39,7 +41,7 @@ def confirm(found: RunList) -> bool:
 
 def conclude_list(found: RunList, *, as_json: bool) -> NoReturn:
     if not as_json:
-        print_list(found)
+        _print_runs(found.runs)
         if found.ok and not found.runs:
             places = ", ".join(each.destination for each in found.destinations)
             terminal.say(f"logbridge made no run in {places}; another --project may have some.")
@@ -49,9 +51,7 @@ def conclude_list(found: RunList, *, as_json: bool) -> NoReturn:
 def conclude_removal(found: RunList, *, as_json: bool, asked: bool) -> NoReturn:
     removed = _removed(found)
     if not as_json:
-        print_list(
-            RunList(runs=[r for r in removed if not asked or (r.message and not found.dry_run)])
-        )
+        _print_runs([r for r in removed if not asked or (r.message and not found.dry_run)])
         if removed and not found.dry_run:
             terminal.say(f"Removed {plural(len(removed), 'run')}.")
         elif removed and not asked:
@@ -79,7 +79,3 @@ def _exit(found: RunList, as_json: bool) -> NoReturn:
 
 def _removed(found: RunList) -> list[ListedRun]:
     return [run for run in found.runs if run.action == "removed"]
-
-
-def _link(run: ListedRun) -> str:
-    return run.url or ("" if run.id.endswith(run.name) else run.id)

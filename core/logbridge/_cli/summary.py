@@ -15,7 +15,7 @@ from logbridge._cli.ledger import print_ledger
 from logbridge._cli.repeated_messages import Hints
 from logbridge._cli.run_list import main_curve
 from logbridge._cli.terminal import fail, say, warn
-from logbridge._cli.wording import listed, plural
+from logbridge._cli.wording import link, listed, plural
 
 _LISTED = 8
 _VALUE_LENGTH = 80
@@ -188,8 +188,8 @@ def print_outcome(outcome: Outcome, run: str, dry_run: bool, hints: Hints) -> No
         label=f"  {action}",
         colour="green" if good else "red",
     )
-    if link := _link(outcome, run):
-        say(f"    {link}")
+    if where := link(outcome.url, outcome.id, run, before_id="id "):
+        say(f"    {where}")
     if outcome.action == "differs":
         for each in outcome.comparisons:
             if each.first_difference:
@@ -198,13 +198,6 @@ def print_outcome(outcome: Outcome, run: str, dry_run: bool, hints: Hints) -> No
     _print_differences(outcome.differences)
     for note in outcome.notes:
         say(f"    {hints.once(note)}")
-
-
-def _link(outcome: Outcome, run: str) -> str:
-    """An id that is the run's name says nothing new."""
-    return outcome.url or (
-        f"id {outcome.id}" if outcome.id and not outcome.id.endswith(run) else ""
-    )
 
 
 def _print_differences(differences: list[Difference]) -> None:

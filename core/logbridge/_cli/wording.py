@@ -1,9 +1,14 @@
-"""Counts and lists as the reports word them."""
+"""Counts, lists and links as the reports word them."""
 
 
 def listed(names: list[str], most: int) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def link(url: str | None, run_id: str | None, name: str, *, before_id: str = "") -> str:
+    """An id that is the run's name says nothing new."""
+    return url or (before_id + run_id if run_id and not run_id.endswith(name) else "")
 
 
 def plural(count: int, noun: str) -> str:

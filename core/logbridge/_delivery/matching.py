@@ -148,8 +148,9 @@ class RunMatcher:
         )
 
     def _superseded_by(self, match: Match, old: Mark | None) -> list[ImportedRun]:
-        self.runs.find(match.left_over)
-        left_over = filter(None, map(self.runs.named, match.left_over))
+        names = match.left_over
+        self.runs.find(names)
+        left_over = filter(None, map(self.runs.named, names))
         # Another log may have taken such a name since.
         runs = [each for each in left_over if old and each.mark.source == old.source]
         runs += filter(None, map(self.runs.named, match.superseded))

@@ -14,10 +14,11 @@ from typing import IO
 from logbridge._errors import LogbridgeError, NotALogError
 from logbridge._files.archives import archive_kind, open_archive
 from logbridge._files.detect import detect, unrecognised
-from logbridge._files.near_misses import CHECKPOINT, LFS_POINTER, is_checkpoint, is_lfs_pointer
+from logbridge._files.near_misses import CHECKPOINT, is_checkpoint
 from logbridge._files.walk import FoundLog, Walker
 from logbridge._options import options_for
 from logbridge._secrets import mask_text
+from logbridge._source.lfs import LFS_POINTER, is_lfs_pointer
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place, file_system, scheme_of
 from logbridge._source.source import Source, file_of

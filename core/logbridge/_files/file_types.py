@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from logbridge._parsing.pickles.files import PICKLE_SUFFIXES
 from logbridge._run_names import stem
 from logbridge._source.place import Place
 from logbridge._vocabulary import is_loss, names_a_log
@@ -21,7 +22,6 @@ _SUFFIXES = {
 }
 _KIND_OF_SUFFIX = {suffix: kind for kind, text in _SUFFIXES.items() for suffix in text.split()}
 _DEBUG_LOG = r"(?:^|/)wandb/(?:[^/]+/)?(?:logs/)?debug[^/]*\.log$"
-_PICKLES = (".pkl", ".pickle")
 _SMALL_NPZ = 2**19
 _MOST_METRICS = 32
 
@@ -30,7 +30,7 @@ def kind_by_name(name: str) -> str | None:
     # A data set may be many thousands of arrays, so most are judged by name.
     if name.endswith(".npy"):
         return None if names_a_log(stem(name)) else MEDIA
-    if name.lower().endswith(_PICKLES) and is_called_a_history(name):
+    if name.lower().endswith(PICKLE_SUFFIXES) and is_called_a_history(name):
         return None
     return None if "tfevents" in name else _KIND_OF_SUFFIX.get(name.rpartition(".")[2].lower())
 

@@ -14,6 +14,7 @@ from logbridge._parsing.json import is_json
 from logbridge._parsing.pickles.files import is_pickle
 from logbridge._plugins import Registry
 from logbridge._run_names import stem
+from logbridge._source.lfs import LFS_POINTER, is_lfs_pointer
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import HEAD_BYTES, Source
@@ -22,7 +23,6 @@ CHECKPOINT = (
     "it may hold weights, which are never read. If it has a history, load it in Python and save "
     "that with json.dump(history, file, default=float)"
 )
-LFS_POINTER = "it is a Git LFS pointer; `git lfs pull` brings the file itself"
 _FORMATS = r"(?i)\.(?:jsonl?|[ct]sv|xlsx|npz)(?:\.gz)?$"
 NAME_IT = "; name the file itself to import it"
 # Not the seconds of a time, a Unix time, or part of an address.
@@ -32,10 +32,6 @@ _FEWEST_VALUES_OF_A_CURVE = 10
 
 def is_checkpoint(name: str) -> bool:
     return name.lower().endswith((".joblib", ".pt", ".pth", ".ckpt", ".bin"))
-
-
-def is_lfs_pointer(source: Source) -> bool:
-    return source.head.startswith(b"version https://git-lfs")
 
 
 def near_miss(

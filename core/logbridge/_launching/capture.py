@@ -143,10 +143,11 @@ def main(handle: int) -> None:
         send("problem", f"{describe(error)}. The training goes on")
         send("report", Report(sources=[SourceReport(path=order.name, error=describe(error))]))
         return
-    if not os.path.getsize(capture.paths[0].path):
+    is_empty = not os.path.getsize(capture.paths[0].path)
+    if is_empty:
         report.sources = [
             SourceReport(path=order.name, error=capture.failure or "it printed nothing")
         ]
-    if report.ok or capture.failure or not os.path.getsize(capture.paths[0].path):
+    if report.ok or capture.failure or is_empty:
         shutil.rmtree(order.folder, ignore_errors=True)
     send("report", report)

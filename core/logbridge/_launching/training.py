@@ -91,7 +91,8 @@ class Training:
         self._due: dict[int, float] = {}
         """The signals to pass on, and when."""
         self._witnessed: dict[int, float] = {}
-        self._was_told_to_end = self._was_signalled = self._is_drained = False
+        self._received: set[int] = set()
+        self._is_drained = False
 
     def wait(self) -> tuple[int, Ending]:
         """Its return code and status, once its output has all been passed on."""
@@ -104,7 +105,7 @@ class Training:
         self._relay.close()
         self._close_channels()
         self._importer.unlock()
-        return self._process.returncode, Ending(self._status(), self._was_signalled)
+        return self._process.returncode, Ending(self._status(), bool(self._received))
 
     def _status(self) -> Status:
         if not (code := self._process.returncode):
@@ -112,15 +113,15 @@ class Training:
         # A shell gives 128 and the signal's number, and so do many handlers.
         by_signal = (-code if code < 0 else code - 128) in (*_ENDING, signal.SIGKILL)
         was_warned = -code in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU)
-        return "killed" if by_signal or was_warned or self._was_told_to_end else "failed"
+        was_told_to_end = not self._received.isdisjoint(_ENDING)
+        return "killed" if by_signal or was_warned or was_told_to_end else "failed"
 
     def _take_turn(self) -> None:
         watched: list[Any] = [self._signals, self._relay, *self._importer.connections()]
         ready = select.select(watched, [], [], _WITNESS_SECONDS / 4 if self._due else None)[0]
         now = time.monotonic()
         for number in self._signals.take():
-            self._was_signalled = True
-            self._was_told_to_end |= number in _ENDING
+            self._received.add(number)
             self._due.setdefault(number, now + _WITNESS_SECONDS)
         if self._relay in ready:
             self._hear_relay(now)

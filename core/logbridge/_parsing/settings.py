@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from logbridge import _limits
 from logbridge._errors import LogbridgeError
+from logbridge._parsing.pickles.files import PICKLE_SUFFIXES, unpickled
 from logbridge._report import listed
 from logbridge._secrets import mask
+from logbridge._source.lfs import LFS_POINTER, is_lfs_pointer
 
 if TYPE_CHECKING:
     from logbridge._source.source import Source
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 def settings(source: Source) -> dict[Any, Any]:
     """The mapping in a JSON or YAML file or a pickle. None of them constructs anything."""
-    is_pickled = source.name.endswith((".bin", ".pkl", ".pickle"))
+    is_pickled = source.name.endswith((".bin", *PICKLE_SUFFIXES))
     found = _pickled(source) if is_pickled else plain_data(source)
     if found is not None and not isinstance(found, dict):
         raise LogbridgeError("it holds no mapping of settings")
@@ -26,10 +28,8 @@ def settings(source: Source) -> dict[Any, Any]:
 
 
 def _pickled(source: Source) -> Any:
-    from logbridge._parsing.pickles.files import unpickled
-
-    if source.head.startswith(b"version https://git-lfs"):
-        raise LogbridgeError("it is a Git LFS pointer; `git lfs pull` brings the file itself")
+    if is_lfs_pointer(source):
+        raise LogbridgeError(LFS_POINTER)
     # That is the state of the machine.
     found = unpickled(source, without=["distributed_state"])
     if found.skipped:

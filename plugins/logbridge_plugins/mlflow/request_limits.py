@@ -88,8 +88,8 @@ class TextSender:
         while batches:
             batch = [(key, self._fitted(key, text)) for key, text in batches.pop(0)]
             if refusals >= _REFUSALS_OF_A_FULL_RUN:
-                shortened |= {key: None for key, _ in batch if not _is_own(key)}
-                batch = [pair for pair in batch if _is_own(pair[0])]
+                shortened |= {key: None for key, _ in batch if not is_ours(key)}
+                batch = [pair for pair in batch if is_ours(pair[0])]
             try:
                 if batch:
                     log(batch)
@@ -108,13 +108,13 @@ class TextSender:
         return shortened
 
     def _fitted(self, key: str, text: str) -> str:
-        return text if _is_own(key) else text[: self._longest]
+        return text if is_ours(key) else text[: self._longest]
 
     def _send_cut(
         self, key: str, text: str, refusal: TooLargeError, log: Callable[[Pairs], None]
     ) -> int | None:
         """Return the length that the server took, or None if it takes none."""
-        if _is_own(key):
+        if is_ours(key):
             raise LogbridgeError(f"{refusal}. logbridge cannot do without its tag {key}")
         while len(text) > _SHORT:
             text = text[: refusal.smaller_than(len(text))]
@@ -128,7 +128,3 @@ class TextSender:
                     self._longest = len(text)
                 return len(text)
         return None
-
-
-def _is_own(key: str) -> bool:
-    return is_ours(key)

@@ -161,12 +161,9 @@ class History:
 
     def _axis_keys(self, media: Collection[tuple[str, ...]] = ()) -> dict[str, str]:
         named = {column.dotted: key for key, column in self.columns.items()}
-        globs = sorted((p[:-1] for p in self.axes if p.endswith("*")), key=len, reverse=True)
-        ties = {}
+        axis_of, ties = axis_lookup(self.axes), {}
         for dotted, key in (named | {".".join(path): "/".join(path) for path in media}).items():
-            matches = (self.axes[prefix + "*"] for prefix in globs if dotted.startswith(prefix))
-            axis = self.axes[dotted] if dotted in self.axes else next(matches, None)
-            if axis in named:
+            if (axis := axis_of(dotted)) in named:
                 ties[key] = named[axis]
         return ties | dict.fromkeys(self._added_keys(), ADDED_AXIS)
 
@@ -179,6 +176,17 @@ class History:
         latest = np.searchsorted(column.rows, np.arange(len(self.steps)), side="right")
         along: NDArray[np.int64] = np.append(0, values).astype(np.int64)[latest]
         return along
+
+
+def axis_lookup(axes: Mapping[str, str]) -> Callable[[str], str | None]:
+    """A key has the axis that was defined for it, or else that of its longest glob."""
+    prefixes = sorted((glob[:-1] for glob in axes if glob.endswith("*")), key=len, reverse=True)
+
+    def axis_of(key: str) -> str | None:
+        matches = (axes[prefix + "*"] for prefix in prefixes if key.startswith(prefix))
+        return axes[key] if key in axes else next(matches, None)
+
+    return axis_of
 
 
 def media_kind(value: Mapping[str, Any]) -> str:

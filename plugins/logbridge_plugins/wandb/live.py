@@ -12,6 +12,7 @@ from logbridge import LiveRun, LogbridgeError
 from logbridge_plugins.wandb.definitions import declared_axes
 from logbridge_plugins.wandb.file_reading import Contents
 from logbridge_plugins.wandb.framing import block_at
+from logbridge_plugins.wandb.history import axis_lookup
 from logbridge_plugins.wandb.names import ADDED_AXIS
 
 # Each file is read at both ends, since a run's last evaluation may be its only one.
@@ -47,10 +48,7 @@ def _live_run(logged: Collection[str], summary: Mapping[str, Any], axes: dict[st
     curves = [key for key in logged if not key.startswith(("_", "system/", "system."))]
     figures = (key for key, value in summary.items() if type(value) in (int, float))
     # The one that most of its curves have.
-    tied = Counter[str]()
-    for key in curves:
-        globs = (each for each in axes if each.endswith("*") and key.startswith(each[:-1]))
-        tied[axes.get(key) or axes.get(max(globs, key=len, default=""), "")] += 1
+    tied = Counter(axis or "" for axis in map(axis_lookup(axes), curves))
     del tied[ADDED_AXIS]
     return LiveRun(
         metrics=curves,

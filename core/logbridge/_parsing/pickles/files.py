@@ -17,6 +17,7 @@ from logbridge._parsing.pickles.opcodes import noted
 from logbridge._parsing.pickles.values import Unpickled, plain
 from logbridge._source.source import Source
 
+PICKLE_SUFFIXES = (".pkl", ".pickle")
 _WEIGHTS = (".pt", ".pth", ".ckpt", ".bin")
 _OLD_TORCH = 0x1950A86A20F9469CFC6C
 _ZIP = b"PK\x03\x04"
@@ -29,7 +30,7 @@ def is_pickle(source: Source) -> bool:
         return False
     # The oldest protocols have no mark of their own.
     may_be_one = head[:1] in (b"(", b"]", b"}", b"c") or b"/data.pkl" in head[:200]
-    is_called_one = name.endswith((".pkl", ".pickle"))
+    is_called_one = name.endswith(PICKLE_SUFFIXES)
     return (is_called_one and may_be_one) or bool(re.match(rb"\x80[\x02-\x05]", head))
 
 
