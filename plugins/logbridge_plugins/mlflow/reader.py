@@ -36,22 +36,22 @@ class MlflowReader(Reader):
         if not source.head.startswith(SQLITE_MAGIC):
             # A damaged one is claimed, so that it fails by name.
             return bool(source.head) and is_named_database(source)
-        from logbridge_plugins.mlflow.sources import is_database
+        from logbridge_plugins.mlflow.source.opening import is_database
 
         return is_database(source)
 
     def parts(self, source: Source) -> Mapping[str, str]:
-        from logbridge_plugins.mlflow.sources import runs
+        from logbridge_plugins.mlflow.source.opening import runs
 
         return {run.id: run.name or run.id for run in source.shared(runs)}
 
     def placements(self, source: Source) -> Mapping[str, Placement]:
-        from logbridge_plugins.mlflow.sources import placements
+        from logbridge_plugins.mlflow.source.opening import placements
 
         return placements(source)
 
     def left_behind(self, source: Source) -> Mapping[str, int | None]:
-        from logbridge_plugins.mlflow.sources import left_behind
+        from logbridge_plugins.mlflow.source.opening import left_behind
 
         return left_behind(source)
 
@@ -62,13 +62,13 @@ class MlflowReader(Reader):
         return [child for child in source.children() if child.name in RUN_PARTS]
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge_plugins.mlflow.sources import read
+        from logbridge_plugins.mlflow.source.opening import read
 
         return read(source)
 
     def made_by_logbridge(self, source: Source) -> bool:
-        from logbridge_plugins.mlflow.sources import runs
-        from logbridge_plugins.mlflow.store import ID_TAG
+        from logbridge_plugins.mlflow.source.opening import runs
+        from logbridge_plugins.mlflow.stores.store import ID_TAG
 
         found = source.shared(runs)
         return bool(found) and all(ID_TAG in run.tags for run in found)

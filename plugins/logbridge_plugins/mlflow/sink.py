@@ -37,9 +37,10 @@ class MlflowSink(Sink):
     }
 
     def open(self) -> None:
-        from logbridge_plugins.mlflow import encoding, sdk
-        from logbridge_plugins.mlflow.experiment import Experiment
-        from logbridge_plugins.mlflow.location import Location, default_uri
+        from logbridge_plugins.mlflow import sdk
+        from logbridge_plugins.mlflow.destination.experiment import Experiment
+        from logbridge_plugins.mlflow.layout import encoding
+        from logbridge_plugins.mlflow.stores.location import Location, default_uri
 
         bulk = self.target.options.get("bulk", "on")
         if bulk not in ("on", "off"):
@@ -59,12 +60,12 @@ class MlflowSink(Sink):
         self._encoding = encoding
 
     def project_named(self, name: str) -> str:
-        from logbridge_plugins.mlflow.experiment import experiment_named
+        from logbridge_plugins.mlflow.destination.experiment import experiment_named
 
         return experiment_named(name)
 
     def is_at(self, source: str) -> bool:
-        from logbridge_plugins.mlflow.location import Location
+        from logbridge_plugins.mlflow.stores.location import Location
 
         if is_store_url(source):
             return Location.of(source).address == self.address
@@ -113,7 +114,7 @@ class MlflowSink(Sink):
         self._experiment.add_metrics(points, existing.handle)
 
     def added_metrics(self, held: Held) -> Collection[str]:
-        from logbridge_plugins.mlflow.manifest import added_names
+        from logbridge_plugins.mlflow.layout.manifest import added_names
 
         return set(added_names(held.handle[-1].tags).values())
 

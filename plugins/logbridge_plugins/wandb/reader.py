@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from logbridge import Item, Placement, Reader, Source
 from logbridge.syntax import first_records, table_header
+from logbridge_plugins.wandb.folder_names import folder_id
 
 
 class RunFiles(Reader):
@@ -29,7 +30,7 @@ class RunFiles(Reader):
         )
 
     def parts(self, source: Source) -> Mapping[str, str]:
-        from logbridge_plugins.wandb.read_run import id_and_name
+        from logbridge_plugins.wandb.source.run import id_and_name
 
         if not source.is_folder:
             return dict([id_and_name(source)])
@@ -37,8 +38,8 @@ class RunFiles(Reader):
         return {run_id: id_and_name(_run_file(folders[-1]))[1] for run_id, folders in launches}
 
     def placements(self, source: Source) -> Mapping[str, Placement]:
-        from logbridge_plugins.wandb.names import split_id
-        from logbridge_plugins.wandb.read_run import placement_in
+        from logbridge_plugins.wandb.layout.names import split_id
+        from logbridge_plugins.wandb.source.run import placement_in
 
         if not source.is_folder:
             return dict.fromkeys(self.parts(source), placement_in(source))
@@ -60,12 +61,12 @@ class RunFiles(Reader):
         ]
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge_plugins.wandb.read_run import run_file_items
+        from logbridge_plugins.wandb.source.run import run_file_items
 
         return run_file_items(source, _run_files(source))
 
     def made_by_logbridge(self, source: Source) -> bool:
-        from logbridge_plugins.wandb.names import split_id
+        from logbridge_plugins.wandb.layout.names import split_id
 
         ids = source.shared(_launches) if source.is_folder else self.parts(source)
         return all(split_id(run_id)[0] for run_id in ids)
@@ -82,22 +83,22 @@ class HostedRuns(Reader):
         return False
 
     def opens(self, url: str) -> bool:
-        from logbridge_plugins.wandb.addresses import is_address
+        from logbridge_plugins.wandb.server.addresses import is_address
 
         return is_address(url)
 
     def parts(self, source: Source) -> Mapping[str, str]:
-        from logbridge_plugins.wandb.read_server import names
+        from logbridge_plugins.wandb.source.server import names
 
         return names(source)
 
     def versions(self, source: Source) -> Mapping[str, str]:
-        from logbridge_plugins.wandb.read_server import versions
+        from logbridge_plugins.wandb.source.server import versions
 
         return versions(source)
 
     def placements(self, source: Source) -> Mapping[str, Placement]:
-        from logbridge_plugins.wandb.read_server import placements
+        from logbridge_plugins.wandb.source.server import placements
 
         return placements(source)
 
@@ -106,7 +107,7 @@ class HostedRuns(Reader):
         return dict.fromkeys([*kinds, "system statistics"])
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge_plugins.wandb.read_server import read
+        from logbridge_plugins.wandb.source.server import read
 
         return read(source)
 
@@ -130,7 +131,7 @@ class HistoryLines(Reader):
         )
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge_plugins.wandb.read_run import history_items
+        from logbridge_plugins.wandb.source.run import history_items
 
         if _is_companion(source):
             source.warn("it holds W&B's summary or system statistics; the run is in its history")
@@ -159,7 +160,7 @@ class ChartExport(Reader):
         return bool(curves) and all(" - " in name for name in curves)
 
     def read(self, source: Source) -> Iterable[Item]:
-        from logbridge_plugins.wandb.read_export import export_items
+        from logbridge_plugins.wandb.source.chart_export import export_items
 
         return export_items(source)
 
@@ -167,12 +168,6 @@ class ChartExport(Reader):
 def _is_companion(source: Source) -> bool:
     """Claimed so that no generic reader makes a run of it."""
     return source.name.startswith(("wandb-summary.json", "wandb-events.jsonl"))
-
-
-def folder_id(name: str) -> str:
-    """The id in `[offline-]run-<date>_<time>-<id>`, or nothing if that is no such name."""
-    parts = name.removeprefix("offline-").split("-", 2)
-    return parts[2] if len(parts) == 3 and parts[0] == "run" else ""
 
 
 def _launches(folder: Source) -> dict[str, list[Source]]:

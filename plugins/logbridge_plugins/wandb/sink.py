@@ -22,8 +22,8 @@ from logbridge import (
 from logbridge_plugins.place import LABELS
 
 if TYPE_CHECKING:
-    from logbridge_plugins.wandb.folder_store import FolderStore
-    from logbridge_plugins.wandb.server_store import ServerStore
+    from logbridge_plugins.wandb.folder.store import FolderStore
+    from logbridge_plugins.wandb.server.store import ServerStore
 
 _WAIT_SECONDS = 60
 _TRAINERS_TOTALS = (
@@ -49,15 +49,15 @@ class WandbSink(Sink):
     }
 
     def project_named(self, name: str) -> str:
-        from logbridge_plugins.wandb.names import project_named
+        from logbridge_plugins.wandb.layout.names import project_named
 
         return project_named(name)
 
     def open(self) -> None:
         from logbridge_plugins.wandb import sdk
-        from logbridge_plugins.wandb.folder_store import FolderStore
-        from logbridge_plugins.wandb.login import find_login, is_offline, run_folder
-        from logbridge_plugins.wandb.names import Project
+        from logbridge_plugins.wandb.folder.store import FolderStore
+        from logbridge_plugins.wandb.layout.names import Project
+        from logbridge_plugins.wandb.server.login import find_login, is_offline, run_folder
 
         wait = self.target.options.get("wait", str(_WAIT_SECONDS))
         if not wait.isdecimal():
@@ -69,7 +69,7 @@ class WandbSink(Sink):
         self._store: FolderStore | ServerStore = folder
         login = None if is_offline() or sdk.too_old() else find_login()
         if login:
-            from logbridge_plugins.wandb.server_store import ServerStore
+            from logbridge_plugins.wandb.server.store import ServerStore
 
             self._store = ServerStore(login, project, folder, int(wait))
         self.address, self.paths = self._store.address, [str(root)]
@@ -77,7 +77,7 @@ class WandbSink(Sink):
         self.lock_file = "" if login else str(root.resolve() / ".logbridge.lock")
 
     def is_at(self, source: str) -> bool:
-        from logbridge_plugins.wandb.addresses import Address, is_address
+        from logbridge_plugins.wandb.server.addresses import Address, is_address
 
         if is_address(source):
             return self._store.is_of_entity(Address.parse(source).entity)
@@ -144,15 +144,15 @@ class WandbSink(Sink):
         return self._store.attachments(held)
 
     def as_stored(self, run: Run) -> Run:
-        from logbridge_plugins.wandb.read_back import comparable
-        from logbridge_plugins.wandb.rows import as_stored
+        from logbridge_plugins.wandb.layout.rows import as_stored
+        from logbridge_plugins.wandb.runfile.read_back import comparable
 
         return replace(as_stored(run), config=comparable(run.config))
 
     def losses(self, run: Run) -> Sequence[str]:
-        from logbridge_plugins.wandb import media
-        from logbridge_plugins.wandb.names import changes
-        from logbridge_plugins.wandb.rows import moved_and_dropped
+        from logbridge_plugins.wandb.layout import media
+        from logbridge_plugins.wandb.layout.names import changes
+        from logbridge_plugins.wandb.layout.rows import moved_and_dropped
 
         moved, dropped = moved_and_dropped(run)
         notes = [

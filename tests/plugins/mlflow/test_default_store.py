@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import yaml
-
 import logbridge
 from helpers import actions, losses, write
 
@@ -68,11 +66,3 @@ def test_a_child_in_another_experiment_of_a_folder_stops_a_rewrite(monkeypatch):
     write("run.jsonl", losses(range(3)) + losses([2], 1.1))
     (refusal,) = logbridge.import_logs("run.jsonl", "mlflow=mlruns").runs[0].outcomes
     assert refusal.action == "refused" and "a child run" in refusal.message
-
-
-def test_runs_in_a_folder_keep_the_field_that_mlflow_2_needs(monkeypatch):
-    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
-    imported(to="mlflow=mlruns")
-    assert logbridge.import_logs("run.jsonl", "mlflow=mlruns", replace=True).ok
-    metas = [yaml.safe_load(path.read_bytes()) for path in Path("mlruns").glob("*/*/meta.yaml")]
-    assert [meta["run_uuid"] == meta["run_id"] for meta in metas] == [True, True]

@@ -9,7 +9,7 @@ import pytest
 from mlflow.entities import Dataset, DatasetInput
 
 from helpers import actions, losses, write
-from logbridge_plugins.mlflow import bulk_store
+from logbridge_plugins.mlflow.stores import bulk_store
 
 FIRST = losses(range(1, 9))
 GROWN = losses(range(1, 11))

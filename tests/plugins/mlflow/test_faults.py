@@ -16,8 +16,8 @@ import pytest
 
 import logbridge
 from helpers import LOGBRIDGE, actions, free_port, losses, wait_for, write
-from logbridge_plugins import rate_limit
-from logbridge_plugins.mlflow import transport
+from logbridge_plugins import retries
+from logbridge_plugins.mlflow.stores import transport
 
 pytestmark = pytest.mark.slow
 
@@ -39,8 +39,8 @@ def start(tracker, log):
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(transport, "_PAUSES", (0,) * len(transport._PAUSES))
-    monkeypatch.setattr(rate_limit, "_SHORTEST_BACKOFF", 0.01)
+    monkeypatch.setattr(retries, "_PAUSES", (0,) * len(retries._PAUSES))
+    monkeypatch.setattr(retries, "_SHORTEST_BACKOFF", 0.01)
 
 
 def test_server_that_is_down_is_named_without_its_password():
@@ -96,7 +96,7 @@ def test_other_web_server_is_not_taken_for_an_empty_mlflow(remote, proxy):
 def test_server_that_dies_mid_batch_is_retried_for_one_run_only(
     remote, proxy, no_pauses, status, monkeypatch
 ):
-    monkeypatch.setattr(rate_limit, "_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(retries, "_PATIENCE_SECONDS", 0.2)
     for number in range(6):
         write(f"all/run{number}.jsonl", losses(range(3)))
     proxy.fault = lambda *request: proxy.seen.count("runs/update") >= 2 and (status, False)

@@ -9,8 +9,8 @@ import pytest
 
 import logbridge
 from helpers import actions, cli, free_port, losses, write
-from logbridge_plugins.mlflow import transport
-from logbridge_plugins.rate_limit import seconds_asked
+from logbridge_plugins import retries
+from logbridge_plugins.retries import seconds_asked
 
 pytestmark = pytest.mark.slow
 
@@ -182,7 +182,7 @@ def test_a_search_for_links_that_fails_is_no_proof_that_there_are_none(
     hosted, proxy, monkeypatch, status, code, action
 ):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "0")
-    monkeypatch.setattr(transport, "_PAUSES", (0,))
+    monkeypatch.setattr(retries, "_PAUSES", (0,))
     hosted.imports(write("run.jsonl", RESUMED[:9]))
     refusal = status, {"error_code": code}, {}
     proxy.refusal = lambda endpoint, _: "model-versions" in endpoint and refusal

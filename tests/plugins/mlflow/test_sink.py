@@ -15,9 +15,9 @@ import pytest
 import logbridge
 from helpers import LOGBRIDGE, actions, cli, losses, write
 from logbridge.testing import check_sink
-from logbridge_plugins.mlflow import bulk_store
-from logbridge_plugins.mlflow.keys import assign_keys, is_valid
+from logbridge_plugins.mlflow.layout.keys import assign_keys, is_valid
 from logbridge_plugins.mlflow.sink import MlflowSink
+from logbridge_plugins.mlflow.stores import bulk_store
 
 START = 1_700_000_000
 

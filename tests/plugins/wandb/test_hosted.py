@@ -12,8 +12,8 @@ import pytest
 import logbridge
 from helpers import actions, cli, losses, write
 from logbridge import Options
-from logbridge_plugins.wandb import lookup
-from logbridge_plugins.wandb.login import find_login
+from logbridge_plugins.wandb.server import lookup
+from logbridge_plugins.wandb.server.login import find_login
 from wandb_stand_in import IDENTITY, KEY
 
 FIRST, GROWN = losses(range(5)), losses(range(9))

@@ -10,7 +10,7 @@ import pytest
 
 import logbridge
 from helpers import actions, curves, losses, read_one, report_on, write
-from logbridge_plugins.wandb import framing
+from logbridge_plugins.wandb.runfile import framing
 
 
 @pytest.mark.parametrize(("run_id", "version"), [("rich", 0), ("typed", 1)])

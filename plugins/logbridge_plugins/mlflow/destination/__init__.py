@@ -1,0 +1,1 @@
+"""Finds, writes and reads back the runs that logbridge keeps in an experiment."""

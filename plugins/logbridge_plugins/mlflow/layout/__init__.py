@@ -1,0 +1,1 @@
+"""What a run is in MLflow: its keys, tags, manifest and artifacts, in any store."""

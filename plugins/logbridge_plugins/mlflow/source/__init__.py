@@ -1,0 +1,1 @@
+"""Turns MLflow's stores into what the host takes from a reader."""

@@ -1,0 +1,226 @@
+"""An MLflow server, through its REST API."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from logbridge_plugins.mlflow.stores.api_store import ApiStore, TextKind
+from logbridge_plugins.mlflow.stores.artifacts import of_server
+from logbridge_plugins.mlflow.stores.request_limits import Pairs, PointRow
+from logbridge_plugins.mlflow.stores.store import (
+    ID_TAG,
+    NAME_TAG,
+    USER_TAG,
+    Artifacts,
+    ArtifactsUnreachableError,
+    Points,
+    RefusedError,
+    StoredExperiment,
+    StoredRun,
+    listing,
+    local_path,
+)
+from logbridge_plugins.mlflow.stores.transport import Reply, Transport
+from logbridge_plugins.retries import TransientError
+
+_ABSENT = "RESOURCE_DOES_NOT_EXIST"
+_POINTS_A_PAGE = 25_000
+# The server does most of the work, so a large run keeps two of its workers busy.
+_THREADS = 2
+_POINTS_FOR_THREADS = 5000
+
+
+class ServerStore(ApiStore):
+    def __init__(self, uri: str, address: str) -> None:
+        super().__init__(address)
+        self._uri, self._http = uri, Transport(uri, address)
+        self._unlisted: dict[str, str] = {}
+
+    def experiment(self, name: str) -> StoredExperiment | None:
+        try:
+            found = self._http.get("experiments/get-by-name", experiment_name=name)["experiment"]
+        except RefusedError as error:
+            if error.code == _ABSENT:
+                return None
+            raise
+        return StoredExperiment(found["experiment_id"], found["lifecycle_stage"] != "active")
+
+    def experiments(self) -> dict[str, str]:
+        found = self._http.pages("experiments/search", "experiments", max_results=1000)
+        return {experiment["experiment_id"]: experiment["name"] for experiment in found}
+
+    def search(
+        self, experiments: Sequence[str], condition: str, count: int, token: str | None
+    ) -> tuple[list[StoredRun], str | None]:
+        body = {"experiment_ids": list(experiments), "filter": condition, "max_results": count}
+        reply = self._http.post("runs/search", body | ({"page_token": token} if token else {}))
+        return [_stored(run) for run in reply.get("runs", ())], reply.get("next_page_token")
+
+    def run(self, run_id: str) -> StoredRun:
+        return _stored(self._get(run_id))
+
+    def params(self, run_id: str) -> dict[str, str]:
+        return _texts(self._get(run_id), "params")
+
+    def metric_keys(self, run_id: str) -> list[str]:
+        return sorted(self._last_steps(run_id))
+
+    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
+        keys = self.metric_keys(run_id) if keys is None else keys
+        return {key: self._history(run_id, key) for key in keys}
+
+    def artifact_names(self, run: StoredRun) -> list[str]:
+        # A server that lacks the library or the login for one bucket will lack it for each run.
+        place = "/".join(run.artifact_uri.split("/")[:3])
+        if place in self._unlisted:
+            raise ArtifactsUnreachableError(self._unlisted[place])
+        try:
+            files = list(self._http.pages("artifacts/list", "files", run_id=run.id))
+        except TransientError as error:
+            if error.status != 500:
+                raise
+            self._get(run.id)
+            self._unlisted[place] = f"the server cannot list {place} ({error.said})"
+            raise ArtifactsUnreachableError(self._unlisted[place]) from None
+        # Where the location is a plain path, clients write there themselves.
+        return [file["path"] for file in files] or listing(local_path(run.artifact_uri))
+
+    def artifacts(self, run: StoredRun) -> Artifacts:
+        return of_server(run, self._http, self._uri)
+
+    def has_inputs_or_outputs(self, run_id: str) -> bool:
+        run = self._get(run_id)
+        return any(any(run.get(kind, {}).values()) for kind in ("inputs", "outputs"))
+
+    def registered_models(self, condition: str) -> list[str]:
+        reply = self._http.get("model-versions/search", filter=condition)
+        return [version["name"] for version in reply.get("model_versions", ())]
+
+    def logged_models(self, experiment: str, condition: str) -> list[str]:
+        body = {"experiment_ids": [experiment], "filter": condition}
+        reply = self._http.post("logged-models/search", body)
+        return [model["info"]["name"] for model in reply.get("models", ())]
+
+    def has_traces(self, experiment: str, condition: str) -> bool:
+        reply = self._http.get("traces", experiment_ids=experiment, filter=condition, max_results=1)
+        return bool(reply.get("traces"))
+
+    def after_a_failure(self) -> AbstractContextManager[object]:
+        return self._http.retries.stopped()
+
+    def create_experiment(self, name: str, artifact_location: str | None) -> str:
+        try:
+            return str(self._http.post("experiments/create", {"name": name})["experiment_id"])
+        except RefusedError:
+            if found := self.experiment(name):
+                return found.id
+            raise
+
+    def create_run(
+        self,
+        experiment: str,
+        name: str,
+        start: int,
+        tags: Mapping[str, str],
+        same_id_runs: Sequence[str],
+    ) -> str:
+        def created() -> Reply | None:
+            new = [
+                run for run in self.with_id(experiment, tags[ID_TAG]) if run.id not in same_id_runs
+            ]
+            return {"run": {"info": {"run_id": new[0].id}}} if new else None
+
+        body = {"experiment_id": experiment, "run_name": name, "start_time": start}
+        body |= {"user_id": tags.get(USER_TAG, "unknown"), "tags": _pairs(list(tags.items()))}
+        return str(self._http.post("runs/create", body, created)["run"]["info"]["run_id"])
+
+    def log_texts(self, run_id: str, kind: TextKind, batch: Pairs) -> None:
+        self._http.post("runs/log-batch", {"run_id": run_id, kind: _pairs(batch)})
+
+    def log_points(self, run_id: str, batch: list[PointRow]) -> None:
+        points = [
+            {"key": key, "step": step, "value": v if v == v else "NaN", "timestamp": at}
+            for key, step, v, at in batch
+        ]
+        # A server on a file store would keep both copies of a batch that is sent again.
+        arrived = partial(self._arrived, run_id, *batch[-1][:2])
+        self._http.post("runs/log-batch", {"run_id": run_id, "metrics": points}, arrived)
+
+    def delete_tag(self, run_id: str, key: str) -> None:
+        try:
+            self._http.post("runs/delete-tag", {"run_id": run_id, "key": key})
+        except RefusedError as error:
+            if error.code != _ABSENT:
+                raise
+
+    def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
+        if sum(len(points.steps) for points in metrics.values()) < _POINTS_FOR_THREADS:
+            super().add_points(run_id, metrics)
+            return
+        # A key stays in one thread, so that its points arrive in order.
+        by_size = sorted(metrics.items(), key=lambda item: -len(item[1].steps))
+        pool = ThreadPoolExecutor(_THREADS)
+        try:
+            shares = (dict(by_size[thread::_THREADS]) for thread in range(_THREADS))
+            for thread in as_completed(pool.submit(self._send, run_id, share) for share in shares):
+                thread.result()
+        finally:
+            with self._http.retries.stopped():
+                pool.shutdown()
+
+    def set_status(self, run_id: str, status: str, end: int) -> None:
+        self._http.post("runs/update", {"run_id": run_id, "status": status, "end_time": end})
+
+    def delete_run(self, run_id: str) -> None:
+        self._http.post("runs/delete", {"run_id": run_id})
+
+    def _send(self, run_id: str, metrics: Mapping[str, Points]) -> None:
+        stop = self._http.retries.stop
+        for batch in takewhile(lambda _: not stop.is_set(), self._points.batches(metrics)):
+            self._points.send(batch, partial(self.log_points, run_id))
+
+    def _get(self, run_id: str) -> Any:
+        return self._http.get("runs/get", run_id=run_id)["run"]
+
+    def _last_steps(self, run_id: str) -> dict[str, int]:
+        latest = self._get(run_id).get("data", {}).get("metrics", ())
+        return {metric["key"]: int(metric.get("step", 0)) for metric in latest}
+
+    def _arrived(self, run_id: str, key: str, step: int) -> Reply | None:
+        return {} if self._last_steps(run_id).get(key) == step else None
+
+    def _history(self, run_id: str, key: str) -> Points:
+        query = {"run_id": run_id, "metric_key": key, "max_results": _POINTS_A_PAGE}
+        found = self._http.pages("metrics/get-history", "metrics", **query)
+        return Points.of(
+            [(int(m.get("step", 0)), float(m.get("value", 0)), int(m["timestamp"])) for m in found]
+        )
+
+
+def _pairs(texts: Pairs) -> list[dict[str, str]]:
+    return [{"key": key, "value": text} for key, text in texts]
+
+
+def _texts(run: Reply, kind: str) -> dict[str, str]:
+    return {pair["key"]: pair.get("value", "") for pair in run.get("data", {}).get(kind, ())}
+
+
+def _stored(run: Reply) -> StoredRun:
+    info, tags = run["info"], _texts(run, "tags")
+    return StoredRun(
+        id=info["run_id"],
+        name=tags.get(NAME_TAG) or info.get("run_name", ""),
+        tags=tags,
+        status=info.get("status", ""),
+        start=int(info.get("start_time", 0)),
+        end=int(info.get("end_time", 0)),
+        artifact_uri=info.get("artifact_uri", ""),
+        experiment=info.get("experiment_id", ""),
+        deleted=info.get("lifecycle_stage") == "deleted",
+        metric_keys=[metric["key"] for metric in run.get("data", {}).get("metrics", ())],
+    )

@@ -1,0 +1,1 @@
+"""W&B's local folder: the sink's store when offline, and the receipts of uploads."""

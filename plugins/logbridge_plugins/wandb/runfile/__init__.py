@@ -1,0 +1,1 @@
+"""Reads and writes the `.wandb` files that `wandb sync` uploads."""
