@@ -1,9 +1,10 @@
 """A stand-in for W&B's server at its worst, which the real SDK talks to on loopback.
 
-It checks the key, refuses queries that it does not know, gives short pages, serves the history of
+It checks the key, refuses queries that it does not know, gives short pages, samples a long page of
+history down, flattens nested keys, and never gives out a deleted id again. It serves the history of
 a closed run as Parquet and adds the export's manifest to the run's files. Every history line that
 arrives is appended, whatever its offset, so that nothing sent twice goes unnoticed. A test can
-also make its list of runs or its row counts lag, and have it limit the rate.
+also make its list, its row counts or its exports lag, count too many rows, and limit the rate.
 """
 
 import base64
@@ -26,6 +27,7 @@ KEY = "k" * 40
 IDENTITY = "signed.identity.token"
 LOGINS = ("Basic " + base64.b64encode(f"api:{KEY}".encode()).decode(), "Bearer access")
 LONGEST_PAGE = 5
+MOST_SAMPLES = 10_000
 MANIFEST = "artifact/4711/wandb_manifest.json"
 
 
@@ -43,7 +45,17 @@ class StoredRun:
     contents: dict = field(default_factory=dict)
     """Of the files whose bytes have arrived."""
     artifacts: list = field(default_factory=list)
-    """The name and type of each that it logged."""
+    """The name and type of each that it logged, and its id if it was uploaded."""
+    events: list = field(default_factory=list)
+    console: dict = field(default_factory=dict)
+    """The lines of the Logs tab, by number."""
+    program: str = ""
+    is_exported: bool = True
+    """The service exports a run some hours after its end."""
+    phantom_rows: int = 0
+    """How many it counts and does not have."""
+    withheld: slice = field(default_factory=lambda: slice(0))
+    """The rows that it has, and does not serve yet."""
     host: str = ""
     group: str = ""
     job_type: str = ""
@@ -70,7 +82,7 @@ class StoredRun:
             "summaryMetrics": json.dumps(self.summary),
             "systemMetrics": "{}",
             "sweepName": None,
-            "historyLineCount": len(rows),
+            "historyLineCount": len(rows) + self.phantom_rows,
             "historyKeys": {"keys": {key: {} for key in set().union(*rows)}, **last},
             "project": {"id": "1", "name": self.project, "entity": {"id": "1", "name": ENTITY}},
         }
@@ -80,7 +92,7 @@ class StoredRun:
 
     def exported(self):
         """The last row stays live, as rows do that came after the service's last export."""
-        return [] if self.state == "running" else self.rows[:-1]
+        return [] if self.state == "running" or not self.is_exported else self.rows[:-1]
 
     def parquet(self):
         import pyarrow
@@ -108,9 +120,23 @@ def page_of(nodes, cursor, size):
     return {"edges": edges, "pageInfo": {"endCursor": str(end), "hasNextPage": end < len(nodes)}}
 
 
-def artifact_node(run, name, kind):
+def flattened(row, prefix=""):
+    for key, value in row.items():
+        if isinstance(value, dict) and value and "_type" not in value:
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def sampled(rows, samples):
+    count = min(samples, MOST_SAMPLES, len(rows))
+    return [json.dumps(rows[at * len(rows) // count]) for at in range(count)]
+
+
+def artifact_node(run, name, kind, artifact_id=None):
     project = {"id": "1", "internalId": "1", "name": run.project, "entity": {"name": ENTITY}}
-    node = {"__typename": "Artifact", "id": name, "versionIndex": 0, "artifactType": {"name": kind}}
+    node = {"__typename": "Artifact", "versionIndex": 0, "artifactType": {"name": kind}}
+    node["id"] = artifact_id or name
     node["artifactSequence"] = {"__typename": "ArtifactSequence", "name": name, "project": project}
     node |= dict.fromkeys(("description", "metadata", "historyStep", "commitHash", "updatedAt"))
     node |= {"ttlDurationSeconds": 0, "ttlIsInherited": False, "tags": [], "aliases": []}
@@ -127,6 +153,9 @@ class StandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.runs, self.deleted, self.requests, self.bodies = {}, set(), [], []
         self.rows_received, self.turned_away = 0, []
+        self.deleted_status, self.phantom_rows = 410, 0
+        self.artifact_ids, self.blobs = {}, {}
+        """The id for each client's id; and manifests by that id, and their files by digest."""
         self.lock, self.connections = threading.RLock(), set()
         # Each gets an operation's name and may return a status to answer with.
         self.before = self.after = lambda operation: None
@@ -198,12 +227,19 @@ class StandIn(ThreadingHTTPServer):
             raise Refused(404, "run not found")
         files = body.get("files") or {}
         lines = files.get("wandb-history.jsonl", {}).get("content", ())
-        run.rows += map(json.loads, lines)
+        run.rows += (dict(flattened(json.loads(line))) for line in lines)
+        run.events += map(json.loads, files.get("wandb-events.jsonl", {}).get("content", ()))
+        if output := files.get("output.log"):
+            run.console |= enumerate(output["content"], output["offset"])
         run.heartbeat = time.time()
         self.rows_received += len(lines)
         for line in files.get("wandb-summary.json", {}).get("content", ()):
             run.summary = json.loads(line)
-        run.files |= files.keys() - {"wandb-history.jsonl", "wandb-summary.json"}
+        run.files |= files.keys() - {
+            "wandb-history.jsonl",
+            "wandb-summary.json",
+            "wandb-events.jsonl",
+        }
         if body.get("complete"):
             run.state = {0: "finished", 255: "killed"}.get(body.get("exitcode", 0), "failed")
         return {"exitcode": None, "limits": {}}
@@ -221,6 +257,8 @@ class StandIn(ThreadingHTTPServer):
             return {"viewer": viewer | {"teams": {"edges": []}, "apiKeys": {"edges": []}}}
         if operation in ("ServerInfo", "ServerFeaturesQuery"):
             return {"serverInfo": {"features": [], "cliVersionInfo": {"max_cli_version": "1"}}}
+        if reply := self.about_artifacts(operation, given.get("input", given)):
+            return reply
         project = given.get("project")
         if operation == "Runs":
             return {"project": self.listing(project, given)}
@@ -237,6 +275,42 @@ class StandIn(ThreadingHTTPServer):
             entity = {"id": "1", "name": ENTITY}
             return {"model": {"id": "1", "name": project, "entity": entity, "bucket": node}}
         return {"project": {"run": node}}
+
+    def about_artifacts(self, operation, given):
+        if operation == "CreateArtifact":
+            artifact_id = self.artifact_ids[given["clientID"]] = f"A{len(self.artifact_ids)}"
+            logged = given["artifactCollectionName"], given["artifactTypeName"], artifact_id
+            self.runs[given["projectName"], given["runName"]].artifacts.append(logged)
+            made = {"id": artifact_id, "state": "PENDING", "artifactSequence": {}}
+            return {"createArtifact": {"artifact": made}}
+        if operation in ("CreateArtifactManifest", "UpdateArtifactManifest"):
+            artifact_id = given.get("artifactID") or given["artifactManifestID"]
+            file = {"id": "1", "uploadUrl": f"{self.url}/blob/{artifact_id}", "uploadHeaders": []}
+            manifest = {"artifactManifest": {"id": artifact_id, "file": file}}
+            return {operation[0].lower() + operation[1:]: manifest}
+        if operation == "CreateArtifactFiles":
+            nodes = [
+                {"uploadUrl": f"{self.url}/blob/{base64.b64decode(each['md5']).hex()}"}
+                | {"uploadHeaders": [], "artifact": {"id": each["artifactID"]}}
+                for each in given["artifactFiles"]
+            ]
+            return {"createArtifactFiles": {"files": {"edges": [{"node": n} for n in nodes]}}}
+        if operation == "CommitArtifact":
+            return {"commitArtifact": {"artifact": {"id": given["artifactID"], "digest": "0"}}}
+        if operation == "ClientIDMapping":
+            found = self.artifact_ids.get(given["clientID"])
+            return {"clientIDMapping": found and {"serverID": found}}
+        if operation == "FetchArtifactManifest":
+            file = {"directUrl": f"{self.url}/blob/{given['id']}"}
+            return {"artifact": {"currentManifest": {"file": file}}}
+        return None
+
+    def artifact_files(self, path):
+        """Those of the artifact that a table's cell names, and the name of the table's."""
+        client_id, _, name = path.partition("://")[2].partition("/")
+        contents = json.loads(self.blobs[self.artifact_ids[client_id]])["contents"]
+        digests = {path: base64.b64decode(each["digest"]).hex() for path, each in contents.items()}
+        return {path: self.blobs[digest] for path, digest in digests.items()}, name
 
     def file_url(self, run, name):
         return f"{self.url}/file/{quote(run.project)}/{run.id}/{quote(name, safe='')}"
@@ -255,10 +329,10 @@ class StandIn(ThreadingHTTPServer):
         key = (given.get("project"), given.get("name"))
         key = tuple(given["id"].split(":")) if given.get("id") else key
         if key in self.deleted:
-            raise Refused(409, f"run {key[1]} was previously created and deleted; try a new id")
-        run = self.runs.setdefault(key, StoredRun(key[1], key[0]))
+            raise Refused(self.deleted_status, f"run {key[1]} was previously created and deleted")
+        run = self.runs.setdefault(key, StoredRun(key[1], key[0], phantom_rows=self.phantom_rows))
         fields = {"displayName": "name", "groupName": "group", "jobType": "job_type"}
-        for attribute in (*fields, "notes", "tags", "host"):
+        for attribute in (*fields, "notes", "tags", "host", "program"):
             if given.get(attribute) is not None:
                 setattr(run, fields.get(attribute, attribute), given[attribute])
         run.config = json.loads(given["config"]) if given.get("config") else run.config
@@ -278,7 +352,8 @@ class StandIn(ThreadingHTTPServer):
         exported = run.exported()
         if operation == "RunResumeStatus":
             tail = json.dumps([json.dumps(row) for row in run.rows[-1:]])
-            counts = {"logLineCount": 0, "eventsLineCount": 0, "wandbConfig": '{"t": 1}'}
+            counts = {"logLineCount": len(run.console), "eventsLineCount": len(run.events)}
+            counts["wandbConfig"] = json.dumps(run.config.get("_wandb", {}).get("value", {}))
             return counts | {"historyTail": tail, "eventsTail": "[]"}
         if operation == "RunFiles":
             names = given.get("fileNames") or sorted(run.files) + [MANIFEST] * bool(exported)
@@ -301,8 +376,10 @@ class StandIn(ThreadingHTTPServer):
         if size >= 2**31:
             raise Refused(400, "Int cannot represent a value of more than 32 bits")
         low, high = given.get("minStep", 0), given.get("maxStep", 2**63)
-        rows = [row for row in run.rows if low <= row["_step"] < high]
-        return {"history": [json.dumps(row) for row in rows[:size]]}
+        served = list(run.rows)
+        del served[run.withheld]
+        rows = [row for row in served if low <= row["_step"] < high]
+        return {"history": sampled(rows, size), "events": sampled(run.events, size)}
 
 
 ABOUT_A_RUN = {
@@ -322,12 +399,21 @@ ABOUT_A_RUN = {
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.path.startswith(("/blob/", "/artifacts")):
+            blobs = self.server.blobs
+            found = [blobs[part] for part in self.path.split("/") if part in blobs]
+            self.answer(200 if found else 404, found[-1] if found else {})
+            return
         _, kind, project, run_id, *name = map(unquote, self.path.split("/"))
         self.server.requests.append("download" if name else kind)
         run = self.server.runs[project, run_id]
         self.answer(200, run.contents.get(name[0], b"") if name else run.parquet())
 
     def do_PUT(self):
+        if self.path.startswith("/blob/"):
+            self.server.blobs[self.path.removeprefix("/blob/")] = self.body()
+            self.answer(200, {})
+            return
         _, _, project, run_id, name = map(unquote, self.path.split("/"))
         self.server.bodies.append(body := self.body())
         status = self.server.before(f"upload {name}")

@@ -8,13 +8,16 @@ from typing import Literal, get_args
 
 from logbridge._content import Content
 
-AttachmentKind = Literal["images", "histograms", "text", "audio", "tables", "files", "log"]
+AttachmentKind = Literal[
+    "images", "masks", "boxes", "histograms", "text", "audio", "videos", "tables",
+    "system", "files", "log",
+]  # fmt: skip
 KINDS: tuple[str, ...] = get_args(AttachmentKind)
 
 
 @dataclass(frozen=True, eq=False)
 class Attachment:
-    """One image, histogram, text, audio clip, table or file.
+    """One piece of media, or one file. docs/what-migrate-keeps.md has the form of each kind.
 
     A histogram is JSON with `edges` and `counts`, and a table JSON with `columns` and `data`.
     """
@@ -37,7 +40,7 @@ class Attachment:
     @property
     def is_file(self) -> bool:
         """Whether it is one of the run's files, with a path for its `key`, rather than media."""
-        return self.kind in ("files", "log")
+        return self.kind in ("system", "files", "log")
 
     @property
     def slot(self) -> tuple[str, str, int | None, int]:

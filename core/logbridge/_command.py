@@ -29,6 +29,7 @@ from logbridge._reader import holds_logs, is_tracker
 from logbridge._report import PassedOver, Report, SourceReport, listed
 from logbridge._rules_file.apply import Rules
 from logbridge._run_names import claim_from_content
+from logbridge._runs.attachments import count_rows
 from logbridge._runs.draft import Draft, ParsedLog
 from logbridge._runs.screening import screen_attachments
 from logbridge._secrets import mask_text
@@ -228,7 +229,10 @@ class Command(ExitStack):
     def screen(self, log: ParsedLog) -> None:
         """Here and not on a worker, since it downloads what is to be carried."""
         try:
-            screen_attachments(log, may_download=self.downloads and not self.report.dry_run)
+            may_download = self.downloads and not self.report.dry_run
+            for draft in (each for each in log.drafts if each.migrated):
+                count_rows(draft, may_download=may_download)
+            screen_attachments(log, may_download=may_download)
         except Exception as error:
             log.report.error, log.drafts = mask_text(describe(error)), []
 

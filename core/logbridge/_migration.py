@@ -107,6 +107,8 @@ class Migration:
             verdicts = self._verdicts(destination, landed)
             for draft, outcome in outcomes.items():
                 expected = self._expected(destination, draft)
+                if lost := expected["points", why := ledger.unheld_by(destination.sink)]:
+                    draft.report.missing[f"points: {why}"] = lost
                 if draft in verdicts:
                     draft.report.outcomes.append(verdicts[draft])
                     expected = ledger.after_verifying(expected, verdicts[draft])

@@ -26,7 +26,7 @@ class Series:
     """One metric as three columns of equal length. The arrays are shared: never change them."""
 
     steps: Ints
-    """Strictly increasing in a run that the host made."""
+    """Strictly increasing in a run that the host made, but see `Sink.holds_repeats`."""
     values: Floats
     times: Floats
     """Unix seconds."""

@@ -165,7 +165,7 @@ class Reader:
         raise NotImplementedError
 
     def opens(self, url: str) -> bool:
-        """Whether this URL names no file, and the reader connects to `source.path` itself."""
+        """Whether this URL or word names no file, and the reader connects to `source.path`."""
         return False
 
     def parts(self, source: Source) -> Mapping[str, str] | None:

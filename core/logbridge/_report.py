@@ -130,6 +130,13 @@ class RunReport:
     """The training loss, or else the metric with most points."""
     outline: list[float] = field(default_factory=list)
     """The means of up to 16 stretches of that metric."""
+    missing: dict[str, int] = field(default_factory=dict)
+    """How many points, rows or files that were asked for did not arrive, by kind and why."""
+
+    def missing_lines(self) -> list[str]:
+        return [
+            f'"{self.name}" lacks {count:,} of its {what}' for what, count in self.missing.items()
+        ]
 
 
 @dataclass(kw_only=True)
@@ -253,6 +260,7 @@ class Report:
     def ok(self) -> bool:
         """Whether the command would exit with 0."""
         failed = any(action in self.counts for action in _BAD_ACTIONS)
+        failed |= any(run.missing for run in self.runs)
         return bool(self.runs) and not failed and not any(d.error for d in self.destinations)
 
     def __repr__(self) -> str:
@@ -277,6 +285,7 @@ class Report:
         lines += [f"{each.path}: {each.error}" for each in self.sources if each.error]
         failures = ((r, o) for r in self.runs for o in r.outcomes if o.action in _BAD_ACTIONS)
         lines += [f"{run.name}: {outcome.message}" for run, outcome in failures if outcome.message]
+        lines += [line for run in self.runs for line in run.missing_lines()]
         lines += [f"{s.path}: doubt: {doubt.message}" for s in self.sources for doubt in s.doubts]
         lines += [
             *self.warnings,

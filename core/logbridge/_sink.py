@@ -103,6 +103,11 @@ class Sink:
     With "attachments", it has new ones, and files that take the place of stored ones.
     """
 
+    holds_repeats = False
+    """Whether a metric can have several values at one step. Only `migrate` gives it such.
+
+    A tail may then begin at the last stored step. Without this, they get steps of their own.
+    """
     notices_added_points = False
     """Whether `added_by_others` also sees points that were added to logbridge's own metrics.
 

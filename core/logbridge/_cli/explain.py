@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from logbridge import AccountEntry, Run, RunReport, SourceReport
 from logbridge._cli.terminal import say
-from logbridge._cli.wording import plural
+from logbridge._cli.wording import plural, typed
 
 _USES = ("point", "counter", "time", "setting")
 _LONGEST_SETTING = 96
@@ -21,7 +20,7 @@ def print_explanation(source: SourceReport, runs: Sequence[Run]) -> None:
         say(source.plan, label="  plan: ")
     for other in source.alternatives[:_ALTERNATIVES]:
         say(other.description, label="  not taken: ")
-        say(f"    because {other.lost_because}; {shlex.join(other.fix)} selects it")
+        say(f"    because {other.lost_because}; {typed(other.fix)} selects it")
     for report, run in zip(source.runs, runs, strict=True):
         _print_first_points(report, run)
     for report in source.runs:

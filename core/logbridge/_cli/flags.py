@@ -140,7 +140,8 @@ def _options(
         Texts,
         flag(
             RUNS,
-            "images, histograms, text, audio, tables, files, log, all or none.",
+            "images, masks, boxes, histograms, text, audio, videos, tables, system, files, log, "
+            "all or none.",
             metavar="KIND,...",
         ),
     ] = None,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timezone
@@ -15,7 +14,7 @@ from logbridge._cli.ledger import print_ledger
 from logbridge._cli.repeated_messages import Hints
 from logbridge._cli.run_list import main_curve
 from logbridge._cli.terminal import fail, say, warn
-from logbridge._cli.wording import link, listed, plural
+from logbridge._cli.wording import link, listed, plural, typed
 
 _LISTED = 8
 _VALUE_LENGTH = 80
@@ -59,6 +58,7 @@ def errors(report: Report) -> Iterator[str]:
         if source.error:
             yield f"{source.path}: {source.error}"
         for run in source.runs:
+            yield from (f"{source.path}: {line}" for line in run.missing_lines())
             for outcome in run.outcomes:
                 if outcome.action in ("refused", "failed") and outcome.message:
                     what = f'{outcome.sink} {outcome.action} "{run.name}"'
@@ -78,7 +78,7 @@ def print_doubts(report: Report, *, quiet: bool) -> None:
             for doubt in source.doubts:
                 print_doubt(source, doubt, hints)
                 if doubt.fix:
-                    say(shlex.join(doubt.fix), label="  tried, and settles it: ", err=True)
+                    say(typed(doubt.fix), label="  tried, and settles it: ", err=True)
 
 
 def print_doubt(source: SourceReport, doubt: Doubt, hints: Hints) -> None:

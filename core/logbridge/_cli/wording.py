@@ -1,5 +1,10 @@
 """Counts, lists and links as the reports word them."""
 
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+
 
 def listed(names: list[str], most: int) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
@@ -13,3 +18,8 @@ def link(url: str | None, run_id: str | None, name: str, *, before_id: str = "")
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def typed(words: Sequence[str]) -> str:
+    """As this system's command line takes them."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

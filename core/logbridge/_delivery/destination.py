@@ -167,7 +167,9 @@ class Destination:
                 decision = decide(match, self.sink, anchor, overwrite=overwrite, readers=readers)
                 outcomes[draft] = self._carry_out(decision, match.held, dry_run)
                 if decision.action not in ("refused", "failed"):
-                    outcomes[draft].notes += uncarried_notes(draft, self.sink)
+                    outcomes[draft].notes += (
+                        uncarried_notes(draft, self.sink) + match.draft.step_notes
+                    )
                     outcomes[draft].live_names = match.draft.live_names
                     self.names[draft.run.name] = name
                     self._spellings[name] = match.draft.live

@@ -1,4 +1,4 @@
-"""Adapts a run to one destination: the attachments that it takes, and its name for the parent."""
+"""Adapts a run to one destination: its steps, its attachments, and its name for the parent."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from logbridge._delivery.ledger import Counts, expected_counts
+from logbridge._delivery.ledger import Counts, expected_counts, unheld_by
+from logbridge._delivery.own_steps import with_own_steps
 from logbridge._model import Run, Series, all_series
 from logbridge._runs.draft import Draft, points_digest
 from logbridge._sink import Sink
@@ -19,13 +20,12 @@ _LONGEST_COUNTS = 900
 
 def fit_to_sink(draft: Draft, sink: Sink, parent: str | None) -> Draft:
     """`parent` is None if the run has one that this destination lacks."""
-    run = draft.run
-    if not (run.attachments or draft.migrated):
+    if not (draft.run.attachments or draft.migrated):
         return draft
+    draft = with_own_steps(draft, sink)
+    run = draft.run
     left = draft.left_behind + Counts(
-        (each.kind, f"{sink.name} cannot hold them")
-        for each in run.attachments
-        if each.kind not in sink.carries
+        (each.kind, unheld_by(sink)) for each in run.attachments if each.kind not in sink.carries
     )
     if parent is None:
         left["parents", "the parent did not arrive"] += 1
@@ -45,8 +45,11 @@ def add_proof(draft: Draft, sink: Sink) -> None:
     """Lets a later migration verify and count the run by its mark, and not read its source."""
     stored = sink.as_stored(draft.run)
     draft.proof = proof_of(stored, sink)
-    counts = [[*key, count] for key, count in expected_counts(draft, stored, sink).items()]
-    draft.counts = counts if len(json.dumps(counts)) <= _LONGEST_COUNTS else []
+    expected = expected_counts(draft, stored, sink)
+    counts = [[*key, count] for key, count in expected.items()]
+    # With none, the next migration reads the run again, and so fails again if points are missing.
+    fits = len(json.dumps(counts)) <= _LONGEST_COUNTS
+    draft.counts = counts if fits and not expected["points", unheld_by(sink)] else []
 
 
 def uncarried_notes(draft: Draft, sink: Sink) -> list[str]:

@@ -23,13 +23,17 @@ _KIND_OF_FIELD = {
     "notes": "notes",
     "config": "settings",
 }
-_ORDER = ("projects", "runs", "runs split off", *_KIND_OF_FIELD.values(), "points", *KINDS)
+_ROWS = {"tables": "table rows", "system": "system samples"}
+_ORDER = (
+    *("projects", "runs", "runs split off", *_KIND_OF_FIELD.values(), "points", "history rows"),
+    *(name for kind in KINDS for name in (kind, _ROWS.get(kind, kind))),
+)
 
 
 def expected_counts(draft: Draft, stored: Run, sink: Sink) -> Counts:
     """The counts if the run arrives as `stored`, which is what `Sink.as_stored` gave."""
     run, report = draft.run, draft.report
-    unheld = f"{sink.name} cannot hold them"
+    unheld = unheld_by(sink)
     kind = "runs split off" if draft.position else "runs"
     counts = Counts({(kind, ""): 1, ("points", ""): _points(stored)}) + draft.left_behind
     counts["points", unheld] += _points(run) - _points(stored)
@@ -44,7 +48,14 @@ def expected_counts(draft: Draft, stored: Run, sink: Sink) -> Counts:
         kept = min(_size(getattr(stored, field)), count)
         counts.update({(kind, ""): kept, (kind, unheld): count - kept})
     counts.update((each.kind, "") for each in run.attachments)
+    slots = {each.slot for each in run.attachments}
+    for slot, rows in draft.attached_rows.items():
+        counts[_ROWS[slot[0]], "" if slot in slots else "their file was left"] += rows
     return +counts
+
+
+def unheld_by(sink: Sink) -> str:
+    return f"{sink.name} cannot hold them"
 
 
 def after_verifying(expected: Counts, verdict: Outcome) -> Counts:
@@ -55,6 +66,8 @@ def after_verifying(expected: Counts, verdict: Outcome) -> Counts:
     wrong["points"] = sum(each.missing + each.different for each in verdict.comparisons)
     wrong["runs"] = int(verdict.action == "differs")
     counts = expected.copy()
+    # It is not known which of their rows are sound.
+    wrong.update({rows: counts[rows, ""] for kind, rows in _ROWS.items() if wrong[kind]})
     for kind, count in wrong.items():
         lost = min(count, counts[kind, ""])
         counts.subtract({(kind, ""): lost, (kind, "the copy differs"): -lost})

@@ -55,8 +55,11 @@ def _locked_file(path: str) -> Iterator[None]:
             try:
                 yield
             finally:
+                if os.name == "nt":
+                    # It removes no open file, and so neither one that the next import has locked.
+                    stack.close()
                 with suppress(OSError):
-                    os.unlink(path)
+                    Path(path).unlink(missing_ok=True)
                     for folder in absent:
                         folder.rmdir()
             return

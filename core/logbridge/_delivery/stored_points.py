@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -182,9 +183,11 @@ def written_digest(stored: Run) -> int:
 
 
 def is_in(points: Series, series: Series) -> Mask:
-    """For each point, whether the series, whose steps rise, has that value at that step."""
+    """For each point, whether the series, in order of step, has that value at that step."""
     if not len(series):
         return np.zeros(len(points), bool)
+    if (series.steps[1:] == series.steps[:-1]).any():
+        return np.isin(_pairs(points, np.float64), _pairs(series, np.float64))
     at = np.searchsorted(series.steps, points.steps).clip(max=len(series) - 1)
     values = series.values[at]
     same = (values == points.values) | (np.isnan(values) & np.isnan(points.values))
@@ -194,16 +197,17 @@ def is_in(points: Series, series: Series) -> Mask:
 
 def is_among(stored: Series, logged: Sequence[Series]) -> Mask:
     """For each stored point, whether one of those series has it, as far as float32 tells."""
+    near = (points_at(each, np.isin(each.steps, stored.steps)) for each in logged)
+    own = _pairs(stored, np.float32)
+    return np.isin(own, np.concatenate([own[:0], *(_pairs(each, np.float32) for each in near)]))
 
-    def pairs(series: Series) -> NDArray[np.void]:
-        with np.errstate(all="ignore"):
-            rounded = np.nan_to_num(series.values.astype(np.float32), nan=-1.25e-38) + 0.0
-        both = np.stack([series.steps, rounded.astype(np.float64).view(np.int64)], axis=1)
-        return both.astype(np.int64).view("V16")[:, 0]
 
-    near = [pairs(points_at(each, np.isin(each.steps, stored.steps))) for each in logged]
-    own = pairs(stored)
-    return np.isin(own, np.concatenate([own[:0], *near]))
+def _pairs(series: Series, precision: type[np.floating[Any]]) -> NDArray[np.void]:
+    """Each step with its value, as one item."""
+    with np.errstate(all="ignore"):
+        rounded = np.nan_to_num(series.values.astype(precision), nan=-1.25e-38) + 0.0
+    both = np.stack([series.steps, rounded.astype(np.float64).view(np.int64)], axis=1)
+    return both.astype(np.int64).view("V16")[:, 0]
 
 
 def has_all_stored(draft: Draft, sink: Sink, held: Run) -> bool:

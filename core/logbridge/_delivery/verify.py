@@ -21,7 +21,7 @@ from logbridge._delivery.verify_metadata import (
     stored_unmasked,
 )
 from logbridge._errors import LogbridgeError
-from logbridge._model import Run, Series, all_series
+from logbridge._model import Ints, Run, Series, all_series
 from logbridge._report import Comparison, Outcome
 from logbridge._runs.draft import Draft
 from logbridge._sink import Held, Sink, implements
@@ -142,9 +142,7 @@ def compare(expected: Run, stored: Run) -> list[Comparison]:
 
 
 def _compare(name: str, wanted: Series, found: Series) -> Comparison:
-    steps, firsts = np.unique(found.steps, return_index=True)
-    _, here, there = np.intersect1d(wanted.steps, steps, return_indices=True)
-    there = firsts[there]
+    here, there = _paired(wanted, found)
     ours, theirs = wanted.values[here], found.values[there]
     other_value = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
     # A sink declares a time that it does not keep as NaN.
@@ -172,3 +170,17 @@ def _compare(name: str, wanted: Series, found: Series) -> Comparison:
         extra=len(extra),
         first_difference="step {}: {}".format(*min(differences)) if differences else None,
     )
+
+
+def _paired(wanted: Series, found: Series) -> tuple[Ints, Ints]:
+    """The positions of the points to compare: at each step the first, or else all by value."""
+    if (wanted.steps[1:] > wanted.steps[:-1]).all():
+        steps, firsts = np.unique(found.steps, return_index=True)
+        _, here, there = np.intersect1d(wanted.steps, steps, return_indices=True)
+        return here, firsts[there]
+    # A tracker need not keep the order of a step's values.
+    ours, theirs = (np.lexsort((s.times, s.values, s.steps)) for s in (wanted, found))
+    steps, stored = wanted.steps[ours], found.steps[theirs]
+    at = stored.searchsorted(steps) + np.arange(len(steps)) - steps.searchsorted(steps)
+    is_stored = at < stored.searchsorted(steps, "right")
+    return ours[is_stored], theirs[at[is_stored]]

@@ -65,7 +65,7 @@ def _unopened(path: str) -> Place:
 
 def _logs_at(path: str | Place, walker: Walker) -> list[FoundLog]:
     registry = walker.registry
-    if isinstance(path, str) and scheme_of(path):
+    if isinstance(path, str) and (scheme_of(path) or not os.path.lexists(path)):
         for entry in registry.readers:
             if entry.plugin.opens(path):
                 source = Source(LogFile(_unopened(path)), named=True)

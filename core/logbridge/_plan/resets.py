@@ -43,6 +43,8 @@ class Reset:
     says_so: bool = False
     """The log says that this launch resumed."""
     dropped: int = 0
+    is_kept: bool = False
+    """A migration drops none."""
     close_call: bool = False
     """It is taken for a new training only by its values."""
     other_setting: str = ""

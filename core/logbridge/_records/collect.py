@@ -47,13 +47,14 @@ class Collector:
             spans = [(run, 0) for run in self._runs[first_run:]]
             self._add_rest_of_text(source, [(spans[0][0], first_row), *spans[1:]])
 
-    def finish(self, *, even_empty: bool = False) -> list[Table]:
+    def finish(self, *, even_empty: bool = False, keeps_steps: bool = False) -> list[Table]:
         """With `even_empty`, a log that gave only facts has a table of one blank row.
 
         So has a run that gave only attachments.
         """
         even_empty = even_empty and not any(run.lines or run.curves for run in self._runs)
         for run in self._runs:
+            run.keeps_steps = keeps_steps
             is_wanted = run.attachments or (even_empty and run is self._runs[-1])
             if is_wanted and not (run.lines or run.curves):
                 run.lines.append(0)

@@ -47,6 +47,8 @@ class TableBuilder:
         self.curves: list[Curve] = []
         self.attachments: list[Attachment] = []
         self.cells: dict[KeyPath, Cells] = {}
+        self.keeps_steps = False
+        """Whether a curve with all its points at one step stays so, and is not numbered."""
         self._name = name
         self._opens_lists = reader.lists_are_metrics
         self._counters = {*reader.step_keys, options.step_key}
@@ -141,7 +143,7 @@ class TableBuilder:
             self._store((key,), rows[: len(column)], column)
 
     def _add_curves(self) -> None:
-        curves, stepless = number_stepless(self.curves)
+        curves, stepless = (self.curves, []) if self.keeps_steps else number_stepless(self.curves)
         if stepless:
             how = f"{', '.join(stepless[:3])} logged at one step only, and so numbered from 0"
             self.facts.append((0, Facts(steps_inferred=how)))

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 
+from logbridge import _limits
 from logbridge._attachment import Attachment
+from logbridge._content import is_at_hand
 from logbridge._options import LogOptions, renamed, scaled_steps
 from logbridge._runs.draft import Draft
 from logbridge._secrets import mask_text
 from logbridge._source.place import Place
 from logbridge._source.remarks import Remarks
+
+EXCLUDED = "matched by --exclude"
 
 
 def assign_attachments(
@@ -58,6 +64,21 @@ def number_attachments(draft: Draft) -> None:
     draft.report.attachments = dict(Counter(each.kind for each in numbered))
 
 
+def is_excluded(key: str, options: LogOptions) -> bool:
+    return any(key == glob or fnmatchcase(key, glob) for glob in options.exclude)
+
+
+def count_rows(draft: Draft, *, may_download: bool) -> None:
+    """For the ledger, which counts the rows of tables and the samples of system metrics."""
+    for each in draft.run.attachments:
+        if each.kind in ("tables", "system") and (may_download or is_at_hand(each.content)):
+            if each.kind == "system":
+                draft.attached_rows[each.slot] = sum(c.count(b"\n") for c in each.content.chunks())
+            elif each.content.size <= _limits.LINE_BYTES:
+                with suppress(ValueError, RecursionError, KeyError, TypeError):
+                    draft.attached_rows[each.slot] = len(json.loads(each.content.read())["data"])
+
+
 def _after_resumes(attachments: list[Attachment], remarks: Remarks) -> list[Attachment]:
     """Where a key's steps go back, what it had from that step on was abandoned."""
     by_key: dict[tuple[str, str], list[tuple[int, Attachment]]] = defaultdict(list)
@@ -77,8 +98,8 @@ def _wanted(
     found: Sequence[Attachment], options: LogOptions, remarks: Remarks
 ) -> Iterator[Attachment]:
     for each in found:
-        if any(each.key == glob or fnmatchcase(each.key, glob) for glob in options.exclude):
-            remarks.leave_out(each.kind, why="matched by --exclude")
+        if is_excluded(each.key, options):
+            remarks.leave_out(each.kind, why=EXCLUDED)
         elif not each.is_file:
             yield _as_media(each, options)
         elif Attachment.stays_inside(each.key):

@@ -11,7 +11,7 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._files.jobs import Job, LogInput
-from logbridge._model import Floats, Ints, Run, Series, all_series
+from logbridge._model import Floats, Ints, Mask, Run, Series, all_series
 from logbridge._options import LogOptions
 from logbridge._records.hashes import Hashes, mix, salt_for
 from logbridge._records.settings import Setting
@@ -133,6 +133,12 @@ class Draft:
     """Its tracker says that it has none. Otherwise a parent may just be unknown here."""
     left_behind: Counter[tuple[str, str]] = field(default_factory=Counter)
     """For a migration's ledger: what stays behind, by kind and by why."""
+    attached_rows: dict[tuple[str, str, int | None, int], int] = field(default_factory=dict)
+    """By slot, how many rows each table and each file of system metrics has."""
+    abandoned_rows: Mask | None = None
+    """In a migration, which keeps their points: the rows that a resume went back on."""
+    step_notes: list[str] = field(default_factory=list)
+    """Once it is fitted to a destination: what became of several values at one step."""
     proof: str = ""
     """With `counts`, for the mark of a migrated run; see docs/marks.md."""
     counts: list[list[Any]] = field(default_factory=list)

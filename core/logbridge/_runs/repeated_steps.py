@@ -1,4 +1,7 @@
-"""Picks one point a step for each metric of a run. Of several values, the last wins."""
+"""Picks one point a step for each metric of a run. Of several values, the last wins.
+
+A migration keeps them all, and `_delivery/own_steps.py` fits them to each destination.
+"""
 
 from __future__ import annotations
 
@@ -37,6 +40,7 @@ class Picker:
     keep_first: bool
     labels: Ints | None
     """Differs between rows whose text fields differ."""
+    keep_all: bool = False
     _picks: dict[object, Pick] = field(default_factory=dict)
 
     def pick(self, column: Column) -> Pick:
@@ -114,6 +118,8 @@ class Picker:
             changes = np.diff(steps[order]) != 0
             firsts, lasts = positions[np.append(True, changes)], positions[np.append(changes, True)]
             at, earliest = (firsts, None) if self.keep_first else (lasts, firsts)
+            if self.keep_all:
+                at, earliest = positions, None
         rows = column.rows[at]
         dropped, superseded = high - low - candidates, candidates - len(rows)
         return Pick(at, rows, self.steps[rows], self.times[rows], dropped, superseded, earliest)

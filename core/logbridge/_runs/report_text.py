@@ -58,6 +58,8 @@ def _restart(found: Reset, begins_run: bool, policy: str) -> str:
         what += f", with another {found.other_setting}"
     if begins_run:
         return f"{what}, so this is a run of its own"
+    if found.is_kept:
+        return f"{what}; the earlier points are kept"
     dropped = plural(found.dropped, "repeated point" if policy == "first" else "earlier point")
     return f"{what}; {dropped} dropped (--on-restart split keeps them)"
 

@@ -58,6 +58,8 @@ class RunBuilder:
     """The log's files, if they are text in which a launch may print its settings."""
     in_any_order: bool = False
     migrating: bool = False
+    keeps_all: bool = False
+    """No point gives way to another at its step, or to a resume."""
 
     def drafts(self, reading: Reading) -> Iterator[Draft]:
         table, axis, metrics = reading.table, reading.axis, reading.columns.metrics
@@ -69,6 +71,10 @@ class RunBuilder:
         for column in metrics if resets else ():
             points[column.rows] += 1
         starts, keep = apply_policy(steps, points, resets, self.options.on_restart)
+        abandoned = None
+        if self.keeps_all and not keep.all():
+            abandoned, keep = ~keep, np.ones_like(keep)
+            resets = [replace(reset, is_kept=True) for reset in resets]
         clock = self._clock(reading, resets)
         signs = self.file_to_judge and TrainingSigns(
             reading.logged, metrics, axis, self.file_to_judge, self.lies_in_an_evaluation
@@ -106,7 +112,7 @@ class RunBuilder:
                 notes=its_notes,
             )
             keep_first = self.options.on_restart == "first"
-            picker = Picker(steps, clock.times, keep, span, keep_first, labels)
+            picker = Picker(steps, clock.times, keep, span, keep_first, labels, self.keeps_all)
             named = self._series(table, its_names, picker, report)
             if not named:
                 continue
@@ -129,7 +135,7 @@ class RunBuilder:
                 run, anchor, has_clock, rows, table.size, report, [fingerprint], table.name
             )
             draft.lines = _first_and_last_line(table, its_names, span)
-            draft.numbered = not axis.key
+            draft.numbered, draft.abandoned_rows = not axis.key, abandoned
             if report.dropped or report.superseded:
                 draft.set_aside = [{name: picker.left_out(c) for c, name in its_names.items()}]
             report.steps_inferred = axis.inferred

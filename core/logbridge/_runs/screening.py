@@ -20,6 +20,7 @@ from logbridge._secrets import has_known_token, is_secret_key, mask_file_text
 from logbridge._source.compression import compression_of, decompressing
 
 _WITHHELD = "they hold credentials"
+_CONSOLE = "output.log"
 _BLOCK = 2**20
 _LONGEST_BLOCK = 16 * _BLOCK
 # Larger ones are weights and data. A small one may be a pickle of the training's arguments.
@@ -36,7 +37,7 @@ def screen_attachments(log: ParsedLog, *, may_download: bool) -> None:
     for draft in log.drafts:
         kept = []
         for each in draft.run.attachments:
-            is_searched = each.kind in ("log", "text", "tables", "files")
+            is_searched = each.kind in ("log", "text", "tables", "files", "system")
             can_read = may_download or is_at_hand(each.content)
             safe = _screened(each) if is_searched and can_read else each
             if safe is None:
@@ -76,7 +77,8 @@ def _screened(attachment: Attachment) -> Attachment | None:
         # A compressed log that was cut off, and is clean as far as it goes.
         return attachment
     is_plain_text = not is_compressed and b"\0" not in start and not start.startswith(b"PK")
-    if attachment.kind not in ("log", "text") or not is_plain_text:
+    is_for_reading = attachment.kind in ("log", "text") or attachment.key == _CONSOLE
+    if not (is_for_reading and is_plain_text):
         return None
     spool = Spool()
     masked = (_masked(text, is_code) for text in _blocks(attachment))

@@ -13,6 +13,7 @@ from logbridge._secrets import mask_text
 
 _EXAMPLES = 20
 DOUBTS_OF_A_CODE = 5
+DAMAGED = "they are damaged"
 NOT_CARRIED = "logbridge does not carry them"
 
 
@@ -51,6 +52,10 @@ class Remarks:
     skipped: list[str] = field(default_factory=list)
     """The first few skipped lines, each with its reason."""
     skipped_count: int = 0
+    torn_count: int = 0
+    """Those of them that their writer never finished."""
+    lacking: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    """What went through `Source.lacks`: by kind, by why, and by key."""
     left_out: Counter[str] = field(default_factory=Counter)
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     """For what went through `leave_out`: by kind, and by why."""
@@ -77,7 +82,8 @@ class Remarks:
         left = self.reasons.copy()
         others = self.left_out.total() - self.reasons.total()
         left["other values", "they are no points of a curve"] += others
-        left["records", "they are damaged"] += self.skipped_count
+        left["records", DAMAGED] += self.skipped_count - self.torn_count
+        left["records", "their writer was cut off"] += self.torn_count
         return +left
 
     def skip(self, where: str, reason: str) -> None:

@@ -138,8 +138,12 @@ class Source:
         line = self.line if line is None else line
         self._file.remarks.doubt(code, self._file.label + message, line, [fix] if fix else ())
 
-    def skip(self, reason: str, *, line: int | None = None) -> None:
-        """Report that the current line was lost. This fails the source under `--strict`."""
+    def skip(self, reason: str, *, line: int | None = None, torn: bool = False) -> None:
+        """Report that the current line was lost. This fails the source under `--strict`.
+
+        It also fails the migration of a tracker's run, unless it is the `torn` end of a file.
+        """
+        self._file.remarks.torn_count += torn
         line = self.line if line is None else line
         self._file.remarks.skip(
             f"{self._file.label}line {line}" if line else self._file.label[:-2], reason
@@ -148,6 +152,13 @@ class Source:
     def leave_out(self, what: str, count: int = 1, *, why: str = "") -> None:
         """Count things that are no scalar curves, such as "images", for the report."""
         self._file.remarks.leave_out(what, count, why)
+
+    def lacks(self, what: str, count: int = 1, *, why: str, key: str = "") -> None:
+        """Count what the run has and should be read, but is out of reach. The exit status is 1.
+
+        `--exclude` with that `key` accepts the loss.
+        """
+        self._file.remarks.lacking[what, why, key] += count
 
     def _related(self, place: Place) -> Source:
         other = Source(LogFile(place, self._file.encoding, self._file.remarks, f"{place.name}: "))

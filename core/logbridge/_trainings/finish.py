@@ -48,6 +48,7 @@ def finish_logs(logs: list[ParsedLog], job: Job) -> list[ParsedLog]:
     set_aside += [draft.run.metrics for draft in drafts if len(drafts) > 1]
     # With no stamp, the next import reads the job again, and so reports the failure again.
     has_failed = any(log.report.error and not log.no_log for log in logs)
+    has_failed |= any(draft.report.missing for draft in drafts)
     for position, draft in enumerate(drafts):
         draft.stamp = "" if has_failed else job.stamp
         draft.siblings, draft.position, draft.job = names, position, job

@@ -41,6 +41,7 @@ from logbridge._runs.framework import note_framework
 from logbridge._runs.from_run import draft_from_run
 from logbridge._runs.head_and_tail import read_head_and_tail
 from logbridge._runs.inner_logs import inner_logs, read_inner_logs
+from logbridge._runs.missing import count_missing
 from logbridge._runs.no_log import (
     may_be_a_part,
     why_no_log,
@@ -157,6 +158,9 @@ class Loader:
         for draft in log.drafts:
             draft.warnings = log.report.warnings
         log.report.skipped_lines = remarks.skipped_count
+        count_missing(
+            log.drafts[0], remarks, log_input.options, is_migrated=_is_migrated(log_input, reader)
+        )
         log.report.left_out = dict(+remarks.left_out)
         log.drafts[0].left_behind = remarks.all_left()
         return log
@@ -258,17 +262,18 @@ class Loader:
         options = log.input.options
         account = Account(wanted=self.explain)
         collector = Collector(reader, options, account, _adding_reader(registry, reader, options))
+        keeps_all = _is_migrated(log.input, reader) and options.on_restart == "auto"
         for source in sources:
             collector.read(source, joined=len(sources) > 1)
         # A tracker's run is one without metrics too, such as the parent of a sweep.
         is_stored_run = bool(sources[0].part) or _is_migrated(log.input, reader)
         is_stored_run = is_stored_run and not (options.include or sources[0].growing)
-        tables = collector.finish(even_empty=is_stored_run)
+        tables = collector.finish(even_empty=is_stored_run, keeps_steps=keeps_all)
         del collector
         log.modified = max(_modified(source) for source in sources)
         builder = RunBuilder(reader, options, remarks, log.modified, log.report.guesses)
         builder.name_parts, builder.in_any_order = log.input.name_parts, self.in_any_order
-        builder.migrating = sources[0].migrating
+        builder.migrating, builder.keeps_all = sources[0].migrating, keeps_all
         # Rows of JSON on stdout may have a program's other output around them.
         if reader.console or _is_output(sources[0], remarks):
             builder.texts = sources

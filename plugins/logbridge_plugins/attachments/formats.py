@@ -1,4 +1,4 @@
-"""The JSON of histograms and tables, and what trackers must be told of an image."""
+"""The forms of histograms, tables and system metrics, and the size and thumbnail of an image."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from logbridge import Attachment
+from logbridge import Attachment, Content
 
 LARGEST_IN_MEMORY = 16 * 2**20
 """Anything larger is only ever streamed, and so is stored as a plain file."""
 
+SYSTEM_FILE, SYSTEM_TIME = "system_metrics.jsonl", "_timestamp"
+"""A line for each sample: its values, and its Unix time."""
 _SIGNATURES = {b"\xff\xd8": "jpg", b"GIF8": "gif", b"BM": "bmp", b"<": "svg", b"RIFF": "webp"}
 _MOST_PIXELS = 16_000_000
 _THUMBNAIL = (256, 256)
@@ -47,6 +49,19 @@ def table_in(attachment: Attachment) -> list[list[Any]] | None:
         return None
     rows = [found["columns"], *data]
     return rows if all(isinstance(r, list) and len(r) == len(rows[0]) for r in rows) else None
+
+
+def system_line(time: float, values: Mapping[str, Any]) -> bytes:
+    numbers = {key: values[key] for key in sorted(values) if type(values[key]) in (int, float)}
+    return _json({SYSTEM_TIME: round(time, 6)} | numbers) + b"\n"
+
+
+def system_samples(content: Content) -> Iterator[tuple[float, dict[str, float]]]:
+    for line in content.read().splitlines():
+        with suppress(ValueError, TypeError, KeyError, AttributeError, OverflowError):
+            values = {key: float(value) for key, value in json.loads(line).items()}
+            if 0 <= (time := values.pop(SYSTEM_TIME)) < 2**37:
+                yield time, values
 
 
 def image_format(data: bytes) -> str:

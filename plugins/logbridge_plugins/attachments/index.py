@@ -17,6 +17,7 @@ OWN_FOLDER = "logbridge/"
 INDEX = f"{OWN_FOLDER}index.jsonl"
 
 
+NO_FILE = "the source lacks the file"
 _LONGEST_INDEX = 2**30
 _MAY_BE_UNSET = {"step": int, "time": float, "offset": int}
 
@@ -118,7 +119,7 @@ def restore(
         if content := entry.content_in(files):
             yield entry.restored(content)
         else:
-            source.leave_out(entry.kind, why="the source lacks the file")
+            source.lacks(entry.kind, why=NO_FILE, key=entry.key)
 
 
 def unlisted(entries: Iterable[IndexEntry], files: Mapping[str, Content]) -> dict[str, Content]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,18 +16,18 @@ OUTSIDE = "a link or a name leads outside the run"
 @dataclass
 class Listing:
     files: dict[str, Content] = field(default_factory=dict)
-    left: Counter[str] = field(default_factory=Counter)
-    """By why."""
+    left: dict[str, str] = field(default_factory=dict)
+    """Why, by path."""
 
     def add(self, path: str, content: Content) -> None:
         if is_safe_on_disk(path):
             self.files[path] = content
         else:
-            self.left[OUTSIDE] += 1
+            self.left[path] = OUTSIDE
 
     def report(self, source: Source) -> None:
-        for why, count in self.left.items():
-            source.leave_out("files", count, why=why)
+        for path, why in self.left.items():
+            source.lacks("files", why=why, key=path)
 
 
 MayFollow = Callable[[str, Path], bool]
@@ -39,7 +38,7 @@ def list_local(folder: str, may_follow: MayFollow = lambda path, target: False) 
     """The run is the folder that holds `folder`."""
     listing, run = Listing(), Path(os.path.realpath(os.path.dirname(folder)))
     if os.path.islink(folder) and not Path(os.path.realpath(folder)).is_relative_to(run):
-        listing.left[OUTSIDE] += 1
+        listing.left[os.path.basename(folder)] = OUTSIDE
         return listing
     pending = [("", folder)] if os.path.isdir(folder) else []
     while pending:
@@ -50,11 +49,11 @@ def list_local(folder: str, may_follow: MayFollow = lambda path, target: False) 
             if entry.is_dir(follow_symlinks=False):
                 pending.append((f"{path}/", entry.path))
             elif not (target.is_relative_to(run) or may_follow(path, target)):
-                listing.left[OUTSIDE] += 1
+                listing.left[path] = OUTSIDE
             elif not os.path.isfile(entry):
-                listing.left["it is a link to no file, or a device"] += 1
+                listing.left[path] = "it is a link to no file, or a device"
             elif not os.access(entry, os.R_OK):
-                listing.left["you may not read it"] += 1
+                listing.left[path] = "you may not read it"
             else:
                 listing.add(path, Content.at(entry.path))
     return listing
@@ -71,7 +70,7 @@ def list_source(
         prefix, here = pending.pop()
         for child in here.children():
             if child.is_link:
-                listing.left[OUTSIDE] += 1
+                listing.left[prefix + child.name] = OUTSIDE
             elif child.is_folder:
                 pending.append((f"{prefix}{child.name}/", child))
             else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import accumulate, groupby
@@ -13,6 +14,9 @@ from logbridge_plugins.attachments.index import OWN_FOLDER, IndexEntry
 _LONGEST_NAME = 255
 _LONGEST_PATH = 900
 _LONGEST_KEY = 120
+_REFUSED_BY_WINDOWS = re.compile(
+    r'(?i)[?*"<>|:]|[. ](?:/|$)|(?:^|/)(?:con|prn|aux|nul|com\d|lpt\d)(?:[./]|$)'
+)
 
 
 class PathChooser:
@@ -43,6 +47,8 @@ class PathChooser:
 
     def _is_free(self, path: str) -> bool:
         if not (is_safe_on_disk(path) and path.isprintable()) or "\\" in path:
+            return False
+        if os.name == "nt" and _REFUSED_BY_WINDOWS.search(path):
             return False
         raw = path.encode()
         if len(raw) > _LONGEST_PATH or max(map(len, raw.split(b"/"))) > _LONGEST_NAME:
@@ -108,7 +114,8 @@ def by_key_and_step(
 
 def plain(name: str) -> str:
     """A name that every tracker and file system takes."""
-    return re.sub(r"[^A-Za-z0-9_. -]|^[. ]|[. ]$", "-", name[:_LONGEST_KEY]) or "-"
+    name = re.sub(r"[^A-Za-z0-9_. -]|^[. ]|[. ]$", "-", name[:_LONGEST_KEY]) or "-"
+    return f"-{name}" if _REFUSED_BY_WINDOWS.search(name) else name
 
 
 def digest(text: str) -> str:

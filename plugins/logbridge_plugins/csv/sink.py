@@ -22,6 +22,7 @@ class CsvSink(Sink):
     name = "csv"
     # The table holds no settings, so new ones are no reason to write it again.
     adds_later = ("config",)
+    holds_repeats = True
 
     def open(self) -> None:
         self._table = Path(self.target.where or "logbridge.csv").expanduser().resolve()
@@ -211,6 +212,11 @@ def _replace_file(path: Path, *contents: Iterator[bytes]) -> None:
         with part.open("wb") as file:
             for content in contents:
                 file.writelines(content)
-        part.replace(path)
+        try:
+            part.replace(path)
+        except PermissionError:
+            raise LogbridgeError(
+                f"{path} cannot be replaced; close it, and run this again"
+            ) from None
     finally:
         part.unlink(missing_ok=True)

@@ -1,6 +1,9 @@
 """How an MLflow store is told from other sources."""
 
+import os
 import re
+from contextlib import suppress
+from functools import lru_cache
 
 from logbridge import Source
 
@@ -10,13 +13,34 @@ _DATABASE_NAME = r"(?i).*(?:mlflow|mlruns).*\.(?:db|sqlite3?)(?:\.(?:gz|bz2|xz|z
 _RUN_ID = r"[0-9a-f]{32}"
 _METRIC_LINE = rb"(?im)^\d{13} (?:[-+.\de]+|nan|-?inf)(?: -?\d+(?: .*)?)?\r?$"
 _METRICS_SAMPLED = 8
-_SCHEMES = ("sqlite", "mlflow+http", "mlflow+https")
+DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+_SCHEMES = (*DATABASES, "mlflow", "databricks")
+_PROBE_SECONDS = 3
 
 
 def is_store_url(url: str) -> bool:
     scheme, separator, rest = url.partition("://")
-    is_ui_page = scheme in ("http", "https") and "#/experiments/" in rest
-    return bool(separator) and (scheme in _SCHEMES or is_ui_page)
+    if scheme in ("http", "https"):
+        return "#/experiments" in rest or _is_server(
+            url.partition("#")[0].partition("?")[0].rstrip("/")
+        )
+    return url == "databricks" or (bool(separator) and scheme.partition("+")[0] in _SCHEMES)
+
+
+@lru_cache(maxsize=64)
+def _is_server(url: str) -> bool:
+    """The top of a site may also be a folder of logs. MLflow says "OK" there, with no login."""
+    from urllib.parse import urlsplit
+    from urllib.request import urlopen
+
+    if url == os.environ.get("MLFLOW_TRACKING_URI", "").rstrip("/"):
+        return True
+    parts = urlsplit(url)
+    if parts.path in ("", "/mlflow"):
+        health = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}/health"
+        with suppress(Exception), urlopen(health, timeout=_PROBE_SECONDS) as reply:
+            return bool(reply.read(8) == b"OK")
+    return False
 
 
 def is_named_database(file: Source) -> bool:

@@ -7,7 +7,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -59,6 +59,15 @@ def variables(defaults: Mapping[str, str]) -> Iterator[None]:
     finally:
         for name in added:
             os.environ.pop(name, None)
+
+
+def workspace(name: str) -> AbstractContextManager[object]:
+    """Chooses it for the SDK's calls in this thread."""
+    return (
+        load("mlflow.utils.workspace_context").ServerWorkspaceContext(name)
+        if name
+        else nullcontext()
+    )
 
 
 def _is_warning(record: logging.LogRecord) -> bool:

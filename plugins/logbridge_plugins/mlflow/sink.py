@@ -31,6 +31,7 @@ class MlflowSink(Sink):
     reads_back = ("config", "status", "start", "end", *LABELS)
     carries = get_args(AttachmentKind)
     adds_later = ("config", "group", "attachments")
+    holds_repeats = True
     live_styles = {
         "trainer": LiveStyle(names={"train/*": "*", "eval/*": "eval_*", "test/*": "test_*"}),
         "lightgbm": LiveStyle(names={"* *": "*-*", "*'s *": "*-*"}),
@@ -68,7 +69,9 @@ class MlflowSink(Sink):
         from logbridge_plugins.mlflow.stores.location import Location
 
         if is_store_url(source):
-            return Location.of(source).address == self.address
+            theirs, ours = Location.of(source), self._location
+            is_apart = (theirs.workspace or "default") != (ours.workspace or "default")
+            return theirs.address == ours.address and not is_apart
         own = self._location.database or self._location.folder
         return bool(own and Path(source).resolve().is_relative_to(own))
 
@@ -131,7 +134,9 @@ class MlflowSink(Sink):
         return self._encoding.as_stored(run, self._experiment.shortened[run.name])
 
     def losses(self, run: Run) -> Sequence[str]:
-        notes = self._encoding.losses(run, self._experiment.shortened[run.name])
+        notes = self._encoding.losses(
+            run, self._experiment.shortened[run.name], self._experiment.ignores_case
+        )
         writer = self._experiment.writer
         notes, writer.file_notes = notes + writer.file_notes, []
         return notes

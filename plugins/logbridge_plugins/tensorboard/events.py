@@ -161,7 +161,9 @@ class Events:
         if self.media:
             self.media.note(message if message.startswith(NOTE_PREFIX) else "")
         elif message.startswith(NOTE_PREFIX):
-            self.left_out["files"] += len(re.findall(r'(?m)^.*?{"kind":"(?:files|log)"', message))
+            self.left_out["files"] += len(
+                re.findall(r'(?m)^.*?{"kind":"(?:files|log|system)"', message)
+            )
 
     def _is_card(self, value: Any) -> bool:
         return bool(self.manifest) and value.tag.rstrip("_") == CARD_TAG

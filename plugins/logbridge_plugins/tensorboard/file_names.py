@@ -34,9 +34,15 @@ def folder_for(name: str) -> PurePosixPath:
     return PurePosixPath(*map(_folder_name, name.split("/")))
 
 
+def beside_namesake(folder: str) -> str:
+    """For `baseline`, where there is a `Baseline`."""
+    return f"{folder}%~{hashlib.sha256(folder.encode(errors='replace')).hexdigest()[:6]}"
+
+
 def name_for(folder: PurePosixPath) -> str:
     """The inverse of `folder_for`. A shortened name stays short, and leads to the same folder."""
-    return "/".join("" if part == "%" else _ESCAPE.sub(_unescaped, part) for part in folder.parts)
+    parts = (re.sub("%~[0-9a-f]{6}$", "", part) for part in folder.parts)
+    return "/".join("" if part == "%" else _ESCAPE.sub(_unescaped, part) for part in parts)
 
 
 def file_name(seconds: float, generation: int) -> str:

@@ -44,7 +44,7 @@ class MediaCollector:
         if noted and noted[0].path:
             return True
         media = media_in(value, plugin)
-        if not media or media[0].kind not in self.kinds:
+        if not media or (noted or media)[0].kind not in self.kinds:
             return False
         if not noted or len(noted) != len(media):
             when = {"key": value.tag, "step": event.step, "time": event.wall_time}

@@ -94,7 +94,10 @@ class EventFiles(Reader):
                 yield from _attachments(source, group, media)
         # A training that was killed before its first scalar has logged nothing, and lost nothing.
         for file, lost in cut:
-            (file.skip if has_scalars else file.warn)(lost)
+            if has_scalars:
+                file.skip(lost, torn=True)
+            else:
+                file.warn(lost)
         # Otherwise it would pass for a run that logged nothing.
         if damage and not has_scalars:
             raise LogbridgeError(f"no scalar of it can be read: {damage}")

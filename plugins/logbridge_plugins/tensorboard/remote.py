@@ -53,6 +53,9 @@ class RemoteStorage:
             }
         return {}
 
+    def apart(self, folder: PurePosixPath) -> PurePosixPath:
+        return folder
+
     def event_folders(self, root: PurePosixPath) -> list[tuple[PurePosixPath, Sizes]]:
         folders: dict[PurePosixPath, Sizes] = defaultdict(dict)
         with self._explained(), suppress(FileNotFoundError):

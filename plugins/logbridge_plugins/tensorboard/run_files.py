@@ -91,7 +91,11 @@ class RunFiles:
         storage.create(folder / name, records)
         # Its Python loader goes stale if the file it is reading vanishes, but not if it empties.
         for name in old[:-1]:
-            storage.remove(folder / name)
+            try:
+                storage.remove(folder / name)
+            except PermissionError:
+                # Windows does not remove a file that a reader has open.
+                storage.empty(folder / name)
         for name in old[-1:]:
             storage.empty(folder / name)
         if self.size:

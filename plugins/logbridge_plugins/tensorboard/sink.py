@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -62,7 +61,7 @@ class TensorBoardSink(Sink):
 
     def open(self) -> None:
         self._storage = storage = storage_at(self.target.where or "tb_logs")
-        self._root = folder_for(self.target.project) if self.target.project else PurePosixPath()
+        self._root = storage.apart(folder_for(self.target.project)) if self.target.project else _TOP
         self.address = "/".join([storage.address, *self._root.parts])
         self.paths, self.lock_file = [storage.shown], storage.lock_file
         self._renamings: list[str] = []
@@ -90,7 +89,7 @@ class TensorBoardSink(Sink):
         return self._live_folders(most).runs()
 
     def locate_run(self, name: str) -> tuple[str, str]:
-        return (self._root / folder_for(name)).as_posix(), ""
+        return self._folder_of(name).as_posix(), ""
 
     def write(self, run: Run) -> None:
         self._store(run, self._files(run.name))
@@ -144,8 +143,8 @@ class TensorBoardSink(Sink):
         # Another writer's folder has the very name, which ours may have escaped.
         plain = PurePosixPath(run)
         is_below = not (plain.is_absolute() or ".." in plain.parts or "\\" in run)
-        for path in [plain, folder_for(run)] if is_below else [folder_for(run)]:
-            if (folder := self._folder(self._root / path)).others:
+        for path in [*[self._root / plain] * is_below, self._folder_of(run)]:
+            if self._storage.apart(path) == path and (folder := self._folder(path)).others:
                 events, added = folder.read(folder.others), folder.added()
                 return Existing(
                     name=run,
@@ -212,12 +211,12 @@ class TensorBoardSink(Sink):
         ]
         if changed:
             notes.append(f"float32 cannot hold some values of {', '.join(changed[:5])}")
-        if (folder := folder_for(run.name).as_posix()) != run.name:
+        if (folder := self._folder_of(run.name).relative_to(self._root).as_posix()) != run.name:
             notes.append(f"the run's folder is {folder}")
         return notes
 
     def view(self, metrics: Sequence[str]) -> str:
-        from logbridge_plugins.programs import program
+        from logbridge_plugins.programs import program, quoted
 
         command = program("tensorboard", any_release=True)
         others = [re.escape(name) for name in metrics if "loss" not in name.lower()]
@@ -225,7 +224,7 @@ class TensorBoardSink(Sink):
         # The faster loader takes any one run's columns, at random.
         loader = " --load_fast false" if COLUMNS_FILE in self._storage.files(_TOP) else ""
         return (
-            f"{command} --logdir {shlex.quote(self._storage.shown)}{loader}\n"
+            f"{command} --logdir {quoted(self._storage.shown)}{loader}\n"
             f"then open http://localhost:6006/?tagFilter={quote(pattern, safe='')}#timeseries"
         )
 
@@ -238,7 +237,10 @@ class TensorBoardSink(Sink):
         return RunFolder(self._storage, path, self._storage.files(path))
 
     def _files(self, name: str) -> RunFiles:
-        return RunFiles.of(self._storage, self._root / folder_for(name))
+        return RunFiles.of(self._storage, self._folder_of(name))
+
+    def _folder_of(self, name: str) -> PurePosixPath:
+        return self._storage.apart(self._root / folder_for(name))
 
     def _live_folders(self, most: int) -> LiveFolders:
         from logbridge_plugins.tensorboard.live import LiveFolders

@@ -8,13 +8,14 @@ from __future__ import annotations
 import mmap
 import os
 import re
-from collections import deque
+import unicodedata
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Protocol
 
-from logbridge_plugins.tensorboard.file_names import LOCK_FILE, PART_FILE
+from logbridge_plugins.tensorboard.file_names import LOCK_FILE, PART_FILE, beside_namesake
 
 Sizes = dict[str, int]
 """The size of each file in a folder, by name."""
@@ -27,6 +28,9 @@ class Storage(Protocol):
     lock_file: str
 
     def files(self, folder: PurePosixPath) -> Sizes: ...
+
+    def apart(self, folder: PurePosixPath) -> PurePosixPath:
+        """The folder, or its stand-in if one that differs only in letter case was there first."""
 
     def event_folders(self, root: PurePosixPath) -> Iterable[tuple[PurePosixPath, Sizes]]:
         """Each folder from `root` down that has an event file."""
@@ -53,7 +57,9 @@ class Storage(Protocol):
 
 def storage_at(where: str) -> Storage:
     if where.startswith("file://"):
-        return LocalStorage(where.removeprefix("file://"))
+        path = where.removeprefix("file://")
+        # In file:///C:/x, the slash before the drive is the URL's.
+        return LocalStorage(re.sub("^/(?=[A-Za-z]:)", "", path) if os.name == "nt" else path)
     if re.match(r"[a-z][\w+.-]+(://|::)", where):
         from logbridge_plugins.tensorboard.remote import RemoteStorage
 
@@ -66,6 +72,28 @@ class LocalStorage:
         self.shown = str(Path(where).expanduser())
         self._root = Path(self.shown).resolve()
         self.address, self.lock_file = str(self._root), str(self._root / LOCK_FILE)
+        self._spellings: dict[PurePosixPath, dict[str, set[str]]] = {}
+        """By folder, the names in it under their folded forms."""
+
+    def apart(self, folder: PurePosixPath) -> PurePosixPath:
+        """On any disk, since a log directory may be copied to Windows or macOS."""
+        found = PurePosixPath()
+        for name in folder.parts:
+            if not self._alike(found, name) and (self._root / found / name).exists():
+                del self._spellings[found]
+            alike, other = self._alike(found, name), beside_namesake(name)
+            is_taken = alike and _composed(name) not in alike
+            found /= other if is_taken or self._alike(found, other) else name
+        return found
+
+    def _alike(self, folder: PurePosixPath, name: str) -> set[str]:
+        """The names there that differ from this one in letter case at most."""
+        if folder not in self._spellings:
+            self._spellings[folder] = defaultdict(set)
+            with suppress(OSError):
+                for each in map(_composed, os.listdir(self._root / folder)):
+                    self._spellings[folder][each.casefold()].add(each)
+        return self._spellings[folder][_composed(name).casefold()]
 
     def files(self, folder: PurePosixPath) -> Sizes:
         try:
@@ -104,6 +132,8 @@ class LocalStorage:
             with part.open("wb") as stream:
                 stream.writelines(records)
             part.replace(self._root / file)
+            for each in [file.parent, *file.parent.parents][:-1]:
+                self._alike(each.parent, each.name).add(_composed(each.name))
         except BaseException:
             with suppress(OSError):
                 part.unlink(missing_ok=True)
@@ -157,3 +187,8 @@ def _event_folders(root: Path) -> Iterator[Path]:
                     pending.append(folder / entry.name)
         if has_events:
             yield folder
+
+
+def _composed(name: str) -> str:
+    """macOS may list an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name)

@@ -17,7 +17,14 @@ from tensorboard.plugins.audio.plugin_data_pb2 import AudioPluginData
 from logbridge import Attachment, AttachmentKind
 from logbridge_plugins.attachments import formats
 
-_SHOWN_FORMATS = {"images": ("png", "jpg", "jpeg", "gif", "bmp", "svg"), "audio": ("wav",)}
+_SHOWN_FORMATS = {
+    "images": ("png", "jpg", "jpeg", "gif", "bmp", "svg"),
+    "audio": ("wav",),
+    # As `add_video` writes them.
+    "videos": ("gif",),
+    "masks": (),
+    "boxes": (),
+}
 _STATISTICS = ("min", "max", "num", "sum", "sum_squares")
 _FLOATS = {types.DT_FLOAT: ("<f4", "float_val"), types.DT_DOUBLE: ("<f8", "double_val")}
 
@@ -67,7 +74,7 @@ def value_of(tag: str, group: Sequence[Attachment]) -> Any:
     data = [each.content.read() for each in group]
     if kind == "text":
         return _with_strings(value, "text", data, [len(data)])
-    if kind == "images":
+    if kind in ("images", "videos"):
         return _with_images(value, data, *formats.image_size(group[0]))
     return _with_audio(value, data)
 

@@ -104,7 +104,7 @@ class HostedRuns(Reader):
 
     def left_behind(self, source: Source) -> Mapping[str, int | None]:
         kinds = "artifacts", "registries", "reports", "workspaces", "sweep definitions"
-        return dict.fromkeys([*kinds, "system statistics"])
+        return dict.fromkeys([*kinds, *["system metrics"] * ("system" not in source.carry)])
 
     def read(self, source: Source) -> Iterable[Item]:
         from logbridge_plugins.wandb.source.server import read

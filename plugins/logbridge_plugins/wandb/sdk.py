@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import glob
 import importlib
 import importlib.util
 import os
 import re
-import shlex
 import sys
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from logbridge import LogbridgeError
-from logbridge_plugins.programs import program
+from logbridge_plugins.programs import program, quoted
 
 # Older ones sync a file that resumes a run as if it began the run, and so overwrite it.
 NEEDED = "0.31"
@@ -31,11 +32,24 @@ def require() -> None:
 
 def too_old() -> str:
     """The installed release, if it cannot be trusted with an upload."""
-    try:
-        installed = version("wandb")
-    except PackageNotFoundError:
-        return ""
-    return installed if _numbers(installed) < _numbers(NEEDED) else ""
+    return version("wandb") if is_older_than(NEEDED) else ""
+
+
+def is_older_than(release: str) -> bool:
+    with suppress(PackageNotFoundError):
+        return _numbers(version("wandb")) < _numbers(release)
+    return False
+
+
+def remove_cached_exports(entity: str, project: str, run_id: str) -> None:
+    """The SDK keeps a copy of each history that it reads, even when told to use no cache."""
+    import platformdirs
+
+    usual = Path(platformdirs.user_cache_dir(), "wandb", "runhistory")
+    pattern = glob.escape(f"{entity}_{project}_{run_id}_") + "*.runhistory.parquet"
+    for file in Path(os.environ.get("WANDB_CACHE_DIR") or usual).glob(pattern):
+        with suppress(OSError):
+            file.unlink()
 
 
 def load(module: str) -> Any:
@@ -47,12 +61,12 @@ def load(module: str) -> Any:
 
 
 def sync_command(folder: Path) -> str:
-    sync, needed = f"sync {shlex.quote(str(folder))}", f"'wandb>={NEEDED}'"
+    sync, needed = f"sync {quoted(str(folder))}", quoted(f"wandb>={NEEDED}")
     if not (old := too_old()):
         command = f"{program('wandb', any_release=False)} {sync}"
         return f"{command}\nThis needs wandb {NEEDED} or later; an older one loses or doubles rows."
     scripts = os.path.join(".wandb-sync", "Scripts" if os.name == "nt" else "bin", "")
-    command = f"{shlex.quote(sys.executable)} -m venv .wandb-sync"
+    command = f"{quoted(sys.executable)} -m venv .wandb-sync"
     command += f" && {scripts}pip install {needed} && {scripts}wandb {sync}"
     return (
         f"{command}\nNothing is uploaded yet: the installed wandb {old} would lose or double rows. "

@@ -58,7 +58,7 @@ class Experiment:
         """By run, what the server did not take whole, as of the last write or `read`."""
         self._ids: dict[str, str] = {}
         """By name, the runs that were found or written."""
-        self.writer = Writer(self._store, self.shortened)
+        self.writer = Writer(self._store, self.shortened, self.ignores_case)
 
     def find(self, names: Sequence[str]) -> dict[str, Held]:
         """A handle is the runs that have the name's id, with the best of them last."""
@@ -108,6 +108,9 @@ class Experiment:
             for run in runs
         ]
 
+    def ignores_case(self) -> bool:
+        return self.id is not None and self._store.ignores_case(self._name)
+
     def run_id(self, name: str) -> str:
         return self._ids.get(name, "")
 
@@ -135,7 +138,8 @@ class Experiment:
             if (ending := ending_by_others(run)) and ending[0] == "RUNNING":
                 others.append("a process that has resumed it")
             others += self._store.links(run)
-            own = Manifest.of(run.tags).series | added_names(run.tags)
+            manifest = Manifest.of(run.tags)
+            own = manifest.series | manifest.system | added_names(run.tags)
             others += [f"metric {key}" for key in self._store.metric_keys(run.id) if key not in own]
             try:
                 names = self._store.artifact_names(run)
@@ -158,7 +162,7 @@ class Experiment:
         return into.existing(self._store, stored, metrics)
 
     def add_metrics(self, points: Run, run: StoredRun) -> None:
-        into.add_metrics(self._store, run, points.metrics)
+        into.add_metrics(self._store, run, points.metrics, self.ignores_case)
 
     def read(self, name: str, run: StoredRun) -> Run:
         # A listing may have left out the status and the times.
@@ -222,7 +226,7 @@ class Experiment:
 
     def _reconnect(self, *, create: bool) -> None:
         self._store = self._connect(create=create)
-        self.writer = Writer(self._store, self.shortened)
+        self.writer = Writer(self._store, self.shortened, self.ignores_case)
 
 
 def experiment_named(name: str) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -62,10 +62,14 @@ def existing(store: Store, run: StoredRun, metrics: Sequence[str]) -> Existing:
     )
 
 
-def add_metrics(store: Store, run: StoredRun, metrics: Mapping[str, Series]) -> None:
+def add_metrics(
+    store: Store, run: StoredRun, metrics: Mapping[str, Series], ignores_case: Callable[[], bool]
+) -> None:
     keys = {name: key for key, name in added_names(run.tags).items()}
     new = [name for name in map(recorded_name, metrics) if name not in keys]
-    keys |= assign_keys(new, [*keys.values(), *store.metric_keys(run.id)])
+    keys |= assign_keys(
+        new, [*keys.values(), *store.metric_keys(run.id)], ignores_case=ignores_case
+    )
     with store.transaction():
         store.set_tags(run.id, _claims({keys[name]: name for name in new}))
         store.add_points(

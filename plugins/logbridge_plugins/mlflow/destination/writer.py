@@ -6,7 +6,7 @@ while all of it is stored, and an old run goes only once its successor is whole.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -26,6 +26,7 @@ from logbridge_plugins.mlflow.layout.manifest import (
     NOTES_DIGEST_TAG,
     REPLACED_TAG,
     REPLACES_TAG,
+    TABLES_TAG,
     Manifest,
     notes_digest,
 )
@@ -56,8 +57,10 @@ class _Begun:
 
 
 class Writer:
-    def __init__(self, store: Store, shortened: dict[str, Shortened]) -> None:
-        self._store, self._shortened = store, shortened
+    def __init__(
+        self, store: Store, shortened: dict[str, Shortened], ignores_case: Callable[[], bool]
+    ) -> None:
+        self._store, self._shortened, self._ignores_case = store, shortened, ignores_case
         self.file_notes: list[str] = []
         """On the last write."""
         self._children: Children | None = None
@@ -65,7 +68,9 @@ class Writer:
 
     def write(self, run: Run, experiment: str, parent: str, replacing: Sequence[StoredRun]) -> str:
         """Return the new run's id. `parent` is an id too."""
-        store, encoded = self._store, encoding.encode(run)
+        store, encoded = self._store, encoding.encode(run, self._ignores_case)
+        for old in replacing[-1:]:
+            store.require_right_to_delete(old.id)
         if (replacing or run.title) and not self._children:
             self._children = Children(store, experiment)
         with ExitStack() as transaction:
@@ -119,7 +124,7 @@ class Writer:
 
     def append(self, tail: Run, old: StoredRun) -> None:
         store, manifest = self._store, Manifest.of(old.tags)
-        encoded = encoding.encode(tail, manifest)
+        encoded = encoding.encode(tail, self._ignores_case, manifest)
         tags = with_peoples_tags(encoded.tags, old)
         earlier = [
             *manifest.tags,
@@ -161,7 +166,15 @@ class Writer:
         transaction.close()
         tags, self.file_notes = media.store(run, artifacts, stored.tags, is_new=is_new)
         transaction.enter_context(self._store.transaction())
-        self._store.set_tags(run_id, tags)
+        if longest := self._store.set_tags(run_id, tags).get(TABLES_TAG):
+            # An older server holds less, and half a list would hide every table.
+            tags[TABLES_TAG] = media.tables_tag(media.tables_in(tags), longest)
+            self._store.set_tags(run_id, tags)
+        tables = sum(each.kind == "tables" for each in run.attachments)
+        if unlisted := tables - len({*media.tables_in(tags)} - {*media.tables_in(stored.tags)}):
+            self.file_notes.append(
+                f"MLflow's list of tables is full, so {unlisted:,} open only as JSON files"
+            )
 
     def _set_tags(
         self, run_id: str, run: Run, tags: Mapping[str, str], own: Mapping[str, str]

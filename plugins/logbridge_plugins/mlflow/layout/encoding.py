@@ -6,15 +6,18 @@ import getpass
 import json
 import math
 import sys
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from logbridge import Run, Series
+from logbridge_plugins.attachments.formats import system_samples
 from logbridge_plugins.mlflow.layout.hierarchy import place_tags, recorded_place
 from logbridge_plugins.mlflow.layout.keys import assign_keys, recorded_name
 from logbridge_plugins.mlflow.layout.manifest import (
@@ -46,10 +49,11 @@ class Encoded:
     """The manifest comes first, so that even an interrupted write lists all that it wrote."""
 
 
-def encode(run: Run, before: Manifest | None = None) -> Encoded:
+def encode(run: Run, ignores_case: Callable[[], bool], before: Manifest | None = None) -> Encoded:
     """`before` is the manifest of the run that this one is appended to."""
     run = _with_group(run)
-    manifest = _manifest(run, before)
+    manifest = _manifest(run, before, ignores_case)
+    system = _system_series(run, manifest)
     known = before.params if before else {}
     params = {key: name for key, name in manifest.params.items() if key not in known}
     config = {recorded_name(name): value for name, value in run.config.items()}
@@ -63,7 +67,7 @@ def encode(run: Run, before: Manifest | None = None) -> Encoded:
     if notes := storable(run.notes)[:_TAG_LENGTH]:
         tags |= {NOTES_DIGEST_TAG: notes_digest(notes), NOTES_TAG: notes}
     return Encoded(
-        {key_of[recorded_name(name)]: series for name, series in _all_series(run).items()},
+        {key_of[recorded_name(name)]: series for name, series in _all_series(run).items()} | system,
         _texts({name: config[name] for name in params.values()}, params, _PARAM_LENGTH),
         tags,
     )
@@ -149,8 +153,8 @@ def as_series(stored: Points) -> Series:
     return Series(stored.steps.astype(np.int64), stored.values, stored.milliseconds / 1000)
 
 
-def losses(run: Run, shortened: Shortened) -> list[str]:
-    manifest, series = _manifest(run, None), _all_series(run)
+def losses(run: Run, shortened: Shortened, ignores_case: Callable[[], bool]) -> list[str]:
+    manifest, series = _manifest(run, None, ignores_case), _all_series(run)
     kinds = manifest.series, manifest.params, manifest.tags, manifest.results
     renamed = [f"{name} as {key}" for kind in kinds for key, name in kind.items() if key != name]
     texts = [
@@ -193,21 +197,47 @@ def _all_series(run: Run) -> dict[str, Series]:
     return {**run.metrics, **run.summary}
 
 
-def _manifest(run: Run, before: Manifest | None) -> Manifest:
+def _system_series(run: Run, manifest: Manifest) -> dict[str, Series]:
+    """The samples that are not stored yet, as MLflow's own monitor logs them. Notes their count."""
+    files = (each.content for each in run.attachments if each.kind == "system")
+    columns: dict[str, list[tuple[int, float, float]]] = defaultdict(list)
+    for step, (time, values) in enumerate(chain.from_iterable(map(system_samples, files))):
+        for name, value in values.items():
+            columns[f"system/{name.replace('/', '_')}"].append((step, value, time))
+    series = {}
+    for name, key in assign_keys(columns, manifest.series, ignores_case=lambda: True).items():
+        stored = manifest.system.get(key, "")
+        if new := columns[name][int(stored) if stored.isdecimal() else 0 :]:
+            series[key] = Series(*map(np.array, zip(*new, strict=True)))
+            manifest.system[key] = str(len(columns[name]))
+    return series
+
+
+def _manifest(run: Run, before: Manifest | None, ignores_case: Callable[[], bool]) -> Manifest:
+    assign = partial(assign_keys, ignores_case=ignores_case)
     metrics, summary = (dict(before.metrics), dict(before.summary)) if before else ({}, {})
     known = {*metrics.values(), *summary.values()}
     new = [name for name in _all_series(run) if recorded_name(name) not in known]
-    for name, key in assign_keys(new, metrics | summary).items():
+    for name, key in assign(new, [*metrics, *summary, *(before.system if before else ())]).items():
         (summary if name in run.summary else metrics)[key] = recorded_name(name)
-    tags = _by_key(assign_keys(run.tags, reserved=is_reserved))
-    results = _by_key(assign_keys(run.results, tags, is_reserved))
+    tags = _by_key(assign(run.tags, reserved=is_reserved))
+    results = _by_key(assign(run.results, tags, is_reserved))
     params = dict(before.params) if before else {}
     stored = set(params.values())
     params |= _by_key(
-        assign_keys((name for name in run.config if recorded_name(name) not in stored), params)
+        assign((name for name in run.config if recorded_name(name) not in stored), params)
     )
     before = before or Manifest()
-    return Manifest(metrics, summary, params, tags, results, before.shortened, dict(before.typed))
+    return Manifest(
+        metrics,
+        summary,
+        params,
+        tags,
+        results,
+        before.shortened,
+        dict(before.typed),
+        system=dict(before.system),
+    )
 
 
 def _by_key(keys: Mapping[str, str]) -> dict[str, str]:

@@ -38,19 +38,25 @@ def assign_keys(
     names: Iterable[str],
     taken: Iterable[str] = (),
     reserved: Callable[[str], bool] = lambda key: False,
+    ignores_case: Callable[[], bool] = lambda: False,
 ) -> Mapping[str, str]:
     """A key for each name. A name that MLflow takes is its own key, unless that is `taken`."""
     names, used = list(names), set(taken)
-    keys = {n: n for n in names if is_valid(n) and n not in used and not reserved(n)}
-    used.update(keys)
-    for name in names:
-        if name not in keys:
-            key = _respelled(name)
-            key = f"_{key}" if reserved(key) else key
-            while key in used or not is_valid(key):
-                key = f"{key[: _KEY_LENGTH - 7]}-{digest(name + key, 6)}"
-            keys[name] = key
-            used.add(key)
+    folded, keys = {key.casefold() for key in used}, {}
+
+    def claim(name: str, key: str) -> bool:
+        if key in used or not is_valid(key) or (key.casefold() in folded and ignores_case()):
+            return False
+        keys[name] = key
+        used.add(key)
+        folded.add(key.casefold())
+        return True
+
+    for name in [name for name in names if reserved(name) or not claim(name, name)]:
+        key = _respelled(name)
+        key = f"_{key}" if reserved(key) else key
+        while not claim(name, key):
+            key = f"{key[: _KEY_LENGTH - 7]}-{digest(name + key, 6)}"
     return {name: keys[name] for name in names}
 
 

@@ -52,6 +52,8 @@ class Manifest:
     """Here it maps to its value as JSON, where a migration's text would read back as another."""
     written: dict[str, str] = field(default_factory=dict)
     """Here the keys are digests of each tag's text and of the run's ending, to tell an edit by."""
+    system: dict[str, str] = field(default_factory=dict)
+    """Here the key of a curve that shows system metrics maps to its count of points."""
 
     @classmethod
     def of(cls, tags: Mapping[str, str]) -> Manifest:
@@ -82,7 +84,12 @@ def added_names(tags: Mapping[str, str]) -> dict[str, str]:
 
 def histories(store: Store, run: StoredRun) -> Iterator[tuple[str, Points]]:
     """Each metric's name and points. Those that logbridge wrote come first, in their order."""
-    own, stored = Manifest.of(run.tags).series | added_names(run.tags), store.histories(run.id)
+    manifest = Manifest.of(run.tags)
+    # The run's file of system metrics stands for their curves.
+    keys = (
+        sorted({*store.metric_keys(run.id)} - manifest.system.keys()) if manifest.system else None
+    )
+    own, stored = manifest.series | added_names(run.tags), store.histories(run.id, keys)
     names = set(own.values())
     for key in dict.fromkeys([*(key for key in own if key in stored), *stored]):
         points = stored.pop(key)

@@ -31,7 +31,7 @@ from logbridge_plugins.mlflow.stores.store import Artifacts, ArtifactsUnreachabl
 # Releases before 3 part the fields with % and spell a slash as #.
 _IMAGE = re.compile(r"images/([^/]+?)([+%])step\2(-?\d{1,18})\2timestamp\2(\d{1,18})\2[^/]+\.png")
 _BROWSERS_SHOW = ("png", "jpg", "jpeg", "gif", "bmp", "webp")
-_TAG_LENGTH = 5000
+_TAG_LENGTH = 8000
 
 
 def store(
@@ -53,7 +53,7 @@ def store(
             artifacts.put(small, Content.of(data) if data else each.content)
             changed[IMAGES_TAG] = "True"
     if tables := [entry.path for entry in entries if entry.kind == "tables"]:
-        changed[TABLES_TAG] = _tables_tag([*_tables(tags), *tables])
+        changed[TABLES_TAG] = tables_tag([*tables_in(tags), *tables])
     return changed, [*renamings(entries), *artifacts.notes()]
 
 
@@ -77,7 +77,7 @@ def items(listing: Listing, tags: Mapping[str, str], source: Source) -> Iterator
         )
     entries = index.read_index(listing.files)
     yield from index.restore(entries, listing.files, source)
-    files, tables = _unlisted(entries, listing.files), set(_tables(tags))
+    files, tables = _unlisted(entries, listing.files), set(tables_in(tags))
     images = [match for match in map(_IMAGE.fullmatch, files) if match]
     for match in sorted(images, key=lambda match: (int(match[4]), int(match[3]), match[0])):
         path, key, mark, step, milliseconds = match.group(0, 1, 2, 3, 4)
@@ -130,17 +130,17 @@ def _is_refused(path: str) -> bool:
     return unquote(path) != path or bool(re.search("[#?]|^[^/]*:", path))
 
 
-def _tables(tags: Mapping[str, str]) -> list[str]:
+def tables_in(tags: Mapping[str, str]) -> list[str]:
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         return [str(each["path"]) for each in json.loads(tags.get(TABLES_TAG, "[]"))]
     return []
 
 
-def _tables_tag(paths: Iterable[str]) -> str:
-    """As many as fit. The others open only as plain JSON."""
-    listed, length = [], 2
+def tables_tag(paths: Iterable[str], longest: int = _TAG_LENGTH) -> str:
+    """As many as fit."""
+    listed, length = [], 1
     for path in dict.fromkeys(paths):
-        entry = json.dumps({"path": path, "type": "table"})
-        if (length := length + len(entry) + 2) <= _TAG_LENGTH:
+        entry = json.dumps({"path": path, "type": "table"}, separators=(",", ":"))
+        if (length := length + len(entry) + 1) <= longest:
             listed.append(entry)
-    return f"[{', '.join(listed)}]"
+    return f"[{','.join(listed)}]"

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from logbridge import Item, LogbridgeError, Placement, Source
+from logbridge_plugins.binary_files import is_lfs_pointer
 from logbridge_plugins.mlflow.detect import SQLITE_MAGIC, is_named_database, is_store_url
 from logbridge_plugins.mlflow.layout.encoding import shown_name
 from logbridge_plugins.mlflow.layout.hierarchy import place_in
@@ -18,8 +19,7 @@ from logbridge_plugins.mlflow.source.run import items
 from logbridge_plugins.mlflow.source.run_folder import RunFolder
 from logbridge_plugins.mlflow.stores.artifacts import InFolder
 from logbridge_plugins.mlflow.stores.database_store import LEFT_BEHIND, DatabaseStore
-from logbridge_plugins.mlflow.stores.location import Location
-from logbridge_plugins.mlflow.stores.server_store import ServerStore
+from logbridge_plugins.mlflow.stores.location import Location, chosen_workspace
 from logbridge_plugins.mlflow.stores.store import (
     ID_TAG,
     PARENT_TAG,
@@ -28,7 +28,6 @@ from logbridge_plugins.mlflow.stores.store import (
     StoredRun,
 )
 
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _UI_PAGE = re.compile(r"#/experiments/(\w+)(?:/runs/(\w+))?")
 
 
@@ -58,12 +57,10 @@ def runs(source: Source) -> list[StoredRun]:
         return [store.run(page[2])]
     if wanted is None:
         experiments = [each for each in store.experiments() if not page or each == page[1]]
-    elif (experiment := store.experiment(wanted)) and not experiment.deleted:
-        experiments = [experiment.id]
-    elif source.named:
-        raise LogbridgeError(f'it has no experiment "{wanted}"; check -o mlflow.experiment')
     else:
-        experiments = []
+        experiments = [each for each, name in store.experiments().items() if name == wanted]
+        if source.named and not experiments:
+            raise LogbridgeError(f'it has no experiment "{wanted}"; check -o mlflow.experiment')
     found = [run for experiment_id in experiments for run in store.runs(experiment_id)]
     if source.named and not found:
         raise LogbridgeError("it holds no runs, so there is nothing to import")
@@ -94,6 +91,8 @@ def left_behind(source: Source) -> dict[str, int | None]:
         return kinds
     store, used = _store(source), {run.experiment for run in source.shared(runs)}
     empty = store.experiments().keys() - used - {"0"}
+    if not isinstance(store, DatabaseStore) or store.workspace:
+        return kinds | {"empty experiments": len(empty), "other workspaces": None}
     return (
         kinds
         | _absent_roots(store, source)
@@ -102,14 +101,13 @@ def left_behind(source: Source) -> dict[str, int | None]:
     )
 
 
-def _absent_roots(store: Store, source: Source) -> dict[str, int | None]:
+def _absent_roots(store: DatabaseStore, source: Source) -> dict[str, int | None]:
     """MLflow makes the folder with the first artifact, so it may never have been there."""
     roots = set()
-    if isinstance(store, DatabaseStore):
-        for run in source.shared(runs):
-            with suppress(ArtifactsUnreachableError):
-                if isinstance(place := store.artifacts(run), InFolder) and ID_TAG not in run.tags:
-                    roots.add(os.path.normpath(os.path.join(place.folder, "../../..")))
+    for run in source.shared(runs):
+        with suppress(ArtifactsUnreachableError):
+            if isinstance(place := store.artifacts(run), InFolder) and ID_TAG not in run.tags:
+                roots.add(os.path.normpath(os.path.join(place.folder, "../../..")))
     return {
         f"artifacts ({root} is not there)": None
         for root in sorted(roots)
@@ -134,29 +132,27 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _store(source: Source) -> Store:
-    if is_store_url(source.path):
-        location = Location.of(source.path)
-        if location.database is None:
-            return _server(location)
-        path = location.database
-        if not os.path.isfile(path):
-            raise LogbridgeError(f"there is no file {path}")
+    if not is_store_url(source.path):
+        store = DatabaseStore(_local_file(source), chosen_workspace())
+    elif (location := Location.of(source.path)).database is None:
+        return _server(location)
+    elif not os.path.isfile(location.database):
+        raise LogbridgeError(f"there is no file {location.database}")
     else:
-        path = _local_file(source)
-    store = DatabaseStore(path)
+        store = DatabaseStore(location.database, location.workspace)
     if not store.is_mlflow():
         raise LogbridgeError("it is not an MLflow database")
     return store
 
 
 @lru_cache(maxsize=4)
-def _server(location: Location) -> ServerStore:
+def _server(location: Location) -> Store:
     """One for all its runs, so that a server that has failed is waited for only once."""
-    return ServerStore(location.uri, location.address)
+    return location.store(bulk=False, create=False)
 
 
 def _local_file(source: Source) -> str:
-    if source.head.startswith(_LFS_POINTER):
+    if is_lfs_pointer(source):
         raise LogbridgeError(
             "it is a Git LFS pointer, not the database itself; fetch that with `git lfs pull`"
         )

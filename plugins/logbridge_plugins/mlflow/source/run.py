@@ -22,6 +22,7 @@ from logbridge_plugins.mlflow.layout.manifest import (
     is_origin,
     is_reserved,
 )
+from logbridge_plugins.mlflow.source.models import by_model
 from logbridge_plugins.mlflow.stores.store import (
     ID_TAG,
     NOTES_TAG,
@@ -69,7 +70,8 @@ def items(store: Store, run: StoredRun, source: Source) -> Iterator[Item]:
         start=run.start / 1000 if run.start else None,
         end=run.end / 1000 if run.end else None,
     )
-    yield from _curves(dict(histories(store, run)), set(manifest.summary.values()))
+    curves = by_model(dict(histories(store, run)), store.scored_models(run), run.id)
+    yield from _curves(curves, set(manifest.summary.values()))
     if source.carry - {"log"}:
         yield from _attachments(store, run, source)
         return
@@ -87,7 +89,7 @@ def _attachments(store: Store, run: StoredRun, source: Source) -> Iterator[Item]
         yield from media.items(store.artifacts(run).list(), run.tags, source)
     except ArtifactsUnreachableError as error:
         source.warn(f"its artifacts, if it has any, are left out: {error}")
-        source.leave_out("artifact folders", why="they cannot be reached")
+        source.lacks("artifact folders", why="they cannot be reached; `--carry none` does without")
 
 
 def _take_structure(run: StoredRun, tags: dict[str, str]) -> Facts:

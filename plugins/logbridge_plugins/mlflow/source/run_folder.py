@@ -23,6 +23,7 @@ from logbridge_plugins.mlflow.stores.artifacts import of_store
 from logbridge_plugins.mlflow.stores.store import (
     NAME_TAG,
     Artifacts,
+    LoggedModel,
     Points,
     Store,
     StoredRun,
@@ -68,9 +69,28 @@ class RunFolder(Store):
     def params(self, run_id: str) -> dict[str, str]:
         return self._texts("params")
 
+    def metric_keys(self, run_id: str) -> list[str]:
+        return [key for key, _ in _files(self._folder.find("metrics"))]
+
     def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
-        files = (each for each in self._files("metrics") if keys is None or each[0] in keys)
-        return {key: Points.of(list(_points(file))) for key, file in files}
+        files = (
+            each for each in _files(self._folder.find("metrics")) if keys is None or each[0] in keys
+        )
+        return {key: Points.of([point for point, _ in _lines(file)]) for key, file in files}
+
+    def scored_models(self, run: StoredRun) -> list[LoggedModel]:
+        """A line of `../models/ID/metrics/KEY` goes on with the run's id and any data set."""
+        found, models = self._folder.find("../models"), []
+        for folder in found.children() if found else ():
+            points = [
+                (self.id, key, " ".join(rest[1:-1]), *point)
+                for key, file in _files(folder.find("metrics"))
+                for point, rest in _lines(file)
+                if rest[:1] == [self.id]
+            ]
+            if points and (meta := folder.find("meta.yaml")):
+                models.append(LoggedModel(folder.name, str(settings(meta).get("name")), points))
+        return models
 
     def artifact_names(self, run: StoredRun) -> list[str]:
         folder = self._folder.find("artifacts")
@@ -84,20 +104,7 @@ class RunFolder(Store):
         return of_store(run, os.path.normpath(os.path.join(self._folder.path, "../../..")))
 
     def _texts(self, kind: str) -> dict[str, str]:
-        return {key: "".join(file.chunks()) for key, file in self._files(kind)}
-
-    def _files(self, kind: str) -> Iterator[tuple[str, Source]]:
-        """Each file below that folder with its key, in which a slash stands for a subfolder."""
-        pending = [("", top)] if (top := self._folder.find(kind)) else []
-        while pending:
-            prefix, folder = pending.pop(0)
-            for child in folder.children():
-                if child.name in _STRAY_FILES or child.name.startswith("._"):
-                    continue
-                if not child.is_folder:
-                    yield prefix + child.name, child
-                elif not os.path.islink(child.path):
-                    pending.append((f"{prefix}{child.name}/", child))
+        return {key: "".join(file.chunks()) for key, file in _files(self._folder.find(kind))}
 
 
 class _InRun(Artifacts):
@@ -121,12 +128,27 @@ def _run_meta(file: Source | None) -> tuple[dict[Any, Any], str]:
     return {key: int(number) if number else text for key, number, text in lines}, "damaged"
 
 
-def _points(file: Source) -> Iterator[tuple[int, float, int]]:
+def _files(top: Source | None) -> Iterator[tuple[str, Source]]:
+    """Each file below that folder with its key, in which a slash stands for a subfolder."""
+    pending = [("", top)] if top else []
+    while pending:
+        prefix, folder = pending.pop(0)
+        for child in folder.children():
+            if child.name in _STRAY_FILES or child.name.startswith("._"):
+                continue
+            if not child.is_folder:
+                yield prefix + child.name, child
+            elif not os.path.islink(child.path):
+                pending.append((f"{prefix}{child.name}/", child))
+
+
+def _lines(file: Source) -> Iterator[tuple[tuple[int, float, int], list[str]]]:
+    """Each point, and the words after it."""
     for line in file.lines():
         if not (fields := line.split()):
             continue
         if file.unfinished:
-            file.skip("it is cut short")
+            file.skip("it is cut short", torn=True)
             continue
         try:
             step = int(fields[2]) if len(fields) > 2 else 0
@@ -135,6 +157,6 @@ def _points(file: Source) -> Iterator[tuple[int, float, int]]:
             file.skip("it is not a timestamp, a value and a whole step")
             continue
         if max(abs(step), abs(point[2])) < 2**63:
-            yield point
+            yield point, fields[3:]
         else:
             file.skip("its step or timestamp does not fit in 64 bits")

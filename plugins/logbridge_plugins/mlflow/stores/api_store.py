@@ -13,6 +13,7 @@ from logbridge_plugins.mlflow.stores.store import (
     CHILD_ELSEWHERE,
     ID_TAG,
     PARENT_TAG,
+    LoggedModel,
     Points,
     RefusedError,
     Shortened,
@@ -35,7 +36,7 @@ _MOST_EXPERIMENTS = 100
 class ApiStore(Store):
     def __init__(self, address: str) -> None:
         self.address, self._known_size = address, 0
-        self._points = PointSender()
+        self._points, self._models = PointSender(), dict[str, list[LoggedModel]]()
         self._texts = {"params": TextSender(), "tags": TextSender()}
 
     def log_texts(self, run_id: str, kind: TextKind, batch: Pairs) -> None:
@@ -58,13 +59,22 @@ class ApiStore(Store):
         """The names of those with such a version. This and the next two raise `RefusedError`."""
         raise NotImplementedError
 
-    def logged_models(self, experiment: str, condition: str) -> list[str]:
+    def logged_models(self, experiment: str, condition: str) -> list[LoggedModel]:
         raise NotImplementedError
 
     def has_traces(self, experiment: str, condition: str) -> bool:
         raise NotImplementedError
 
+    def scored_models(self, run: StoredRun) -> list[LoggedModel]:
+        if run.experiment not in self._models:
+            try:
+                self._models[run.experiment] = self.logged_models(run.experiment, "")
+            except RefusedError:
+                self._models[run.experiment] = []
+        return self._models[run.experiment]
+
     def runs(self, experiment: str) -> Iterator[StoredRun]:
+        self._models.pop(experiment, None)
         return self.matching(experiment, "")
 
     def imported_runs(self, experiment: str) -> Iterator[StoredRun]:
@@ -91,7 +101,7 @@ class ApiStore(Store):
                 found += [f"the registered model {n}" for n in self.registered_models(condition)]
         with suppress(RefusedError):
             models = self.logged_models(run.experiment, f"source_run_id = '{run.id}'")
-            found += [f"the model {name}" for name in models]
+            found += [f"the model {model.name}" for model in models]
         with suppress(RefusedError):
             condition = f"request_metadata.`mlflow.sourceRun` = '{run.id}'"
             found += ["traces"] * self.has_traces(run.experiment, condition)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 from logbridge import Content, LogbridgeError
@@ -24,9 +24,7 @@ from logbridge_plugins.mlflow.stores.store import (
     StoredRun,
     local_path,
 )
-
-if TYPE_CHECKING:
-    from logbridge_plugins.mlflow.stores.transport import Transport
+from logbridge_plugins.mlflow.stores.transport import DeniedError, Transport
 
 PROXIED = "mlflow-artifacts:/"
 _PROXY = "/api/2.0/mlflow-artifacts/artifacts"
@@ -50,7 +48,8 @@ class InFolder(Artifacts):
 class OnServer(Artifacts):
     """Any server serves its runs' artifacts, but takes them only if it is their proxy."""
 
-    def __init__(self, http: Transport, run: StoredRun) -> None:
+    def __init__(self, http: Transport, run: StoredRun, server: str) -> None:
+        self._server = server
         self._http, self._id, self._uri = http, run.id, run.artifact_uri
         self._folder = (path := local_path(self._uri)) and InFolder(path)
 
@@ -68,17 +67,30 @@ class OnServer(Artifacts):
         if self._folder:
             self._folder.put(path, content)
             return
-        with _as_file(content, "file") as file:
-            self._http.upload(self._at_proxy(path), file)
+        try:
+            with _as_file(content, "file") as file:
+                self._http.upload(self._at_proxy(path), file)
+        except DeniedError as error:
+            self._presigned(error).put(path, content)
 
     def _download(self, path: str, folder: str) -> str:
         file = os.path.join(folder, "file")
         if self._folder:
             self._http.download("/get-artifact", file, run_uuid=self._id, path=path)
-        else:
+            return file
+        try:
             # Many times as fast.
             self._http.download(self._at_proxy(path), file)
+        except DeniedError as error:
+            return self._presigned(error).download(path, folder)
         return file
+
+    def _presigned(self, refusal: DeniedError) -> InRepository:
+        """A server may only hand out links to its bucket, which MLflow's own code follows."""
+        if "presigned" not in str(refusal):
+            raise refusal
+        root = self._server + self._at_proxy("").rstrip("/")
+        return InRepository(root, self._server, self._http.workspace)
 
     def _at_proxy(self, path: str) -> str:
         return quote(f"{_PROXY}/{urlsplit(self._uri).path.strip('/')}/{path}")
@@ -92,11 +104,11 @@ class OnServer(Artifacts):
 class InRepository(Artifacts):
     """A bucket or the like, through MLflow's own code for it and the user's own login."""
 
-    def __init__(self, uri: str, tracking_uri: str | None) -> None:
-        self._uri, self._tracking_uri = uri, tracking_uri
+    def __init__(self, uri: str, tracking_uri: str | None, workspace: str = "") -> None:
+        self._uri, self._tracking_uri, self._workspace = uri, tracking_uri, workspace
 
     def list(self) -> Listing:
-        return _walk(self._children, self._download)
+        return _walk(self._children, self.download)
 
     def put(self, path: str, content: Content) -> None:
         folder, _, name = path.rpartition("/")
@@ -108,7 +120,7 @@ class InRepository(Artifacts):
             files = repository.list_artifacts(folder or None)
         return [(file.path, file.is_dir, file.file_size or 0) for file in files]
 
-    def _download(self, path: str, folder: str) -> str:
+    def download(self, path: str, folder: str) -> str:
         with self._repository(LogbridgeError) as repository:
             return str(repository.download_artifacts(path, folder))
 
@@ -117,10 +129,10 @@ class InRepository(Artifacts):
         given = {"MLFLOW_TRACKING_URI": self._tracking_uri} if self._tracking_uri else {}
         try:
             registry = sdk.load("mlflow.store.artifact.artifact_repository_registry")
-            with sdk.variables(_QUIET | given):
+            with sdk.variables(_QUIET | given), sdk.workspace(self._workspace):
                 yield registry.get_artifact_repository(self._uri)
         except Exception as error:
-            place = "/".join(self._uri.split("/")[:3])
+            place = re.sub("//.*@", "//", "/".join(self._uri.split("/")[:3]))
             raise failure(f"{place} failed: {' '.join(str(error).split())[:300]}") from error
 
 
@@ -132,7 +144,7 @@ def of_server(run: StoredRun, http: Transport, uri: str) -> Artifacts:
             raise _on_another_server(run)
         inner = parts.path.rpartition("/mlflow-artifacts/artifacts/")[2]
         is_web = parts.scheme.startswith("http")
-        return OnServer(http, replace(run, artifact_uri=PROXIED + inner) if is_web else run)
+        return OnServer(http, replace(run, artifact_uri=PROXIED + inner) if is_web else run, uri)
     return InRepository(run.artifact_uri, uri)
 
 
@@ -186,7 +198,7 @@ def _walk(
         folder = pending.pop()
         for path, is_folder, size in children(folder):
             if not (is_safe_on_disk(path) and path.startswith(folder) and path != folder):
-                listing.left[OUTSIDE] += 1
+                listing.left[path] = OUTSIDE
             elif is_folder:
                 pending.append(path)
             else:

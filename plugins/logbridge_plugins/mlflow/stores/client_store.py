@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
 from io import StringIO
 from typing import Any
 
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
+from logbridge_plugins.mlflow.detect import DATABASES
 from logbridge_plugins.mlflow.stores.api_store import ApiStore, TextKind
 from logbridge_plugins.mlflow.stores.artifacts import of_store
 from logbridge_plugins.mlflow.stores.request_limits import (
@@ -23,6 +24,7 @@ from logbridge_plugins.mlflow.stores.request_limits import (
 from logbridge_plugins.mlflow.stores.store import (
     Artifacts,
     ArtifactsUnreachableError,
+    LoggedModel,
     Points,
     RefusedError,
     StoredExperiment,
@@ -30,7 +32,6 @@ from logbridge_plugins.mlflow.stores.store import (
 )
 from logbridge_plugins.retries import RateLimitedError, Retries
 
-_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 # By default the client waits in silence for four minutes, for a server that is not there too.
 _FEW_RETRIES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
 _UNAVAILABLE = (503, 504)
@@ -38,10 +39,10 @@ _RATE_LIMIT = re.compile(r"(?i)too many (?:429|requests)|code\W{1,3}429\b|REQUES
 
 
 class ClientStore(ApiStore):
-    def __init__(self, uri: str, address: str, beside: str = "") -> None:
+    def __init__(self, uri: str, address: str, beside: str = "", workspace: str = "") -> None:
         """`beside` is the folder that holds a local store."""
         super().__init__(address)
-        self._beside = beside
+        self._beside, self._workspace = beside, workspace
         self._uri, self._retries = uri, Retries(f"MLflow at {address}")
         self._mlflow = sdk.load("mlflow")
 
@@ -104,8 +105,22 @@ class ClientStore(ApiStore):
     def registered_models(self, condition: str) -> list[str]:
         return [version.name for version in self._call("search_model_versions", condition)]
 
-    def logged_models(self, experiment: str, condition: str) -> list[str]:
-        return [model.name for model in self._call("search_logged_models", [experiment], condition)]
+    def logged_models(self, experiment: str, condition: str) -> list[LoggedModel]:
+        search = partial(self._call, "search_logged_models", [experiment], condition or None)
+        models = [*(page := search())]
+        while page.token:
+            models += (page := search(page_token=page.token))
+        return [
+            LoggedModel(
+                model.model_id,
+                model.name,
+                [
+                    (m.run_id, m.key, m.dataset_name or "", m.step, m.value, m.timestamp)
+                    for m in model.metrics or ()
+                ],
+            )
+            for model in models
+        ]
 
     def has_traces(self, experiment: str, condition: str) -> bool:
         if not hasattr(self._client, "search_traces"):
@@ -156,7 +171,7 @@ class ClientStore(ApiStore):
 
     def _exists(self) -> bool:
         """Making a client sets up a store that is not there, which a dry run must not."""
-        if "_client" in vars(self) or not self._uri.startswith(_DATABASES):
+        if "_client" in vars(self) or not self._uri.startswith(DATABASES):
             return True
         sqlalchemy, schema = sdk.load("sqlalchemy"), sdk.load("mlflow.store.db.utils")
         with self._explained():
@@ -179,7 +194,7 @@ class ClientStore(ApiStore):
 
     def _call(self, method: str, *arguments: object, **keywords: object) -> Any:
         def attempt() -> Any:
-            with self._explained(), sdk.variables(_FEW_RETRIES):
+            with self._explained(), sdk.variables(_FEW_RETRIES), sdk.workspace(self._workspace):
                 return getattr(self._client, method)(*arguments, **keywords)
 
         return self._retries.call(attempt)

@@ -6,6 +6,7 @@ Only columns that every schema since MLflow 1.2 has are used.
 from __future__ import annotations
 
 import json
+import math
 import os
 import sqlite3
 from collections import defaultdict
@@ -25,6 +26,7 @@ from logbridge_plugins.mlflow.stores.store import (
     NAME_TAG,
     PARENT_TAG,
     Artifacts,
+    LoggedModel,
     Points,
     Store,
     StoredExperiment,
@@ -35,6 +37,11 @@ from logbridge_plugins.mlflow.stores.store import (
 
 _TABLES = {"experiments", "runs", "metrics", "latest_metrics", "params", "tags"}
 _LOCK_WAIT = 60
+_DEFAULT_WORKSPACE = "default"
+_MODEL_POINTS = """
+    SELECT model_id, name, metric_name, dataset_name, metric_step, metric_value, metric_timestamp_ms
+    FROM logged_model_metrics JOIN logged_models USING (model_id) WHERE run_id = ?
+"""
 _ACTIVE = "experiment_id = ? AND lifecycle_stage = 'active'"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _TAGGED = f"{_ACTIVE} AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ?)"
@@ -65,8 +72,8 @@ class DatabaseStore(Store):
     mode = "ro"
     lists_buckets = False
 
-    def __init__(self, path: str) -> None:
-        self.path, self.address = path, f"sqlite:///{path}"
+    def __init__(self, path: str, workspace: str = "") -> None:
+        self.path, self.address, self.workspace = path, f"sqlite:///{path}", workspace
         self._open: sqlite3.Connection | None = None
 
     @contextmanager
@@ -112,20 +119,34 @@ class DatabaseStore(Store):
         return bool(tables)
 
     def experiment(self, name: str) -> StoredExperiment | None:
-        if not self.exists():
-            return None
-        query = "SELECT experiment_id, lifecycle_stage FROM experiments WHERE name = ?"
-        if self.rows("SELECT 1 FROM pragma_table_info('experiments') WHERE name = 'workspace'"):
-            workspace = os.environ.get("MLFLOW_WORKSPACE") or "default"
-            found = self.rows(f"{query} AND workspace = ?", name, workspace)
-        else:
-            found = self.rows(query, name)
-        return StoredExperiment(str(found[0][0]), found[0][1] != "active") if found else None
+        found = self._experiments(self.workspace or _DEFAULT_WORKSPACE, "name = ?", name)
+        return StoredExperiment(str(found[0][0]), found[0][2] != "active") if found else None
 
     def experiments(self) -> dict[str, str]:
-        query = "SELECT experiment_id, name FROM experiments WHERE lifecycle_stage = 'active'"
-        found = self.rows(f"{query} ORDER BY 1") if self.exists() else []
-        return {str(number): name for number, name in found}
+        """With no workspace chosen, those of all are given, and their names keep them apart."""
+        own = self.workspace or _DEFAULT_WORKSPACE
+        found = self._experiments(self.workspace, "lifecycle_stage = 'active'")
+        return {str(n): name if its == own else f"{its}/{name}" for n, name, _, its in found}
+
+    def _experiments(self, workspace: str, where: str, *values: object) -> list[Any]:
+        if not self.exists():
+            return []
+        columns = {
+            name for (name,) in self.rows("SELECT name FROM pragma_table_info('experiments')")
+        }
+        its = "workspace" if "workspace" in columns else f"'{_DEFAULT_WORKSPACE}'"
+        query = f"SELECT experiment_id, name, lifecycle_stage, {its} FROM experiments WHERE {where}"
+        rows = self.rows(f"{query} ORDER BY 1", *values)
+        return [row for row in rows if workspace in ("", row[3]) or its != "workspace"]
+
+    def scored_models(self, run: StoredRun) -> list[LoggedModel]:
+        models: dict[str, LoggedModel] = {}
+        for model, name, key, data, step, value, time in (
+            self.rows(_MODEL_POINTS, run.id) if "logged_model_metrics" in self.tables() else ()
+        ):
+            point = run.id, key, data or "", step, math.nan if value is None else value, time
+            models.setdefault(model, LoggedModel(model, name, [])).points.append(point)
+        return list(models.values())
 
     def runs(self, experiment: str) -> Iterator[StoredRun]:
         return iter(self._runs(_ACTIVE, experiment))

@@ -46,6 +46,11 @@ class FileStore(ClientStore):
         children = (child for experiment in others for child in self.children(experiment))
         return any(child.tags[PARENT_TAG] == run.id for child in children)
 
+    def ignores_case(self, experiment: str) -> bool:
+        return any(
+            meta.with_name("META.YAML").exists() for meta in Path(self._uri).glob("*/meta.yaml")
+        )
+
     def _tagged(self, experiment: str, tag: str) -> Iterator[StoredRun]:
         # The client's search reads every point of every run, again for each page.
         for run_id in listing(os.path.join(self._uri, experiment)):

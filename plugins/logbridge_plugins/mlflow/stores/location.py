@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
@@ -24,7 +23,7 @@ from logbridge_plugins.mlflow.stores.file_store import (
 from logbridge_plugins.mlflow.stores.new_database import create_database, sqlite_uri
 from logbridge_plugins.mlflow.stores.server_store import ServerStore
 from logbridge_plugins.mlflow.stores.store import Store, local_path
-from logbridge_plugins.programs import program
+from logbridge_plugins.programs import program, quoted
 
 _FIRST_WITH_DEFAULT_DATABASE = (3, 7)
 
@@ -35,9 +34,16 @@ class Location:
     database: str | None = None
     folder: str | None = None
     """A file store."""
+    workspace: str = ""
 
     @classmethod
     def of(cls, uri: str) -> Location:
+        """A page's address ends with its workspace, and so may any URI."""
+        bare = re.sub(r"(?<=\?)workspace=[^&#]*&|[?&]workspace=[^&#]*", "", uri)
+        return replace(cls._at(bare), workspace=chosen_workspace(uri))
+
+    @classmethod
+    def _at(cls, uri: str) -> Location:
         if uri.startswith("sqlite:"):
             if not (match := re.fullmatch(r"sqlite:///(?!:memory:)([^?]+)(?:\?.*)?", uri)):
                 raise LogbridgeError(f"{uri} names no file; write it like sqlite:///mlflow.db")
@@ -98,29 +104,34 @@ class Location:
     def store(self, *, bulk: bool, create: bool) -> Store:
         """The store to import into. How to write to a database shows only once it exists."""
         if self.is_server:
-            return ServerStore(self.uri, self.address)
+            return ServerStore(self.uri, self.address, self.workspace)
         if self.folder:
             return FileStore(self.uri, self.address, os.path.dirname(self.folder))
         if not self.database:
-            return ClientStore(self.uri, self.address)
+            return ClientStore(self.uri, self.address, workspace=self.workspace)
         direct = BulkStore(self.database)
         if not direct.exists():
             if not create:
                 return direct
             create_database(self.database)
-        if bulk and direct.is_tested() and not os.environ.get("MLFLOW_WORKSPACE"):
+        if bulk and direct.is_tested() and not self.workspace:
             return direct
-        return ClientStore(sqlite_uri(self.database), self.address, os.path.dirname(self.database))
+        beside = os.path.dirname(self.database)
+        return ClientStore(sqlite_uri(self.database), self.address, beside, self.workspace)
+
+    @property
+    def _query(self) -> str:
+        return f"?workspace={quote(self.workspace)}" if self.workspace else ""
 
     def page_of(self, experiment: str | None, run_id: str) -> str:
         """A database has no pages until someone serves it."""
         if not (self.is_server and run_id):
             return ""
         pages = "ml" if self.is_databricks else "#"
-        return f"{self.address}/{pages}/experiments/{experiment}/runs/{run_id}"
+        return f"{self.address}/{pages}/experiments/{experiment}/runs/{run_id}{self._query}"
 
     def view(self, experiment: str | None) -> str:
-        page = f"/#/experiments/{experiment}/runs" if experiment else ""
+        page = f"/#/experiments/{experiment}/runs{self._query}" if experiment else ""
         if self.is_server:
             return self.address + page
         if self.uri.startswith("databricks"):
@@ -129,9 +140,11 @@ class Location:
         is_ours = self.database and not BulkStore(self.database).is_older_than(sdk.release())
         command = program("mlflow", any_release=not is_ours)
         if self.folder and sdk.release() >= _FIRST_WITH_DEFAULT_DATABASE:
-            command = f"{ALLOW_FOLDER}=true {command}"
+            setting = f"{ALLOW_FOLDER}=true"
+            command = f'set "{setting}" && {command}' if os.name == "nt" else f"{setting} {command}"
+        switch = " --enable-workspaces" if self.workspace else ""
         return (
-            f"{command} ui --backend-store-uri {shlex.quote(self.address)}\n"
+            f"{command} ui --backend-store-uri {quoted(self.address)}{switch}\n"
             f"then open http://localhost:5000{page}"
         )
 
@@ -153,3 +166,8 @@ def default_uri(sources: Sequence[str]) -> str:
         if BulkStore("mlflow.db").rows(f"{earlier} LIMIT 1"):
             return "sqlite:///mlflow.db"
     return "mlruns"
+
+
+def chosen_workspace(uri: str = "") -> str:
+    stated = re.search(r"[?&]workspace=([^&#]*)", uri)
+    return (unquote(stated[1]) if stated else os.environ.get("MLFLOW_WORKSPACE", "")).strip()

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
+from logbridge import LogbridgeError
 from logbridge_plugins.mlflow.stores.api_store import ApiStore, TextKind
 from logbridge_plugins.mlflow.stores.artifacts import of_server
 from logbridge_plugins.mlflow.stores.request_limits import Pairs, PointRow
@@ -18,6 +19,7 @@ from logbridge_plugins.mlflow.stores.store import (
     USER_TAG,
     Artifacts,
     ArtifactsUnreachableError,
+    LoggedModel,
     Points,
     RefusedError,
     StoredExperiment,
@@ -25,7 +27,7 @@ from logbridge_plugins.mlflow.stores.store import (
     listing,
     local_path,
 )
-from logbridge_plugins.mlflow.stores.transport import Reply, Transport
+from logbridge_plugins.mlflow.stores.transport import DeniedError, Reply, Transport
 from logbridge_plugins.retries import TransientError
 
 _ABSENT = "RESOURCE_DOES_NOT_EXIST"
@@ -36,9 +38,9 @@ _POINTS_FOR_THREADS = 5000
 
 
 class ServerStore(ApiStore):
-    def __init__(self, uri: str, address: str) -> None:
+    def __init__(self, uri: str, address: str, workspace: str) -> None:
         super().__init__(address)
-        self._uri, self._http = uri, Transport(uri, address)
+        self._uri, self._http = uri, Transport(uri, address, workspace)
         self._unlisted: dict[str, str] = {}
 
     def experiment(self, name: str) -> StoredExperiment | None:
@@ -68,7 +70,7 @@ class ServerStore(ApiStore):
         return _texts(self._get(run_id), "params")
 
     def metric_keys(self, run_id: str) -> list[str]:
-        return sorted(self._last_steps(run_id))
+        return sorted(self._latest(run_id))
 
     def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
         keys = self.metric_keys(run_id) if keys is None else keys
@@ -101,10 +103,28 @@ class ServerStore(ApiStore):
         reply = self._http.get("model-versions/search", filter=condition)
         return [version["name"] for version in reply.get("model_versions", ())]
 
-    def logged_models(self, experiment: str, condition: str) -> list[str]:
-        body = {"experiment_ids": [experiment], "filter": condition}
-        reply = self._http.post("logged-models/search", body)
-        return [model["info"]["name"] for model in reply.get("models", ())]
+    def logged_models(self, experiment: str, condition: str) -> list[LoggedModel]:
+        body: Reply = {"experiment_ids": [experiment], "filter": condition}
+        models = (reply := self._http.post("logged-models/search", body)).get("models", [])
+        while token := reply.get("next_page_token"):
+            reply = self._http.post("logged-models/search", body | {"page_token": token})
+            models += reply.get("models", ())
+        return [
+            LoggedModel(
+                model["info"]["model_id"],
+                model["info"]["name"],
+                [
+                    (
+                        each.get("run_id", ""),
+                        each["key"],
+                        each.get("dataset_name", ""),
+                        *_point(each),
+                    )
+                    for each in _metrics(model)
+                ],
+            )
+            for model in models
+        ]
 
     def has_traces(self, experiment: str, condition: str) -> bool:
         reply = self._http.get("traces", experiment_ids=experiment, filter=condition, max_results=1)
@@ -148,7 +168,7 @@ class ServerStore(ApiStore):
             for key, step, v, at in batch
         ]
         # A server on a file store would keep both copies of a batch that is sent again.
-        arrived = partial(self._arrived, run_id, *batch[-1][:2])
+        arrived = partial(self._arrived, run_id, batch[-1])
         self._http.post("runs/log-batch", {"run_id": run_id, "metrics": points}, arrived)
 
     def delete_tag(self, run_id: str, key: str) -> None:
@@ -179,6 +199,18 @@ class ServerStore(ApiStore):
     def delete_run(self, run_id: str) -> None:
         self._http.post("runs/delete", {"run_id": run_id})
 
+    def require_right_to_delete(self, run_id: str) -> None:
+        # Restoring a run that is not deleted changes nothing, and takes the same right.
+        try:
+            self._http.post("runs/restore", {"run_id": run_id})
+        except DeniedError:
+            raise LogbridgeError(
+                "MLflow can only replace a run by deleting it, and your account may not delete "
+                f"runs in this experiment. Ask for the MANAGE permission, or have {run_id} deleted"
+            ) from None
+        except RefusedError:
+            return
+
     def _send(self, run_id: str, metrics: Mapping[str, Points]) -> None:
         stop = self._http.retries.stop
         for batch in takewhile(lambda _: not stop.is_set(), self._points.batches(metrics)):
@@ -187,19 +219,17 @@ class ServerStore(ApiStore):
     def _get(self, run_id: str) -> Any:
         return self._http.get("runs/get", run_id=run_id)["run"]
 
-    def _last_steps(self, run_id: str) -> dict[str, int]:
-        latest = self._get(run_id).get("data", {}).get("metrics", ())
-        return {metric["key"]: int(metric.get("step", 0)) for metric in latest}
+    def _latest(self, run_id: str) -> dict[str, tuple[int, float, int]]:
+        return {each["key"]: _point(each) for each in _metrics(self._get(run_id))}
 
-    def _arrived(self, run_id: str, key: str, step: int) -> Reply | None:
-        return {} if self._last_steps(run_id).get(key) == step else None
+    def _arrived(self, run_id: str, last: PointRow) -> Reply | None:
+        # As text, since NaN equals nothing.
+        return {} if str(self._latest(run_id).get(last[0])) == str(last[1:]) else None
 
     def _history(self, run_id: str, key: str) -> Points:
         query = {"run_id": run_id, "metric_key": key, "max_results": _POINTS_A_PAGE}
         found = self._http.pages("metrics/get-history", "metrics", **query)
-        return Points.of(
-            [(int(m.get("step", 0)), float(m.get("value", 0)), int(m["timestamp"])) for m in found]
-        )
+        return Points.of(list(map(_point, found)))
 
 
 def _pairs(texts: Pairs) -> list[dict[str, str]]:
@@ -222,5 +252,13 @@ def _stored(run: Reply) -> StoredRun:
         artifact_uri=info.get("artifact_uri", ""),
         experiment=info.get("experiment_id", ""),
         deleted=info.get("lifecycle_stage") == "deleted",
-        metric_keys=[metric["key"] for metric in run.get("data", {}).get("metrics", ())],
+        metric_keys=[metric["key"] for metric in _metrics(run)],
     )
+
+
+def _metrics(holder: Reply) -> list[Reply]:
+    return list(holder.get("data", {}).get("metrics", ()))
+
+
+def _point(metric: Reply) -> tuple[int, float, int]:
+    return int(metric.get("step", 0)), float(metric.get("value", 0)), int(metric["timestamp"])

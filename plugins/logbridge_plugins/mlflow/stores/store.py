@@ -51,6 +51,14 @@ class Points(NamedTuple):
         order = np.argsort(self.steps, kind="stable")
         return Points(*(column[order] for column in self))
 
+    def latest(self) -> Points:
+        """The one that MLflow shows as the metric's value, of points in order of step."""
+        first = self.steps.searchsorted(self.steps[-1])
+        at = (
+            first + np.lexsort((np.nan_to_num(self.values[first:]), self.milliseconds[first:]))[-1:]
+        )
+        return Points(*(column[at] for column in self))
+
 
 @dataclass(frozen=True, kw_only=True)
 class StoredRun:
@@ -100,6 +108,13 @@ class ArtifactsUnreachableError(LogbridgeError):
 class StoredExperiment(NamedTuple):
     id: str
     deleted: bool
+
+
+class LoggedModel(NamedTuple):
+    id: str
+    name: str
+    points: list[tuple[str, str, str, int, float, int]]
+    """Run id, key, data set, step, value and timestamp. Each is among its run's points too."""
 
 
 class Artifacts:
@@ -167,6 +182,16 @@ class Store:
         """The points of those keys or of all, in the order of logging where that is known."""
         raise NotImplementedError
 
+    def scored_models(self, run: StoredRun) -> list[LoggedModel]:
+        """MLflow 3's models for which the run has logged metrics, and perhaps others."""
+        return []
+
+    def ignores_case(self, experiment: str) -> bool:
+        """As MySQL does, and some disks. That experiment exists."""
+        spelled = experiment if experiment.swapcase() != experiment else "Default"
+        other = self.experiment(spelled.swapcase())
+        return other is not None and other == self.experiment(spelled)
+
     def artifact_names(self, run: StoredRun) -> list[str]:
         """The top level of the run's artifacts, as far as the store itself can see them."""
         raise NotImplementedError
@@ -181,10 +206,6 @@ class Store:
     def links(self, run: StoredRun) -> list[str]:
         """What points at the run and cannot be handed over, so that a new id would orphan it."""
         raise NotImplementedError
-
-    def left_behind(self) -> dict[str, int | None]:
-        """What the store has besides its runs, as far as that can be counted."""
-        return {}
 
     def transaction(self) -> AbstractContextManager[object]:
         """Makes the writes inside fast, where the store can. They may still be stored in parts."""
@@ -219,7 +240,7 @@ class Store:
         raise NotImplementedError
 
     def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
-        """Steps increase, and are not stored yet. No value is infinite."""
+        """They are in order of step, and not stored yet. No value is infinite."""
         raise NotImplementedError
 
     def add_points_of_runs(self, runs: Mapping[str, Mapping[str, Points]]) -> None:
@@ -231,6 +252,9 @@ class Store:
 
     def delete_run(self, run_id: str) -> None:
         raise NotImplementedError
+
+    def require_right_to_delete(self, run_id: str) -> None:
+        """Before a run is written that is to replace this one."""
 
 
 def local_path(uri: str) -> str | None:

@@ -33,9 +33,13 @@ _FILE_SECONDS = 900
 _LOGIN = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
 
 
+class DeniedError(LogbridgeError):
+    """The server knows the account, and does not allow it this."""
+
+
 class Transport:
-    def __init__(self, uri: str, address: str) -> None:
-        self._where = uri, address
+    def __init__(self, uri: str, address: str, workspace: str) -> None:
+        self._where, self.workspace = (uri, address, workspace), workspace
         self._server = f"the MLflow server at {address}"
         self._send = sdk.load("mlflow.utils.rest_utils").http_request
         self._login = partial(sdk.load("mlflow.utils.credentials").get_default_host_creds, uri)
@@ -105,6 +109,7 @@ class Transport:
                 self._login(),
                 path,
                 method,
+                extra_headers={"X-MLFLOW-WORKSPACE": self.workspace} if self.workspace else None,
                 max_retries=0,
                 raise_on_status=False,
                 timeout=(_CONNECT_SECONDS, patience),
@@ -145,7 +150,8 @@ class Transport:
         said = " ".join(str(reply.get("message") or inner or response.reason).split())
         message = f"{self._server} answered {status} ({said[:300]})"
         if status in (401, 403):
-            raise LogbridgeError(f"{message}: {_LOGIN}, for an account with access")
+            failure = DeniedError if status == 403 else LogbridgeError
+            raise failure(f"{message}: {_LOGIN}, for an account with access")
         if status == 429 or (status == 503 and seconds_asked(response.headers)):
             raise RateLimitedError(response.headers)
         if status in _TRANSIENT:

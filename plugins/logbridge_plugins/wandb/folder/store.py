@@ -214,7 +214,8 @@ class FolderStore:
         try:
             with open(path, "r+b") as file:
                 file.truncate(file.seek(stored.offset))
-                extend_file(file, replace(piece, sequel=len(stored.folders) - 1), stored.manifest)
+                piece = replace(piece, sequel=len(stored.folders) - 1)
+                extend_file(file, piece, stored.manifest, Path(path).parent)
         except BaseException:
             with suppress(OSError), open(path, "r+b") as file:
                 file.truncate(file.seek(stored.offset))
@@ -348,7 +349,7 @@ class FolderStore:
         try:
             part.parent.mkdir(parents=True, exist_ok=True)
             with part.open("wb") as file:
-                write_file(file, piece)
+                write_file(file, piece, Path(self._path, folder))
             Path(self._path, folder).mkdir(exist_ok=True)
             piece.save_files(Path(self._path, folder))
             part.replace(self._file(folder))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,13 +19,6 @@ from logbridge_plugins.wandb.layout.rows import summary_value
 
 NESTING = 100
 _KEYS = 100_100
-_MEDIA = {
-    "histogram": "histograms",
-    "image": "images",
-    "video": "videos",
-    "audio": "audio clips",
-    "table": "tables",
-}
 
 
 @dataclass
@@ -43,9 +35,7 @@ class History:
         self.steps = array("q")
         self.times = array("d")
         self.columns: dict[str, _Column] = {}
-        self.media: Counter[str] = Counter()
-        """By kind, how many cells are not among `cells`."""
-        self.cells = Cells(carry) if set(carry) - {"log"} else None
+        self.cells = Cells(carry)
         self.media_keys: set[str] = set()
         self.axes: dict[str, str] = {}
         """From `define_metric`: a key, or a prefix and `*`, with the key of its x axis."""
@@ -68,6 +58,13 @@ class History:
                 self._add_cell((key,), value, at)
         return True
 
+    def count_on_from(self, row: int) -> None:
+        """Offline, a resumed launch counts its rows from 0. `wandb sync` adds the last step."""
+        later = self.steps[row:]
+        if row and later == array("q", range(len(later))):
+            first = max(self.steps[:row]) + 1
+            self.steps[row:] = array("q", (min(first + step, 2**63 - 1) for step in later))
+
     def _add_cell(self, path: tuple[str, ...], value: Any, at: int) -> None:
         if isinstance(value, dict):
             if len(path) >= NESTING:
@@ -77,7 +74,7 @@ class History:
                 return
             for key, inner in value.items():
                 self._add_cell((*path, key), inner, at)
-        elif type(value) is str and self.cells and self.cells.take(path, at, value):
+        elif type(value) is str and self.cells.take_text(path, at, value):
             self.media_keys.add("/".join(path))
         elif value is not None:
             if (name := "/".join(path)) not in self.columns:
@@ -96,8 +93,7 @@ class History:
         # An export gives a row that lacks a cell one whose members are all null.
         if value["_type"] is not None:
             self.media_keys.add("/".join(path))
-            if not (self.cells and self.cells.take(path, at, value)):
-                self.media[media_kind(value)] += 1
+            self.cells.take(path, at, value)
 
     def as_run(self, name: str, manifest: Manifest, summary: Mapping[str, Any]) -> Run:
         """Every point of a run that logbridge wrote, under the names that the host gave."""
@@ -138,7 +134,8 @@ class History:
         axis_keys = self._axis_keys()
         along = {axis: self._axis_values(axis) for axis in dict.fromkeys(axis_keys.values())}
         for axis in [axis for axis, values in along.items() if values is None]:
-            warn(f'the x axis "{axis}" is not in whole numbers, so its metrics stay on _step')
+            fault = "starts again" if self._starts_again(axis) else "is not in whole numbers"
+            warn(f'the x axis "{axis}" {fault}, so its metrics stay on _step')
         for key, column in self.columns.items():
             if axis_keys.get(key) == key and along[key] is not None:
                 continue
@@ -150,7 +147,7 @@ class History:
 
     def steps_of_cells(self) -> Callable[[Cell], int]:
         """Media are on the axis of their key, as metrics are."""
-        axis_keys = self._axis_keys({cell.keys for cell in self.cells.found} if self.cells else ())
+        axis_keys = self._axis_keys({cell.keys for cell in self.cells.found})
         along = {axis: self._axis_values(axis) for axis in set(axis_keys.values())}
 
         def step_of(cell: Cell) -> int:
@@ -171,11 +168,20 @@ class History:
         """The axis at each row: its latest value, and 0 before it has one."""
         column = self.columns[axis]
         values = _floats(column.values)
-        if not ((values == np.floor(values)) & (np.abs(values) < 2.0**63)).all():
+        is_whole = (values == np.floor(values)) & (np.abs(values) < 2.0**63)
+        if not is_whole.all() or self._starts_again(axis):
             return None
         latest = np.searchsorted(column.rows, np.arange(len(self.steps)), side="right")
         along: NDArray[np.int64] = np.append(0, values).astype(np.int64)[latest]
         return along
+
+    def _starts_again(self, axis: str) -> bool:
+        """As a count of batches does in each epoch. A global one does so only in a new training."""
+        if axis == ADDED_AXIS or axis.endswith("global_step"):
+            return False
+        values = _floats(self.columns[axis].values)
+        second = values[values > values[0]][:1]
+        return bool(len(second) and ((values[1:] < values[:-1]) & (values[1:] < second)).any())
 
 
 def axis_lookup(axes: Mapping[str, str]) -> Callable[[str], str | None]:
@@ -187,11 +193,6 @@ def axis_lookup(axes: Mapping[str, str]) -> Callable[[str], str | None]:
         return axes[key] if key in axes else next(matches, None)
 
     return axis_of
-
-
-def media_kind(value: Mapping[str, Any]) -> str:
-    kind = str(value["_type"])
-    return next((plural for word, plural in _MEDIA.items() if word in kind), "other media")
 
 
 def as_float(value: Any) -> float:

@@ -5,9 +5,12 @@ A cell may round or clip what it shows, so those with no file have their bytes i
 
 from __future__ import annotations
 
+import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +25,23 @@ from logbridge_plugins.attachments.paths import (
     renamings,
     usual_path,
 )
+from logbridge_plugins.wandb.layout.cells import OVERLAYS
 from logbridge_plugins.wandb.layout.manifest import Manifest
-from logbridge_plugins.wandb.layout.names import is_wandbs_own, stored_key
+from logbridge_plugins.wandb.layout.names import (
+    CONSOLE_FILE,
+    LABEL_KEYS,
+    LABELS_FILE,
+    is_wandbs_own,
+    stored_key,
+)
+from logbridge_plugins.wandb.layout.table_artifact import TableArtifact
 
 _MOST_BINS = 512
 _LONGEST_TEXT = 2**16
 _FOLDERS = {"images": "images", "audio": "audio", "text": "html", "tables": "table"}
+_FOLDERS |= {"videos": "videos", "masks": "images/mask", "boxes": "metadata/boxes2D"}
+_TYPES = {"audio": "audio", "text": "html", "videos": "video", "masks": "mask", "boxes": "boxes2D"}
+_SUFFIXES = {"tables": "table.json", "masks": "mask.png", "boxes": "boxes2D.json"}
 
 Group = list[tuple[Attachment, IndexEntry]]
 
@@ -36,9 +50,9 @@ class AttachmentPlan:
     """The cells and files that one piece adds to a run."""
 
     def __init__(
-        self, run: Run, stored: Sequence[IndexEntry] = (), others: Iterable[str] = ()
+        self, run: Run, run_id: str, stored: Sequence[IndexEntry], others: Mapping[str, Content]
     ) -> None:
-        """`others` are the paths of all files that the run has."""
+        """`others` are all files that the run has."""
         self.entries: list[IndexEntry] = []
         self.files: dict[str, Content] = {}
         self._stored, self._axis = stored, run.step_metric
@@ -46,10 +60,18 @@ class AttachmentPlan:
         self._inline_path = f"{OWN_FOLDER}inline-{len(stored)}.bin"
         self._inline, self._inline_size = Spool(), 0
         self._groups: dict[int | None, dict[str, Group]] = defaultdict(dict)
+        self._overlays: dict[tuple[str, int | None], Group] = defaultdict(list)
+        """By the key and the position of their image, and its step."""
+        self._run_files = {**others, **{a.key: a.content for a in run.attachments if a.is_file}}
+        self._run_id = run_id
         for each in run.attachments:
             if each.is_file:
                 self._add_file(each, each.key)
-        for key, media in by_key_and_step(run.attachments, {*run.metrics, *run.summary}):
+            elif each.kind in OVERLAYS:
+                entry = self._add_file(each, _media_path(each.key, each))
+                self._overlays[each.key.rpartition("/")[0], each.step].append((each, entry))
+        shown = [each for each in run.attachments if each.kind not in OVERLAYS]
+        for key, media in by_key_and_step(shown, {*run.metrics, *run.summary}):
             self._add_media(stored_key(key, self._axis), media)
 
     @property
@@ -67,13 +89,13 @@ class AttachmentPlan:
         return {step: next(iter(groups.values()))[0][0].time for step, groups in rows}
 
     def cells(self, step: int | None) -> dict[str, Any]:
-        return {key: _cell(group) for key, group in self._groups.get(step, {}).items()}
+        return {key: self._cell(key, group) for key, group in self._groups.get(step, {}).items()}
 
     def summary(self) -> dict[str, Any]:
         """The last cell of each key. The SDK keeps no histogram's values there."""
         last = {key: group for groups in self._groups.values() for key, group in groups.items()}
         return {
-            key: {"_type": "histogram"} if _is_bulky(group[0][0]) else _cell(group)
+            key: {"_type": "histogram"} if _is_bulky(group[0][0]) else self._cell(key, group)
             for key, group in last.items()
         }
 
@@ -88,6 +110,52 @@ class AttachmentPlan:
         os.replace(part, os.path.join(folder, INDEX))
         for path, content in self.files.items():
             content.save(os.path.join(folder, path), may_link=may_link)
+
+    def new_part(self, kind: str, key: str) -> Content | None:
+        """What a file that only grows, as a console's does, has past its stored copy."""
+        for entry in (e for e in self.entries if (e.kind, e.key) == (kind, key)):
+            before = [e.size for e in self._stored if (e.kind, e.key) == (kind, key)][-1:] or [0]
+            return self.files[entry.path].part(before[0], max(entry.size - before[0], 0))
+        return None
+
+    def labels(self) -> dict[str, Any]:
+        """The names of the classes of masks and boxes, as `_wandb` in the config has them."""
+        with suppress(KeyError, ValueError, TypeError, RecursionError):
+            stated = json.loads(self._run_files[LABELS_FILE].read())
+            return {key: stated[key] for key in LABEL_KEYS if key in stated}
+        return {}
+
+    def tables(self) -> Iterator[TableArtifact]:
+        for groups in self._groups.values():
+            for key, ((*_, (last, entry))) in groups.items():
+                if last.kind == "tables":
+                    yield TableArtifact(self._run_id, key, entry.path, last, self._run_files)
+
+    def _cell(self, key: str, group: Group) -> Any:
+        last, entry = group[-1]
+        if last.kind == "tables":
+            columns, *rows = formats.table_in(last) or [[]]
+            artifact = TableArtifact(self._run_id, key, entry.path, last, self._run_files)
+            size = {"ncols": len(columns), "nrows": len(rows)}
+            return _file("table-file", entry) | size | artifact.addresses()
+        cell = _cell(group)
+        for kind in OVERLAYS if last.kind == "images" else ():
+            drawn = (self._overlays.get((f"{a.key}/{a.index}", a.step), ()) for a, _ in group)
+            layers = [
+                {
+                    a.caption: _file(_TYPES[kind], replace(e, caption=""))
+                    for a, e in each
+                    if a.kind == kind
+                }
+                for each in drawn
+            ]
+            if any(layers):
+                cell |= (
+                    {f"all_{kind}": [each or None for each in layers]}
+                    if group[1:]
+                    else {kind: layers[0]}
+                )
+        return cell
 
     def _add_media(self, key: str, media: list[Attachment]) -> None:
         first = media[0]
@@ -121,13 +189,15 @@ class AttachmentPlan:
 
 def renamed_files(run: Run) -> list[str]:
     paths = PathChooser(is_refused=_is_refused)
-    files = (each for each in run.attachments if each.is_file)
+    files = (each for each in run.attachments if each.is_file and each.key != CONSOLE_FILE)
     return renamings(IndexEntry(key=each.key, path=paths.claim(each, each.key)) for each in files)
 
 
 def _is_refused(path: str) -> bool:
     # `wandb sync` takes a path for a pattern, and the service for part of a URL.
-    return is_wandbs_own(path) or path.endswith(".wandb") or not set("*?[#%").isdisjoint(path)
+    # It writes the console's file anew, from the records that fill the Logs tab.
+    is_theirs = is_wandbs_own(path) or path == CONSOLE_FILE
+    return is_theirs or path.endswith(".wandb") or not set("*?[#%").isdisjoint(path)
 
 
 def _is_shown(media: Attachment, is_inline: bool) -> bool:
@@ -146,7 +216,7 @@ def _is_bulky(media: Attachment) -> bool:
 
 def _media_path(key: str, media: Attachment) -> str:
     step = "summary" if media.step is None else media.step
-    suffix = "table.json" if media.kind == "tables" else media.format
+    suffix = _SUFFIXES.get(media.kind, media.format)
     unique = media.content.sha256[:20] + (f"_{media.index}" if media.index else "")
     name = "/".join(map(plain, key[:120].split("/")))
     return f"media/{_FOLDERS[media.kind]}/{name}_{step}_{unique}.{suffix}"
@@ -159,9 +229,6 @@ def _cell(group: Group) -> Any:
         return _histogram(formats.histogram_in(last) or {})
     if entry.offset is not None:
         return "\n".join(each.content.read().decode(errors="replace") for each, _ in group)
-    if last.kind == "tables":
-        columns, *rows = formats.table_in(last) or [[]]
-        return _file("table-file", entry) | {"ncols": len(columns), "nrows": len(rows)}
     entries = [entry for _, entry in group]
     several: dict[str, Any] = {"count": len(group)}
     several |= {"captions": [e.caption for e in entries]} if any(e.caption for e in entries) else {}
@@ -171,7 +238,7 @@ def _cell(group: Group) -> Any:
         several |= {"_type": "images/separated", "filenames": [e.path for e in entries]}
         return about | (several if len(group) > 1 else _file("image-file", entry))
     kind = _FOLDERS[last.kind]
-    files = [_file(f"{kind}-file", entry) for entry in entries]
+    files = [_file(f"{_TYPES[last.kind]}-file", entry) for entry in entries]
     return several | {"_type": kind, kind: files} if len(group) > 1 else files[0]
 
 
@@ -198,5 +265,7 @@ def indexed(files: Mapping[str, Content], manifest: Manifest) -> list[index.Inde
 
 def others_files(files: Mapping[str, Content]) -> list[str]:
     """The files that others have added to a run that logbridge made."""
-    unlisted = index.unlisted(index.read_index(files), files)
-    return [path for path in unlisted if not (is_wandbs_own(path) or path.startswith(index.INDEX))]
+    entries = index.read_index(files)
+    synced = [CONSOLE_FILE] * any(entry.key == CONSOLE_FILE for entry in entries)
+    unlisted = (path for path in index.unlisted(entries, files) if path not in synced)
+    return [path for path in unlisted if not (is_wandbs_own(path) or path.startswith(INDEX))]

@@ -17,6 +17,11 @@ from logbridge import LogbridgeError, Run
 MANIFEST_KEY = "_logbridge"
 ADDED_AXIS = "logbridge_step"
 ROW_KEYS = ("_step", "_timestamp", "_runtime")
+CONSOLE_FILE = "output.log"
+LABELS_FILE = "media/class_labels.json"
+LABEL_KEYS = ("mask/class_labels", "bounding_box/class_labels")
+"""Of `_wandb` in the config, which that file repeats."""
+TABLE_ARTIFACTS = ("run_table", "wandb-run-incremental-table")
 _RESERVED = {*ROW_KEYS, "_wandb", "wandb_version", MANIFEST_KEY, ""}
 _TAG_LENGTH = 64
 _REWRITES_AHEAD = 8
@@ -65,6 +70,16 @@ def project_named(name: str) -> str:
 def is_wandbs_own(file: str) -> bool:
     """Whether W&B itself puts that among a run's files."""
     return file in _SDK_FILES or bool(_MANIFEST.fullmatch(file))
+
+
+def table_artifact(run_id: str, key: str) -> str:
+    """The name of the artifact whose versions are that key's tables."""
+    spelled = re.sub(r"[^A-Za-z0-9_.-]", "", key)[:60]
+    return f"run-{run_id}-{spelled}" + ("" if spelled == key else f"-{_digest(key)[:6]}")
+
+
+def is_of_a_table(artifact: str, run_id: str) -> bool:
+    return artifact.startswith(f"run-{run_id}-")
 
 
 def split_id(run_id: str) -> tuple[str, int]:

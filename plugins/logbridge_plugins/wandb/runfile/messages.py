@@ -30,10 +30,18 @@ _MESSAGES = {
     "File": "string path 1, int32 policy 2",
     "Files": "File* files 1",
     "Exit": "int32 exit_code 1, int32 runtime 2, bool not_complete 3",
+    "Stats": "Time timestamp 2, Item* item 3",
+    "Output": "int32 output_type 1, bytes line 3",
+    "Entry": "string path 1, string digest 2, int64 size 4, string local_path 6, bool skip_cache 8",
+    "Entries": "int32 version 1, string storage_policy 2, Item* storage_policy_config 3, "
+    "Entry* contents 4",
+    "Artifact": "string run_id 1, string project 2, string entity 3, string type 4, string name 5, "
+    "string digest 6, string* aliases 11, Entries manifest 12, bool finalize 14, "
+    "string client_id 15, string sequence_client_id 16",
     "Control": "string mailbox_slot 4",
-    "Record": "History history 2, Changes summary 3, bytes output 4, Changes config 5, "
-    "Files files 6, bytes stats 7, bytes artifact 8, Metric metric 12, "
-    "bytes output_raw 13, Control control 16, Run run 17, Exit exit 18, string uuid 19",
+    "Record": "History history 2, Changes summary 3, Output output 4, Changes config 5, "
+    "Files files 6, Stats stats 7, Artifact artifact 8, Metric metric 12, "
+    "Output output_raw 13, Control control 16, Run run 17, Exit exit 18, string uuid 19",
 }
 _ONE_OF = {"Cell": range(3, 9), "Record": (2, 3, 4, 5, 6, 7, 8, 12, 13, 17, 18)}
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,6 +11,7 @@ from typing import IO, Any
 import orjson
 from google.protobuf.message import DecodeError
 
+from logbridge_plugins.attachments.formats import system_line
 from logbridge_plugins.wandb.layout.history import NESTING, History
 from logbridge_plugins.wandb.layout.manifest import Manifest
 from logbridge_plugins.wandb.layout.names import MANIFEST_KEY
@@ -21,13 +21,6 @@ from logbridge_plugins.wandb.runfile.writing import EXIT_CODES, OFFSET_DIGITS, R
 
 Damaged = Callable[[str], None]
 
-_LEFT_OUT = {
-    "stats": "system statistics",
-    "artifact": "artifacts",
-    "output": "console writes",
-    "output_raw": "console writes",
-}
-
 
 @dataclass
 class Contents:
@@ -36,7 +29,12 @@ class Contents:
     history: History = field(default_factory=History)
     config: dict[str, Any] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
-    left_out: Counter[str] = field(default_factory=Counter)
+    system: list[bytes] = field(default_factory=list)
+    """The lines of its system metrics. They are blank unless those are carried."""
+    console: list[bytes] = field(default_factory=list)
+    """Each write to the console, likewise."""
+    artifacts: dict[str, Any] = field(default_factory=dict)
+    """Each `ArtifactRecord`, by the id that cells know it by."""
     definitions: dict[tuple[str, str], Any] = field(default_factory=dict)
     """The latest `MetricRecord` of each name or glob."""
     run: Any = None
@@ -47,6 +45,7 @@ class Contents:
     """Of all its files, in whole seconds. A further file must start later."""
     end: float | None = None
     has_ended: bool = True
+    launches: int = 0
     saved: list[str] = field(default_factory=list)
     """The paths, or in older files the patterns, that the program gave to `run.save`."""
 
@@ -56,7 +55,9 @@ class Contents:
         return Manifest.parse(stored[0]) or Manifest.parse(stored[1])
 
     def read(self, stream: IO[bytes], damaged: Damaged, offset: int = 0) -> None:
-        self.exit, began = None, None
+        self.exit, began, carry = None, None, self.history.cells.kinds
+        self.launches += 1
+        first_row, is_resumed = len(self.history.steps), False
         for record in _records(stream, damaged, offset):
             kind = record.WhichOneof("kind")
             if kind == "history":
@@ -66,6 +67,7 @@ class Contents:
                 _apply(getattr(record, kind), getattr(self, kind), damaged)
             elif kind == "run":
                 run = record.run
+                is_resumed |= run.resume and record.control.mailbox_slot != RUN_SLOT
                 self.latest_start = max(self.latest_start, run.start_time.seconds)
                 keeps_labels = self.run and run.resume and not run.display_name
                 self.run = self.run if keeps_labels else run
@@ -84,8 +86,14 @@ class Contents:
                 self.end = self.start and self.start + record.exit.runtime
             elif kind == "files":
                 self.saved += (file.path for file in record.files.files)
+            elif kind == "stats":
+                self.system.append(_sample(record.stats) if "system" in carry else b"")
+            elif kind == "artifact":
+                self.artifacts[record.artifact.client_id] = record.artifact
             elif kind:
-                self.left_out[_LEFT_OUT[kind]] += 1
+                self.console.append(getattr(record, kind).line if "files" in carry else b"")
+        if is_resumed:
+            self.history.count_on_from(first_row)
 
 
 def first_run(stream: IO[bytes]) -> Any:
@@ -161,6 +169,11 @@ def _row(history: Any, damaged: Damaged) -> dict[str, Any]:
     if history.HasField("step"):
         row.setdefault("_step", history.step.num)
     return row
+
+
+def _sample(stats: Any) -> bytes:
+    time = stats.timestamp.seconds + stats.timestamp.nanos / 1e9
+    return system_line(time, _values(stats.item, {}, _ignore))
 
 
 def _apply(changes: Any, values: dict[str, Any], damaged: Damaged) -> None:

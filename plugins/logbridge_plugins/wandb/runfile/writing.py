@@ -32,6 +32,7 @@ from logbridge_plugins.wandb.layout.names import (
 from logbridge_plugins.wandb.layout.rows import Timeline, as_later_rows, history_records
 from logbridge_plugins.wandb.layout.settings import nested
 from logbridge_plugins.wandb.runfile import framing
+from logbridge_plugins.wandb.runfile.beside_rows import records_beside_rows
 from logbridge_plugins.wandb.runfile.messages import Record
 
 OFFSET_DIGITS = 16
@@ -86,7 +87,9 @@ class Piece:
         """`before` and `files` are those of the run that this is appended to."""
         timeline, attachment_plan = Timeline.of(run), None
         if run.attachments:
-            attachment_plan = AttachmentPlan(run, indexed(files, before) if before else (), files)
+            attachment_plan = AttachmentPlan(
+                run, run_id, indexed(files, before) if before else (), files
+            )
             timeline = timeline.with_steps(attachment_plan.times(), run.start)
         manifest = Manifest.of(run, timeline, before)
         if attachment_plan:
@@ -160,11 +163,12 @@ def job_type_of(manifest: Manifest) -> str:
     return group_name(manifest.job_type, length=64)
 
 
-def write_file(file: IO[bytes], piece: Piece) -> None:
+def write_file(file: IO[bytes], piece: Piece, folder: Path) -> None:
+    """`folder` is where the file will lie."""
     file.write(framing.HEADER)
     _write(file, [_run_record(piece, opening=True), *_axis_records(piece.manifest.axis)])
     _write(file, (Record(metric=each) for each in piece.definitions))
-    _write_body(file, piece)
+    _write_body(file, piece, folder)
 
 
 def changes_labels(piece: Piece, before: Manifest) -> bool:
@@ -174,18 +178,21 @@ def changes_labels(piece: Piece, before: Manifest) -> bool:
     return bool(piece.run.group and not piece.run.metrics)
 
 
-def extend_file(file: IO[bytes], piece: Piece, before: Manifest) -> None:
+def extend_file(file: IO[bytes], piece: Piece, before: Manifest, folder: Path) -> None:
     """Write from the file's position, which is that of its manifest."""
     if changes_labels(piece, before):
         _write(file, [_run_record(piece, opening=False)])
     # `wandb sync` ignores the config in any run record but the first.
     if piece.run.config:
         _write(file, [Record(config=_changes(nested(piece.run.config)))])
-    _write_body(file, piece)
+    _write_body(file, piece, folder)
 
 
-def _write_body(file: IO[bytes], piece: Piece) -> None:
+def _write_body(file: IO[bytes], piece: Piece, folder: Path) -> None:
     manifest = piece.manifest
+    if piece.has_rows and piece.attachment_plan:
+        for record in records_beside_rows(piece.attachment_plan, piece.project, folder):
+            _write(file, [record])
     if piece.has_rows:
         for batch in history_records(piece.run, piece.timeline, manifest.start, manifest.axis):
             if piece.attachment_plan:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
+import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -17,7 +17,12 @@ from logbridge_plugins.attachments.listing import Listing
 from logbridge_plugins.retries import RateLimitedError, Retries, SilentError, TransientError
 from logbridge_plugins.wandb import sdk
 from logbridge_plugins.wandb.layout.history import History
-from logbridge_plugins.wandb.layout.names import ID_PATTERN, OTHER_ID_PATTERN, Project
+from logbridge_plugins.wandb.layout.names import (
+    ID_PATTERN,
+    OTHER_ID_PATTERN,
+    TABLE_ARTIFACTS,
+    Project,
+)
 from logbridge_plugins.wandb.server.login import Login
 
 T = TypeVar("T")
@@ -37,6 +42,13 @@ _FILTER_VALUES = 1000
 _PAGE_ROWS = 5000
 _PAGE_FILES = 500
 _MOST_EMPTY_PAGES = 2000
+MOST_SAMPLES, _FEWEST_SAMPLES = 10_000, 16
+_HISTORY_PAGE = """query HistoryPage($entity: String!, $project: String!, $name: String!,
+    $minStep: Int64!, $maxStep: Int64!, $pageSize: Int!) {
+  project(name: $project, entityName: $entity) {
+    run(name: $name) { history(minStep: $minStep, maxStep: $maxStep, samples: $pageSize) } } }"""
+_ARTIFACT_ID = """query ClientIDMapping($clientID: ID!) {
+  clientIDMapping(clientID: $clientID) { serverID } }"""
 
 
 class Client:
@@ -46,7 +58,7 @@ class Client:
         self.shown = re.sub(r"(?<=://)[^/]*@", "", self.base_url)
         self.retries = Retries(self.shown, repeats=2)
         self._api: Any = None
-        entity = self._ask(lambda api: project.entity or login.entity or api.default_entity)
+        entity = self.ask(lambda api: project.entity or login.entity or api.default_entity)
         if not entity:
             raise LogbridgeError("your W&B account has no default entity; use --project TEAM/NAME")
         self.project = Project(project.name, entity)
@@ -65,7 +77,7 @@ class Client:
                 return None
 
         try:
-            return self._ask(fetch)
+            return self.ask(fetch)
         finally:
             # The SDK makes a folder for each id that it is asked about.
             with suppress(OSError):
@@ -91,33 +103,72 @@ class Client:
         return self._matching({})
 
     def history(self, run: Any, first_step: int, carry: Collection[str] = ()) -> History:
-        """Every row. A scan's pages are ranges of steps, whose width must fit 32 bits."""
-        count = row_count(run)
+        """Every row that the server gives."""
         first_step = first_step if first_step > 2**31 else 0
-        span = last_step(run) - first_step + 1
+        scanned = self._scanned(run, first_step, History(carry))
+        if len(scanned.steps) >= row_count(run):
+            return scanned
+        paged = History(carry)
+        for row in self._paged(run, 0, last_step(run) + 1 or 2**62):
+            paged.add(row)
+        return max(scanned, paged, key=lambda each: len(each.steps))
+
+    def _scanned(self, run: Any, first_step: int, history: History) -> History:
+        """The SDK's own way, which reads the run's export. Its pages are equal ranges of steps."""
+        count, span = row_count(run), last_step(run) - first_step + 1
         width = min(max(span * _PAGE_ROWS // max(count, 1), 1), span, 2**31 - 1)
+        repeats_rows = sdk.is_older_than("0.32")
 
-        history = History(carry)
-
-        def fetch(api: Any) -> History:
-            live, sampled = api.run(self._path(run.id)), History(carry)
+        def fetch(api: Any) -> None:
             # After a wait, this goes on from the pages that it has.
             start = history.steps[-1] + 1 if history.steps else first_step
-            if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
-                for row in live.scan_history(page_size=width, min_step=start, use_cache=False):
-                    # wandb 0.31 repeats the exported rows of a page that also has newer ones.
-                    if not history.steps or row.get("_step", math.inf) > history.steps[-1]:
-                        history.add(row)
-            if len(history.steps) < count:
-                # Steps too far apart to page through, or more rows than steps.
-                for row in live.history(samples=count, pandas=False):
-                    sampled.add(row)
-            return max(history, sampled, key=lambda each: len(each.steps))
+            live = api.run(self._path(run.id))
+            for row in live.scan_history(page_size=width, min_step=start, use_cache=False):
+                if not (repeats_rows and history.steps and row["_step"] <= history.steps[-1]):
+                    history.add(row)
 
-        return self._ask(fetch)
+        try:
+            if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
+                self.ask(fetch)
+        finally:
+            sdk.remove_cached_exports(self.project.entity, self.project.name, run.id)
+        return history
+
+    def _paged(self, run: Any, low: int, high: int, cap: int = 0) -> Iterator[dict[str, Any]]:
+        """The server samples a range that has too many rows, and does not say so. What it gives of
+        the whole run shows how many it allows, and a range that comes near that is halved."""
+        steps = {"minStep": low, "maxStep": high, "pageSize": MOST_SAMPLES}
+        lines = self._query(run, _HISTORY_PAGE, **steps)["project"]["run"]["history"]
+        cap = cap or max(len(lines), _FEWEST_SAMPLES)
+        if 2 * len(lines) <= cap or high - low == 1:
+            yield from map(json.loads, lines)
+        else:
+            yield from self._paged(run, low, (low + high) // 2, cap)
+            yield from self._paged(run, (low + high) // 2, high, cap)
+
+    def has_exported(self, run: Any) -> bool:
+        def fetch(api: Any) -> bool:
+            with tempfile.TemporaryDirectory(prefix="logbridge-") as folder:
+                live = api.run(self._path(run.id))
+                exports = live.download_history_exports(folder, require_complete_history=False)
+                return bool(exports.paths)
+
+        return self.ask(fetch)
+
+    def system_metrics(self, run: Any) -> list[dict[str, Any]]:
+        how = {"samples": MOST_SAMPLES, "pandas": False, "stream": "system"}
+        return self.ask(lambda api: list(api.run(self._path(run.id)).history(**how)))
+
+    def artifact_id(self, run: Any, client_id: str) -> str:
+        found = self._query(run, _ARTIFACT_ID, clientID=client_id)["clientIDMapping"]
+        return str(found["serverID"]) if found else ""
+
+    def _query(self, run: Any, query: str, **variables: object) -> Any:
+        """For a query of the SDK's own, for which its public API has no call."""
+        return self.ask(lambda api: api.run(self._path(run.id))._exec(query, **variables))
 
     def files(self, run: Any) -> list[Any]:
-        return self._ask(
+        return self.ask(
             lambda api: [*iter(api.run(self._path(run.id)).files(per_page=_PAGE_FILES))]
         )
 
@@ -129,10 +180,10 @@ class Client:
             listing.add(file.name, Content.downloaded(size_of(file), download))
         return listing
 
-    def artifacts(self, run: Any) -> list[str]:
+    def artifacts(self, run: Any) -> list[Any]:
         """Those that the run logged or used, less the service's own exports of it."""
 
-        def fetch(api: Any) -> list[str]:
+        def fetch(api: Any) -> list[Any]:
             live = api.run(self._path(run.id))
             try:
                 linked = [*iter(live.logged_artifacts()), *iter(live.used_artifacts())]
@@ -141,12 +192,14 @@ class Client:
                 if _status_and_cause(error)[0] != 400:
                     raise
                 return []
-            return [each.name for each in linked if not each.type.startswith("wandb-")]
+            return [
+                a for a in linked if a.type in TABLE_ARTIFACTS or not a.type.startswith("wandb-")
+            ]
 
-        return self._ask(fetch)
+        return self.ask(fetch)
 
     def file(self, run_id: str, name: str) -> Any:
-        return self._ask(lambda api: api.run(self._path(run_id)).file(name))
+        return self.ask(lambda api: api.run(self._path(run_id)).file(name))
 
     def download(self, file: Any, folder: str) -> str:
         def fetch(api: Any) -> str:
@@ -156,12 +209,12 @@ class Client:
                 raise OSError(f"it sent only part of {file.name}")
             return path
 
-        return self._ask(fetch)
+        return self.ask(fetch)
 
     def delete(self, run_id: str) -> None:
         if self.run(run_id):
             try:
-                self._ask(lambda api: api.run(self._path(run_id)).delete())
+                self.ask(lambda api: api.run(self._path(run_id)).delete())
             except LogbridgeError:
                 if self.run(run_id):
                     raise
@@ -215,9 +268,9 @@ class Client:
                     raise
                 return []
 
-        return self._ask(fetch)
+        return self.ask(fetch)
 
-    def _ask(self, question: Callable[[Any], T]) -> T:
+    def ask(self, question: Callable[[Any], T]) -> T:
         def attempt() -> T:
             try:
                 self._api = self._api or self._connect()

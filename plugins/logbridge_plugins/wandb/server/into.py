@@ -58,6 +58,11 @@ class ForeignRuns:
     def add(self, run: Any, new: Mapping[str, Series], stored: Mapping[str, Series]) -> None:
         if run.state in ("running", "pending"):
             raise into.still_running(run.name)
+        if "t" not in (run.rawconfig.get("_wandb") or ()):
+            raise LogbridgeError(
+                f"W&B's SDK cannot resume {run.name}, which a very old release or another client "
+                "made, and would overwrite it. Import the log as a run of its own"
+            )
         summary, client = dict(run.summary_metrics), self._client
         start = as_float(summary.get("_timestamp")) - as_float(summary.get("_runtime"))
         piece = into.foreign_piece(

@@ -11,7 +11,7 @@ from logbridge_plugins.attachments import index
 from logbridge_plugins.wandb.folder.store import FolderStore
 from logbridge_plugins.wandb.layout.manifest import Manifest
 from logbridge_plugins.wandb.layout.media import indexed, others_files
-from logbridge_plugins.wandb.layout.names import ADDED_AXIS, Project, later_ids
+from logbridge_plugins.wandb.layout.names import ADDED_AXIS, Project, is_of_a_table, later_ids
 from logbridge_plugins.wandb.runfile import into, live
 from logbridge_plugins.wandb.runfile.read_back import with_server_facts
 from logbridge_plugins.wandb.runfile.writing import Piece
@@ -174,7 +174,9 @@ class ServerStore:
             elif held.complete and is_resumed(run, manifest):
                 others.append("a process that has resumed it")
             others += foreign_keys(run)
-            others += [f"the artifact {name}" for name in self._client.artifacts(run)]
+            # Others' tables have cells too, which are named above.
+            linked = (a for a in self._client.artifacts(run) if not is_of_a_table(a.name, run.id))
+            others += [f"the artifact {each.name}" for each in linked]
             # Files go up in any order, so one that was cut off may have come before the index.
             if has_files(self._client, run, manifest):
                 others += others_files(files)

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -56,10 +56,13 @@ _SILENT_SECONDS = 240
 _SLOWEST_BYTES_A_SECOND = 100_000
 
 
-def sync(pieces: Iterable[Piece], client: Client) -> dict[str, Attempt]:
+def sync(pieces: Sequence[Piece], client: Client) -> dict[str, Attempt]:
     """Return what became of each piece, by run id. The exit code of `wandb sync` says nothing."""
     with sync_folder(client.address) as (scratch, output):
-        with _started(client, scratch, output) as process:
+        # Else the path of the program on this machine goes into the run. Another's keeps its own.
+        program = "" if any(piece.is_foreign for piece in pieces) else "logbridge"
+        environment = _environment(client, scratch) | {"WANDB_PROGRAM": program}
+        with _started(environment, scratch, output) as process:
             files, size = {}, 0
             for piece in pieces:
                 files[piece.run_id] = _written(piece, scratch)
@@ -91,7 +94,9 @@ def sync(pieces: Iterable[Piece], client: Client) -> dict[str, Attempt]:
 
 
 @contextmanager
-def _started(client: Client, scratch: str, output: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+def _started(
+    environment: dict[str, str], scratch: str, output: IO[bytes]
+) -> Iterator[subprocess.Popen[bytes]]:
     with subprocess.Popen(
         [sys.executable, "-c", _WANDB, "sync", "runs"],
         bufsize=0,
@@ -101,7 +106,8 @@ def _started(client: Client, scratch: str, output: IO[bytes]) -> Iterator[subpro
         cwd=scratch,
         # Ctrl-C is for logbridge, which may want this upload to finish.
         start_new_session=True,
-        env=_environment(client, scratch),
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        env=environment,
     ) as process:
         try:
             yield process
@@ -113,7 +119,7 @@ def _written(piece: Piece, scratch: str) -> Path:
     path = Path(scratch, "runs", piece.folder, f"run-{piece.run_id}.wandb")
     path.parent.mkdir(parents=True)
     with path.open("wb") as file:
-        write_file(file, piece)
+        write_file(file, piece, path.parent)
     piece.save_files(path.parent, may_link=True)
     return path
 
@@ -152,8 +158,6 @@ def _environment(client: Client, scratch: str) -> dict[str, str]:
         "WANDB_BASE_URL": client.base_url,
         "WANDB_DIR": scratch,
         "WANDB_ERROR_REPORTING": "false",
-        # Else the path of the program on this machine goes into the run.
-        "WANDB_PROGRAM": "logbridge",
     }
     return (
         _SETTINGS | inherited | ours | ({"WANDB_API_KEY": client.api_key} if client.api_key else {})

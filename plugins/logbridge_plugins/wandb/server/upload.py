@@ -197,7 +197,9 @@ class Uploader:
     def _conclude(self, upload: Upload, run: Any) -> None:
         """Accept the run as the server shows it, send it again, or raise."""
         piece, rows = upload.piece, upload.piece.manifest.rows
-        if run and row_count(run) > rows:
+        # The count may be too high, which only the rows themselves show.
+        is_over = bool(run and row_count(run) > rows)
+        if is_over and len(self._client.history(run, piece.manifest.first_step).steps) != rows:
             # The SDK repeats a request whose answer was lost.
             upload.failed_attempts += 1
             if piece.sequel or upload.failed_attempts >= _MOST_FAILED_ATTEMPTS:
@@ -206,7 +208,7 @@ class Uploader:
                     "Run this again to rewrite the run"
                 )
             self._start_again(upload)
-        elif not (run and shows_all(run, piece.manifest)):
+        elif not (run and shows_all(run, piece.manifest, is_overcounted=is_over)):
             stays = ", which also deletes the run that it replaces" if upload.replaced else ""
             raise LogbridgeError(not_yet_visible(self._client.shown, run, rows) + stays)
         elif not self._waiter.until(lambda: has_files(self._client, run, piece.manifest)):

@@ -56,10 +56,11 @@ def is_resumed(run: Any, manifest: Manifest) -> bool:
     return bool(run.state == "running" and manifest.status != "running")
 
 
-def shows_all(run: Any, manifest: Manifest) -> bool:
+def shows_all(run: Any, manifest: Manifest, *, is_overcounted: bool = False) -> bool:
     """Whether the server shows all that the manifest counts, and no more."""
     return (
-        (row_count(run), last_step(run)) == (manifest.rows, manifest.last_step)
+        (is_overcounted or row_count(run) == manifest.rows)
+        and last_step(run) == manifest.last_step
         and run.summary_metrics.get(MANIFEST_KEY) == manifest.text()
         and (manifest.status == "running" or run.state not in _OPEN_STATES)
     )

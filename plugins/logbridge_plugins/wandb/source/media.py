@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from logbridge import Attachment, Item, Source
+from logbridge import Attachment, Content, Item, Source, Spool
 from logbridge_plugins.attachments import index
+from logbridge_plugins.attachments.formats import SYSTEM_FILE
 from logbridge_plugins.attachments.listing import OUTSIDE, Listing, MayFollow, list_source
 from logbridge_plugins.wandb.folder_names import folder_id
-from logbridge_plugins.wandb.layout.cells import Cells
+from logbridge_plugins.wandb.layout.cells import OVERLAYS, overlay_key
 from logbridge_plugins.wandb.layout.history import History
 from logbridge_plugins.wandb.layout.manifest import Manifest
-from logbridge_plugins.wandb.layout.media import indexed
-from logbridge_plugins.wandb.layout.names import is_wandbs_own
+from logbridge_plugins.wandb.layout.media import indexed, others_files
+from logbridge_plugins.wandb.layout.names import (
+    CONSOLE_FILE,
+    LABEL_KEYS,
+    LABELS_FILE,
+    is_wandbs_own,
+)
+from logbridge_plugins.wandb.runfile.reading import Contents
+from logbridge_plugins.wandb.source.tables import ArtifactAt, whole_table
 
 # Where it ran, and with which arguments and commit. The other files of W&B's own are read as such.
 _METADATA = "wandb-metadata.json"
@@ -30,41 +40,76 @@ def files_beside(run_files: Sequence[Source], saved: Sequence[str]) -> Listing:
             # Beside a run file that was copied out of its folder, `files` may be anyone's.
             listing = Listing({p: each for p, each in listing.files.items() if p in saved})
         whole.files |= listing.files
-        whole.left += listing.left
-    if whole.left[OUTSIDE] and saved and run_files[0].options.get("links") != "follow":
+        whole.left |= listing.left
+    if saved and OUTSIDE in whole.left.values() and "links" not in run_files[0].options:
         run_files[-1].warn("links out of the run are left out; -o wandb.links=follow takes them")
     return whole
 
 
 def attachments(
-    source: Source,
-    listing: Listing,
-    history: History,
-    manifest: Manifest,
+    source: Source, contents: Contents, listing: Listing, artifact_at: ArtifactAt
 ) -> Iterator[Item]:
     listing.report(source)
-    cells, files = history.cells or Cells(()), listing.files
+    files, manifest = listing.files, contents.manifest or Manifest()
     entries = indexed(files, manifest)
     yield from index.restore(entries, files, source)
-    rest = index.unlisted(index.read_index(files) if entries else (), files)
-    steps_of = history.steps_of_cells()
-    for cell in cells.found:
-        if entries and cell.keys[0] in manifest.media:
-            continue
+    rest = {path: files[path] for path in others_files(files)} if entries else dict(files)
+    own_keys = manifest.media if entries else ()
+    yield from _cells(source, contents.history, files, rest, own_keys, artifact_at)
+    made = _of_records(contents, files)
+    if entries:
+        # These repeat the index, unless a training has resumed the run and added to them.
+        made = {path: files[path] for path in files.keys() & {CONSOLE_FILE}} | made
+        is_resumed = len(contents.history.steps) > manifest.rows
+        made = {f"resumed/{path}": content for path, content in made.items() if is_resumed}
+    for path, content in (rest | made).items():
+        is_wanted = path == _METADATA or not is_wandbs_own(path)
+        if is_wanted and path not in contents.history.cells.paths:
+            is_system = path == SYSTEM_FILE and path in made
+            yield Attachment("system" if is_system else "files", path, content)
+
+
+def _cells(
+    source: Source,
+    history: History,
+    files: Mapping[str, Content],
+    rest: dict[str, Content],
+    own_keys: Collection[str],
+    artifact_at: ArtifactAt,
+) -> Iterator[Attachment]:
+    """Adds to `rest` the files that tables name."""
+    steps_of, images = history.steps_of_cells(), Counter[object]()
+    for cell in (each for each in history.cells.found if each.keys[0] not in own_keys):
+        key = "/".join(cell.keys)
+        step, time = (None, None) if cell.row is None else (steps_of(cell), history.times[cell.row])
         content = files.get(cell.where) if isinstance(cell.where, str) else cell.where
         if content is None:
-            source.leave_out(cell.kind, why="the source lacks the file")
-        elif cell.row is None:
-            yield cell.attachment(content, None, None)
-        else:
-            yield cell.attachment(content, steps_of(cell), history.times[cell.row])
-    used = cells.unwanted_paths.union(cell.where for cell in cells.found if type(cell.where) is str)
-    if not entries:
-        for kind, count in cells.unwanted.items():
-            source.leave_out(kind, count)
-    for path, content in rest.items():
-        if path not in used and (path == _METADATA or not is_wandbs_own(path)):
-            yield Attachment("files", path, content)
+            source.lacks(cell.kind, why=index.NO_FILE, key=key)
+            continue
+        images[key, step] += cell.kind == "images"
+        if cell.kind in OVERLAYS:
+            key = overlay_key(key, max(images[key, step] - 1, 0), cell.caption)
+        elif cell.kind == "tables":
+            content, named = whole_table(cell, content, artifact_at, source)
+            rest |= named
+        yield Attachment(
+            cell.kind, key, content, step=step, time=time, format=cell.format, caption=cell.caption
+        )
+
+
+def _of_records(contents: Contents, files: Mapping[str, Content]) -> dict[str, Content]:
+    """Files for what W&B keeps in none."""
+    internal = contents.config.get("_wandb")
+    labels = {k: internal[k] for k in LABEL_KEYS if isinstance(internal, dict) and k in internal}
+    # Each launch has a console file of its own, and an offline one may have none.
+    has_console = CONSOLE_FILE in files and contents.launches <= 1
+    made = {
+        SYSTEM_FILE: b"".join(contents.system),
+        CONSOLE_FILE: b"" if has_console else b"".join(contents.console),
+        LABELS_FILE: json.dumps(labels, sort_keys=True).encode() if labels else b"",
+    }
+    spool = Spool()
+    return {path: spool.add(data) for path, data in made.items() if data}
 
 
 def _link_rule(run_file: Source, saved: Sequence[str]) -> MayFollow:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 from logbridge import Facts, Item, LogbridgeError, Placement, Source
@@ -16,6 +17,7 @@ from logbridge_plugins.wandb.layout.manifest import Manifest
 from logbridge_plugins.wandb.layout.names import (
     MANIFEST_KEY,
     ROW_KEYS,
+    TABLE_ARTIFACTS,
     display_name,
     original_key,
     project_named,
@@ -28,7 +30,9 @@ from logbridge_plugins.wandb.runfile.framing import CutShort
 from logbridge_plugins.wandb.runfile.reading import Contents, exit_status, first_run, manifest_in
 from logbridge_plugins.wandb.runfile.writing import EXIT_CODES, group_of
 from logbridge_plugins.wandb.source.media import attachments, files_beside
+from logbridge_plugins.wandb.source.tables import ArtifactAt, on_this_machine
 
+_NOT_CHOSEN = "not chosen by --carry"
 _BOOKKEEPING = ("_wandb", "wandb_version", MANIFEST_KEY)
 
 
@@ -86,7 +90,7 @@ def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
         if causes and (lost or not contents.run):
             failure = failure or (f"{file.name}: {causes[0]}" if source.is_folder else causes[0])
         for cause in causes:
-            file.skip(cause, line=0)
+            file.skip(cause, line=0, torn=isinstance(cause, CutShort))
     # Otherwise it would pass for a run that logged nothing.
     if failure and not contents.history.steps:
         raise LogbridgeError(f"no row of it can be read: {failure}")
@@ -98,7 +102,13 @@ def run_file_items(source: Source, files: Sequence[Source]) -> Iterator[Item]:
     facts = replace(
         facts, status=exit_status(contents.exit), start=contents.start, end=contents.end
     )
-    return run_items(source, contents, facts, lambda: files_beside(files, contents.saved))
+    if "files" not in source.carry:
+        source.leave_out("console writes", len(contents.console), why=_NOT_CHOSEN)
+    source.leave_out("system samples", contents.system.count(b""), why=_NOT_CHOSEN)
+    kinds = (each.type for each in contents.artifacts.values())
+    source.leave_out("artifacts", sum(kind not in TABLE_ARTIFACTS for kind in kinds))
+    listing = partial(files_beside, files, contents.saved)
+    return run_items(source, contents, facts, listing, partial(on_this_machine, contents.artifacts))
 
 
 def history_items(source: Source) -> Iterator[Item]:
@@ -110,11 +120,15 @@ def history_items(source: Source) -> Iterator[Item]:
     for row in json_lines(source):
         if not contents.history.add(row):
             source.skip("its _step is no whole number")
-    return run_items(source, contents, Facts(), Listing)
+    return run_items(source, contents, Facts(), Listing, lambda address: {})
 
 
 def run_items(
-    source: Source, contents: Contents, facts: Facts, files: Callable[[], Listing]
+    source: Source,
+    contents: Contents,
+    facts: Facts,
+    files: Callable[[], Listing],
+    artifact_at: ArtifactAt,
 ) -> Iterator[Item]:
     history, manifest = contents.history, contents.manifest
     config = {key: value for key, value in contents.config.items() if key not in _BOOKKEEPING}
@@ -129,10 +143,12 @@ def run_items(
         # Until a run has ended, its summary may be a row ahead of its history.
         as_results = Facts(results={**closing.summary, **closing.results})
         yield closing if contents.has_ended else as_results
-    if history.cells:
-        yield from attachments(source, files(), history, manifest or Manifest())
-    for what, count in (contents.left_out + history.media).items():
-        source.leave_out(what, count)
+    is_indexed = False
+    if source.carry - {"log"} or source.migrating:
+        is_indexed = bool(manifest and manifest.attached)
+        yield from attachments(source, contents, files(), artifact_at)
+    for (kind, why), count in history.cells.left.items():
+        source.leave_out(kind, count * (bool(why) or not is_indexed), why=why)
 
 
 def _our_items(
@@ -166,8 +182,10 @@ def _summary_facts(summary: Mapping[str, Any], history: History) -> Facts:
     own = {key: value for key, value in summary.items() if key not in (*ROW_KEYS, *_BOOKKEEPING)}
     for path, value in _leaves(own, ()):
         name = "/".join(path)
-        column = history.columns.get(name)
-        if name in history.media_keys:
+        # The service flattens the keys of the history, and not those of the summary.
+        dotted = ".".join(path)
+        column = history.columns.get(name) or history.columns.get(dotted)
+        if not history.media_keys.isdisjoint((name, dotted)):
             continue
         if isinstance(value, dict):
             history.add_media(path, value, None)

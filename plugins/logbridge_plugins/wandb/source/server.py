@@ -7,21 +7,29 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from logbridge import Item, LogbridgeError, Placement, Source, Status
+from logbridge_plugins.attachments.formats import system_line
 from logbridge_plugins.wandb import sdk
-from logbridge_plugins.wandb.layout.history import as_float
+from logbridge_plugins.wandb.layout.history import History, as_float
 from logbridge_plugins.wandb.layout.manifest import Manifest
 from logbridge_plugins.wandb.layout.names import Project
 from logbridge_plugins.wandb.runfile.definitions import declared_axes
 from logbridge_plugins.wandb.runfile.into import runtime_in
 from logbridge_plugins.wandb.runfile.reading import Contents
 from logbridge_plugins.wandb.server.addresses import Address, is_same_service
-from logbridge_plugins.wandb.server.client import Client, last_step, row_count, size_of
+from logbridge_plugins.wandb.server.client import (
+    MOST_SAMPLES,
+    Client,
+    last_step,
+    row_count,
+    size_of,
+)
 from logbridge_plugins.wandb.server.login import Login, find_login
 from logbridge_plugins.wandb.server.visibility import manifest_of, parse_time
+from logbridge_plugins.wandb.source.hosted_artifacts import HostedArtifacts
 from logbridge_plugins.wandb.source.run import labels_of, placement_of, run_items
 
 # A run crashes when its program stops reporting.
@@ -82,11 +90,11 @@ def read(source: Source) -> Iterator[Item]:
     if not (run := client.run(source.part or "")):
         raise LogbridgeError("the run has just been deleted")
     history = client.history(run, (manifest_of(run) or Manifest()).first_step, source.carry)
-    if lacking := max(row_count(run) - len(history.steps), 0):
-        source.skip(f"the server withholds {lacking:,} of its {row_count(run):,} rows", line=0)
+    _count_shortfall(source, client, run, history)
     history.axes = declared_axes(run.rawconfig.get("_wandb"))
     contents = Contents(history, {**run.rawconfig, **run.config}, dict(run.summary_metrics))
     contents.has_ended = run.state in _STATUSES
+    contents.system = _system_lines(source, client, run) if "system" in source.carry else []
     about = run.tags or (), run.notes, _group(run), _field(run, "job_type") or ""
     start, end = _span(run)
     status = _STATUSES.get(run.state, "running")
@@ -95,7 +103,34 @@ def read(source: Source) -> Iterator[Item]:
     def downloader(file: Any) -> _Download:
         return _Download(source.path, run.id, file.name, client, file)
 
-    return run_items(source, contents, facts, lambda: client.listing(run, downloader))
+    listing = partial(client.listing, run, downloader)
+    return run_items(source, contents, facts, listing, HostedArtifacts(client, run).entries)
+
+
+def _count_shortfall(source: Source, client: Client, run: Any, history: History) -> None:
+    """The server's count may be too high. Only its export, made hours later, can show that."""
+    if (short := row_count(run) - len(history.steps)) <= 0:
+        return
+    if max(history.steps, default=-1) >= last_step(run) and client.has_exported(run):
+        why = "the server counts them, but its export of the run has no such rows"
+        source.leave_out("history rows", short, why=why)
+        source.warn(f"{short:,} of its {row_count(run):,} rows are not there: {why}")
+    else:
+        why = "the server does not give them yet; try again when it has exported the run"
+        source.lacks("history rows", short, why=why)
+
+
+def _system_lines(source: Source, client: Client, run: Any) -> list[bytes]:
+    rows = client.system_metrics(run)
+    if len(rows) >= MOST_SAMPLES:
+        source.warn(f"the server thins its system metrics out to {len(rows):,} samples")
+    return [
+        system_line(
+            time, {key[len("system.") :]: row[key] for key in row if key.startswith("system")}
+        )
+        for row in rows
+        if math.isfinite(time := as_float(row.get("_timestamp")))
+    ]
 
 
 class _Download:
