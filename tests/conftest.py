@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+USERS_WANDB = {name: value for name, value in os.environ.items() if name.startswith("WANDB_")}
 # Set before any SDK is imported, and inherited by every process that a test starts.
 for name in [name for name in os.environ if name.startswith(("WANDB_", "MLFLOW_"))]:
     del os.environ[name]
@@ -32,6 +33,12 @@ def pytest_collection_modifyitems(items):
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", f"{tmp_path}-cache")
+
+
+@pytest.fixture
+def users_wandb_variables():
+    """Only for the opt-in test of a real server."""
+    return USERS_WANDB
 
 
 @pytest.fixture(scope="session")

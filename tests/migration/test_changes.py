@@ -206,7 +206,7 @@ def test_a_child_that_leaves_its_parent_does_so_in_the_copy(source, empty):
     assert [run.parent for run in shown_by("mlflow", where)] == [""] * 4
 
 
-def test_a_resume_abandons_images_as_it_does_points():
+def test_what_a_resume_abandoned_stays():
     log_images(range(10), ".a")
     assert logbridge.migrate("runs", "tensorboard").ok
     with SummaryWriter("runs/live", filename_suffix=".b") as writer:
@@ -215,11 +215,11 @@ def test_a_resume_abandons_images_as_it_does_points():
             writer.add_image("x", pixels(99), step, dataformats="HWC")
     report = logbridge.migrate("runs", "tensorboard")
     assert actions(report) == ["rewritten", "matches"]
-    assert ledger(report)["images"] == (8, {"a resume abandoned them": 4})
+    assert ledger(report)["images"] == ledger(report)["points"] == (12, {})
     (run,) = shown_by("tensorboard", "tb_logs")
-    assert {step: len(each) for (_, _, step), each in run.media.items()} == dict.fromkeys(
-        range(8), 1
-    )
+    assert [len(run.media["images", "x", step]) for step in range(10)] == [1] * 6 + [2, 2, 1, 1]
+    assert [step for step, _ in run.points["loss"]] == list(range(8))
+    assert [step for step, _ in run.points["loss/abandoned"]] == [6, 7, 8, 9]
 
 
 def test_a_run_of_images_alone_is_found_after_its_folder_has_moved():

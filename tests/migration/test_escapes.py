@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import logbridge
-from helpers import write
+from helpers import actions, write
 
 SECRET = b"not for the tracker"
 OUTSIDE = "a link or a name leads outside the run"
@@ -26,7 +26,8 @@ def run_folder():
 
 def moved(source, to="tensorboard=out", **options):
     report = logbridge.migrate(source, to, logbridge.Options(**options))
-    assert report.ok
+    assert set(actions(report)) <= {"created", "appended", "matches"}
+    assert report.ok == all(not entry.left for entry in report.ledger)
     stored = b"".join(path.read_bytes() for path in Path("out").rglob("*") if path.is_file())
     return {entry.kind: entry for entry in report.ledger}, SECRET in stored
 

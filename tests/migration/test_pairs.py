@@ -101,7 +101,7 @@ def test_a_team_moves_there_and_back(origin, to, source, empty):
     arrived = {entry.kind: entry.arrived for entry in report.ledger}
     assert arrived.items() >= (COUNTS[origin] | {"tables": 2}).items()
     left = {entry.kind: entry.left for entry in report.ledger if entry.left}
-    assert left == ({"artifacts": 2} if origin == "wandb" else {})
+    assert not left
 
     before, after = shown_once(origin, source(origin)), shown_by(to, there)
     assert len(after) == len(before)

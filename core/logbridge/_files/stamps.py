@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -75,7 +76,7 @@ def file_states(place: Place) -> Iterator[tuple[str, object, object]]:
                 yield from file_states(child)
     elif place.fs is None:
         status = os.stat(place.path)
-        yield place.name, status.st_size, (status.st_mtime_ns, status.st_ctime_ns)
+        yield place.name, status.st_size, (status.st_mtime_ns, _last_change(place.path, status))
     else:
         info = place.fs.info(place.path)
         yield (
@@ -83,3 +84,18 @@ def file_states(place: Place) -> Iterator[tuple[str, object, object]]:
             (info["size"], info.get("CRC"), info.get("ETag") or info.get("blob_id")),
             place.modified(),
         )
+
+
+def _last_change(path: str, status: os.stat_result) -> int:
+    """A time that no program can set back. On Windows, `st_ctime` is that of the creation."""
+    if sys.platform != "win32":
+        return status.st_ctime_ns
+    import ctypes
+    import msvcrt
+
+    # FILE_BASIC_INFO: the times of creation, access, write and change, and the attributes.
+    info = (ctypes.c_int64 * 5)()
+    with open(path, "rb") as file:
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
+        ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, info, ctypes.sizeof(info))
+    return int(info[3])

@@ -3,13 +3,8 @@
 import http.client
 import json
 import math
-import os
 import shutil
-import signal
-import subprocess
-import sys
 import threading
-import urllib.request
 import uuid
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -17,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import logbridge
-from helpers import free_port, wait_for
+from servers import mlflow_server
 
 
 class Tracker:
@@ -96,25 +91,8 @@ def database(new_database):
 
 @pytest.fixture(scope="session")
 def server_port(empty_database, tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("server"), free_port()
-    store = f"sqlite:///{shutil.copy(empty_database, folder)}"
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", store]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    quiet = {"MLFLOW_MODEL_CATALOG_URI": "", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    with (folder / "server.log").open("w") as log:
-        server = subprocess.Popen(
-            command, cwd=folder, env=os.environ | quiet, stdout=log, stderr=log,
-            start_new_session=True,
-        )  # fmt: skip
-    try:
-        wait_for(lambda: urllib.request.urlopen(f"http://127.0.0.1:{port}/health").read(), 180)
+    with mlflow_server(tmp_path_factory.mktemp("server"), empty_database) as port:
         yield port
-    finally:
-        if os.name == "nt":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(server.pid)], check=False)
-        else:
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
 
 
 class Relay(BaseHTTPRequestHandler):

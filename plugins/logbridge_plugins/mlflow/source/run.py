@@ -88,8 +88,10 @@ def _attachments(store: Store, run: StoredRun, source: Source) -> Iterator[Item]
     try:
         yield from media.items(store.artifacts(run).list(), run.tags, source)
     except ArtifactsUnreachableError as error:
-        source.warn(f"its artifacts, if it has any, are left out: {error}")
-        source.lacks("artifact folders", why="they cannot be reached; `--carry none` does without")
+        source.warn(
+            f"its artifacts, if it has any, are left out: {error}; `--carry none` accepts that"
+        )
+        source.lacks("artifact folders", why="they cannot be reached")
 
 
 def _take_structure(run: StoredRun, tags: dict[str, str]) -> Facts:

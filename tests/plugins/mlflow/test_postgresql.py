@@ -1,44 +1,28 @@
-"""MLflow on a real PostgreSQL server, on loopback.
-
-pip install psycopg2-binary    # and put PostgreSQL's initdb and postgres on PATH
-pytest -m optin tests/optin/test_postgresql.py
-"""
+"""MLflow on a real PostgreSQL server, on loopback."""
 
 import json
-import os
-import shutil
 import subprocess
-import tempfile
 import uuid
+from pathlib import Path
 
 import pytest
 
 import logbridge
-from helpers import LOGBRIDGE, actions, free_port, losses, wait_for, write
+from helpers import LOGBRIDGE, actions, losses, wait_for, write
+from judges import shown_by
 from logbridge.testing import check_sink
+from servers import postgresql_program, postgresql_server
 
-pytestmark = pytest.mark.optin
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not postgresql_program("initdb"), reason="PostgreSQL is not installed"),
+]
 
 
 @pytest.fixture(scope="module")
 def uri():
-    # PostgreSQL does not run as root.
-    user, port = "nobody" if os.geteuid() == 0 else None, str(free_port())
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-        how = {"user": user, "cwd": folder}
-        subprocess.run(["initdb", "-D", "data", "-U", "test", "-E", "UTF8"], check=True, **how)
-        command = ["postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", ""]
-        with subprocess.Popen(command, **how) as server:
-            try:
-                wait_for(
-                    lambda: subprocess.call(["pg_isready", "-h", "127.0.0.1", "-p", port]) == 0
-                )
-                yield f"postgresql+psycopg2://test@127.0.0.1:{port}/postgres"
-            finally:
-                # A fast shutdown, which does not wait for the client's open connections.
-                server.send_signal(2)
+    with postgresql_server() as uri:
+        yield uri
 
 
 def runs(uri, project):
@@ -72,3 +56,20 @@ def test_an_import_that_is_killed_is_finished_by_the_next(uri):
     assert actions(logbridge.import_logs(log, f"mlflow={uri}", project=project)) == ["rewritten"]
     assert actions(logbridge.verify(log, f"mlflow={uri}", project=project)) == ["matches"]
     assert [run.info.status for run in runs(uri, project)] == ["FINISHED"]
+
+
+def test_postgresql_is_a_source(uri, team):
+    assert logbridge.migrate(team / "mlflow.db", f"mlflow={uri}").ok
+    options = logbridge.Options(plugin_options={"mlflow.experiment": "vision"})
+    report = logbridge.migrate(uri, "tensorboard", options)
+    assert actions(report) == ["created", "matches"] * 3
+    assert logbridge.migrate(team / "mlflow.db", "tensorboard=direct", options).ok
+    ours, theirs = (
+        sorted(
+            ascii((run.points, sorted(run.media.items()))) for run in shown_by("tensorboard", each)
+        )
+        for each in ("tb_logs", "direct")
+    )
+    assert ours == theirs
+    stored = b"".join(path.read_bytes() for path in Path("tb_logs").rglob("*tfevents*"))
+    assert "hunter2" not in json.dumps(report.to_dict()) and b"hunter2" not in stored
