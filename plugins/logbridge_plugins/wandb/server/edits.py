@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from logbridge import Series
 from logbridge_plugins.wandb.layout.history import as_float
 from logbridge_plugins.wandb.layout.manifest import Manifest
-from logbridge_plugins.wandb.layout.names import display_name, encodable, stored_key, tag_texts
+from logbridge_plugins.wandb.layout.names import (
+    display_name,
+    encodable,
+    group_name,
+    stored_key,
+    tag_texts,
+)
 from logbridge_plugins.wandb.runfile.read_back import comparable
 from logbridge_plugins.wandb.runfile.writing import Piece, group_of, job_type_of
 from logbridge_plugins.wandb.server.visibility import closing_manifest_of, manifest_of
@@ -41,7 +49,7 @@ def peoples_edits(run: Any) -> list[str]:
     labels = {
         "a new name": (run.name, display_name(manifest.title or manifest.name)),
         "notes": (run.notes, encodable(manifest.notes)),
-        "a group": (getattr(run, "group", None), group_of(manifest)),
+        "a group": (getattr(run, "group", None), _written_group(manifest)),
     }
     return [
         *(what for what, (shown, written) in labels.items() if shown and shown != written),
@@ -78,3 +86,10 @@ def _edited_results(run: Any) -> dict[str, Any]:
 
 def _kept(shown: str | None, written: str, new: str) -> str:
     return new if (shown or "") == written else shown or ""
+
+
+def _written_group(manifest: Manifest) -> str:
+    """The manifest has a migrated run's. Another run's is in its mark."""
+    with suppress(ValueError, AttributeError):
+        return group_of(manifest) or group_name(str(json.loads(manifest.mark).get("group") or ""))
+    return group_of(manifest)
