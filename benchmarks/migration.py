@@ -1,4 +1,4 @@
-"""An MLflow store to another, and one very large file to each tracker.
+"""An MLflow store to another, a server to another, and one very large file to each tracker.
 
 `python benchmarks/migration.py 0.1` runs a tenth of each size. The baselines are a loop over
 MLflow's client, and mlflow-export-import if it is installed (it also needs `tabulate`).
@@ -9,17 +9,21 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
 from harness import LOGBRIDGE, QUIET_SDKS, measure, python, show
 
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from servers import mlflow_server
+
 MAKE_STORE = """
 import os, random, sys, tempfile, mlflow
 from mlflow.entities import Metric, Param
-runs, points, files, size = map(int, sys.argv[1:])
-client = mlflow.MlflowClient("sqlite:///mlflow.db")
+runs, points, files, size = map(int, sys.argv[2:])
+client = mlflow.MlflowClient(sys.argv[1])
 experiment = client.create_experiment("team")
 for number in range(runs):
     run = client.create_run(experiment, run_name=f"run{number}").info.run_id
@@ -35,6 +39,7 @@ for number in range(runs):
         client.log_artifacts(run, folder)
     client.set_terminated(run)
 """
+WARM_UP = "import mlflow, sys; mlflow.MlflowClient(sys.argv[1]).search_experiments()"
 
 SDK_LOOP = """
 import sys, tempfile, mlflow
@@ -67,42 +72,77 @@ main(["--experiment-name", "team", "--input-dir", "dump"])
 """
 
 
-def store(folder: Path, *sizes: int) -> str:
+def store(folder: Path, *sizes: int, uri: str = "sqlite:///mlflow.db") -> str:
     """By MLflow's own client: runs, and the points, files and bytes a file of each."""
-    folder.mkdir()
-    command = list(map(str, python(MAKE_STORE, *sizes)))
+    folder.mkdir(exist_ok=True)
+    command = list(map(str, python(MAKE_STORE, uri, *sizes)))
     subprocess.run(
         command, cwd=folder, env=os.environ | QUIET_SDKS, check=True, capture_output=True
     )
     return f"sqlite:///{folder}/mlflow.db"
 
 
+def baselines() -> dict[str, str]:
+    others = {"mlflow-export-import": EXPORT_IMPORT} if find_spec("mlflow_export_import") else {}
+    return {"client loop": SDK_LOOP} | others
+
+
+def check_arrival(database: Path, points: int, files: int) -> None:
+    """A tool that skips what it cannot copy must not pass for a fast one."""
+    with closing(sqlite3.connect(database)) as db:
+        ((stored,),) = db.execute("SELECT count(*) FROM metrics")
+    copies = sum("dump" not in path.parts for path in database.parent.rglob("file*.bin"))
+    if (stored, copies) != (points, files):
+        raise SystemExit(f"only {stored:,} points and {copies:,} files arrived in {database}")
+
+
 def copied(command: list[object], there: Path, runs: int) -> float:
-    """Its seconds. A tool that skips what it cannot copy must not pass for a fast one."""
     seconds = measure(command, there).seconds
-    with closing(sqlite3.connect(there / "new.db")) as db:
-        ((points,),) = db.execute("SELECT count(*) FROM metrics")
-    files = sum("dump" not in path.parts for path in there.rglob("file*.bin"))
-    if (points, files) != (runs * 10_000, runs * 10):
-        raise SystemExit(f"only {points:,} points and {files:,} files arrived: {command}")
+    check_arrival(there / "new.db", runs * 10_000, runs * 10)
     return seconds
 
 
 def many_runs(folder: Path, runs: int) -> None:
     source, there = store(folder / "many", runs, 10_000, 10, 100_000), folder / "there"
     to = f"sqlite:///{there}/new.db"
-    baselines = {"client loop": SDK_LOOP}
-    if find_spec("mlflow_export_import"):
-        baselines["mlflow-export-import"] = EXPORT_IMPORT
     ours = [*LOGBRIDGE, "migrate", "--quiet", "--to", f"mlflow={to}", source]
     times = {
-        name: copied(python(code, source, to), there, runs) for name, code in baselines.items()
+        name: copied(python(code, source, to), there, runs) for name, code in baselines().items()
     }
     first = copied(ours, there, runs)
     for name, theirs in times.items():
         what = f"{name} / {runs:,} runs, 10,000 points, 10 files"
         show(what, f"{theirs / first:.2f}x ({theirs:.1f} s, {first:.1f} s)", ">= 5x")
     show("nothing new / first migration", f"{measure(ours).seconds / first:.2f}x")
+
+
+@contextmanager
+def server(folder: Path, empty: Path) -> Iterator[tuple[str, Path]]:
+    """On SQLite, with two workers. Gives its URL and its folder."""
+    with (
+        tempfile.TemporaryDirectory(dir=folder) as home,
+        mlflow_server(Path(home), empty, "--workers", "2", **QUIET_SDKS) as port,
+    ):
+        # Its first request loads the store.
+        measure(python(WARM_UP, f"http://127.0.0.1:{port}"))
+        yield f"http://127.0.0.1:{port}", Path(home)
+
+
+def between_servers(folder: Path, runs: int, points: int, files: int) -> None:
+    empty, times = folder / "empty" / "mlflow.db", {}
+    measure(python(WARM_UP, f"sqlite:///{empty}"), empty.parent)
+    with server(folder, empty) as (source, _):
+        store(folder, runs, points, files, 100_000, uri=source)
+        for name in (*baselines(), "logbridge"):
+            with server(folder, empty) as (to, home):
+                ours = [*LOGBRIDGE, "migrate", "--quiet", "--to", f"mlflow={to}", source]
+                command = python(code, source, to) if (code := baselines().get(name)) else ours
+                times[name] = measure(command, folder / "work").seconds
+                check_arrival(home / "mlflow.db", runs * points, runs * files)
+    first = times.pop("logbridge")
+    for name, theirs in times.items():
+        what = f"{name} / servers, {runs} runs, {points:,} points, {files} files"
+        show(what, f"{theirs / first:.2f}x ({theirs:.1f} s, {first:.1f} s)", ">= 2x")
 
 
 def large_file(folder: Path, size: int) -> None:
@@ -117,4 +157,6 @@ if __name__ == "__main__":
     scale = float(sys.argv[1]) if sys.argv[1:] else 1.0
     with tempfile.TemporaryDirectory() as scratch:
         many_runs(Path(scratch), round(200 * scale))
+        between_servers(Path(scratch), round(40 * scale), 10_000, 10)
+        between_servers(Path(scratch), round(200 * scale), 100, 2)
         large_file(Path(scratch), round(2e9 * scale))

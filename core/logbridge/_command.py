@@ -34,6 +34,7 @@ from logbridge._runs.draft import Draft, ParsedLog
 from logbridge._runs.screening import screen_attachments
 from logbridge._secrets import mask_text
 from logbridge._source.place import Place, check_password, remote_key, scheme_of
+from logbridge._threads import in_threads
 from logbridge._trainings.loader import Loader, given_config
 from logbridge._trainings.survey import Survey
 from logbridge._trainings.workers import Progress, load_all
@@ -212,15 +213,34 @@ class Command(ExitStack):
         With `as_stored`, a close call between plans goes as it did for the stored run.
         """
         progress = _half(progress, 1) if self.survey.has_read else progress
-        loaded = load_all(self.loader, jobs, self.registry, executor, progress, self.survey.take)
-        for done, logs in enumerate(loaded, 1):
-            for log in self.with_kept_plan(jobs[done - 1], logs) if as_stored else logs:
+
+        def screened(job: Job, logs: list[ParsedLog]) -> list[ParsedLog]:
+            for log in (logs := self.with_kept_plan(job, logs) if as_stored else logs):
                 self.screen(log)
+            return logs
+
+        def fetched(job: Job) -> list[ParsedLog]:
+            return screened(job, self.loader.load(job, self.registry))
+
+        if executor is None and (threads := min(map(self._threads_for, jobs), default=1)) > 1:
+            loaded = in_threads(fetched, jobs, threads)
+        else:
+            read = load_all(self.loader, jobs, self.registry, executor, progress, self.survey.take)
+            loaded = map(screened, jobs, read)
+        for done, logs in enumerate(loaded, 1):
+            for log in logs:
                 self._add_to_report(log)
                 if log.drafts or (even_without_runs and log.input.named):
                     yield log
             if progress:
                 progress(done, len(jobs))
+
+    def _threads_for(self, job: Job) -> int:
+        first = job.inputs[0]
+        is_opened_by_reader = first.places[0].fs is None and scheme_of(first.places[0].path)
+        if first.migration and first.part and is_opened_by_reader:
+            return self.registry.reader(first.reader).threads
+        return 1
 
     def with_kept_plan(self, job: Job, logs: list[ParsedLog]) -> list[ParsedLog]:
         plan = other_kept_plan(job, logs, self.destinations)

@@ -18,6 +18,7 @@ from logbridge._errors import LogbridgeError
 from logbridge._files.jobs import Job
 from logbridge._report import Outcome, SourceReport
 from logbridge._runs.draft import Draft
+from logbridge._threads import in_threads
 from logbridge._trainings.workers import Progress
 
 if TYPE_CHECKING:
@@ -127,9 +128,14 @@ class Migration:
         verdicts = {draft: destination.outcome("failed") for draft in drafts}
         with destination.guard():
             held = sink.find([destination.names[draft.run.name] for draft in drafts])
-            for draft in drafts:
-                copy = destination.as_delivered(draft)
-                verdicts[draft] = verify_run(destination, copy, held.get(copy.run.name))
+            copies = list(map(destination.as_delivered, drafts))
+            verified = in_threads(
+                lambda copy: verify_run(destination, copy, held.get(copy.run.name)),
+                copies,
+                sink.threads,
+            )
+            for draft, verdict in zip(drafts, verified, strict=True):
+                verdicts[draft] = verdict
                 # The import's outcome has told these.
                 told = {note for outcome in draft.report.outcomes for note in outcome.notes}
                 verdicts[draft].notes = [n for n in verdicts[draft].notes if n not in told]

@@ -153,6 +153,8 @@ class Reader:
     """The reader knows a syntax and no writer, so choosing it is reported as a guess."""
     rewrites: bool = False
     """The writer replaces the whole file each time, so `--follow` never takes that for rotation."""
+    threads: int = 1
+    """How many runs `migrate` may read at once from a URL that this reader `opens`."""
     sidecars: Sequence[str] = _SIDECARS
     """JSON, YAML or pickled files beside the log that hold its settings."""
 

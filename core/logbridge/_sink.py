@@ -103,6 +103,8 @@ class Sink:
     With "attachments", it has new ones, and files that take the place of stored ones.
     """
 
+    threads = 1
+    """How many new runs `migrate` may write, or read back, at once. `open` may set it."""
     holds_repeats = False
     """Whether a metric can have several values at one step. Only `migrate` gives it such.
 

@@ -24,8 +24,10 @@ from logbridge._report import Action, DestinationReport, Outcome
 from logbridge._runs.draft import Draft
 from logbridge._secrets import mask_text
 from logbridge._sink import Held, Sink, Target, implements
+from logbridge._threads import in_threads
 from logbridge._vocabulary import is_loss
 
+_SMALL_POINTS, _SMALL_BYTES = 50_000, 64 * 2**20
 Anchors = dict[tuple[str, ...], float]
 """Each log's time origin, shared among destinations so that all get the same times."""
 
@@ -153,7 +155,9 @@ class Destination:
         written: dict[str, Written] = {}
         _note_anchors(matches, anchors)
         readers = self.matcher.context.outside_readers
-        for draft, match in matches.items():
+
+        def write(draft: Draft) -> None:
+            match = matches[draft]
             name, anchor = match.draft.run.name, anchors.get(_log_of(draft))
             try:
                 if match.error:
@@ -179,6 +183,9 @@ class Destination:
                     written[draft.run.name] = Written(name, decision.mark, match.draft.live_names)
             except Exception as error:
                 outcomes[draft] = self.outcome("failed", self.cause(error))
+
+        for wave in _waves(matches):
+            list(in_threads(write, wave, self.sink.threads))
         failures = {} if dry_run else self.sink.flush()
         for draft, match in matches.items():
             if cause := failures.get(match.draft.run.name):
@@ -258,6 +265,26 @@ def all_locked(destinations: Sequence[Destination]) -> Iterator[None]:
             with destination.guard():
                 stack.enter_context(locked(destination.sink))
         yield
+
+
+def _waves(matches: Mapping[Draft, Match]) -> Iterator[list[Draft]]:
+    """Groups that may be written at once: new runs of a migration, none the parent of another.
+
+    A large one goes alone, so that Ctrl-C stops it.
+    """
+    wave: dict[str, Draft] = {}
+    is_open = False
+    for draft, match in matches.items():
+        size = sum(each.content.size for each in draft.run.attachments)
+        is_small = draft.report.points < _SMALL_POINTS and size < _SMALL_BYTES
+        may_join = draft.migrated and is_small and not match.held
+        if not (is_open and may_join) or not wave.keys().isdisjoint(
+            (draft.run.parent, draft.run.name)
+        ):
+            yield list(wave.values())
+            wave = {}
+        wave[draft.run.name], is_open = draft, may_join
+    yield list(wave.values())
 
 
 def _log_of(draft: Draft) -> tuple[str, ...]:

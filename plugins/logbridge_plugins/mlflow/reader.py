@@ -26,6 +26,7 @@ class MlflowReader(Reader):
     priority = -5
     options = {"experiment": "read only the experiment of this name"}
     sidecars = ()
+    threads = 6
 
     def opens(self, url: str) -> bool:
         return is_store_url(url)

@@ -49,6 +49,7 @@ class MlflowSink(Sink):
         self._location = Location.of(self.target.where or default_uri(self.target.sources))
         self.address, self.paths = self._location.address, self._location.outputs()
         self.lock_file = self._location.lock_file
+        self.threads = 6 if self._location.is_server else 1
         sdk.require()
         project = self.target.project or "logbridge"
         if self._location.is_databricks and not project.startswith("/"):
@@ -137,9 +138,7 @@ class MlflowSink(Sink):
         notes = self._encoding.losses(
             run, self._experiment.shortened[run.name], self._experiment.ignores_case
         )
-        writer = self._experiment.writer
-        notes, writer.file_notes = notes + writer.file_notes, []
-        return notes
+        return notes + self._experiment.writer.file_notes.pop(run.name, [])
 
     def view(self, metrics: Sequence[str]) -> str:
         return self._location.view(self._experiment.id)

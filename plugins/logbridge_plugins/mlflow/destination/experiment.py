@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -56,6 +57,7 @@ class Experiment:
         """As of the last `find` or `write`."""
         self.shortened: dict[str, Shortened] = defaultdict(dict)
         """By run, what the server did not take whole, as of the last write or `read`."""
+        self._creating = threading.Lock()
         self._ids: dict[str, str] = {}
         """By name, the runs that were found or written."""
         self.writer = Writer(self._store, self.shortened, self.ignores_case)
@@ -103,7 +105,7 @@ class Experiment:
         return [
             LiveRun(
                 metrics=[key for key in run.metric_keys if not key.startswith("system/")],
-                steps=partial(self._steps, run.id),
+                steps=partial(self._steps, run),
             )
             for run in runs
         ]
@@ -125,7 +127,8 @@ class Experiment:
         return peoples_edits(self._store.run(run.id), self._store.params(run.id)) + others
 
     def write(self, run: Run, replacing: Sequence[StoredRun]) -> None:
-        self.id = self.id or self._create(for_files=bool(run.title or run.attachments))
+        with self._creating:
+            self.id = self.id or self._create(for_files=bool(run.title or run.attachments))
         parent = self._id_of(run.parent) if run.parent else ""
         self._ids[run.name] = self.writer.write(run, self.id, parent, replacing)
 
@@ -168,7 +171,7 @@ class Experiment:
         # A listing may have left out the status and the times.
         run = self._store.run(run.id)
         manifest = Manifest.of(run.tags)
-        params = {key: encoding.storable(text) for key, text in self._store.params(run.id).items()}
+        params = {key: encoding.storable(text) for key, text in self._store.params_of(run).items()}
         names = manifest.params
         self.shortened[name] = {
             names.get(key, key): int(length) if length.isdecimal() else None
@@ -194,10 +197,12 @@ class Experiment:
         )
 
     def attachments(self, run: StoredRun) -> list[Attachment]:
-        return media.stored(self._store.artifacts(self._store.run(run.id)))
+        return media.stored(
+            self._store.artifacts(run if run.artifact_uri else self._store.run(run.id))
+        )
 
-    def _steps(self, run_id: str, key: str) -> list[int]:
-        return sorted(set(self._store.histories(run_id, [key])[key].steps.tolist()))
+    def _steps(self, run: StoredRun, key: str) -> list[int]:
+        return sorted(set(self._store.histories(run, [key])[key].steps.tolist()))
 
     def _create(self, *, for_files: bool) -> str:
         if self._store.is_outdated():

@@ -56,7 +56,7 @@ def existing(store: Store, run: StoredRun, metrics: Sequence[str]) -> Existing:
         taken=[name for key, name in names.items() if key in others],
         added={
             names[added[key]]: encoding.as_series(_as_sent(points))
-            for key, points in store.histories(run.id, own).items()
+            for key, points in store.histories(run, own).items()
         },
         handle=run,
     )
@@ -80,7 +80,7 @@ def add_metrics(
 def carry_over(store: Store, old: StoredRun, run_id: str) -> None:
     if added := added_names(old.tags):
         store.set_tags(run_id, _claims(added))
-        stored = store.histories(old.id, [k for k in store.metric_keys(old.id) if k in added])
+        stored = store.histories(old, [k for k in store.metric_keys(old.id) if k in added])
         store.add_points(run_id, {key: _as_sent(points) for key, points in stored.items()})
 
 

@@ -61,8 +61,8 @@ class Writer:
         self, store: Store, shortened: dict[str, Shortened], ignores_case: Callable[[], bool]
     ) -> None:
         self._store, self._shortened, self._ignores_case = store, shortened, ignores_case
-        self.file_notes: list[str] = []
-        """On the last write."""
+        self.file_notes: dict[str, list[str]] = {}
+        """By run, on its last write."""
         self._children: Children | None = None
         self._waiting: list[_Begun] = []
 
@@ -164,7 +164,7 @@ class Writer:
         except ArtifactsUnreachableError as error:
             raise LogbridgeError(f"its artifacts cannot be stored: {error}") from None
         transaction.close()
-        tags, self.file_notes = media.store(run, artifacts, stored.tags, is_new=is_new)
+        tags, self.file_notes[run.name] = media.store(run, artifacts, stored.tags, is_new=is_new)
         transaction.enter_context(self._store.transaction())
         if longest := self._store.set_tags(run_id, tags).get(TABLES_TAG):
             # An older server holds less, and half a list would hide every table.
@@ -172,7 +172,7 @@ class Writer:
             self._store.set_tags(run_id, tags)
         tables = sum(each.kind == "tables" for each in run.attachments)
         if unlisted := tables - len({*media.tables_in(tags)} - {*media.tables_in(stored.tags)}):
-            self.file_notes.append(
+            self.file_notes[run.name].append(
                 f"MLflow's list of tables is full, so {unlisted:,} open only as JSON files"
             )
 
@@ -180,9 +180,13 @@ class Writer:
         self, run_id: str, run: Run, tags: Mapping[str, str], own: Mapping[str, str]
     ) -> None:
         """`own` has all that the run would have if no one had edited it."""
-        shortened = self._store.set_tags(run_id, tags)
-        stored = {key: text[: shortened.get(key)] for key, text in own.items()}
-        self._store.set_tags(run_id, Manifest(written=digests_of(stored, *_ending_of(run))).pages())
+
+        def written(shortened: Shortened) -> dict[str, str]:
+            stored = {key: text[: shortened.get(key)] for key, text in own.items()}
+            return Manifest(written=digests_of(stored, *_ending_of(run))).pages()
+
+        if shortened := self._store.set_tags(run_id, {**tags, **written({})}):
+            self._store.set_tags(run_id, written(shortened))
         notes, length = tags.get(NOTES_TAG, ""), shortened.get(NOTES_TAG)
         if length and notes_digest(notes) == tags.get(NOTES_DIGEST_TAG):
             # Else the cut would pass for someone's edit.

@@ -87,9 +87,11 @@ def histories(store: Store, run: StoredRun) -> Iterator[tuple[str, Points]]:
     manifest = Manifest.of(run.tags)
     # The run's file of system metrics stands for their curves.
     keys = (
-        sorted({*store.metric_keys(run.id)} - manifest.system.keys()) if manifest.system else None
+        sorted({*(run.metric_keys or store.metric_keys(run.id))} - manifest.system.keys())
+        if manifest.system
+        else None
     )
-    own, stored = manifest.series | added_names(run.tags), store.histories(run.id, keys)
+    own, stored = manifest.series | added_names(run.tags), store.histories(run, keys)
     names = set(own.values())
     for key in dict.fromkeys([*(key for key in own if key in stored), *stored]):
         points = stored.pop(key)

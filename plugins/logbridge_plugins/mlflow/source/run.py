@@ -58,7 +58,7 @@ def items(store: Store, run: StoredRun, source: Source) -> Iterator[Item]:
     }
     if source.migrating:
         yield _take_structure(run, tags)
-    params = store.params(run.id).items()
+    params = store.params_of(run).items()
     yield Facts(
         config={
             manifest.params.get(k, k): _setting(text, manifest.typed.get(k)) for k, text in params

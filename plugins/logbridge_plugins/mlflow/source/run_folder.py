@@ -72,7 +72,7 @@ class RunFolder(Store):
     def metric_keys(self, run_id: str) -> list[str]:
         return [key for key, _ in _files(self._folder.find("metrics"))]
 
-    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
+    def histories(self, run: StoredRun, keys: Collection[str] | None = None) -> dict[str, Points]:
         files = (
             each for each in _files(self._folder.find("metrics")) if keys is None or each[0] in keys
         )

@@ -67,21 +67,18 @@ class ClientStore(ApiStore):
     def run(self, run_id: str) -> StoredRun:
         return _stored(self._call("get_run", run_id))
 
-    def params(self, run_id: str) -> dict[str, str]:
-        return dict(self._call("get_run", run_id).data.params)
-
     def metric_keys(self, run_id: str) -> list[str]:
         return sorted(self._call("get_run", run_id).data.metrics)
 
-    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
+    def histories(self, run: StoredRun, keys: Collection[str] | None = None) -> dict[str, Points]:
         return {
             key: Points.of(
                 [
                     (m.step, m.value, m.timestamp)
-                    for m in self._call("get_metric_history", run_id, key)
+                    for m in self._call("get_metric_history", run.id, key)
                 ]
             )
-            for key in (self.metric_keys(run_id) if keys is None else keys)
+            for key in (self.metric_keys(run.id) if keys is None else keys)
         }
 
     def artifact_names(self, run: StoredRun) -> list[str]:
@@ -231,4 +228,5 @@ def _stored(run: Any) -> StoredRun:
         experiment=run.info.experiment_id,
         deleted=run.info.lifecycle_stage == "deleted",
         metric_keys=list(run.data.metrics),
+        params=run.data.params,
     )

@@ -183,14 +183,14 @@ class DatabaseStore(Store):
         query = "SELECT DISTINCT key FROM metrics WHERE run_uuid = ? ORDER BY 1"
         return [key for (key,) in self.rows(query, run_id)]
 
-    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
+    def histories(self, run: StoredRun, keys: Collection[str] | None = None) -> dict[str, Points]:
         # One query for all keys, since most schemas have no index by run and key.
         query = (
             "SELECT key, step, CASE WHEN is_nan THEN NULL ELSE value END, timestamp, rowid "
             f"FROM metrics WHERE run_uuid = ? {'' if keys is None else f'AND +key {_AMONG}'} "
             f"AND rowid > ? ORDER BY rowid LIMIT {_POINTS_A_PAGE}"
         )
-        values = [run_id] if keys is None else [run_id, json.dumps(list(keys))]
+        values = [run.id] if keys is None else [run.id, json.dumps(list(keys))]
         pages: dict[str, list[Points]] = defaultdict(list)
         last: int | None = -(2**63)
         while last is not None:

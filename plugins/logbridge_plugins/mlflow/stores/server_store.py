@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
@@ -13,6 +14,7 @@ from logbridge import LogbridgeError
 from logbridge_plugins.mlflow.stores.api_store import ApiStore, TextKind
 from logbridge_plugins.mlflow.stores.artifacts import of_server
 from logbridge_plugins.mlflow.stores.request_limits import Pairs, PointRow
+from logbridge_plugins.mlflow.stores.server_histories import Histories, point_of
 from logbridge_plugins.mlflow.stores.store import (
     ID_TAG,
     NAME_TAG,
@@ -27,13 +29,10 @@ from logbridge_plugins.mlflow.stores.store import (
     listing,
     local_path,
 )
-from logbridge_plugins.mlflow.stores.transport import DeniedError, Reply, Transport
+from logbridge_plugins.mlflow.stores.transport import THREADS, DeniedError, Reply, Transport
 from logbridge_plugins.retries import TransientError
 
 _ABSENT = "RESOURCE_DOES_NOT_EXIST"
-_POINTS_A_PAGE = 25_000
-# The server does most of the work, so a large run keeps two of its workers busy.
-_THREADS = 2
 _POINTS_FOR_THREADS = 5000
 
 
@@ -42,6 +41,7 @@ class ServerStore(ApiStore):
         super().__init__(address)
         self._uri, self._http = uri, Transport(uri, address, workspace)
         self._unlisted: dict[str, str] = {}
+        self._histories = Histories(self._http)
 
     def experiment(self, name: str) -> StoredExperiment | None:
         try:
@@ -61,20 +61,17 @@ class ServerStore(ApiStore):
     ) -> tuple[list[StoredRun], str | None]:
         body = {"experiment_ids": list(experiments), "filter": condition, "max_results": count}
         reply = self._http.post("runs/search", body | ({"page_token": token} if token else {}))
-        return [_stored(run) for run in reply.get("runs", ())], reply.get("next_page_token")
+        self._histories.expect(runs := [_stored(run) for run in reply.get("runs", ())])
+        return runs, reply.get("next_page_token")
 
     def run(self, run_id: str) -> StoredRun:
         return _stored(self._get(run_id))
 
-    def params(self, run_id: str) -> dict[str, str]:
-        return _texts(self._get(run_id), "params")
-
     def metric_keys(self, run_id: str) -> list[str]:
-        return sorted(self._latest(run_id))
+        return sorted(self.run(run_id).latest)
 
-    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
-        keys = self.metric_keys(run_id) if keys is None else keys
-        return {key: self._history(run_id, key) for key in keys}
+    def histories(self, run: StoredRun, keys: Collection[str] | None = None) -> dict[str, Points]:
+        return self._histories.of(run, sorted(run.latest) if keys is None else keys)
 
     def artifact_names(self, run: StoredRun) -> list[str]:
         # A server that lacks the library or the login for one bucket will lack it for each run.
@@ -118,7 +115,7 @@ class ServerStore(ApiStore):
                         each.get("run_id", ""),
                         each["key"],
                         each.get("dataset_name", ""),
-                        *_point(each),
+                        *point_of(each),
                     )
                     for each in _metrics(model)
                 ],
@@ -179,19 +176,28 @@ class ServerStore(ApiStore):
                 raise
 
     def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
+        self._histories.forget(run_id)
         if sum(len(points.steps) for points in metrics.values()) < _POINTS_FOR_THREADS:
             super().add_points(run_id, metrics)
             return
         # A key stays in one thread, so that its points arrive in order.
         by_size = sorted(metrics.items(), key=lambda item: -len(item[1].steps))
-        pool = ThreadPoolExecutor(_THREADS)
-        try:
-            shares = (dict(by_size[thread::_THREADS]) for thread in range(_THREADS))
-            for thread in as_completed(pool.submit(self._send, run_id, share) for share in shares):
-                thread.result()
-        finally:
-            with self._http.retries.stopped():
-                pool.shutdown()
+        has_failed = threading.Event()
+
+        def send(thread: int) -> None:
+            batches = self._points.batches(dict(by_size[thread::THREADS]))
+            for batch in takewhile(lambda _: not has_failed.is_set(), batches):
+                self._points.send(batch, partial(self.log_points, run_id))
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            try:
+                for sent in as_completed([pool.submit(send, each) for each in range(THREADS)]):
+                    sent.result()
+            except BaseException:
+                has_failed.set()
+                with self._http.retries.stopped():
+                    pool.shutdown()
+                raise
 
     def set_status(self, run_id: str, status: str, end: int) -> None:
         self._http.post("runs/update", {"run_id": run_id, "status": status, "end_time": end})
@@ -211,25 +217,12 @@ class ServerStore(ApiStore):
         except RefusedError:
             return
 
-    def _send(self, run_id: str, metrics: Mapping[str, Points]) -> None:
-        stop = self._http.retries.stop
-        for batch in takewhile(lambda _: not stop.is_set(), self._points.batches(metrics)):
-            self._points.send(batch, partial(self.log_points, run_id))
-
     def _get(self, run_id: str) -> Any:
         return self._http.get("runs/get", run_id=run_id)["run"]
 
-    def _latest(self, run_id: str) -> dict[str, tuple[int, float, int]]:
-        return {each["key"]: _point(each) for each in _metrics(self._get(run_id))}
-
     def _arrived(self, run_id: str, last: PointRow) -> Reply | None:
         # As text, since NaN equals nothing.
-        return {} if str(self._latest(run_id).get(last[0])) == str(last[1:]) else None
-
-    def _history(self, run_id: str, key: str) -> Points:
-        query = {"run_id": run_id, "metric_key": key, "max_results": _POINTS_A_PAGE}
-        found = self._http.pages("metrics/get-history", "metrics", **query)
-        return Points.of(list(map(_point, found)))
+        return {} if str(self.run(run_id).latest.get(last[0])) == str(last[1:]) else None
 
 
 def _pairs(texts: Pairs) -> list[dict[str, str]]:
@@ -253,12 +246,10 @@ def _stored(run: Reply) -> StoredRun:
         experiment=info.get("experiment_id", ""),
         deleted=info.get("lifecycle_stage") == "deleted",
         metric_keys=[metric["key"] for metric in _metrics(run)],
+        latest={metric["key"]: point_of(metric) for metric in _metrics(run)},
+        params=_texts(run, "params"),
     )
 
 
 def _metrics(holder: Reply) -> list[Reply]:
     return list(holder.get("data", {}).get("metrics", ()))
-
-
-def _point(metric: Reply) -> tuple[int, float, int]:
-    return int(metric.get("step", 0)), float(metric.get("value", 0)), int(metric["timestamp"])

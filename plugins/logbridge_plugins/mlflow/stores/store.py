@@ -72,7 +72,9 @@ class StoredRun:
     experiment: str = ""
     deleted: bool = False
     metric_keys: Sequence[str] = ()
-    """Where a listing gives them anyway."""
+    """This and the next two are where a store gives them anyway."""
+    latest: Mapping[str, tuple[int, float, int]] = field(default_factory=dict)
+    params: Mapping[str, str] | None = None
     outdated_tags: Sequence[str] = field(init=False)
     """The keys under which earlier releases stored tags that `tags` has under today's."""
 
@@ -173,12 +175,15 @@ class Store:
         raise NotImplementedError
 
     def params(self, run_id: str) -> dict[str, str]:
-        raise NotImplementedError
+        return dict(self.run(run_id).params or {})
+
+    def params_of(self, run: StoredRun) -> Mapping[str, str]:
+        return self.params(run.id) if run.params is None else run.params
 
     def metric_keys(self, run_id: str) -> list[str]:
         raise NotImplementedError
 
-    def histories(self, run_id: str, keys: Collection[str] | None = None) -> dict[str, Points]:
+    def histories(self, run: StoredRun, keys: Collection[str] | None = None) -> dict[str, Points]:
         """The points of those keys or of all, in the order of logging where that is known."""
         raise NotImplementedError
 

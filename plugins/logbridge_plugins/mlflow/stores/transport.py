@@ -6,6 +6,8 @@ The SDK's retries take four minutes to give up on a closed port, and repeat requ
 from __future__ import annotations
 
 import os
+import posixpath
+import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
@@ -25,6 +27,8 @@ from logbridge_plugins.retries import (
 
 Reply = dict[str, Any]
 
+# The server does most of the work, so several of its workers are kept busy.
+THREADS = 8
 _TRANSIENT = (408, 500, 502, 503, 504)
 _CONNECT_SECONDS = 6
 _FIRST_REPLY_SECONDS = 8
@@ -44,7 +48,7 @@ class Transport:
         self._send = sdk.load("mlflow.utils.rest_utils").http_request
         self._login = partial(sdk.load("mlflow.utils.credentials").get_default_host_creds, uri)
         self.retries = Retries(self._server)
-        self._answered = False
+        self._answered, self._turns = False, threading.Semaphore(THREADS)
 
     def get(self, endpoint: str, **query: object) -> Reply:
         return self.retries.call(lambda: self._once("GET", endpoint, params=query))
@@ -91,7 +95,9 @@ class Transport:
         return self.retries.call(attempt)
 
     def _once(self, method: str, endpoint: str, **content: object) -> Reply:
-        return self._reply(self._request(method, f"/api/2.0/mlflow/{endpoint}", **content))
+        return self._reply(
+            self._request(method, posixpath.join("/api/2.0/mlflow", endpoint), **content)
+        )
 
     def _body(self, response: Any) -> Iterator[bytes]:
         try:
@@ -105,16 +111,19 @@ class Transport:
         patience = _FILE_SECONDS if {"data", "stream"} & content.keys() else patience
         patience = int(os.environ.get("MLFLOW_HTTP_REQUEST_TIMEOUT", patience))
         try:
-            response = self._send(
-                self._login(),
-                path,
-                method,
-                extra_headers={"X-MLFLOW-WORKSPACE": self.workspace} if self.workspace else None,
-                max_retries=0,
-                raise_on_status=False,
-                timeout=(_CONNECT_SECONDS, patience),
-                **content,
-            )
+            with self._turns:
+                response = self._send(
+                    self._login(),
+                    path,
+                    method,
+                    extra_headers={"X-MLFLOW-WORKSPACE": self.workspace}
+                    if self.workspace
+                    else None,
+                    max_retries=0,
+                    raise_on_status=False,
+                    timeout=(_CONNECT_SECONDS, patience),
+                    **content,
+                )
         except Exception as error:
             raise self._unreached(error) from None
         self._answered = True
