@@ -157,6 +157,6 @@ if __name__ == "__main__":
     scale = float(sys.argv[1]) if sys.argv[1:] else 1.0
     with tempfile.TemporaryDirectory() as scratch:
         many_runs(Path(scratch), round(200 * scale))
-        between_servers(Path(scratch), round(40 * scale), 10_000, 10)
-        between_servers(Path(scratch), round(200 * scale), 100, 2)
+        for runs, points, files in ((100, 100, 2), (50, 1000, 10), (20, 10_000, 10)):
+            between_servers(Path(scratch), round(runs * scale), points, files)
         large_file(Path(scratch), round(2e9 * scale))

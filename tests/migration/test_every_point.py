@@ -65,7 +65,7 @@ def test_elsewhere_they_take_the_next_free_steps(to, empty):
     there, twice = empty(to, "there"), [(0, 0.1), (10, 0.2), (10, 0.3), (20, 0.4)]
     for count, action in ((6, "created"), (12, "appended rewritten")):
         source = file_store(loss=BY_EPOCH[:count], acc=twice, epoch=[(1, 1.0), (2, 2.0), (2, 2.0)])
-        report = logbridge.migrate(source, f"{to}={there}")
+        report = logbridge.migrate(source, f"{to}={there}", logbridge.Options(on_restart="split"))
         assert report.ok and actions(report)[0] in action
     assert stored(to, there) == {
         "loss": rounded(range(12), BY_EPOCH),

@@ -59,7 +59,7 @@ class RunBuilder:
     in_any_order: bool = False
     migrating: bool = False
     keeps_all: bool = False
-    """No point gives way to another at its step, or to a resume."""
+    """No point gives way to another at its step, nor to a resume unless the user asks for that."""
 
     def drafts(self, reading: Reading) -> Iterator[Draft]:
         table, axis, metrics = reading.table, reading.axis, reading.columns.metrics
@@ -72,7 +72,7 @@ class RunBuilder:
             points[column.rows] += 1
         starts, keep = apply_policy(steps, points, resets, self.options.on_restart)
         abandoned = None
-        if self.keeps_all and not keep.all():
+        if self.keeps_all and self.options.on_restart == "auto" and not keep.all():
             abandoned, keep = ~keep, np.ones_like(keep)
             resets = [replace(reset, is_kept=True) for reset in resets]
         clock = self._clock(reading, resets)

@@ -262,7 +262,7 @@ class Loader:
         options = log.input.options
         account = Account(wanted=self.explain)
         collector = Collector(reader, options, account, _adding_reader(registry, reader, options))
-        keeps_all = _is_migrated(log.input, reader) and options.on_restart == "auto"
+        keeps_all = _is_migrated(log.input, reader) and options.on_restart != "first"
         for source in sources:
             collector.read(source, joined=len(sources) > 1)
         # A tracker's run is one without metrics too, such as the parent of a sweep.
