@@ -32,9 +32,10 @@ def on_server(server):
     counts = Counter()
     for run in server.runs.values():
         named, in_tables = set(), set()
-        # An x axis gives the steps of the copy, unless it starts again. Then it is a curve.
+        # An x axis gives the steps of the copy, unless it starts again or most rows share a step.
         axis = [row["iteration"] for row in run.rows if "iteration" in row]
-        counts["points"] += len(axis) * any(now == 0 < before for before, now in pairwise(axis))
+        starts_again = any(now == 0 < before for before, now in pairwise(axis))
+        counts["points"] += len(axis) * (starts_again or 2 * len({*axis}) <= len(axis))
         for key, cell in (item for row in run.rows for item in row.items()):
             if key.startswith("_") or key == "iteration":
                 continue

@@ -34,6 +34,7 @@ class Attachment:
     format: str = ""
     """Of media, the usual suffix with no dot, such as "png" or "html"."""
     caption: str = ""
+    """Of a file that a table's cells name, that table's key."""
     index: int = 0
     """Its position among those of the same kind, key and step. The host sets it."""
 
@@ -57,3 +58,11 @@ class Attachment:
 def label_of(attachment: Attachment) -> str:
     step = "" if attachment.step is None else f" at step {attachment.step}"
     return attachment.key + step + (f", number {attachment.index + 1}" if attachment.index else "")
+
+
+def owner_and_rest(attachment: Attachment) -> tuple[str, str]:
+    """The key that flags know it by, and the rest of its own: a mask goes with its image."""
+    if attachment.kind not in ("masks", "boxes"):
+        return attachment.key, ""
+    owner = attachment.key.rsplit("/", 2)[0]
+    return owner, attachment.key[len(owner) :]

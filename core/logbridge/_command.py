@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
@@ -213,27 +213,32 @@ class Command(ExitStack):
         With `as_stored`, a close call between plans goes as it did for the stored run.
         """
         progress = _half(progress, 1) if self.survey.has_read else progress
-
-        def screened(job: Job, logs: list[ParsedLog]) -> list[ParsedLog]:
-            for log in (logs := self.with_kept_plan(job, logs) if as_stored else logs):
-                self.screen(log)
-            return logs
-
-        def fetched(job: Job) -> list[ParsedLog]:
-            return screened(job, self.loader.load(job, self.registry))
-
-        if executor is None and (threads := min(map(self._threads_for, jobs), default=1)) > 1:
-            loaded = in_threads(fetched, jobs, threads)
+        threads = 1 if executor else min(map(self._threads_for, jobs), default=1)
+        if threads > 1:
+            loaded = in_threads(self._fetched, jobs, threads)
         else:
-            read = load_all(self.loader, jobs, self.registry, executor, progress, self.survey.take)
-            loaded = map(screened, jobs, read)
+            loaded = load_all(
+                self.loader, jobs, self.registry, executor, progress, self.survey.take
+            )
         for done, logs in enumerate(loaded, 1):
-            for log in logs:
+            for log in self.with_kept_plan(jobs[done - 1], logs) if as_stored else logs:
+                self.screen(log)
                 self._add_to_report(log)
                 if log.drafts or (even_without_runs and log.input.named):
                     yield log
             if progress:
                 progress(done, len(jobs))
+
+    def _fetched(self, job: Job) -> list[ParsedLog]:
+        """With its files too, unless several such runs would fill the temporary folder."""
+        logs = self.loader.load(job, self.registry)
+        for draft in (draft for log in logs for draft in log.drafts):
+            if draft.is_small and self.downloads and not self.report.dry_run:
+                # A failure comes again when the file is needed.
+                with suppress(Exception):
+                    for each in draft.run.attachments:
+                        next(each.content.chunks(), None)
+        return logs
 
     def _threads_for(self, job: Job) -> int:
         first = job.inputs[0]

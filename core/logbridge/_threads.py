@@ -11,16 +11,17 @@ R = TypeVar("R")
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> Iterator[R]:
-    """In order, and only a few ahead, so that an interruption waits for little."""
+    """In order, and only a few ahead."""
     if threads < 2 or len(items) < 2:
         yield from map(work, items)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    # Unlike an executor's, its threads do not hold up an exit while they wait for a server.
+    from multiprocessing.pool import AsyncResult, ThreadPool
 
-    with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[R]] = deque()
+    with ThreadPool(threads) as pool:
+        waiting: deque[AsyncResult[R]] = deque()
         for item in items:
-            waiting.append(pool.submit(work, item))
+            waiting.append(pool.apply_async(work, (item,)))
             if len(waiting) > threads:
-                yield waiting.popleft().result()
-        yield from (each.result() for each in waiting)
+                yield waiting.popleft().get()
+        yield from (each.get() for each in waiting)

@@ -51,7 +51,7 @@ class Retries:
         self._server, self._repeats = server, repeats
         self._is_failing, self._silence, self._silent_until = False, "", 0.0
         self._next_notice = self._given_up_until = -math.inf
-        self.stop = threading.Event()
+        self._thread = threading.local()
 
     def call(self, attempt: Callable[[], T]) -> T:
         """Wait out a rate limit. Repeat after a `TransientError`, unless the last call failed."""
@@ -85,19 +85,19 @@ class Retries:
         backoff = min(max(time.monotonic() - since, _SHORTEST_BACKOFF), _LONGEST_BACKOFF)
         # A server that keeps asking for a second is asked less and less often.
         pause = max(asked, backoff / 4) if (asked := seconds_asked(headers)) else backoff
-        if not self.stop.is_set():
-            self.announce(since, pause)
-        if self.stop.wait(pause):
-            raise LogbridgeError(f"stopped while waiting for {self._server}")
+        if getattr(self._thread, "is_hurried", False):
+            raise LogbridgeError(f"{self._server} limits the rate of requests (429)")
+        self.announce(since, pause)
+        time.sleep(pause)
 
     @contextmanager
-    def stopped(self) -> Iterator[None]:
-        """Ends the waits of other threads, and allows none inside."""
-        self.stop.set()
+    def hurried(self) -> Iterator[None]:
+        """Inside, this thread waits for no rate limit."""
+        self._thread.is_hurried = True
         try:
             yield
         finally:
-            self.stop.clear()
+            self._thread.is_hurried = False
 
     def announce(self, since: float, pause: float = 0) -> None:
         """Raise if the wait is too long. Later requests then fail without waiting again."""

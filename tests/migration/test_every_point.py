@@ -145,3 +145,52 @@ def test_runs_whose_names_differ_in_case_get_folders_that_differ_on_any_disk():
     assert sorted(again) == ["created", "unchanged", "unchanged"]
     read = {run.name: curves(run)["train/loss"] for run in logbridge.read("mlruns")}
     assert sorted(run.name for run in logbridge.list_runs("tensorboard").runs) == sorted(read)
+
+
+def test_a_constant_stays_beside_its_loss_as_the_run_grows():
+    for count in (4, 12):
+        source = file_store(loss=BY_EPOCH[:count], lr=[(step, 0.1) for step, _ in BY_EPOCH[:count]])
+        assert logbridge.migrate(source, "tensorboard").ok
+    assert stored("tensorboard", "tb_logs")["lr"] == [(step, 0.1) for step in range(12)]
+
+
+def test_a_second_model_gives_the_first_a_curve_of_its_own(empty):
+    source, there = file_store(), empty("mlflow", "there")
+    for count, name in enumerate(["tree", "forest"], 1):
+        file_store(acc=[(0, n / 4) for n in range(1, count + 1)])
+        write(f"mlruns/1/models/m-{str(count) * 32}/meta.yaml", f"name: {name}\n")
+        line = f"{1_699_999_999_999 + count} {count / 4} 0 {'a' * 32}\n"
+        write(f"mlruns/1/models/m-{str(count) * 32}/metrics/acc", f"junk\n{line}")
+        assert logbridge.migrate(source, ["tensorboard", f"mlflow={there}"]).ok
+    expected = {"tree/acc": [(0, 0.25)], "forest/acc": [(0, 0.5)]}
+    assert stored("tensorboard", "tb_logs") == stored("mlflow", there) == expected
+
+
+def test_a_finished_run_that_starts_again_is_migrated_again():
+    for folds in (1, 2):
+        source = file_store(loss=[(step, 5.0 - step) for step in range(5)] * folds)
+        meta = Path(RUN, "meta.yaml")
+        meta.write_text(f"{meta.read_text()}start_time: 1700000000000\nend_time: 1700000100000\n")
+        report = logbridge.migrate(source, "tensorboard")
+        assert (report.ok, len(report.runs)) == (True, folds)
+
+
+def test_a_resumed_run_is_found_after_its_first_file_is_gone():
+    from tensorboardX import SummaryWriter
+
+    for suffix, steps, more in ((".a", range(8), 0), (".b", range(6, 12), 0.01)):
+        with SummaryWriter("runs/r", filename_suffix=suffix) as writer:
+            for step in steps:
+                writer.add_scalar("loss", 2 - step / 10 + more, step)
+    assert logbridge.migrate("runs", "csv").ok
+    Path(*Path("runs/r").glob("*.a")).unlink()
+    assert "created" not in actions(logbridge.migrate("runs", "csv"))
+
+
+def test_an_experiments_own_artifact_folder_is_named_if_it_is_not_there(empty):
+    import mlflow
+
+    client = mlflow.MlflowClient(f"sqlite:///{(database := empty('mlflow', 'source'))}")
+    client.create_run(client.create_experiment("e", gone := str(Path("gone").absolute())))
+    ledger = logbridge.migrate(database, "tensorboard").ledger
+    assert f"artifacts ({gone} is not there)" in [entry.kind for entry in ledger]

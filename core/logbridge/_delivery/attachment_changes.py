@@ -6,6 +6,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from logbridge._attachment import Attachment, label_of
 from logbridge._content import measured_sha256
@@ -55,6 +56,13 @@ def gone_from_source(run: Run, stored: Sequence[Attachment]) -> list[Attachment]
     """The stored ones that the source no longer gives."""
     given = {each.slot for each in run.attachments}
     return [each for each in stored if each.slot not in given]
+
+
+def with_fuller_tables(run: Run, stored: Sequence[Attachment]) -> Run:
+    """For a source that lacks something: a table that is cut now may have arrived whole."""
+    tables = {each.slot: each for each in stored if each.kind == "tables"}
+    pairs = ((each, tables.get(each.slot, each)) for each in run.attachments)
+    return replace(run, attachments=[max(pair, key=lambda a: a.content.size) for pair in pairs])
 
 
 def compare_attachments(

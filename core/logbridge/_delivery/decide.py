@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
+from logbridge._delivery.attachment_changes import with_fuller_tables
 from logbridge._delivery.command_context import locations_of
 from logbridge._delivery.decision import (
     Decision,
@@ -71,6 +72,8 @@ def _decide(
     except LogbridgeError as error:
         return overwriting("", draft, sink, held, None) if overwrite else refusal(str(error))
 
+    if draft.lacks_something and "tables" in old.attached and held.complete and not overwrite:
+        draft = replace(draft, run=with_fuller_tables(draft.run, sink.attachments(held)))
     new = mark_for(draft, old.anchor)
     is_its_run = match.relation.is_its_run
     same_start = old.flags.get("--start-time") == new.flags.get("--start-time")

@@ -27,7 +27,6 @@ from logbridge._sink import Held, Sink, Target, implements
 from logbridge._threads import in_threads
 from logbridge._vocabulary import is_loss
 
-_SMALL_POINTS, _SMALL_BYTES = 50_000, 64 * 2**20
 Anchors = dict[tuple[str, ...], float]
 """Each log's time origin, shared among destinations so that all get the same times."""
 
@@ -270,14 +269,12 @@ def all_locked(destinations: Sequence[Destination]) -> Iterator[None]:
 def _waves(matches: Mapping[Draft, Match]) -> Iterator[list[Draft]]:
     """Groups that may be written at once: new runs of a migration, none the parent of another.
 
-    A large one goes alone, so that Ctrl-C stops it.
+    A large one goes alone: its sink can spread that by itself.
     """
     wave: dict[str, Draft] = {}
     is_open = False
     for draft, match in matches.items():
-        size = sum(each.content.size for each in draft.run.attachments)
-        is_small = draft.report.points < _SMALL_POINTS and size < _SMALL_BYTES
-        may_join = draft.migrated and is_small and not match.held
+        may_join = draft.migrated and draft.is_small and not match.held
         if not (is_open and may_join) or not wave.keys().isdisjoint(
             (draft.run.parent, draft.run.name)
         ):

@@ -30,7 +30,7 @@ from logbridge._delivery.stored_points import (
 )
 from logbridge._delivery.stored_settings import with_stored_settings
 from logbridge._errors import LogbridgeError
-from logbridge._model import Mask, Run, Series, all_series, points_at
+from logbridge._model import Floats, Mask, Run, Series, all_series, points_at
 from logbridge._report import listed, plural
 from logbridge._runs.draft import Draft, points_digest, shifted, sliced
 from logbridge._sink import Held, Sink
@@ -159,11 +159,27 @@ class Gate:
             return goes
         if self._is_restated(name):
             return np.ones(len(lost), bool)
+        goes |= self._has_moved(name, lost)
         if self._resumed_at is not None:
             return goes | (lost.steps >= self._resumed_at)
         if self._is_reread and not self.draft.has_doubts:
             return goes | self._is_misread(name, lost)
         return goes
+
+    def _has_moved(self, name: str, lost: Series) -> Mask:
+        """As a tracker's run grows, its values may get other steps, or curves of their own."""
+        job = self.draft.job
+        if not (self.draft.migrated or (job and job.inputs[0].part)):
+            return np.zeros(len(lost), bool)
+        given, ending = all_series(self.draft.run), name.rpartition("/")[2]
+        heirs = [s for other, s in given.items() if ending in other.split("/")[-2:]]
+        heirs += [points[name] for points in self.draft.set_aside if name in points]
+        values = np.concatenate([np.empty(0), *(each.values for each in heirs)])
+        # With fewer values, it is the source that has lost some.
+        is_whole = (
+            len(values) >= len(all_series(self.stored)[name]) and not self.draft.lacks_something
+        )
+        return is_among(_without_steps(lost.values), [_without_steps(values)]) & is_whole
 
     def _is_misread(self, name: str, lost: Series) -> Mask:
         """For a log that begins as it did: which of the points came from what is still there."""
@@ -322,3 +338,7 @@ def _nonempty(named: dict[str, Series]) -> dict[str, Series]:
 
 def _count(named: dict[str, Series]) -> int:
     return sum(map(len, named.values()))
+
+
+def _without_steps(values: Floats) -> Series:
+    return Series(np.zeros(len(values), np.int64), values, values)

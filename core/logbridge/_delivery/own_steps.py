@@ -27,10 +27,13 @@ def with_own_steps(draft: Draft, sink: Sink) -> Draft:
         return draft
     metrics, rows, left = {}, dict(draft.rows), draft.left_behind.copy()
     moved, abandoned = [], []
-    for name, series, its_rows in _curves(draft, whole=sink.holds_repeats):
+    curves = list(_curves(draft, whole=sink.holds_repeats))
+    moving = {series.steps.tobytes() for _, series, _ in curves if _needs_steps(series)}
+    for name, series, its_rows in curves:
         abandoned += [name] * (name not in run.metrics)
-        if _has_repeats(series):
-            kept = _distinct(series) if sink.holds_repeats else _worth_a_step(series)
+        # One that was logged with a metric that moves, as a learning rate is, stays beside it.
+        if _has_repeats(series) and (sink.holds_repeats or series.steps.tobytes() not in moving):
+            kept = _distinct(series) if sink.holds_repeats else _firsts(series)
             left[_REPEATS] += len(series) - len(kept)
             series, its_rows = points_at(series, kept), its_rows[kept]
         if _has_repeats(series) and not sink.holds_repeats:
@@ -77,9 +80,12 @@ def _distinct(series: Series) -> Ints:
     return np.sort(np.unique(np.stack(columns), axis=1, return_index=True)[1])
 
 
-def _worth_a_step(series: Series) -> Ints:
-    """All, unless the metric only ever says a value again, as a Trainer does its epoch."""
-    is_first, bits = np.append(True, np.diff(series.steps) != 0), series.values.view(np.int64)
-    only_echoes = (is_first[1:] | (bits[1:] == bits[:-1])).all()
-    was_logged_without_steps = len(series) > 2 and is_first.sum() == 1
-    return np.flatnonzero(is_first | (was_logged_without_steps or not only_echoes))
+def _firsts(series: Series) -> Ints:
+    return np.unique(series.steps, return_index=True)[1]
+
+
+def _needs_steps(series: Series) -> bool:
+    """Not if it only ever says a value again at a step, as a Trainer does its epoch."""
+    is_repeat, bits = np.diff(series.steps) == 0, series.values.view(np.int64)
+    was_logged_without_steps = len(series) > 2 and is_repeat.all()
+    return bool(was_logged_without_steps or (is_repeat & (bits[1:] != bits[:-1])).any())

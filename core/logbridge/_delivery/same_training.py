@@ -32,6 +32,7 @@ from logbridge._delivery.stored_points import (
     has_stored_curves,
     is_a_part_of,
     is_later_launch,
+    last_of_each_step,
     lies_within,
     only_lacks_points,
     overlap_of,
@@ -106,7 +107,7 @@ class Comparer:
     def stored(self, imported: ImportedRun) -> Run:
         if self._latest and self._latest[0] is imported:
             return self._latest[1]
-        run = self._young.get(imported) or self.sink.read(imported.held)
+        run = self._young.get(imported) or last_of_each_step(self.sink.read(imported.held))
         self._latest = imported, run
         if imported.mark.rows <= YOUNG_ROWS:
             self._young[imported] = run
@@ -425,7 +426,7 @@ class RunPair:
 
     @cached_property
     def _given(self) -> Run:
-        return self._comparer.sink.as_stored(self.draft.run)
+        return last_of_each_step(self._comparer.sink.as_stored(self.draft.run))
 
     @cached_property
     def _fork(self) -> Fork | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 
@@ -50,6 +51,16 @@ def overlap_of(given: Run, stored: Run, *, exact: bool) -> Overlap:
     if length == len(theirs):
         return Overlap.ALL_OF_THE_STORED
     return Overlap.ALL_OF_THE_LOG if length == len(ours) else Overlap.BEGINNING
+
+
+def last_of_each_step(run: Run) -> Run:
+    """A migrated run may have several values at a step. Curves are compared by one."""
+
+    def last(series: Series) -> Series:
+        is_last = np.append(series.steps[1:] != series.steps[:-1], True)
+        return series if is_last.all() else points_at(series, is_last)
+
+    return replace(run, metrics={name: last(series) for name, series in run.metrics.items()})
 
 
 def is_a_part_of(given: Run, stored: Run) -> bool:

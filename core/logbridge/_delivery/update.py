@@ -103,6 +103,8 @@ class Update:
             return rewritten
         appends_group = "group" in sink.adds_later and old.group != new.group
         has_news = old.state != new.state or appends_settings or appends_group
+        # A tracker's run that is split now has its end in the last part.
+        has_news |= self.draft.migrated and len(old.siblings) < len(new.siblings)
         if self.same_points and not has_news:
             refreshed = self._append(tail) if self._needs_a_new_stamp else None
             unchanged = refreshed or Decision("unchanged", mark=old)

@@ -15,7 +15,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from logbridge import _limits
-from logbridge._attachment import Attachment
+from logbridge._attachment import Attachment, owner_and_rest
 from logbridge._content import is_at_hand
 from logbridge._options import LogOptions, renamed, scaled_steps
 from logbridge._runs.draft import Draft
@@ -98,12 +98,13 @@ def _wanted(
     found: Sequence[Attachment], options: LogOptions, remarks: Remarks
 ) -> Iterator[Attachment]:
     for each in found:
-        if is_excluded(each.key, options):
+        keys = each.key, owner_and_rest(each)[0], each.caption * each.is_file
+        if any(is_excluded(key, options) for key in keys if key):
             remarks.leave_out(each.kind, why=EXCLUDED)
         elif not each.is_file:
             yield _as_media(each, options)
         elif Attachment.stays_inside(each.key):
-            yield replace(each, step=None, time=None)
+            yield replace(each, step=None, time=None, caption=mask_text(each.caption))
         else:
             remarks.leave_out(each.kind, why="the name leads outside the run")
 
@@ -112,7 +113,8 @@ def _as_media(media: Attachment, options: LogOptions) -> Attachment:
     step = media.step
     if step is not None and (options.step_scale, options.step_offset) != (1, 0):
         step = scaled_steps(np.array([step]), options)[0]
-    key = renamed([media.key], options.rename) or media.key
+    owner, rest = owner_and_rest(media)
+    key = (renamed([owner], options.rename) or owner) + rest
     return replace(
         media,
         key=key.encode("utf-8", "replace").decode() or "unnamed",

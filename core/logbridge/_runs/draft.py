@@ -139,6 +139,8 @@ class Draft:
     """In a migration, which keeps their points: the rows that a resume went back on."""
     step_notes: list[str] = field(default_factory=list)
     """Once it is fitted to a destination: what became of several values at one step."""
+    lacks_something: bool = False
+    """Its job's report names something as missing."""
     proof: str = ""
     """With `counts`, for the mark of a migrated run; see docs/marks.md."""
     counts: list[list[Any]] = field(default_factory=list)
@@ -175,6 +177,12 @@ class Draft:
     @property
     def launch_id(self) -> str:
         return self.launch.id if self.launch else ""
+
+    @property
+    def is_small(self) -> bool:
+        """Its requests cost more than its bytes, so it is worth moving beside others."""
+        size = sum(each.content.size for each in self.run.attachments)
+        return self.report.points < 50_000 and size < 64 * 2**20
 
     @property
     def is_last_of_several(self) -> bool:

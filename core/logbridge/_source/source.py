@@ -62,10 +62,13 @@ class Source:
         if self.is_folder:
             return b""
         with closing(self._file.chunks(HEAD_BYTES)) as chunks:
-            raw = bytearray()
+            raw, zeroed = bytearray(), b""
             while (len(raw) < HEAD_BYTES or self._needs_more(raw)) and (chunk := next(chunks, b"")):
                 # What a crash or a rotation zeroed says nothing of the format.
-                raw += chunk.lstrip(b"\0") if not raw and chunk.startswith(_ZEROED) else chunk
+                zeroed = _ZEROED if not raw and chunk.startswith(_ZEROED) else b""
+                raw += chunk.lstrip(b"\0") if zeroed else chunk
+        # A file that is all zeros is damaged, and not empty.
+        raw += b"" if raw else zeroed
         codec = encoding_named(self._file.encoding)
         text: str = webencodings.decode(bytes(raw), codec, errors="replace")[0]
         self._shared["binary"] = _is_binary(text)

@@ -48,9 +48,10 @@ def finish_logs(logs: list[ParsedLog], job: Job) -> list[ParsedLog]:
     set_aside += [draft.run.metrics for draft in drafts if len(drafts) > 1]
     # With no stamp, the next import reads the job again, and so reports the failure again.
     has_failed = any(log.report.error and not log.no_log for log in logs)
-    has_failed |= any(draft.report.missing for draft in drafts)
+    lacks_something = any(draft.report.missing for draft in drafts)
     for position, draft in enumerate(drafts):
-        draft.stamp = "" if has_failed else job.stamp
+        draft.stamp = "" if has_failed or lacks_something else job.stamp
+        draft.lacks_something = lacks_something
         draft.siblings, draft.position, draft.job = names, position, job
         draft.set_aside = set_aside
     for log in logs:

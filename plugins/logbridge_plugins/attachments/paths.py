@@ -94,19 +94,24 @@ def by_key_and_step(
     attachments: Sequence[Attachment], taken: Collection[str]
 ) -> list[tuple[str, list[Attachment]]]:
     """The media of each step, in order, under a key that no metric and no other kind has."""
+
+    def series_of(each: Attachment) -> tuple[str, str, bool]:
+        # A step shows one table or histogram of a key.
+        is_further = each.index and each.kind in ("tables", "histograms")
+        return each.key + f"/{each.index + 1}" * bool(is_further), each.kind, each.step is None
+
     media = [each for each in attachments if not each.is_file]
     keys: dict[tuple[str, str, bool], str] = {}
     used = set(taken)
-    for each in media:
-        if (series := (each.key, each.kind, each.step is None)) not in keys:
-            key = each.key if each.key not in used else f"{each.key}/{each.kind}"
-            while key in used:
-                key += "_"
-            keys[series] = key
-            used.add(key)
+    for series in dict.fromkeys(map(series_of, media)):
+        key = series[0] if series[0] not in used else f"{series[0]}/{series[1]}"
+        while key in used:
+            key += "_"
+        keys[series] = key
+        used.add(key)
 
     def place(each: Attachment) -> tuple[int, str]:
-        return each.step or 0, keys[each.key, each.kind, each.step is None]
+        return each.step or 0, keys[series_of(each)]
 
     ordered = sorted(media, key=lambda each: (place(each), each.index))
     return [(key, list(group)) for (_, key), group in groupby(ordered, place)]

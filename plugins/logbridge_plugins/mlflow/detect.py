@@ -15,7 +15,6 @@ _METRIC_LINE = rb"(?im)^\d{13} (?:[-+.\de]+|nan|-?inf)(?: -?\d+(?: .*)?)?\r?$"
 _METRICS_SAMPLED = 8
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 _SCHEMES = (*DATABASES, "mlflow", "databricks")
-_PROBE_SECONDS = 3
 
 
 def is_store_url(url: str) -> bool:
@@ -29,17 +28,21 @@ def is_store_url(url: str) -> bool:
 
 @lru_cache(maxsize=64)
 def _is_server(url: str) -> bool:
-    """The top of a site may also be a folder of logs. MLflow says "OK" there, with no login."""
+    """The top of a site may also be a folder of logs. MLflow's /health needs no login."""
+    from urllib.error import HTTPError
     from urllib.parse import urlsplit
     from urllib.request import urlopen
 
     if url == os.environ.get("MLFLOW_TRACKING_URI", "").rstrip("/"):
         return True
     parts = urlsplit(url)
-    if parts.path in ("", "/mlflow"):
-        health = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}/health"
-        with suppress(Exception), urlopen(health, timeout=_PROBE_SECONDS) as reply:
-            return bool(reply.read(8) == b"OK")
+    top = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    with suppress(Exception):
+        if parts.path in ("", "/mlflow") and urlopen(f"{top}/health", timeout=3).read(8) == b"OK":
+            try:
+                return b"MLflow" in urlopen(f"{top}/", timeout=3).read(2**16)
+            except HTTPError as error:
+                return error.code == 401
     return False
 
 

@@ -6,6 +6,7 @@ import importlib.util
 import logging
 import os
 import re
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -13,6 +14,7 @@ from typing import Any
 
 from logbridge import LogbridgeError
 
+_ENVIRONMENT = threading.RLock()
 _FIX = "run `pip install mlflow`"
 
 
@@ -52,13 +54,14 @@ def release() -> tuple[int, ...]:
 @contextmanager
 def variables(defaults: Mapping[str, str]) -> Iterator[None]:
     """Some of the SDK's behaviour is set only by the environment, where the user's choice wins."""
-    added = {name: value for name, value in defaults.items() if name not in os.environ}
-    os.environ.update(added)
-    try:
-        yield
-    finally:
-        for name in added:
-            os.environ.pop(name, None)
+    with _ENVIRONMENT:
+        added = {name: value for name, value in defaults.items() if name not in os.environ}
+        os.environ.update(added)
+        try:
+            yield
+        finally:
+            for name in added:
+                os.environ.pop(name, None)
 
 
 def workspace(name: str) -> AbstractContextManager[object]:

@@ -55,10 +55,12 @@ class RunFiles(Reader):
         return {"machine and git details that are in no file": None}
 
     def files(self, source: Source) -> Iterable[Source]:
-        launches = source.shared(_launches).values()
-        return [
-            part for folders in launches for each in folders for part in _own_parts(each, source)
-        ]
+        launches = source.shared(_launches)
+        folders = [each for its in launches.values() for each in its]
+        # Else the last launch of a resumed run would be read again through this link.
+        latest = source.find("latest-run")
+        folders += [latest] if latest and _launches(latest).keys() & launches.keys() else []
+        return [part for each in folders for part in _own_parts(each, source)]
 
     def read(self, source: Source) -> Iterable[Item]:
         from logbridge_plugins.wandb.source.run import run_file_items

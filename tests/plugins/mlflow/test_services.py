@@ -1,13 +1,15 @@
 """Logins, workspaces, collations and models, on real servers and stores."""
 
 import os
+import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
 
 import logbridge
-from helpers import actions, board, curves, losses, write
+from helpers import LOGBRIDGE, actions, board, curves, losses, write
 from servers import mlflow_server
 
 PASSWORD = "a long enough password"
@@ -108,7 +110,12 @@ def test_any_tracking_uri_is_taken_for_one(monkeypatch):
     # With no login to find, nothing is contacted.
     monkeypatch.setenv("DATABRICKS_CONFIG_FILE", str(write("empty.cfg", "")))
     monkeypatch.setenv("MLFLOW_ENABLE_DB_SDK", "false")
-    for uri in ("databricks", "databricks://profile", "mysql+absent://me:hunter2hunter2@host/db"):
+    for uri in (
+        "databricks",
+        "databricks://profile",
+        "mysql+absent://me:hunter2hunter2@host/db",
+        "mssql+absent:///?odbc_connect=Pwd%3Dhunter2",
+    ):
         (source,) = logbridge.inspect(uri).sources
         assert "MLflow" in source.error and "hunter2" not in source.error + source.path
 
@@ -137,3 +144,48 @@ def test_a_key_of_several_models_is_a_curve_for_each(store, request, monkeypatch
         "acc": [(0, 0.5)],
         "loss": [(0, 3.0), (1, 2.0), (2, 1.0)],
     }
+
+
+def several_runs(count):
+    for number in range(count):
+        write(f"mlruns/1/{number:032}/metrics/loss", f"1700000000000 {number} 0\n")
+        write(f"mlruns/1/{number:032}/tags/mlflow.runName", f"run{number}")
+    return "mlruns"
+
+
+def test_one_runs_failure_does_not_end_the_waits_of_the_others(remote, proxy):
+    refused, limited = [], set()
+
+    def refusal(endpoint, body):
+        if body.get("metrics") and not refused:
+            refused.append(body["run_id"])
+            return 400, {"error_code": "BAD_REQUEST", "message": "no"}, {}
+        if body.get("metrics") and body["run_id"] not in limited:
+            limited.add(body["run_id"])
+            return 429, {}, {"Retry-After": 1}
+        return None
+
+    proxy.refusal = refusal
+    report = remote.imports(several_runs(5), call=logbridge.migrate)
+    assert report.counts == {"failed": 1, "created": 4, "matches": 4}
+
+
+def test_ctrl_c_ends_a_migration_that_waits_for_a_rate_limit(remote, proxy):
+    proxy.refusal = lambda endpoint, body: body.get("metrics") and (429, {}, {"Retry-After": 200})
+    command = [*LOGBRIDGE, "migrate", *remote.arguments(several_runs(3))[1:]]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("rate limit" in line for line in process.stderr)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) != 0
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("denied", ["logged-models/search", "get-history-bulk"])
+def test_a_server_that_denies_an_optional_call_is_still_read(denied, remote, proxy):
+    assert remote.imports(several_runs(6), call=logbridge.migrate).ok
+    proxy.refusal = lambda endpoint, body: endpoint.endswith(denied) and (403, {}, {})
+    options = logbridge.Options(plugin_options={"mlflow.experiment": remote.project})
+    runs = logbridge.read(remote.uri, options)
+    assert sorted(curves(run)["train/loss"] for run in runs) == [[(0, n)] for n in range(6)]

@@ -122,6 +122,9 @@ def test_a_long_table_is_whole_or_the_migration_fails(monkeypatch):
     monkeypatch.setenv("WANDB_DATA_DIR", os.path.abspath("elsewhere"))
     report = logbridge.migrate("wandb", "tensorboard")
     assert report.ok and ledger(report)["table rows"] == (12_000, {})
+    shutil.rmtree("elsewhere")
+    assert not logbridge.migrate("wandb", "tensorboard").ok
+    assert b"row 11999" in Path(*Path("tb_logs").rglob("step_0.json")).read_bytes()
 
 
 @pytest.mark.slow
@@ -137,3 +140,68 @@ for launch in range(2):
     (run,) = logbridge.read("wandb")
     assert curves(run)["train/loss"] == [(n, 12 - n) for n in range(12)]
     assert curves(run)["eval/loss"] == [(n, 13 - n) for n in range(12)]
+    assert ledger(logbridge.migrate("wandb", "tensorboard"))["runs"] == (1, {})
+
+
+def files_in(folder):
+    return [path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()]
+
+
+@pytest.mark.slow
+def test_a_tables_cells_keep_their_lists_of_images_and_their_arrays():
+    logged("""
+import numpy as np
+images = [wandb.Image(np.full((4, 4, 3), n, np.uint8)) for n in range(3)]
+mask = {"guess": {"mask_data": np.zeros((4, 4), int)}}
+with start() as run:
+    table = wandb.Table(columns=["pair", "heat"], data=[[images[:2], np.full((2, 2), 7.5)]])
+    run.log({"loss": 1, "samples": table, "seg": wandb.Image(images[2].image, masks=mask)})
+""")
+    assert logbridge.migrate("wandb", "tensorboard").ok
+    (table,) = Path("tb_logs").rglob("step_0.json")
+    ((pair, heat),) = json.loads(table.read_bytes())["data"]
+    assert heat == [[7.5, 7.5], [7.5, 7.5]]
+    assert [Path(*Path("tb_logs").rglob(each["path"])).is_file() for each in pair] == [True, True]
+    less = logbridge.migrate("wandb", "tensorboard=less", logbridge.Options(exclude=["s*"]))
+    assert less.ok and not any(b"\x89PNG" in each for each in files_in("less"))
+
+
+@pytest.mark.slow
+def test_a_file_is_not_lost_to_one_that_logbridge_makes():
+    write("system_metrics.jsonl", "mine")
+    logged("""
+import time
+with wandb.init(settings=dict(x_stats_sampling_interval=0.1, x_disable_meta=True)) as run:
+    run.log({"loss": 1})
+    run.save("system_metrics.jsonl", policy="now")
+    time.sleep(0.5)
+""")
+    assert ledger(logbridge.migrate("wandb", "tensorboard"))["system"] == (1, {})
+    assert b"mine" in files_in("tb_logs")
+
+
+@pytest.mark.slow
+def test_a_staged_artifact_that_is_a_link_is_not_followed(monkeypatch):
+    monkeypatch.setenv("WANDB_DATA_DIR", os.path.abspath("theirs"))
+    image = "wandb.Image(__import__('numpy').zeros((4, 4, 3), 'uint8'))"
+    logged(f'with start() as run: run.log({{"t": wandb.Table(columns=["x"], data=[[{image}]])}})')
+    monkeypatch.setenv("WANDB_DATA_DIR", os.path.abspath("mine"))
+    (staged,) = (p for p in Path("theirs").rglob("tmp*") if p.read_bytes().startswith(b"\x89PNG"))
+    secret = write("private.txt", "s" * staged.stat().st_size).absolute()
+    staged.unlink()
+    staged.symlink_to(secret)
+    assert not logbridge.migrate("wandb", "tensorboard").ok
+    assert secret.read_bytes() not in files_in("tb_logs")
+
+
+def test_rows_that_share_an_epoch_keep_it_and_their_tables(server):
+    logged("""
+with start(project="lab") as run:
+    run.define_metric("*", step_metric="epoch")
+    for n in range(4):
+        run.log({"epoch": n // 2, "loss": 4 - n, "t": wandb.Table(columns=["a"], data=[[n]])})
+""")
+    assert logbridge.migrate(SOURCE, "wandb", project="copy").ok
+    (copy,) = (run for run in server.runs.values() if run.project == "copy")
+    assert [(row["epoch"], row["loss"]) for row in copy.rows] == [(0, 4), (0, 3), (1, 2), (1, 1)]
+    assert sum(isinstance(cell, dict) for row in copy.rows for cell in row.values()) == 4

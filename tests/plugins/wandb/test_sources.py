@@ -103,7 +103,7 @@ def test_a_file_damaged_throughout_is_a_failure_even_in_a_folder():
     ("content", "cause"),
     [
         (b"some text\n", "damaged"),
-        (bytes(5000), "damaged"),
+        (bytes(8192), "damaged"),
         (framing.HEADER + b"\1\2\3", "cut short"),
         (b"version https://git-lfs.github.com/spec/v1\nsize 9\n", "Git LFS pointer"),
     ],

@@ -109,7 +109,12 @@ def displaces(tail: Run, before: Manifest) -> bool:
 
 def points(series: Series) -> Points:
     times = np.rint(np.maximum(series.times, 0) * 1000).astype(np.int64)
-    return Points(series.steps, np.clip(series.values, -LARGEST, LARGEST), times)
+    stored = Points(series.steps, np.clip(series.values, -LARGEST, LARGEST), times)
+    if (series.steps[1:] > series.steps[:-1]).all():
+        return stored
+    # MLflow's latest point is the greatest by step, time and value.
+    order = np.lexsort((np.nan_to_num(stored.values), times, series.steps))
+    return Points(*(column[order] for column in stored))
 
 
 def start_or_end(seconds: float) -> int:

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 
 from logbridge import Item, LogbridgeError, Placement, Source
 from logbridge_plugins.binary_files import is_lfs_pointer
@@ -16,7 +17,7 @@ from logbridge_plugins.mlflow.detect import SQLITE_MAGIC, is_named_database, is_
 from logbridge_plugins.mlflow.layout.encoding import shown_name
 from logbridge_plugins.mlflow.layout.hierarchy import place_in
 from logbridge_plugins.mlflow.source.run import items
-from logbridge_plugins.mlflow.source.run_folder import RunFolder
+from logbridge_plugins.mlflow.source.run_folder import MODELS_READ, RunFolder
 from logbridge_plugins.mlflow.stores.artifacts import InFolder
 from logbridge_plugins.mlflow.stores.database_store import LEFT_BEHIND, DatabaseStore
 from logbridge_plugins.mlflow.stores.location import Location, chosen_workspace
@@ -49,6 +50,7 @@ def runs(source: Source) -> list[StoredRun]:
     """The runs to import: those not deleted, in the experiment that the user chose."""
     wanted = source.options.get("experiment")
     if source.is_folder:
+        MODELS_READ.clear()
         folder = RunFolder(source)
         chosen = not folder.deleted and (wanted is None or wanted == folder.experiment_name())
         return [folder.run(folder.id)] if chosen or source.named else []
@@ -107,7 +109,9 @@ def _absent_roots(store: DatabaseStore, source: Source) -> dict[str, int | None]
     for run in source.shared(runs):
         with suppress(ArtifactsUnreachableError):
             if isinstance(place := store.artifacts(run), InFolder) and ID_TAG not in run.tags:
-                roots.add(os.path.normpath(os.path.join(place.folder, "../../..")))
+                root = Path(place.folder).parent.parent
+                # By default, all experiments have numbered folders in one.
+                roots.add(str(root.parent if root.name == run.experiment else root))
     return {
         f"artifacts ({root} is not there)": None
         for root in sorted(roots)

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
@@ -34,6 +35,8 @@ _STATUSES = {1: "RUNNING", 2: "SCHEDULED", 3: "FINISHED", 4: "FAILED", 5: "KILLE
 _META_LINE = re.compile(r"^(\w+): (?:(\d{1,18})|'?(\w[\w .-]*)'?)\r?\n", re.MULTILINE)
 # File managers and notebooks leave these.
 _STRAY_FILES = (".DS_Store", ".ipynb_checkpoints", ".gitkeep", "Thumbs.db")
+MODELS_READ: dict[str, dict[str, list[LoggedModel]]] = {}
+"""Those of the experiment in hand, by run. It is emptied whenever runs are listed."""
 
 
 class RunFolder(Store):
@@ -76,21 +79,15 @@ class RunFolder(Store):
         files = (
             each for each in _files(self._folder.find("metrics")) if keys is None or each[0] in keys
         )
-        return {key: Points.of([point for point, _ in _lines(file)]) for key, file in files}
+        return {key: Points.of(list(_points(file))) for key, file in files}
 
     def scored_models(self, run: StoredRun) -> list[LoggedModel]:
-        """A line of `../models/ID/metrics/KEY` goes on with the run's id and any data set."""
-        found, models = self._folder.find("../models"), []
-        for folder in found.children() if found else ():
-            points = [
-                (self.id, key, " ".join(rest[1:-1]), *point)
-                for key, file in _files(folder.find("metrics"))
-                for point, rest in _lines(file)
-                if rest[:1] == [self.id]
-            ]
-            if points and (meta := folder.find("meta.yaml")):
-                models.append(LoggedModel(folder.name, str(settings(meta).get("name")), points))
-        return models
+        if not (folder := self._folder.find("../models")):
+            return []
+        if folder.path not in MODELS_READ:
+            MODELS_READ.clear()
+            MODELS_READ[folder.path] = _models_by_run(folder)
+        return MODELS_READ[folder.path].get(self.id, [])
 
     def artifact_names(self, run: StoredRun) -> list[str]:
         folder = self._folder.find("artifacts")
@@ -142,8 +139,24 @@ def _files(top: Source | None) -> Iterator[tuple[str, Source]]:
                 pending.append((f"{prefix}{child.name}/", child))
 
 
-def _lines(file: Source) -> Iterator[tuple[tuple[int, float, int], list[str]]]:
-    """Each point, and the words after it."""
+def _models_by_run(models: Source) -> dict[str, list[LoggedModel]]:
+    """A line of `models/ID/metrics/KEY` goes on with the run's id, and any data set."""
+    by_run = defaultdict(list)
+    for folder in models.children():
+        points = defaultdict(list)
+        for key, file in _files(folder.find("metrics")):
+            for words in map(str.split, file.lines()):
+                # The run has each point too, so a damaged line loses none.
+                with suppress(ValueError, IndexError):
+                    point = int(words[2]), float(words[1]), int(words[0])
+                    points[words[3]].append((words[3], key, " ".join(words[4:-1]), *point))
+        name = _run_meta(folder.find("meta.yaml"))[0].get("name") or folder.name
+        for run_id, its in points.items():
+            by_run[run_id].append(LoggedModel(folder.name, str(name), its))
+    return by_run
+
+
+def _points(file: Source) -> Iterator[tuple[int, float, int]]:
     for line in file.lines():
         if not (fields := line.split()):
             continue
@@ -157,6 +170,6 @@ def _lines(file: Source) -> Iterator[tuple[tuple[int, float, int], list[str]]]:
             file.skip("it is not a timestamp, a value and a whole step")
             continue
         if max(abs(step), abs(point[2])) < 2**63:
-            yield point, fields[3:]
+            yield point
         else:
             file.skip("its step or timestamp does not fit in 64 bits")

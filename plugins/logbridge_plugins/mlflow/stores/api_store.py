@@ -13,6 +13,7 @@ from logbridge_plugins.mlflow.stores.store import (
     CHILD_ELSEWHERE,
     ID_TAG,
     PARENT_TAG,
+    DeniedError,
     LoggedModel,
     Points,
     RefusedError,
@@ -69,7 +70,7 @@ class ApiStore(Store):
         if run.experiment not in self._models:
             try:
                 self._models[run.experiment] = self.logged_models(run.experiment, "")
-            except RefusedError:
+            except (RefusedError, DeniedError):
                 self._models[run.experiment] = []
         return self._models[run.experiment]
 

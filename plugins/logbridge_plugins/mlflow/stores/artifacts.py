@@ -21,10 +21,11 @@ from logbridge_plugins.mlflow.stores.store import (
     ID_TAG,
     Artifacts,
     ArtifactsUnreachableError,
+    DeniedError,
     StoredRun,
     local_path,
 )
-from logbridge_plugins.mlflow.stores.transport import DeniedError, Transport
+from logbridge_plugins.mlflow.stores.transport import Transport
 
 PROXIED = "mlflow-artifacts:/"
 _PROXY = "/api/2.0/mlflow-artifacts/artifacts"

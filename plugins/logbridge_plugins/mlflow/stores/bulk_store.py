@@ -183,7 +183,7 @@ class BulkStore(DatabaseStore):
                     insert = f"INSERT OR IGNORE INTO metrics {_COLUMNS} VALUES {rows}"
                     db.execute(insert, [key, run_id, *cells])
                     self._give_way(db)
-                db.execute(_KEEP_LATEST, [key, run_id, *_cells(*points.latest())])
+                db.execute(_KEEP_LATEST, [key, run_id, *_cells(*(c[-1:] for c in points))])
 
     def add_points_of_runs(self, runs: Mapping[str, Mapping[str, Points]]) -> None:
         """Key by key. The table's index is by key and time, so runs that trained side by side

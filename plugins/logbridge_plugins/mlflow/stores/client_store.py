@@ -128,7 +128,7 @@ class ClientStore(ApiStore):
         return bool(self._call("search_traces", **query, filter_string=condition, max_results=1))
 
     def after_a_failure(self) -> AbstractContextManager[object]:
-        return self._retries.stopped()
+        return self._retries.hurried()
 
     def create_experiment(self, name: str, artifact_location: str | None) -> str:
         return str(self._call("create_experiment", name, artifact_location))

@@ -9,12 +9,13 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
+from multiprocessing.pool import ThreadPool
 
 from logbridge_plugins.mlflow.stores.request_limits import TooLargeError
-from logbridge_plugins.mlflow.stores.store import Points, RefusedError, StoredRun
-from logbridge_plugins.mlflow.stores.transport import THREADS, DeniedError, Reply, Transport
+from logbridge_plugins.mlflow.stores.store import DeniedError, Points, RefusedError, StoredRun
+from logbridge_plugins.mlflow.stores.transport import THREADS, Reply, Transport
 
 _FOR_CHARTS = "/ajax-api/2.0/mlflow/metrics/get-history-bulk"
 _POINTS_A_REPLY = 25_000
@@ -26,7 +27,7 @@ _RUNS_A_REQUEST = 50
 class Histories:
     def __init__(self, http: Transport) -> None:
         self._http, self._has_charts_call, self._runs_at_once = http, True, 1
-        self._lock = threading.RLock()
+        self._lock, self._hits, self._last_ahead = threading.RLock(), 0, set[str]()
         self._unread: dict[str, StoredRun] = {}
         """Those that were listed, and so are likely to be read next."""
         self._ahead: dict[str, dict[str, Points]] = defaultdict(dict)
@@ -51,19 +52,28 @@ class Histories:
         ahead = self._ahead.get(run.id, {})
         self.forget(run.id)
         found = {k: ahead[k] for k in keys if k in ahead and _has(ahead[k], run.latest.get(k))}
-        unread = (each for each in self._unread.values() if each.id not in self._ahead)
-        others = list(islice(unread, 0 if found else self._runs_at_once - 1))
-        wanted = [key for key in keys if key not in found]
-        with ThreadPoolExecutor(THREADS) as pool:
-            replies = list(pool.map(lambda key: self._fetch(run, others, key), wanted))
-        for key, by_run in zip(wanted, replies, strict=True):
-            found[key] = by_run.pop(run.id)
-            for other, points in by_run.items():
-                self._ahead[other][key] = points
+        self._hits += bool(found)
+        if wanted := [key for key in keys if key not in found]:
+            others = [] if found else self._next_runs()
+            with ThreadPool(min(THREADS, len(wanted))) as pool:
+                replies = list(pool.imap(partial(self._fetch, run, others), wanted))
+            for key, by_run in zip(wanted, replies, strict=True):
+                found[key] = by_run.pop(run.id)
+                for other, points in by_run.items():
+                    self._ahead[other][key] = points
         if sizes := [len(points.steps) + 1 for points in found.values()]:
             fitting = min(_POINTS_A_REPLY // 2 // max(sizes), _POINTS_AHEAD // sum(sizes))
             self._runs_at_once = min(max(fitting, 1), _RUNS_A_REQUEST)
         return {key: found[key] for key in keys}
+
+    def _next_runs(self) -> list[StoredRun]:
+        """The more of them, the more of the last were read. Those from before that are dropped."""
+        for run_id in self._ahead.keys() - self._last_ahead:
+            self.forget(run_id)
+        unread = (each for each in self._unread.values() if each.id not in self._ahead)
+        runs = list(islice(unread, min(self._runs_at_once - 1, 4 * self._hits + 2)))
+        self._hits, self._last_ahead = 0, {run.id for run in runs}
+        return runs
 
     def _fetch(self, run: StoredRun, others: list[StoredRun], key: str) -> dict[str, Points]:
         ids = [run.id, *(each.id for each in others if key in each.latest)]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import takewhile
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from logbridge import LogbridgeError
@@ -21,6 +21,7 @@ from logbridge_plugins.mlflow.stores.store import (
     USER_TAG,
     Artifacts,
     ArtifactsUnreachableError,
+    DeniedError,
     LoggedModel,
     Points,
     RefusedError,
@@ -29,7 +30,7 @@ from logbridge_plugins.mlflow.stores.store import (
     listing,
     local_path,
 )
-from logbridge_plugins.mlflow.stores.transport import THREADS, DeniedError, Reply, Transport
+from logbridge_plugins.mlflow.stores.transport import THREADS, Reply, Transport
 from logbridge_plugins.retries import TransientError
 
 _ABSENT = "RESOURCE_DOES_NOT_EXIST"
@@ -128,7 +129,7 @@ class ServerStore(ApiStore):
         return bool(reply.get("traces"))
 
     def after_a_failure(self) -> AbstractContextManager[object]:
-        return self._http.retries.stopped()
+        return self._http.retries.hurried()
 
     def create_experiment(self, name: str, artifact_location: str | None) -> str:
         try:
@@ -182,22 +183,18 @@ class ServerStore(ApiStore):
             return
         # A key stays in one thread, so that its points arrive in order.
         by_size = sorted(metrics.items(), key=lambda item: -len(item[1].steps))
-        has_failed = threading.Event()
+        is_over = threading.Event()
 
         def send(thread: int) -> None:
             batches = self._points.batches(dict(by_size[thread::THREADS]))
-            for batch in takewhile(lambda _: not has_failed.is_set(), batches):
+            for batch in takewhile(lambda _: not is_over.is_set(), batches):
                 self._points.send(batch, partial(self.log_points, run_id))
 
-        with ThreadPoolExecutor(THREADS) as pool:
-            try:
-                for sent in as_completed([pool.submit(send, each) for each in range(THREADS)]):
-                    sent.result()
-            except BaseException:
-                has_failed.set()
-                with self._http.retries.stopped():
-                    pool.shutdown()
-                raise
+        try:
+            with ThreadPool(THREADS) as pool:
+                list(pool.imap_unordered(send, range(THREADS)))
+        finally:
+            is_over.set()
 
     def set_status(self, run_id: str, status: str, end: int) -> None:
         self._http.post("runs/update", {"run_id": run_id, "status": status, "end_time": end})

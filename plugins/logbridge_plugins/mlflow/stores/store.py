@@ -51,14 +51,6 @@ class Points(NamedTuple):
         order = np.argsort(self.steps, kind="stable")
         return Points(*(column[order] for column in self))
 
-    def latest(self) -> Points:
-        """The one that MLflow shows as the metric's value, of points in order of step."""
-        first = self.steps.searchsorted(self.steps[-1])
-        at = (
-            first + np.lexsort((np.nan_to_num(self.values[first:]), self.milliseconds[first:]))[-1:]
-        )
-        return Points(*(column[at] for column in self))
-
 
 @dataclass(frozen=True, kw_only=True)
 class StoredRun:
@@ -101,6 +93,10 @@ class RefusedError(LogbridgeError):
     def __init__(self, message: str, code: str = "") -> None:
         super().__init__(message)
         self.code = code
+
+
+class DeniedError(LogbridgeError):
+    """The server knows the account, and does not allow it this."""
 
 
 class ArtifactsUnreachableError(LogbridgeError):
@@ -245,7 +241,7 @@ class Store:
         raise NotImplementedError
 
     def add_points(self, run_id: str, metrics: Mapping[str, Points]) -> None:
-        """They are in order of step, and not stored yet. No value is infinite."""
+        """They are in MLflow's order, the latest last, and not stored yet. No value is infinite."""
         raise NotImplementedError
 
     def add_points_of_runs(self, runs: Mapping[str, Mapping[str, Points]]) -> None:

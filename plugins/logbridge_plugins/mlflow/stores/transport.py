@@ -16,7 +16,7 @@ from typing import Any
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
 from logbridge_plugins.mlflow.stores.request_limits import TooLargeError, is_about_size
-from logbridge_plugins.mlflow.stores.store import RefusedError
+from logbridge_plugins.mlflow.stores.store import DeniedError, RefusedError
 from logbridge_plugins.retries import (
     RateLimitedError,
     Retries,
@@ -35,10 +35,6 @@ _FIRST_REPLY_SECONDS = 8
 _REPLY_SECONDS = 60
 _FILE_SECONDS = 900
 _LOGIN = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
-
-
-class DeniedError(LogbridgeError):
-    """The server knows the account, and does not allow it this."""
 
 
 class Transport:

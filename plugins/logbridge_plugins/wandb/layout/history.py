@@ -128,8 +128,11 @@ class History:
         columns = self.columns.items()
         return [key for key, column in columns if axis and np.isin(column.rows, axis.rows).all()]
 
-    def curves(self, warn: Callable[[str], None]) -> Iterator[Curve]:
-        """Each metric on the axis of its W&B charts. A key that is its own axis is no metric."""
+    def curves(self, warn: Callable[[str], None], *, migrating: bool = False) -> Iterator[Curve]:
+        """Each metric on the axis of its W&B charts. A key that is its own axis is no metric.
+
+        In a migration it is one if most rows share a step, since those may get other steps.
+        """
         steps, times = np.array(self.steps, np.int64), np.array(self.times)
         axis_keys = self._axis_keys()
         along = {axis: self._axis_values(axis) for axis in dict.fromkeys(axis_keys.values())}
@@ -137,7 +140,8 @@ class History:
             fault = "starts again" if self._starts_again(axis) else "is not in whole numbers"
             warn(f'the x axis "{axis}" {fault}, so its metrics stay on _step')
         for key, column in self.columns.items():
-            if axis_keys.get(key) == key and along[key] is not None:
+            is_axis = axis_keys.get(key) == key and along[key] is not None
+            if is_axis and not (migrating and 2 * len({*column.values}) <= len(column.values)):
                 continue
             rows = np.array(column.rows, np.int64)
             own_steps = along.get(axis_keys[key]) if key in axis_keys else None

@@ -62,7 +62,10 @@ class AttachmentPlan:
         self._groups: dict[int | None, dict[str, Group]] = defaultdict(dict)
         self._overlays: dict[tuple[str, int | None], Group] = defaultdict(list)
         """By the key and the position of their image, and its step."""
-        self._run_files = {**others, **{a.key: a.content for a in run.attachments if a.is_file}}
+        self._run_files = {
+            **others,
+            **{a.key: a.content for a in run.attachments if a.kind == "files"},
+        }
         self._run_id = run_id
         for each in run.attachments:
             if each.is_file:

@@ -104,8 +104,7 @@ class Client:
 
     def history(self, run: Any, first_step: int, carry: Collection[str] = ()) -> History:
         """Every row that the server gives."""
-        first_step = first_step if first_step > 2**31 else 0
-        scanned = self._scanned(run, first_step, History(carry))
+        scanned = self._scanned(run, first_step if first_step > 2**31 else 0, History(carry))
         if len(scanned.steps) >= row_count(run):
             return scanned
         paged = History(carry)
@@ -115,8 +114,7 @@ class Client:
 
     def _scanned(self, run: Any, first_step: int, history: History) -> History:
         """The SDK's own way, which reads the run's export. Its pages are equal ranges of steps."""
-        count, span = row_count(run), last_step(run) - first_step + 1
-        width = min(max(span * _PAGE_ROWS // max(count, 1), 1), span, 2**31 - 1)
+        width = _page_width(run, first_step)
         repeats_rows = sdk.is_older_than("0.32")
 
         def fetch(api: Any) -> None:
@@ -128,7 +126,7 @@ class Client:
                     history.add(row)
 
         try:
-            if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES):
+            if width:
                 self.ask(fetch)
         finally:
             sdk.remove_cached_exports(self.project.entity, self.project.name, run.id)
@@ -146,14 +144,14 @@ class Client:
             yield from self._paged(run, low, (low + high) // 2, cap)
             yield from self._paged(run, (low + high) // 2, high, cap)
 
-    def has_exported(self, run: Any) -> bool:
+    def has_read_export(self, run: Any) -> bool:
         def fetch(api: Any) -> bool:
             with tempfile.TemporaryDirectory(prefix="logbridge-") as folder:
                 live = api.run(self._path(run.id))
                 exports = live.download_history_exports(folder, require_complete_history=False)
                 return bool(exports.paths)
 
-        return self.ask(fetch)
+        return bool(_page_width(run, 0)) and self.ask(fetch)
 
     def system_metrics(self, run: Any) -> list[dict[str, Any]]:
         how = {"samples": MOST_SAMPLES, "pandas": False, "stream": "system"}
@@ -327,6 +325,13 @@ def size_of(file: Any) -> int:
 
 def last_step(run: Any) -> int:
     return int((run.history_keys or {}).get("lastStep", -1))
+
+
+def _page_width(run: Any, first_step: int) -> int:
+    """It must fit 32 bits. 0 if the steps are too far apart to page through."""
+    count, span = row_count(run), last_step(run) - first_step + 1
+    width = min(max(span * _PAGE_ROWS // max(count, 1), 1), span, 2**31 - 1)
+    return width if 0 < span <= width * (count // _PAGE_ROWS + _MOST_EMPTY_PAGES) else 0
 
 
 def _status_and_cause(error: BaseException) -> tuple[int, BaseException]:

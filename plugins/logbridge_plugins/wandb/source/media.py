@@ -55,30 +55,30 @@ def attachments(
     yield from index.restore(entries, files, source)
     rest = {path: files[path] for path in others_files(files)} if entries else dict(files)
     own_keys = manifest.media if entries else ()
-    yield from _cells(source, contents.history, files, rest, own_keys, artifact_at)
+    yield from _cells(source, contents.history, files, own_keys, artifact_at)
     made = _of_records(contents, files)
     if entries:
         # These repeat the index, unless a training has resumed the run and added to them.
         made = {path: files[path] for path in files.keys() & {CONSOLE_FILE}} | made
         is_resumed = len(contents.history.steps) > manifest.rows
         made = {f"resumed/{path}": content for path, content in made.items() if is_resumed}
-    for path, content in (rest | made).items():
+    for path, content in rest.items():
         is_wanted = path == _METADATA or not is_wandbs_own(path)
-        if is_wanted and path not in contents.history.cells.paths:
-            is_system = path == SYSTEM_FILE and path in made
-            yield Attachment("system" if is_system else "files", path, content)
+        is_outdone = path == CONSOLE_FILE and path in made
+        if is_wanted and not is_outdone and path not in contents.history.cells.paths:
+            yield Attachment("files", path, content)
+    for path, content in made.items():
+        yield Attachment("system" if path == SYSTEM_FILE else "files", path, content)
 
 
 def _cells(
     source: Source,
     history: History,
     files: Mapping[str, Content],
-    rest: dict[str, Content],
     own_keys: Collection[str],
     artifact_at: ArtifactAt,
 ) -> Iterator[Attachment]:
-    """Adds to `rest` the files that tables name."""
-    steps_of, images = history.steps_of_cells(), Counter[object]()
+    steps_of, images, in_tables = history.steps_of_cells(), Counter[object](), set[str]()
     for cell in (each for each in history.cells.found if each.keys[0] not in own_keys):
         key = "/".join(cell.keys)
         step, time = (None, None) if cell.row is None else (steps_of(cell), history.times[cell.row])
@@ -91,7 +91,9 @@ def _cells(
             key = overlay_key(key, max(images[key, step] - 1, 0), cell.caption)
         elif cell.kind == "tables":
             content, named = whole_table(cell, content, artifact_at, source)
-            rest |= named
+            for path in sorted(named.keys() - files.keys() - in_tables):
+                yield Attachment("files", path, named[path], caption=key)
+            in_tables |= named.keys()
         yield Attachment(
             cell.kind, key, content, step=step, time=time, format=cell.format, caption=cell.caption
         )

@@ -138,7 +138,7 @@ def run_items(
         # The runtime is cut to whole seconds.
         end = facts.end and max([facts.end, *history.times[-1:]])
         yield replace(facts, config=config, end=end)
-        yield from history.curves(source.warn)
+        yield from history.curves(source.warn, migrating=source.migrating)
         closing = _summary_facts(contents.summary, history)
         # Until a run has ended, its summary may be a row ahead of its history.
         as_results = Facts(results={**closing.summary, **closing.results})

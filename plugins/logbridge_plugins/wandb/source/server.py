@@ -111,7 +111,7 @@ def _count_shortfall(source: Source, client: Client, run: Any, history: History)
     """The server's count may be too high. Only its export, made hours later, can show that."""
     if (short := row_count(run) - len(history.steps)) <= 0:
         return
-    if max(history.steps, default=-1) >= last_step(run) and client.has_exported(run):
+    if max(history.steps, default=-1) >= last_step(run) and client.has_read_export(run):
         why = "the server counts them, but its export of the run has no such rows"
         source.leave_out("history rows", short, why=why)
         source.warn(f"{short:,} of its {row_count(run):,} rows are not there: {why}")

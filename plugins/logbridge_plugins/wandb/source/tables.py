@@ -8,8 +8,9 @@ from __future__ import annotations
 import base64
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, ValuesView
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,20 @@ Entries = Mapping[str, Content | None]
 ArtifactAt = Callable[[str], Entries]
 """Is given an artifact's address. Gives nothing if there is no such artifact."""
 
-_MEDIA_WORDS = ("Image", "Audio", "Video", "Html", "Object3D", "Molecule", "Bokeh", "Plotly")
+_MEDIA_WORDS = (
+    "Image",
+    "Audio",
+    "Video",
+    "Html",
+    "Object3D",
+    "Molecule",
+    "Bokeh",
+    "Plotly",
+    "Graph",
+    "Table",
+    "PartitionedTable",
+    "JoinedTable",
+)
 _OUT_OF_REACH = "only the table's artifact has them, which is out of reach"
 
 
@@ -33,7 +47,7 @@ def whole_table(
 ) -> tuple[Content, dict[str, Content]]:
     """The table, and the files that its cells name."""
     key, rows = "/".join(cell.keys), _parsed(cut)["data"]
-    words = sum(value in _MEDIA_WORDS for row in rows for value in row)
+    words = _count_words(rows)
     if len(rows) >= cell.rows and not (words and cell.artifact):
         return cut, {}
     scheme, _, path = cell.artifact.partition("://")
@@ -48,6 +62,9 @@ def whole_table(
     unstored = max(cell.rows - len(whole["data"]), 0)
     source.leave_out("table rows", unstored, why="W&B counted them, and did not store them")
     source.lacks("files", sum(not each for each in entries.values()), why=_OUT_OF_REACH, key=key)
+    for row, cut_row in zip(whole["data"], rows, strict=False):
+        # The artifact keeps arrays in a file of their own, and leaves their cells empty.
+        row[:] = [was if now is None else now for now, was in zip_longest(row, cut_row)]
     for value in (value for row in whole["data"] for value in row):
         if isinstance(value, dict) and value.get("_type") == "image-file":
             # As MLflow spells an image in a table.
@@ -68,9 +85,10 @@ def _local(entry: Any) -> Content | None:
     staged = Path(entry.local_path.replace("\\", "/"))
     data = os.environ.get("WANDB_DATA_DIR") or platformdirs.user_data_dir("wandb")
     cache = os.environ.get("WANDB_CACHE_DIR") or platformdirs.user_cache_dir("wandb")
-    places = [staged] if staged.parent.parts[-2:] == ("artifacts", "staging") else []
-    places.append(Path(data, "artifacts", "staging", staged.name))
+    places = [Path(data, "artifacts", "staging", staged.name)]
     with suppress(ValueError):
+        real = Path(os.path.realpath(staged))
+        places += [real] * (real.parent.parts[-2:] == ("artifacts", "staging"))
         digest = base64.b64decode(entry.digest).hex()
         places.append(Path(cache, "artifacts", "obj", "md5", digest[:2], digest[2:]))
     found = (Content.at(str(each)) for each in places if os.path.isfile(each))
@@ -82,3 +100,13 @@ def _parsed(content: Content | None) -> dict[str, Any]:
         table = json.loads(content.read() if content else "")
         return {"columns": table["columns"], "data": [list(row) for row in table["data"]]}
     return {"data": []}
+
+
+def _count_words(values: list[Any]) -> int:
+    """At any depth, since a cell may hold a list of images."""
+    count = 0
+    while values:
+        count += sum(value in _MEDIA_WORDS for value in values if isinstance(value, str))
+        inner = (each.values() if isinstance(each, dict) else each for each in values)
+        values = [value for each in inner if isinstance(each, list | ValuesView) for value in each]
+    return count
