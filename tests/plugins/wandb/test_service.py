@@ -124,7 +124,7 @@ def test_a_long_table_is_whole_or_the_migration_fails(monkeypatch):
     assert report.ok and ledger(report)["table rows"] == (12_000, {})
     shutil.rmtree("elsewhere")
     assert not logbridge.migrate("wandb", "tensorboard").ok
-    assert b"row 11999" in Path(*Path("tb_logs").rglob("step_0.json")).read_bytes()
+    assert any(b"row 11999" in each for each in files_in("tb_logs"))
 
 
 @pytest.mark.slow

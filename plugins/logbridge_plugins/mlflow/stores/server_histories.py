@@ -11,11 +11,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import partial
 from itertools import islice
-from multiprocessing.pool import ThreadPool
 
 from logbridge_plugins.mlflow.stores.request_limits import TooLargeError
 from logbridge_plugins.mlflow.stores.store import DeniedError, Points, RefusedError, StoredRun
-from logbridge_plugins.mlflow.stores.transport import THREADS, Reply, Transport
+from logbridge_plugins.mlflow.stores.transport import Reply, Transport, side_by_side
 
 _FOR_CHARTS = "/ajax-api/2.0/mlflow/metrics/get-history-bulk"
 _POINTS_A_REPLY = 25_000
@@ -55,8 +54,7 @@ class Histories:
         self._hits += bool(found)
         if wanted := [key for key in keys if key not in found]:
             others = [] if found else self._next_runs()
-            with ThreadPool(min(THREADS, len(wanted))) as pool:
-                replies = list(pool.imap(partial(self._fetch, run, others), wanted))
+            replies = side_by_side([partial(self._fetch, run, others, key) for key in wanted])
             for key, by_run in zip(wanted, replies, strict=True):
                 found[key] = by_run.pop(run.id)
                 for other, points in by_run.items():

@@ -7,7 +7,6 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import takewhile
-from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from logbridge import LogbridgeError
@@ -30,7 +29,7 @@ from logbridge_plugins.mlflow.stores.store import (
     listing,
     local_path,
 )
-from logbridge_plugins.mlflow.stores.transport import THREADS, Reply, Transport
+from logbridge_plugins.mlflow.stores.transport import THREADS, Reply, Transport, side_by_side
 from logbridge_plugins.retries import TransientError
 
 _ABSENT = "RESOURCE_DOES_NOT_EXIST"
@@ -191,8 +190,7 @@ class ServerStore(ApiStore):
                 self._points.send(batch, partial(self.log_points, run_id))
 
         try:
-            with ThreadPool(THREADS) as pool:
-                list(pool.imap_unordered(send, range(THREADS)))
+            side_by_side([partial(send, thread) for thread in range(THREADS)])
         finally:
             is_over.set()
 

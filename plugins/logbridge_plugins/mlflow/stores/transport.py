@@ -8,10 +8,11 @@ from __future__ import annotations
 import os
 import posixpath
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
-from typing import Any
+from multiprocessing.pool import ThreadPool
+from typing import Any, TypeVar
 
 from logbridge import LogbridgeError
 from logbridge_plugins.mlflow import sdk
@@ -26,6 +27,7 @@ from logbridge_plugins.retries import (
 )
 
 Reply = dict[str, Any]
+T = TypeVar("T")
 
 # The server does most of the work, so several of its workers are kept busy.
 THREADS = 8
@@ -167,3 +169,16 @@ class Transport:
         if "error_code" not in reply:
             message += ", but not as MLflow does; check the address"
         raise RefusedError(message, str(reply.get("error_code", "")))
+
+
+def side_by_side(requests: Sequence[Callable[[], T]]) -> list[T]:
+    """The first failure, or Ctrl-C, ends it at once. The other threads are left to finish."""
+    failures: list[BaseException] = []
+    with ThreadPool(min(THREADS, len(requests))) as pool:
+        pending = [pool.apply_async(each, error_callback=failures.append) for each in requests]
+        for each in pending:
+            while not (each.ready() or failures):
+                each.wait(0.2)
+    if failures:
+        raise failures[0]
+    return [each.get() for each in pending]
