@@ -61,7 +61,7 @@ def main(folder: Path) -> None:
     show("nothing new / first import", again_over_first(log, out), "<= 1.0x")
     archive = write_archive(folder / "archive", RUNS, 1_000)
     show("second pass / first, 1,000 runs of 1,000 rows", again_over_first(archive, out), "<= 0.5x")
-    show("run.log loop / upload to a stand-in, 1,000,000 points", upload_ratio(log, out), ">= 2x")
+    show("run.log loop / upload to a stand-in, 1,000,000 points", upload_ratio(log, out), ">= 3x")
 
 
 if __name__ == "__main__":

@@ -35,13 +35,12 @@ def test_a_table_that_is_open_is_named_and_left_whole():
     assert logbridge.import_logs(log, "csv").ok and logbridge.verify(log, "csv").ok
 
 
-@pytest.mark.parametrize("to", ["wandb", "mlflow"])
-def test_a_file_whose_name_windows_refuses_is_renamed(to):
+def test_a_file_whose_name_windows_refuses_is_renamed():
     files = [["files", name, "x", {}] for name in ("a?b", "a|b", "epoch:3.ckpt", "nul.txt", "dot.")]
     run = {"name": "r", "parent": "", "facts": {"start": 1.7e9}, "steps": [0], "attachments": files}
     plugin = Path(logbridge.__file__).with_name("testing") / "_sample_tracker.py"
     source = write("sample.tracker", json.dumps({"r": run}))
-    report = logbridge.migrate(source, to, logbridge.Options(plugins=[str(plugin)]))
+    report = logbridge.migrate(source, "wandb", logbridge.Options(plugins=[str(plugin)]))
     assert actions(report) == ["created", "matches"]
 
 

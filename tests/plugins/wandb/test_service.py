@@ -105,7 +105,7 @@ def test_a_nested_key_is_one_curve(server):
 
 def test_reading_leaves_no_copy_of_the_history(server):
     hosted(server, loss_rows(range(5)))
-    cache = Path("cache").absolute()
+    (cache := Path("cache").absolute()).mkdir()
     assert cli("inspect", SOURCE, env={"WANDB_CACHE_DIR": str(cache)}).returncode == 0
     assert "export" in server.requests and not list(cache.rglob("*.parquet"))
 
