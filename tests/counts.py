@@ -35,7 +35,9 @@ def on_server(server):
         # An x axis gives the steps of the copy, unless it starts again or most rows share a step.
         axis = [row["iteration"] for row in run.rows if "iteration" in row]
         starts_again = any(now == 0 < before for before, now in pairwise(axis))
-        counts["points"] += len(axis) * (starts_again or 2 * len({*axis}) <= len(axis))
+        is_axis = "iteration" in json.dumps(run.config["_wandb"]["value"].get("m"))
+        is_curve = not is_axis or starts_again or 2 * len({*axis}) <= len(axis)
+        counts["points"] += len(axis) * is_curve
         for key, cell in (item for row in run.rows for item in row.items()):
             if key.startswith("_") or key == "iteration":
                 continue
@@ -60,7 +62,9 @@ def _in_cell(cell):
         "histogram": "histograms",
         "table-file": "tables",
         "html-file": "text",
+        "html": "text",
         "audio-file": "audio",
+        "audio": "audio",
         "molecule-file": "molecule cells",
         "video-file": "videos",
         "videos": "videos",

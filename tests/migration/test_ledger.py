@@ -42,7 +42,8 @@ def check_ledger(report, in_source):
     ledger = {entry.kind: entry for entry in report.ledger if entry.in_source}
     assert len(in_source) >= 5
     assert {k: ledger[k].arrived + ledger[k].left for k in in_source if k in ledger} == in_source
-    assert {kind for kind, entry in ledger.items() if entry.left} <= STAY_BEHIND
+    assert {kind for kind, entry in ledger.items() if entry.left} <= {*STAY_BEHIND, "points"}
+    assert set(ledger["points"].reasons) <= {"they repeat the value at their step"}
     return {kind: entry.arrived for kind, entry in ledger.items()}
 
 
