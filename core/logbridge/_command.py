@@ -229,11 +229,15 @@ class Command(ExitStack):
             if progress:
                 progress(done, len(jobs))
 
+    @property
+    def _may_download(self) -> bool:
+        return self.downloads and not self.report.dry_run
+
     def _fetched(self, job: Job) -> list[ParsedLog]:
         """With its files too, unless several such runs would fill the temporary folder."""
         logs = self.loader.load(job, self.registry)
         for draft in (draft for log in logs for draft in log.drafts):
-            if draft.is_small and self.downloads and not self.report.dry_run:
+            if draft.is_small and self._may_download:
                 # A failure comes again when the file is needed.
                 with suppress(Exception):
                     for each in draft.run.attachments:
@@ -254,10 +258,9 @@ class Command(ExitStack):
     def screen(self, log: ParsedLog) -> None:
         """Here and not on a worker, since it downloads what is to be carried."""
         try:
-            may_download = self.downloads and not self.report.dry_run
             for draft in (each for each in log.drafts if each.migrated):
-                count_rows(draft, may_download=may_download)
-            screen_attachments(log, may_download=may_download)
+                count_rows(draft, may_download=self._may_download)
+            screen_attachments(log, may_download=self._may_download)
         except Exception as error:
             log.report.error, log.drafts = mask_text(describe(error)), []
 

@@ -13,6 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from logbridge._delivery.stored_points import has_repeats
 from logbridge._model import Ints, Series, points_at
 from logbridge._report import listed
 from logbridge._runs.draft import Draft
@@ -23,7 +24,7 @@ _REPEATS = "points", "they repeat the value at their step"
 
 def with_own_steps(draft: Draft, sink: Sink) -> Draft:
     run = draft.run
-    if draft.abandoned_rows is None and not any(map(_has_repeats, run.metrics.values())):
+    if draft.abandoned_rows is None and not any(map(has_repeats, run.metrics.values())):
         return draft
     metrics, rows, left = {}, dict(draft.rows), draft.left_behind.copy()
     moved, abandoned = [], []
@@ -32,11 +33,11 @@ def with_own_steps(draft: Draft, sink: Sink) -> Draft:
     for name, series, its_rows in curves:
         abandoned += [name] * (name not in run.metrics)
         # One that was logged with a metric that moves, as a learning rate is, stays beside it.
-        if _has_repeats(series) and (sink.holds_repeats or series.steps.tobytes() not in moving):
+        if has_repeats(series) and (sink.holds_repeats or series.steps.tobytes() not in moving):
             kept = _distinct(series) if sink.holds_repeats else _firsts(series)
             left[_REPEATS] += len(series) - len(kept)
             series, its_rows = points_at(series, kept), its_rows[kept]
-        if _has_repeats(series) and not sink.holds_repeats:
+        if has_repeats(series) and not sink.holds_repeats:
             counted = np.arange(len(series))
             series = replace(series, steps=np.maximum.accumulate(series.steps - counted) + counted)
             moved.append(name)
@@ -67,10 +68,6 @@ def _curves(draft: Draft, *, whole: bool) -> Iterator[tuple[str, Series, Ints]]:
         for its_name, at in ((name, ~is_left), (other, is_left)):
             if at.any():
                 yield its_name, points_at(series, at), rows[at]
-
-
-def _has_repeats(series: Series) -> bool:
-    return bool((series.steps[1:] == series.steps[:-1]).any())
 
 
 def _distinct(series: Series) -> Ints:

@@ -53,6 +53,10 @@ def overlap_of(given: Run, stored: Run, *, exact: bool) -> Overlap:
     return Overlap.ALL_OF_THE_LOG if length == len(ours) else Overlap.BEGINNING
 
 
+def has_repeats(series: Series) -> bool:
+    return bool((series.steps[1:] == series.steps[:-1]).any())
+
+
 def last_of_each_step(run: Run) -> Run:
     """A migrated run may have several values at a step. Curves are compared by one."""
 
@@ -197,7 +201,7 @@ def is_in(points: Series, series: Series) -> Mask:
     """For each point, whether the series, in order of step, has that value at that step."""
     if not len(series):
         return np.zeros(len(points), bool)
-    if (series.steps[1:] == series.steps[:-1]).any():
+    if has_repeats(series):
         return np.isin(_pairs(points, np.float64), _pairs(series, np.float64))
     at = np.searchsorted(series.steps, points.steps).clip(max=len(series) - 1)
     values = series.values[at]
