@@ -18,6 +18,7 @@ QUIET_SDKS = {
     "WANDB_BASE_URL": "http://127.0.0.1:9",
     "WANDB_MODE": "offline",
 }
+ROUNDS = int(os.environ.get("ROUNDS", 5))
 _CACHE = tempfile.TemporaryDirectory()
 
 
@@ -54,7 +55,7 @@ def measure(command: list[object], fresh: Path | None = None) -> Cost:
     return Cost(seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
-def race(*commands: list[object], fresh: Path | None = None, rounds: int = 3) -> list[Cost]:
+def race(*commands: list[object], fresh: Path | None = None, rounds: int = ROUNDS) -> list[Cost]:
     """The median cost of each command, run in turn for several rounds."""
     costs = [[measure(command, fresh) for command in commands] for _ in range(rounds)]
     return [
