@@ -46,7 +46,7 @@ def epochix(log: Path) -> None:
 
     lines = list(map(_clean_line, log.read_text("utf-8", "replace").split("\n")))
     parser, context = detect_parser(lines[:SNIFF_SAMPLE_LINES]), ParserContext(run_id="run")
-    for context.seq, line in enumerate(lines):  # noqa: B020
+    for context.seq, line in enumerate(lines):
         parser.parse_line(line, context)
 
 

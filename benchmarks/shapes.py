@@ -292,7 +292,8 @@ def text_keras(points: int) -> Iterator[object]:
         values = (
             f"{k}loss: {_loss(epoch):.4f} - {k}acc: {_score(epoch):.4f}" for k in ("", "val_")
         )
-        yield f"Epoch {epoch}/{points // 4}\n50/50 [{'=' * 30}] - 2s 40ms/step - {' - '.join(values)}"
+        yield f"Epoch {epoch}/{points // 4}"
+        yield f"50/50 [{'=' * 30}] - 2s 40ms/step - {' - '.join(values)}"
 
 
 @text("slurm-1.out")

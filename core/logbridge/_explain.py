@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
-from logbridge._model import all_series
+from logbridge._model import Floats, all_series
 from logbridge._report import AccountEntry
 from logbridge._runs.draft import ParsedLog
 from logbridge._secrets import mask_file_text, mask_text
@@ -69,15 +70,18 @@ def _entry(tally: Tally) -> AccountEntry:
     )
 
 
+@lru_cache(maxsize=2)
+def _numbers_in(line: str, *, commas_part: bool) -> tuple[list[tuple[int, int]], Floats]:
+    found = list(_NUMBER.finditer(line.replace(",", " ") if commas_part else line))
+    return [each.span() for each in found], np.array([float(m[0].replace(",", "")) for m in found])
+
+
 def _marked(line: str, key: str, value: float) -> str:
     """The part of the line around the value, which is put between >> and <<."""
-    spans = [
-        match.span()
-        for match in _NUMBER.finditer(
-            line.replace(",", " ") if "," not in key and ": " not in line else line
-        )
-        if np.isclose(float(match[0].replace(",", "")), value, rtol=1e-7, atol=0, equal_nan=True)
-    ]
+    places, numbers = _numbers_in(line, commas_part="," not in key and ": " not in line)
+    is_near = np.abs(numbers - value) <= 1e-7 * abs(value) if np.isfinite(value) else False
+    is_same = np.isnan(numbers) if np.isnan(value) else numbers == value
+    spans = [places[at] for at in np.flatnonzero(is_near | is_same).tolist()]
     if not spans:
         return line.rpartition("\r")[2][: 3 * _CONTEXT]
     key_at = line.rfind(key.rpartition("/")[2], 0, spans[-1][0])

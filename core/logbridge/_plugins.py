@@ -98,12 +98,9 @@ class Registry:
                 raise UsageError(f"-o {option}: {name} takes {', '.join(known) or 'no options'}")
 
     def _add(self, load: Callable[[], object], label: str, origin: str, version: str) -> None:
-        # A manager for each plugin ties what its hooks return, or raise, to its origin.
-        manager = pluggy.PluginManager("logbridge")
-        manager.add_hookspecs(_Hooks)
         try:
-            manager.register(load())
-            manager.check_pending()
+            plugin = load()
+            manager = (_manager if origin == "logbridge" else _manager.__wrapped__)(plugin)
             readers = _checked(manager.hook.logbridge_readers(), Reader)
             sinks = _checked(manager.hook.logbridge_sinks(), Sink)
             if not any(manager.get_hookcallers(plugin) for plugin in manager.get_plugins()):
@@ -114,6 +111,16 @@ class Registry:
             return
         self.readers += [Loaded(reader, origin, version) for reader in readers]
         self.sinks += [Loaded(sink, origin, version) for sink in sinks]
+
+
+@cache
+def _manager(plugin: object) -> pluggy.PluginManager:
+    """One for each plugin ties what its hooks return, or raise, to its origin."""
+    manager = pluggy.PluginManager("logbridge")
+    manager.add_hookspecs(_Hooks)
+    manager.register(plugin)
+    manager.check_pending()
+    return manager
 
 
 @cache

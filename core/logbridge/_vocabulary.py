@@ -167,7 +167,7 @@ TRACKERS_CHATTER = r"\W{0,9}(?:wandb:|COMET [A-Z]+:|neptune\]|ClearML |swanlab:)
 BEFORE_A_SETTING = r"(?i)^.*\b(?:with|using|trying|running) "
 # These begin a message, and look like the key of a pair.
 NO_SETTING = frozenset(_words("warning error info note hint usage wandb http https file"))
-RESUMED = (
+_RESUMED = (
     r"(?i)^(?!.*(?:\b(?:no|not|cannot|failed|unable) |n't |from scratch))"
     r"(?:.*\bresum(?:ed\b|ing\b|e from|e training)"
     r"|(?!.*pre-?trained).*\b(?:restor(?:ed|ing)\b|loaded checkpoint))"
@@ -180,6 +180,7 @@ def plain(key: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", key).strip("_").lower()
 
 
+@lru_cache(maxsize=4096)
 def clock_word(key: str) -> tuple[str, float]:
     """A key less its unit, and the seconds in that unit: `elapsed (min)` gives 60."""
     stem, _, unit = plain(key).rpartition("_")
@@ -259,6 +260,7 @@ announces_settings = _has(
 _is_loose_result = _has(_LOOSE_RESULT)
 
 
+@lru_cache(maxsize=4096)
 def is_result(key: str) -> bool:
     """A loss or a score, as against a learning rate, a size or a time."""
     # `costs` names a list of them, but `a pencil costs` is prose.
@@ -270,6 +272,7 @@ def is_result(key: str) -> bool:
     return known and not (is_learning_rate(key) or is_time(key))
 
 
+@lru_cache(maxsize=4096)
 def ends_in_a_result(key: str) -> bool:
     """As `val_loss` and `acc@1` do, and `loss_weight` does not."""
     last = [word for word in plain(key).split("_") if not word.isdecimal()][-1:]
@@ -291,12 +294,14 @@ def usual_meaning(key: str) -> str:
     return {"learningrate": "lr", "bs": "batchsize", "wd": "weightdecay"}.get(word, word) * known
 
 
+@lru_cache(maxsize=4096)
 def tells_of_training(key: str) -> bool:
     """A server or a listing may well have a `cost`, an `error` or a `return`, but no `val_loss`."""
     has_split = bool(split_word(key)) and not is_speed(key)
     return is_metric(key) or is_loss(key) or "accuracy" in key.lower() or has_split
 
 
+@lru_cache(maxsize=4096)
 def may_count(key: str) -> bool:
     """Whether a key of no usual name could be a counter: it is no result, total or id."""
     known = key_kind(key) or is_result(key) or is_total(key)
@@ -308,6 +313,7 @@ def is_time(key: str) -> bool:
     return key_kind(key) == "clock" or bool(re.search(r"(?:^|_)time(?:_|$)|duration", plain(key)))
 
 
+@lru_cache(maxsize=4096)
 def is_speed(key: str) -> bool:
     """A time, or so many a second: it tells of the machine, and not of the model."""
     return is_time(key) or bool(re.search(_SPEED, plain(key)))
@@ -333,6 +339,7 @@ def split_word(text: str) -> str:
     return ""
 
 
+@lru_cache(maxsize=4096)
 def names_evaluation(text: str) -> bool:
     return SPLITS.get(split_word(text).lower()) in ("eval", "test")
 
@@ -409,12 +416,18 @@ def counts_something(key: str) -> bool:
     return counter_rank(key) < _NO_COUNTER
 
 
+def says_resumed(line: str) -> bool:
+    # The full expression goes through the line several times.
+    return bool(re.search("res[ut]|loaded ch", line.casefold()) and re.search(_RESUMED, line))
+
+
 def checkpoint_step(text: str) -> int | None:
     """200 for `out/checkpoint-200`, `step_200` and `model_epoch_200.pt`."""
     match = re.search(_CHECKPOINT, text[-80:])
     return int(match[1]) if match else None
 
 
+@lru_cache(maxsize=4096)
 def metric_of(key: str) -> str:
     """`loss` for `Train Loss`, `avg_loss` and `loss_step`, which differ only in their span."""
     stem = re.sub(_SPAN, "_", without_split(key)).strip("_")

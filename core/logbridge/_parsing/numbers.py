@@ -19,8 +19,8 @@ def number(text: str) -> float | None:
     text = text.strip().removesuffix("%").replace("\N{MINUS SIGN}", "-")
     if text.endswith((")", ">")) and (wrapped := _WRAPPED.fullmatch(text)):
         text = wrapped[1] or wrapped[2]
-    # Python would read an id like 2024_01_02 as a number.
-    if "_" in text:
+    # Python would read an id like 2024_01_02 as a number. For a word, it is slow to fail.
+    if "_" in text or (text[:1].isalpha() and text[:3].lower() not in ("nan", "inf")):
         return None
     try:
         return float(text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -67,11 +68,11 @@ class Field:
     @cached_property
     def varies(self) -> bool:
         bits = self.values.view(np.int64)
-        return bool((bits != bits[:1]).any())
+        return len(bits) > 1 and bool(bits[0] != bits[-1] or (bits != bits[0]).any())
 
     @cached_property
     def whole(self) -> bool:
-        return all((each == np.floor(each)).all() for each in (self.values[:9], self.values))
+        return are_whole(self.values)
 
     @property
     def is_of_the_machine(self) -> bool:
@@ -130,7 +131,7 @@ class Stream:
     def measures(self) -> bool:
         return any(each.measures for each in self.values)
 
-    @property
+    @cached_property
     def leading(self) -> list[Field]:
         """The whole numbers before the first measurement, such as a fold or a class."""
         return list(
@@ -146,7 +147,7 @@ class Stream:
         """It tells of a best or saved model, and comes when there is one."""
         return self.tells_of_best or words.is_notice(self.label)
 
-    @property
+    @cached_property
     def before_counters(self) -> list[Field]:
         """Values that stand before the counters and may be settings: `alpha=0.1 | Episode 5`."""
         first = list(
@@ -212,9 +213,15 @@ class Stream:
         return replace(self, at=at, fields=fields, headers=headers)
 
 
+def are_whole(values: Floats) -> bool:
+    """The first few settle most cases, for less than one call of numpy costs."""
+    first_are = all(each.is_integer() or math.isinf(each) for each in values[:9].tolist())
+    return first_are and (len(values) <= 9 or bool((values == np.floor(values)).all()))
+
+
 def list_of(key: str) -> str:
     """`dice` for `dice/1`, and any other key as it is."""
-    return re.sub(r"/\d+$", "", key)
+    return re.sub(r"/\d+$", "", key) if "/" in key else key
 
 
 def merged(streams: Sequence[Stream]) -> Stream:

@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 
 import numpy as np
@@ -20,6 +21,9 @@ SAMPLE_LINES = 80
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _HEADER_CANDIDATES = 30
 _TITLE_LINES = 4
+_SEPARATED_NUMBER = re.compile(
+    r"\s*[-+]?\d[\d.,'’ \xa0\u202f]{0,40}(?:[eE][-+]?\d+)?%?\s*"
+).fullmatch
 _UNIT = r"[\[(].*[\])]|[-–%#]+|[mµun]?s|sec|seconds|min|h|[kmg]i?b|n/?a|units?|count|\w+/s|:?-+:?"
 
 
@@ -62,11 +66,11 @@ def is_filler(line: str) -> bool:
 
 def is_units(cells: Sequence[str]) -> bool:
     filled = [cell.strip().lower() for cell in cells if cell.strip()]
-    return 2 * sum(bool(re.fullmatch(_UNIT, cell)) for cell in filled) > len(filled)
+    return 2 * sum(map(bool, map(re.compile(_UNIT).fullmatch, filled))) > len(filled)
 
 
 def has_number(cells: Sequence[str]) -> bool:
-    return any(_is_number(cell) for cell in cells)
+    return any(map(_is_number, cells))
 
 
 def header_names(cells: Sequence[str]) -> list[str]:
@@ -80,15 +84,18 @@ def find_header(lines: Sequence[str]) -> Header | None:
     """The line of names under which most of the following lines fit."""
     lines = list(takewhile(lambda line: not line.startswith("Traceback ("), lines))
     stated = next((line for line in lines[:1] if re.fullmatch(r'"?sep=."?[,;\t]*', line, re.I)), "")
-    shapes = [re.sub(r"[\d.,\s+-]+", "", line[:1000]) for line in lines]
+    filled = [at for at, line in enumerate(lines) if not is_filler(line)]
     found = []
     for delimiter in [stated.lstrip('"')[4]] if stated else _DELIMITERS:
         if delimiter != "," and not any(delimiter in line for line in lines[:_HEADER_CANDIDATES]):
             continue
         rows = [_cells(line, delimiter) for line in lines]
         numeric = [has_number(cells) for cells in rows]
-        data = [at for at, line in enumerate(lines) if not is_filler(line)]
-        data = [at for at in data if numeric[at] or not is_units(rows[at])]
+        if not any(numeric) or (
+            delimiter == " " and not any(map(_is_all_numbers, filter(None, rows)))
+        ):
+            continue
+        data = [at for at in filled if numeric[at] or not is_units(rows[at])]
         for at in range(bool(stated), min(len(lines), _HEADER_CANDIDATES)):
             # numpy's savetxt writes the header as a comment.
             names = header_names(_cells(re.sub(r"^# ", "", lines[at]), delimiter))
@@ -101,15 +108,13 @@ def find_header(lines: Sequence[str]) -> Header | None:
                 len(named) < 4 or not _is_number(named[-1]) or _is_number(names[0])
             ):
                 continue
-            # Console lines have commas too, and recur with other numbers in them.
-            if any(
-                shape == shapes[at] and _digits(line) != _digits(lines[at])
-                for shape, line in zip(shapes, lines, strict=True)
-            ):
-                continue
             below = [row for row in data if row > at and lines[row] != lines[at]]
             fitting = [row for row in below if numeric[row] and _fits(rows[row], len(names))]
-            if fitting and _enough(fitting, below, rows, delimiter):
+            if (
+                fitting
+                and _enough(fitting, below, rows, delimiter)
+                and not _recurs(lines[at], lines)
+            ):
                 rank = len(fitting), len(named), not is_filler(lines[at]), -at
                 found.append((rank, Header(delimiter, names, at)))
     if not found:
@@ -183,10 +188,23 @@ def _enough(fitting: list[int], below: list[int], rows: list[list[str]], delimit
     if delimiter != " " and len(rows[fitting[0]]) > 1:
         return 2 * len(fitting) >= len(below) and fitting[0] in below[:3]
     # Any prose splits at spaces, so such a table must be numbers throughout.
-    numbers = [
-        row for row in fitting if all(_is_number(c) or c.lower() in ABSENT for c in rows[row])
-    ]
+    numbers = [row for row in fitting if _is_all_numbers(rows[row])]
     return 10 * len(numbers) >= 9 * (len(below) - 1) and below[0] in numbers
+
+
+def _is_all_numbers(cells: Sequence[str]) -> bool:
+    return all(_is_number(cell) or cell.lower() in ABSENT for cell in cells)
+
+
+def _recurs(line: str, lines: Sequence[str]) -> bool:
+    """Console lines have commas too, and recur with other numbers in them."""
+    shape, digits = _shape(line[:1000]), _digits(line)
+    return any(_shape(other[:1000]) == shape and _digits(other) != digits for other in lines)
+
+
+@lru_cache(maxsize=SAMPLE_LINES)
+def _shape(line: str) -> str:
+    return re.sub(r"[\d.,\s+-]+", "", line)
 
 
 def _digits(line: str) -> list[str]:
@@ -205,6 +223,4 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _is_number(cell: str) -> bool:
-    if number(cell) is not None:
-        return True
-    return bool(re.fullmatch(r"\s*[-+]?\d[\d.,'’ \xa0\u202f]{0,40}(?:[eE][-+]?\d+)?%?\s*", cell))
+    return number(cell) is not None or bool(_SEPARATED_NUMBER(cell))

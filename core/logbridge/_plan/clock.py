@@ -205,8 +205,8 @@ def _iso_dates(texts: list[str], in_zone: tzinfo | None) -> Floats | None:
     micros = np.empty(len(texts), np.int64)
     try:
         for at in range(0, len(texts), _DATES_AT_ONCE):
-            joined = "\n".join(texts[at : at + _DATES_AT_ONCE]).replace(",", ".")
-            if re.search(r"[Z+]|:\d\d(?:\.\d*)?-", joined):
+            joined = "\n".join(some := texts[at : at + _DATES_AT_ONCE]).replace(",", ".")
+            if "Z" in joined or "+" in joined or joined.count("-") != 2 * len(some):
                 return None
             micros[at : at + _DATES_AT_ONCE] = np.array(joined.split("\n"), "M8[us]").view(np.int64)
         days = np.unique(micros // (86400 * 10**6)).tolist()

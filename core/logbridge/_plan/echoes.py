@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from logbridge._parsing.streams import Field, Role, Stream
 
 # Comparing every value with every curve would cost their product.
 _SOURCES = 100
+_SCALES = 10.0 ** np.arange(1, 9)[:, None]
+_LEAST_SLACK, _WIDEST_SLACK = 1e-8, 0.051
 
 
 def is_echo(field: Field, stream: Stream, curves: Sequence[Field]) -> bool:
@@ -20,42 +24,85 @@ def is_echo(field: Field, stream: Stream, curves: Sequence[Field]) -> bool:
     notice = of_best or words.is_notice(stream.label)
     if len(field.at) == 1 and field.whole and not notice:
         return False
+    own = _Values(field)
     for source in curves[:_SOURCES]:
         if source.key == field.key or source.measures or words.is_result(source.key):
-            if _quotes(field, source) or _is_running_best(field, source):
+            if _quotes(own, source) or (own.levels_off and _is_running_best(own, source)):
                 return True
             if notice and _picks_from(field, source, stream):
                 return True
     return False
 
 
-def _quotes(field: Field, source: Field) -> bool:
+class _Values:
+    """A field, with what each comparison needs of it worked out once."""
+
+    def __init__(self, field: Field) -> None:
+        self.field = field
+        self.words = words.plain(field.key).split("_")
+        self.first, self.last = field.values.item(0), field.values.item(-1)
+
+    @cached_property
+    def levels_off(self) -> bool:
+        """Whether it only ever goes one way, and sometimes stays."""
+        if len(self.field.at) < 5 or not self.field.varies:
+            return False
+        change = np.diff(self.field.values)
+        return bool((change == 0).any() and not ((change > 0).any() and (change < 0).any()))
+
+    @cached_property
+    def slack(self) -> float:
+        return _slack(self.field.values)
+
+    def may_equal(self, first: float, last: float) -> bool:
+        """By the two ends of other values, which spares most a closer look."""
+        if not abs(self.last - last) <= _WIDEST_SLACK:
+            return False
+        # The first is in any sample, so the others have at least its digits.
+        slack = max(self.slack, _slack_of_one(first) if math.isfinite(first) else _WIDEST_SLACK)
+        slack = max(slack, _LEAST_SLACK)
+        ends = (self.first, first), (self.last, last)
+        return not any(abs(own - other) > slack + 1e-4 * abs(other) for own, other in ends)
+
+    def equal(self, others: Floats) -> bool:
+        values = self.field.values
+        if not self.may_equal(others.item(0), others.item(-1)):
+            return False
+        slack = max(self.slack, _slack(others)) or _LEAST_SLACK
+        if not np.allclose(values, others, rtol=1e-4, atol=slack):
+            return False
+        # Values of a digit or two agree by chance, and so do any that move less than the rounding.
+        moves = len(np.unique(values)) > 2 and np.ptp(values) > 2 * slack
+        return bool(moves or slack < 1e-3 * abs(self.last) or (values == others).all())
+
+
+def _quotes(own: _Values, source: Field) -> bool:
     """Whether each value equals the source's on the line next to it."""
-    rarer = len(field.at) < len(source.at)
-    namesake = _stem(source.key) in words.plain(field.key).split("_")
+    field, last = own.field, len(source.at) - 1
     if source.at is field.at:
         nameless = field.role is Role.UNNAMED or field.key == f"{source.key}_2"
         return nameless and np.array_equal(field.values, source.values)
-    latest = np.searchsorted(source.at, field.at, "right") - 1
-    beside = (latest.clip(0), (latest + 1).clip(max=len(source.at) - 1))
-    return (rarer or namesake) and any(_equal(field.values, source.values[at]) for at in beside)
-
-
-def _is_running_best(field: Field, source: Field) -> bool:
-    if len(field.at) < 5 or not field.varies or not _levels_off(field.values):
+    if len(field.at) > last and _stem(source.key) not in own.words:
         return False
+    after = source.at.searchsorted(field.at, "right")
+    first, final, value = after.item(0), after.item(-1), source.values.item
+    return any(
+        own.may_equal(
+            value(min(max(first - back, 0), last)), value(min(max(final - back, 0), last))
+        )
+        and own.equal(source.values.take(after - back, mode="clip"))
+        for back in (1, 0)
+    )
+
+
+def _is_running_best(own: _Values, source: Field) -> bool:
+    field = own.field
     if not words.is_result(source.key) or field.key.startswith(source.key):
         return False
     latest = (np.searchsorted(source.at, field.at, "right") - 1).clip(0)
     bests = (extreme.accumulate(source.values)[latest] for extreme in (np.fmin, np.fmax))
     differs = not np.array_equal(field.values, source.values[latest])
-    return differs and any(_equal(field.values, best) for best in bests)
-
-
-def _levels_off(values: Floats) -> bool:
-    """Whether it only ever goes one way, and sometimes stays."""
-    change = np.diff(values)
-    return bool((change == 0).any() and not ((change > 0).any() and (change < 0).any()))
+    return differs and any(map(own.equal, bests))
 
 
 def _picks_from(field: Field, source: Field, stream: Stream) -> bool:
@@ -74,35 +121,30 @@ def _picks_from(field: Field, source: Field, stream: Stream) -> bool:
     return any(_among(values, source.values * scale).mean() >= 0.8 for scale in (1, 100))
 
 
+@lru_cache(maxsize=4096)
 def _stem(key: str) -> str:
     return words.plain(key).rpartition("_")[2]
-
-
-def _equal(values: Floats, others: Floats) -> bool:
-    # A quick way out: `_slack` never exceeds the rounding of one decimal.
-    if not abs(values[-1] - others[-1]) <= 0.051:
-        return False
-    slack = _slack(values, others)
-    # Values of a digit or two agree by chance, and so do any that move less than the rounding.
-    moves = len(np.unique(values)) > 2 and np.ptp(values) > 2 * slack
-    telling = moves or slack < 1e-3 * abs(values[-1]) or (values == others).all()
-    return bool(telling and np.allclose(values, others, rtol=1e-4, atol=slack))
 
 
 def _among(values: Floats, others: Floats) -> Mask:
     ordered = np.sort(others)
     above = np.searchsorted(ordered, values).clip(max=len(ordered) - 1)
     distance = np.fmin(np.abs(ordered[above] - values), np.abs(ordered[above - 1] - values))
-    found: Mask = distance <= _slack(values, others)
+    found: Mask = distance <= (max(_slack(values), _slack(others)) or _LEAST_SLACK)
     return found
 
 
-def _slack(*columns: Floats) -> float:
-    """Half of the last digit of the column that is printed with fewer."""
-    for decimals in range(1, 9):
-        for values in columns:
-            sample = values[:: 1 + len(values) // 200]
-            sample = sample[np.isfinite(sample)]
-            if len(sample) and np.allclose(sample, np.round(sample, decimals), rtol=1e-12, atol=0):
-                return float(0.51 * 10.0**-decimals)
-    return 1e-8
+def _slack(values: Floats) -> float:
+    """Half of the last digit that they are printed with. Nothing, if they have many."""
+    sample = values[:: 1 + len(values) // 200]
+    sample = sample[np.isfinite(sample)]
+    rounded = np.rint(sample * _SCALES) / _SCALES
+    fits = ((np.abs(sample - rounded) <= 1e-12 * np.abs(rounded)) & np.isfinite(rounded)).all(
+        axis=1
+    )
+    return 0.51 * 10.0 ** -(1 + int(fits.argmax())) if len(sample) and fits.any() else 0.0
+
+
+@lru_cache(maxsize=4096)
+def _slack_of_one(value: float) -> float:
+    return _slack(np.array([value]))

@@ -20,6 +20,7 @@ from logbridge._records.table import Column
 from logbridge._vocabulary import checkpoint_step
 
 _LABELS = 64
+_LONGEST_TEXT = 1000
 _EXACT_FLOATS = 2.0**53
 
 
@@ -173,8 +174,9 @@ class Cells:
     def _add_texts(self, rows: Ints, texts: list[str], labels: dict[str, str]) -> None:
         if not self._column.texts and any(checkpoint_step(text) for text in texts[:3]):
             self._all_text = True
-        kept = {text: labels.setdefault(text[:1000], text[:1000]) for text in dict.fromkeys(texts)}
-        self._column.texts += map(kept.__getitem__, texts)
+        if max(map(len, texts)) > _LONGEST_TEXT:
+            texts = [text[:_LONGEST_TEXT] for text in texts]
+        self._column.texts += map(labels.setdefault, texts, texts)
         self._text_rows.frombytes(rows.tobytes())
         if len(labels) > _LABELS:
             self._column.free_text = True

@@ -55,7 +55,7 @@ def exit_status(lines: Sequence[tuple[int, str]], last_point: int) -> tuple[Stat
         if cancel and number >= last_point - _LINES_AFTER_A_CANCEL:
             # When one task crashes, srun cancels the step of the others.
             found = ("killed", number) if cancel[1] == "JOB" or cancel[2] or not found else found
-        elif number <= last_point and found and re.search(words.RESUMED, text):
+        elif number <= last_point and found and words.says_resumed(text):
             found = None
         elif _TRACEBACK in text and (number >= last_point or ends_in_exception):
             is_chained = bool(re.search(_CHAINED, before))

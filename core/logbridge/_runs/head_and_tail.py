@@ -135,7 +135,7 @@ def _read(source: Source, begun: Sequence[Draft], ended: Sequence[Draft]) -> Non
         if len(printed) > _MOST_CARRIED_OVER:
             printed.clear()
         printed |= _printed(lines, {series.key for series in draft.run.metrics.values()})
-        draft.says_it_resumed = any(re.search(words.RESUMED, text[:500]) for _, text in lines)
+        draft.says_it_resumed = any(words.says_resumed(text[:500]) for _, text in lines)
         draft.printed = dict(printed)
     name_after_headings(bare)
     for draft, tail in tails.items():

@@ -14,7 +14,7 @@ from logbridge.syntax import ConsoleLine, ConsoleReader, pairs
 class Espnet(ConsoleReader):
     name = "espnet-console"
     priority = -49
-    clue = r"\depoch"
+    clue = r"epoch(?<=\depoch)"
     line = r"(?P<epoch>\d{1,9})epoch(?::train:\d+-(?P<step>\d{1,18})batch:| results:) "
 
     def items(self, match: re.Match[str], line: ConsoleLine, source: Source) -> Iterable[Item]:

@@ -202,7 +202,9 @@ def _add_pairs(block: _PairBlock, line: str, number: int) -> bool:
 
 
 def _pairs_on_a_line(line: str, number: int) -> list[Printed]:
-    found = []
+    found: list[Printed] = []
+    if "=" not in line and ":" not in line:
+        return found
     pieces = [part for item in _listed(line) for part in re.split(r" \| |; |\t", item)]
     for piece in pieces:
         keys = list(_outer_keys(piece[:2000]))

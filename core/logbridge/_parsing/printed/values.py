@@ -12,10 +12,15 @@ _INTEGER = r"[-+]?(?:0|[1-9]\d{0,38}|[1-9]\d{0,2}(?:,\d{3}){1,6})"
 _FLOAT = r"[-+]?(?:(?:\d{1,40}\.\d{0,60}|\.\d{1,60})(?:[eE][-+]?\d{1,3})?|\d{1,3}[eE][-+]?\d\d?)"
 _QUOTED = r"""'(?:[^'\\\n]|\\.){0,4000}'|"(?:[^"\\\n]|\\.){0,4000}\""""
 # The angle brackets are those of <Color.RED: 'red'>.
-_TOKEN = rf"(?<![\w\\])[bu]?(?:{_QUOTED})|<[A-Za-z][^<>\n]{{0,200}}>|[][(){{}},]"
+# The look ahead lets the engine pass over other characters quickly.
+_TOKEN = (
+    r"""(?=[][(){},<'"bu])"""
+    rf"(?:(?<![\w\\])[bu]?(?:{_QUOTED})|<[A-Za-z][^<>\n]{{0,200}}>|[][(){{}},])"
+)
 _KEYWORD = r"\s*([A-Za-z_]\w{0,99})\s?=(?!=)"
 _MEMBER = rf"\s*(u?(?:{_QUOTED})|[\w.-]{{1,100}})\s*:"
 _ESCAPED = {"n": "\n", "t": "\t"}
+_NESTING = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _DEEPEST = 12
 
 
@@ -62,8 +67,8 @@ def members(inner: str, depth: int = 0) -> dict[str, Any] | None:
 def items(text: str) -> Iterator[str]:
     """The pieces between commas that no bracket or quote encloses."""
     start = level = 0
-    for token in re.finditer(_TOKEN, text):
-        level += _nesting(token[0])
+    for token in re.finditer(_TOKEN, text) if "," in text else ():
+        level += _NESTING.get(token[0], 0)
         if token[0] == "," and level <= 0:
             yield text[start : token.start()]
             start = token.end()
@@ -75,14 +80,11 @@ def closing(text: str, at: int) -> int | None:
     """Where the bracket that opens at `at` has closed."""
     level = 0
     for token in re.compile(_TOKEN).finditer(text, at):
-        if (level := level + _nesting(token[0])) == 0:
+        if (level := level + _NESTING.get(token[0], 0)) == 0:
             return token.end()
     return None
 
 
 def open_brackets(text: str) -> int:
-    return sum(map(_nesting, re.findall(_TOKEN, text)))
-
-
-def _nesting(token: str) -> int:
-    return (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+    tokens = re.findall(_TOKEN, text) if re.search(r"[][(){}]", text) else ()
+    return sum(_NESTING.get(token, 0) for token in tokens)

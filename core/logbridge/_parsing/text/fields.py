@@ -5,10 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from logbridge import _vocabulary as words
 from logbridge._parsing.streams import AVERAGE, BARE_COUNT, Role
-from logbridge._parsing.text.pairs import TIME_OF_DAY, WRAPPER, Slot, name_after, subject
+from logbridge._parsing.text.pairs import (
+    LONGEST_CACHED,
+    TIME_OF_DAY,
+    WRAPPER,
+    Slot,
+    name_after,
+    subject,
+)
 from logbridge._parsing.times import duration
 from logbridge._vocabulary import key_kind, split_word, with_split
 
@@ -24,6 +32,7 @@ _PLACEHOLDER = (
 _NAME_FIELD = (
     rf"""\b(?:{"|".join(words.NAME_WORDS)})['"]? ?[:=] ?['"]?([\w/@.-]+)['"]?[,;| ]+['"]?$"""
 )
+_LISTED_NAMES = r"[\w .@-]+(?:[,/][\w .@-]+)+(?=\W*$)"
 _BETWEEN_ITEMS = r"\)?'? *[,/]? *'?(?:[\w.]+\()?"
 
 
@@ -51,8 +60,20 @@ def name_fields(slots: Sequence[Slot], whole: Sequence[bool], text: str, logger:
     tag = re.search(_LATE_SPLIT, text)
     split = split_word(tag[1] or tag[2]) if tag else ""
     split = split or (logger if key_kind(logger) in ("eval", "test") else "")
-    slots = [each._replace(key=re.sub(_PLACEHOLDER, "", each.key).strip()) for each in slots]
-    return _Namer(_with_names_after(slots, whole), whole, split).layout()
+    name = _named if len(slots) < LONGEST_CACHED else _named.__wrapped__
+    return name(tuple(slots), tuple(whole), split)
+
+
+@lru_cache(maxsize=4096)
+def _named(slots: tuple[Slot, ...], whole: tuple[bool, ...], split: str) -> LineLayout:
+    """The logs of a project come from the same few `print` statements."""
+    keyed = [Slot(_without_placeholders(each.key).strip(), *each[1:]) for each in slots]
+    return _Namer(_with_names_after(keyed, whole), whole, split).layout()
+
+
+@lru_cache(maxsize=4096)
+def _without_placeholders(text: str) -> str:
+    return re.sub(_PLACEHOLDER, "", text)
 
 
 def _with_names_after(slots: list[Slot], whole: Sequence[bool]) -> list[Slot]:
@@ -68,6 +89,7 @@ def _with_names_after(slots: list[Slot], whole: Sequence[bool]) -> list[Slot]:
     return [*slots[:first], *(slot._replace(key=key) for slot, key in named)]
 
 
+@lru_cache(maxsize=4096)
 def counter_in(key: str, *, late: bool = False) -> str:
     """`step` for `Training step`, and nothing for `time per step` or `best epoch`."""
     key = re.sub(r"(?i) (?:num|number|no)$|\(s\)$", "", key)
@@ -125,7 +147,7 @@ class _Namer:
     def _take(self, at: int) -> int:
         """Name the slot, and any that belong with it. Return how many."""
         slot = self._slots[at]
-        before = re.sub(_PLACEHOLDER, "", slot.before)
+        before = _without_placeholders(slot.before)
         self._split = split_word(before) or self._split
         if "{" in before or "}" in before:
             nested = re.search(r"(\w+)['\"]: \{['\"]$", before)
@@ -242,9 +264,9 @@ class _Namer:
         slot, count = self._slots[at], self._list_length(at)
         items = self._slots[at : at + count]
         closed = items[-1].after.lstrip(")' .").startswith("]")
-        names = re.search(r"[\w .@-]+(?:[,/][\w .@-]+)+(?=\W*$)", slot.before + slot.key)
         is_listed = count > 1 and bool(items[1].before.strip())
-        if is_listed and names and len(keys := re.split(r" ?[,/] ?", names[0].strip())) == count:
+        names = re.search(_LISTED_NAMES, slot.before + slot.key) if is_listed else None
+        if names and len(keys := re.split(r" ?[,/] ?", names[0].strip())) == count:
             for key, item in zip(keys, items, strict=True):  # `[mean, last]: [0.4, 0.3]`
                 self._add_value(key, item._replace(before=""))
         elif count > (LONGEST_LIST if closed else _LONGEST_ROW):
@@ -367,6 +389,7 @@ def _name_bare_counts(fields: list[Named]) -> None:
                 each.key = BARE_COUNT
 
 
+@lru_cache(maxsize=4096)
 def _metric_before_link(text: str) -> str:
     """`Accuracy` for `Accuracy on the `. Empty unless it is a result, a time or a rate."""
     link = re.search(r"([^,;|:]*) (?:on|of|in|for)(?: the)? $", text)

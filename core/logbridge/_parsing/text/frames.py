@@ -177,6 +177,8 @@ def _is_replaced(frame: str, following: str) -> bool:
 
 def _returns_restored(text: str) -> str:
     """Web pages and some editors drop carriage returns, so that frames run together."""
+    if text.find("]") in (-1, len(text) - 1):
+        return text
     text = re.sub(r"(?:it/s|s/it)[^\[\]]{0,300}\](?!\x1b)", "\\g<0>\r", text)
     return re.sub(r"\r {20,}", "\\g<0>\r", text).rstrip("\r")
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from logbridge._parsing.text.pairs import split_numbers
-from logbridge._parsing.text.scan import NUMBER, Scan
+from logbridge._parsing.text.scan import Scan
+from logbridge._parsing.text.tokens import NUMBER
 
 _CLOSED = r"\s|[%)\]}|,;'\"!>]|\.$|(?:m?s|dB|[KMG]i?B|\w*/s)$"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 from logbridge._parsing.text.last_line import is_whole
@@ -11,9 +12,12 @@ from logbridge._parsing.text.messages import Bar, MessageBlock, blocks
 from logbridge._parsing.text.pairs import pairs
 from logbridge._parsing.text.prefixes import Prefix
 from logbridge._parsing.text.scan import Scan, Shape
+from logbridge._parsing.text.tokens import forms_of
 from logbridge._reader import Row
 from logbridge._source.source import Source
 from logbridge._vocabulary import LOG_CLOCK
+
+_NO_PREFIX = Prefix()
 
 
 class ConsoleLine(NamedTuple):
@@ -77,16 +81,18 @@ def lines_of(
             is_wanted[index] = wanted is None or wanted(scan.shapes[index])
         if not any(map(is_wanted.__getitem__, set(indices))):
             continue
-        for at, (index, text) in enumerate(zip(indices, block.texts, strict=True)):
-            if not is_wanted[index]:
-                continue
-            bare = index and not scan.shapes[index].prefix.end
-            prefix = Prefix() if bare else scan.prefixes.find(text)
-            bar = block.bars.get(at)
+        # A prefix, too, ends at the same place on all lines of one form.
+        forms, prefixes = forms_of(block.texts), dict[bytes, Prefix]()
+        for at in compress(count(), map(is_wanted.__getitem__, indices)):
+            index, text, bar = indices[at], block.texts[at], block.bars.get(at)
+            if index and not scan.shapes[index].prefix.end:
+                prefix = _NO_PREFIX
+            elif (prefix := prefixes.get(forms[at], _NO_PREFIX)) is _NO_PREFIX:
+                prefix = prefixes[forms[at]] = scan.prefixes.find(text)
             if (message := text[prefix.end :].strip()) or bar:
                 if source:
                     source.line, source.unfinished = block.lines[at], block.unfinished
-                rank = ".".join(text[start:end] for start, end in prefix.ranks) or None
+                rank = ".".join(text[a:b] for a, b in prefix.ranks) if prefix.ranks else None
                 time = scan.time_at(first + at)
                 yield ConsoleLine(message, block.lines[at], time, rank, prefix.logger, bar)
 

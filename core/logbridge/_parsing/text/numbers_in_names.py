@@ -11,12 +11,14 @@ from logbridge import _vocabulary as words
 from logbridge._model import Ints
 from logbridge._parsing.text.fields import LONGEST_LIST, counter_in
 from logbridge._parsing.text.pairs import Slot, split_numbers
-from logbridge._parsing.text.scan import NUMBER, Scan
+from logbridge._parsing.text.scan import Scan
+from logbridge._parsing.text.tokens import NUMBER
 
 _NAME = r"(?<![\w@/-])[^\W\d][\w@/-]{0,40}(?: +\(?[^\W\d][\w@/-]{0,40}\)?){0,4}"
 _BRACKETS = r" ?@? ?[(\[](?=[^()\[\]]{0,80}\0)[^()\[\]]{1,80}[)\]]"
 _WINDOW = rf" (?:{words.BEFORE_A_WINDOW}) \0(?: [a-z]{{1,12}}){{0,2}}| (?:at|@) \0"
-_QUALIFIED = rf"({_NAME})({_BRACKETS}|{_WINDOW})(?= *[:=] *\0)"
+_AFTER_A_NAME = rf"({_BRACKETS}|{_WINDOW})(?= *[:=] *\0)"
+_QUALIFIED = f"({_NAME}){_AFTER_A_NAME}"
 
 
 def with_whole_names(
@@ -24,18 +26,18 @@ def with_whole_names(
 ) -> Iterator[tuple[Ints, Sequence[Slot]]]:
     """A shape's lines and their slots, divided by the numbers in their names, if they have any."""
     outline = NUMBER.join(parts[::2])
-    names = (
-        [m for m in re.finditer(_QUALIFIED, outline) if _qualifies(m)]
-        if len(outline) < 2000
-        else []
-    )
+    may_have_one = len(outline) < 2000 and re.search(_AFTER_A_NAME, outline)
+    names = list(filter(_qualifies, re.finditer(_QUALIFIED, outline))) if may_have_one else []
+    if not names:
+        yield at, found
+        return
     spans = [
         range(outline.count(NUMBER, 0, m.start()), outline.count(NUMBER, 0, m.end())) for m in names
     ]
     tokens = [token for span in spans for token in span]
     numbers = np.nan_to_num(scan.numbers[scan.offsets[at][:, None] + np.array(tokens, int)])
-    distinct, groups = np.unique(numbers, axis=0, return_inverse=True) if tokens else ((), at)
-    if not 0 < len(distinct) <= LONGEST_LIST or len(distinct) == len(at) > 2:
+    distinct, groups = np.unique(numbers, axis=0, return_inverse=True)
+    if len(distinct) > LONGEST_LIST or len(distinct) == len(at) > 2:
         yield at, found
         return
     for group in range(len(distinct)):

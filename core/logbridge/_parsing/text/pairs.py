@@ -43,6 +43,8 @@ WRAPPER = (
 _LOOK_ALIKES = dict(zip("−：，（）＝\xa0", "-:,()= ", strict=True))
 _RANGE = r"\d{1,18}-(\d{1,18})"
 TIME_OF_DAY = ("AM", "PM")
+LONGEST_CACHED = 200
+"""Lines of more numbers are rare, and would fill the memory."""
 _GAP = 160
 _KEY_WORDS = 6
 
@@ -121,10 +123,11 @@ def slots(parts: Sequence[str]) -> Sequence[Slot]:
     gaps = tuple(
         gap if len(gap) <= 2 * _GAP else f"{gap[:_GAP]}|{gap[-_GAP:]}" for gap in parts[::2]
     )
-    read = _slots if len(gaps) < 200 else _slots.__wrapped__
+    read = _slots if len(gaps) < LONGEST_CACHED else _slots.__wrapped__
     return read(gaps, tuple(map(_spelling, parts[1::2])))
 
 
+@lru_cache(maxsize=4096)
 def _spelling(token: str) -> Literal["number", "stopwatch", "range", "other"]:
     try:
         float(token)
@@ -135,7 +138,7 @@ def _spelling(token: str) -> Literal["number", "stopwatch", "range", "other"]:
     return "number"
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _slots(gaps: tuple[str, ...], spellings: tuple[str, ...]) -> Sequence[Slot]:
     found: list[Slot] = []
     _, before, key, _ = _read_gap("|" + gaps[0][-_GAP:])

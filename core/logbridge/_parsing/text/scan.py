@@ -11,7 +11,7 @@ from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +22,11 @@ from logbridge._parsing.text.fields import LineLayout
 from logbridge._parsing.text.messages import MessageBlock
 from logbridge._parsing.text.pairs import plain_spelling, split_numbers, token_value
 from logbridge._parsing.text.prefixes import Prefix, Prefixes, Span, YearlessClock
+from logbridge._parsing.text.tokens import NUMBER, cut_lines
 from logbridge._parsing.text.wrapping import Wrapping
 from logbridge._process_ranks import rank_number
 
 MOST_SHAPES = 50_000
-NUMBER = "\0"
 _BAR = "\x02"
 
 
@@ -53,7 +53,7 @@ class Shape:
     layout: LineLayout | None = None
     """For a line of a dialect that is read in bulk: what its reader makes of it."""
 
-    @property
+    @cached_property
     def text(self) -> str:
         return self.first[self.prefix.end :].strip()
 
@@ -107,16 +107,15 @@ class Scan:
             texts = texts.copy()
             for at, bar in block.bars.items():
                 texts[at] += f" {_BAR}{bar.done} {bar.total}"
-        parts = split_numbers(self.respell("\n".join(texts)))
-        outlines = NUMBER.join(parts[::2]).split("\n")
+        outlines, tokens = cut_lines(self.respell("\n".join(texts)))
         found = list(map(self.by_text.get, outlines))
         indices: list[int] = found  # type: ignore[assignment]
         if None in found:
             for at in [at for at, index in enumerate(found) if index is None]:
                 indices[at] = self._shape_for(outlines[at], texts[at], at in block.bars)
         self.latest.update(zip(indices, texts, strict=True))
-        self._store(np.array(indices, np.int32), np.array(parts[1::2], object), outlines)
-        self._lines.extend(block.lines)
+        self._store(np.array(indices, np.int32), np.fromiter(tokens, object, len(tokens)), outlines)
+        self._lines.fromlist(block.lines)
         return indices
 
     def _shape_for(self, outline: str, text: str, on_bar: bool) -> int:
@@ -127,7 +126,8 @@ class Scan:
             self._seen_once.add(hash(outline))
             return 0
         text = self.respell(text.rpartition(f" {_BAR}")[0] if on_bar else text)
-        prefix, parts = self.prefixes.find(text), split_numbers(text)
+        prefix = self.prefixes.find(text)
+        parts = split_numbers(text) if prefix.end or prefix.stamp else []
         starts = [0, *accumulate(map(len, parts))]
         skipped = sum(start < prefix.end for start in starts[1:-1:2])
         width = outline.count(NUMBER) - skipped
@@ -139,7 +139,8 @@ class Scan:
         return shape.index
 
     def _store(self, indices: np.ndarray, tokens: np.ndarray, outlines: list[str]) -> None:
-        distinct, among = np.unique(indices, return_inverse=True)
+        distinct = np.flatnonzero(np.bincount(indices))
+        among = distinct.searchsorted(indices)
         shapes = [self.shapes[index] for index in distinct.tolist()]
         skipped, widths = np.array([(shape.skipped, shape.width) for shape in shapes])[among].T
         for at in np.flatnonzero(indices == 0).tolist():
@@ -151,6 +152,8 @@ class Scan:
 
         def rebuilt(templates: list[_Template | None]) -> np.ndarray | None:
             codes = {each: code for code, each in enumerate(dict.fromkeys(filter(None, templates)))}
+            if not codes:
+                return None
             texts = np.full(len(indices), None, object)
             of_lines = np.array([codes[each] if each else -1 for each in templates])[among]
             for template, code in codes.items():
@@ -159,7 +162,7 @@ class Scan:
                 texts[lines] = (
                     list(map(template.text.format, *columns)) if columns else template.text
                 )
-            return texts if codes else None
+            return texts
 
         missing = len(self)
         if (dates := rebuilt([s.stamp if s.prefix.dated else None for s in shapes])) is not None:
@@ -220,8 +223,9 @@ class Scan:
     @cached_property
     def positions(self) -> list[Ints]:
         """For each shape, its messages."""
-        counts = np.bincount(self.shape_of, minlength=len(self.shapes))
-        return np.split(np.argsort(self.shape_of, kind="stable"), np.cumsum(counts)[:-1])
+        ends = np.bincount(self.shape_of, minlength=len(self.shapes)).cumsum().tolist()
+        order = np.argsort(self.shape_of, kind="stable")
+        return [order[start:end] for start, end in pairwise([0, *ends])]
 
 
 def padded(column: array[float], size: int) -> Floats:

@@ -10,13 +10,14 @@ import numpy as np
 
 from logbridge import _vocabulary as words
 from logbridge._model import Floats, Ints, Mask
-from logbridge._parsing.streams import Field, Role, Stream, list_of, merged
+from logbridge._parsing.streams import Field, Role, Stream, are_whole, list_of, merged
 from logbridge._parsing.text import tables
 from logbridge._parsing.text.account import Account
 from logbridge._parsing.text.fields import LineLayout, name_fields, unused_key
 from logbridge._parsing.text.numbers_in_names import with_whole_names
 from logbridge._parsing.text.pairs import Slot, slots
-from logbridge._parsing.text.scan import NUMBER, Scan, Shape, padded
+from logbridge._parsing.text.scan import Scan, Shape, padded
+from logbridge._parsing.text.tokens import NUMBER
 from logbridge._process_ranks import without_copies
 from logbridge._source.remarks import Use
 
@@ -29,7 +30,7 @@ _CODE = ("Namespace(", "print(", 'File "', ">>> ", 'f"', "f'", "self.", "logging
 def find_streams(scan: Scan, free: Mask, account: Account) -> list[Stream]:
     """`free` marks the messages that no dialect has taken."""
     variants: dict[object, list[Stream]] = {}
-    known_headers = tables.likely_headers(scan)
+    known_headers, is_all_free = tables.likely_headers(scan), free.all()
     for shape in scan.shapes:
         if (
             not 0 < shape.width <= MOST_FIELDS
@@ -37,9 +38,9 @@ def find_streams(scan: Scan, free: Mask, account: Account) -> list[Stream]:
             or re.match(words.TRACKERS_CHATTER, shape.first)
         ):
             continue
-        if free[scan.positions[shape.index]].any():
+        if is_all_free or free[scan.positions[shape.index]].any():
             for at, layout, headers in _layouts(scan, shape, known_headers):
-                if len(at := at[free[at]]):
+                if len(at := at if is_all_free else at[free[at]]):
                     stream = read_shape(scan, shape, at, layout, account)
                     stream.headers, stream.is_prose = headers, _is_prose(stream, shape.text)
                     keys = tuple((field.key, field.role) for field in stream.fields)
@@ -60,7 +61,7 @@ def read_shape(scan: Scan, shape: Shape, at: Ints, layout: LineLayout, account: 
     offsets = scan.offsets[at]
 
     def column(token: int, factor: float = 1) -> Floats:
-        values: Floats = scan.numbers[offsets + token]
+        values: Floats = scan.numbers[token:][offsets]
         return values if factor == 1 else values * factor
 
     found: list[Field] = []
@@ -120,7 +121,7 @@ def _layouts(
     found: Sequence[Slot] = slots(parts)
     if (key := tables.boxed_key(parts)) and found:
         slot = found[-1]._replace(key=key, before="")
-        is_whole = _is_whole(slot, parts, scan.numbers[scan.offsets[at] + slot.terms[0][0]])
+        is_whole = _is_whole(slot, parts, scan, scan.offsets[at])
         yield at, name_fields([slot], [is_whole], shape.text, shape.prefix.logger), None
         return
     if row := tables.as_row(parts):
@@ -135,7 +136,7 @@ def _layouts(
     found = [s for s in found if s.terms[0][0] < array and s.terms[0][0] not in in_addresses]
     for own, named in with_whole_names(scan, at, parts, found):
         offsets = scan.offsets[own]
-        whole = [_is_whole(slot, parts, scan.numbers[offsets + slot.terms[0][0]]) for slot in named]
+        whole = [_is_whole(slot, parts, scan, offsets) for slot in named]
         yield own, name_fields(named, whole, shape.text, shape.prefix.logger), None
 
 
@@ -151,15 +152,15 @@ def _tokens_in(pattern: str, outline: str) -> set[int]:
 def _is_prose(stream: Stream, text: str) -> bool:
     """A sentence has many words to a number, and sets none apart by a mark or by a usual name."""
     is_marked = re.search(r"(?:[:=>|]|\bis|\bwas)\W{0,4}\d", text)
-    is_usual = any(words.is_result(f.key) or words.is_learning_rate(f.key) for f in stream.values)
-    count = len(re.findall(r"\b[^\W\d_]+\b", text[:1000]))
-    return count >= max(6, 2.5 * len(stream.fields)) and not (is_marked or is_usual)
+    if is_marked or stream.results or any(words.is_learning_rate(f.key) for f in stream.values):
+        return False
+    return len(re.findall(r"\b[^\W\d_]+\b", text[:1000])) >= max(6, 2.5 * len(stream.fields))
 
 
-def _is_whole(slot: Slot, parts: list[str], values: Floats) -> bool:
+def _is_whole(slot: Slot, parts: list[str], scan: Scan, offsets: Ints) -> bool:
     token, factor = slot.terms[0]
     printed_whole = "." not in parts[2 * token + 1] or factor == 1000
-    return printed_whole and bool((values * factor == np.floor(values * factor)).all())
+    return printed_whole and are_whole(scan.numbers[token:][offsets] * factor)
 
 
 def _family(stream: Stream) -> object:

@@ -15,7 +15,8 @@ from logbridge._parsing.numbers import ABSENT
 from logbridge._parsing.streams import Role, Stream
 from logbridge._parsing.text.fields import LineLayout, Named, counter_in, unused_key
 from logbridge._parsing.text.pairs import Slot
-from logbridge._parsing.text.scan import NUMBER, Scan, Shape
+from logbridge._parsing.text.scan import Scan, Shape
+from logbridge._parsing.text.tokens import NUMBER
 from logbridge._source.source import Source
 from logbridge._vocabulary import with_split
 
@@ -83,14 +84,20 @@ def with_counters_of_boxes(streams: list[Stream], scan: Scan, source: Source) ->
 
 def as_row(parts: Sequence[str]) -> TableRow | None:
     """The line's cells, if they are numbers but for a label or two."""
+    if len(parts) < 5:
+        return None
     outline = re.sub(_REMARK, "", NUMBER.join(parts[::2]))
     separator = next((s for s in (*_BOX, "\t", ",", ";") if s in outline), " ")
     cells = _cells(outline, separator)
-    numbers = sum(bool(re.fullmatch(_NUMBER_CELL, cell)) for cell in cells)
+    numbers = [cell for cell in cells if NUMBER in cell]
     labels = [cell for cell in cells if NUMBER not in cell and cell.lower() not in _NO_VALUE]
-    if numbers < 2 or numbers != sum(NUMBER in cell for cell in cells) or len(labels) > 2:
+    if (
+        len(numbers) < 2
+        or len(labels) > 2
+        or not all(re.fullmatch(_NUMBER_CELL, n) for n in numbers)
+    ):
         return None
-    if any(re.search(r"[:=]$|^[\[(#]", label) for label in labels) or len(labels) >= numbers:
+    if any(re.search(r"[:=]$|^[\[(#]", label) for label in labels) or len(labels) >= len(numbers):
         return None
     return TableRow(separator, cells, [cell.end() for cell in re.finditer(_CELL, "".join(parts))])
 

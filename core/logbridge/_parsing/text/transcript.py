@@ -119,10 +119,9 @@ def _with_events(streams: list[Stream], scan: Scan) -> list[Stream]:
     for stream in streams:
         if any(each.role is not Role.BAR for each in stream.fields):
             has_stream[scan.shape_of[stream.at]] = True
-    says_resumed = re.compile(words.RESUMED).search
     events = []
     for shape, at in zip(scan.shapes, scan.positions, strict=True):
-        resumes = len(shape.first) < 500 and bool(says_resumed(shape.text))
+        resumes = len(shape.first) < 500 and words.says_resumed(shape.text)
         recurs = len(at) > 1 and shape.index <= _MOST_BANNERS and not has_stream[shape.index]
         if shape.layout is None and (resumes or (recurs and re.search(r"\w", shape.text))):
             label = shape.text[:80]

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 _NARROWEST = 60
 _SAMPLE = 2000
+_IN_A_NUMBER = re.compile(r"\d[\d.e]|[.e-]\d|e-").fullmatch
 
 
 class Wrapping:
@@ -17,12 +18,13 @@ class Wrapping:
         lines = head.replace("\r\n", "\n").split("\n", _SAMPLE)[:-1]
         width = max(map(len, lines), default=0)
         pairs = list(pairwise(["", *lines])) if width >= _NARROWEST else []
-        self._openings = {_opening(line) for above, line in pairs if len(above) < width}
-        torn = sum(
-            bool(re.fullmatch(r"\d[\d.e]|[.e-]\d|e-", above[-1:] + line[:1]))
+        rests = [
+            line
             for above, line in pairs
-            if len(above) == width and _opening(line) not in self._openings and "%|" not in line
-        )
+            if len(above) == width and "%|" not in line and _IN_A_NUMBER(above[-1:] + line[:1])
+        ]
+        self._openings = {_opening(line) for above, line in pairs if rests and len(above) < width}
+        torn = sum(_opening(line) not in self._openings for line in rests)
         self._width = width if torn > 2 else 0
 
     def undone(self, chunks: Iterable[str]) -> Iterable[str]:
