@@ -48,6 +48,7 @@ from logbridge._source.place import file_system
 from logbridge._source.source import Source
 from logbridge._trainings.workers import Progress
 from logbridge._version import __version__
+from logbridge._workers import Workers
 
 __all__ = [
     "AccountEntry",
@@ -97,6 +98,7 @@ __all__ = [
     "Status",
     "Target",
     "UsageError",
+    "Workers",
     "__version__",
     "file_system",
     "follow",

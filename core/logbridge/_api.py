@@ -22,7 +22,6 @@ from logbridge._options import Options
 from logbridge._removal import Inventory
 from logbridge._report import Report, RunList, SourceReport
 from logbridge._source.place import check_password
-from logbridge._trainings.sketch_cache import SavedSketches
 from logbridge._trainings.workers import Progress
 
 if TYPE_CHECKING:
@@ -69,10 +68,10 @@ def inspect(
     `explain` fills in the report's `account`, `quote` and `setting_origins`. `on_source` gets each
     log's report and runs as soon as it is read; the runs are not kept.
     """
-    with Command(paths, options, explain=explain) as command:
+    with Command(paths, options, explain=explain, executor=executor) as command:
         command.downloads = False
-        jobs = command.plan(executor, progress)
-        for log in command.logs(jobs, executor, progress, even_without_runs=explain):
+        jobs = command.plan(progress)
+        for log in command.logs(jobs, progress, even_without_runs=explain):
             if explain:
                 add_explanation(log)
             if on_source:
@@ -102,15 +101,21 @@ def import_logs(
         raise UsageError("--into never overwrites, so it does not go with --replace")
     if into is not None and options and options.names == "live":
         raise UsageError("--into takes no name that the run has; use --rename, not --names live")
-    with Command(paths, options, _required(to), project, in_any_order=bool(into)) as command:
+    with Command(
+        paths,
+        options,
+        _required(to),
+        project,
+        in_any_order=bool(into),
+        executor=executor,
+        remembers=into is None and not dry_run,
+    ) as command:
         command.report.dry_run = dry_run
-        if into is None and not dry_run:
-            command.survey.cache = SavedSketches(command.paths)
-        jobs = command.plan(executor, progress)
+        jobs = command.plan(progress)
         if into is None and not replace:
-            jobs, unchanged = split_unchanged(jobs, command.destinations)
+            jobs, unchanged = split_unchanged(jobs, command.destinations, memory=command.memory)
             command.report.sources += unchanged
-        logs = command.logs(jobs, executor, progress, as_stored=into is None and not replace)
+        logs = command.logs(jobs, progress, as_stored=into is None and not replace)
         if into is None:
             deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run)
         else:
@@ -258,8 +263,10 @@ def migrate(
     It is `import_logs` with other defaults: original names, media and files, parents and groups,
     and each run in a project named like its own, unless `project` is given.
     """
-    with Command(paths, options, _required(to), project, migrating=True) as command:
-        Migration(command, executor, progress).run(overwrite=replace, dry_run=dry_run)
+    with Command(
+        paths, options, _required(to), project, migrating=True, executor=executor
+    ) as command:
+        Migration(command, progress).run(overwrite=replace, dry_run=dry_run)
     return command.report
 
 
@@ -279,15 +286,17 @@ def verify(
     """
     # They may be planned twice.
     paths = listed_paths(paths)
-    with Command(paths, options, _required(to), project, in_any_order=bool(into)) as command:
+    with Command(
+        paths, options, _required(to), project, in_any_order=bool(into), executor=executor
+    ) as command:
         found = command.find(walker := command.walker())
         if into is None and command.could_be_a_migration:
-            with Command(paths, options, to, project, migrating=True) as again:
-                if (migration := Migration(again, executor, progress)).was_run_before():
+            with Command(paths, options, to, project, migrating=True, executor=executor) as again:
+                if (migration := Migration(again, progress)).was_run_before():
                     migration.verify()
                     return again.report
-        jobs = command.jobs_for(found, walker, executor, progress)
-        logs = command.logs(jobs, executor, progress, as_stored=into is None)
+        jobs = command.jobs_for(found, walker, progress)
+        logs = command.logs(jobs, progress, as_stored=into is None)
         if into is not None:
             add_into_run(logs, command.destinations, into, verifying=True)
             return command.report

@@ -18,13 +18,15 @@ from logbridge._files.discover import discover
 from logbridge._files.in_memory import job_for, place_of
 from logbridge._files.job_list import plan_jobs
 from logbridge._files.jobs import Job, LogInput, MigrationTarget
+from logbridge._files.memory import Memory
 from logbridge._files.migration_jobs import plan_migration
 from logbridge._files.stamps import Stamper
+from logbridge._files.verdicts import Judge
 from logbridge._files.walk import FoundLog, Walker
 from logbridge._log import Log
 from logbridge._model import Run
 from logbridge._options import LogOptions, Options, given
-from logbridge._plugins import load_registry
+from logbridge._plugins import WorkerRegistry, load_registry
 from logbridge._reader import holds_logs, is_tracker
 from logbridge._report import PassedOver, Report, SourceReport, listed
 from logbridge._rules_file.apply import Rules
@@ -35,9 +37,12 @@ from logbridge._runs.screening import screen_attachments
 from logbridge._secrets import mask_text
 from logbridge._source.place import Place, check_password, remote_key, scheme_of
 from logbridge._threads import in_threads
+from logbridge._trainings.earlier_reads import note_if_no_logs, note_names, recall_no_logs
 from logbridge._trainings.loader import Loader, given_config
+from logbridge._trainings.sketch_cache import SketchCache
 from logbridge._trainings.survey import Survey
-from logbridge._trainings.workers import Progress, load_all
+from logbridge._trainings.workers import Progress, Reading
+from logbridge._workers import is_automatic
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -59,6 +64,8 @@ class Command(ExitStack):
         explain: bool = False,
         in_any_order: bool = False,
         migrating: bool = False,
+        executor: Executor | None = None,
+        remembers: bool = False,
     ) -> None:
         super().__init__()
         sources = listed_paths(paths)
@@ -97,15 +104,19 @@ class Command(ExitStack):
         self.report = Report(warnings=list(self.registry.failures))
         self.report.batch = self._context.batch if self._to else ""
         self.report.destinations = [destination.report for destination in self.destinations]
-        plugins = [os.path.abspath(file) for file in options.plugins]
-        self.loader = Loader(plugins, os.urandom(8).hex(), explain, in_any_order=in_any_order)
+        plugins = WorkerRegistry(tuple(map(os.path.abspath, options.plugins)), os.urandom(8).hex())
+        # A migration waits for its tracker, and does that in threads.
+        self._executor = None if migrating and is_automatic(executor) else executor
+        self.memory = Memory(self.paths if remembers else None)
+        self.loader = Loader(plugins, explain, in_any_order=in_any_order)
         self._stamp_contexts: dict[int, str] = {}
         # A faulty --config must fail before any destination is opened.
         self._config(self.options)
         for destination in self.destinations:
             destination.open()
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
-        self.survey = Survey(self.loader, self.registry)
+        self.survey = Survey(self.loader, self.registry, SketchCache(self.memory), self._executor)
+        self.callback(self.memory.save)
         self.callback(self.survey.close)
         self._taken_names: set[str] = set()
         self._no_logs: list[SourceReport] = []
@@ -132,14 +143,19 @@ class Command(ExitStack):
     def walker(self) -> Walker:
         paths = (path for each in self.destinations for path in each.sink.paths)
         outputs = {remote_key(p) if scheme_of(p) else os.path.realpath(p) for p in paths}
-        walker = Walker(self.registry, self.rules, self.scratch, outputs, self.warn, self.fail)
+        judge = Judge(
+            self.registry, self.loader.plugins, self.memory, self._stamp_context, self._executor
+        )
+        walker = Walker(
+            self.registry, self.rules, self.scratch, outputs, self.warn, self.fail, judge
+        )
         walker.migrating = self._migrating
         return walker
 
-    def plan(self, executor: Executor | None = None, progress: Progress | None = None) -> list[Job]:
+    def plan(self, progress: Progress | None = None) -> list[Job]:
         """Find the logs, and group and name them as jobs."""
         walker = self.walker()
-        return self.jobs_for(self.find(walker), walker, executor, progress)
+        return self.jobs_for(self.find(walker), walker, progress)
 
     def find(self, walker: Walker, paths: Sequence[str | Place] | None = None) -> list[FoundLog]:
         self._taken_names, self._no_logs = set(), []
@@ -158,11 +174,10 @@ class Command(ExitStack):
         self,
         found: list[FoundLog],
         walker: Walker,
-        executor: Executor | None = None,
         progress: Progress | None = None,
     ) -> list[Job]:
         stamp = Stamper(self._stamp_context)
-        self.survey.executor, self.survey.progress = executor, _half(progress, 0)
+        self.survey.progress = _half(progress, 0)
         try:
             if self._migrating:
                 jobs = plan_migration(found, self.options, self._project, stamp, self.survey)
@@ -171,7 +186,6 @@ class Command(ExitStack):
         except LogbridgeError as error:
             walker.fail(found[0].place, error)
             return []
-        self.survey.cache.save()
         if self.options.join and jobs:
             self._warn_of_empty_launches()
         for first in (job.inputs[0] for job in jobs if len(job.inputs) == 1):
@@ -201,7 +215,6 @@ class Command(ExitStack):
     def logs(
         self,
         jobs: Sequence[Job],
-        executor: Executor | None = None,
         progress: Progress | None = None,
         *,
         even_without_runs: bool = False,
@@ -213,21 +226,31 @@ class Command(ExitStack):
         With `as_stored`, a close call between plans goes as it did for the stored run.
         """
         progress = _half(progress, 1) if self.survey.has_read else progress
-        threads = 1 if executor else min(map(self._threads_for, jobs), default=1)
-        if threads > 1:
-            loaded = in_threads(self._fetched, jobs, threads)
-        else:
-            loaded = load_all(
-                self.loader, jobs, self.registry, executor, progress, self.survey.take
-            )
-        for done, logs in enumerate(loaded, 1):
-            for log in self.with_kept_plan(jobs[done - 1], logs) if as_stored else logs:
+        for done, logs in enumerate(self._loaded(jobs, progress), 1):
+            job, names = jobs[done - 1], list[str]()
+            for log in self.with_kept_plan(job, logs) if as_stored else logs:
                 self.screen(log)
                 self._add_to_report(log)
+                names += (draft.run.name for draft in log.drafts)
                 if log.drafts or (even_without_runs and log.input.named):
                     yield log
+            note_names(self.memory, job, names)
             if progress:
                 progress(done, len(jobs))
+
+    def _loaded(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[list[ParsedLog]]:
+        threads = 1 if self._executor else min(map(self._threads_for, jobs), default=1)
+        if threads > 1:
+            yield from in_threads(self._fetched, jobs, threads)
+            return
+        known = [recall_no_logs(self.memory, job) for job in jobs]
+        unknown = [job for job, logs in zip(jobs, known, strict=True) if not logs]
+        reading = Reading(self.loader, self.registry, self._executor, progress)
+        loaded = reading.load(unknown, self.survey.has, self.survey.take)
+        for job, logs in zip(jobs, known, strict=True):
+            if not logs:
+                note_if_no_logs(self.memory, job, logs := next(loaded))
+            yield logs
 
     @property
     def _may_download(self) -> bool:
@@ -302,7 +325,7 @@ class Command(ExitStack):
         self.left_behind = [log.left_behind for log in found if log.left_behind]
 
     def _config(self, options: LogOptions) -> Mapping[str, Any]:
-        return given_config(tuple(options.config), options.encoding, self.loader.command)
+        return given_config(tuple(options.config), options.encoding, self.loader.plugins.command)
 
     def _stamp_context(self, options: LogOptions) -> str:
         """What a stamp covers besides a log's files: its options, and the readers' code."""

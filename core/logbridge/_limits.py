@@ -28,6 +28,12 @@ def check_json_size(text: str, what: str) -> None:
         raise LogbridgeError(f"{what} holds more than the limit of {JSON_VALUES:,} values")
 
 
+def check_names(count: int) -> None:
+    """Before any work is spent on them. Two may be the step and the clock."""
+    if count > METRIC_NAMES + 2:
+        raise too_many_names()
+
+
 def too_many_names() -> LogbridgeError:
     return LogbridgeError(
         f"more than the limit of {METRIC_NAMES:,} metric names; "

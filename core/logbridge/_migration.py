@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from logbridge._command import Command
 from logbridge._delivery import ledger
@@ -21,15 +20,10 @@ from logbridge._runs.draft import Draft
 from logbridge._threads import in_threads
 from logbridge._trainings.workers import Progress
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
 
 class Migration:
-    def __init__(
-        self, command: Command, executor: Executor | None, progress: Progress | None
-    ) -> None:
-        self._command, self._executor, self._progress = command, executor, progress
+    def __init__(self, command: Command, progress: Progress | None) -> None:
+        self._command, self._progress = command, progress
         self._counts = [ledger.Counts() for _ in command.destinations]
         self._sinks = [destination.sink.name for destination in command.destinations]
         self._jobs = command.plan()
@@ -42,12 +36,12 @@ class Migration:
             landed = [counts["runs", ""] for counts in self._counts]
             _refuse_own_source(jobs, command.destinations)
             if not overwrite:
-                jobs, unread = split_unchanged(jobs, command.destinations, is_as_marked)
+                jobs, unread = split_unchanged(
+                    jobs, command.destinations, is_as_marked, memory=command.memory
+                )
                 self._count_unread(unread, project)
             deliver_all(
-                command.logs(
-                    jobs, self._executor, self._report_progress if self._progress else None
-                ),
+                command.logs(jobs, self._report_progress if self._progress else None),
                 command.destinations,
                 overwrite=overwrite,
                 dry_run=dry_run,
@@ -64,7 +58,7 @@ class Migration:
     def verify(self) -> None:
         for _, jobs in self._projects():
             progress = self._report_progress if self._progress else None
-            for batch in batches(self._command.logs(jobs, self._executor, progress)):
+            for batch in batches(self._command.logs(jobs, progress)):
                 for destination in self._command.destinations:
                     verify_at(destination, batch)
 

@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -63,7 +63,7 @@ class Registry:
     def sink(self, name: str) -> Sink:
         return _named(self.sinks, name, "sink")
 
-    @property
+    @cached_property
     def outside_readers(self) -> list[Loaded[Reader]]:
         return [entry for entry in self.readers if entry.origin != "logbridge"]
 
@@ -144,6 +144,19 @@ def _checksum(files: Iterable[Path], versions: str) -> str:
     for file in sorted(filter(Path.is_file, files)):
         checksum = zlib.crc32(file.read_bytes(), checksum)
     return f"{checksum:08x}"
+
+
+@dataclass(frozen=True)
+class WorkerRegistry:
+    """Crosses to a worker in place of the plugins, and loads them there when it is called."""
+
+    files: tuple[str, ...]
+    command: str = ""
+    """A random id, by which a long-lived worker knows to load them afresh for a new command."""
+
+    @lru_cache(maxsize=1)  # noqa: B019
+    def __call__(self) -> Registry:
+        return load_registry(self.files)
 
 
 def load_registry(files: Sequence[str] = ()) -> Registry:

@@ -153,6 +153,8 @@ class Reader:
     """The reader knows a syntax and no writer, so choosing it is reported as a guess."""
     rewrites: bool = False
     """The writer replaces the whole file each time, so `--follow` never takes that for rotation."""
+    by_line: bool = False
+    """`read` needs only a line and the `head`, so workers may each read a slice of a large file."""
     threads: int = 1
     """How many runs `migrate` may read at once from a URL that this reader `opens`."""
     sidecars: Sequence[str] = _SIDECARS

@@ -179,8 +179,14 @@ def _pairs(texts: list[str], spelled: str) -> dict[str, str]:
 def _runner(
     jobs: Annotated[
         int,
-        flag(DOING, "Read this many logs at once; 0 for one a core.", "--jobs", "-j", metavar="N"),
-    ] = 1,
+        flag(
+            DOING,
+            "Read on N processes; 0 uses all cores where that pays.",
+            "--jobs",
+            "-j",
+            metavar="N",
+        ),
+    ] = 0,
     as_json: Json = False,
     quiet: Annotated[bool, flag(DOING, "Print errors only.", "--quiet", "-q")] = False,
 ) -> Runner:

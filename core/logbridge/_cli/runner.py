@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import typer
 
-from logbridge import Report, UsageError
+from logbridge import Report, UsageError, Workers
 from logbridge._cli import archive_report, summary, terminal
 
 
@@ -58,22 +57,7 @@ class Runner:
         return archive_report.is_archive(report) and not self.quiet
 
 
-@contextmanager
-def _workers(jobs: int) -> Iterator[Any]:
+def _workers(jobs: int) -> AbstractContextManager[Workers | None]:
     if jobs < 0:
         raise UsageError("--jobs must be 0 or more")
-    if jobs == 1:
-        yield None
-        return
-    import multiprocessing
-    import signal
-    from concurrent.futures import ProcessPoolExecutor
-
-    # Forking a process in which an SDK has started threads is unsafe.
-    with ProcessPoolExecutor(
-        jobs or os.cpu_count(),
-        multiprocessing.get_context("spawn"),
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-    ) as executor:
-        yield executor
+    return nullcontext() if jobs == 1 else Workers(jobs or None)

@@ -150,7 +150,7 @@ def mark_for(draft: Draft, anchor: float | None) -> Mark:
         files=[[size, digest] for _, size, digest in own.files[-_LISTED_FILES:]],
         state=state_of(draft.run),
         settings=settings_of(draft.run.config),
-        stamp=draft.stamp if listable else "",
+        stamp=draft.stamp,
         code=draft.code_checksum,
         siblings=draft.siblings if listable else [],
         name=draft.run.name if len(json.dumps(draft.run.name)) <= _NAME_LENGTH else "",

@@ -10,14 +10,18 @@ from logbridge._delivery.log_location import LogLocation
 from logbridge._delivery.mark import as_in_mark
 from logbridge._delivery.run_index import ImportedRun, RunIndex
 from logbridge._files.jobs import Job
+from logbridge._files.memory import Memory
 from logbridge._report import Outcome, RunReport, SourceReport
 from logbridge._sink import Sink
+from logbridge._trainings.earlier_reads import recall_names
 
 
 def split_unchanged(
     jobs: Sequence[Job],
     destinations: Sequence[Destination],
     is_sound: Callable[[Sink, ImportedRun], bool] = lambda sink, imported: True,
+    *,
+    memory: Memory,
 ) -> tuple[list[Job], list[SourceReport]]:
     """The jobs that must be read, and an "unchanged" report for each of the others."""
     stamps = Counter(job.stamp for job in jobs)
@@ -30,7 +34,7 @@ def split_unchanged(
                 runs, sink = destination.matcher.runs, destination.sink
                 held[-1] = {
                     job: names
-                    for job, names in _still_held(runs, unchanged, stamps).items()
+                    for job, names in _still_held(runs, unchanged, stamps, memory).items()
                     if all(
                         imported and is_sound(sink, imported) for imported in map(runs.named, names)
                     )
@@ -69,7 +73,9 @@ def _may_now_fail(job: Job) -> bool:
     )
 
 
-def _still_held(runs: RunIndex, jobs: list[Job], stamps: Counter[str]) -> dict[Job, list[str]]:
+def _still_held(
+    runs: RunIndex, jobs: list[Job], stamps: Counter[str], memory: Memory
+) -> dict[Job, list[str]]:
     """The jobs all of whose runs are whole there and carry the job's present stamp."""
     runs.find(job.inputs[0].name for job in jobs)
     names: dict[Job, list[str]] = {}
@@ -83,8 +89,10 @@ def _still_held(runs: RunIndex, jobs: list[Job], stamps: Counter[str]) -> dict[J
             is_unique = stamps[job.stamp] == 1
             stamped = runs.stamped(job.stamp)
             imported = next((k for k in stamped if is_from(k, job, may_have_moved=is_unique)), None)
-        if imported and imported.mark.stamp == job.stamp and imported.mark.siblings:
-            names[job] = imported.mark.siblings
+        if imported and imported.mark.stamp == job.stamp:
+            # A mark has no room for very many names.
+            siblings = imported.mark.siblings or recall_names(memory, job)
+            names |= {job: siblings} if imported.mark.siblings or imported.name in siblings else {}
     runs.find(name for job, each in names.items() for name in each if name != job.inputs[0].name)
     return {
         job: each

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
 from logbridge._files.sidecars import (
@@ -15,8 +13,10 @@ from logbridge._files.sidecars import (
     find_hydra_files,
     find_sidecars,
 )
+from logbridge._files.states import file_states
 from logbridge._files.walk import FoundLog
-from logbridge._options import LogOptions
+from logbridge._options import LogOptions, carried
+from logbridge._reader import is_tracker
 from logbridge._source.place import Place
 
 
@@ -24,18 +24,32 @@ from logbridge._source.place import Place
 class Stamper:
     context: Callable[[LogOptions], str]
     """Gives all else that the runs depend on: the options, and the readers' code."""
+    _folders: dict[int, str] = field(default_factory=dict)
 
     def __call__(self, logs: Sequence[FoundLog], part: str | None, more: str = "") -> str:
         """Empty if a change might not show. A log that the user named is always read."""
-        if part is not None:
-            version = logs[0].versions.get(part)
-            states: list[object] = [part, version] if version and len(logs) == 1 else []
-        else:
+        states: list[object] = []
+        if part is None:
             states = _states(logs) if all(log.root and not log.named for log in logs) else []
+        elif len(logs) == 1 and (version := logs[0].versions.get(part) or self._of_folder(logs[0])):
+            states = [part, version]
         if not states:
             return ""
         contexts = list(dict.fromkeys(self.context(log.options) for log in logs))
         return hashlib.sha256((ascii((states, contexts)) + more).encode()).hexdigest()[:16]
+
+    def _of_folder(self, log: FoundLog) -> str:
+        """For the runs in a tracker's own folder. What they carry may lie anywhere."""
+        if not (
+            log.root and log.files and log.placements is None and is_tracker(log.reader)
+        ) or carried(log.options):
+            return ""
+        if id(log) not in self._folders:
+            states = _states([log])
+            self._folders[id(log)] = (
+                hashlib.sha256(ascii(states).encode()).hexdigest() if states else ""
+            )
+        return self._folders[id(log)]
 
 
 def stamp_of_all(stamps: Sequence[str]) -> str:
@@ -67,35 +81,3 @@ def _states(logs: Sequence[FoundLog]) -> list[object]:
 def _files_of_settings(log: FoundLog) -> list[Place]:
     beside = list(find_sidecars(log.place, log.reader.sidecars))
     return beside or list(islice(find_config_around(log.place), bool(log.reader.sidecars)))
-
-
-def file_states(place: Place) -> Iterator[tuple[str, object, object]]:
-    if place.is_folder:
-        for child in place.children():
-            if not (child.is_folder and child.fs is None and os.path.islink(child.path)):
-                yield from file_states(child)
-    elif place.fs is None:
-        status = os.stat(place.path)
-        yield place.name, status.st_size, (status.st_mtime_ns, _last_change(place.path, status))
-    else:
-        info = place.fs.info(place.path)
-        yield (
-            place.name,
-            (info["size"], info.get("CRC"), info.get("ETag") or info.get("blob_id")),
-            place.modified(),
-        )
-
-
-def _last_change(path: str, status: os.stat_result) -> int:
-    """A time that no program can set back. On Windows, `st_ctime` is that of the creation."""
-    if sys.platform != "win32":
-        return status.st_ctime_ns
-    import ctypes
-    import msvcrt
-
-    # FILE_BASIC_INFO: the times of creation, access, write and change, and the attributes.
-    info = (ctypes.c_int64 * 5)()
-    with open(path, "rb") as file:
-        handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
-        ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, info, ctypes.sizeof(info))
-    return int(info[3])

@@ -12,9 +12,9 @@ from logbridge._files.archives import archive_kind, open_archive
 from logbridge._files.detect import detect
 from logbridge._files.file_types import arrays_of_metrics, kind_of
 from logbridge._files.folder_cache import FolderCache, State, state_of
-from logbridge._files.near_misses import near_miss
-from logbridge._options import LogOptions, carried
-from logbridge._plugins import Loaded, Registry
+from logbridge._files.verdicts import Judge, Question, Verdict, reader_for
+from logbridge._options import LogOptions, carried, hand_to
+from logbridge._plugins import Registry
 from logbridge._reader import Placement, Reader
 from logbridge._report import PassedOver
 from logbridge._rules_file.apply import Rules, is_skipped
@@ -83,6 +83,7 @@ class Walker:
     """Real paths of this command's destinations."""
     warn: Callable[[str], None]
     fail: Callable[[Place, Exception], None]
+    judge: Judge
     passed_over: Counter[str] = field(default_factory=Counter)
     cache: SearchCache | None = None
     near_misses: list[PassedOver] = field(default_factory=list)
@@ -126,16 +127,18 @@ class Walker:
 
     def detect_at(self, place: Place, root: Place) -> FoundLog | None:
         """What one file or folder below `root` is, whatever lies around it."""
-        source = self._source(place, root)
         if place.is_folder:
-            return self._folder_log(source, root, set())
-        return self._file_log(source, root)
+            return self._folder_log(self._source(place, root), root, set())
+        question = self._question(place, root)
+        if self.cache:
+            return self._cached_log(question, root, self.cache)
+        return self._file_log(place, reader_for(question, self.registry), root)
 
     def walk(self, root: Place) -> list[FoundLog]:
         if self.cache and root.fs is None:
             root = replace(root, lister=self.cache.listings.children)
         self.roots.append(root)
-        logs = list(self._walk(root))
+        logs = list(self._judged(list(self._walk(root)), root))
         found = [log for log in logs if log.parts != {}]
         self.passed_over["stores with no run to import"] += len(logs) - len(found)
         if self.migrating and (trackers := [log for log in found if log.placements is not None]):
@@ -160,7 +163,8 @@ class Walker:
         self._seen.add(identity)
         return not seen
 
-    def _walk(self, root: Place) -> Iterator[FoundLog]:
+    def _walk(self, root: Place) -> Iterator[FoundLog | Question]:
+        """The folders that are logs, and the files, which are yet to be judged."""
         claimed: set[str] = set()
         pending = [root]
         # Links wait, so that a run is named by its real path where both are in reach.
@@ -173,8 +177,8 @@ class Walker:
                 if reason := self._reason_to_pass(place, root):
                     self.passed_over[reason] += 1
                     continue
-                source = self._source(place, root)
                 if place.is_folder:
+                    source = self._source(place, root)
                     if log := self._folder_log(source, root, claimed):
                         yield log
                     children = self._children(source)
@@ -182,21 +186,25 @@ class Walker:
                     for child in reversed(children):
                         (links if child.is_link else pending).append(child)
                 elif _ARCHIVE.fullmatch(place.name):
-                    pending += self._archive(source)
-                elif log := self._file_log(source, root):
-                    yield log
+                    pending += self._archive(self._source(place, root))
+                else:
+                    yield self._question(place, root)
             except Exception as error:
                 self.fail(place, error)
 
-    def _source(self, place: Place, root: Place) -> Source:
-        named = place is root or (len(self.named) > 1 and self._real_path(place) in self.named)
-        return Source(LogFile(place, self.rules.options_at(place).encoding), named=named)
+    def _is_named(self, place: Place, root: Place) -> bool:
+        return place is root or (len(self.named) > 1 and self._real_path(place) in self.named)
 
-    def _detect(self, source: Source, readers: list[Loaded[Reader]]) -> Reader | None:
-        if file_of(source).place.shown in self._metric_arrays:
-            # Its company speaks for it as the user would.
-            source = Source(file_of(source), named=True)
-        return detect(source, readers, self.rules.options_at(file_of(source).place), self.warn)
+    def _source(self, place: Place, root: Place) -> Source:
+        file = LogFile(place, self.rules.options_at(place).encoding)
+        return Source(file, named=self._is_named(place, root))
+
+    def _question(self, place: Place, root: Place) -> Question:
+        # An array's company speaks for it as the user would.
+        named = self._is_named(place, root) or place.shown in self._metric_arrays
+        return Question(
+            place, self.rules.options_at(place), named, None if named else kind_of(place)
+        )
 
     def _children(self, folder: Source) -> list[Place]:
         children = [file_of(child).place for child in folder.children()]
@@ -230,7 +238,8 @@ class Walker:
         return None if is_archive or self.first_visit(place) else "seen by another path"
 
     def _folder_log(self, source: Source, root: Place, claimed: set[str]) -> FoundLog | None:
-        reader = self._detect(source, self.registry.readers)
+        options = self.rules.options_at(file_of(source).place)
+        reader = detect(source, self.registry.readers, options, self.warn)
         if reader is None:
             return None
         log = self.recognise(source, reader, root)
@@ -240,41 +249,53 @@ class Walker:
         claimed |= files
         return log
 
-    def _file_log(self, source: Source, root: Place) -> FoundLog | None:
-        place, cache = file_of(source).place, self.cache
-        kind = None if source.named or place.shown in self._metric_arrays else kind_of(place)
-        readers = [r for r in self.registry.readers if not kind or r.origin != "logbridge"]
-        log = None
-        if readers and cache:
-            log = self._cached_log(source, root, readers, cache)
-        elif readers and (reader := self._detect(source, readers)):
-            log = self.recognise(source, reader, root)
-        if log is None:
-            # While following, the same files come by again and again.
-            if cache is None and (
-                why := near_miss(
-                    place, self.registry, self.rules.options_at(place), unopened=bool(kind)
-                )
-            ):
-                self.near_misses.append(PassedOver(path=place.shown, reason=why))
-            self.passed_over[kind or "no logs"] += 1
-        return log
+    def _judged(self, found: list[FoundLog | Question], root: Place) -> Iterator[FoundLog]:
+        questions = [each for each in found if isinstance(each, Question)]
+        verdicts = self.judge([] if self.cache else questions)
+        for each in found:
+            if isinstance(each, FoundLog):
+                yield each
+                continue
+            try:
+                if self.cache:
+                    log = self._cached_log(each, root, self.cache)
+                else:
+                    log = self._file_log(each.place, next(verdicts), root)
+            except Exception as error:
+                self.fail(each.place, error)
+                continue
+            if log:
+                yield log
+            else:
+                self.passed_over[each.kind or "no logs"] += 1
 
-    def _cached_log(
-        self, source: Source, root: Place, readers: list[Loaded[Reader]], cache: SearchCache
-    ) -> FoundLog | None:
-        """A detection is kept for as long as the file does not change."""
-        place = file_of(source).place
+    def _file_log(self, place: Place, verdict: Verdict | Exception, root: Place) -> FoundLog | None:
+        if isinstance(verdict, Exception):
+            raise verdict
+        for warning in verdict.warnings:
+            self.warn(warning)
+        if verdict.near_miss:
+            self.near_misses.append(PassedOver(path=place.shown, reason=verdict.near_miss))
+        if not verdict.reader:
+            return None
+        source = self._source(place, root)
+        hand_to(verdict.reader, source, self.rules.options_at(place))
+        return self.recognise(source, self.registry.reader(verdict.reader), root)
+
+    def _cached_log(self, question: Question, root: Place, cache: SearchCache) -> FoundLog | None:
+        """While following, a detection is kept for as long as the file does not change."""
+        if question.kind and not self.registry.outside_readers:
+            return None
+        place, url = question.place, question.place.url
         state = state_of(place.path) if place.fs is None else (place.size(), place.modified())
-        known = cache.detections.get(source.path) or cache.earlier.get(source.path)
+        known = cache.detections.get(url) or cache.earlier.get(url)
         if known and replace(known, log=None) == Detection(place, root, state, None):
             log = known.log
         else:
             # If it fails, the file is still watched, but the next search must try it again.
-            cache.detections[source.path] = Detection(place, root, state, None, failed=True)
-            reader = self._detect(source, readers)
-            log = self.recognise(source, reader, root) if reader else None
-        cache.detections[source.path] = Detection(place, root, state, log)
+            cache.detections[url] = Detection(place, root, state, None, failed=True)
+            log = self._file_log(place, reader_for(question, self.registry), root)
+        cache.detections[url] = Detection(place, root, state, log)
         return log
 
     def _archive(self, source: Source) -> list[Place]:

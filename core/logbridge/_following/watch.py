@@ -11,7 +11,7 @@ from logbridge._delivery.destination import Anchors, Destination, Written, all_l
 from logbridge._delivery.kept_plan import keeping
 from logbridge._delivery.kept_zone import is_elsewhere
 from logbridge._files.jobs import Job
-from logbridge._files.stamps import file_states
+from logbridge._files.states import file_states
 from logbridge._following.incremental import IncrementalReader
 from logbridge._following.rotation import Mirror
 from logbridge._runs.draft import Draft, ParsedLog, main_metric_name, points_digest

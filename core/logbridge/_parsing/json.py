@@ -15,7 +15,7 @@ import orjson
 from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._parsing.json_slices import with_list_as_text
-from logbridge._source.source import HEAD_BYTES
+from logbridge._source.source import HEAD_BYTES, file_of
 
 if TYPE_CHECKING:
     from logbridge._source.source import Source
@@ -40,7 +40,8 @@ def json_lines(source: Source) -> Iterator[Record]:
     """Each object of a JSON Lines log. A torn or foreign line is skipped and reported."""
     loads = orjson.loads
     nan_keys: list[str] = []
-    for source.line, line in enumerate(chain.from_iterable(source.line_blocks()), 1):  # noqa: B020
+    lines = chain.from_iterable(source.line_blocks())
+    for source.line, line in enumerate(lines, file_of(source).lines_before + 1):  # noqa: B020
         try:
             if len(line) < _LONG_TEXT:
                 record = _with_nan(line, nan_keys) if nan_keys else loads(line)

@@ -7,6 +7,7 @@ import numbers
 from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from itertools import compress
@@ -59,6 +60,15 @@ def cells_by_type(cells: Sequence[Any] | np.ndarray[Any, Any]) -> CellsByType:
     except (ValueError, OverflowError):
         pass
     return _sort_mixed(cells)
+
+
+def packed(cells: list[Any]) -> Floats | list[Any]:
+    """As an array, if that loses nothing."""
+    if set(map(type, cells)) <= {float, int}:
+        with suppress(OverflowError):
+            values = np.fromiter(cells, np.float64, len(cells))
+            return cells if (np.abs(values) >= _EXACT_FLOATS).any() else values
+    return cells
 
 
 def _are_labels(cells: Sequence[str]) -> bool:

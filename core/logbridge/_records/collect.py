@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -15,14 +14,11 @@ from logbridge._parsing.text.account import Account
 from logbridge._parsing.text.lines import scanned, scans_of
 from logbridge._parsing.text.reader import NO_LINE, ConsoleReader
 from logbridge._parsing.text.scan import Scan
-from logbridge._process_ranks import rank_number
 from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Reader, Restart, Row
+from logbridge._records.batches import STEP, Batch
 from logbridge._records.table import Table
-from logbridge._records.table_builder import OPENING_ROWS, RANK, STEP, TIME, TableBuilder
+from logbridge._records.table_builder import TableBuilder
 from logbridge._source.source import Source, file_of
-
-_BATCH_VALUES = 20_000
-_BATCH_BYTES = 8 * 2**20
 
 
 class Collector:
@@ -36,12 +32,14 @@ class Collector:
         self._reads_prints, self._is_growing = True, False
         self._runs = [TableBuilder(None, reader, options)]
 
-    def read(self, source: Source, *, joined: bool = False) -> None:
+    def read(self, source: Source, items: Iterable[Batch | Item], *, joined: bool) -> None:
+        """`items` are what the reader gives for that source."""
         first_run, first_row = len(self._runs) - 1, len(self._runs[-1].lines)
         if joined:
             self._runs[-1].files.append((first_row, source.name))
             self._runs[-1].add_item(Restart(resumed=True))
-        self._add(self._reader.read(source), source)
+        for item in items:
+            self._add(item, source)
         self._is_growing = source.growing
         if source.shared(scans_of) or file_of(source).taken_by_line:
             spans = [(run, 0) for run in self._runs[first_run:]]
@@ -57,56 +55,18 @@ class Collector:
             run.keeps_steps = keeps_steps
             is_wanted = run.attachments or (even_empty and run is self._runs[-1])
             if is_wanted and not (run.lines or run.curves):
-                run.lines.append(0)
-                run.add_rows([], [], [0])
+                run.add_batch(Batch(np.zeros(1, np.int64), {}, []))
         tables = [table for run in self._runs if (table := run.finish())]
         for table in tables:
             table.reads_prints, table.is_growing = self._reads_prints, self._is_growing
             table.is_part = len(tables) > 1
         return tables
 
-    def _add(self, items: Iterable[Item], source: Source) -> None:
-        keys: list[Any] = []
-        values: list[Any] = []
-        ends: list[int] = []
+    def _add(self, item: object, source: Source) -> None:
         run = self._runs[-1]
-        add_line, opening = run.lines.append, run.opening
-        batch, bytes_limit, file = _BATCH_VALUES, _BATCH_BYTES, file_of(source)
-        for item in items:
-            if isinstance(item, Row):
-                keys += item.values
-                values += item.values.values()
-                if item.step is not None:
-                    keys.append(STEP)
-                    values.append(item.step)
-                if item.time is not None:
-                    keys.append(TIME)
-                    values.append(item.time)
-                if item.rank is not None:
-                    keys.append(RANK)
-                    values.append(rank_number(item.rank))
-                if len(opening) < OPENING_ROWS:
-                    opening.append(dict(item.values))
-                add_line(item.line or source.line)
-                ends.append(size := len(keys))
-                if size < batch and file.size < bytes_limit:
-                    continue
-            run.add_rows(keys, values, ends)
-            keys, values, ends = [], [], []
-            # Each key costs a few numpy calls a batch, so many keys need long batches.
-            batch = _BATCH_VALUES + 100 * len(run.cells)
-            bytes_limit = file.size + _BATCH_BYTES
-            if not isinstance(item, Row):
-                self._add_other(item, source)
-                run = self._runs[-1]
-                add_line, opening = run.lines.append, run.opening
-        run.add_rows(keys, values, ends)
-        if ends and file.ends_in_number and run.lines[-1] == source.line:
-            source.warn(f"line {source.line} has no line end, so its last value may be cut short")
-
-    def _add_other(self, item: object, source: Source) -> None:
-        run = self._runs[-1]
-        if isinstance(item, Columns):
+        if isinstance(item, Batch):
+            run.add_batch(item)
+        elif isinstance(item, Columns):
             run.add_columns(item)
         elif isinstance(item, Curve):
             run.curves.append(item)

@@ -18,6 +18,7 @@ from logbridge._options import LogOptions
 from logbridge._parsing.streams import Role, Stream, merged
 from logbridge._parsing.text.scan import padded
 from logbridge._reader import Columns, Curve, Facts, Reader, Restart
+from logbridge._records.batches import OPENING_ROWS, RANK, STEP, TIME, Batch, ByKey, by_key
 from logbridge._records.cells import Cells, CellsByType, cells_by_type
 from logbridge._records.curves import interleave, number_stepless
 from logbridge._records.hashes import mix, salt_for, text_hash
@@ -28,12 +29,9 @@ from logbridge._vocabulary import key_kind
 if TYPE_CHECKING:
     from logbridge._parsing.text.transcript import Transcript
 
-# No log can spell these keys: JSON and CSV keys are text.
-STEP, TIME, RANK = -1, -2, -4
 _OWN_FIELDS = {STEP: "step", TIME: "time", RANK: "rank"}
 _ITEMS = -5
 """In a path, it stands between a list and the position of an item."""
-OPENING_ROWS = 64
 
 KeyPath = tuple[Any, ...]
 
@@ -125,9 +123,12 @@ class TableBuilder:
         self._hashes.frombytes(bytes(8 * count))
         return np.arange(first, first + count, dtype=np.int64)
 
-    def add_rows(self, keys: list[Any], values: list[Any], ends: list[int]) -> None:
-        if ends:
-            self._distribute((), self._new_rows(len(ends)), np.diff(ends, prepend=0), keys, values)
+    def add_batch(self, batch: Batch) -> None:
+        first = len(self._hashes)
+        self._hashes.frombytes(bytes(8 * len(batch.lines)))
+        self.lines.frombytes(batch.lines.tobytes())
+        self.opening += batch.opening[: OPENING_ROWS - len(self.opening)]
+        self._distribute((), batch.by_key, first)
 
     def add_columns(self, item: Columns) -> None:
         count = max(map(len, item.values.values()), default=0)
@@ -156,24 +157,10 @@ class TableBuilder:
         for key, (at, values) in positions.items():
             self._store((key,), rows[at], values)
 
-    def _distribute(
-        self, parent: KeyPath, rows: Ints, widths: Ints, keys: list[Any], values: list[Any]
-    ) -> None:
-        """Store rows whose keys and values were laid end to end."""
-        self._refuse_too_many(parent, keys)
-        width = int(widths[0])
-        if (widths == width).all() and keys == keys[:width] * len(rows):
-            for offset, key in enumerate(keys[:width]):
-                self._store((*parent, key), rows, values[offset::width])
-            return
-        codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
-        coded = np.fromiter(map(codes.__getitem__, keys), np.int32, len(keys))
-        order = np.argsort(coded, kind="stable")
-        value_rows = np.repeat(rows, widths)[order]
-        cells = np.fromiter(values, object, len(values))[order].tolist()
-        bounds = pairwise([0, *np.cumsum(np.bincount(coded)).tolist()])
-        for key, (start, end) in zip(codes, bounds, strict=True):
-            self._store((*parent, key), value_rows[start:end], cells[start:end])
+    def _distribute(self, parent: KeyPath, cells_by_key: ByKey, first_row: int = 0) -> None:
+        self._refuse_too_many(parent, cells_by_key)
+        for key, (rows, cells) in cells_by_key.items():
+            self._store((*parent, key), rows + first_row, cells)
 
     def _refuse_too_many(self, parent: KeyPath, keys: Collection[Any]) -> None:
         """Before any work is spent on them. The step and the clock are no metrics."""
@@ -220,7 +207,7 @@ class TableBuilder:
             return
         keys = list(chain.from_iterable(objects))
         values = list(chain.from_iterable(inner.values() for inner in objects))
-        self._distribute(path, rows, np.fromiter(map(len, objects), np.int64), keys, values)
+        self._distribute(path, by_key(rows, np.fromiter(map(len, objects), np.int64), keys, values))
 
     def _cells_for(self, path: KeyPath) -> Cells:
         if path not in self.cells:

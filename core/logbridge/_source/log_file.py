@@ -28,6 +28,8 @@ class LogFile:
     on_read: Callable[[int], None] | None = None
     limit: int | None = None
     """For a second pass: how many bytes the first one read."""
+    lines_before: int = 0
+    """Where only a slice of it is read."""
     size: int = 0
     """With `digest`, of the bytes that were read as text, so that the mark describes just those."""
     digest: Any = field(default_factory=hashlib.sha256)
@@ -42,9 +44,11 @@ class LogFile:
 
     def text(self) -> Iterator[str]:
         codec = encoding_named(self.encoding)
-        return cast(Iterator[str], webencodings.iter_decode(self._counted(), codec, "replace")[0])
+        return cast(
+            Iterator[str], webencodings.iter_decode(self.counted_chunks(), codec, "replace")[0]
+        )
 
-    def _counted(self) -> Iterator[bytes]:
+    def counted_chunks(self) -> Iterator[bytes]:
         self.digest, self.size = hashlib.sha256(), 0
         for chunk in self.chunks():
             if self.limit is None:

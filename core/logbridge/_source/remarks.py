@@ -105,6 +105,19 @@ class Remarks:
         self.warnings[:] = [warning for warning in self.warnings if not warning.endswith(answered)]
         self.doubts[:] = [doubt for doubt in self.doubts if not doubt.message.endswith(answered)]
 
+    def add(self, later: Remarks) -> None:
+        """Take in what a reader said of a further slice of this log."""
+        for warning in later.warnings:
+            self.warn(warning)
+        self.skipped += later.skipped[: _EXAMPLES - len(self.skipped)]
+        self.skipped_count += later.skipped_count
+        self.torn_count += later.torn_count
+        self.left_out += later.left_out
+        self.reasons += later.reasons
+        self.lacking += later.lacking
+        for doubt in later.doubts:
+            self.doubt(doubt.code, doubt.message, doubt.line or 0, later.fixes[doubt.message])
+
     def absorb(self, other: Remarks, label: str) -> None:
         """Take in the remarks on a part of this log, whose line numbers are its own."""
         for warning in other.warnings:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import IO, Any, TypeVar, cast
@@ -104,8 +105,9 @@ class Source:
 
     def lines(self) -> Iterator[str]:
         """Each line without its line end, keeping `line` and `unfinished` current."""
-        self.line, self._file.taken_by_line = 0, True
-        for self.line, line in enumerate(chain.from_iterable(self.line_blocks()), 1):  # noqa: B020
+        self.line, self._file.taken_by_line = self._file.lines_before, True
+        lines = chain.from_iterable(self.line_blocks())
+        for self.line, line in enumerate(lines, self.line + 1):  # noqa: B020
             yield line
 
     def children(self) -> list[Source]:
@@ -174,7 +176,7 @@ class Source:
         # Old Mac spreadsheets end lines with a bare carriage return.
         bare_returns = b"\n" not in self.head and self.head.count(b"\r") > 1
         pending: list[str] = []
-        pending_size = count = 0
+        pending_size, count = 0, self._file.lines_before
         self.unfinished = False
         for chunk in self.chunks():
             lines = chunk.split("\r" if bare_returns else "\n")
@@ -194,6 +196,21 @@ class Source:
             self.unfinished = not last.endswith("\r")
             self._file.ends_in_number = self.unfinished and last[-1] in "0123456789."
             yield [last.rstrip("\r")]
+
+
+class TextSlice(Source):
+    """Some whole lines of a file, with that file's head. It can go to a worker."""
+
+    def __init__(self, whole: Source, text: str, lines_before: int) -> None:
+        file = whole._file
+        place = replace(file.place, lister=None, arrivals=None)
+        super().__init__(LogFile(place, label=file.label, lines_before=lines_before, digest=None))
+        self.head, self._shared["binary"], self._text = whole.head, False, text
+        self.named, self.options, self.reader = whole.named, whole.options, whole.reader
+        self.run_keys, self.growing = whole.run_keys, whole.growing
+
+    def chunks(self) -> Iterator[str]:
+        return iter([self._text])
 
 
 def file_of(source: Source) -> LogFile:

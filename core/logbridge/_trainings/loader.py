@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import zip_longest
@@ -26,11 +27,12 @@ from logbridge._options import (
 )
 from logbridge._parsing.text.account import Account
 from logbridge._plan.engine import Engine
-from logbridge._plugins import Registry, load_registry
+from logbridge._plugins import Registry, WorkerRegistry
 from logbridge._reader import Reader, holds_logs, is_tracker
 from logbridge._records.checkpoint_steps import in_logged_order, with_checkpoint_steps
 from logbridge._records.collect import Collector
 from logbridge._records.settings import given_settings
+from logbridge._records.slices import batches_of
 from logbridge._report import SourceReport, plural
 from logbridge._run_names import stem
 from logbridge._runs import doubts
@@ -65,15 +67,15 @@ from logbridge._trainings.traces import traces_of
 
 @dataclass(frozen=True)
 class Loader:
-    plugins: Sequence[str]
-    command: str = ""
-    """A random id, by which a long-lived worker knows to load plugins afresh for a new command."""
+    plugins: WorkerRegistry
     explain: bool = False
     """Keep the account of every number, which only `inspect --explain` prints."""
     reads_surroundings: bool = True
     """Also take settings and a status from a log's path, and from the text around its rows."""
     in_any_order: bool = False
     """A step that goes back is no restart, as when checkpoints are evaluated for `--into`."""
+    executor: Executor | None = None
+    """In the caller: it takes the slices of a large log."""
 
     def load(
         self,
@@ -102,18 +104,18 @@ class Loader:
 
     def survey(
         self,
-        log_input: LogInput,
+        job: Job,
         registry: Registry | None = None,
         on_read: Callable[[int], None] | None = None,
     ) -> tuple[ParsedLog, list[Sketch]]:
-        log = self._settled_log(log_input, registry, on_read)
+        log = self._settled_log(job.inputs[0], registry, on_read)
         with np.errstate(all="ignore"):
             return log, [sketch_of(trace) for trace in traces_of([log])]
 
     def _settled_log(
         self, log_input: LogInput, registry: Registry | None, on_read: Callable[[int], None] | None
     ) -> ParsedLog:
-        readers = registry or _worker_registry(tuple(self.plugins), self.command)
+        readers = registry or self.plugins()
         log = self._log(log_input, readers, on_read)
         if any(log.fixes.values()) and not log.near_miss:
             try_fixes(log, lambda other: self._log(other, readers, None))
@@ -219,7 +221,7 @@ class Loader:
     ) -> None:
         """Give each run its settings, and what its mark will say of the log."""
         log_input, options, place = log.input, log.input.options, log.input.places[0]
-        config = given_config(tuple(options.config), options.encoding, self.command)
+        config = given_config(tuple(options.config), options.encoding, self.plugins.command)
         reads_surroundings = self.reads_surroundings and not (
             isinstance(place.data, Run) or _is_migrated(log_input, reader)
         )
@@ -264,7 +266,8 @@ class Loader:
         collector = Collector(reader, options, account, _adding_reader(registry, reader, options))
         keeps_all = _is_migrated(log.input, reader) and options.on_restart != "first"
         for source in sources:
-            collector.read(source, joined=len(sources) > 1)
+            items = batches_of(reader, source, self.executor, self.plugins)
+            collector.read(source, items, joined=len(sources) > 1)
         # A tracker's run is one without metrics too, such as the parent of a sweep.
         is_stored_run = bool(sources[0].part) or _is_migrated(log.input, reader)
         is_stored_run = is_stored_run and not (options.include or sources[0].growing)
@@ -359,11 +362,6 @@ def _is_migrated(log_input: LogInput, reader: Reader) -> bool:
 def given_config(files: tuple[str, ...], encoding: str, command: str) -> Mapping[str, Any]:
     """Each command reads the files afresh, and once."""
     return given_settings(files, encoding)
-
-
-@lru_cache(maxsize=1)
-def _worker_registry(files: tuple[str, ...], command: str) -> Registry:
-    return load_registry(files)
 
 
 def _modified(source: Source) -> float:

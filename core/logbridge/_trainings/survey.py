@@ -19,7 +19,7 @@ from logbridge._runs.draft import ParsedLog
 from logbridge._trainings.candidates import Pair, candidate_pairs
 from logbridge._trainings.loader import Loader
 from logbridge._trainings.sketch_cache import Outline, SketchCache
-from logbridge._trainings.workers import Progress, survey_all
+from logbridge._trainings.workers import Progress, Reading
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -50,7 +50,11 @@ class Survey:
         unknown = [at for at, outline in enumerate(outlines) if outline is None]
         self.has_read = bool(unknown)
         jobs = [alone[at] for at in unknown]
-        read = survey_all(self.loader, jobs, self.registry, self.executor, self.progress)
+        read = (
+            Reading(self.loader, self.registry, self.executor, self.progress).survey(jobs)
+            if jobs
+            else ()
+        )
         for at, (log, sketches) in zip(unknown, read, strict=True):
             has_failed = bool(log.report.error and not log.no_log)
             outlines[at] = outline = Outline(sketches, bool(log.drafts) and not log.near_miss)
@@ -60,6 +64,9 @@ class Survey:
         known = [outline or Outline([], False) for outline in outlines]
         no_runs = {at for at, outline in enumerate(known) if not outline.has_runs}
         return _connected(len(alone), _related(inputs, known)), no_runs
+
+    def has(self, log_input: LogInput) -> bool:
+        return _key(log_input) in self._waiting
 
     def take(self, log_input: LogInput) -> ParsedLog | None:
         """The log as it was read, which may be asked for once."""

@@ -2,117 +2,133 @@
 
 from __future__ import annotations
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from logbridge._errors import describe
 from logbridge._files.jobs import Job, LogInput
 from logbridge._plugins import Registry
 from logbridge._report import SourceReport
 from logbridge._runs.draft import ParsedLog
+from logbridge._source.place import Place, scheme_of
 from logbridge._trainings.loader import Loader
 from logbridge._trainings.sketches import Sketch
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+from logbridge._workers import FILE_WEIGHT, Workers, is_automatic, spread
 
 Progress = Callable[[float, int], None]
 """`progress(done, total)` counts logs; `done` is 2.4 partway through the third."""
 
 _Result = TypeVar("_Result")
+_OnRead = Callable[[int], None] | None
 
 
-def load_all(
-    loader: Loader,
-    jobs: Sequence[Job],
-    registry: Registry,
-    executor: Executor | None,
-    progress: Progress | None,
-    take: Callable[[LogInput], ParsedLog | None],
-) -> Iterator[list[ParsedLog]]:
-    """`take` gives a log that is already read."""
+@dataclass(frozen=True)
+class Reading:
+    loader: Loader
+    registry: Registry
+    executor: Executor | None = None
+    progress: Progress | None = None
 
-    def start(done: int, job: Job) -> Callable[[], list[ParsedLog]] | Future[list[ParsedLog]]:
-        read = list(map(take, job.inputs))
-        if executor and not all(read):
-            return executor.submit(loader.load, job)
-        return partial(loader.load, job, registry, _on_read(job, done, len(jobs), progress), read)
+    def load(
+        self,
+        jobs: Sequence[Job],
+        is_read: Callable[[LogInput], bool],
+        take: Callable[[LogInput], ParsedLog | None],
+    ) -> Iterator[list[ParsedLog]]:
+        """`take` gives a log that is already read."""
 
-    return _in_order(jobs, start, executor, lambda log: [log])
+        def here(loader: Loader, job: Job, on_read: _OnRead) -> list[ParsedLog]:
+            return loader.load(job, self.registry, on_read, list(map(take, job.inputs)))
+
+        weights = [0 if all(map(is_read, job.inputs)) else self._weight(job) for job in jobs]
+        return self._spread(jobs, weights, Loader.load, here, lambda log: [log])
+
+    def survey(self, jobs: Sequence[Job]) -> Iterator[tuple[ParsedLog, list[Sketch]]]:
+        """For jobs of one log each."""
+        results = self._spread(
+            jobs,
+            list(map(self._weight, jobs)),
+            Loader.survey,
+            lambda loader, job, on_read: loader.survey(job, self.registry, on_read),
+            lambda log: (log, []),
+        )
+        for done, result in enumerate(results, 1):
+            yield result
+            if self.progress:
+                self.progress(done, len(jobs))
+
+    def _spread(
+        self,
+        jobs: Sequence[Job],
+        weights: list[int],
+        work: Callable[[Loader, Job], _Result],
+        here: Callable[[Loader, Job, _OnRead], _Result],
+        failed: Callable[[ParsedLog], _Result],
+    ) -> Iterator[_Result]:
+        total, positions = sum(weights), {id(job): at for at, job in enumerate(jobs)}
+        if total and 2 * max(weights) > total and isinstance(self.executor, Workers):
+            largest = weights.index(max(weights))
+            # Here it can send its slices to all workers, and its runs need not travel.
+            is_sliced = jobs[largest].inputs[0].reader in self._by_line
+            if is_sliced or (self.executor.is_automatic and weights[largest] == total):
+                weights[largest] = 0
+        sharing = replace(self.loader, executor=self.executor)
+
+        def in_caller(job: Job) -> _Result:
+            return here(sharing, job, self._on_read(job, positions[id(job)], len(jobs)))
+
+        def lost(job: Job, error: Exception) -> _Result:
+            report = SourceReport(path=job.inputs[0].shown, error=describe(error, "its worker"))
+            return failed(ParsedLog(job.inputs[0], report))
+
+        items = zip(jobs, weights, strict=True)
+        return spread(
+            partial(work, self.loader), items, sum(weights), self.executor, in_caller, lost
+        )
+
+    @property
+    def _by_line(self) -> set[str]:
+        return {entry.plugin.name for entry in self.registry.readers if entry.plugin.by_line}
+
+    def _weight(self, job: Job) -> int:
+        """Nothing for a job that stays in the caller, which may have its store open."""
+        if self.executor is None:
+            return 0
+        places = [place for log_input in job.inputs for place in log_input.places]
+        are_files = all(map(_is_local, places)) and not any(each.part for each in job.inputs)
+        if not are_files:
+            return 0 if is_automatic(self.executor) else 16 * FILE_WEIGHT
+        return sum(FILE_WEIGHT + _size(place) for place in places)
+
+    def _on_read(self, job: Job, done: int, total: int) -> _OnRead:
+        if (progress := self.progress) is None:
+            return None
+        places = [place for log_input in job.inputs for place in log_input.places]
+        size, read = sum(_size(p) for p in places if _is_local(p) and not p.is_folder), 0
+
+        def on_read(count: int) -> None:
+            nonlocal read
+            read += count
+            progress(done + (min(read / size, 0.99) if size else 0), total)
+
+        return on_read
 
 
-def survey_all(
-    loader: Loader,
-    jobs: Sequence[Job],
-    registry: Registry,
-    executor: Executor | None,
-    progress: Progress | None,
-) -> Iterator[tuple[ParsedLog, list[Sketch]]]:
-    """For jobs of one log each."""
-
-    def start(done: int, job: Job) -> Callable[[], _Surveyed] | Future[_Surveyed]:
-        if executor:
-            return executor.submit(loader.survey, job.inputs[0])
-        on_read = _on_read(job, done, len(jobs), progress)
-        return partial(loader.survey, job.inputs[0], registry, on_read)
-
-    for done, result in enumerate(_in_order(jobs, start, executor, lambda log: (log, [])), 1):
-        yield result
-        if progress:
-            progress(done, len(jobs))
+def _is_local(place: Place) -> bool:
+    return place.fs is None and place.data is None and not scheme_of(place.path)
 
 
-_Surveyed = tuple[ParsedLog, list[Sketch]]
-
-
-def _in_order(
-    jobs: Iterable[Job],
-    start: Callable[[int, Job], Callable[[], _Result] | Future[_Result]],
-    executor: Executor | None,
-    failed: Callable[[ParsedLog], _Result],
-) -> Iterator[_Result]:
-    def result(job: Job, started: Callable[[], _Result] | Future[_Result]) -> _Result:
-        if callable(started):
-            return started()
-        try:
-            return started.result()
-        except Exception as error:
-            cause = describe(error, "its worker")
-            return failed(
-                ParsedLog(job.inputs[0], SourceReport(path=job.inputs[0].shown, error=cause))
-            )
-
-    # Few results wait at a time, so memory follows the largest runs and not the archive.
-    ahead = 2 * (getattr(executor, "_max_workers", None) or 16) if executor else 1
-    waiting: deque[tuple[Job, Callable[[], _Result] | Future[_Result]]] = deque()
-    try:
-        for done, job in enumerate(jobs):
-            waiting.append((job, start(done, job)))
-            if len(waiting) >= ahead:
-                yield result(*waiting.popleft())
-        while waiting:
-            yield result(*waiting.popleft())
-    finally:
-        for _, started in waiting:
-            if not callable(started):
-                started.cancel()
-
-
-def _on_read(
-    job: Job, done: int, total: int, progress: Progress | None
-) -> Callable[[int], None] | None:
-    if progress is None:
-        return None
-    places = [place for log_input in job.inputs for place in log_input.places]
-    size = sum(os.path.getsize(p.path) for p in places if p.fs is None and os.path.isfile(p.path))
-    read = 0
-
-    def on_read(count: int) -> None:
-        nonlocal read
-        read += count
-        progress(done + (min(read / size, 0.99) if size else 0), total)
-
-    return on_read
+def _size(place: Place) -> int:
+    """Of a folder, only the files at its top count."""
+    with suppress(OSError):
+        files = (
+            [each for each in place.children() if not each.is_folder]
+            if place.is_folder
+            else [place]
+        )
+        return sum(each.size() or 0 for each in files)
+    return 0

@@ -14,6 +14,7 @@ class JsonLines(JsonLinesReader):
     name = "jsonl"
     priority = -20
     generic = True
+    by_line = True
 
     def detect(self, source: Source) -> bool:
         return looks_like_log(flat_rows(source, sample=True), named=source.named)

@@ -442,7 +442,7 @@ def test_lost_or_damaged_cache_costs_only_time(damage, tmp_path):
     table("p/a/log.csv", LOSS)
     printed("p/x.out", LOSS)
     logbridge.import_logs("p", "tensorboard")
-    (file,) = Path(f"{tmp_path}-cache").rglob("*.jsonl")
+    (file,) = Path(f"{tmp_path}-cache").rglob("*.txt")
     write(file, damage)
     assert actions(logbridge.import_logs("p", "tensorboard")) == ["unchanged"]
 

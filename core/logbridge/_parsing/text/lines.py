@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 from logbridge._parsing.text.last_line import is_whole
 from logbridge._parsing.text.messages import Bar, MessageBlock, blocks
 from logbridge._parsing.text.pairs import pairs
-from logbridge._parsing.text.prefixes import Prefix
+from logbridge._parsing.text.prefixes import NO_PREFIX, Prefix
 from logbridge._parsing.text.scan import Scan, Shape
 from logbridge._parsing.text.tokens import forms_of
 from logbridge._reader import Row
 from logbridge._source.source import Source
 from logbridge._vocabulary import LOG_CLOCK
-
-_NO_PREFIX = Prefix()
 
 
 class ConsoleLine(NamedTuple):
@@ -86,8 +84,10 @@ def lines_of(
         for at in compress(count(), map(is_wanted.__getitem__, indices)):
             index, text, bar = indices[at], block.texts[at], block.bars.get(at)
             if index and not scan.shapes[index].prefix.end:
-                prefix = _NO_PREFIX
-            elif (prefix := prefixes.get(forms[at], _NO_PREFIX)) is _NO_PREFIX:
+                prefix = NO_PREFIX
+            elif forms[at] in prefixes:
+                prefix = prefixes[forms[at]]
+            else:
                 prefix = prefixes[forms[at]] = scan.prefixes.find(text)
             if (message := text[prefix.end :].strip()) or bar:
                 if source:

@@ -61,6 +61,9 @@ class Prefix(NamedTuple):
     logger: str = ""
 
 
+NO_PREFIX = Prefix()
+
+
 class Prefixes:
     def __init__(self, head: str) -> None:
         self._task = re.compile(r" {0,4}(\d{1,5}): ?").match if _has_task_labels(head) else None
@@ -68,12 +71,15 @@ class Prefixes:
         self._stamp = re.compile(_STAMP).match
         self._level = re.compile(_LEVEL).match
         self._has_level = re.compile(r"INFO|DEBUG|WARN|CRITICAL|\[[Ii]nfo\]").search
+        self._may_have_one = re.compile(
+            r"[\dIDWC\[](?:(?<=\d)|NFO|EBUG|ARN|RITICAL|[Ii]nfo\])"
+        ).search
         self._holds_values = re.compile(r"(?i)(?:epoch|step|iter|loss)\W{0,3}\d").search
         self._code_location = re.compile(_CODE_LOCATION).match
 
     def find(self, text: str) -> Prefix:
-        if text.startswith("{"):
-            return Prefix()
+        if text.startswith("{") or not self._may_have_one(text):
+            return NO_PREFIX
         at, logger = 0, ""
         ranks: list[Span] = []
         if self._task and (task := self._task(text)):

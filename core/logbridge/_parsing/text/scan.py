@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import math
 from array import array
+from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -53,13 +54,18 @@ class Shape:
     layout: LineLayout | None = None
     """For a line of a dialect that is read in bulk: what its reader makes of it."""
 
+    text: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.text = self.first[self.prefix.end :].strip()
+
     @cached_property
-    def text(self) -> str:
-        return self.first[self.prefix.end :].strip()
+    def all_parts(self) -> list[str]:
+        return split_numbers(self.first)
 
     def parts(self) -> list[str]:
         """The first line's message as text and tokens in turn."""
-        parts = split_numbers(self.first)
+        parts = self.all_parts
         start = len("".join(parts[: 2 * self.skipped]))
         parts = parts[2 * self.skipped :]
         parts[0] = parts[0][max(self.prefix.end - start, 0) :].lstrip()
@@ -127,13 +133,14 @@ class Scan:
             return 0
         text = self.respell(text.rpartition(f" {_BAR}")[0] if on_bar else text)
         prefix = self.prefixes.find(text)
-        parts = split_numbers(text) if prefix.end or prefix.stamp else []
-        starts = [0, *accumulate(map(len, parts))]
-        skipped = sum(start < prefix.end for start in starts[1:-1:2])
-        width = outline.count(NUMBER) - skipped
-        shape = Shape(len(self.shapes), text, prefix, on_bar, skipped, width)
-        shape.stamp = _template(parts, starts, [prefix.stamp]) if prefix.stamp else None
-        shape.rank = _template(parts, starts, list(prefix.ranks)) if prefix.ranks else None
+        shape = Shape(len(self.shapes), text, prefix, on_bar, 0, outline.count(NUMBER))
+        if prefix.end or prefix.stamp:
+            parts = shape.all_parts
+            starts = [0, *accumulate(map(len, parts))]
+            shape.skipped = bisect_left(starts[1:-1:2], prefix.end)
+            shape.width -= shape.skipped
+            shape.stamp = _template(parts, starts, [prefix.stamp]) if prefix.stamp else None
+            shape.rank = _template(parts, starts, list(prefix.ranks)) if prefix.ranks else None
         self.shapes.append(shape)
         self.by_text[outline] = shape.index
         return shape.index
@@ -244,8 +251,8 @@ def _template(parts: list[str], starts: list[int], spans: list[Span]) -> _Templa
     pieces, tokens = [], []
     for first, end in spans:
         piece = ""
-        for at, part in enumerate(parts):
-            if starts[at] < end and starts[at + 1] > first:
+        for at, part in enumerate(parts[: bisect_left(starts, end)]):
+            if starts[at + 1] > first:
                 piece += "{}" if at % 2 else part[max(first - starts[at], 0) : end - starts[at]]
                 tokens += [at // 2] * (at % 2)
         pieces.append(piece)

@@ -28,7 +28,7 @@ _CELL = r"\S+(?:(?<=[\0\d]) +(?:m?s|%|[KMG]i?B)(?!\S))?"
 _REMARK = r" +(?:[<(\[*]|[^\0-\x7f\w│┃║])[^\0|│┃║]{0,30}$"
 _NO_VALUE = {*ABSENT, "no log", "...", "*"}
 # A rule, an empty line or another table's header may stand between a header and its first row.
-_LINES_ABOVE = 4
+LINES_ABOVE = 4
 _MOST_HEADERS = 20
 
 
@@ -110,7 +110,7 @@ def under_headers(
     `known` gathers the shapes that have served as headers, since a table has rows of many shapes.
     """
     at = scan.positions[shape.index]
-    above = np.unique(scan.shape_of[(at[:, None] - np.arange(1, _LINES_ABOVE + 1)).clip(0)])
+    above = np.unique(scan.shape_of[(at[:, None] - np.arange(1, LINES_ABOVE + 1)).clip(0)])
     fitting = {}
     for index in {*above.tolist(), *known}:
         if names := _names(scan.shapes[index], shape, row):

@@ -6,6 +6,7 @@ expression is run once for each form, which is a line with all its digits zero.
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -62,6 +63,12 @@ def cut_lines(text: str) -> Cut:
 
 def forms_of(lines: list[str]) -> list[bytes]:
     return _forms(_encoded("\n".join(lines)))
+
+
+def kinds_of(text: str) -> list[bytes]:
+    """For each line, what stays the same whatever its numbers and padding. It has a 0 for any."""
+    digits = _encoded(text).translate(_TO_ZERO, b" \t\r+-.,:e")
+    return re.sub(b"00+", b"0", digits).split(b"\n")
 
 
 def _forms(data: bytes) -> list[bytes]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -19,12 +20,14 @@ from logbridge._parsing.text.lines import scanned
 from logbridge._parsing.text.scan import MOST_SHAPES, Scan
 from logbridge._parsing.text.sections import under_headings
 from logbridge._parsing.text.statements import MOST_FIELDS, find_streams, one_rank
-from logbridge._parsing.text.tables import with_counters_of_boxes
+from logbridge._parsing.text.tables import LINES_ABOVE, with_counters_of_boxes
+from logbridge._parsing.text.tokens import kinds_of
 from logbridge._process_ranks import OTHER_RANKS
 from logbridge._source.source import Source
 
 _REDRAWN = r"\r(?=[^\r\n]{0,200}\d\.\d)(?![^\r\n]{0,200}%\|)[^\r\n]{1,400}\r[^\n]"
 _MOST_BANNERS = 200
+_FIRST_LOOK = 12_000
 
 
 @dataclass
@@ -69,6 +72,27 @@ def transcribe(
 @np.errstate(all="ignore")
 def resembles_training(source: Source, sample: str) -> bool:
     """Whether text that was found in a folder is worth the engine's time."""
+    sample = _without_prose(sample)
+    beginning = sample[:_FIRST_LOOK].rpartition("\n")[0] if len(sample) > 2 * _FIRST_LOOK else ""
+    return any(_has_training(source, text) for text in filter(None, (beginning, sample)))
+
+
+def _without_prose(text: str) -> str:
+    """A word list or a corpus has a new shape on each line, and naming them all takes a second.
+
+    A training's lines recur, head those that do, are frames, or have one of its words.
+    """
+    counts = Counter(kinds := kinds_of(text))
+    recurs = [counts[kind] > 1 and b"0" in kind for kind in kinds]
+    tells = re.compile(words.IN_A_TRAINING_LOG + r"|%\||\r.").search
+    return "\n".join(
+        line
+        for at, line in enumerate(text.split("\n"))
+        if True in recurs[at : at + 1 + LINES_ABOVE] or tells(line.lower())
+    )
+
+
+def _has_training(source: Source, sample: str) -> bool:
     scan = scanned([sample, "\n"], Scan(source.head_text), None)
     streams = find_streams(scan, np.ones(len(scan), bool), Account(wanted=False))
     counts = any(f.varies and words.key_kind(f.key) for stream in streams for f in stream.counts)

@@ -1,0 +1,158 @@
+"""Spreads work over processes, in tasks that are large enough to be worth sending."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Work is weighed in bytes of log. Opening a file costs as much as reading this many.
+FILE_WEIGHT = 16 * 2**10
+_WORTH_PROCESSES = 4 * 2**20
+_LIGHTEST_TASK, _HEAVIEST_TASK = 128 * 2**10, 2 * 2**20
+# Windows can wait for no more.
+_MOST_PROCESSES = 61
+
+
+class Workers(Executor):
+    """An executor of processes, which start when they are first needed.
+
+    With no `count` there is one for each core that this process may use. They then take only local
+    files, and only work that is large enough to pay. What fails on one is done in the caller.
+    """
+
+    def __init__(self, count: int | None = None) -> None:
+        self.is_automatic = count is None
+        self._max_workers = count or min(_usable_cores(), _MOST_PROCESSES)
+        self._pool: Executor | None = None
+
+    def submit(self, fn: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
+        if self._pool is None:
+            import multiprocessing
+            from concurrent.futures import ProcessPoolExecutor
+
+            # A fork starts with all that is loaded, but would inherit the locks of other threads.
+            can_fork = sys.platform == "linux" and threading.active_count() == 1
+            context = multiprocessing.get_context("fork" if can_fork else "spawn")
+            self._pool = ProcessPoolExecutor(
+                self._max_workers, context, _prepare, (gc.get_threshold(),)
+            )
+        return self._pool.submit(fn, *args, **kwargs)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        if self._pool:
+            self._pool.shutdown(wait, cancel_futures=cancel_futures)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _prepare(collector_thresholds: tuple[int, int, int]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()
+    gc.set_threshold(*collector_thresholds)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A worker whose parent was killed would wait for ever, and hold the parent's locks."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def is_automatic(executor: Executor | None) -> bool:
+    return isinstance(executor, Workers) and executor.is_automatic
+
+
+def worth_using(executor: Executor | None, weight: int) -> Executor | None:
+    """One that the user chose always is."""
+    if isinstance(executor, Workers) and executor.is_automatic:
+        has_started = executor._pool is not None
+        pays = weight >= (2 * _LIGHTEST_TASK if has_started else _WORTH_PROCESSES)
+        return executor if pays and executor._max_workers > 1 else None
+    return executor
+
+
+def spread(
+    work: Callable[[T], R],
+    items: Iterable[tuple[T, int]],
+    total: int,
+    executor: Executor | None,
+    here: Callable[[T], R],
+    failed: Callable[[T, Exception], R] | None = None,
+) -> Iterator[R]:
+    """Each item's result in order: `work(item)` on the executor, or `here(item)` in the caller.
+
+    Items come with their weights, which add up to `total`. One that weighs nothing stays here.
+    So does one that fails on a worker, unless the user chose the executor and `failed` is given.
+    """
+    if not (pool := worth_using(executor, total)):
+        yield from (here(item) for item, _ in items)
+        return
+    workers = getattr(pool, "_max_workers", None) or 16
+
+    def send(task: list[T]) -> Future[list[R]]:
+        try:
+            return pool.submit(_each, work, task)
+        except Exception as error:
+            (refused := Future[list[R]]()).set_exception(error)
+            return refused
+
+    def results(task: list[T], sent: Future[list[R]] | None) -> Iterable[R]:
+        if sent is None:
+            return map(here, task)
+        try:
+            return sent.result()
+        except Exception as error:
+            if is_automatic(pool) or not failed:
+                return map(here, task)
+            if len(task) == 1:
+                return [failed(task[0], error)]
+        return (result for item in task for result in results([item], send([item])))
+
+    # Few results wait at a time, so memory follows the largest runs and not the archive.
+    waiting: deque[tuple[list[T], Future[list[R]] | None]] = deque()
+    size = min(max(total // (32 * workers), _LIGHTEST_TASK), _HEAVIEST_TASK)
+    try:
+        for task, weight in _tasks(items, size):
+            waiting.append((task, send(task) if weight else None))
+            if len(waiting) >= 3 * workers:
+                yield from results(*waiting.popleft())
+        while waiting:
+            yield from results(*waiting.popleft())
+    finally:
+        for _, sent in waiting:
+            if sent:
+                sent.cancel()
+
+
+def _tasks(items: Iterable[tuple[T, int]], size: int) -> Iterator[tuple[list[T], int]]:
+    task: list[T] = []
+    load = 0
+    for item, weight in items:
+        if task and (bool(weight) != bool(load) or load + weight > size):
+            yield task, load
+            task, load = [], 0
+        task.append(item)
+        load += weight
+    if task:
+        yield task, load
+
+
+def _each(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    return list(map(work, items))
