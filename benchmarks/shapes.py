@@ -322,10 +322,10 @@ def folder_of_runs(folder: Path, points: int) -> Path:
 
 @shape
 def folder_of_checkpoints(folder: Path, points: int) -> Path:
-    """Ten for each run, each with the history so far."""
-    for run in range(points // 2000):
+    """Nine for each run, each with the history so far."""
+    for run in range(max(round(points / 10_000), 1)):
         log = [{"epoch": s / 1e3, "step": s, "loss": _loss(s)} for s in _steps(1000)]
-        for step in range(100, 1001, 100):
+        for step in range(100, 1000, 100):
             state = {"global_step": step, "log_history": log[:step]}
             _write(folder / f"run{run}" / f"checkpoint-{step}" / "trainer_state.json", [state])
     return folder

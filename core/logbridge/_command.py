@@ -114,6 +114,7 @@ class Command(ExitStack):
         self._config(self.options)
         for destination in self.destinations:
             destination.open()
+            destination.writers.executor = None if migrating else self._executor
         self.scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="logbridge-"))
         self.survey = Survey(self.loader, self.registry, SketchCache(self.memory), self._executor)
         self.callback(self.memory.save)

@@ -146,6 +146,13 @@ class Sink:
         """Create the run. It must not be found complete until all of it is stored."""
         raise NotImplementedError
 
+    def writer(self, run: Run) -> Callable[[], object] | None:
+        """In place of `write`: a picklable call that creates the run on a worker, before `flush`.
+
+        If it raises there, as it must where the tracker is out of reach, the host calls it again.
+        """
+        return None
+
     def find(self, names: Sequence[str]) -> Mapping[str, Held]:
         """Look up runs as they are now, changing nothing. Absent and deleted runs are left out."""
         return {}

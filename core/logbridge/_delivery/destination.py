@@ -16,6 +16,7 @@ from logbridge._delivery.lock import lock_path, locked
 from logbridge._delivery.mark import Mark, held_mark
 from logbridge._delivery.matching import Match, RunMatcher, with_name
 from logbridge._delivery.spelling import Spelling, respelled
+from logbridge._delivery.writers import Writers
 from logbridge._errors import UsageError, describe
 from logbridge._model import Run
 from logbridge._options import Options, options_for
@@ -55,6 +56,7 @@ class Destination:
     names: dict[str, str] = field(default_factory=dict)
     """For each run that is here now: from its planned name to its name here."""
     _spellings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    writers: Writers = field(default_factory=Writers)
 
     @classmethod
     def parse(
@@ -185,7 +187,9 @@ class Destination:
 
         for wave in _waves(matches):
             list(in_threads(write, wave, self.sink.threads))
-        failures = {} if dry_run else self.sink.flush()
+        errors = self.writers.finish().items()
+        failures = {name: self.cause(error) for name, error in errors}
+        failures |= {} if dry_run else self.sink.flush()
         for draft, match in matches.items():
             if cause := failures.get(match.draft.run.name):
                 outcomes[draft] = self.outcome("failed", mask_text(cause))
@@ -231,7 +235,8 @@ class Destination:
 
     def _store(self, run: Run, held: Held | None, action: Action) -> None:
         if held is None:
-            self.sink.write(run)
+            if not self.writers.take(run, self.sink):
+                self.sink.write(run)
         elif action in ("appended", "unchanged"):
             self.sink.append(run, held)
         else:

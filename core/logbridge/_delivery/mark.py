@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from logbridge._delivery.attachment_changes import digests
@@ -82,7 +82,7 @@ class Mark:
             stored = json.loads(text)
             version = int(stored["version"])
             mark = cls(
-                **{spec.name: stored[spec.name] for spec in fields(cls) if spec.name in stored}
+                **{name: stored[name] for name in cls.__dataclass_fields__ if name in stored}
             )
             if version <= VERSION:
                 mark._check()
@@ -103,9 +103,8 @@ class Mark:
 
     def _check(self) -> None:
         """Marks are compared with every log, so a damaged one must not get that far."""
-        blank = Mark()
-        for name in (spec.name for spec in fields(self) if spec.name not in ("anchor", "keeps")):
-            if not isinstance(getattr(self, name), type(getattr(blank, name))):
+        for name, blank in vars(Mark()).items():
+            if name not in ("anchor", "keeps") and not isinstance(getattr(self, name), type(blank)):
                 raise TypeError(name)
         if self.settled_rows and not re.fullmatch("[0-9a-f]{16}", self.rows_hash):
             raise ValueError(self.rows_hash)
@@ -118,7 +117,7 @@ class Mark:
         Spelling.parse(self.live)
 
     def text(self) -> str:
-        stated = {key: value for key, value in asdict(self).items() if value or key not in _RARE}
+        stated = {key: value for key, value in vars(self).items() if value or key not in _RARE}
         return json.dumps(stated, separators=(",", ":"))
 
 

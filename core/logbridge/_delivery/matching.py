@@ -205,7 +205,10 @@ class RunMatcher:
         """Tries the likeliest runs first, and widens the search only for logs left over."""
         pairs: dict[Draft, RunPair] = {}
         reach = 0
-        while drafts := [draft for draft in drafts if draft not in pairs]:
+        # Each run may be a log's already, as in a first import.
+        while self.runs.has_others_than(self.claimed) and (
+            drafts := [draft for draft in drafts if draft not in pairs]
+        ):
             is_last = reach == FULL_REACH
             young_runs = self.runs.young_runs(self._may_have_moved) if is_last else []
             offers = [

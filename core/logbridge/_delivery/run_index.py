@@ -89,6 +89,9 @@ class RunIndex:
     def names(self) -> list[str]:
         return list(self._imported)
 
+    def has_others_than(self, names: Container[str]) -> bool:
+        return any(name not in names for name in reversed(self._imported))
+
     def named(self, name: str) -> ImportedRun | None:
         return self._imported.get(name)
 

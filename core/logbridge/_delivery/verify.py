@@ -142,6 +142,15 @@ def compare(expected: Run, stored: Run) -> list[Comparison]:
 
 
 def _compare(name: str, wanted: Series, found: Series) -> Comparison:
+    if _are_the_same(wanted, found):
+        return Comparison(
+            metric=name,
+            matching=len(wanted),
+            missing=0,
+            different=0,
+            extra=0,
+            first_difference=None,
+        )
     here, there = _paired(wanted, found)
     ours, theirs = wanted.values[here], found.values[there]
     other_value = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
@@ -170,6 +179,13 @@ def _compare(name: str, wanted: Series, found: Series) -> Comparison:
         extra=len(extra),
         first_difference="step {}: {}".format(*min(differences)) if differences else None,
     )
+
+
+def _are_the_same(wanted: Series, found: Series) -> bool:
+    """As nearly all are, which is far quicker to see than how others differ."""
+    pairs = (wanted.steps, found.steps), (wanted.values, found.values)
+    are_equal = len(wanted) == len(found) and all((ours == theirs).all() for ours, theirs in pairs)
+    return are_equal and not (np.abs(wanted.times - found.times) > TIME_SLACK).any()
 
 
 def _paired(wanted: Series, found: Series) -> tuple[Ints, Ints]:

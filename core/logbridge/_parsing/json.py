@@ -160,7 +160,18 @@ def is_json(source: Source) -> bool:
     return source.shared(_is_json)
 
 
+def _whole_document(source: Source) -> Any:
+    """Most files are one sound document that the head holds. For any other, this is None."""
+    text = source.head_text.strip()
+    if len(source.head) < HEAD_BYTES and text.startswith(("{", "[")) and "\xa0" not in text:
+        with suppress(ValueError):
+            return orjson.loads(text)
+    return None
+
+
 def _is_json(source: Source) -> bool:
+    if source.shared(_whole_document):
+        return True
     text, at, count = source.head_text.strip(), 0, 0
     while text.startswith(("{", "["), at) and count < _SAMPLE_LINES:
         try:
@@ -192,6 +203,8 @@ def first_document(source: Source) -> Any:
 def _first_document(source: Source) -> Any:
     if b"{" not in source.head and b"[" not in source.head:
         return None
+    if whole := source.shared(_whole_document):
+        return whole
     documents = _documents(
         source.head_text, lambda *_, **__: None, lambda _: None, is_json(source), sample=True
     )
@@ -207,7 +220,7 @@ def _documents(
 ) -> Iterator[Any]:
     """Unless the text is `pure` JSON, a list of bare values in it is no document."""
     text = text.replace("\N{NO-BREAK SPACE}", " ")
-    if re.search(r"^ ?\| *[\[{]", text, re.MULTILINE):
+    if "|" in text and re.search(r"^ ?\| *[\[{]", text, re.MULTILINE):
         text = re.sub(r"^ ?\|(?: ?\d+ \|)? ?| ?\|\r?$", "", text, flags=re.MULTILINE)
     at, line, counted, failures, around = 0, 1, 0, 0, False
     while failures < _ATTEMPTS and (start := _next_start(text, at, pure)) is not None:

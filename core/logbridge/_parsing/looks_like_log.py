@@ -16,10 +16,12 @@ def looks_like_log(rows: Iterable[Mapping[Any, Any]], *, named: bool) -> bool:
     numeric: set[str] = set()
     other: set[str] = set()
     for key, value in (leaf for row in rows for leaf in _leaves(row, "", 3)):
+        if isinstance(value, str) and not value:
+            continue
         is_number = _is_number(value)
         if isinstance(value, str) and words.checkpoint_step(value) is not None:
             numeric.add("step")
-        elif is_number or value not in ("", None):
+        elif is_number or value is not None:
             (numeric if is_number else other).add(words.plain(key))
     counters = numeric & {*words.STEP_WORDS, *words.EPOCH_WORDS}
     if len(rows) == 1 and any(key.endswith(("epochs", "steps")) for key in numeric):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from logbridge._errors import LogbridgeError
+from logbridge._parsing.table_blocks import filled_cells
 
 _SPACED = "'’ \xa0\u202f"
 _EXPONENT = r"(?:[eE][-+]?\d+)? ?%?"
@@ -15,6 +17,7 @@ _GROUPED = {
     ",": rf"[-+]?[1-9]\d{{0,2}}(?:[.{_SPACED}]\d{{3}})+(?:,\d*)?{_EXPONENT}",
 }
 _PLAIN = {mark: rf"[-+]?\d*\{mark}\d+{_EXPONENT}" for mark in ".,"}
+_TO_PLAIN = {".": str.maketrans("", "", f",{_SPACED}"), ",": str.maketrans(",", ".", f".{_SPACED}")}
 _SEPARATED = rf"\d[,{_SPACED}]\d"
 
 
@@ -38,7 +41,9 @@ class Notation:
 
     def normalized(self, columns: list[Sequence[str]], lines: Sequence[int]) -> list[Sequence[str]]:
         """The columns with each number in Python's own notation."""
-        separated = [bool(re.search(_SEPARATED, "\n".join(cells))) for cells in columns]
+        separated = [
+            bool(re.search(_SEPARATED, "\n".join(filled_cells(cells)))) for cells in columns
+        ]
         if not any(separated) and not self.uses_commas:
             return columns
         for index, cells in enumerate(columns):
@@ -69,13 +74,18 @@ class Notation:
                 )
             if readings:
                 decimal = mark if mark and mark in readings else readings[0]
-                cell = re.sub(f"(?!\\{decimal})[.,{_SPACED}]", "", text).replace(",", ".")
+                cell = text.translate(_TO_PLAIN[decimal])
             result.append(cell)
         return result
 
 
 def _readings(text: str) -> list[str]:
     """The decimal marks under which `text` is a number with some separator in it."""
-    if len(text) > 48 or text.isdecimal():
+    if len(text) > 48 or text.isdecimal() or ":" in text:
         return []
-    return [m for m in ".," if re.fullmatch(_PLAIN[m], text) or re.fullmatch(_GROUPED[m], text)]
+    return [mark for mark in ".," if _reads_with(mark)(text)]
+
+
+@cache
+def _reads_with(mark: str) -> Callable[[str], object]:
+    return re.compile(f"{_PLAIN[mark]}|{_GROUPED[mark]}").fullmatch

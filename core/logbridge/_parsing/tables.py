@@ -10,11 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from logbridge._errors import LogbridgeError, NotALogError
 from logbridge._parsing import table_header as headers
 from logbridge._parsing.json import is_json
+from logbridge._parsing.table_blocks import all_numbers, plain_cells
 from logbridge._parsing.table_header import SAMPLE_LINES, Header, split
 from logbridge._parsing.table_numbers import Notation
 from logbridge._reader import Columns
@@ -28,6 +27,8 @@ if TYPE_CHECKING:
 _INDEX = r"|index|unnamed: ?\d+(?:\.\d+)?|#"
 _TOTALS = r"(?:grand )?(?:totals?|sum|summe|average|avg|mean|min|max):?"
 _LINES_IN_A_CELL = 100
+_BYTES_A_COLUMN = 2**13
+_LONGEST_BLOCK = 2**22
 _WIDEST_ROW = 1_000_000
 
 
@@ -88,8 +89,18 @@ def table_columns(source: Source, rows: Iterable[Sequence[Any]] | None = None) -
     last = [start.pop()] if source.unfinished and rows is None else []
     first = start[header.index + 1 :]
     yield from table.read(first, unfinished=False)
+    # Each column costs a few numpy calls a block, so many columns need long blocks.
+    gathered, size, least = list[str](), 0, _BYTES_A_COLUMN * len(header.names)
     for block in chain([last] if last else [], blocks):
-        yield from table.read(block, unfinished=source.unfinished and rows is None)
+        if source.unfinished and rows is None:
+            last = block
+            break
+        gathered += block
+        if (size := size + sum(map(len, block))) >= min(least, _LONGEST_BLOCK):
+            yield from table.read(gathered, unfinished=False)
+            gathered, size = [], 0
+    for block in filter(None, (gathered, last)):
+        yield from table.read(block, unfinished=block is last)
     yield from table.read([], unfinished=False, final=True)
 
 
@@ -169,9 +180,10 @@ class _TableParser:
         span = range(self._line + 1, self._line + 1 + len(lines))
         columns: Sequence[Any]
         _refuse_too_wide(lines, span.start)
-        if (numbers := self._all_numbers(lines)) is not None:
+        block = lines, self._delimiter, len(self._names)
+        if not self._notation.uses_commas and (numbers := all_numbers(*block)) is not None:
             columns = list(numbers.T)
-        elif cells := self._plain_cells(lines):
+        elif cells := plain_cells(*block):
             columns = self._notation.normalized(cells, span)
         else:
             yield from self._row_by_row(lines, final)
@@ -179,34 +191,6 @@ class _TableParser:
         self._line += len(lines)
         self._first_cells_count = True
         yield Columns({key: columns[at] for key, at in self._keys.items()}, lines=span)
-
-    def _plain_cells(self, lines: list[str]) -> list[Sequence[str]] | None:
-        """The fast path for whole rows that begin with a digit and have no quotes."""
-        delimiter, width = self._delimiter, len(self._names)
-        text = delimiter.join(lines)
-        if delimiter in " |" or '"' in text or "\0" in text:
-            return None
-        if {line.count(delimiter) for line in lines} != {width - 1}:
-            return None
-        cells = text.split(delimiter)
-        if not all(cell[:1].isdigit() for cell in cells[::width]):
-            return None
-        return [cells[at::width] for at in range(width)]
-
-    def _all_numbers(self, lines: list[str]) -> np.ndarray | None:
-        """The fast path, for a block that is plain numbers throughout."""
-        if len(lines) < 2 or not lines[0].strip() or self._notation.uses_commas:
-            return None
-        try:
-            delimiter = None if self._delimiter == " " else self._delimiter
-            numbers = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
-        except ValueError:
-            return None
-        # A step past 2**53 needs its digits; a value that large is rare enough to go slowly.
-        large = (np.abs(numbers) >= 2.0**53) & (np.abs(numbers) <= 2.0**63)
-        return (
-            numbers if numbers.shape == (len(lines), len(self._names)) and not large.any() else None
-        )
 
     def _row_by_row(self, lines: list[str], final: bool) -> Iterator[Columns]:
         rows: list[list[str]] = []

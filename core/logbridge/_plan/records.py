@@ -7,8 +7,6 @@ from collections import Counter as Tally
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
-
 from logbridge import _vocabulary as words
 from logbridge._model import Ints, Mask
 from logbridge._options import LogOptions
@@ -146,4 +144,4 @@ def _stream_of(columns: list[Column]) -> Stream:
 
 def gaps_among(rows: Ints, at: Ints) -> Ints:
     """For each position, how many of the rows come at or before it."""
-    return np.searchsorted(rows, at, "right")
+    return rows.searchsorted(at, "right")

@@ -90,6 +90,8 @@ def _share_left_out(stream: Stream, line: Timeline) -> float:
     if counts_alike or is_in_batches or stream.is_notice:
         return 0
     gaps = line.gaps(stream.at)
+    if not (gaps[1:] == gaps[:-1]).any():
+        return 0
     main = stream.main
     is_new = np.diff(main.values) != 0 if len(main.at) == len(gaps) else True
     crowded = gaps[1:][(np.diff(gaps) == 0) & is_new]

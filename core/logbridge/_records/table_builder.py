@@ -16,6 +16,7 @@ from logbridge._attachment import Attachment
 from logbridge._model import Ints, Mask
 from logbridge._options import LogOptions
 from logbridge._parsing.streams import Role, Stream, merged
+from logbridge._parsing.table_blocks import SparseCells
 from logbridge._parsing.text.scan import padded
 from logbridge._reader import Columns, Curve, Facts, Reader, Restart
 from logbridge._records.batches import OPENING_ROWS, RANK, STEP, TIME, Batch, ByKey, by_key
@@ -139,9 +140,14 @@ class TableBuilder:
         self.lines.frombytes(lines.astype(np.int64).reshape(count).tobytes())
         for row in range(min(count, OPENING_ROWS - len(self.opening))):
             cells = {key: column[row] for key, column in item.values.items() if row < len(column)}
-            self.opening.append({key: cell for key, cell in cells.items() if str(cell)})
+            self.opening.append(
+                {key: cell for key, cell in cells.items() if not isinstance(cell, str) or cell}
+            )
         for key, column in item.values.items():
-            self._store((key,), rows[: len(column)], column)
+            if isinstance(column, SparseCells):
+                self._store((key,), rows[column.at], column.filled)
+            else:
+                self._store((key,), rows[: len(column)], column)
 
     def _add_curves(self) -> None:
         curves, stepless = (self.curves, []) if self.keeps_steps else number_stepless(self.curves)

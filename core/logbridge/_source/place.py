@@ -106,7 +106,7 @@ class Place:
         """The address by which another library could open it."""
         return self.path if self.fs is None else str(self.fs.unstrip_protocol(self.path))
 
-    @property
+    @cached_property
     def origin(self) -> str:
         """How a tracker cites it: in full, and with no password."""
         return mask_text(self.shown if self.fs is not None or self.label else self.path)
@@ -166,20 +166,18 @@ class Place:
         return float(moment) if isinstance(moment, int | float) else None
 
     def child(self, name: str, is_folder: bool = False) -> Place:
-        def joined(path: str) -> str:
-            return f"{path.rstrip('/')}/{name}" if path else name
-
-        label = self.label and joined(self.label)
-        path, shown = joined(self.path), joined(self.shown)
-        target = self.target and joined(self.target)
+        label = self.label and _joined(self.label, name)
+        path, shown = _joined(self.path, name), _joined(self.shown, name)
+        target = self.target and _joined(self.target, name)
         return Place(path, shown, self.fs, is_folder, label, target=target, lister=self.lister)
 
     def parent(self) -> Place:
         shown, label = os.path.dirname(self.shown.rstrip("/")), os.path.dirname(self.label or "")
+        above = os.path.dirname(self.path)
         # Above the current folder, the path as it was typed says nothing.
-        if self.fs is None and os.path.abspath(shown) != os.path.dirname(self.path):
-            shown = os.path.dirname(self.path)
-        return Place(os.path.dirname(self.path), shown, self.fs, True, label or None)
+        if self.fs is None and shown != above and os.path.abspath(shown) != above:
+            shown = above
+        return Place(above, shown, self.fs, True, label or None)
 
     @property
     def is_stream(self) -> bool:
@@ -202,11 +200,12 @@ class Place:
 
     def find(self, relative: str) -> Place | None:
         """The file or folder at that path below this folder, if there is one."""
-        path = self.child(relative).path
-        probe = os.path if self.fs is None else self.fs
-        if not probe.exists(path):
+        path = _joined(self.path, relative)
+        # Dozens of names are tried beside each log, and `access` raises nothing for an absent one.
+        if self.fs is None and path.isprintable() and not os.access(path, os.F_OK):
             return None
-        return self.child(relative, probe.isdir(path))
+        probe = os.path if self.fs is None else self.fs
+        return self.child(relative, probe.isdir(path)) if probe.exists(path) else None
 
     def children(self) -> list[Place]:
         """Files and folders in natural order. Pipes, devices and broken links are left out."""
@@ -241,6 +240,10 @@ class Place:
             return replace(link, is_folder=is_folder, target=self.fs.ftp.normalize(link.path))
         except OSError:
             return None
+
+
+def _joined(path: str, name: str) -> str:
+    return f"{path.rstrip('/')}/{name}" if path else name
 
 
 def is_ordinary(entry: os.DirEntry[str]) -> bool:

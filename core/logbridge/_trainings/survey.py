@@ -19,7 +19,7 @@ from logbridge._runs.draft import ParsedLog
 from logbridge._trainings.candidates import Pair, candidate_pairs
 from logbridge._trainings.loader import Loader
 from logbridge._trainings.sketch_cache import Outline, SketchCache
-from logbridge._trainings.workers import Progress, Reading
+from logbridge._trainings.workers import Progress, Reading, pickled
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -38,7 +38,7 @@ class Survey:
     progress: Progress | None = None
     keeps_logs: bool = True
     has_read: bool = False
-    _waiting: dict[object, ParsedLog | int] = field(default_factory=dict)
+    _waiting: dict[object, ParsedLog | bytes | int] = field(default_factory=dict)
     """Each log, or where it lies in the file."""
     _points: int = 0
     _file: IO[bytes] | None = None
@@ -55,12 +55,11 @@ class Survey:
             if jobs
             else ()
         )
-        for at, (log, sketches) in zip(unknown, read, strict=True):
-            has_failed = bool(log.report.error and not log.no_log)
-            outlines[at] = outline = Outline(sketches, bool(log.drafts) and not log.near_miss)
-            if not has_failed:
-                self.cache.note(alone[at], outline)
-            self._keep(log)
+        for at, surveyed in zip(unknown, read, strict=True):
+            outlines[at] = surveyed.outline
+            if not surveyed.has_failed:
+                self.cache.note(alone[at], surveyed.outline)
+            self._keep(inputs[at], surveyed.log, surveyed.points)
         known = [outline or Outline([], False) for outline in outlines]
         no_runs = {at for at, outline in enumerate(known) if not outline.has_runs}
         return _connected(len(alone), _related(inputs, known)), no_runs
@@ -74,27 +73,27 @@ class Survey:
         if isinstance(log, int) and self._file:
             self._file.seek(log)
             log = pickle.load(self._file)
+        log = pickle.loads(log) if isinstance(log, bytes) else log
         return log if isinstance(log, ParsedLog) else None
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
-    def _keep(self, log: ParsedLog) -> None:
-        # Media lie in temporary files, which a whole project's would overflow.
-        if not self.keeps_logs or any(draft.run.attachments for draft in log.drafts):
+    def _keep(self, log_input: LogInput, kept: ParsedLog | bytes | None, points: int) -> None:
+        if not self.keeps_logs or kept is None:
             return
-        self._points += _POINTS_OF_A_LOG + sum(draft.report.points for draft in log.drafts)
+        self._points += _POINTS_OF_A_LOG + points
         if self._points <= _POINTS_IN_MEMORY:
-            self._waiting[_key(log.input)] = log
+            self._waiting[_key(log_input)] = kept
             return
         # With a full disk, the log is read again.
         with suppress(OSError):
             self._file = file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             position = file.seek(0, 2)
-            pickle.dump(log, file, pickle.HIGHEST_PROTOCOL)
+            file.write(kept if isinstance(kept, bytes) else pickled(kept))
             file.flush()
-            self._waiting[_key(log.input)] = position
+            self._waiting[_key(log_input)] = position
 
 
 def _key(log_input: LogInput) -> object:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from logbridge._errors import describe
 from logbridge._files.jobs import Job, LogInput
@@ -16,6 +17,7 @@ from logbridge._report import SourceReport
 from logbridge._runs.draft import ParsedLog
 from logbridge._source.place import Place, scheme_of
 from logbridge._trainings.loader import Loader
+from logbridge._trainings.sketch_cache import Outline
 from logbridge._trainings.sketches import Sketch
 from logbridge._workers import FILE_WEIGHT, Workers, is_automatic, spread
 
@@ -24,6 +26,14 @@ Progress = Callable[[float, int], None]
 
 _Result = TypeVar("_Result")
 _OnRead = Callable[[int], None] | None
+
+
+class Surveyed(NamedTuple):
+    outline: Outline
+    has_failed: bool
+    points: int
+    log: ParsedLog | bytes | None
+    """To be kept for its import. A worker's stays pickled until then."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +57,14 @@ class Reading:
         weights = [0 if all(map(is_read, job.inputs)) else self._weight(job) for job in jobs]
         return self._spread(jobs, weights, Loader.load, here, lambda log: [log])
 
-    def survey(self, jobs: Sequence[Job]) -> Iterator[tuple[ParsedLog, list[Sketch]]]:
+    def survey(self, jobs: Sequence[Job]) -> Iterator[Surveyed]:
         """For jobs of one log each."""
         results = self._spread(
             jobs,
             list(map(self._weight, jobs)),
-            Loader.survey,
-            lambda loader, job, on_read: loader.survey(job, self.registry, on_read),
-            lambda log: (log, []),
+            _surveyed_on_worker,
+            lambda loader, job, on_read: _surveyed(*loader.survey(job, self.registry, on_read)),
+            lambda log: _surveyed(log, []),
         )
         for done, result in enumerate(results, 1):
             yield result
@@ -116,6 +126,26 @@ class Reading:
             progress(done + (min(read / size, 0.99) if size else 0), total)
 
         return on_read
+
+
+def _surveyed(log: ParsedLog, sketches: list[Sketch]) -> Surveyed:
+    # Media lie in temporary files, which a whole project's would overflow.
+    has_media = any(draft.run.attachments for draft in log.drafts)
+    return Surveyed(
+        Outline(sketches, bool(log.drafts) and not log.near_miss),
+        bool(log.report.error and not log.no_log),
+        sum(draft.report.points for draft in log.drafts),
+        None if has_media else log,
+    )
+
+
+def _surveyed_on_worker(loader: Loader, job: Job) -> Surveyed:
+    surveyed = _surveyed(*loader.survey(job))
+    return surveyed._replace(log=surveyed.log and pickled(surveyed.log))
+
+
+def pickled(log: object) -> bytes:
+    return pickle.dumps(log, pickle.HIGHEST_PROTOCOL)
 
 
 def _is_local(place: Place) -> bool:

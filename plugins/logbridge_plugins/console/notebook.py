@@ -23,7 +23,7 @@ class Notebook(Reader):
         if not source.head.lstrip().startswith(b"{"):
             return False
         return source.name.endswith(".ipynb") or bool(
-            re.search(rb'(?<!\\)"cell_type": ?"', source.head)
+            re.search(rb'"cell_type": ?"(?<!\\"cell_type":")(?<!\\"cell_type": ")', source.head)
         )
 
     def inner_logs(self, source: Source) -> Iterator[tuple[str, str]]:

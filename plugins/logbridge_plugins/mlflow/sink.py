@@ -123,7 +123,7 @@ class MlflowSink(Sink):
         return set(added_names(held.handle[-1].tags).values())
 
     def flush(self) -> Mapping[str, str]:
-        return self._experiment.writer.flush()
+        return self._experiment.flush()
 
     def read(self, held: Held) -> Run:
         return self._experiment.read(held.name, held.handle[-1])

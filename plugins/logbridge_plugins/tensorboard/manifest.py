@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import struct
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from mmap import mmap
 from typing import Any
 
@@ -40,7 +40,7 @@ class Manifest:
         from tensorboard.compat.proto.event_pb2 import Event
 
         event = Event()
-        event.log_message.message = PREFIX + json.dumps(asdict(self), separators=(",", ":"))
+        event.log_message.message = PREFIX + json.dumps(vars(self), separators=(",", ":"))
         return record(b"\x09" + struct.pack("<d", time) + event.SerializeToString())
 
     @classmethod

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, get_args
 from urllib.parse import quote
@@ -31,7 +33,7 @@ from logbridge_plugins.tensorboard.into import RunFolder
 from logbridge_plugins.tensorboard.manifest import Manifest
 from logbridge_plugins.tensorboard.run_files import RunFiles
 from logbridge_plugins.tensorboard.scalars import as_float32
-from logbridge_plugins.tensorboard.storage import storage_at
+from logbridge_plugins.tensorboard.storage import LocalStorage, storage_at
 
 if TYPE_CHECKING:
     from logbridge_plugins.tensorboard.attachment_store import AttachmentStore
@@ -93,6 +95,16 @@ class TensorBoardSink(Sink):
 
     def write(self, run: Run) -> None:
         self._store(run, self._files(run.name))
+
+    def writer(self, run: Run) -> Callable[[], object] | None:
+        storage, folder = self._storage, self._folder_of(run.name)
+        if not isinstance(storage, LocalStorage) or run.attachments or run.parts:
+            return None
+        if not (lock := _identity(storage.lock_file)):
+            return None
+        storage.reserve(folder)
+        self._unlisted.append(run)
+        return partial(_write_new, run, storage.address, folder, lock)
 
     def replace(self, run: Run, held: Held) -> None:
         self._store(run, held.handle)
@@ -301,6 +313,24 @@ class TensorBoardSink(Sink):
         sizes = {name: files.part(name).size for name in parts}
         files.replace_with(writing.whole_file(rest, media, sizes), run.start)
         self._unlisted.append(run)
+
+
+def _write_new(run: Run, root: str, folder: PurePosixPath, lock: object) -> None:
+    from logbridge_plugins.tensorboard.writing import whole_file
+
+    storage = LocalStorage(root)
+    # A worker on another machine may have a disk of its own at that path.
+    if _identity(storage.lock_file) != lock:
+        raise LogbridgeError(f"{root} is not the folder that this import has locked")
+    files = RunFiles.of(storage, folder)
+    files.begin_replacing()
+    files.replace_with(whole_file(run, (), {}), run.start)
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (status := os.stat(path)).st_ino, status.st_mtime_ns
+    return None
 
 
 def _held(name: str, files: RunFiles) -> Held | None:

@@ -12,6 +12,7 @@ import unicodedata
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
+from itertools import chain, takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO, Protocol
 
@@ -80,20 +81,29 @@ class LocalStorage:
         found = PurePosixPath()
         for name in folder.parts:
             if not self._alike(found, name) and (self._root / found / name).exists():
-                del self._spellings[found]
+                self._list(found)
             alike, other = self._alike(found, name), beside_namesake(name)
             is_taken = alike and _composed(name) not in alike
             found /= other if is_taken or self._alike(found, other) else name
         return found
 
+    def reserve(self, folder: PurePosixPath) -> None:
+        """From now on `apart` counts it as there. A listing that is yet to be made will show it."""
+        for each in [folder, *folder.parents][:-1]:
+            if each.parent in self._spellings:
+                self._alike(each.parent, each.name).add(_composed(each.name))
+
     def _alike(self, folder: PurePosixPath, name: str) -> set[str]:
         """The names there that differ from this one in letter case at most."""
         if folder not in self._spellings:
-            self._spellings[folder] = defaultdict(set)
-            with suppress(OSError):
-                for each in map(_composed, os.listdir(self._root / folder)):
-                    self._spellings[folder][each.casefold()].add(each)
+            self._list(folder)
         return self._spellings[folder][_composed(name).casefold()]
+
+    def _list(self, folder: PurePosixPath) -> None:
+        spellings = self._spellings.setdefault(folder, defaultdict(set))
+        with suppress(OSError):
+            for each in map(_composed, os.listdir(self._root / folder)):
+                spellings[each.casefold()].add(each)
 
     def files(self, folder: PurePosixPath) -> Sizes:
         try:
@@ -125,15 +135,14 @@ class LocalStorage:
 
     def create(self, file: PurePosixPath, records: Iterable[bytes]) -> None:
         folder = self._root / file.parent
-        made = [path for path in (folder, *folder.parents) if not path.exists()]
+        made = list(takewhile(lambda path: not path.exists(), chain([folder], folder.parents)))
         part = folder / PART_FILE
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with part.open("wb") as stream:
                 stream.writelines(records)
             part.replace(self._root / file)
-            for each in [file.parent, *file.parent.parents][:-1]:
-                self._alike(each.parent, each.name).add(_composed(each.name))
+            self.reserve(file.parent)
         except BaseException:
             with suppress(OSError):
                 part.unlink(missing_ok=True)

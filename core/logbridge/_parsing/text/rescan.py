@@ -47,6 +47,8 @@ def _glued_counters(scan: Scan) -> list[str]:
     """The names whose digits rise from each line of a kind to the next, as in `snapshot-0200`."""
     shapes: dict[tuple[str, int, str], list[tuple[int, int]]] = {}
     for outline, shape in scan.by_text.items():
+        if not re.search(r"\d", outline[:1000]):
+            continue
         has_values = re.search(r"\d\.\d", scan.latest[shape][scan.shapes[shape].prefix.end :])
         # A prefix may open with its date, as `I0401` does.
         start = 2 if scan.shapes[shape].prefix.end else 0

@@ -7,7 +7,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, cast
 
@@ -60,6 +60,8 @@ class Experiment:
         self._creating = threading.Lock()
         self._ids: dict[str, str] = {}
         """By name, the runs that were found or written."""
+        self._waiting: list[Run] = []
+        self._failures: dict[str, str] = {}
         self.writer = Writer(self._store, self.shortened, self.ignores_case)
 
     def find(self, names: Sequence[str]) -> dict[str, Held]:
@@ -129,8 +131,28 @@ class Experiment:
     def write(self, run: Run, replacing: Sequence[StoredRun]) -> None:
         with self._creating:
             self.id = self.id or self._create(for_files=bool(run.title or run.attachments))
-        parent = self._id_of(run.parent) if run.parent else ""
-        self._ids[run.name] = self.writer.write(run, self.id, parent, replacing)
+        if self._store.prefers_many_runs and not (
+            replacing or run.title or run.parent or run.attachments
+        ):
+            self._waiting.append(run)
+        else:
+            parent = self._id_of(run.parent) if run.parent else ""
+            self._ids[run.name] = self.writer.write(run, self.id, parent, replacing)
+
+    def flush(self) -> dict[str, str]:
+        self._write_waiting()
+        failures, self._failures = self._failures, {}
+        return failures | self.writer.flush()
+
+    def _write_waiting(self) -> None:
+        """In one transaction, since a commit costs more than a small run."""
+        runs, self._waiting = self._waiting, []
+        try:
+            with self._store.transaction() if runs else nullcontext():
+                for run in runs:
+                    self._ids[run.name] = self.writer.write(run, self.id or "", "", ())
+        except LogbridgeError as error:
+            self._failures |= {run.name: str(error) for run in runs}
 
     def can_append(self, tail: Run, old: StoredRun) -> bool:
         return not encoding.displaces(tail, Manifest.of(old.tags))
@@ -168,6 +190,10 @@ class Experiment:
         into.add_metrics(self._store, run, points.metrics, self.ignores_case)
 
     def read(self, name: str, run: StoredRun) -> Run:
+        with self._store.connection():
+            return self._read(name, run)
+
+    def _read(self, name: str, run: StoredRun) -> Run:
         # A listing may have left out the status and the times.
         run = self._store.run(run.id)
         manifest = Manifest.of(run.tags)
@@ -212,7 +238,8 @@ class Experiment:
         return self._store.create_experiment(self._name, location)
 
     def _id_of(self, name: str) -> str:
-        if name not in self._ids and not self.find([name]):
+        self._write_waiting()
+        if name in self._failures or (name not in self._ids and not self.find([name])):
             raise LogbridgeError(f'its parent "{name}" is gone; run this again')
         return self._ids[name]
 

@@ -84,6 +84,10 @@ class BulkStore(DatabaseStore):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        if self._open and self._open.in_transaction:
+            self._give_way(self._open)
+            yield
+            return
         with self.connection() as db:
             db.execute("PRAGMA cache_size = -32768")
             self._begin(db)

@@ -212,6 +212,10 @@ class Store:
         """Makes the writes inside fast, where the store can. They may still be stored in parts."""
         return nullcontext()
 
+    def connection(self) -> AbstractContextManager[object]:
+        """The requests inside share one, where opening it costs more than they do."""
+        return nullcontext()
+
     def after_a_failure(self) -> AbstractContextManager[object]:
         """For tidying up: a request inside waits for no rate limit, and is in no transaction."""
         return nullcontext()
