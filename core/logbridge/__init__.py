@@ -1,117 +1,24 @@
 """Import training logs into TensorBoard, MLflow and Weights & Biases.
 
-These names, with `logbridge.syntax` and `logbridge.testing`, are the whole public API.
+The names in `_public.py`, with `logbridge.syntax` and `logbridge.testing`, are the whole public
+API. They load at their first use, so that the command line can first prepare its process.
 """
 
-from logbridge._api import (
-    follow,
-    import_logs,
-    inspect,
-    list_runs,
-    migrate,
-    read,
-    remove_runs,
-    run_command,
-    verify,
-)
-from logbridge._attachment import Attachment, AttachmentKind
-from logbridge._command import Paths
-from logbridge._content import Content, Spool
-from logbridge._errors import LogbridgeError, UsageError
-from logbridge._frames import to_frame
-from logbridge._log import Log
-from logbridge._model import Run, Series, Status
-from logbridge._options import Options
-from logbridge._plugins import hookimpl, list_plugins
-from logbridge._ranking import Ranking, RunGroup, rank_runs
-from logbridge._reader import Columns, Curve, Facts, Item, NewRun, Placement, Reader, Restart, Row
-from logbridge._report import (
-    AccountEntry,
-    Action,
-    Alternative,
-    Comparison,
-    DestinationReport,
-    Difference,
-    Doubt,
-    LedgerEntry,
-    ListedRun,
-    MetricReport,
-    Outcome,
-    PassedOver,
-    Report,
-    RunList,
-    RunReport,
-    SourceReport,
-)
-from logbridge._sink import Existing, Held, LiveRun, LiveStyle, Sink, Target
-from logbridge._source.place import file_system
-from logbridge._source.source import Source
-from logbridge._trainings.workers import Progress
-from logbridge._version import __version__
-from logbridge._workers import Workers
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "AccountEntry",
-    "Action",
-    "Alternative",
-    "Attachment",
-    "AttachmentKind",
-    "Columns",
-    "Comparison",
-    "Content",
-    "Curve",
-    "DestinationReport",
-    "Difference",
-    "Doubt",
-    "Existing",
-    "Facts",
-    "Held",
-    "Item",
-    "LedgerEntry",
-    "ListedRun",
-    "LiveRun",
-    "LiveStyle",
-    "Log",
-    "LogbridgeError",
-    "MetricReport",
-    "NewRun",
-    "Options",
-    "Outcome",
-    "PassedOver",
-    "Paths",
-    "Placement",
-    "Progress",
-    "Ranking",
-    "Reader",
-    "Report",
-    "Restart",
-    "Row",
-    "Run",
-    "RunGroup",
-    "RunList",
-    "RunReport",
-    "Series",
-    "Sink",
-    "Source",
-    "SourceReport",
-    "Spool",
-    "Status",
-    "Target",
-    "UsageError",
-    "Workers",
-    "__version__",
-    "file_system",
-    "follow",
-    "hookimpl",
-    "import_logs",
-    "inspect",
-    "list_plugins",
-    "list_runs",
-    "migrate",
-    "rank_runs",
-    "read",
-    "remove_runs",
-    "run_command",
-    "to_frame",
-    "verify",
-]
+if TYPE_CHECKING:
+    from logbridge._public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        # `from logbridge import _limits` asks here first, while `_public` may be half loaded.
+        if not name.startswith("_") or name in ("__all__", "__version__"):
+            public = import_module("logbridge._public")
+            globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})
+        if name not in globals():
+            raise AttributeError(f"module 'logbridge' has no attribute '{name}'")
+        return globals()[name]
+
+    def __dir__() -> object:
+        return __getattr__("__all__")

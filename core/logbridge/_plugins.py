@@ -6,7 +6,8 @@ import importlib.util
 import os
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
 from importlib.metadata import EntryPoint, entry_points
@@ -126,23 +127,25 @@ def _manager(plugin: object) -> pluggy.PluginManager:
 @cache
 def _built_in_code() -> str:
     plugins = importlib.util.find_spec("logbridge_plugins")
-    folders = [
-        Path(__file__).parent,
-        *map(Path, (plugins and plugins.submodule_search_locations) or ()),
-    ]
-    files = (
-        file
-        for folder in folders
-        for file in folder.rglob("*.py")
-        if file.relative_to(folder).parts[0] not in _READS_NO_LOG
-    )
-    return _checksum(files, "")
+    tops = os.path.dirname(__file__), *((plugins and plugins.submodule_search_locations) or ())
+    return _checksum((file for top in tops for file in _code_below(top, _READS_NO_LOG)), "")
 
 
-def _checksum(files: Iterable[Path], versions: str) -> str:
+def _code_below(folder: str, unwanted: Container[str] = ()) -> Iterator[str]:
+    """Every command lists these, and `pathlib` takes five times as long."""
+    with os.scandir(folder) if os.path.isdir(folder) else nullcontext(()) as entries:
+        for entry in entries:
+            if entry.name.endswith(".py") and entry.name not in unwanted:
+                yield entry.path
+            elif entry.name not in unwanted and entry.name != "__pycache__" and entry.is_dir():
+                yield from _code_below(entry.path)
+
+
+def _checksum(files: Iterable[str | Path], versions: str) -> str:
     checksum = zlib.crc32(versions.encode())
-    for file in sorted(filter(Path.is_file, files)):
-        checksum = zlib.crc32(file.read_bytes(), checksum)
+    for file in sorted(map(str, files)):
+        with suppress(OSError), open(file, "rb", buffering=0) as code:
+            checksum = zlib.crc32(code.read(), checksum)
     return f"{checksum:08x}"
 
 

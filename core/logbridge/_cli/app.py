@@ -1,7 +1,5 @@
 """The `logbridge` command."""
 
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -336,11 +334,6 @@ def plugins(files: PluginFiles = None, as_json: Json = False) -> None:
 
 
 def main() -> None:
-    # Importing makes many objects that live to the end; collecting them is a tenth of a short run.
-    gc.freeze()
-    # Reading makes millions of small containers, and next to no cycles.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     terminal.prepare_streams()
     status: int | str | None = 0
     try:
