@@ -17,7 +17,7 @@ _random = random.Random()
 
 
 def write_shape(name: str, folder: Path, points: int) -> Path:
-    _random.seed(0)
+    _random.seed(points)
     folder.mkdir(parents=True)
     return SHAPES[name](folder, points)
 

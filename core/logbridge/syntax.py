@@ -14,7 +14,7 @@ from logbridge._parsing.text.pairs import Pair, pairs, quantity
 from logbridge._parsing.text.reader import ConsoleReader
 from logbridge._parsing.times import duration, timestamp
 from logbridge._plan.documents.items import holds_curves, nested_items
-from logbridge._plan.documents.json_lines import flat_rows
+from logbridge._plan.documents.json_lines import flat_items, flat_rows
 from logbridge._vocabulary import key_kind
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "first_document",
     "first_records",
     "first_rows",
+    "flat_items",
     "flat_rows",
     "holds_curves",
     "is_pickle",

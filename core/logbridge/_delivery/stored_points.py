@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -187,7 +188,9 @@ def has_other_ending(given: Run, stored: Run) -> bool:
 def written_digest(stored: Run) -> int:
     """A sum over the points as a tracker gives them back, less their times, which it may round."""
     total, hashed = 0, dict[int, Hashes]()
-    for name, series in all_series(stored).items():
+    # One by one, since a sink may work each out only when it is asked for.
+    curves = (each for each in stored.metrics.items() if each[0] not in stored.summary)
+    for name, series in chain(curves, stored.summary.items()):
         if id(series.steps) not in hashed:
             hashed = {id(series.steps): mix(np.asarray(series.steps, np.int64), 0)}
         # Adding zero, since not every tracker tells -0.0 from 0.0, nor one NaN from another.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -15,6 +15,7 @@ import orjson
 from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._parsing.json_slices import with_list_as_text
+from logbridge._reader import Columns, Row
 from logbridge._source.source import HEAD_BYTES, file_of
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ Record = dict[str, Any]
 
 _SAMPLE_LINES = 100
 _ATTEMPTS = 50
+_FEWEST_IN_COLUMNS = 100
 _LONG_TEXT = 16 * 2**20
 _DECODER = json.JSONDecoder(strict=False)
 # What a web page, a Markdown file or a list's brackets put around records.
@@ -38,10 +40,43 @@ _STRUCTURE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[\[\]{},]', re.DOTALL)
 
 def json_lines(source: Source) -> Iterator[Record]:
     """Each object of a JSON Lines log. A torn or foreign line is skipped and reported."""
+    lines = chain.from_iterable(source.line_blocks())
+    return _records(lines, file_of(source).lines_before + 1, source)
+
+
+def json_rows(source: Source) -> Iterator[Row | Columns]:
+    """The same as rows, or as columns where many lines in turn have the same keys."""
+    first = file_of(source).lines_before + 1
+    for lines in source.line_blocks():
+        # The first rows may be settings, which the host wants as they came.
+        if first > 1 and (columns := _columns(lines)):
+            source.line = first + len(lines) - 1
+            yield Columns(columns, lines=range(first, first + len(lines)))
+        else:
+            yield from map(Row, repeat(None), _records(lines, first, source))
+        first += len(lines)
+
+
+def _columns(lines: list[str]) -> dict[str, list[Any]] | None:
+    if len(lines) < _FEWEST_IN_COLUMNS or len(lines[0]) >= _LONG_TEXT:
+        return None
+    try:
+        keys = list(orjson.loads(lines[0]))
+        # A few lines tell, for most logs of several kinds of row, that the rest is in vain.
+        if any(list(orjson.loads(line)) != keys for line in lines[1 :: len(lines) // 7]):
+            return None
+        records = list(map(orjson.loads, lines))
+        values = list(chain.from_iterable(map(dict.values, records)))
+    except (ValueError, TypeError):
+        return None
+    are_alike = set(map(len, records)) == {len(keys)} and [*chain(*records)] == keys * len(lines)
+    return {key: values[at :: len(keys)] for at, key in enumerate(keys)} if are_alike else None
+
+
+def _records(lines: Iterable[str], first: int, source: Source) -> Iterator[Record]:
     loads = orjson.loads
     nan_keys: list[str] = []
-    lines = chain.from_iterable(source.line_blocks())
-    for source.line, line in enumerate(lines, file_of(source).lines_before + 1):  # noqa: B020
+    for source.line, line in enumerate(lines, first):
         try:
             if len(line) < _LONG_TEXT:
                 record = _with_nan(line, nan_keys) if nan_keys else loads(line)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -58,18 +58,23 @@ def all_numbers(lines: list[str], delimiter: str, width: int) -> Floats | None:
 
 def _as_json(lines: list[str], delimiter: str, width: int) -> Floats:
     """Most numbers are spelled as in JSON, and orjson reads long ones several times as fast."""
-    text = "],[".join(lines)
+    text = ",".join(lines)
     # These begin its other values.
-    if delimiter != "," or any(map(text.__contains__, '"{tfn')) or text.count("[") >= len(lines):
+    if (
+        delimiter != ","
+        or any(map(text.__contains__, '"[{tfn'))
+        or not _has_width(lines, ",", width)
+    ):
         raise ValueError
-    rows = orjson.loads(f"[[{text}]]")
-    if set(map(len, rows)) != {width}:
-        raise ValueError
-    numbers = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * width)
+    numbers = np.fromiter(orjson.loads(f"[{text}]"), np.float64, len(lines) * width)
     # It takes -0 for the integer, which has no sign.
     if not numbers.all() and re.search(r"-0(?![\d.])", text):
         raise ValueError
     return numbers.reshape(-1, width)
+
+
+def _has_width(lines: list[str], delimiter: str, width: int) -> bool:
+    return set(map(str.count, lines, repeat(delimiter))) == {width - 1}
 
 
 def plain_cells(lines: list[str], delimiter: str, width: int) -> list[Sequence[str]] | None:
@@ -77,7 +82,7 @@ def plain_cells(lines: list[str], delimiter: str, width: int) -> list[Sequence[s
     text = delimiter.join(lines)
     if delimiter in " |" or '"' in text or "\0" in text:
         return None
-    if {line.count(delimiter) for line in lines} != {width - 1}:
+    if not _has_width(lines, delimiter, width):
         return None
     if not all(line[:1].isdigit() for line in lines):
         return None

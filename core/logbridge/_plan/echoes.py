@@ -61,15 +61,18 @@ class _Values:
         # The first is in any sample, so the others have at least its digits.
         slack = max(self.slack, _slack_of_one(first) if math.isfinite(first) else _WIDEST_SLACK)
         slack = max(slack, _LEAST_SLACK)
-        ends = (self.first, first), (self.last, last)
-        return not any(abs(own - other) > slack + 1e-4 * abs(other) for own, other in ends)
+        return not (
+            abs(self.first - first) > slack + 1e-4 * abs(first)
+            or abs(self.last - last) > slack + 1e-4 * abs(last)
+        )
 
     def equal(self, others: Floats) -> bool:
         values = self.field.values
         if not self.may_equal(others.item(0), others.item(-1)):
             return False
         slack = max(self.slack, _slack(others)) or _LEAST_SLACK
-        if not np.allclose(values, others, rtol=1e-4, atol=slack):
+        is_near = np.abs(values - others) <= slack + 1e-4 * np.abs(others)
+        if not ((is_near & np.isfinite(others)) | (values == others)).all():
             return False
         # Values of a digit or two agree by chance, and so do any that move less than the rounding.
         moves = len(np.unique(values)) > 2 and np.ptp(values) > 2 * slack

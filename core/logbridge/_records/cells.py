@@ -62,9 +62,9 @@ def cells_by_type(cells: Sequence[Any] | np.ndarray[Any, Any]) -> CellsByType:
     return _sort_mixed(cells)
 
 
-def packed(cells: list[Any]) -> Floats | list[Any]:
+def packed(cells: Any) -> Any:
     """As an array, if that loses nothing."""
-    if set(map(type, cells)) <= {float, int}:
+    if isinstance(cells, list) and set(map(type, cells)) <= {float, int}:
         with suppress(OverflowError):
             values = np.fromiter(cells, np.float64, len(cells))
             return cells if (np.abs(values) >= _EXACT_FLOATS).any() else values

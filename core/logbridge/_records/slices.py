@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,22 +15,16 @@ import numpy as np
 
 from logbridge import _limits
 from logbridge._plugins import WorkerRegistry
-from logbridge._reader import Item, Reader
+from logbridge._reader import Columns, Item, Reader
 from logbridge._records.batches import Batch, in_batches
 from logbridge._records.cells import packed
 from logbridge._source.log_file import LogFile, encoding_named
 from logbridge._source.remarks import Remarks
-from logbridge._source.source import Source, TextSlice, file_of
+from logbridge._source.source import Source, file_of, slice_of
 from logbridge._workers import spread
 
 _SLICE = 2**21
 _SMALLEST_FILE = 8 * _SLICE
-
-
-class _Slice(NamedTuple):
-    start: int
-    size: int
-    lines_before: int
 
 
 class _Read(NamedTuple):
@@ -38,17 +33,13 @@ class _Read(NamedTuple):
     last_line: int
 
 
-def _read(reader: Reader, whole: Source, piece: _Slice) -> _Read:
-    with file_of(whole).place.open() as stream:
-        stream.seek(piece.start)
-        text = stream.read(piece.size).decode("utf-8", "replace")
-    source = TextSlice(whole, text, piece.lines_before)
-    items = list(map(_packed, in_batches(reader.read(source), source)))
-    return _Read(items, file_of(source).remarks, source.line)
+def _read(reader: Reader, piece: Source) -> _Read:
+    items = list(map(_packed, in_batches(reader.read(piece), piece)))
+    return _Read(items, file_of(piece).remarks, piece.line)
 
 
-def _read_on_worker(plugins: WorkerRegistry, whole: Source, piece: _Slice) -> _Read:
-    return _read(plugins().reader(whole.reader), whole, piece)
+def _read_on_worker(plugins: WorkerRegistry, piece: Source) -> _Read:
+    return _read(plugins().reader(piece.reader), piece)
 
 
 def batches_of(
@@ -59,11 +50,8 @@ def batches_of(
     if size < _SMALLEST_FILE or not _is_plain(source):
         yield from in_batches(reader.read(source), source)
         return
-    there, here = (
-        partial(_read_on_worker, plugins, TextSlice(source, "", 0)),
-        partial(_read, reader, source),
-    )
-    slices = ((each, each.size) for each in _slices(file))
+    there, here = partial(_read_on_worker, plugins), partial(_read, reader)
+    slices = ((slice_of(source, *place), place[1]) for place in _slices(file))
     for items, remarks, source.line in spread(there, slices, size, executor, here):
         file.remarks.add(remarks)
         yield from items
@@ -77,19 +65,22 @@ def _is_plain(source: Source) -> bool:
     return is_as_stored and encoding_named(file.encoding).name == "utf-8" and b"\n" in source.head
 
 
-def _slices(file: LogFile) -> Iterator[_Slice]:
-    """Only their places travel, since a worker reads a file faster than a pipe."""
+def _slices(file: LogFile) -> Iterator[tuple[int, int, int]]:
+    """Each one's start, its size and the lines before it.
+
+    Only that travels, since a worker reads a file faster than a pipe.
+    """
     start = lines_before = lines = 0
     for chunk in file.counted_chunks():
         lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
         if file.size - start >= _SLICE and (cut := chunk.rfind(b"\n") + 1):
             end = file.size - len(chunk) + cut
-            yield _Slice(start, end - start, lines_before)
+            yield start, end - start, lines_before
             start, lines_before = end, lines
         elif file.size - start > _limits.LINE_BYTES + _SLICE:
             raise _limits.line_too_long(lines + 1)
     if file.size > start:
-        yield _Slice(start, file.size - start, lines_before)
+        yield start, file.size - start, lines_before
 
 
 def _packed(item: Batch | Item) -> Batch | Item:
@@ -98,4 +89,6 @@ def _packed(item: Batch | Item) -> Batch | Item:
         item.by_key.update(
             {key: (rows, packed(cells)) for key, (rows, cells) in item.by_key.items()}
         )
+    if isinstance(item, Columns):
+        return replace(item, values={key: packed(cells) for key, cells in item.values.items()})
     return item

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _OWN_FIELDS = {STEP: "step", TIME: "time", RANK: "rank"}
 _ITEMS = -5
 """In a path, it stands between a list and the position of an item."""
+_STAMPS_AT_ONCE = 8192
 
 KeyPath = tuple[Any, ...]
 
@@ -110,9 +111,11 @@ class TableBuilder:
         is_alone = not (beside_rows or text.dialect)
         if scan.stamps and (is_alone or (TIME,) in self.cells or str in map(type, times)):
             texts = np.array(scan.stamps, object)[at[at < len(scan.stamps)]]
-            stamps = texts[stamped := np.flatnonzero(texts)].tolist()
-            found = CellsByType(np.empty(0), [], stamps, slice(None))
-            self._cells_for((TIME,)).add(rows[stamped], stamps, found)
+            stamped = np.flatnonzero(texts)
+            for start in range(0, len(stamped) or 1, _STAMPS_AT_ONCE):
+                stamps = texts[some := stamped[start : start + _STAMPS_AT_ONCE]].tolist()
+                found = CellsByType(np.empty(0), [], stamps, slice(None))
+                self._cells_for((TIME,)).add(rows[some], stamps, found)
         if scan.clock and (
             is_alone or (words.LOG_CLOCK,) in self.cells or float in map(type, times)
         ):
@@ -136,7 +139,7 @@ class TableBuilder:
         self._refuse_too_many((), item.values)
         self._open_rows = count - min(map(len, item.values.values()), default=0)
         rows = self._new_rows(count)
-        lines = np.zeros(count) if item.lines is None else np.asarray(item.lines)
+        lines = np.zeros(count) if item.lines is None else np.fromiter(item.lines, np.int64)
         self.lines.frombytes(lines.astype(np.int64).reshape(count).tobytes())
         for row in range(min(count, OPENING_ROWS - len(self.opening))):
             cells = {key: column[row] for key, column in item.values.items() if row < len(column)}

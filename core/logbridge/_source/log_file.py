@@ -27,9 +27,10 @@ class LogFile:
     """What its remarks begin with, where a log has several files."""
     on_read: Callable[[int], None] | None = None
     limit: int | None = None
-    """For a second pass: how many bytes the first one read."""
+    """For a slice, its size. For a second pass, how many bytes the first one read."""
+    start: int = 0
+    """With `lines_before`, where a slice begins that is read alone."""
     lines_before: int = 0
-    """Where only a slice of it is read."""
     size: int = 0
     """With `digest`, of the bytes that were read as text, so that the mark describes just those."""
     digest: Any = field(default_factory=hashlib.sha256)
@@ -50,7 +51,7 @@ class LogFile:
 
     def counted_chunks(self) -> Iterator[bytes]:
         self.digest, self.size = hashlib.sha256(), 0
-        for chunk in self.chunks():
+        for chunk in self.chunks(start=self.start):
             if self.limit is None:
                 self.digest.update(chunk)
             else:
@@ -62,8 +63,10 @@ class LogFile:
             if self.size == self.limit:
                 return
 
-    def chunks(self, size: int = _CHUNK_BYTES) -> Generator[bytes, None, None]:
+    def chunks(self, size: int = _CHUNK_BYTES, start: int = 0) -> Generator[bytes, None, None]:
         with uncompressed(self.place) as stream:
+            if start:
+                stream.seek(start)
             # `read1` hands over what a damaged archive still gives; `read` would lose it.
             read = getattr(stream, "read1", stream.read) if self.place.fs is None else stream.read
             try:

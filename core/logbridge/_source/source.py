@@ -198,19 +198,16 @@ class Source:
             yield [last.rstrip("\r")]
 
 
-class TextSlice(Source):
-    """Some whole lines of a file, with that file's head. It can go to a worker."""
-
-    def __init__(self, whole: Source, text: str, lines_before: int) -> None:
-        file = whole._file
-        place = replace(file.place, lister=None, arrivals=None)
-        super().__init__(LogFile(place, label=file.label, lines_before=lines_before, digest=None))
-        self.head, self._shared["binary"], self._text = whole.head, False, text
-        self.named, self.options, self.reader = whole.named, whole.options, whole.reader
-        self.run_keys, self.growing = whole.run_keys, whole.growing
-
-    def chunks(self) -> Iterator[str]:
-        return iter([self._text])
+def slice_of(whole: Source, start: int, size: int, lines_before: int) -> Source:
+    """Some whole lines of a plain file, with that file's head. It can go to a worker."""
+    file = whole._file
+    place = replace(file.place, lister=None, arrivals=None)
+    part = LogFile(place, file.encoding, label=file.label, limit=size, digest=None)
+    part.start, part.lines_before = start, lines_before
+    source = Source(part, named=whole.named)
+    source.options, source.reader = whole.options, whole.reader
+    source.run_keys, source.growing = whole.run_keys, whole.growing
+    return source
 
 
 def file_of(source: Source) -> LogFile:

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import csv
 import re
+from array import array
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -41,8 +45,8 @@ def lines_of(run: Run, name: str) -> Iterator[bytes]:
         start = (encoded(name) + b"," + encoded(metric)).decode()
         for at in range(0, len(series), _ROWS_AT_ONCE):
             columns = (
-                array[at : at + _ROWS_AT_ONCE].tolist()
-                for array in (series.steps, series.times, series.values)
+                column[at : at + _ROWS_AT_ONCE].tolist()
+                for column in (series.steps, series.times, series.values)
             )
             rows = zip(*columns, strict=True)
             yield "".join(
@@ -50,20 +54,41 @@ def lines_of(run: Run, name: str) -> Iterator[bytes]:
             ).encode()
 
 
-def point_in(line: bytes) -> tuple[str, tuple[int, float, float]] | None:
-    """The metric, with the step, value and time. None for a damaged line, or someone's note."""
+def point_in(line: bytes) -> tuple[str, int, float, float] | None:
+    """The metric, step, value and time. None for a damaged line, or someone's note."""
+    text = line.decode("utf-8", "replace")
     try:
-        _, metric, step, time, value = next(csv.reader([line.decode("utf-8", "replace")]))
-        return metric, (int(np.int64(step)), float(value), float(time))
-    except (ValueError, OverflowError, csv.Error):
+        _, metric, step, time, value = next(csv.reader([text])) if '"' in text else text.split(",")
+        point = metric, int(step), float(value), float(time)
+    except (ValueError, csv.Error):
         return None
+    return point if -(2**63) <= point[1] < 2**63 else None
 
 
 def series_in(lines: Iterable[bytes]) -> dict[str, Series]:
-    points: dict[str, list[tuple[int, float, float]]] = {}
-    for metric, point in filter(None, map(point_in, lines)):
-        points.setdefault(metric, []).append(point)
-    return {
-        decoded(metric): Series(*map(np.array, zip(*found, strict=True)))
-        for metric, found in points.items()
-    }
+    """Curves on the same steps or times share those arrays, as they do when a log is read."""
+    columns: dict[str, list[Any]] = {}
+    steps = times = None
+    for metric, points in groupby(filter(None, map(point_in, lines)), key=itemgetter(0)):
+        own_steps, values, own_times = _columns(points)
+        steps = steps if steps == own_steps else own_steps
+        times = times if times == own_times else own_times
+        columns.setdefault(metric, []).append((steps, values, times))
+    return {decoded(metric): _series(parts) for metric, parts in columns.items()}
+
+
+def _columns(points: Iterable[tuple[str, int, float, float]]) -> list[Any]:
+    steps, values, times = array("q"), array("d"), array("d")
+    for _, step, value, time in points:
+        steps.append(step)
+        values.append(value)
+        times.append(time)
+    return [steps, values, times]
+
+
+def _series(parts: list[Any]) -> Series:
+    joined = (
+        np.concatenate(each) if len(each) > 1 else np.asarray(each[0])
+        for each in zip(*parts, strict=True)
+    )
+    return Series(*joined)

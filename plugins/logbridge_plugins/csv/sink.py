@@ -111,14 +111,15 @@ class CsvSink(Sink):
     def view(self, metrics: Sequence[str]) -> str:
         return str(self._table)
 
-    def _lines_of(self, held: Held) -> list[bytes]:
-        lines = []
+    def _lines_of(self, held: Held) -> Iterator[bytes]:
         with self._table.open("rb") as file:
             for start, end in self._spans().get(cells.encoded(self._prefix + held.name), ()):
                 file.seek(start)
-                lines += file.read(end - start).splitlines(keepends=True)
-        # A kill may have torn the last one.
-        return [line for line in lines if held.complete or line.endswith(b"\n")]
+                while start < end and (text := file.readline()):
+                    start += len(text)
+                    # A kill may have torn the last one.
+                    lines = text.splitlines(keepends=True)
+                    yield from lines if held.complete else (n for n in lines if n.endswith(b"\n"))
 
     def _held(self, names: Sequence[str], marks: dict[str, Any]) -> dict[str, Held]:
         # Only a table that is not as logbridge left it can hold strangers, or lack a marked run.

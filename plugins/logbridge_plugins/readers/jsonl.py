@@ -3,11 +3,10 @@
 The host finds the step and the clock among the keys.
 """
 
-from collections.abc import Iterator
-from itertools import repeat
+from collections.abc import Iterable
 
-from logbridge import Row, Source
-from logbridge.syntax import JsonLinesReader, flat_rows, looks_like_log
+from logbridge import Item, Source
+from logbridge.syntax import JsonLinesReader, flat_items, flat_rows, looks_like_log
 
 
 class JsonLines(JsonLinesReader):
@@ -19,5 +18,5 @@ class JsonLines(JsonLinesReader):
     def detect(self, source: Source) -> bool:
         return looks_like_log(flat_rows(source, sample=True), named=source.named)
 
-    def read(self, source: Source) -> Iterator[Row]:
-        return map(Row, repeat(None), flat_rows(source))
+    def read(self, source: Source) -> Iterable[Item]:
+        return flat_items(source)

@@ -7,6 +7,7 @@ have the same layout, so one template is tiled and filled by column.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -26,6 +27,26 @@ _BLOCK = 2**20
 def as_float32(values: NDArray[np.float64]) -> NDArray[np.float32]:
     with np.errstate(over="ignore", invalid="ignore"):
         return values.astype("<f4")
+
+
+class Rounded(Mapping[str, Series]):
+    """Curves as they are stored. Each is rounded when asked for, which spares a copy of all."""
+
+    def __init__(self, curves: Mapping[str, Series]) -> None:
+        self._curves = curves
+
+    def __getitem__(self, name: str) -> Series:
+        series = self._curves[name]
+        return replace(series, values=as_float32(series.values).astype(float))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._curves
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._curves)
+
+    def __len__(self) -> int:
+        return len(self._curves)
 
 
 def scalar_records(group: Mapping[str, Series]) -> Iterator[bytes]:

@@ -32,7 +32,7 @@ from logbridge_plugins.tensorboard.file_names import COLUMNS_FILE, OWN_FILE, fol
 from logbridge_plugins.tensorboard.into import RunFolder
 from logbridge_plugins.tensorboard.manifest import Manifest
 from logbridge_plugins.tensorboard.run_files import RunFiles
-from logbridge_plugins.tensorboard.scalars import as_float32
+from logbridge_plugins.tensorboard.scalars import Rounded, as_float32
 from logbridge_plugins.tensorboard.storage import LocalStorage, storage_at
 
 if TYPE_CHECKING:
@@ -201,15 +201,10 @@ class TensorBoardSink(Sink):
     def as_stored(self, run: Run) -> Run:
         from logbridge_plugins.tensorboard.metadata import stored_settings
 
-        def rounded(named: Mapping[str, Series]) -> dict[str, Series]:
-            return {
-                n: replace(s, values=as_float32(s.values).astype(float)) for n, s in named.items()
-            }
-
         return replace(
             run,
-            metrics=rounded(run.metrics),
-            summary=rounded(run.summary),
+            metrics=Rounded(run.metrics),
+            summary=Rounded(run.summary),
             config=stored_settings(run),
         )
 

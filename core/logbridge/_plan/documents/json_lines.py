@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import repeat
 from typing import TYPE_CHECKING
 
-from logbridge._parsing.json import first_records, json_lines
+from logbridge._parsing.json import first_records, json_lines, json_rows
 from logbridge._plan.documents.blocks import Record, fields_of
 from logbridge._plan.documents.items import holds_curves
-from logbridge._plan.documents.rows import reshaped, states_a_step
+from logbridge._plan.documents.rows import nestings, reshaped, states_a_step
 from logbridge._plan.documents.walk import holds_trainings, lists_of_batches
+from logbridge._reader import Item, Row
 
 if TYPE_CHECKING:
     from logbridge._source.source import Source
+
+
+def flat_items(source: Source) -> Iterable[Item]:
+    """`flat_rows`, as a reader yields them."""
+    if any(nestings(first_records(source))):
+        return map(Row, repeat(None), flat_rows(source))
+    return json_rows(source)
 
 
 def flat_rows(source: Source, *, sample: bool = False) -> Iterable[Record]:

@@ -11,12 +11,17 @@ from logbridge._plan.documents.blocks import Block, Record, fields_of, is_counte
 
 def reshaped(records: Iterable[Record], sample: Sequence[Record]) -> Iterable[Record]:
     """The records as flat rows. Most logs need nothing, which `sample` shows."""
-    fields = fields_of(sample)
-    envelopes = [] if any(map(is_axis, fields)) else _envelopes(fields)
+    envelopes, finer = nestings(sample)
     if envelopes:
         records = (_opened(record, envelopes) for record in records)
-    finer = [key for key, values in fields.items() if _holds_steps(values)]
     return _with_inner_rows(records, finer) if finer else records
+
+
+def nestings(sample: Sequence[Record]) -> tuple[list[str], list[str]]:
+    """The keys under which the step lies, and those that hold finer rows."""
+    fields = fields_of(sample)
+    envelopes = [] if any(map(is_axis, fields)) else _envelopes(fields)
+    return envelopes, [key for key, values in fields.items() if _holds_steps(values)]
 
 
 def is_axis(key: str) -> bool:
