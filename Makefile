@@ -28,9 +28,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/installed-dev
-	for name in $(or $(ONLY),jsonl tables documents console events archive projects packed follow at_rest beside to_mlflow to_wandb migration); do \
-		$(BIN)/python benchmarks/$$name.py || exit 1; \
-	done
+	$(BIN)/python benchmarks/$(or $(ONLY),wide).py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""A folder of many runs into TensorBoard, with one process."""
+"""A folder of many runs into TensorBoard."""
 
 import tempfile
 from pathlib import Path

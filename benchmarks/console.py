@@ -95,13 +95,17 @@ def main(folder: Path) -> None:
         )
         show(f"{MEGABYTES} MB of frames, {what} / regex loop", figure, "<= 0.5x")
 
-    for what, line in (("home-made", home_made_result), ("nanoGPT", nanogpt_result)):
+    for what, line, target in (
+        ("with timestamps", home_made_result, 2),
+        ("bare", lambda step, loss: home_made_result(step, loss).partition(" INFO ")[2], 1.5),
+        ("nanoGPT", nanogpt_result, 1.5),
+    ):
         write_results(log, line, RESULT_LINES)
         loop, ours = race(python(PARSING_LOOP, log), importing(log), fresh=out)
         figure = (
             f"{ours.seconds / loop.seconds:.2f}x ({ours.seconds:.1f} s), {ours.megabytes:.0f} MB"
         )
-        show(f"{RESULT_LINES:,} results, {what} / parsing loop", figure, "<= 3x, 150 MB")
+        show(f"{RESULT_LINES:,} results, {what} / parsing loop", figure, f"<= {target}x, 150 MB")
 
     peaks = []
     for count in (250_000, 1_000_000):

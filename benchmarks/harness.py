@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,10 +34,11 @@ def python(code: str, *arguments: object) -> list[object]:
     return [sys.executable, "-c", code, *arguments]
 
 
-def measure(command: list[object], fresh: Path | None = None) -> Cost:
-    """Wall time, peak memory and CPU time of one run, after emptying the folder `fresh`."""
+def measure(command: list[object], fresh: Path | None = None, exits: Container[int] = (0,)) -> Cost:
+    """Wall time, peak memory and CPU time of one run, after emptying `fresh` and the cache."""
     if fresh:
         shutil.rmtree(fresh, ignore_errors=True)
+        shutil.rmtree(Path(_CACHE.name, "logbridge"), ignore_errors=True)
         fresh.mkdir(parents=True)
     # Or this run would pay for writing out the data that was just generated.
     os.sync()
@@ -49,7 +51,7 @@ def measure(command: list[object], fresh: Path | None = None) -> Cost:
     )
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - began
-    if status:
+    if os.waitstatus_to_exitcode(status) not in exits:
         raise SystemExit(f"failed: {command}")
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     return Cost(seconds, megabytes, usage.ru_utime + usage.ru_stime)

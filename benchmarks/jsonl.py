@@ -41,13 +41,13 @@ def main(folder: Path) -> None:
     show(
         "small log / empty typer command with numpy",
         f"{ours.seconds / empty.seconds:.2f}x",
-        "<= 1.6x",
+        "<= 1.3x",
     )
 
     log = write_jsonl(folder / "run.jsonl", ROWS)
     loop, ours = race(python(BARE_LOOP, log), importing(log), fresh=out)
     figure = f"{ours.seconds / loop.seconds:.2f}x ({ours.seconds:.1f} s), {ours.megabytes:.0f} MB"
-    show("500,000 rows of 10 metrics / json.loads loop", figure, "<= 0.9x, 220 MB")
+    show("500,000 rows of 10 metrics / json.loads loop", figure, "<= 0.6x, 150 MB")
     show(
         "tensorboardX script (scaled from a slice) / the same",
         f"{script_seconds_per_row(folder) * ROWS / ours.seconds:.0f}x",

@@ -7,16 +7,20 @@ import logging
 import re
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
+from multiprocessing import get_context
 from pathlib import Path
 
 from harness import ROUNDS, show
+from shapes import write_shape
 
 import logbridge
 
+Work = Callable[[Path], None]
 PAIR = re.compile(r"([\w/]+):? (-?\d[\d.]*(?:e-?\d+)?)")
 
 
@@ -50,16 +54,27 @@ def epochix(log: Path) -> None:
         parser.parse_line(line, context)
 
 
-def seconds(work: Callable[[Path], None], log: Path) -> float:
+def seconds(work: Work, log: Path) -> float:
     began = time.perf_counter()
     work(log)
     return time.perf_counter() - began
 
 
-def main(logs: list[Path]) -> None:
+def one_round(works: list[Work], logs: list[Path]) -> dict[tuple[Work, Path], float]:
+    """In a new process, which has loaded all code and has seen none of these logs."""
     logging.disable()
+    with tempfile.TemporaryDirectory() as scratch:
+        for shape in ("text_dated_epochs", "text_bars", "text_keras", "text_trainer"):
+            log = write_shape(shape, Path(scratch, shape), 1000)
+            for work in works:
+                work(log)
+    return {(work, log): seconds(work, log) for log in logs for work in works}
+
+
+def main(logs: list[Path]) -> None:
     works = [read, loop, *([epochix] if find_spec("epochix") else [])]
-    rounds = [{(w, log): seconds(w, log) for log in logs for w in works} for _ in range(ROUNDS)]
+    with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        rounds = [pool.apply(one_round, (works, logs)) for _ in range(ROUNDS)]
     usual = {key: statistics.median(each[key] for each in rounds) for key in rounds[0]}
     large = [log for log in logs if log.stat().st_size > 100_000]
     ratios = sorted(((usual[read, log] / usual[loop, log], log) for log in large), reverse=True)

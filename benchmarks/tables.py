@@ -21,4 +21,4 @@ if __name__ == "__main__":
         log = write_csv(Path(scratch, "run.csv"), ROWS)
         loop, ours = race(python(CSV_LOOP, log), importing(log), fresh=Path(scratch, "out"))
     figure = f"{ours.seconds / loop.seconds:.2f}x ({ours.seconds:.1f} s), {ours.megabytes:.0f} MB"
-    show("CSV of 500,000 rows of 10 metrics / csv.reader loop", figure, "<= 1.1x")
+    show("CSV of 500,000 rows of 10 metrics / csv.reader loop", figure, "<= 0.6x")

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import time
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -28,16 +29,17 @@ class Memory:
         self._has_news = False
 
     def recall(self, key: object) -> Any:
-        """None if it is not known."""
-        if self.is_kept and (text := self._earlier.get(name := _digest(key))):
-            with suppress(ValueError):
-                value, self._used[name] = json.loads(text), text
-                return value
+        """None if it is not known, or is damaged."""
+        if self.is_kept and (entry := self._earlier.get(name := _digest(key))):
+            text = entry.partition(" ")[2]
+            if entry == _with_checksum(text):
+                self._used[name] = entry
+                return json.loads(text)
         return None
 
     def note(self, key: object, value: object) -> None:
         if self.is_kept:
-            self._used[_digest(key)], self._has_news = json.dumps(value), True
+            self._used[_digest(key)], self._has_news = _with_checksum(json.dumps(value)), True
 
     def save(self) -> None:
         """What this command had no use for is forgotten."""
@@ -64,6 +66,10 @@ class Memory:
 
         paths = [path if scheme_of(path) else os.path.abspath(path) for path in self._paths]
         return user_cache_path("logbridge", appauthor=False) / "sketches" / f"{_digest(paths)}.txt"
+
+
+def _with_checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode()):08x} {text}"
 
 
 def _digest(key: object) -> str:

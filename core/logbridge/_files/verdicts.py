@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from logbridge._errors import LogbridgeError
@@ -64,14 +65,17 @@ class Judge:
 
     def __call__(self, questions: Sequence[Question]) -> Iterator[Verdict | Exception]:
         keys = list(map(self._key, questions))
-        known = [_recalled(self.memory.recall(key)) if key else None for key in keys]
+        recalled = (key and self.memory.recall(key) for key in keys)
+        known = [Verdict(*fields) if fields else None for fields in recalled]
         open_ones = [
             (q, _weight(q)) for q, verdict in zip(questions, known, strict=True) if not verdict
         ]
         total = sum(weight for _, weight in open_ones)
-        judged = spread(_OnWorker(self.on_workers), open_ones, total, self.executor, self._here)
-        for key, verdict in zip(keys, known, strict=True):
-            found = verdict or next(judged)
+        judged = spread(
+            partial(_on_worker, self.on_workers), open_ones, total, self.executor, self._here
+        )
+        for question, key, verdict in zip(questions, keys, known, strict=True):
+            found = verdict or next(judged) or self._here(question)
             # A database may change in its journal alone, and a binary file is judged quickly.
             if key and not verdict and isinstance(found, Verdict) and found.is_text:
                 self.memory.note(key, found)
@@ -83,7 +87,7 @@ class Judge:
         except Exception as error:
             return error
 
-    def _key(self, question: Question) -> object:
+    def _key(self, question: Question) -> tuple[object, ...] | None:
         """A third party's reader may go by more than the file, so its verdict is not kept."""
         place, options, named, kind = question
         if self.memory.is_kept and place.fs is None and not (kind or self.registry.outside_readers):
@@ -92,17 +96,11 @@ class Judge:
         return None
 
 
-@dataclass(frozen=True)
-class _OnWorker:
-    registry: WorkerRegistry
-
-    def __call__(self, question: Question) -> Verdict | Exception:
-        return judge(question, self.registry())
-
-
-def _recalled(fields: object) -> Verdict | None:
-    is_sound = isinstance(fields, list) and len(fields) == len(Verdict._fields)
-    return Verdict(*fields) if is_sound else None  # type: ignore[misc]
+def _on_worker(registry: WorkerRegistry, question: Question) -> Verdict | Exception | None:
+    """Not every error can travel, so the caller meets it again for itself."""
+    with suppress(Exception):
+        return judge(question, registry())
+    return None
 
 
 def _weight(question: Question) -> int:

@@ -19,10 +19,10 @@ def note_if_no_logs(memory: Memory, job: Job, logs: Sequence[ParsedLog]) -> None
 def recall_no_logs(memory: Memory, job: Job) -> list[ParsedLog] | None:
     """As much of them as the report needs."""
     near_misses = memory.recall(_key("no logs", job)) if job.stamp else None
-    if not isinstance(near_misses, list) or len(near_misses) != len(job.inputs):
+    if not near_misses:
         return None
     return [
-        ParsedLog(each, SourceReport(path=each.shown), no_log=True, near_miss=str(why))
+        ParsedLog(each, SourceReport(path=each.shown), no_log=True, near_miss=why)
         for each, why in zip(job.inputs, near_misses, strict=True)
     ]
 
@@ -33,8 +33,7 @@ def note_names(memory: Memory, job: Job, names: list[str]) -> None:
 
 
 def recall_names(memory: Memory, job: Job) -> list[str]:
-    names = memory.recall(_key("names", job))
-    return list(map(str, names)) if isinstance(names, list) else []
+    return list(memory.recall(_key("names", job)) or ())
 
 
 def _key(what: str, job: Job) -> object:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,9 +34,8 @@ class SketchCache:
 
     def _recalled(self, job: Job) -> Outline | None:
         if job.stamp and (known := self.memory.recall(_key(job))):
-            with suppress(ValueError, TypeError, KeyError):
-                has_runs, sketches = known
-                return Outline(list(map(_parsed, sketches)), has_runs)
+            has_runs, sketches = known
+            return Outline(list(map(_parsed, sketches)), has_runs)
         return None
 
 
