@@ -18,7 +18,7 @@ class Keras(ConsoleReader):
     name = "keras-console"
     priority = -37
     framework = "keras"
-    clue = "Epoch "
+    clue = r"Epoch \d{1,9}/\d"
     line = (
         r"(?:(\d{1,18})/(\d{1,18}) (?:[\[\]=>.━ ]{0,120} )?(?:- )?|- )?"
         r"(ETA: [\d:]+s?|\d+s|\d+:[\d:]+)"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from datetime import date
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -141,6 +142,7 @@ class YearlessClock:
         return round(max(self._elapsed, 0), 6)
 
 
+@lru_cache(maxsize=1)
 def _has_task_labels(head: str) -> bool:
     """Whether `3: ` is the task number of `srun --label`, which repeats, and not a step."""
     labels = re.findall(r"\n {0,4}(\d{1,5}): ", "\n" + head)

@@ -24,7 +24,7 @@ from logbridge._parsing.text.messages import MessageBlock
 from logbridge._parsing.text.pairs import plain_spelling, split_numbers, token_value
 from logbridge._parsing.text.prefixes import Prefix, Prefixes, Span, YearlessClock
 from logbridge._parsing.text.tokens import NUMBER, cut_lines
-from logbridge._parsing.text.wrapping import Wrapping
+from logbridge._parsing.text.wrapping import wrapping_of
 from logbridge._process_ranks import rank_number
 
 MOST_SHAPES = 50_000
@@ -79,7 +79,7 @@ class Scan:
     def __init__(
         self, head: str, respell: Callable[[str], str] | None = None, cut_before: str = ""
     ) -> None:
-        self.prefixes, self.wrapping = Prefixes(head), Wrapping(head)
+        self.prefixes, self.wrapping = Prefixes(head), wrapping_of(head)
         self.shapes = [Shape(0, "", Prefix(), False, 0, 0)]
         """The first takes in lines for which there was no room."""
         self.by_text: dict[str, int] = {}

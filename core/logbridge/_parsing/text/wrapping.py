@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 _NARROWEST = 60
@@ -23,7 +24,9 @@ class Wrapping:
             for above, line in pairs
             if len(above) == width and "%|" not in line and _IN_A_NUMBER(above[-1:] + line[:1])
         ]
-        self._openings = {_opening(line) for above, line in pairs if rests and len(above) < width}
+        self._openings = {
+            _opening(line) for above, line in pairs if len(rests) > 2 and len(above) < width
+        }
         torn = sum(_opening(line) not in self._openings for line in rests)
         self._width = width if torn > 2 else 0
 
@@ -46,6 +49,12 @@ class Wrapping:
             bool(held) and len(held[-1]) == self._width and _opening(rest) not in self._openings
         )
         yield "".join(held) + "\n" * len(held) * (not goes_on) + rest
+
+
+@lru_cache(maxsize=1)
+def wrapping_of(head: str) -> Wrapping:
+    """A log is scanned to detect it, and again to read it."""
+    return Wrapping(head)
 
 
 def _opening(line: str) -> str:
