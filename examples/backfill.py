@@ -1,7 +1,7 @@
 """Backfill an archive with a Dask cluster: `python backfill.py FOLDER SINK[=WHERE] [SCHEDULER]`.
 
 Workers read the logs, so they need logbridge and must see FOLDER at the same path or URL.
-This process writes to the tracker. Without SCHEDULER, a cluster is started on this machine.
+Without SCHEDULER, a cluster is started on this machine.
 """
 
 import sys

@@ -15,7 +15,8 @@ else:
         # `from logbridge import _limits` asks here first, while `_public` may be half loaded.
         if not name.startswith("_") or name in ("__all__", "__version__"):
             public = import_module("logbridge._public")
-            globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})
+            for each in ("__all__", *public.__all__):
+                globals().setdefault(each, getattr(public, each))
         if name not in globals():
             raise AttributeError(f"module 'logbridge' has no attribute '{name}'")
         return globals()[name]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import gc
 import os
-import signal
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from logbridge._processes import Pool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -33,24 +35,41 @@ class Workers(Executor):
     def __init__(self, count: int | None = None) -> None:
         self.is_automatic = count is None
         self._max_workers = count or min(_usable_cores(), _MOST_PROCESSES)
-        self._pool: Executor | None = None
+        self._pool: Pool | None = None
+        self._failure: Exception | None = None
 
     def submit(self, fn: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
-        if self._pool is None:
-            import multiprocessing
-            from concurrent.futures import ProcessPoolExecutor
+        from logbridge._processes import Pool
 
-            # A fork starts with all that is loaded, but would inherit the locks of other threads.
-            can_fork = sys.platform == "linux" and threading.active_count() == 1
-            context = multiprocessing.get_context("fork" if can_fork else "spawn")
-            self._pool = ProcessPoolExecutor(
-                self._max_workers, context, _prepare, (gc.get_threshold(),)
-            )
-        return self._pool.submit(fn, *args, **kwargs)
+        if self._failure:
+            raise self._failure
+        try:
+            self._pool = self._pool or Pool(self._max_workers, forks=_can_fork())
+            return self._pool.submit(partial(fn, *args, **kwargs))
+        except Exception as error:
+            # At a limit on processes or files, some may have started.
+            self._failure = error
+            self.shutdown(wait=False, cancel_futures=True)
+            raise
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """`cancel_futures` also interrupts those that are under way."""
+        self._failure = self._failure or RuntimeError("the workers have been shut down")
+        pool, self._pool = self._pool, None
+        if pool and cancel_futures:
+            pool.stop()
+        if pool:
+            pool.executor.shutdown(wait, cancel_futures=cancel_futures)
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.shutdown(cancel_futures=kind is not None)
+
+    def _would_pay(self, weight: int) -> bool:
         if self._pool:
-            self._pool.shutdown(wait, cancel_futures=cancel_futures)
+            return weight >= 2 * _LIGHTEST_TASK
+        # Before 3.11, a new Python cannot be kept from running files in the current folder.
+        can_start = not self._failure and (_can_fork() or sys.version_info >= (3, 11))
+        return can_start and self._max_workers > 1 and weight >= _WORTH_PROCESSES
 
 
 def _usable_cores() -> int:
@@ -59,20 +78,9 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def _prepare(collector_thresholds: tuple[int, int, int]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()
-    gc.set_threshold(*collector_thresholds)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A worker whose parent was killed would wait for ever, and hold the parent's locks."""
-    from multiprocessing import parent_process
-
-    if parent := parent_process():
-        parent.join()
-        os._exit(1)
+def _can_fork() -> bool:
+    """A fork starts with all that is loaded, but would inherit the locks of other threads."""
+    return sys.platform == "linux" and threading.active_count() == 1
 
 
 def is_automatic(executor: Executor | None) -> bool:
@@ -82,9 +90,7 @@ def is_automatic(executor: Executor | None) -> bool:
 def worth_using(executor: Executor | None, weight: int) -> Executor | None:
     """One that the user chose always is."""
     if isinstance(executor, Workers) and executor.is_automatic:
-        has_started = executor._pool is not None
-        pays = weight >= (2 * _LIGHTEST_TASK if has_started else _WORTH_PROCESSES)
-        return executor if pays and executor._max_workers > 1 else None
+        return executor if executor._would_pay(weight) else None
     return executor
 
 

@@ -131,3 +131,8 @@ def test_file_whose_name_windows_would_take_for_a_drive_is_kept():
     assert [(each.key, each.content.read()) for each in stored.attachments] == [
         ("a:b.txt", b"kept")
     ]
+
+
+def test_asking_for_a_name_that_is_not_there_leaves_a_patch_alone(monkeypatch):
+    monkeypatch.setattr(logbridge, "read", None)
+    assert not hasattr(logbridge, "nothing") and logbridge.read is None

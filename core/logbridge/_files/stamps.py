@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 
 from logbridge._files.sidecars import (
@@ -13,43 +13,28 @@ from logbridge._files.sidecars import (
     find_hydra_files,
     find_sidecars,
 )
-from logbridge._files.states import file_states
 from logbridge._files.walk import FoundLog
-from logbridge._options import LogOptions, carried
-from logbridge._reader import is_tracker
+from logbridge._options import LogOptions
 from logbridge._source.place import Place
+from logbridge._source.states import file_states
 
 
 @dataclass(frozen=True)
 class Stamper:
     context: Callable[[LogOptions], str]
     """Gives all else that the runs depend on: the options, and the readers' code."""
-    _folders: dict[int, str] = field(default_factory=dict)
 
     def __call__(self, logs: Sequence[FoundLog], part: str | None, more: str = "") -> str:
         """Empty if a change might not show. A log that the user named is always read."""
         states: list[object] = []
         if part is None:
             states = _states(logs) if all(log.root and not log.named for log in logs) else []
-        elif len(logs) == 1 and (version := logs[0].versions.get(part) or self._of_folder(logs[0])):
+        elif len(logs) == 1 and (version := logs[0].versions.get(part)):
             states = [part, version]
         if not states:
             return ""
         contexts = list(dict.fromkeys(self.context(log.options) for log in logs))
         return hashlib.sha256((ascii((states, contexts)) + more).encode()).hexdigest()[:16]
-
-    def _of_folder(self, log: FoundLog) -> str:
-        """For the runs in a tracker's own folder. What they carry may lie anywhere."""
-        if not (
-            log.root and log.files and log.placements is None and is_tracker(log.reader)
-        ) or carried(log.options):
-            return ""
-        if id(log) not in self._folders:
-            states = _states([log])
-            self._folders[id(log)] = (
-                hashlib.sha256(ascii(states).encode()).hexdigest() if states else ""
-            )
-        return self._folders[id(log)]
 
 
 def stamp_of_all(stamps: Sequence[str]) -> str:

@@ -14,12 +14,12 @@ from logbridge._errors import LogbridgeError
 from logbridge._files.detect import detect
 from logbridge._files.memory import Memory
 from logbridge._files.near_misses import near_miss
-from logbridge._files.states import file_states
 from logbridge._options import LogOptions
 from logbridge._plugins import Registry, WorkerRegistry
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import HEAD_BYTES, Source
+from logbridge._source.states import file_states
 from logbridge._workers import FILE_WEIGHT, spread
 
 

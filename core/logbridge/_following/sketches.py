@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from logbridge._files.jobs import Job
-from logbridge._files.states import file_states
+from logbridge._source.states import file_states
 from logbridge._trainings.sketch_cache import Outline, SketchCache
 
 

@@ -11,11 +11,11 @@ from logbridge._delivery.destination import Anchors, Destination, Written, all_l
 from logbridge._delivery.kept_plan import keeping
 from logbridge._delivery.kept_zone import is_elsewhere
 from logbridge._files.jobs import Job
-from logbridge._files.states import file_states
 from logbridge._following.incremental import IncrementalReader
 from logbridge._following.rotation import Mirror
 from logbridge._runs.draft import Draft, ParsedLog, main_metric_name, points_digest
 from logbridge._source.place import Place
+from logbridge._source.states import file_states
 
 # A log that was last written longer ago than this is taken for finished, until it grows.
 _LIVE_SECONDS = 600

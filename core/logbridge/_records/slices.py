@@ -5,6 +5,7 @@ It is cut at the same places with workers and without, which keeps the result th
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -14,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logbridge import _limits
+from logbridge._errors import LogbridgeError
 from logbridge._plugins import WorkerRegistry
 from logbridge._reader import Columns, Item, Reader
 from logbridge._records.batches import Batch, in_batches
@@ -31,11 +33,13 @@ class _Read(NamedTuple):
     items: list[Batch | Item]
     remarks: Remarks
     last_line: int
+    is_whole: bool
 
 
 def _read(reader: Reader, piece: Source) -> _Read:
+    file = file_of(piece)
     items = list(map(_packed, in_batches(reader.read(piece), piece)))
-    return _Read(items, file_of(piece).remarks, piece.line)
+    return _Read(items, file.remarks, piece.line, file.size == file.limit)
 
 
 def _read_on_worker(plugins: WorkerRegistry, piece: Source) -> _Read:
@@ -46,15 +50,21 @@ def batches_of(
     reader: Reader, source: Source, executor: Executor | None, plugins: WorkerRegistry
 ) -> Iterator[Batch | Item]:
     file = file_of(source)
-    size = (file.place.size() or 0) if reader.by_line and file.place.fs is None else 0
+    is_a_file = file.place.fs is None and file.place.content is None and not source.is_folder
+    size = (file.place.size() or 0) if reader.by_line and is_a_file else 0
     if size < _SMALLEST_FILE or not _is_plain(source):
         yield from in_batches(reader.read(source), source)
         return
     there, here = partial(_read_on_worker, plugins), partial(_read, reader)
     slices = ((slice_of(source, *place), place[1]) for place in _slices(file))
-    for items, remarks, source.line in spread(there, slices, size, executor, here):
-        file.remarks.add(remarks)
-        yield from items
+    before = os.stat(path := file.place.copy or file.place.path)
+    for read in spread(there, slices, size, executor, here):
+        # Each slice opens the file anew.
+        if not (read.is_whole and os.path.samestat(before, os.stat(path))):
+            raise LogbridgeError("it was replaced or cut while it was read; run this again")
+        source.line = read.last_line
+        file.remarks.add(read.remarks)
+        yield from read.items
 
 
 def _is_plain(source: Source) -> bool:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -17,6 +18,7 @@ from logbridge._content import Content
 from logbridge._source.compression import uncompressed
 from logbridge._source.log_file import LogFile, encoding_named
 from logbridge._source.place import Place
+from logbridge._source.states import file_states
 
 HEAD_BYTES = 128 * 1024
 _LONGEST_HEAD = 8 * 2**20
@@ -98,6 +100,14 @@ class Source:
     @property
     def is_link(self) -> bool:
         return self._file.place.is_link
+
+    def version(self) -> str:
+        """For `Reader.versions`: it changes with this file, or all in this folder. May be empty."""
+        with suppress(Exception):
+            states = list(file_states(self._file.place))
+            if all(modified is not None for _, _, modified in states):
+                return hashlib.sha256(ascii(states).encode()).hexdigest()
+        return ""
 
     def chunks(self) -> Iterator[str]:
         """The whole text in pieces that may end anywhere."""

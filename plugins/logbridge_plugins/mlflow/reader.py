@@ -46,6 +46,13 @@ class MlflowReader(Reader):
 
         return {run.id: run.name or run.id for run in source.shared(runs)}
 
+    def versions(self, source: Source) -> Mapping[str, str]:
+        # Logged models name a run's curves, and artifacts may lie anywhere.
+        if not source.is_folder or source.carry or source.migrating or source.find("../models"):
+            return {}
+        versions = [file.version() for file in self.files(source) if file.name != "artifacts"]
+        return dict.fromkeys(self.parts(source), " ".join(versions)) if all(versions) else {}
+
     def placements(self, source: Source) -> Mapping[str, Placement]:
         from logbridge_plugins.mlflow.source.opening import placements
 

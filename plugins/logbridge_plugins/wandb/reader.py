@@ -37,6 +37,16 @@ class RunFiles(Reader):
         launches = source.shared(_launches).items()
         return {run_id: id_and_name(_run_file(folders[-1]))[1] for run_id, folders in launches}
 
+    def versions(self, source: Source) -> Mapping[str, str]:
+        # What a run carries may lie in the SDK's cache.
+        if not source.is_folder or source.carry or source.migrating:
+            return {}
+        by_run = {
+            run_id: [part.version() for each in folders for part in _own_parts(each, source)]
+            for run_id, folders in source.shared(_launches).items()
+        }
+        return {run_id: " ".join(versions) for run_id, versions in by_run.items() if all(versions)}
+
     def placements(self, source: Source) -> Mapping[str, Placement]:
         from logbridge_plugins.wandb.layout.names import split_id
         from logbridge_plugins.wandb.source.run import placement_in

@@ -125,3 +125,12 @@ def test_trackers_folder_is_read_again_only_when_it_has_changed():
     with open(f"{run}/metrics/loss", "a") as file:
         file.write("1700000002000 0.7 3\n")
     assert actions(imported()) == ["appended"]
+
+
+def test_mlflow_run_is_read_again_once_its_experiment_has_logged_models():
+    run = "p/mlruns/1/" + "a" * 32
+    write(f"{run}/meta.yaml", json.dumps({"run_id": "a" * 32, "run_name": "x", "status": 3}))
+    write(f"{run}/metrics/loss", "1700000000000 0.9 1\n1700000001000 0.8 2\n")
+    imported()
+    write("p/mlruns/1/models/m-1/meta.yaml", "name: first\n")
+    assert [source.read for source in imported().sources] == [True]

@@ -2,6 +2,8 @@ import json
 import math
 import os
 import random
+import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -174,6 +176,72 @@ def test_workers_end_when_their_command_is_killed():
         process.kill()
     assert workers
     wait_for(lambda: all(not w.is_running() or w.status() == "zombie" for w in workers), 20)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="it signals a process group")
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_ends_workers_that_are_in_the_middle_of_a_log(presses):
+    write("plugin.py", PLUGIN)
+    for name in "abcdef":
+        write(f"p/{name}.pid", "hang")
+    command = [sys.executable, "-m", "logbridge", "inspect", "-j2", "--plugin=plugin.py", "p"]
+    with subprocess.Popen(command, start_new_session=True) as process:
+        try:
+            wait_for(lambda: list(Path("p").glob("*.pid.*")))
+            for _ in range(presses):
+                os.killpg(process.pid, signal.SIGINT)
+            assert process.wait(60) != 0
+        finally:
+            process.kill()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_import_ends_well_where_only_some_workers_can_start():
+    write_project()
+    script = """
+import os, logbridge
+from logbridge import _workers
+_workers._WORTH_PROCESSES, _workers._usable_cores = 1, lambda: 2
+forks = iter([os.fork])
+def fork():
+    for first in forks:
+        return first()
+    raise BlockingIOError
+os.fork = fork
+with logbridge.Workers() as workers:
+    report = logbridge.import_logs("p", "csv", executor=workers)
+print(report.counts["created"], next(forks, "tried"))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=60
+    )
+    assert done.stdout == "6 tried\n"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Python cannot be told before")
+def test_new_processes_run_no_file_of_the_current_folder(monkeypatch):
+    monkeypatch.setattr(_workers, "_can_fork", lambda: False)
+    write("signal.py", "open('ran', 'w')")
+    with Workers(1) as workers:
+        assert workers.submit(os.getpid).result() != os.getpid()
+    assert not Path("ran").exists() and "PYTHONSAFEPATH" not in os.environ
+
+
+@pytest.mark.parametrize("is_renamed", [True, False])
+def test_large_log_that_is_rotated_under_its_slices_fails(is_renamed, monkeypatch):
+    log = write("run.jsonl", losses(range(1, 40_000)))
+    monkeypatch.setattr(slices, "_SLICE", 1)
+    monkeypatch.setattr(slices, "_SMALLEST_FILE", 1)
+
+    def rotate(done, total):
+        if done > 0.5 and not Path("run.1").exists():
+            (os.rename if is_renamed else shutil.copy)(log, "run.1")
+            write(log, losses(range(40_000, 80_000)) if is_renamed else "")
+
+    (source,) = logbridge.inspect(log, progress=rotate).sources
+    assert "replaced or cut while it was read" in source.error
 
 
 def large_log(ending):

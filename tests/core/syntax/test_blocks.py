@@ -82,3 +82,12 @@ def test_training_among_much_prose_is_found_in_a_folder():
     write("p/words.txt", "train\n" + "".join(prose))
     write("p/job.txt", "train\n" + "".join(prose) + table)
     assert [source.path for source in logbridge.inspect("p").sources] == ["p/job.txt"]
+
+
+@pytest.mark.parametrize("lines_of_prose", [0, 1000])
+@pytest.mark.parametrize("results", [("mse: 0.5", "mse: nan"), ("[1a5] ppl=0.4", "[bc7] ppl=0.3")])
+def test_results_that_never_look_alike_are_found_in_a_folder(results, lines_of_prose):
+    draw = random.Random(0)
+    prose = "".join("".join(draw.choices("bdfgkmqxz", k=9)) + "\n" for _ in range(lines_of_prose))
+    write("p/train.log", prose + "Epoch 1\n{}\nEpoch 2\n{}\n".format(*results))
+    assert [run.points for run in logbridge.inspect("p").runs] == [2]

@@ -315,3 +315,17 @@ def test_a_renamed_run_is_listed_and_a_deleted_or_live_one_is_not(tracker):
     sink.open()
     (listed,) = sink.all_runs()
     assert (listed.name, listed.mark) == ("best", sink.find(["run"])["run"].mark)
+
+
+def test_small_run_that_the_database_refuses_fails_alone(database):
+    with closing(sqlite3.connect(database.uri.removeprefix("sqlite:///"))) as db:
+        refusal = "BEGIN SELECT raise(ABORT, 'refused'); END"
+        db.execute(f"CREATE TRIGGER t BEFORE INSERT ON runs WHEN new.name = 'b' {refusal}")
+    for scale, name in enumerate("abc", 1):
+        write(f"p/{name}.jsonl", losses([1, 2], scale))
+    assert actions(logbridge.import_logs("p", f"mlflow={database.uri}")) == [
+        "created",
+        "failed",
+        "created",
+    ]
+    assert sorted(run.info.run_name for run in database.runs()) == ["a", "c"]

@@ -27,6 +27,7 @@ from logbridge._source.source import Source
 
 _REDRAWN = r"\r(?=[^\r\n]{0,200}\d\.\d)(?![^\r\n]{0,200}%\|)[^\r\n]{1,400}\r[^\n]"
 _MOST_BANNERS = 200
+_KINDS_OF_PROSE = 300
 _FIRST_LOOK = 12_000
 
 
@@ -80,15 +81,19 @@ def resembles_training(source: Source, sample: str) -> bool:
 def _without_prose(text: str) -> str:
     """A word list or a corpus has a new shape on each line, and naming them all takes a second.
 
-    A training's lines recur, head those that do, are frames, or have one of its words.
+    A training's lines recur, stand near those that do, are frames, or have one of its words.
     """
     counts = Counter(kinds := kinds_of(text))
+    if len(counts) < _KINDS_OF_PROSE:
+        return text
     recurs = [counts[kind] > 1 and b"0" in kind for kind in kinds]
     tells = re.compile(words.IN_A_TRAINING_LOG + r"|%\||\r.").search
     return "\n".join(
         line
         for at, line in enumerate(text.split("\n"))
-        if True in recurs[at : at + 1 + LINES_ABOVE] or tells(line.lower())
+        if True in recurs[max(at - LINES_ABOVE, 0) : at + 1 + LINES_ABOVE]
+        or tells(line.lower())
+        or (b"0" in kinds[at] and words.is_metric(line))
     )
 
 

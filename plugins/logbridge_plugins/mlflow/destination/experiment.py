@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import os
 import threading
-from collections import defaultdict
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
@@ -44,6 +45,8 @@ from logbridge_plugins.mlflow.stores.store import (
 from logbridge_plugins.place import Place
 
 _EXPERIMENT_NAME_LENGTH = 256
+# Live trainings cannot write to the database meanwhile.
+_POINTS_OF_A_SMALL_RUN, _LONGEST_GROUP = 5_000, 0.12
 
 
 class Experiment:
@@ -131,9 +134,9 @@ class Experiment:
     def write(self, run: Run, replacing: Sequence[StoredRun]) -> None:
         with self._creating:
             self.id = self.id or self._create(for_files=bool(run.title or run.attachments))
-        if self._store.prefers_many_runs and not (
-            replacing or run.title or run.parent or run.attachments
-        ):
+        is_plain = not (replacing or run.title or run.parent or run.attachments)
+        is_small = sum(map(len, run.metrics.values())) <= _POINTS_OF_A_SMALL_RUN
+        if self._store.prefers_many_runs and is_plain and is_small:
             self._waiting.append(run)
         else:
             parent = self._id_of(run.parent) if run.parent else ""
@@ -145,14 +148,32 @@ class Experiment:
         return failures | self.writer.flush()
 
     def _write_waiting(self) -> None:
-        """In one transaction, since a commit costs more than a small run."""
-        runs, self._waiting = self._waiting, []
+        """Many in a transaction, since a commit costs more than a small run."""
+        waiting, self._waiting = deque(self._waiting), []
+        while waiting:
+            group = [waiting.popleft()]
+            try:
+                with self._store.all_or_nothing():
+                    until = time.monotonic() + _LONGEST_GROUP
+                    self._write_new(group[0])
+                    while waiting and time.monotonic() < until:
+                        group.append(waiting.popleft())
+                        self._write_new(group[-1])
+            except Exception:
+                for run in group:
+                    self._write_alone(run)
+
+    def _write_alone(self, run: Run) -> None:
+        self._ids.pop(run.name, None)
         try:
-            with self._store.transaction() if runs else nullcontext():
-                for run in runs:
-                    self._ids[run.name] = self.writer.write(run, self.id or "", "", ())
-        except LogbridgeError as error:
-            self._failures |= {run.name: str(error) for run in runs}
+            self._write_new(run)
+        except Exception as error:
+            self._failures[run.name] = (
+                str(error) if isinstance(error, LogbridgeError) else repr(error)
+            )
+
+    def _write_new(self, run: Run) -> None:
+        self._ids[run.name] = self.writer.write(run, self.id or "", "", ())
 
     def can_append(self, tail: Run, old: StoredRun) -> bool:
         return not encoding.displaces(tail, Manifest.of(old.tags))

@@ -66,6 +66,7 @@ class BulkStore(DatabaseStore):
     def __init__(self, path: str) -> None:
         super().__init__(path)
         self._chosen = self.is_tested()
+        self._may_give_way = True
         self._locked_since = self._unlocked_since = 0.0
         """Since when writes have followed each other with no pause, and when the last one ended."""
 
@@ -85,7 +86,6 @@ class BulkStore(DatabaseStore):
     @contextmanager
     def transaction(self) -> Iterator[None]:
         if self._open and self._open.in_transaction:
-            self._give_way(self._open)
             yield
             return
         with self.connection() as db:
@@ -93,6 +93,15 @@ class BulkStore(DatabaseStore):
             self._begin(db)
             yield
             self._commit(db)
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        with self.transaction():
+            self._may_give_way = False
+            try:
+                yield
+            finally:
+                self._may_give_way = True
 
     @contextmanager
     def after_a_failure(self) -> Iterator[None]:
@@ -116,7 +125,8 @@ class BulkStore(DatabaseStore):
         self._unlocked_since = time.monotonic()
 
     def _give_way(self, db: sqlite3.Connection) -> None:
-        if db.in_transaction and time.monotonic() - self._locked_since >= _LONGEST_HOLD:
+        is_due = time.monotonic() - self._locked_since >= _LONGEST_HOLD
+        if db.in_transaction and is_due and self._may_give_way:
             self._commit(db)
             self._begin(db)
 

@@ -212,6 +212,10 @@ class Store:
         """Makes the writes inside fast, where the store can. They may still be stored in parts."""
         return nullcontext()
 
+    def all_or_nothing(self) -> AbstractContextManager[object]:
+        """For a store that `prefers_many_runs`: a transaction that is never stored in parts."""
+        raise NotImplementedError
+
     def connection(self) -> AbstractContextManager[object]:
         """The requests inside share one, where opening it costs more than they do."""
         return nullcontext()
