@@ -28,7 +28,7 @@ def migrate(source, to, fatal):
         nonlocal count
         if event == "c_call" and function.__name__ in (*WRITES, "execute"):
             is_ours = "/logbridge" in frame.f_code.co_filename or function.__name__ != "__exit__"
-            if (count := count + is_ours) == fatal:
+            if (count := count + is_ours) == fatal > 0:
                 os.kill(os.getpid(), signal.SIGKILL)
 
     sys.setprofile(watch)

@@ -85,7 +85,9 @@ def test_training_among_much_prose_is_found_in_a_folder():
 
 
 @pytest.mark.parametrize("lines_of_prose", [0, 1000])
-@pytest.mark.parametrize("results", [("mse: 0.5", "mse: nan"), ("[1a5] ppl=0.4", "[bc7] ppl=0.3")])
+@pytest.mark.parametrize(
+    "results", [("mse: 0.5", "mse: nan"), ("[1a523bc1c7] ppl=0.4183", "[9b46005e79] ppl=0.3850")]
+)
 def test_results_that_never_look_alike_are_found_in_a_folder(results, lines_of_prose):
     draw = random.Random(0)
     prose = "".join("".join(draw.choices("bdfgkmqxz", k=9)) + "\n" for _ in range(lines_of_prose))

@@ -323,7 +323,7 @@ def test_small_run_that_the_database_refuses_fails_alone(database):
         db.execute(f"CREATE TRIGGER t BEFORE INSERT ON runs WHEN new.name = 'b' {refusal}")
     for scale, name in enumerate("abc", 1):
         write(f"p/{name}.jsonl", losses([1, 2], scale))
-    assert actions(logbridge.import_logs("p", f"mlflow={database.uri}")) == [
+    assert actions(database.imports("p")) == [
         "created",
         "failed",
         "created",
