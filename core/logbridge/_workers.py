@@ -21,6 +21,7 @@ R = TypeVar("R")
 FILE_WEIGHT = 16 * 2**10
 _WORTH_PROCESSES = 4 * 2**20
 _LIGHTEST_TASK, _HEAVIEST_TASK = 128 * 2**10, 2 * 2**20
+_WEIGHT_AHEAD = 8 * 2**20
 # Windows can wait for no more.
 _MOST_PROCESSES = 61
 
@@ -132,12 +133,16 @@ def spread(
         return (result for item in task for result in results([item], send([item])))
 
     # Few results wait at a time, so memory follows the largest runs and not the archive.
+    # There must be enough, though, that one slow log does not leave the other workers idle.
     waiting: deque[tuple[list[T], Future[list[R]] | None]] = deque()
+    weights: deque[int] = deque()
     size = min(max(total // (32 * workers), _LIGHTEST_TASK), _HEAVIEST_TASK)
     try:
         for task, weight in _tasks(items, size):
             waiting.append((task, send(task) if weight else None))
-            if len(waiting) >= 3 * workers:
+            weights.append(weight or size)
+            while len(waiting) >= 2 * workers and sum(weights) >= workers * _WEIGHT_AHEAD:
+                weights.popleft()
                 yield from results(*waiting.popleft())
         while waiting:
             yield from results(*waiting.popleft())

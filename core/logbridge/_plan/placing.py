@@ -140,10 +140,9 @@ def _steps_for(counter: Counter, epoch: Counter | None, line: Timeline) -> Ints:
 
 def _lie_between(counter: Counter, steps: Ints, line: Timeline) -> Mask:
     """Whether each step lies between those of the loop's rows before and after it."""
-    gaps, known = line.gaps(counter.rows), line.steps.astype(float)
-    stride = np.diff(known).max(initial=1)
-    before, after = np.append(known[0] - stride, known)[gaps], np.append(known, -np.inf)[gaps]
-    is_alone = np.bincount(gaps)[gaps] == 1
+    gaps, (stride, around) = line.gaps(counter.rows), line.steps_around_gaps
+    before, after = around[gaps], around[gaps + 1]
+    is_alone = gaps.searchsorted(gaps, "right") - gaps.searchsorted(gaps) == 1
     opens = (after < before) & (after - stride <= steps) & (steps <= after) & is_alone
     closes = (before <= steps) & (steps <= np.where(after < before, before + stride, after))
     found: Mask = closes | (opens & (counter.totals is None))

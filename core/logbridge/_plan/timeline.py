@@ -30,6 +30,13 @@ class Timeline:
     """The step at which each row's epoch ends, where the counter says."""
     length_origins: list[str] = field(default_factory=list)
 
+    @cached_property
+    def steps_around_gaps(self) -> tuple[float, Floats]:
+        """The longest stride; and the steps, after one that is a stride earlier and before -inf."""
+        known = self.steps.astype(float)
+        stride = float(np.diff(known).max(initial=1))
+        return stride, np.concatenate([[known[0] - stride], known, [-np.inf]])
+
     def gaps(self, at: Ints) -> Ints:
         return gaps_among(self.rows, at)
 

@@ -183,11 +183,11 @@ def _is_a_close_call(best: tuple[int, float], second: tuple[int, float]) -> bool
 
 
 def _join(earlier: Trace, later: Trace) -> None:
-    is_repeat = _repeats(earlier, later)
+    is_repeat, name = _repeats(earlier, later), earlier.main.name
     at = int(earlier.counts.searchsorted(later.counts[0]))
     if later.draft.numbered and at < len(earlier.main):
         drop_from(earlier, int(earlier.main.series.steps[at]))
     add_later_launch(earlier, later, keep_first=is_repeat)
     if not is_repeat:
-        step = earlier.main.series.steps[at]
+        step = earlier.draft.run.metrics[name].steps[at]
         earlier.draft.report.notes.append(f"{later.shown} carries on at step {step:,}")

@@ -62,7 +62,7 @@ def add_later_launch(whole: Trace, other: Trace, *, keep_first: bool) -> None:
     elif draft.anchor is not None:
         draft.run, draft.anchor = shifted(draft.run, run.start - draft.run.end), None
     if not keep_first:
-        drop_from(whole, int(run.metrics[main_metric_name(run)].steps[0]))
+        drop_from(whole, int(run.metrics[other.main.name].steps[0]))
     named, rows = all_series(draft.run), dict(draft.rows)
     for name, series in all_series(run).items():
         both = [(series, draft.row_count + theirs.rows[name])]

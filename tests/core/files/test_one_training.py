@@ -640,3 +640,15 @@ def test_results_that_end_like_counters_are_no_schedule():
     rows = [{"step": n, "train_loss_step": 1 / n, "val_acc_epoch": n / 20} for n in range(1, 13)]
     write("project/metrics.jsonl", rows)
     assert [run.name for run in logbridge.read("project")] == ["project"]
+
+
+def test_later_launch_replaces_points_only_from_where_its_telling_curve_begins():
+    write(
+        "p/log.jsonl", [{"step": s, "score": v} for s, v in ((50, 0.31), (100, 0.47), (150, 0.52))]
+    )
+    rows = [{"step": step, "size": 7} for step in (145, 170, 200, 250, 300)]
+    for row, score in zip(rows[2:], (0.55, 0.58, 0.62), strict=True):
+        row["score"] = score
+    write("p/log_2.jsonl", rows)
+    (run,) = logbridge.read("p")
+    assert run.metrics["score"].steps.tolist() == [50, 100, 150, 200, 250, 300]
