@@ -70,7 +70,8 @@ def is_units(cells: Sequence[str]) -> bool:
 
 
 def has_number(cells: Sequence[str]) -> bool:
-    return any(map(_is_number, cells))
+    # Dates and labels come first, and are slow to rule out.
+    return any(map(_is_number, reversed(cells)))
 
 
 def header_names(cells: Sequence[str]) -> list[str]:

@@ -59,8 +59,7 @@ class _Values:
         if not abs(self.last - last) <= _WIDEST_SLACK:
             return False
         # The first is in any sample, so the others have at least its digits.
-        slack = max(self.slack, _slack_of_one(first) if math.isfinite(first) else _WIDEST_SLACK)
-        slack = max(slack, _LEAST_SLACK)
+        slack = max(self.slack, _most_slack_with(first))
         return not (
             abs(self.first - first) > slack + 1e-4 * abs(first)
             or abs(self.last - last) > slack + 1e-4 * abs(last)
@@ -89,13 +88,12 @@ def _quotes(own: _Values, source: Field) -> bool:
         return False
     after = source.at.searchsorted(field.at, "right")
     first, final, value = after.item(0), after.item(-1), source.values.item
-    return any(
-        own.may_equal(
-            value(min(max(first - back, 0), last)), value(min(max(final - back, 0), last))
-        )
-        and own.equal(source.values.take(after - back, mode="clip"))
-        for back in (1, 0)
-    )
+    # The source's line before each of the field's, or the one after.
+    before_ends = value(first and first - 1), value(final and final - 1)
+    if own.may_equal(*before_ends) and own.equal(source.values.take(after - 1, mode="clip")):
+        return True
+    after_ends = value(first - (first > last)), value(final - (final > last))
+    return own.may_equal(*after_ends) and own.equal(source.values.take(after, mode="clip"))
 
 
 def _is_running_best(own: _Values, source: Field) -> bool:
@@ -149,5 +147,5 @@ def _slack(values: Floats) -> float:
 
 
 @lru_cache(maxsize=4096)
-def _slack_of_one(value: float) -> float:
-    return _slack(np.array([value]))
+def _most_slack_with(value: float) -> float:
+    return max(_slack(np.array([value])), _LEAST_SLACK) if math.isfinite(value) else _WIDEST_SLACK

@@ -31,7 +31,7 @@ def is_axis(key: str) -> bool:
 def states_a_step(record: Any) -> bool:
     """`epochs` does not: it says how many there are."""
     keys = record if type(record) is dict else ()
-    return any(is_axis(k) and not k.endswith("s") and whole(record[k]) is not None for k in keys)
+    return any(whole(record[k]) is not None and is_axis(k) and not k.endswith("s") for k in keys)
 
 
 def _envelopes(fields: dict[str, list[Any]]) -> list[str]:
