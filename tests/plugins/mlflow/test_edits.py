@@ -140,9 +140,9 @@ def test_another_writer_gets_the_database_while_a_long_run_goes_in(database, mon
     assert database.experiment
     monkeypatch.setattr(bulk_store, "_LONGEST_HOLD", 0)
     monkeypatch.setattr(bulk_store.time, "sleep", write_meanwhile)
-    log = write("run.jsonl", losses(range(1000)))
+    log = write("run.jsonl", losses(range(6000)))
     assert actions(database.imports(log)) + actions(database.verifies(log)) == [
         "created",
         "matches",
     ]
-    assert len({count for count in seen if 0 < count < 1000}) >= 3
+    assert len({count for count in seen if 0 < count < 6000}) >= 3
