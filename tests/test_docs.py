@@ -14,9 +14,21 @@ from logbridge.testing._readers import built_in_samples
 from manual import INSTALL, is_shown, run_examples, shell
 from surface import surface
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NOTES = [ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
-TEXT = {page.name: page.read_text(encoding="utf-8") for page in [*PAGES, *NOTES]}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NOTES = [
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "examples/README.md",
+    *sorted((ROOT / "contributing").rglob("*.md")),
+]
+API, COMMANDS, READING = (f"docs/reference/{name}.md" for name in ("api", "commands", "reading"))
+
+
+def path_of(page):
+    return page.resolve().relative_to(ROOT.resolve()).as_posix()
+
+
+TEXT = {path_of(page): page.read_text(encoding="utf-8") for page in [*PAGES, *NOTES]}
 
 
 PYTHON_LINE = r"logbridge\.(?:syntax\.|testing\.)?(\w+)(?:\.(\w+))?(?:\((\w+))?"
@@ -39,7 +51,7 @@ MEMBERS_UNDER = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page.name for page in PAGES])
+@pytest.mark.parametrize("page", [path_of(page) for page in PAGES])
 def test_examples_run_and_print_what_is_shown(page):
     run_examples(TEXT[page])
 
@@ -52,7 +64,8 @@ def test_shown_output_must_be_what_is_printed():
 
 
 def test_tutorials_reader_is_under_30_lines():
-    (code,) = re.findall(r"file=logbridge_acme.py\n(.*?)^```", TEXT["plugins.md"], re.M | re.S)
+    page = TEXT["docs/plugins.md"]
+    (code,) = re.findall(r"file=logbridge_acme.py\n(.*?)^```", page, re.M | re.S)
     assert len(code.splitlines()) < 30
 
 
@@ -125,8 +138,8 @@ def undocumented(api_page, commands_page):
 
 
 def test_every_flag_field_and_public_name_is_documented():
-    missing = undocumented(TEXT["api.md"], TEXT["commands.md"])
-    assert not missing, "give these a row in docs/api.md or docs/commands.md"
+    missing = undocumented(TEXT[API], TEXT[COMMANDS])
+    assert not missing, f"give these a row in {API} or {COMMANDS}"
 
 
 @pytest.mark.parametrize(
@@ -139,15 +152,16 @@ def test_every_flag_field_and_public_name_is_documented():
     ],
 )
 def test_entry_that_is_removed_is_missed_though_its_word_stands_elsewhere(text, missed):
-    pages = (re.sub(rf"(?m)^{re.escape(text)}.*", "", TEXT[n]) for n in ("api.md", "commands.md"))
+    pages = (re.sub(rf"(?m)^{re.escape(text)}.*", "", TEXT[n]) for n in (API, COMMANDS))
     assert missed in undocumented(*pages)
 
 
 def test_every_reader_has_a_row_and_a_sample_and_every_option_is_documented():
     registry = load_registry()
     readers = {entry.plugin.name for entry in registry.readers if entry.origin == "logbridge"}
-    unlisted = {name for name in readers if f"`{name}`" not in TEXT["dialects.md"]}
-    assert not unlisted, "give these a row in docs/dialects.md"
+    dialects = TEXT[READING].partition("\n## Dialects\n")[2].partition("\n#")[0]
+    unlisted = {name for name in readers if f"`{name}`" not in dialects}
+    assert not unlisted, f"give these a row under Dialects in {READING}"
     # These need an option or a running store, and have tests of their own.
     assert readers - {name for name, _ in built_in_samples()} <= {
         "pattern",
@@ -159,13 +173,17 @@ def test_every_reader_has_a_row_and_a_sample_and_every_option_is_documented():
             assert any(f".{key}=" in text for text in TEXT.values()), key
 
 
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", TEXT[path_of(page)], flags=re.M | re.S)
+    titles = re.findall(r"^#+ (.*)", prose, re.M)
+    return [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
 def test_links_lead_somewhere():
+    broken = []
     for page in [*PAGES, *NOTES]:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", TEXT[page.name]):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", TEXT[path_of(page)]):
             target = page.parent / path if path else page
-            assert target.exists(), (page.name, path)
-            if anchor:
-                titles = re.findall(r"^#+ (.*)", TEXT[target.name], re.M)
-                assert anchor in [
-                    re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
-                ]
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{path_of(page)}: {path}#{anchor}")
+    assert not broken, "\n".join(broken)
