@@ -6,6 +6,7 @@ import inspect
 import typer
 
 import logbridge
+import logbridge.review
 import logbridge.syntax
 import logbridge.testing
 from logbridge import _report
@@ -36,7 +37,7 @@ def members(path, kind):
 
 
 def python_names():
-    for module in (logbridge, logbridge.syntax, logbridge.testing):
+    for module in (logbridge, logbridge.review, logbridge.syntax, logbridge.testing):
         for name in module.__all__:
             path, thing = f"{module.__name__}.{name}", getattr(module, name)
             if inspect.isclass(thing):

@@ -1,6 +1,6 @@
 """Import training logs into TensorBoard, MLflow and Weights & Biases.
 
-The names in `_public.py`, with `logbridge.syntax` and `logbridge.testing`, are the whole public
+The names in `_public.py`, with the modules `review`, `syntax` and `testing`, are the whole public
 API. They load at their first use, so that the command line can first prepare its process.
 """
 

@@ -66,6 +66,7 @@ class Command(ExitStack):
         migrating: bool = False,
         executor: Executor | None = None,
         remembers: bool = False,
+        unsaved: Mapping[str, str | None] = {},
     ) -> None:
         super().__init__()
         sources = listed_paths(paths)
@@ -74,7 +75,7 @@ class Command(ExitStack):
         to = [to] if isinstance(to, str) else to
         for text in (*self.paths, *to):
             check_password(text)
-        self.rules = Rules(options or Options(), migrating=migrating)
+        self.rules = Rules(options or Options(), migrating=migrating, unsaved=unsaved)
         options = self.rules.of_the_command
         self.options = LogOptions(**given(options))
         self._normalizes = options.names not in (None, "original")
@@ -177,7 +178,7 @@ class Command(ExitStack):
         walker: Walker,
         progress: Progress | None = None,
     ) -> list[Job]:
-        stamp = Stamper(self._stamp_context)
+        stamp = self._stamper()
         self.survey.progress = _half(progress, 0)
         try:
             if self._migrating:
@@ -327,6 +328,9 @@ class Command(ExitStack):
 
     def _config(self, options: LogOptions) -> Mapping[str, Any]:
         return given_config(tuple(options.config), options.encoding, self.loader.plugins.command)
+
+    def _stamper(self) -> Stamper:
+        return Stamper(self._stamp_context)
 
     def _stamp_context(self, options: LogOptions) -> str:
         """What a stamp covers besides a log's files: its options, and the readers' code."""

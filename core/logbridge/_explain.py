@@ -8,9 +8,10 @@ from functools import lru_cache
 import numpy as np
 
 from logbridge._model import Floats, all_series
+from logbridge._parsing.text.messages import ESCAPES
 from logbridge._report import AccountEntry
 from logbridge._runs.draft import ParsedLog
-from logbridge._secrets import mask_file_text, mask_text
+from logbridge._secrets import mask_log_text
 from logbridge._source.log_file import LogFile
 from logbridge._source.remarks import Tally, Use
 from logbridge._source.source import Source
@@ -19,7 +20,6 @@ _NUMBER = re.compile(
     r"(?<![\w.])[-+]?(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?:nan|inf)",
     re.IGNORECASE,
 )
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _CONTEXT = 48
 
 
@@ -30,7 +30,7 @@ def add_explanation(log: ParsedLog) -> None:
         for metric in draft.report.metrics:
             if metric.line in lines:
                 first_value = series[metric.name].values[0]
-                metric.quote = _masked(_marked(lines[metric.line], metric.key, first_value))
+                metric.quote = mask_log_text(_marked(lines[metric.line], metric.key, first_value))
         draft.report.setting_origins = {
             key: draft.setting_origins.get(key, "in the log") for key in draft.run.config
         }
@@ -49,19 +49,15 @@ def _lines_of_first_points(log: ParsedLog) -> dict[int | None, str]:
     source = Source(LogFile(place, log.input.options.encoding))
     for line in source.lines():
         if source.line in wanted:
-            lines[source.line] = _ESCAPES.sub("", line)
+            lines[source.line] = re.sub(ESCAPES, "", line)
             if len(lines) == len(wanted):
                 break
     return lines
 
 
-def _masked(line: str) -> str:
-    return mask_file_text(mask_text(line), is_code=False)
-
-
 def _entry(tally: Tally) -> AccountEntry:
     return AccountEntry(
-        sample=_masked(" ".join(tally.sample.split())),
+        sample=mask_log_text(" ".join(tally.sample.split())),
         line=int(tally.line) or None,
         lines=int(tally.lines),
         within=tally.within,

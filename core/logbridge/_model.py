@@ -32,6 +32,8 @@ class Series:
     """Unix seconds."""
     key: str = field(default="", kw_only=True)
     """The name as the log spells it."""
+    _origins: Ints | None = field(default=None, kw_only=True)
+    """For a review: where each point stands in its log."""
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -116,7 +118,9 @@ def all_steps(curves: Iterable[Series]) -> Ints:
 
 
 def points_at(series: Series, at: slice | NDArray[Any]) -> Series:
-    return Series(series.steps[at], series.values[at], series.times[at], key=series.key)
+    columns = series.steps[at], series.values[at], series.times[at]
+    origins = None if series._origins is None else series._origins[at]
+    return Series(*columns, key=series.key, _origins=origins)
 
 
 def load_pandas() -> Any:

@@ -68,6 +68,8 @@ class Options:
     run_key: Sequence[str] = ()
     epoch_length: int | None = None
     apart: bool = False
+    take: bool = False
+    """Read each file in a folder as if it had been named. It has no flag: it is meant for rules."""
 
     def __post_init__(self) -> None:
         for name in ("skip", "include", "exclude", "config", "plugins", "carry", "run_key"):
@@ -128,6 +130,8 @@ class LogOptions(Options):
     """That of an earlier import, which wins a close call."""
     sections: tuple[str, ...] = ()
     """The titles of the sections that applied."""
+    joined_by: str = ""
+    """The title of the section that gave `join`."""
     roots: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each field that a section gave, the folder or file that its path names."""
 

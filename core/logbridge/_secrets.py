@@ -156,6 +156,11 @@ def mask_file_text(text: str, *, is_code: bool) -> str:
     return _without_keys_near_their_names(text)
 
 
+def mask_log_text(text: str) -> str:
+    """For a log's own lines, where they are shown."""
+    return mask_file_text(mask_text(text), is_code=False)
+
+
 def has_known_token(data: bytes) -> bool:
     return bool(re.search(_KNOWN_TOKEN.encode(), data))
 

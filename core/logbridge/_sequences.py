@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -103,3 +104,11 @@ def means(values: Numbers, count: int) -> list[float]:
     edges = np.arange(count + 1) * len(values) // count
     with np.errstate(all="ignore"):
         return list((np.add.reduceat(values, edges[:-1]) / np.diff(edges)).tolist())
+
+
+def grouped(codes: Numbers) -> Iterator[tuple[int, Numbers]]:
+    """Each distinct code, with the positions that have it."""
+    order = np.argsort(codes, kind="stable")
+    for at in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        if len(at):
+            yield int(codes[at[0]]), at

@@ -36,6 +36,7 @@ app = typer.Typer(
     epilog=help.examples(
         "inspect train.log",
         "import --to tensorboard outputs/",
+        "review outputs/",
         "run --to mlflow -- python train.py",
         "inspect --table --sort eval/loss outputs/",
         "migrate --to wandb mlflow.db",
@@ -312,6 +313,35 @@ def inspect(
     if table and (plot or explain):
         raise UsageError(f"--table and {'--plot' if plot else '--explain'} do not go together")
     Inspection(options, runner, plot, explain, table, sort, keys).run(paths)
+
+
+@app.command(
+    cls=help.Command,
+    epilog=help.examples("review outputs/", "review --to mlflow --port 6007 --no-browser outputs/"),
+)
+@partial(with_shared_flags, without=["no_rules", "as_json", "quiet"])
+def review(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Files, folders, archives or globs.")
+    ],
+    options: Options,
+    runner: Runner,
+    to: Annotated[
+        list[str] | None,
+        typer.Option("--to", metavar="SINK[=WHERE]", help="Where the page's button imports to."),
+    ] = None,
+    project: Project = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="By default, any free one.")
+    ] = 0,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Only print the address.")
+    ] = False,
+) -> None:
+    """See each curve beside its log in a browser, and fix it with a click."""
+    from logbridge._cli.page import launch
+
+    launch.review(paths, options, runner, to or (), project, port, opens_browser=not no_browser)
 
 
 @app.command(cls=help.Command, epilog=help.examples("plugins", "plugins --plugin my_reader.py"))

@@ -1,7 +1,9 @@
 """The flags that commands share."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import wraps
 from typing import Annotated, Any
 
@@ -11,6 +13,7 @@ from logbridge import Options, UsageError, list_plugins
 from logbridge._cli.runner import Runner
 
 READING, METRICS, RUNS, DOING = "Reading", "Metrics", "Runs", "Doing"
+_NOT_A_FILE = r"^-$|^/dev/|://"
 Choices = Callable[[], list[str]]
 
 
@@ -211,6 +214,9 @@ def with_shared_flags(
     def run(**arguments: Any) -> None:
         for name, make in makers.items():
             arguments[name] = make(**{flag: arguments.pop(flag) for flag in shared[name]})
+        # A pipe is gone by now, and a URL can have no rules saved.
+        paths = [path for path in arguments.get("paths", ()) if not re.search(_NOT_A_FILE, path)]
+        arguments["runner"] = replace(arguments["runner"], paths=paths)
         command(**arguments)
 
     listed = [p for p in inspect.signature(command).parameters.values() if p.name not in makers]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -11,6 +11,9 @@ import typer
 
 from logbridge import Report, UsageError, Workers
 from logbridge._cli import archive_report, summary, terminal
+from logbridge._cli.wording import typed
+
+_PATHS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,14 @@ class Runner:
     jobs: int
     as_json: bool
     quiet: bool
+    paths: Sequence[str] = ()
+    """Those that `review` could be given."""
 
     def call(self, function: Callable[..., Report], *arguments: Any, **keywords: Any) -> Report:
         """Call a function of the public API, with workers and a progress bar."""
         if self.quiet:
             terminal.silence_notices()
-        with _workers(self.jobs) as executor, terminal.progress_bar(self.quiet) as progress:
+        with workers(self.jobs) as executor, terminal.progress_bar(self.quiet) as progress:
             return function(*arguments, **keywords, executor=executor, progress=progress)
 
     def conclude(
@@ -51,13 +56,19 @@ class Runner:
     def exit(self, report: Report) -> NoReturn:
         if not self._puts_doubts_first(report):
             summary.print_doubts(report, quiet=self.quiet)
+        if self.paths and not self.quiet and any(source.doubts for source in report.sources):
+            command = typed(["logbridge", "review", *self.paths[:_PATHS_SHOWN]])
+            more = " ..." * (len(self.paths) > _PATHS_SHOWN)
+            terminal.say(
+                f"To see the curves beside the log, and fix them: {command}{more}", err=True
+            )
         raise typer.Exit(0 if report.ok else 1)
 
     def _puts_doubts_first(self, report: Report) -> bool:
         return archive_report.is_archive(report) and not self.quiet
 
 
-def _workers(jobs: int) -> AbstractContextManager[Workers | None]:
+def workers(jobs: int) -> AbstractContextManager[Workers | None]:
     if jobs < 0:
         raise UsageError("--jobs must be 0 or more")
     return nullcontext() if jobs == 1 else Workers(jobs or None)

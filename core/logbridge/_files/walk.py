@@ -92,6 +92,7 @@ class Walker:
     roots: list[Place] = field(default_factory=list)
     """The folders that were searched."""
     migrating: bool = False
+    on_pass: Callable[[Place, str], None] = lambda place, reason: None
     _seen: set[str] = field(default_factory=set)
     _metric_arrays: set[str] = field(default_factory=set)
     _real_folders: dict[str, str] = field(default_factory=dict)
@@ -175,7 +176,7 @@ class Walker:
                 continue
             try:
                 if reason := self._reason_to_pass(place, root):
-                    self.passed_over[reason] += 1
+                    self._pass_over(place, reason)
                     continue
                 if place.is_folder:
                     source = self._source(place, root)
@@ -192,8 +193,14 @@ class Walker:
             except Exception as error:
                 self.fail(place, error)
 
+    def _pass_over(self, place: Place, reason: str) -> None:
+        self.passed_over[reason] += 1
+        self.on_pass(place, reason)
+
     def _is_named(self, place: Place, root: Place) -> bool:
-        return place is root or (len(self.named) > 1 and self._real_path(place) in self.named)
+        if place is root or (not place.is_folder and self.rules.options_at(place).take):
+            return True
+        return len(self.named) > 1 and self._real_path(place) in self.named
 
     def _source(self, place: Place, root: Place) -> Source:
         file = LogFile(place, self.rules.options_at(place).encoding)
@@ -267,7 +274,7 @@ class Walker:
             if log:
                 yield log
             else:
-                self.passed_over[each.kind or "no logs"] += 1
+                self._pass_over(each.place, each.kind or "no logs")
 
     def _file_log(self, place: Place, verdict: Verdict | Exception, root: Place) -> FoundLog | None:
         if isinstance(verdict, Exception):

@@ -58,7 +58,7 @@ def json_rows(source: Source) -> Iterator[Row | Columns]:
 
 
 def _columns(lines: list[str]) -> dict[str, list[Any]] | None:
-    if len(lines) < _FEWEST_IN_COLUMNS or len(lines[0]) >= _LONG_TEXT:
+    if len(lines) < _FEWEST_IN_COLUMNS or max(map(len, lines)) >= _LONG_TEXT:
         return None
     try:
         keys = list(orjson.loads(lines[0]))

@@ -81,7 +81,7 @@ def with_prints(prints: Prints, remarks: Remarks) -> tuple[Table, Ints]:
         ],
         launches=rows_before[launches].tolist(),
         resumes=rows_before[resumes].tolist(),
-        files=[(int(rows_before[row]), name) for row, name in table.files],
+        files=[(int(rows_before[row]), place) for row, place in table.files],
     )
     return compact, np.flatnonzero(used)
 

@@ -17,6 +17,7 @@ from logbridge._plan.records import Records
 from logbridge._records import text_columns
 from logbridge._records.settings import as_setting
 from logbridge._records.table import Column, Table, find_column, latest_index, no_such_field
+from logbridge._sequences import grouped
 
 # These tell trainings apart even where their steps do not overlap.
 _REPEATS = ("fold", "seed", "trial", "run")
@@ -101,7 +102,7 @@ def value_at(label: Field, row: int) -> object:
 
 def _overlap(steps: Ints, codes: Ints) -> bool:
     """Seeds whose episodes differ in length go over the same steps, and share hardly any."""
-    ranges = [(steps[at].min(), steps[at].max()) for _, at in text_columns.grouped(codes)]
+    ranges = [(steps[at].min(), steps[at].max()) for _, at in grouped(codes)]
     return bool(max(first for first, _ in ranges) < min(last for _, last in ranges))
 
 

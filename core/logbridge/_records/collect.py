@@ -36,7 +36,7 @@ class Collector:
         """`items` are what the reader gives for that source."""
         first_run, first_row = len(self._runs) - 1, len(self._runs[-1].lines)
         if joined:
-            self._runs[-1].files.append((first_row, source.name))
+            self._runs[-1].files.append((first_row, file_of(source).place))
             self._runs[-1].add_item(Restart(resumed=True))
         for item in items:
             self._add(item, source)
@@ -81,7 +81,7 @@ class Collector:
             run.add_item(item)
         elif isinstance(item, NewRun):
             self._runs.append(following := TableBuilder(item.name, self._reader, self._options))
-            following.files = [(0, name) for _, name in run.files[-1:]]
+            following.files = [(0, place) for _, place in run.files[-1:]]
             following.facts = [] if run.lines or run.curves else run.facts
         else:
             raise TypeError(f"read() yielded {type(item).__name__}, not a logbridge.Row")

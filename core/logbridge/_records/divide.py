@@ -12,7 +12,7 @@ from logbridge._model import Ints
 from logbridge._parsing.streams import Stream
 from logbridge._reader import Facts
 from logbridge._records.table import Column, Table
-from logbridge._records.text_columns import grouped
+from logbridge._sequences import grouped
 
 
 def divide(table: Table, codes: Ints) -> list[Table]:
@@ -63,7 +63,7 @@ def divide(table: Table, codes: Ints) -> list[Table]:
             facts=facts[code],
             launches=rows.searchsorted(table.launches).tolist(),
             resumes=rows.searchsorted(table.resumes).tolist(),
-            files=[(int(rows.searchsorted(first)), name) for first, name in table.files],
+            files=[(int(rows.searchsorted(first)), place) for first, place in table.files],
         )
         for code, rows in rows_of.items()
     ]

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from logbridge._attachment import Attachment
 from logbridge._errors import LogbridgeError
 from logbridge._model import Floats, Ints
+from logbridge._origins import origin_of
 from logbridge._parsing.streams import Stream
 from logbridge._reader import Facts
 from logbridge._records.hashes import Hashes
+from logbridge._source.place import Place
 
 
 def latest_index(ascending: Ints, wanted: Ints) -> Ints:
@@ -106,7 +108,7 @@ class Table:
     """The rows at which the reader saw a new launch begin."""
     resumes: list[int]
     """Those of the launches that say that they carry on from a checkpoint."""
-    files: list[tuple[int, str]]
+    files: list[tuple[int, Place]]
     """For joined logs, each file and its first row."""
     printed: list[Stream] = field(default_factory=list)
     """For console text: the other lines, of which the engine has yet to say which are curves."""
@@ -131,8 +133,15 @@ class Table:
         return self.steps, self.times, self.ranks
 
     def where(self, row: int) -> str:
-        file = next((f"{name}: " for first, name in reversed(self.files) if first <= row), "")
+        file = next((f"{at.name}: " for first, at in reversed(self.files) if first <= row), "")
         return file + (f"line {self.lines[row]}" if self.lines[row] else f"row {row + 1}")
+
+    def origins(self, place: Place) -> Ints:
+        """Each row's. `place` is the log's file, if it has only one."""
+        starts, places = zip(*(self.files or [(0, place)]), strict=True)
+        files = np.array([origin_of(each.shown) for each in places])
+        origins: Ints = files[latest_index(np.array(starts), np.arange(self.size))] + self.lines
+        return origins
 
     def fact(self, name: str) -> Any:
         """The latest value that the reader gave for a field of `Facts`."""

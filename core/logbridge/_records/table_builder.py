@@ -25,6 +25,7 @@ from logbridge._records.curves import interleave, number_stepless
 from logbridge._records.hashes import mix, salt_for, text_hash
 from logbridge._records.lists import ListCells
 from logbridge._records.table import Column, Table
+from logbridge._source.place import Place
 from logbridge._vocabulary import key_kind
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class TableBuilder:
         self.lines = array("q")
         self.opening: list[dict[str, Any]] = []
         self.facts: list[tuple[int, Facts]] = []
-        self.files: list[tuple[int, str]] = []
+        self.files: list[tuple[int, Place]] = []
         self.curves: list[Curve] = []
         self.attachments: list[Attachment] = []
         self.cells: dict[KeyPath, Cells] = {}

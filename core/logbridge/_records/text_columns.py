@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from logbridge import _limits
 from logbridge import _vocabulary as words
 from logbridge._model import Ints
 from logbridge._records.table import Column, Table
+from logbridge._sequences import grouped
 
 _MOST_SPLITS = 16
 
@@ -133,11 +134,3 @@ def coded(label: Column, size: int) -> tuple[list[str], Ints]:
     codes = np.full(size, -1)
     codes[label.text_rows] = np.fromiter(map(index.__getitem__, label.texts), np.int64)
     return [text.encode("utf-8", "replace").decode() for text in index], codes
-
-
-def grouped(codes: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each distinct code, with the positions that have it."""
-    order = np.argsort(codes, kind="stable")
-    for at in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
-        if len(at):
-            yield int(codes[at[0]]), at

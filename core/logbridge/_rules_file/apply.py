@@ -21,8 +21,11 @@ _MIGRATION_DEFAULTS = {"names": "original", "carry": [kind for kind in KINDS if 
 
 
 class Rules:
-    def __init__(self, flags: Options, *, migrating: bool = False) -> None:
-        self._migrating = migrating
+    def __init__(
+        self, flags: Options, *, migrating: bool = False, unsaved: Mapping[str, str | None] = {}
+    ) -> None:
+        """`unsaved` has, by full path, texts to take for rules files. None stands for no file."""
+        self._migrating, self._unsaved = migrating, unsaved
         self.flags, self._named = flags, list[Section]()
         self._registry = Registry()
         self._nearest: dict[tuple[int, str], list[Section] | LogbridgeError] = {}
@@ -31,7 +34,7 @@ class Rules:
         self._latest: tuple[Place | None, LogOptions] = None, self._merge(())
         if flags.rules:
             try:
-                self._named = read_rules(Place.at(flags.rules), is_named=True)
+                self._named = read_rules(self._as_edited(Place.at(flags.rules)), is_named=True)
             except (LogbridgeError, OSError) as error:
                 raise UsageError(f"--rules {describe(error)}") from None
 
@@ -66,10 +69,16 @@ class Rules:
         return self._latest[1]
 
     def skips(self, place: Place) -> bool:
-        return any(
+        skips = any(
             is_skipped(place, section.folder, section.choices.get("skip", ()))
             for section, _ in self._matching(place)
         )
+        return skips and not self.options_at(place).take
+
+    def file_for(self, place: Place) -> Place | None:
+        """The rules file that it takes."""
+        sections = self._named or self._found_above(place)
+        return sections[0].file if sections else None
 
     def unused(self, searched: Sequence[Place]) -> list[str]:
         """The sections that matched nothing, although all below their file was searched."""
@@ -106,16 +115,25 @@ class Rules:
 
     def _read_in(self, folder: Place) -> list[Section] | LogbridgeError:
         file = None
-        with suppress(OSError):
-            file = folder.find(NAME)
-        if file is None or file.is_folder or (file.fs is None and not isfile(file.path)):
-            return []
+        if self._unsaved and folder.fs is None and folder.child(NAME).path in self._unsaved:
+            file = self._as_edited(folder.child(NAME))
+            if file.content is None:
+                return []
+        else:
+            with suppress(OSError):
+                file = folder.find(NAME)
+            if file is None or file.is_folder or (file.fs is None and not isfile(file.path)):
+                return []
         try:
             sections = read_rules(file, is_named=False)
             check_plugins(sections, self._registry, is_named=False)
         except LogbridgeError as error:
             return error
         return sections
+
+    def _as_edited(self, file: Place) -> Place:
+        text = self._unsaved.get(file.path)
+        return file if text is None else replace(file, content=text.encode())
 
     def _merge(self, matches: tuple[tuple[Section, tuple[str, ...]], ...]) -> LogOptions:
         flags, typed = self.flags, given(self.flags)
@@ -130,6 +148,7 @@ class Rules:
             return LogOptions(
                 **chosen,
                 sections=tuple(section.title for section, _ in matches),
+                joined_by=next((s.title for s, _ in matches[::-1] if "join" in s.choices), ""),
                 roots={key: root for key, root in roots.items() if key not in typed},
             )
         except UsageError as error:

@@ -34,11 +34,14 @@ _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
 class Section:
     title: str
     """As `inspect` cites it."""
-    folder: Segments
-    """That of the file."""
+    file: Place
     globs: tuple[Segments, ...]
     """Of full paths."""
     choices: Mapping[str, Any]
+
+    @property
+    def folder(self) -> Segments:
+        return self.file.segments[:-1]
 
     def root_for(self, path: Segments) -> Segments | None:
         """The fixed beginning of the glob that matches the path, or a folder above it."""
@@ -58,7 +61,7 @@ def read_rules(place: Place, *, is_named: bool) -> list[Section]:
             raise LogbridgeError("write each section as [[logs]]")
         folder = place.segments[:-1]
         choices = _checked(top, "", place, is_named)
-        sections = [Section(f"{place.shown}, top", folder, (_escaped(folder),), choices)]
+        sections = [Section(f"{place.shown}, top", place, (escaped(folder),), choices)]
         for number, section in enumerate(listed, 1):
             paths = section.pop("path", None)
             paths = paths if isinstance(paths, list) else [paths]
@@ -67,7 +70,7 @@ def read_rules(place: Place, *, is_named: bool) -> list[Section]:
             title = mask_text(f"{place.shown}, section {number} ({', '.join(paths)})")
             globs = tuple(_glob(folder, path) for path in paths)
             choices = _checked(section, f" in section {number}", place, is_named)
-            sections.append(Section(title, folder, globs, choices))
+            sections.append(Section(title, place, globs, choices))
     except (LogbridgeError, OSError) as error:
         raise LogbridgeError(f"{place.shown}: {describe(error)}") from None
     return sections
@@ -87,6 +90,12 @@ def check_plugins(sections: list[Section], registry: Registry, *, is_named: bool
                     f"{section.title}: {option} is an option of a destination. Give it with -o, "
                     "or at the top of a file that --rules names"
                 )
+
+
+def check_text(path: str, text: str, registry: Registry, *, is_named: bool) -> None:
+    """Raises if the file could not be used with that text."""
+    sections = read_rules(Place(path, NAME, content=text.encode()), is_named=is_named)
+    check_plugins(sections, registry, is_named=is_named)
 
 
 def _is_for_a_sink(option: str, registry: Registry) -> bool:
@@ -188,7 +197,7 @@ def _beside(file: Place, path: str, is_named: bool) -> str:
 
 
 def _glob(folder: Segments, path: str) -> Segments:
-    parts = [] if path.startswith("/") else list(_escaped(folder))
+    parts = [] if path.startswith("/") else list(escaped(folder))
     for part in path.split("/"):
         if part == "..":
             del parts[-1:]
@@ -197,7 +206,7 @@ def _glob(folder: Segments, path: str) -> Segments:
     return tuple(parts)
 
 
-def _escaped(folder: Segments) -> Segments:
+def escaped(folder: Segments) -> Segments:
     return tuple(re.sub(r"[*?[]", r"[\g<0>]", part) for part in folder)
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from logbridge._attachment import KINDS
 from logbridge._parsing.numbers import count_numbers
 from logbridge._records.table import Table
-from logbridge._source.remarks import NOT_CARRIED, Remarks, Tally, Use
+from logbridge._source.place import Place
+from logbridge._source.remarks import NOT_CARRIED, Numbers, Remarks, Tally, Use
 
 
 def tallies_by_key(table: Table) -> Iterator[Tally]:
@@ -57,3 +58,18 @@ def complete_account(account: list[Tally], uses: Mapping[str, Use | str]) -> Non
             else:
                 tally.unread[use] += count
         tally.undecided.clear()
+
+
+def numbers_by_key(table: Table, place: Place) -> Iterator[Numbers]:
+    origins = table.origins(place)
+    for column, fate in (
+        (table.steps, Use.COUNTER),
+        (table.times, Use.CLOCK),
+        *((column, None) for column in table.columns),
+    ):
+        if len(column.rows):
+            yield Numbers(origins[column.rows], column.values, fate, column.key)
+
+
+def with_fates(numbers: Iterable[Numbers], uses: Mapping[str, Use | str]) -> Iterator[Numbers]:
+    return (each._replace(fate=each.fate or uses.get(each.key, Use.POINT)) for each in numbers)

@@ -17,7 +17,7 @@ from logbridge._records.hashes import Hashes, mix, salt_for
 from logbridge._records.settings import Setting
 from logbridge._report import RunReport, SourceReport
 from logbridge._source.place import Place
-from logbridge._source.remarks import Tally
+from logbridge._source.remarks import Numbers, Tally
 
 
 class FileRead(NamedTuple):
@@ -230,6 +230,10 @@ class ParsedLog:
     rewrites: bool = False
     modified: float = 0.0
     account: list[Tally] = field(default_factory=list)
+    numbers: list[Numbers] = field(default_factory=list)
+    inner_text: str | None = None
+    may_go_with: list[list[str]] = field(default_factory=list)
+    """For each doubt `same-training`, the files of both runs."""
     fixes: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
     """By the text of a doubt, the flags that may settle it."""
     has_cells: bool = False

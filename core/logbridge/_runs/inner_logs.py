@@ -9,6 +9,7 @@ from itertools import chain
 
 from logbridge import _vocabulary as words
 from logbridge._files.detect import detect
+from logbridge._model import all_series
 from logbridge._options import LogOptions, hand_to
 from logbridge._plugins import Registry
 from logbridge._reader import Reader, holds_logs
@@ -43,6 +44,7 @@ def read_inner_logs(
     registry: Registry,
     options: LogOptions,
     read: Read,
+    locates: bool,
 ) -> list[Draft]:
     """Each part is a log of its own, unless it carries on from the steps of the one before."""
     readers = [
@@ -63,7 +65,9 @@ def read_inner_logs(
 
     parts: list[_Part] = []
     others = []
+    order: dict[str, int] = {}
     for label, text in texts:
+        order[label] = len(order)
         part = read_part(label, text)
         if not part.drafts or (parts and _only_scores(part)):
             others.append(part)
@@ -109,7 +113,26 @@ def read_inner_logs(
             # Flags hold for all parts, so what they make of one alone is no alternative.
             part.remarks.alternatives.clear()
         file_of(outer).remarks.absorb(part.remarks, part.label)
+    if locates:
+        shown = {part.label: part for part in (*others, *parts)}
+        in_order = sorted(shown.values(), key=lambda part: order[part.label])
+        _lay_out(in_order, parts, file_of(outer).remarks)
     return [draft for part in parts for draft in part.drafts]
+
+
+def _lay_out(every: list[_Part], read: list[_Part], remarks: Remarks) -> None:
+    """Make one text of the parts, and count the lines of those that were read from its start."""
+    texts, lines = [], 0
+    for part in every:
+        texts.append(f"[{part.label}]\n{part.text}")
+        if part in read:
+            remarks.numbers += part.remarks.numbers
+            series = (each for draft in part.drafts for each in all_series(draft.run).values())
+            for origins in (*(s._origins for s in series), *(n[0] for n in part.remarks.numbers)):
+                if origins is not None:
+                    origins += lines + 1
+        lines += texts[-1].count("\n")
+    remarks.inner_text = "".join(texts)
 
 
 def _labelled(part: _Part) -> list[Tally]:

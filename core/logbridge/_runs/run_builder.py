@@ -31,6 +31,7 @@ from logbridge._runs.report_text import describe_clock, describe_metrics, descri
 from logbridge._runs.restart_policy import apply_policy
 from logbridge._runs.run_metadata import RunMetadata
 from logbridge._runs.times import Clock, anchor_of, make_clock, with_arrivals
+from logbridge._source.place import Place
 from logbridge._source.remarks import Remarks, Use
 from logbridge._source.source import Source
 
@@ -56,6 +57,8 @@ class RunBuilder:
     """For a followed pipe, when its lines arrived."""
     texts: Sequence[Source] = ()
     """The log's files, if they are text in which a launch may print its settings."""
+    place: Place | None = None
+    """The log's first file, if points are to have their origins."""
     in_any_order: bool = False
     migrating: bool = False
     keeps_all: bool = False
@@ -103,6 +106,7 @@ class RunBuilder:
             self.options,
             keeps_span=self.migrating,
         )
+        origins = table.origins(self.place) if self.place else None
         spans = pairwise([*starts, table.size])
         for span, its_names, its_notes in zip(spans, _by_part(names, starts), notes, strict=True):
             report = RunReport(
@@ -113,7 +117,7 @@ class RunBuilder:
             )
             keep_first = self.options.on_restart == "first"
             picker = Picker(steps, clock.times, keep, span, keep_first, labels, self.keeps_all)
-            named = self._series(table, its_names, picker, report)
+            named = self._series(table, its_names, picker, report, origins)
             if not named:
                 continue
             rows = {name: rows for name, (_, rows, _) in named.items()}
@@ -205,7 +209,12 @@ class RunBuilder:
             self.remarks.warn(warning)
 
     def _series(
-        self, table: Table, names: dict[Column, str], picker: Picker, report: RunReport
+        self,
+        table: Table,
+        names: dict[Column, str],
+        picker: Picker,
+        report: RunReport,
+        origins: Ints | None,
     ) -> dict[str, tuple[Series, Ints, bool]]:
         """Each wanted metric, with its rows, and whether it is a summary value."""
         named = {}
@@ -221,7 +230,9 @@ class RunBuilder:
             if not is_wanted((name, column.spelling, own_key), self.options):
                 report.excluded += len(pick.rows)
             elif len(pick.rows):
-                series = Series(pick.steps, column.values[pick.at], pick.times, key=column.spelling)
+                own = None if origins is None else origins[pick.rows]
+                columns = pick.steps, column.values[pick.at], pick.times
+                series = Series(*columns, key=column.spelling, _origins=own)
                 named[name] = series, pick.rows, column.summary
                 if picker.has_conflicts(column):
                     conflicting.append(name)

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from logbridge._attachment import KINDS
+from logbridge._model import Floats, Ints
 from logbridge._report import Alternative, Doubt
 from logbridge._secrets import mask_text
 
@@ -46,6 +48,16 @@ class Tally:
         return self.used.total() + self.unread.total() + self.undecided.total()
 
 
+class Numbers(NamedTuple):
+    """For a review: some numbers of a log that share a fate."""
+
+    origins: Ints
+    values: Floats
+    fate: Use | str | None
+    """A use, or why they are not read. None while that waits for what becomes of the key."""
+    key: str = ""
+
+
 @dataclass
 class Remarks:
     warnings: list[str] = field(default_factory=list)
@@ -65,6 +77,9 @@ class Remarks:
     plans: list[str] = field(default_factory=list)
     alternatives: list[Alternative] = field(default_factory=list)
     account: list[Tally] = field(default_factory=list)
+    numbers: list[Numbers] = field(default_factory=list)
+    inner_text: str | None = None
+    """For a review of a notebook: the text to which origins point."""
     asks_to_rename: dict[str, set[str]] = field(default_factory=dict)
     """By the text of a warning or doubt, the keys whose renaming answers it."""
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import zip_longest
 from typing import Any
 
@@ -36,7 +36,13 @@ from logbridge._records.slices import batches_of
 from logbridge._report import SourceReport, plural
 from logbridge._run_names import stem
 from logbridge._runs import doubts
-from logbridge._runs.account import complete_account, tallies_by_key, tallies_left_out
+from logbridge._runs.account import (
+    complete_account,
+    numbers_by_key,
+    tallies_by_key,
+    tallies_left_out,
+    with_fates,
+)
 from logbridge._runs.attachments import assign_attachments
 from logbridge._runs.draft import Draft, FileRead, ParsedLog
 from logbridge._runs.framework import note_framework
@@ -70,6 +76,8 @@ class Loader:
     plugins: WorkerRegistry
     explain: bool = False
     """Keep the account of every number, which only `inspect --explain` prints."""
+    locates: bool = False
+    """For a review: keep where each number stands, and what became of it."""
     reads_surroundings: bool = True
     """Also take settings and a status from a log's path, and from the text around its rows."""
     in_any_order: bool = False
@@ -152,7 +160,8 @@ class Loader:
             log.report.error = mask_text(describe(error, f'reader "{log_input.reader}"'))
             return log
         finally:
-            log.account = remarks.account
+            log.account, log.numbers = remarks.account, remarks.numbers
+            log.inner_text = remarks.inner_text
         more = remarks.skipped_count - len(remarks.skipped)
         skipped = [f"skipped {line}" for line in remarks.skipped]
         skipped += [f"skipped {plural(more, 'more line')}"] if more else []
@@ -190,9 +199,8 @@ class Loader:
         elif (texts := inner_logs(reader, sources)) is None:
             log.drafts = self._drafts(log, registry, reader, sources, remarks)
         else:
-            log.drafts = read_inner_logs(
-                texts, sources[0], registry, options, lambda *how: self._drafts(log, registry, *how)
-            )
+            read = partial(self._drafts, log, registry)
+            log.drafts = read_inner_logs(texts, sources[0], registry, options, read, self.locates)
         if not log.drafts:
             log.report.guesses = []
             error = nothing_to_import(sources[0], reader, remarks, options)
@@ -262,7 +270,7 @@ class Loader:
         remarks: Remarks,
     ) -> list[Draft]:
         options = log.input.options
-        account = Account(wanted=self.explain)
+        account = Account(wanted=self.explain or self.locates)
         collector = Collector(reader, options, account, _adding_reader(registry, reader, options))
         keeps_all = _is_migrated(log.input, reader) and options.on_restart != "first"
         for source in sources:
@@ -286,6 +294,8 @@ class Loader:
             folder = "".join(log.input.places[0].segments[-2:-1])
             builder.lies_in_an_evaluation = words.names_evaluation(folder)
         by_key = self.explain and account.is_empty
+        builder.place = place = file_of(sources[0]).place if self.locates else None
+        numbers = [each for table in tables if place for each in numbers_by_key(table, place)]
         drafts: list[Draft] = []
         lines = max((int(table.lines[-1]) for table in tables), default=0)
         engine = Engine(reader, options, remarks, account, log.report.guesses, sources[0].named)
@@ -301,7 +311,9 @@ class Loader:
             assign_attachments(attachments, drafts[first:], options, remarks)
         for draft in drafts:
             note_framework(draft, reader, sources[0])
-        remarks.account += account.tallies()
+        if self.locates:
+            remarks.numbers += with_fates([*numbers, *account.numbers()], builder.uses)
+        remarks.account += account.tallies() if self.explain else []
         remarks.account += tallies_left_out(remarks) if by_key and not is_tracker(reader) else []
         complete_account(remarks.account, builder.uses)
         if drafts and not (options.include or options.exclude):

@@ -116,6 +116,7 @@ def stand_for(whole: Trace, other: Trace) -> None:
     if not other.log.drafts:
         tallies = other.log.account
         whole.log.account += [replace(each, within=each.within or other.shown) for each in tallies]
+        whole.log.numbers += other.log.numbers
     other.log.is_part_of_others = True
     whole.changed()
 

@@ -161,6 +161,7 @@ def traces_of(logs: list[ParsedLog]) -> list[Trace]:
 
 def doubt_about(trace: Trace, other: Trace, suspicion: str) -> None:
     message = f"{suspicion} {other.shown}, and is a run of its own; --join makes them one"
+    trace.log.may_go_with.append([*other.draft.report.files, *trace.draft.report.files])
     add_doubt(trace.log, Doubt(code="same-training", message=message))
 
 

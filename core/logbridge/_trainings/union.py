@@ -131,6 +131,8 @@ def first_at_each_step(both: list[Series]) -> tuple[Series, Ints, Series]:
         for column in ("steps", "values", "times")
     )
     kept = np.unique(steps, return_index=True)[1]
-    united = Series(steps, values, times, key=both[0].key)
+    known = [each._origins for each in both if each._origins is not None]
+    origins = np.concatenate(known) if len(known) == len(both) else None
+    united = Series(steps, values, times, key=both[0].key, _origins=origins)
     left = points_at(united, np.delete(np.arange(len(steps)), kept))
     return points_at(united, kept), kept, left

@@ -4,6 +4,7 @@ Each field becomes a key, so the step is the field with a counter's usual name, 
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,10 @@ _NUMBER = (
 )
 _TIME = r"\d[\d:./TZ+-]{0,40}(?: \d\d?:[\d:.,]{2,20})?"
 _WORD = r"(?<![\w.+-])\w(?:[\w.@/+-]{0,78}\w)?(?![\w])"
+_UNREAD = (
+    r"(?<![\d.])(?:[-+]?\.?\d{1,60}(?:(?:[.,:-]|[eE][-+]?)\d{1,60}){0,9}(?!\.?\d)"
+    r"|[-+]?(?i:nan|inf))"
+)
 _SKIPS = 3
 
 
@@ -51,19 +56,23 @@ class Pattern(ConsoleReader):
             raise LogbridgeError("give a pattern, such as -o pattern.line='it {step} | L={loss}'")
         unused = dict.fromkeys(pattern.typed for pattern in patterns)
         owners: dict[str, str] = {}
+        matches = Counter[str]()
         for line in console_lines(source, every_frame=_match_frames(patterns, source)):
             values: dict[str, float | str] = {}
             for typed, regex, keys in patterns:
                 if not (match := regex.search(line.text)):
                     continue
                 unused.pop(typed, None)
+                matches[typed] += 1
                 found = {keys[group] for group, text in match.groupdict().items() if text}
                 # `teacher 0.6, student 0.4` is two rows.
                 if any(key in found for key, value in values.items() if isinstance(value, str)):
                     yield line.row(None, values)
                     values = {}
                 for group, text in match.groupdict().items():
-                    if text is not None:
+                    if group.startswith("count_"):
+                        values[keys[group]] = matches[typed]
+                    elif text is not None:
                         value = None if ":" in text or group.startswith("word") else quantity(text)
                         values[keys[group]] = text if value is None else value
                         if not any(each.startswith("word") for each in keys):
@@ -117,11 +126,15 @@ def _from_line(typed: str, option: str) -> _Pattern:
     tokens = re.findall(r"\{\{|\}\}|\{[^{}]*\}|\s+|.", typed.strip().removeprefix("{}"))
     if tokens.count("{}") > _SKIPS:
         raise refuse(f"has more than {_SKIPS} of {{}}; one skips any text")
-    for token in tokens:
+    for position, token in enumerate(tokens):
         if token in ("{", "}"):
             raise refuse(f"has a lone {token}; write {token * 2} for the character itself")
         if token == "{}":
             parts.append(r".{0,200}?")
+        elif token == "{_}":
+            parts.append(rf"\s{{0,80}}{_UNREAD}")
+        elif (position, token) in ((0, "^"), (len(tokens) - 1, "$")):
+            parts.append(rf"(?:{token}|\{token})")
         elif token.isspace():
             parts.append(r"\s{0,80}")
         elif token in ("{{", "}}") or len(token) == 1:
@@ -131,7 +144,10 @@ def _from_line(typed: str, option: str) -> _Pattern:
             key, _, form = (each.strip() for each in token[1:-1].partition(":"))
             if not key or key in keys.values():
                 raise refuse(f'has "{key}" twice' if key else f"has a field with no name, {token}")
-            keys[group := f"{'word' if form == 'word' else 'field'}{len(keys)}"] = key
+            keys[group := f"{form if form in ('word', 'count') else 'field'}_{len(keys)}"] = key
+            if form == "count":
+                parts.append(f"(?P<{group}>)")
+                continue
             spelling = f"{_TIME}|{_NUMBER}" if key_kind(key) == "clock" else _NUMBER
             spelling = _WORD if form == "word" else spelling
             padding = "" if not parts or parts[-1].startswith(r"\s") else r"\s{0,80}"

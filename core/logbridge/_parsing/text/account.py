@@ -9,9 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from logbridge._model import Ints
+from logbridge._origins import origin_of
 from logbridge._parsing.streams import Field
 from logbridge._parsing.text.scan import Scan
-from logbridge._source.remarks import Tally, Use
+from logbridge._sequences import grouped
+from logbridge._source.remarks import Numbers, Tally, Use
+from logbridge._source.source import Source, file_of
 
 _SAMPLE = 200
 
@@ -32,8 +35,8 @@ class Account:
 
     def __init__(self, *, wanted: bool) -> None:
         self.wanted = wanted
-        self._scans: list[tuple[Scan, int]] = []
-        """Each with the index of its first number."""
+        self._scans: list[tuple[Scan, int, str]] = []
+        """Each with the index of its first number, and its file."""
         self._codes: dict[Fate, int] = {"not like a result": 0}
         self._fates = np.zeros(0, np.int32)
 
@@ -41,10 +44,10 @@ class Account:
     def is_empty(self) -> bool:
         return not self._scans
 
-    def open(self, scan: Scan) -> None:
+    def open(self, scan: Scan, source: Source) -> None:
         """`cells` now speaks of this scan."""
         if self.wanted:
-            self._scans.append((scan, len(self._fates)))
+            self._scans.append((scan, len(self._fates), file_of(source).place.shown))
             self._fates = np.append(self._fates, np.zeros(len(scan.numbers), np.int32))
 
     def discard_latest(self) -> None:
@@ -61,7 +64,7 @@ class Account:
 
     def note_taken(self, lines: Ints, points: Ints, reader: str) -> None:
         """Of lines that a reader took one by one, only the count of its values is known."""
-        scan, start = self._scans[-1]
+        scan, start, _ = self._scans[-1]
         left = np.bincount(lines, points, int(scan.lines.max(initial=0)) + 1).astype(np.int64)
         on_bar = np.array([shape.on_bar for shape in scan.shapes])[scan.shape_of]
         for position in np.flatnonzero(np.isin(scan.lines, lines) | on_bar)[::-1].tolist():
@@ -75,7 +78,18 @@ class Account:
             self.note(cells[:taken], Use.POINT)
 
     def tallies(self) -> list[Tally]:
-        return [tally for scan, start in self._scans for tally in self._of_scan(scan, start)]
+        return [tally for scan, start, _ in self._scans for tally in self._of_scan(scan, start)]
+
+    def numbers(self) -> Iterator[Numbers]:
+        fates = list(self._codes)
+        for scan, start, path in self._scans:
+            widths = np.diff(scan.offsets, append=len(scan.numbers))
+            origins = np.repeat(scan.lines, widths) + origin_of(path)
+            for code, at in grouped(self._fates[start : start + len(scan.numbers)]):
+                if isinstance(fate := fates[code], UnderKey):
+                    yield Numbers(origins[at], scan.numbers[at], None, fate.name)
+                else:
+                    yield Numbers(origins[at], scan.numbers[at], fate)
 
     def _of_scan(self, scan: Scan, start: int) -> Iterator[Tally]:
         """One for each shape, or for several that differ only in their padding."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from logbridge._parsing.text.frames import LONGEST_TEXT, PlainLines, pieces
 
 _ZEROS = "\0" * 8
-_ESCAPES = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\(B)|\x00+"
+ESCAPES = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\(B)|\x00+"
 _COUNTS = r"(?P<done>[\d.]{1,18}[kMG]?)/(?P<total>[\d.]{1,18}[kMG]?) "
 _CLOCK = r"(?:\d{1,9}:)?\d\d:\d\d"
 # tqdm, with its bar or with none, and then the bars of YOLO, which have no brackets.
@@ -74,7 +74,7 @@ def blocks(
     every_frame: bool,
     cut_before: str = "",
 ) -> Iterator[MessageBlock]:
-    strip_escapes, find_usual_bar = re.compile(_ESCAPES).sub, re.compile(_BAR).search
+    strip_escapes, find_usual_bar = re.compile(ESCAPES).sub, re.compile(_BAR).search
     block = MessageBlock()
 
     def find_bar(text: str) -> re.Match[str] | None:

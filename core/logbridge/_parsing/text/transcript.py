@@ -56,7 +56,7 @@ def transcribe(
     if dialect is None:
         scan, every_frame, streams = _clearest_scan(source, scan, again, account, taken)
     else:
-        account.open(scan)
+        account.open(scan, source)
         is_own = re.compile(dialect).match
         own = [shape.index for shape in scan.shapes if shape.on_bar or is_own(shape.text)]
         streams = find_streams(scan, _free(scan, taken) & ~np.isin(scan.shape_of, own), account)
@@ -118,7 +118,7 @@ def _clearest_scan(
     source: Source, scan: Scan, again: Callable[[], Source], account: Account, taken: Ints
 ) -> tuple[Scan, bool, list[Stream]]:
     def streams_of(scan: Scan) -> list[Stream]:
-        account.open(scan)
+        account.open(scan, source)
         return find_streams(scan, _free(scan, taken), account)
 
     streams = streams_of(scan)

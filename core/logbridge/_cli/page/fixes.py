@@ -1,0 +1,107 @@
+"""Turns what was clicked into rules. Each function is one kind of fix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from logbridge import LogbridgeError, SourceReport
+from logbridge._cli.page import curves, overview
+from logbridge.review import Meaning, Piece, Rule, View
+
+# The page sets no key that would load code, read another file or unmask anything.
+_KEYS = {
+    *("name", "step_key", "time_key", "run_key", "on_restart"),
+    *("epoch_length", "step_scale", "step_offset"),
+}
+
+
+def metric(view: View, run: str, metric: str, name: str | None, alike: bool) -> list[Rule]:
+    """With no name, it is left out."""
+    source = source_with(view, files_of(view, [run])[0])
+    others = [r.name for each in overview.alike(view, source) * alike for r in each.runs]
+    runs = [each for each in (run, *others) if curves.series_of(view.runs[each], metric)]
+    return _merged(
+        rule
+        for each in runs
+        for rule in (view.renaming(each, metric, name) if name else view.leaving_out(each, metric))
+    )
+
+
+def line(
+    view: View, file: str, pieces: Sequence[dict[str, Any]], starts_run: bool, alike: bool
+) -> list[Rule]:
+    meanings = [Meaning(Piece(**each["piece"]), each["role"], each["name"]) for each in pieces]
+    rule = view.text(file).rule_for(meanings, starts_run=starts_run)
+    return [replace(rule, files=_with_alike(view, file, alike))]
+
+
+def reading(view: View, file: str, keys: Mapping[str, Any], alike: bool) -> list[Rule]:
+    if unknown := keys.keys() - _KEYS:
+        raise LogbridgeError(f'"{min(unknown)}" is set in the rules file, and not here')
+    shared = {key: value for key, value in keys.items() if key != "name"}
+    rules = [Rule(_with_alike(view, file, alike), shared)]
+    return [*rules, Rule([file], {"name": keys["name"]})] if "name" in keys else rules
+
+
+def alternative(view: View, source: str, index: int) -> list[Rule]:
+    return view.alternatives(source)[index][1]
+
+
+def join(view: View, runs: Sequence[str], name: str) -> list[Rule]:
+    sources = {source_with(view, files[0]).path for files in (files_of(view, [r]) for r in runs)}
+    if len(sources) < 2:
+        raise LogbridgeError(
+            "these runs are of one log: open one, and choose under “Steps and runs” "
+            "what is to happen when the steps go back"
+        )
+    return [view.joining(files_of(view, runs), name)]
+
+
+def part(view: View, runs: Sequence[str]) -> list[Rule]:
+    return [Rule(files_of(view, runs), {"apart": True, "join": False})]
+
+
+def take(view: View, files: Sequence[str]) -> list[Rule]:
+    return [Rule(files, {"take": True})]
+
+
+def skip(view: View, files: Sequence[str]) -> list[Rule]:
+    return [Rule(files, {"skip": True, "take": False})]
+
+
+KINDS: dict[str, Callable[..., list[Rule]]] = {
+    each.__name__: each for each in (metric, line, reading, alternative, join, part, take, skip)
+}
+
+
+def files_of(view: View, runs: Sequence[str]) -> list[str]:
+    wanted = set(runs)
+    return [file for run in view.report.runs if run.name in wanted for file in run.files]
+
+
+def source_with(view: View, file: str) -> SourceReport:
+    for source in view.report.sources:
+        if file in view.files(source.path):
+            return source
+    raise LogbridgeError(f"{file} is not among the logs")
+
+
+def _with_alike(view: View, file: str, alike: bool) -> list[str]:
+    source = source_with(view, file)
+    if not alike:
+        return [file]
+    # Runs that are written alike have their files in the same order.
+    files = view.files(source.path)
+    others = (view.files(each.path) for each in overview.alike(view, source))
+    return [file, *(each[files.index(file)] for each in others if len(each) == len(files))]
+
+
+def _merged(rules: Iterable[Rule]) -> list[Rule]:
+    """Those with the same keys make one section."""
+    by_keys: dict[str, Rule] = {}
+    for rule in rules:
+        earlier = by_keys.get(key := ascii(rule.keys))
+        by_keys[key] = Rule([*(earlier.files if earlier else ()), *rule.files], rule.keys)
+    return list(by_keys.values())

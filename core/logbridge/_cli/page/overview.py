@@ -1,0 +1,109 @@
+"""What the page says of the project, of a run, and of another way to read a log."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Collection
+from typing import Any
+
+from logbridge import RunReport, SourceReport, rank_runs
+from logbridge._cli.page import curves
+from logbridge.review import View
+
+_SETTINGS = 30
+_PASSED_OVER = 2000
+_RUNS_IN_A_PICTURE = 12
+
+
+def as_text(value: object) -> str:
+    return (value if isinstance(value, str) else json.dumps(value, default=str))[:200]
+
+
+def project(view: View) -> dict[str, Any]:
+    report = view.report
+    ranking = rank_runs(report)
+    differing = ranking.settings[:_SETTINGS]
+    settings = {
+        run.name: {k: as_text(run.config[k]) for k in differing or run.config if k in run.config}
+        for run in ranking.runs
+    }
+    near_misses = {each.path for each in report.passed_over_files}
+    commonness = Counter(each.reason for each in view.passed_over)
+    passed_over = sorted(
+        view.passed_over, key=lambda each: (each.path not in near_misses, commonness[each.reason])
+    )
+    return {
+        "sources": [_source(view, source, settings) for source in report.sources],
+        "warnings": report.warnings,
+        "passed_over": [
+            {"path": each.path, "reason": each.reason, "is_near": each.path in near_misses}
+            for each in passed_over[:_PASSED_OVER]
+        ],
+        "passed_over_counts": report.passed_over,
+    }
+
+
+def _source(view: View, source: SourceReport, settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "path": source.path,
+        "files": view.files(source.path),
+        "reader": source.reader,
+        "error": source.error,
+        "doubts": source.doubts,
+        "alternatives": [description for description, _ in view.alternatives(source.path)],
+        "runs": [_run(view, run, 20) | {"settings": settings[run.name]} for run in source.runs],
+    }
+
+
+def _run(view: View, run: RunReport, stretches: int) -> dict[str, Any]:
+    main = view.runs[run.name].metrics.get(run.main_metric)
+    return {
+        "name": run.name,
+        "files": run.files,
+        "status": run.status,
+        "points": run.points,
+        "first_step": run.first_step,
+        "last_step": run.last_step,
+        "steps_from": run.steps_from,
+        "metric": run.main_metric,
+        "curve": main and curves.drawn(main.steps, main.values, stretches),
+    }
+
+
+def run_in_full(view: View, name: str) -> dict[str, Any]:
+    source, run = next((s, r) for s in view.report.sources for r in s.runs if r.name == name)
+    metrics = sorted(run.metrics, key=lambda each: (each.summary, each.name != run.main_metric))
+    return {
+        "metrics": [
+            {"name": m.name, "key": m.key, "points": m.points, "last": f"{m.last:.5g}"}
+            for m in metrics
+        ],
+        "times_from": run.times_from,
+        "notes": [*source.warnings, *run.notes],
+        "config": {key: as_text(value) for key, value in run.config.items()},
+    }
+
+
+def picture(view: View, files: Collection[str]) -> dict[str, Any]:
+    """How those files are read."""
+    sources = [s for s in view.report.sources if not set(view.files(s.path)).isdisjoint(files)]
+    runs = [run for source in sources for run in source.runs]
+    return {
+        "count": len(runs),
+        "runs": [_run(view, run, 150) for run in runs[:_RUNS_IN_A_PICTURE]],
+        "points": sum(run.points for run in runs),
+        "metrics": list(dict.fromkeys(metric.name for run in runs for metric in run.metrics)),
+        "doubts": [doubt.code for source in sources for doubt in source.doubts],
+        "errors": [source.error for source in sources if source.error],
+    }
+
+
+def alike(view: View, source: SourceReport) -> list[SourceReport]:
+    """The other logs that seem to be written by the same program."""
+
+    def keys(each: SourceReport) -> tuple[object, ...]:
+        return each.reader, {metric.key for run in each.runs for metric in run.metrics}
+
+    own = keys(source)
+    return [s for s in view.report.sources if s.runs and s is not source and keys(s) == own]
