@@ -70,18 +70,23 @@ class Reviewer:
     def line(self, number):
         return self.page.locator(f'[data-line="{number}"]')
 
-    def describe(self, line, said, button="Apply"):
+    def describe(self, line, said, button="Apply", ticks=()):
         """`said` has, by a number's position on the line, its role or else its name as a curve."""
-        self.line(line).locator(".gutter").click()
+        if not self.line(line).count():
+            self.page.get_by_label("Go to line").fill(str(line))
+            self.page.keyboard.press("Enter")
+        self.line(line).last.locator(".gutter").click()
         slots = self.page.locator(".slot").element_handles()
         for at, what in said.items():
             if isinstance(at, str):
                 self.page.locator(".slots").get_by_role("button", name=at, exact=True).click()
                 self.page.get_by_label(f"Name of {at}", exact=True).fill(what)
-            elif what in ("step", "epoch", "run", "left out"):
+            elif what in ("step", "epoch", "run", "left out", "constant"):
                 slots[at].query_selector("select").select_option(what)
             else:
                 slots[at].query_selector("input").fill(what)
+        for label in ticks:
+            self.page.get_by_label(label).check()
         self.change(button)
 
     def set_reading(self, fields):

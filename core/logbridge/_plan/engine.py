@@ -209,7 +209,12 @@ def _by_run_keys(table: Table, keys: list[Field] | tuple[Field, ...]) -> list[Ta
         rows = below[below.searchsorted(rows).clip(max=len(below) - 1)]
     _, firsts, codes = np.unique(codes_on(keys, rows), return_index=True, return_inverse=True)
     order, names = np.argsort(firsts), {key.key for key in keys}
-    table = replace(table, columns=[column for column in table.columns if column.key not in names])
+    printed = [
+        replace(s, fields=[f for f in s.fields if f.key not in names]) if s.declared else s
+        for s in table.printed
+    ]
+    columns = [column for column in table.columns if column.key not in names]
+    table = replace(table, columns=columns, printed=printed)
     parts = _with_shared_lines(table, np.argsort(order)[codes], keyless)
     for part, row in zip(parts, rows[firsts[order]].tolist(), strict=True):
         own = {key.key: value_at(key, row) for key in keys}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
     found, applied = [], {key for _, facts in table.facts for key in facts.divided_by}
     for key in (key for key in keys if key not in ("none", *applied)):
         printed = [
-            Stream(each.at, [Field(key, Role.VALUE, each.at, each.values, texts=each.texts)])
+            Field(key, Role.VALUE, each.at, each.values, texts=each.texts)
             for stream in table.printed
             for each in stream.fields
             if key.strip().lower() in (each.key.lower(), each.key.lower().rpartition(" ")[2])
@@ -38,7 +39,7 @@ def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
         if column := find_column(table.columns, key):
             found.append(_label(column, table.size))
         elif printed:
-            found.append(merged(printed).fields[0])
+            found.append(_as_one(printed))
         else:
             known = [column.key for column in table.columns]
             known += [each.key for stream in table.printed for each in stream.values]
@@ -49,6 +50,19 @@ def stated_run_keys(table: Table, keys: Sequence[str]) -> list[Field]:
     if run is not None and not keys and len(set(run.texts)) > 1:
         found.append(_label(run, table.size))
     return found
+
+
+def _as_one(fields: list[Field]) -> Field:
+    """Words come from the user's patterns, so they win over the 4 that is seen in `client 4b95`."""
+    if texts := sorted({text for each in fields for text in each.texts}):
+        fields = [
+            replace(
+                f, values=np.searchsorted(texts, f.texts)[f.values.astype(int)] + 0.0, texts=texts
+            )
+            for f in fields
+            if f.texts
+        ]
+    return merged([Stream(each.at, [each]) for each in fields]).fields[0]
 
 
 def guessed_run_keys(loop: Stream, headings: list[Counter], records: Records) -> tuple[Field, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Alignment:
         self._lines: list[int] = []
         """For each number in the text."""
         self._places: dict[tuple[str, str | None], list[int]] = defaultdict(list)
+        self._taken = Counter[int]()
         word = ""
         for number, line in enumerate(lines.raw(1, len(lines)), 1):
             pieces, values = cut(line, is_console=False)
@@ -38,6 +39,10 @@ class Alignment:
         for value in map(repr, values.tolist()):
             places = self._places.get((value, word))
             if places := places or (None if only_after_key else self._places.get((value, None))):
-                latest = places[bisect_right(places, latest) % len(places)]
+                # Each is taken once, if there are enough: two runs may both end in NaN.
+                at = bisect_right(places, latest)
+                free = max(at, self._taken[id(places)]) if not only_after_key else at
+                latest = places[free if free < len(places) else at % len(places)]
+                self._taken[id(places)] += free == self._taken[id(places)] and not only_after_key
             lines.append(self._lines[latest] if places else 0)
         return np.array(lines, np.int64)

@@ -9,7 +9,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from logbridge._errors import LogbridgeError
+from logbridge._options import LogOptions
 from logbridge._parsing.text.messages import ESCAPES
+from logbridge._parsing.text.tokens import kinds_of
 from logbridge._parsing.text.wrapping import wrapping_of
 from logbridge._secrets import MASK, mask_log_text
 from logbridge._source.log_file import LogFile
@@ -91,6 +93,13 @@ def shown(frame: str) -> str:
     text = re.sub(ESCAPES, "", frame[: 4 * LONGEST_SHOWN]).rstrip("\b").rpartition("\b")[2]
     text = mask_log_text(text[: 2 * LONGEST_SHOWN])
     return text if len(text) <= LONGEST_SHOWN else f"{text[:LONGEST_SHOWN].rstrip('0123456789.')}…"
+
+
+def kinds_at_start(place: Place, options: LogOptions) -> list[bytes]:
+    with suppress(OSError, LogbridgeError):
+        head = Source(LogFile(place, options.encoding)).head_text
+        return kinds_of(re.sub(ESCAPES, "", head).replace("\r", "\n"))
+    return []
 
 
 def _whole_lines(chunks: Iterable[str]) -> Iterator[str]:

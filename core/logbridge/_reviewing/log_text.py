@@ -18,7 +18,7 @@ from logbridge._parsing.text.prefixes import Prefixes
 from logbridge._reviewing import alignment
 from logbridge._reviewing.lines import Lines, shown
 from logbridge._reviewing.pieces import Piece, cut, last_word
-from logbridge._reviewing.pointing import Meaning, rule_for
+from logbridge._reviewing.pointing import Meaning, keys_for
 from logbridge._reviewing.rule import Rule
 from logbridge._source.remarks import Numbers, Use
 
@@ -83,9 +83,17 @@ class LogText:
         line = next((int(group.lines[index]) for group in own), 0)
         return line if 0 < line <= len(self) else 0
 
-    def rule_for(self, line: Sequence[Meaning], *, starts_run: bool = False) -> Rule:
-        """The rule that reads lines like this one as described."""
-        return rule_for(self._file, line, self._lines, self._options, bool(self._runs), starts_run)
+    def rule_for(
+        self, line: Sequence[Meaning], *, starts_run: bool = False, only: bool = False
+    ) -> Rule:
+        """The rule that reads lines like this one as described.
+
+        With `only`, console lines that are not described are no longer read.
+        """
+        only = self.is_console and (only or "pattern.line" in self._options.plugin_options)
+        keys = keys_for(line, self._lines, starts_run=starts_run, only=only)
+        # In a folder, a file is searched for lines like this only if it is known to be a log.
+        return Rule([self._file], keys | ({} if self._runs else {"take": True}))
 
     def _points(self) -> Iterator[_Group]:
         for name, run in self._runs.items():
@@ -123,8 +131,9 @@ class LogText:
             at = np.flatnonzero((lines >= first) & (lines < end))
             rows = zip(at.tolist(), lines[at].tolist(), values[at].tolist(), strict=True)
             for index, line, value in rows:
-                own = replace(mark, index=index) if mark.run else mark
-                marks[line][_rounded(value)].append(own)
+                marks[line][_rounded(value)].append(
+                    replace(mark, index=index if mark.run else None)
+                )
         return marks
 
     def _marked(self, text: str, marks: dict[str, list[Piece]]) -> list[Piece]:

@@ -8,14 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from logbridge import _vocabulary as words
 from logbridge._errors import LogbridgeError
-from logbridge._options import LogOptions
 from logbridge._parsing.text.lines import lines_of
-from logbridge._parsing.text.pairs import split_numbers
+from logbridge._parsing.text.pairs import pairs, split_numbers
 from logbridge._parsing.text.scan import Scan
 from logbridge._reviewing.lines import Lines
 from logbridge._reviewing.pieces import Piece
-from logbridge._reviewing.rule import Rule
 from logbridge._secrets import MASK
 
 _STAND_IN = 7_391_000
@@ -27,41 +26,45 @@ class Meaning:
     """What a piece of a line is to be. A word that labels runs is a piece of its own."""
 
     piece: Piece
-    role: Literal["", "step", "epoch", "curve", "run", "left out"] = ""
-    """Empty leaves it as it is."""
+    role: Literal["", "step", "epoch", "curve", "run", "left out", "constant"] = ""
+    """Empty leaves it as it is. A constant must be the same on all lines that are meant."""
     name: str = ""
     """Of the curve, or of the setting that tells the runs apart."""
 
 
-def rule_for(
-    file: str,
-    line: Sequence[Meaning],
-    lines: Lines,
-    options: LogOptions,
-    has_runs: bool,
-    starts_run: bool,
-) -> Rule:
+def keys_for(
+    line: Sequence[Meaning], lines: Lines, *, starts_run: bool, only: bool
+) -> dict[str, Any]:
     """Keys say it where the log has fields for these numbers. Otherwise it takes a pattern."""
     said = [each for each in line if each.role]
     if any(each.role in ("curve", "run") and not each.name.strip() for each in said):
         raise LogbridgeError("give each curve, and each label of runs, a name")
-    keys: dict[str, Any] = {}
-    if lines.is_console and (starts_run or not all(map(_has_a_field, said))):
-        line = [_as_a_field(each, line) for each in line]
-        option = "pattern.line" if "pattern.line" in options.plugin_options else "pattern.also"
-        keys["options"] = {option: _patterns(line, lines.head, starts_run)}
-        keys |= {} if has_runs else {"take": True}
-        keys |= {"run_key": ["run"]} if starts_run else {}
-        # The pattern has named the curves, and an epoch beside the step is found by its name.
-        has_epoch = any(each.role == "epoch" for each in line)
+    keys: dict[str, Any] = {"run_key": ["run"]} if starts_run else {}
+    if lines.is_console and (starts_run or only or not all(map(_has_a_field, said))):
+        # A label on a line with results belongs to them, and is no heading of what follows.
+        keeps = only or any(each.role in ("run", "step", "epoch") for each in said)
+        names = [_field_name(line, at, keeps=keeps) for at in range(len(line))]
+        patterns = _patterns(line, names, lines.head, starts_run)
+        # Only the reader of patterns can make several rows of one line.
+        if not only and len(set(filter(None, names))) < sum(map(bool, names)):
+            return keys_for(line, lines, starts_run=starts_run, only=True)
+        keys |= {"take": True} if only else {}
+        keys["options"] = {"pattern.line" if only else "pattern.also": patterns}
+        for each, name in zip(line, names, strict=True):
+            if each.role == "curve" and name != each.name.strip():
+                keys.setdefault("rename", {})[name] = each.name.strip()
+        # The pattern has named the curves. An epoch and a step on one line go together unasked.
+        counts = [each for each in said if each.role in ("step", "epoch")]
         said = [
-            replace(each, piece=replace(each.piece, key=each.name or each.piece.key))
-            for each in line
-            if each.role in ("run", "left out") or (each.role == "step" and not has_epoch)
+            replace(each, piece=replace(each.piece, key=name or each.piece.key))
+            for each, name in zip(line, names, strict=True)
+            if each.role == "run"
+            or (each.role == "left out" and each.piece.use == "point" and not only)
+            or (each.role == "step" and len(counts) == 1)
         ]
     for each in said:
         _add_key(keys, each)
-    return Rule([file], keys)
+    return keys
 
 
 def _has_a_field(each: Meaning) -> bool:
@@ -77,6 +80,8 @@ def _add_key(keys: dict[str, Any], each: Meaning) -> None:
         keys.setdefault("run_key", []).append(key)
     elif each.role == "left out":
         keys.setdefault("exclude", []).append(glob.escape(key))
+    elif each.role == "constant":
+        raise LogbridgeError("only lines of console text can be told apart by a number")
     elif each.piece.use == "point":
         keys.setdefault("rename", {})[key] = each.name.strip()
     elif each.piece.use == "time":
@@ -89,24 +94,44 @@ def _add_key(keys: dict[str, Any], each: Meaning) -> None:
         )
 
 
-def _as_a_field(each: Meaning, line: Sequence[Meaning]) -> Meaning:
-    """With the name that it has in the pattern, or none if it is not to be in it."""
-    name = each.role if each.role in ("step", "epoch") else each.name.strip()
-    if each.role == "left out":
-        return replace(each, role="left out" if each.piece.use == "point" else "", name="")
-    if re.search(r"[{}:]", name):
-        raise LogbridgeError(f'"{name}": a name in a pattern cannot have {{, }} or :')
-    return replace(each, name=name if each.role else "")
+def _field_name(line: Sequence[Meaning], at: int, *, keeps: bool) -> str:
+    """Empty if the piece is to be no field. With `keeps`, points and counters stay so."""
+    each = line[at]
+    if each.role in ("curve", "run"):
+        if re.search(r"[{}:]", each.name):
+            raise LogbridgeError(f'"{each.name}": a name in a pattern cannot have {{, }} or :')
+        # A field that is called like a counter or a clock would be taken for one.
+        is_misleading = each.role == "curve" and words.key_kind(each.name) not in ("", "metric")
+        return each.name.strip() + " value" * is_misleading
+    if each.role:
+        return each.role if each.role in ("step", "epoch") else ""
+    if not keeps or each.piece.use not in ("point", "counter"):
+        return ""
+    printed = pairs("".join(before.piece.text for before in line[: at + 1]))[-1:]
+    key = printed[0].key if printed and printed[0].total is None else ""
+    if each.piece.use == "counter":
+        has_other_step = words.key_kind(key) != "epoch" and any(o.role == "step" for o in line)
+        is_said = any(other.role == words.key_kind(key) for other in line if other.role)
+        return "" if has_other_step or is_said else key
+    # Its key may have gained a suffix, to tell it from that of another kind of line.
+    is_suffixed = (
+        key and each.piece.key.startswith(f"{key}_") and any(o.role == "run" for o in line)
+    )
+    return re.sub(r"[{}:]", " ", key if is_suffixed else each.piece.key)
 
 
-def _patterns(line: Sequence[Meaning], head: str, starts_run: bool) -> list[str]:
-    fields = [each for each in line if each.name]
+def _patterns(line: Sequence[Meaning], names: list[str], head: str, starts_run: bool) -> list[str]:
+    fields, text = list[str](), ""
     # The reader takes off prefixes and takes bars apart, so the line goes through it in disguise.
-    stand_ins = {
-        id(each): f"{'' if each.piece.use else 'Qx'}{_STAND_IN + at}"
-        for at, each in enumerate(fields)
-    }
-    text = "".join(stand_ins.get(id(each), each.piece.text) for each in line)
+    for each, name in zip(line, names, strict=True):
+        if name or each.role == "constant":
+            is_word = not each.piece.use
+            text += f"{'Qx' * is_word}{_STAND_IN + len(fields)}"
+            fields.append(f"{{{name}{':word' * is_word}}}" if name else each.piece.text)
+        else:
+            text += each.piece.text
+    if not (any(names) or starts_run):
+        raise LogbridgeError("say what one of its numbers is")
     messages = [each.text for each in lines_of([text, "\n"], Scan(head), None)]
     patterns = [p for message in messages for p in _of_message(message, fields, starts_run)]
     if len(re.findall(_STAND_INS, " ".join(messages))) < len(fields) or not patterns:
@@ -114,27 +139,35 @@ def _patterns(line: Sequence[Meaning], head: str, starts_run: bool) -> list[str]
     return patterns
 
 
-def _of_message(message: str, fields: Sequence[Meaning], starts_run: bool) -> Iterator[str]:
+def _of_message(message: str, fields: list[str], starts_run: bool) -> Iterator[str]:
     """A name that comes again begins another pattern, as in `teacher 0.6, student 0.4`."""
     first, *rest = re.split(_STAND_INS, message)
     pattern, names = "^" + _literal(first), set[str]()
     for at in range(0, len(rest), 2):
-        each, after = fields[int(rest[at])], rest[at + 1]
-        if each.name in names:
+        field, after = fields[int(rest[at])], rest[at + 1]
+        if not field.startswith("{"):
+            # What follows a constant keeps it from matching a longer number.
+            pattern += field + _literal(after) + "$" * (at + 2 == len(rest) and not after)
+            continue
+        if field in names:
             yield pattern.rstrip()
             pattern, names = _literal(split_numbers(rest[at - 1])[-1]), set()
-        names.add(each.name)
-        pattern += f"{{{each.name}{'' if each.piece.use else ':word'}}}"
+        names.add(field)
+        pattern += field
         is_last = at + 2 == len(rest)
         if not (is_last and re.search(r"[^\W\d]", re.sub(r"\{.*?\}", "", pattern) + after)):
             # With no word in it, only its length tells the line from others.
             pattern += _literal(after) + "$" * is_last
     if names or starts_run:
-        yield pattern.rstrip() + "{run:count}" * starts_run
+        yield re.sub(
+            r"\$?$", r"{run:count}\g<0>" if starts_run else r"\g<0>", pattern.rstrip(), count=1
+        )
 
 
 def _literal(text: str) -> str:
     parts = split_numbers(text)
     parts[::2] = [re.sub(r"[{}]", r"\g<0>\g<0>", part) for part in parts[::2]]
     parts[1::2] = ["{_}"] * len(parts[1::2])
+    # A tensor prints `1.` on one line and `1.25` on the next.
+    parts[::2] = [re.sub(r"^\.(?=[,)\]])", "", part) for part in parts[::2]]
     return re.sub(r"\s+", " ", "".join(parts)).replace(MASK, "{}")

@@ -73,7 +73,7 @@ def _added(keys: Mapping[str, Any], options: Options) -> dict[str, Any]:
                 else each
                 for name, each in value.items()
             }
-        elif value is False and not getattr(options, key, True):
+        elif isinstance(value, bool) and getattr(options, key, None) is value:
             del added[key]
     return added
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -12,8 +13,9 @@ import numpy as np
 from logbridge._errors import LogbridgeError
 from logbridge._model import Floats, Ints, Run, all_series
 from logbridge._origins import lines_in
+from logbridge._parsing.text.tokens import kinds_of
 from logbridge._report import PassedOver, Report
-from logbridge._reviewing.lines import Lines
+from logbridge._reviewing.lines import Lines, kinds_at_start
 from logbridge._reviewing.log_text import LogText
 from logbridge._reviewing.rereading import Rereading
 from logbridge._reviewing.rule import Rule, rule_of_flags
@@ -54,6 +56,19 @@ class View:
     def text(self, file: str) -> LogText:
         """Only of a log: a file that was passed over may be anything."""
         return self._text(file)
+
+    def files_with_a_line_like(self, line: str, file: str) -> list[str]:
+        """The other console logs and near misses of that type whose start has such a line."""
+        places, readers = self._reading.places, self._reading.readers
+        near_misses = (each.path for each in self.report.passed_over_files)
+        (kind,), suffix = kinds_of(line), os.path.splitext(file)[1]
+        return [
+            other
+            for other in dict.fromkeys([*self._logs_by_file, *near_misses])
+            if other != file and other in places and other.endswith(suffix)
+            if other not in readers or readers[other].console
+            if kind in kinds_at_start(places[other], self._reading.rules.options_at(places[other]))
+        ]
 
     def line_of(self, run: str, metric: str, index: int) -> tuple[str, int] | None:
         """The file and the line of a point, if it stands in text."""
@@ -120,13 +135,13 @@ class View:
             raise LogbridgeError(f"{file} is not among the logs")
         place, logs = self._reading.places[file], self._with_file(file)
         options = self._reading.rules.options_at(place)
-        inner = next((log.inner_text for log in logs if log.input.shown == file), None)
+        inner = next((log.inner_texts[file] for log in logs if file in log.inner_texts), None)
         reader = self._reading.readers.get(file)
         runs = {draft.run.name: draft.run for log in logs for draft in log.drafts}
         return LogText(
             file,
             Lines(place, options.encoding, inner, not reader or reader.console),
             runs,
-            [numbers for log in logs for numbers in log.numbers],
+            list({id(each): each for log in logs for each in log.numbers}.values()),
             options,
         )

@@ -231,7 +231,7 @@ class ParsedLog:
     modified: float = 0.0
     account: list[Tally] = field(default_factory=list)
     numbers: list[Numbers] = field(default_factory=list)
-    inner_text: str | None = None
+    inner_texts: dict[str, str] = field(default_factory=dict)
     may_go_with: list[list[str]] = field(default_factory=list)
     """For each doubt `same-training`, the files of both runs."""
     fixes: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)

@@ -116,23 +116,23 @@ def read_inner_logs(
     if locates:
         shown = {part.label: part for part in (*others, *parts)}
         in_order = sorted(shown.values(), key=lambda part: order[part.label])
-        _lay_out(in_order, parts, file_of(outer).remarks)
+        _lay_out(in_order, parts, file_of(outer))
     return [draft for part in parts for draft in part.drafts]
 
 
-def _lay_out(every: list[_Part], read: list[_Part], remarks: Remarks) -> None:
+def _lay_out(every: list[_Part], read: list[_Part], file: LogFile) -> None:
     """Make one text of the parts, and count the lines of those that were read from its start."""
     texts, lines = [], 0
     for part in every:
         texts.append(f"[{part.label}]\n{part.text}")
         if part in read:
-            remarks.numbers += part.remarks.numbers
+            file.remarks.numbers += part.remarks.numbers
             series = (each for draft in part.drafts for each in all_series(draft.run).values())
             for origins in (*(s._origins for s in series), *(n[0] for n in part.remarks.numbers)):
                 if origins is not None:
                     origins += lines + 1
         lines += texts[-1].count("\n")
-    remarks.inner_text = "".join(texts)
+    file.remarks.inner_texts[file.place.shown] = "".join(texts)
 
 
 def _labelled(part: _Part) -> list[Tally]:

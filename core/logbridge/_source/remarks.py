@@ -78,8 +78,8 @@ class Remarks:
     alternatives: list[Alternative] = field(default_factory=list)
     account: list[Tally] = field(default_factory=list)
     numbers: list[Numbers] = field(default_factory=list)
-    inner_text: str | None = None
-    """For a review of a notebook: the text to which origins point."""
+    inner_texts: dict[str, str] = field(default_factory=dict)
+    """For a review: by notebook, the text to which origins point."""
     asks_to_rename: dict[str, set[str]] = field(default_factory=dict)
     """By the text of a warning or doubt, the keys whose renaming answers it."""
 

@@ -161,7 +161,7 @@ class Loader:
             return log
         finally:
             log.account, log.numbers = remarks.account, remarks.numbers
-            log.inner_text = remarks.inner_text
+            log.inner_texts = remarks.inner_texts
         more = remarks.skipped_count - len(remarks.skipped)
         skipped = [f"skipped {line}" for line in remarks.skipped]
         skipped += [f"skipped {plural(more, 'more line')}"] if more else []

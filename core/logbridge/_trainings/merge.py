@@ -116,7 +116,9 @@ def stand_for(whole: Trace, other: Trace) -> None:
     if not other.log.drafts:
         tallies = other.log.account
         whole.log.account += [replace(each, within=each.within or other.shown) for each in tallies]
+    if other.log is not whole.log:
         whole.log.numbers += other.log.numbers
+        whole.log.inner_texts |= other.log.inner_texts
     other.log.is_part_of_others = True
     whole.changed()
 

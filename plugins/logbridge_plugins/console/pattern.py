@@ -12,13 +12,13 @@ from logbridge import Item, LogbridgeError, Source
 from logbridge.syntax import ConsoleReader, console_lines, key_kind, quantity
 
 _NUMBER = (
-    r"(?<!\d)(?<!\d\.)[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3}){1,6}|\d{1,40})(?:\.\d{1,60})?|\.\d{1,60})"
+    r"(?<!\d)(?<!\d\.)[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3}){1,6}|\d{1,40})(?:\.\d{1,60}|\.(?=[,)\]]))??|\.\d{1,60})"
     r"(?:[eE][-+]?\d{1,3})?(?!\.?\d|[eE][-+]?\d)|[-+]?(?i:nan|inf)"
 )
 _TIME = r"\d[\d:./TZ+-]{0,40}(?: \d\d?:[\d:.,]{2,20})?"
 _WORD = r"(?<![\w.+-])\w(?:[\w.@/+-]{0,78}\w)?(?![\w])"
 _UNREAD = (
-    r"(?<![\d.])(?:[-+]?\.?\d{1,60}(?:(?:[.,:-]|[eE][-+]?)\d{1,60}){0,9}(?!\.?\d)"
+    r"(?<![\d.])(?:[-+]?\.?\d{1,60}(?:(?:[.,:-]|[eE][-+]?)\d{1,60}){0,9}\.?(?!\.?\d)"
     r"|[-+]?(?i:nan|inf))"
 )
 _SKIPS = 3
@@ -138,7 +138,9 @@ def _from_line(typed: str, option: str) -> _Pattern:
         elif token.isspace():
             parts.append(r"\s{0,80}")
         elif token in ("{{", "}}") or len(token) == 1:
-            parts.append(re.escape(token[0]))
+            # A space may match nothing, and then `epoch 1 {_}` would match `epoch 12`.
+            ends_a_number = token.isdigit() and "".join(tokens[position + 1 :][:1]).isspace()
+            parts.append(re.escape(token[0]) + r"(?!\d)" * ends_a_number)
         else:
             # A format that was copied from the script's f-string, as in {loss:.4f}, is ignored.
             key, _, form = (each.strip() for each in token[1:-1].partition(":"))

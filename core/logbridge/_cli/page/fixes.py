@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from logbridge import LogbridgeError, SourceReport
@@ -30,18 +29,26 @@ def metric(view: View, run: str, metric: str, name: str | None, alike: bool) -> 
 
 
 def line(
-    view: View, file: str, pieces: Sequence[dict[str, Any]], starts_run: bool, alike: bool
+    view: View,
+    file: str,
+    pieces: Sequence[dict[str, Any]],
+    starts_run: bool,
+    only: bool,
+    alike: bool,
 ) -> list[Rule]:
     meanings = [Meaning(Piece(**each["piece"]), each["role"], each["name"]) for each in pieces]
-    rule = view.text(file).rule_for(meanings, starts_run=starts_run)
-    return [replace(rule, files=_with_alike(view, file, alike))]
+    rule = view.text(file).rule_for(meanings, starts_run=starts_run, only=only)
+    others = files_alike(view, file, "".join(each.piece.text for each in meanings)) if alike else []
+    passed_over = {each.path for each in view.passed_over}
+    keys = {**rule.keys, "take": True} if passed_over.intersection(others) else rule.keys
+    return [Rule([file, *others], keys)]
 
 
 def reading(view: View, file: str, keys: Mapping[str, Any], alike: bool) -> list[Rule]:
     if unknown := keys.keys() - _KEYS:
         raise LogbridgeError(f'"{min(unknown)}" is set in the rules file, and not here')
     shared = {key: value for key, value in keys.items() if key != "name"}
-    rules = [Rule(_with_alike(view, file, alike), shared)]
+    rules = [Rule([file, *(files_alike(view, file) if alike else ())], shared)]
     return [*rules, Rule([file], {"name": keys["name"]})] if "name" in keys else rules
 
 
@@ -88,14 +95,15 @@ def source_with(view: View, file: str) -> SourceReport:
     raise LogbridgeError(f"{file} is not among the logs")
 
 
-def _with_alike(view: View, file: str, alike: bool) -> list[str]:
+def files_alike(view: View, file: str, line: str = "") -> list[str]:
+    """The files to which a fix of this one, or of this line in it, would also apply."""
+    if line and view.text(file).is_console:
+        return view.files_with_a_line_like(line, file)
     source = source_with(view, file)
-    if not alike:
-        return [file]
     # Runs that are written alike have their files in the same order.
     files = view.files(source.path)
     others = (view.files(each.path) for each in overview.alike(view, source))
-    return [file, *(each[files.index(file)] for each in others if len(each) == len(files))]
+    return [each[files.index(file)] for each in others if len(each) == len(files)]
 
 
 def _merged(rules: Iterable[Rule]) -> list[Rule]:

@@ -13,7 +13,7 @@ from logbridge.review import View
 
 _SETTINGS = 30
 _PASSED_OVER = 2000
-_RUNS_IN_A_PICTURE = 12
+_RUNS_IN_A_PICTURE = 30
 
 
 def as_text(value: object) -> str:
@@ -56,8 +56,9 @@ def _source(view: View, source: SourceReport, settings: dict[str, Any]) -> dict[
     }
 
 
-def _run(view: View, run: RunReport, stretches: int) -> dict[str, Any]:
-    main = view.runs[run.name].metrics.get(run.main_metric)
+def _run(view: View, run: RunReport, stretches: int, metric: str = "") -> dict[str, Any]:
+    metric = metric if metric in view.runs[run.name].metrics else run.main_metric
+    main = view.runs[run.name].metrics.get(metric)
     return {
         "name": run.name,
         "files": run.files,
@@ -66,7 +67,7 @@ def _run(view: View, run: RunReport, stretches: int) -> dict[str, Any]:
         "first_step": run.first_step,
         "last_step": run.last_step,
         "steps_from": run.steps_from,
-        "metric": run.main_metric,
+        "metric": metric,
         "curve": main and curves.drawn(main.steps, main.values, stretches),
     }
 
@@ -85,13 +86,21 @@ def run_in_full(view: View, name: str) -> dict[str, Any]:
     }
 
 
-def picture(view: View, files: Collection[str]) -> dict[str, Any]:
-    """How those files are read."""
-    sources = [s for s in view.report.sources if not set(view.files(s.path)).isdisjoint(files)]
-    runs = [run for source in sources for run in source.runs]
+def picture(view: View, now: View, files: Collection[str]) -> dict[str, Any]:
+    """How those files are read. It shows the metric that is their main one `now`, if it can."""
+
+    def sources_in(view: View) -> list[SourceReport]:
+        return [s for s in view.report.sources if not set(view.files(s.path)).isdisjoint(files)]
+
+    def largest_first(sources: list[SourceReport]) -> list[RunReport]:
+        return sorted((run for each in sources for run in each.runs), key=lambda run: -run.points)
+
+    sources = sources_in(view)
+    runs = largest_first(sources)
+    metric = "".join(run.main_metric for run in largest_first(sources_in(now))[:1])
     return {
         "count": len(runs),
-        "runs": [_run(view, run, 150) for run in runs[:_RUNS_IN_A_PICTURE]],
+        "runs": [_run(view, run, 150, metric) for run in runs[:_RUNS_IN_A_PICTURE]],
         "points": sum(run.points for run in runs),
         "metrics": list(dict.fromkeys(metric.name for run in runs for metric in run.metrics)),
         "doubts": [doubt.code for source in sources for doubt in source.doubts],

@@ -34,7 +34,7 @@ class Session:
     _changing: threading.Lock = field(default_factory=threading.Lock)
 
     def actions(self) -> dict[str, Callable[..., Any]]:
-        looks = self.project, self.run, self.curve, self.lines, self.point, self.compare
+        looks = self.project, self.run, self.curve, self.lines, self.alike, self.point, self.compare
         changes = self.picture, self.fix, self.undo, self.save, self.import_logs
         return (
             {each.__name__: each for each in looks}
@@ -61,7 +61,7 @@ class Session:
     def run(self, file: str, name: str | None) -> dict[str, Any]:
         view = self.review.view
         about = overview.run_in_full(view, name) if name in view.runs else {"metrics": []}
-        return about | {"alike": len(overview.alike(view, fixes.source_with(view, file)))}
+        return about | {"alike": self.alike(file)}
 
     def curve(self, run: str, metric: str, between: Sequence[float] | None = None) -> object:
         series = self._series(run, metric)
@@ -78,6 +78,9 @@ class Session:
             "is_whole": text.is_whole,
         }
 
+    def alike(self, file: str, line: str = "") -> int:
+        return len(fixes.files_alike(self.review.view, file, line))
+
     def point(self, run: str, metric: str, index: int) -> object:
         series = self._series(run, metric)
         file, line = self.review.view.line_of(run, metric, index) or (None, None)
@@ -92,7 +95,7 @@ class Session:
         view = self.review.view
         rules = [] if index is None else fixes.alternative(view, source, index)
         files = {*view.files(source), *(file for rule in rules for file in rule.files)}
-        return overview.picture(self.review.preview(rules) if rules else view, files)
+        return overview.picture(self.review.preview(rules) if rules else view, view, files)
 
     def fix(self, kind: str, **what: Any) -> object:
         before = self._project

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +16,18 @@ from logbridge._reader import Row
 _ROLES = {"step": Role.STEP, "count": Role.STEP, "epoch": Role.EPOCH}
 
 
-def with_added(streams: list[Stream], rows: Iterable[Row], scan: Scan) -> list[Stream]:
+def with_added(
+    streams: list[Stream], rows: Iterable[Row], scan: Scan, warn: Callable[[str], None]
+) -> list[Stream]:
     """A number that both have read goes by the name that the second gives it."""
     by_keys: dict[tuple[str, ...], dict[int, Row]] = {}
     for row in rows:
-        by_keys.setdefault(tuple(row.values), {})[row.line or 0] = row
+        by_line = by_keys.setdefault(tuple(row.values), {})
+        if row.line in by_line:
+            warn(
+                "a line gives several rows, and pattern.also keeps the last; pattern.line keeps all"
+            )
+        by_line[row.line or 0] = row
     added = []
     for keys, by_line in by_keys.items():
         at = np.searchsorted(scan.lines, list(by_line), "right") - 1

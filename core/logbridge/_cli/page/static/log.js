@@ -15,7 +15,7 @@ function about(piece) {
   return { counter: "A step, or another counter", setting: "A setting", time: "A time" }[piece.use];
 }
 
-export function logPane(pane, { file, run, alike, onNumber }) {
+export function logPane(pane, { file, run, onNumber }) {
   let page, first;
   const pieces = new WeakMap();
   const [text, editor, position] = [h("div.text", { onclick: choose, onkeydown, onscroll: remember }), h("div.editor"), h("div.row")];
@@ -99,7 +99,7 @@ export function logPane(pane, { file, run, alike, onNumber }) {
       fill(editor);
       element.focus();
     };
-    fill(editor, lineEditor({ file, number, parts, piece, alike, close, isConsole: page.is_console, about: piece && about(piece) }));
+    fill(editor, lineEditor({ file, number, parts, piece, close, isConsole: page.is_console, about: piece && about(piece) }));
     element.scrollIntoView({ block: "nearest" });
     editor.querySelector(".slot.chosen")?.scrollIntoView({ block: "nearest" });
     if (piece?.metric) onNumber(piece);

@@ -1,15 +1,15 @@
 // Lets a person say what the numbers and words on a kind of line are.
 
-import { button, fill, h, select } from "./dom.js";
+import { button, checkbox, fill, h, select } from "./dom.js";
 import { forAlike, isTicked } from "./scope.js";
-import { fix } from "./state.js";
+import { call, fix } from "./state.js";
 
 const MOST_PIECES = 400;
 const NOW = { point: "a curve", counter: "a counter", setting: "a setting", time: "a time", unread: "unread" };
 const ROLES = [["curve", "A curve"], ["step", "The step"], ["epoch", "The epoch"], ["run", "A run for each value"], ["left out", "Left out"]];
 const WORD = /([\p{L}_](?:[\p{L}\p{N}_.@+-]*[\p{L}\p{N}_])?)/u;
 
-export function lineEditor({ file, number, parts, piece: chosen, alike, close, isConsole, about }) {
+export function lineEditor({ file, number, parts, piece: chosen, close, isConsole, about }) {
   const meanings = [];
   const add = (piece) => meanings[meanings.push({ piece, role: "", name: "" }) - 1];
 
@@ -27,7 +27,7 @@ export function lineEditor({ file, number, parts, piece: chosen, alike, close, i
       if (role.value !== "run") role.value = name.value ? "curve" : "";
       update();
     };
-    const roles = piece.use ? [["", `As now: ${NOW[piece.use]}`], ...ROLES] : [["", "Just a word"], ROLES[3]];
+    const roles = piece.use ? [["", `Now ${NOW[piece.use]}`], ...ROLES, ...(isConsole ? [["constant", "Only lines with this value"]] : [])] : [["", "Just a word"], ROLES[3]];
     const role = select(roles, meaning.role, { onchange: update, "aria-label": `What ${piece.text} is` });
     const name = h("input", { oninput, "aria-label": `Name of ${piece.text}`, spellcheck: "false" });
     const element = h("div.slot", null, h(`span.n.${piece.use ?? "setting"}`, null, piece.text), role, name);
@@ -55,10 +55,12 @@ export function lineEditor({ file, number, parts, piece: chosen, alike, close, i
     });
   });
 
-  const others = forAlike(alike);
+  const others = h("span");
+  call("alike", { file, line: parts.map((piece) => piece.text).join("") }).then((count) => fill(others, forAlike(count)));
+  const only = isConsole && checkbox("Read only the lines that I describe", false);
   const problem = h("p.problem", { role: "alert" });
   const apply = (startsRun) =>
-    fix("line", { file, pieces: meanings, starts_run: startsRun, alike: isTicked(others) }).catch((error) => fill(problem, error.message));
+    fix("line", { file, pieces: meanings, starts_run: startsRun, only: isTicked(only), alike: isTicked(others) }).catch((error) => fill(problem, error.message));
   const onsubmit = (event) => {
     event.preventDefault();
     apply(false);
@@ -66,10 +68,11 @@ export function lineEditor({ file, number, parts, piece: chosen, alike, close, i
   return h("form", { onsubmit, onkeydown: (event) => event.key === "Escape" && close(), "aria-label": `Line ${number}` },
     h("div.row", null, h("strong", null, `Lines like line ${number}`), h("span.muted.cut.grow", { title: about }, about), button("Close", close, "plain")),
     h("div.slots", null, elements),
+    isConsole && h("span.muted", null, "To get a run for each model, fold or the like, click the word or number that names it."),
     problem,
     h("div.row.wrap", null,
       h("button.primary", null, "Apply"),
       isConsole && button("Start a run at each such line", () => apply(true)),
-      others,
-      isConsole && h("span.muted", null, "If a word tells runs apart, click it.")));
+      only,
+      others));
 }

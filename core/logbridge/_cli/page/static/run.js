@@ -50,7 +50,7 @@ export function runScreen({ file, name, line }) {
       }
       showPoint(piece.metric, piece.index);
     };
-    const log = logPane(right, { file, run, alike: about.alike, onNumber });
+    const log = logPane(right, { file, run, onNumber });
     showRun();
     log.start(about.metrics[0]?.name, Number(line));
   });
@@ -65,7 +65,7 @@ function heading(source, siblings, run, file, about) {
       siblings.length > 1
         ? [select(siblings.map((each) => each.name), run.name, { onchange, "aria-label": "Run", class: "title" }), h("span.pill", null, `${siblings.length} runs in this log`)]
         : h("h1.cut", null, run?.name ?? short(file)),
-      run && h("span.muted.cut.grow", { title: `Times: ${about.times_from}` }, `${run.status} · steps ${stepRange(run)} · ${run.steps_from}`),
+      run && h("span.muted.cut.grow", { title: `Times: ${about.times_from}` }, `${run.status} · steps ${stepRange(run)} · ${run.steps_from.replace(/^(?="|the )/, "from ")}`),
       source.alternatives.length > 0 && !source.doubts.length && h("a", { href: choices }, "Other readings"),
       run && button("Steps and runs…", () => askHowToRead(file, run, about))),
     source.doubts.slice(0, 2).map((doubt) =>

@@ -3,4 +3,4 @@
 import { checkbox, plural } from "./dom.js";
 
 export const forAlike = (count) => count > 0 && checkbox(`Also for the ${plural(count, "other log")} like this one`, false);
-export const isTicked = (box) => Boolean(box && box.querySelector("input").checked);
+export const isTicked = (box) => Boolean(box && box.querySelector("input")?.checked);
