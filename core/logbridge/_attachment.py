@@ -17,7 +17,7 @@ KINDS: tuple[str, ...] = get_args(AttachmentKind)
 
 @dataclass(frozen=True, eq=False)
 class Attachment:
-    """One piece of media, or one file. docs/what-migrate-keeps.md has the form of each kind.
+    """One piece of media, or one file. docs/migrate.md has the form of each kind.
 
     A histogram is JSON with `edges` and `counts`, and a table JSON with `columns` and `data`.
     """

@@ -1,4 +1,4 @@
-"""The mark that logbridge keeps with each run. docs/marks.md describes the format."""
+"""The mark that logbridge keeps with each run. contributing/stored-format.md has the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Gives every row its step, going by the loop's. docs/steps.md has the rules."""
+"""Gives every row its step, going by the loop's."""
 
 from __future__ import annotations
 
@@ -106,7 +106,9 @@ def _place_stated(placing: Placing, line: Timeline, streams: list[Stream]) -> No
                 placing.steps[counter.rows], placing.stated[counter.rows] = steps, True
                 placing.counters[stream] = counter
                 trains = not stream.evaluates and (stream.declared or bool(stream.results))
-                is_anchor[counter.rows] = fits | trains | np.isin(counter.rows, line.resumes)
+                # Lines that a pattern leaves unread say nothing of where its rows stand.
+                if stream.declared or records.table.reads_prints:
+                    is_anchor[counter.rows] = fits | trains | np.isin(counter.rows, line.resumes)
                 break
             placing.is_inferred |= stream.statement is None
     placing.anchors = np.flatnonzero(is_anchor)

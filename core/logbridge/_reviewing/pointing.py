@@ -50,9 +50,6 @@ def keys_for(
             return keys_for(line, lines, starts_run=starts_run, only=True)
         keys |= {"take": True} if only else {}
         keys["options"] = {"pattern.line" if only else "pattern.also": patterns}
-        for each, name in zip(line, names, strict=True):
-            if each.role == "curve" and name != each.name.strip():
-                keys.setdefault("rename", {})[name] = each.name.strip()
         # The pattern has named the curves. An epoch and a step on one line go together unasked.
         counts = [each for each in said if each.role in ("step", "epoch")]
         said = [
@@ -100,9 +97,7 @@ def _field_name(line: Sequence[Meaning], at: int, *, keeps: bool) -> str:
     if each.role in ("curve", "run"):
         if re.search(r"[{}:]", each.name):
             raise LogbridgeError(f'"{each.name}": a name in a pattern cannot have {{, }} or :')
-        # A field that is called like a counter or a clock would be taken for one.
-        is_misleading = each.role == "curve" and words.key_kind(each.name) not in ("", "metric")
-        return each.name.strip() + " value" * is_misleading
+        return each.name.strip()
     if each.role:
         return each.role if each.role in ("step", "epoch") else ""
     if not keeps or each.piece.use not in ("point", "counter"):

@@ -1,1 +1,1 @@
-"""`logbridge.toml`: options by path. docs/logbridge-toml.md describes the file."""
+"""`logbridge.toml`: options by path. docs/reference/commands.md describes the file."""

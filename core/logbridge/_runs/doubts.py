@@ -1,6 +1,6 @@
 """The doubts that the host raises, whichever reader gave the rows.
 
-docs/wrong-curve.md lists their codes.
+docs/reference/reading.md lists their codes.
 """
 
 from __future__ import annotations

@@ -88,7 +88,7 @@ class Draft:
     numbered: bool = False
     """The log has no counter, so its steps are row numbers."""
     plan: str = ""
-    """Its counter, if the engine chose one; see docs/marks.md."""
+    """Its counter, if the engine chose one; see contributing/stored-format.md."""
     plan_is_close: bool = False
     """Another plan would win, had the run been stored with it."""
     flags: dict[str, str] = field(default_factory=dict)
@@ -142,7 +142,7 @@ class Draft:
     lacks_something: bool = False
     """Its job's report names something as missing."""
     proof: str = ""
-    """With `counts`, for the mark of a migrated run; see docs/marks.md."""
+    """With `counts`, for the mark of a migrated run; see contributing/stored-format.md."""
     counts: list[list[Any]] = field(default_factory=list)
     set_aside: list[Mapping[str, Series]] = field(default_factory=list)
     """Points that its files still have: those that a resume abandoned, or of their other runs."""
@@ -166,7 +166,7 @@ class Draft:
     batch: str = ""
     """The command that made its run at that destination."""
     supersedes: str = ""
-    """For the mark; see docs/marks.md."""
+    """For the mark; see contributing/stored-format.md."""
     _digest: int | None = None
 
     @property

@@ -10,7 +10,7 @@ from itertools import chain
 from logbridge import _vocabulary as words
 from logbridge._files.detect import detect
 from logbridge._model import all_series
-from logbridge._options import LogOptions, hand_to
+from logbridge._options import LogOptions, hand_to, options_for
 from logbridge._plugins import Registry
 from logbridge._reader import Reader, holds_logs
 from logbridge._runs.draft import Draft, points_digest
@@ -53,6 +53,13 @@ def read_inner_logs(
     chosen = any(entry.plugin.name == options.reader for entry in readers)
     options = options if chosen else replace(options, reader=None)
 
+    # As for a named log, a reader that was given options of its own is the only one.
+    asked = [
+        e for e in readers if options_for(e.plugin.name, options).keys() - {e.plugin.adding_option}
+    ]
+    is_lenient = outer.named and not asked
+    readers = asked if outer.named and asked else readers
+
     def read_part(label: str, text: str, *, named: bool = False) -> _Part:
         file = LogFile(replace(file_of(outer).place, content=text.encode("utf-8", "replace")))
         source = Source(file, named=named)
@@ -92,7 +99,7 @@ def read_inner_logs(
                 others = [each for each in others if each not in closing]
     for part in others:
         # What would be read if it were a file of its own may be a training with unusual words.
-        lenient = read_part(part.label, part.text, named=True) if outer.named else part
+        lenient = read_part(part.label, part.text, named=True) if is_lenient else part
         if lenient.drafts and not parts:
             parts.append(lenient)
             continue

@@ -1,7 +1,6 @@
 """Whether a table that was found in a folder behaves like a training.
 
 A table of results, predictions, sensor readings or an agent's moves has the same syntax as a log.
-docs/folders.md has these rules as a table.
 """
 
 from __future__ import annotations

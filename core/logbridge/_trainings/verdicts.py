@@ -1,4 +1,4 @@
-"""Whether two traces are of one training, by their values. docs/folders.md has the rules."""
+"""Whether two traces are of one training, by their values."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """The record of where a sink put each attachment, from which it is verified and restored.
 
-docs/marks.md describes the format. One that comes from a source may hold anything.
+contributing/stored-format.md describes the format. One that comes from a source may hold anything.
 """
 
 from __future__ import annotations

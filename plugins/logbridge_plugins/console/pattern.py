@@ -44,7 +44,9 @@ class Pattern(ConsoleReader):
 
     def detect(self, source: Source) -> bool:
         is_asked_for = source.options.keys() - {self.adding_option}
-        patterns = _patterns(source) if is_asked_for and source.head_text else []
+        # A notebook's cells come here one by one.
+        is_text = source.head_text and not source.name.endswith(".ipynb")
+        patterns = _patterns(source) if is_asked_for and is_text else []
         if not patterns or source.named:
             return bool(patterns)
         # In a folder, the files that no pattern is for go to their own readers.

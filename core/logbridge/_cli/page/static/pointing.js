@@ -48,6 +48,7 @@ export function lineEditor({ file, number, parts, piece: chosen, close, isConsol
 
   const elements = parts.flatMap((piece) => {
     if (meanings.length > MOST_PIECES && piece !== chosen) return add(piece) && [];
+    if (piece.use === "time" && !piece.key) return add(piece) && h("span.between", null, piece.text);
     if (piece.use) return slot(add(piece));
     return (isConsole ? piece.text.split(WORD) : [piece.text]).map((text, at) => {
       const meaning = add({ text });
