@@ -9,7 +9,7 @@ from pathlib import Path
 from data import write_archive, write_jsonl
 from harness import show
 
-sys.path.append(str(Path(__file__).parents[1] / "tests/review"))
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browsing import Reviewer, chromium, served
 
 

@@ -31,7 +31,7 @@ def path_of(page):
 TEXT = {path_of(page): page.read_text(encoding="utf-8") for page in [*PAGES, *NOTES]}
 
 
-PYTHON_LINE = r"logbridge\.(?:syntax\.|testing\.)?(\w+)(?:\.(\w+))?(?:\((\w+))?"
+PYTHON_LINE = r"logbridge\.(?:review\.|syntax\.|testing\.)?(\w+)(?:\.(\w+))?(?:\((\w+))?"
 JSON_OBJECTS = {
     "Report": "report",
     "LedgerEntry": "ledger entry",

@@ -341,7 +341,9 @@ def review(
     """See each curve beside its log in a browser, and fix it with a click."""
     from logbridge._cli.page import launch
 
-    launch.review(paths, options, runner, to or (), project, port, opens_browser=not no_browser)
+    launch.review(
+        paths, options, runner.jobs, to or (), project, port, opens_browser=not no_browser
+    )
 
 
 @app.command(cls=help.Command, epilog=help.examples("plugins", "plugins --plugin my_reader.py"))

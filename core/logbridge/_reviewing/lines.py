@@ -31,7 +31,7 @@ class Lines:
         """`inner` stands in for the file's own text."""
         if inner is not None:
             place, encoding = replace(place, content=inner.encode("utf-8", "replace")), "utf-8"
-        source = Source(LogFile(place, encoding), named=True)
+        source = Source(LogFile(place, encoding, limit=2 * _LARGEST), named=True)
         self.is_console, self.head = is_console, ""
         self._blocks: list[str] = []
         self._firsts = [1]

@@ -15,10 +15,11 @@ from logbridge._model import Floats, Ints, Run, all_series
 from logbridge._options import LogOptions
 from logbridge._origins import lines_in
 from logbridge._parsing.text.prefixes import Prefixes
+from logbridge._reader import Reader
 from logbridge._reviewing import alignment
 from logbridge._reviewing.lines import Lines, shown
 from logbridge._reviewing.pieces import Piece, cut, last_word
-from logbridge._reviewing.pointing import Meaning, keys_for
+from logbridge._reviewing.pointing import Meaning, column_names, keys_for
 from logbridge._reviewing.rule import Rule
 from logbridge._source.remarks import Numbers, Use
 
@@ -50,7 +51,9 @@ class LogText:
         runs: Mapping[str, Run],
         numbers: Sequence[Numbers],
         options: LogOptions,
+        reader: Reader | None,
     ) -> None:
+        self._reader = reader
         self._file, self._lines, self._runs, self._options = file, lines, runs, options
         self._prefixes = Prefixes(lines.head)
         self._groups = self._with_lines([*self._points(), *self._others(numbers)])
@@ -90,6 +93,10 @@ class LogText:
 
         With `only`, console lines that are not described are no longer read.
         """
+        if self._reader and "columns" in self._reader.options and (names := column_names(line)):
+            return Rule(
+                [self._file], {"options": {f"{self._reader.name}.columns": ",".join(names)}}
+            )
         only = self.is_console and (only or "pattern.line" in self._options.plugin_options)
         keys = keys_for(line, self._lines, starts_run=starts_run, only=only)
         # In a folder, a file is searched for lines like this only if it is known to be a log.

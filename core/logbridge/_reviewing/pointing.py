@@ -17,6 +17,7 @@ from logbridge._reviewing.lines import Lines
 from logbridge._reviewing.pieces import Piece
 from logbridge._secrets import MASK
 
+_NAMING = ("", "step", "epoch", "curve")
 _STAND_IN = 7_391_000
 _STAND_INS = r"(?:Qx)?7391(\d{3})"
 
@@ -64,6 +65,24 @@ def keys_for(
     return keys
 
 
+def column_names(line: Sequence[Meaning]) -> list[str] | None:
+    """For a table with no header, if its columns have yet to be named."""
+    numbers = [each for each in line if each.piece.use]
+    found = [re.fullmatch(r"column_(\d+)", each.piece.key) for each in numbers]
+    if not (numbers and all(found)) or any(each.role not in _NAMING for each in numbers):
+        return None
+    by_column = {int(match[1]): each for match, each in zip(found, numbers, strict=True) if match}
+    last_cells = "" if line[-1].piece.use else line[-1].piece.text
+    names = [
+        f"column_{at + 1}"
+        for at in range(max(by_column) + len(re.findall(r"[,;\t]| \w", last_cells)))
+    ]
+    for at, each in by_column.items():
+        name = each.name.replace(",", " ").strip() if each.role == "curve" else each.role
+        names[at - 1] = name or names[at - 1]
+    return names
+
+
 def _has_a_field(each: Meaning) -> bool:
     return each.piece.use == "point" and each.role in ("step", "curve", "left out")
 
@@ -72,7 +91,7 @@ def _add_key(keys: dict[str, Any], each: Meaning) -> None:
     if not (key := each.piece.key):
         raise LogbridgeError(f"{each.piece.text} stands in no field, so no rule can point at it")
     if each.role in ("step", "epoch"):
-        keys["step_key"] = key
+        keys["step_key"] = key if each.role == "step" else keys.get("step_key", key)
     elif each.role == "run":
         keys.setdefault("run_key", []).append(key)
     elif each.role == "left out":

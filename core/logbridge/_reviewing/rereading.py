@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from logbridge._command import Command
 from logbridge._files.jobs import Job
 from logbridge._files.memory import Memory
 from logbridge._files.stamps import Stamper
-from logbridge._files.walk import FoundLog
+from logbridge._files.walk import FoundLog, Walker
 from logbridge._options import Options
 from logbridge._reader import Reader
+from logbridge._reviewing.lines import Lines
 from logbridge._runs.draft import ParsedLog
 from logbridge._source.place import Place
+from logbridge._source.source import Source, file_of
 from logbridge._trainings.workers import Progress
 
 if TYPE_CHECKING:
@@ -43,12 +46,29 @@ class Earlier:
 
     notes: _Notes = field(default_factory=_Notes)
     logs: dict[object, list[ParsedLog]] = field(default_factory=dict)
+    plain_folders: set[object] = field(default_factory=set)
+    """Those that are no log themselves."""
+    lines: Callable[..., Lines] = field(default_factory=lambda: lru_cache(maxsize=4)(Lines))
 
 
 class _ByPath(Stamper):
     def __call__(self, logs: Sequence[FoundLog], part: str | None, more: str = "") -> str:
         about = [(log.place.shown, log.named, self.context(log.options)) for log in logs]
         return hashlib.sha256(ascii((about, part, more)).encode()).hexdigest()[:16]
+
+
+@dataclass
+class _Walker(Walker):
+    plain_folders: set[object] = field(default_factory=set)
+
+    def _folder_log(self, source: Source, root: Place, claimed: set[str]) -> FoundLog | None:
+        """Asking every reader about every folder is half the time of a search."""
+        place = file_of(source).place
+        key = place.shown, self.judge.context(self.rules.options_at(place))
+        log = None if key in self.plain_folders else super()._folder_log(source, root, claimed)
+        if log is None:
+            self.plain_folders.add(key)
+        return log
 
 
 class Rereading(Command):
@@ -64,7 +84,7 @@ class Rereading(Command):
         self.downloads = False
         self.loader = self.survey.loader = replace(self.loader, locates=True)
         self.memory = self.survey.cache.memory = earlier.notes
-        self._earlier = earlier
+        self.earlier = earlier
         self.keys: set[object] = set()
         """Those of `Earlier.logs` that it used."""
         self.places: dict[str, Place] = {}
@@ -74,7 +94,7 @@ class Rereading(Command):
         self.parsed: list[ParsedLog] = []
 
     def read(self, progress: Progress | None) -> None:
-        walker = self.walker()
+        walker = _Walker(**vars(self.walker()), plain_folders=self.earlier.plain_folders)
         walker.on_pass = self._note_passed_over
         found = self.find(walker)
         self.places |= {log.place.shown: log.place for log in found}
@@ -101,7 +121,7 @@ class Rereading(Command):
         return _ByPath(self._stamp_context)
 
     def _loaded(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[list[ParsedLog]]:
-        known, keys = self._earlier.logs, list(map(self._key, jobs))
+        known, keys = self.earlier.logs, list(map(self._key, jobs))
         new = [job for job, key in zip(jobs, keys, strict=True) if key not in known]
         loaded = super()._loaded(new, progress)
         for key in keys:

@@ -33,18 +33,20 @@ class Review(ExitStack):
     view: View
     """The logs with all fixes so far, once `read` has been called."""
 
-    def __init__(self, paths: Paths, options: Options | None = None) -> None:
+    def __init__(
+        self, paths: Paths, options: Options | None = None, executor: Executor | None = None
+    ) -> None:
         super().__init__()
         given = listed_paths(paths)
         self._paths = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
         if len(self._paths) < len(given) or "-" in self._paths:
             raise UsageError("review takes files and folders; save the log first")
-        self._options = options or Options()
+        self._options, self._executor = options or Options(), executor
         if self._options.no_rules:
             raise UsageError("review saves its fixes as rules, so it does not go with --no-rules")
         self._roots = list(map(_folder_of, self._paths))
         self._edits, self._earlier = Edits(), Earlier()
-        self._reading = self._rereading((), None)
+        self._reading = self._rereading(())
         self.callback(lambda: self._reading.close())
 
     @property
@@ -52,11 +54,11 @@ class Review(ExitStack):
         """How many there are to undo."""
         return len(self._edits.steps)
 
-    def read(self, executor: Executor | None = None, progress: Progress | None = None) -> View:
+    def read(self, progress: Progress | None = None) -> View:
         """Read the logs and the rules files afresh. Unsaved fixes stay."""
         self._edits.catch_up()
         self._earlier = Earlier()
-        return self._show(self._read((), executor, progress))
+        return self._show(self._read((), progress))
 
     def preview(self, rules: Sequence[Rule]) -> View:
         """What `apply` would give."""
@@ -108,18 +110,13 @@ class Review(ExitStack):
             )
         return edits
 
-    def _rereading(self, more: Sequence[Edit], executor: Executor | None) -> Rereading:
+    def _rereading(self, more: Sequence[Edit]) -> Rereading:
         unsaved = self._edits.texts(more)
-        return Rereading(self._paths, self._options, unsaved, self._earlier, executor)
+        return Rereading(self._paths, self._options, unsaved, self._earlier, self._executor)
 
-    def _read(
-        self,
-        more: Sequence[Edit],
-        executor: Executor | None = None,
-        progress: Progress | None = None,
-    ) -> Rereading:
+    def _read(self, more: Sequence[Edit], progress: Progress | None = None) -> Rereading:
         with ExitStack() as on_failure:
-            reading = on_failure.enter_context(self._rereading(more, executor))
+            reading = on_failure.enter_context(self._rereading(more))
             reading.read(progress)
             on_failure.pop_all()
         return reading

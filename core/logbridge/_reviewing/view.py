@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -15,7 +16,7 @@ from logbridge._model import Floats, Ints, Run, all_series
 from logbridge._origins import lines_in
 from logbridge._parsing.text.tokens import kinds_of
 from logbridge._report import PassedOver, Report
-from logbridge._reviewing.lines import Lines, kinds_at_start
+from logbridge._reviewing.lines import kinds_at_start
 from logbridge._reviewing.log_text import LogText
 from logbridge._reviewing.rereading import Rereading
 from logbridge._reviewing.rule import Rule, rule_of_flags
@@ -30,6 +31,7 @@ class View:
         self._drafts = {draft.run.name: draft for log in reading.parsed for draft in log.drafts}
         self._logs = {log.report.path: log for log in reading.parsed}
         self._text = lru_cache(maxsize=4)(self._new_text)
+        self._loading = threading.Lock()
         self.report: Report = reading.report
         self.runs: dict[str, Run] = {name: draft.run for name, draft in self._drafts.items()}
         """By name. Where a log has no dates, times count from its start."""
@@ -55,7 +57,8 @@ class View:
 
     def text(self, file: str) -> LogText:
         """Only of a log: a file that was passed over may be anything."""
-        return self._text(file)
+        with self._loading:
+            return self._text(file)
 
     def files_with_a_line_like(self, line: str, file: str) -> list[str]:
         """The other console logs and near misses of that type whose start has such a line."""
@@ -140,8 +143,11 @@ class View:
         runs = {draft.run.name: draft.run for log in logs for draft in log.drafts}
         return LogText(
             file,
-            Lines(place, options.encoding, inner, not reader or reader.console),
+            self._reading.earlier.lines(
+                place, options.encoding, inner, not reader or reader.console
+            ),
             runs,
             list({id(each): each for log in logs for each in log.numbers}.values()),
             options,
+            reader,
         )

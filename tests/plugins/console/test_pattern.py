@@ -1,8 +1,12 @@
 """Formats given on the command line."""
 
+import json
+
 import pytest
 
-from helpers import board, cli, write
+import logbridge
+from helpers import board, cli, curves, write
+from logbridge import Options
 
 LOG = (
     "INFO:root:it    10 | L=0.5 xL=9\nheld out: 0.75\n"
@@ -64,3 +68,38 @@ def test_bad_pattern_gets_a_clear_error(option, message):
     assert done.returncode
     assert message in " ".join(done.stderr.split())
     assert "Traceback" not in done.stderr
+
+
+def by_patterns(text, option, *patterns, name="run.log", **options):
+    how = Options(plugin_options={f"pattern.{option}": "\n".join(patterns)}, **options)
+    return {run.name: curves(run) for run in logbridge.read(write(name, text), how)}
+
+
+def test_pattern_can_be_anchored_and_can_pass_over_a_number():
+    text = "".join(f"{n} 0:0{n} {n}.5\nval {n} 7 8\n{n} 1 2 3\n" for n in (1, 2, 3))
+    found = by_patterns(text, "line", "^{step} {_} {loss}$")
+    assert found == {"run": {"train/loss": [(1, 1.5), (2, 2.5), (3, 3.5)]}}
+
+
+def test_lines_that_no_pattern_reads_do_not_move_its_points():
+    text = "".join(
+        f"Epoch {n}\nstep 1 pay 0.5\nstep {moves} pay 0.25\nmoves {moves}\nreward {n}.5\n"
+        for n, moves in enumerate((9, 4, 7, 2), 1)
+    )
+    (run,) = by_patterns(text, "line", "Epoch {step}", "moves {moves}", "reward {reward}").values()
+    assert run["moves"] == [(1, 9), (2, 4), (3, 7), (4, 2)]
+
+
+def test_words_of_several_headings_label_runs_beside_numbers_of_the_same_key():
+    steps = "step 1 loss 0.9\nstep 2 loss 0.8\nstep 3 loss 0.7\n"
+    text = f"Client zeta:\n{steps}Client 4b95:\n{steps}Next is alpha\n{steps}"
+    patterns = "Client {client:word}", "Next is {client:word}"
+    found = by_patterns(text, "also", *patterns, run_key="client")
+    assert list(found) == ["run/zeta", "run/4b95", "run/alpha"]
+
+
+def test_patterns_read_the_outputs_of_a_named_notebook_and_not_its_source():
+    outputs = "<1>\t0.9\n<2>\t0.8\n<3>\t0.7\n", "epoch 1 loss 0.5\nepoch 2 loss 0.4\n"
+    cells = [{"source": "<9> 9.9", "outputs": [{"name": "stdout", "text": t}]} for t in outputs]
+    found = by_patterns(json.dumps({"cells": cells}), "line", "<{step}> {loss}", name="run.ipynb")
+    assert found == {"run": {"train/loss": [(1, 0.9), (2, 0.8), (3, 0.7)]}}

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from logbridge import rank_runs
+from logbridge import RunReport, rank_runs
 from logbridge._cli.page import curves
 from logbridge._cli.page.overview import as_text
 from logbridge.review import View
 
 _POINTS_ON_A_CHART = 30_000
-_REPEATS = r"(?i)seed|fold|trial|repeat"
+_REPEATS = "seed|fold|trial|repeat"
+_NAME = "the name, less its number"
 
 
 def compare(
@@ -38,21 +39,17 @@ def compare(
     offered = list(dict.fromkeys([*usual, *(name for name, _ in axes.most_common(30))]))
     axis = axis if axis in offered else curves.STEP
     placed = {r.name: xy for r in reports if (xy := curves.on_axis(view, r.name, metric, axis))}
-    settings = ranking.settings[:12]
-    if group_by is None:
-        values = {key: {as_text(run.config.get(key)) for run in ranking.runs} for key in settings}
-        # A setting that each run has to itself, such as its folder, tells no groups apart.
-        shared = (key for key in settings if len(values[key]) < len(reports))
-        group_by = [key for key in shared if not re.search(_REPEATS, key)]
-    if mean and placed:
+    labels = {run.name: _labels(run, ranking.settings[:12]) for run in ranking.runs}
+    settings = [*ranking.settings[:12], _NAME]
+    group_by = _usual_grouping(list(labels.values())) if group_by is None else group_by
+    if mean:
+        groups: dict[str, list[Any]] = {}
+        for name, xy in placed.items():
+            own = (text for key, text in labels[name].items() if key in group_by)
+            groups.setdefault(", ".join(own) or "all", []).append(xy)
         lines = [
-            {
-                "label": ", ".join(f"{k}={as_text(v)}" for k, v in group.settings.items()) or "all",
-                "count": len(own),
-                **curves.mean_and_spread(own),
-            }
-            for group in ranking.groups([key for key in group_by if key in settings])
-            if (own := [placed[name] for name in group.runs if name in placed])
+            {"label": label, "count": len(own), **curves.mean_and_spread(own)}
+            for label, own in groups.items()
         ]
     else:
         stretches = min(max(_POINTS_ON_A_CHART // (3 * len(placed) + 1), 8), 600)
@@ -67,3 +64,16 @@ def compare(
         "lines": lines,
         "lacking": [run.name for run in reports if run.name not in placed],
     }
+
+
+def _labels(run: RunReport, settings: Sequence[str]) -> dict[str, str]:
+    family = re.sub(
+        rf"(?i)((?:{_REPEATS}|run|version)[-_=]?|/|\.(?=\d+$))\d+(?![.\d])", r"\1*", run.name
+    )
+    return {key: f"{key}={as_text(run.config.get(key))}" for key in settings} | {_NAME: family}
+
+
+def _usual_grouping(labels: list[dict[str, str]]) -> list[str]:
+    """What each run has to itself, such as its folder, tells no groups apart."""
+    keys = (key for key in labels[0] if not re.search(f"(?i){_REPEATS}", key)) if labels else ()
+    return [key for key in keys if len({each[key] for each in labels}) < len(labels)]

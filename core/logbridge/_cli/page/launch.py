@@ -14,7 +14,7 @@ from importlib.util import find_spec
 
 from logbridge import Options, UsageError, list_runs
 from logbridge._cli import terminal
-from logbridge._cli.runner import Runner
+from logbridge._cli.runner import workers
 from logbridge._cli.wording import plural
 from logbridge.review import Review
 
@@ -22,7 +22,7 @@ from logbridge.review import Review
 def review(
     paths: Sequence[str],
     options: Options,
-    runner: Runner,
+    jobs: int,
     to: Sequence[str],
     project: str | None,
     port: int,
@@ -37,8 +37,8 @@ def review(
     if to:
         # A wrong --to is better told now than after the fixes.
         list_runs(to, options, project=project)
-    with Review(paths, options) as logs:
-        session = Session(logs, paths, options, runner, to, project)
+    with workers(jobs) as executor, Review(paths, options, executor) as logs:
+        session = Session(logs, paths, options, executor, to, project)
         server, address = listen(session, port)
         print(address, flush=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -53,6 +53,8 @@ def review(
             session.read()
             while True:
                 time.sleep(3600)
+        if executor:
+            executor.shutdown(cancel_futures=True)
         if unsaved := logs.unsaved():
             terminal.warn(f"the changes to {plural(len(unsaved), 'rules file')} were not saved")
 

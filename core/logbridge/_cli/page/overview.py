@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Collection
+from itertools import zip_longest
 from typing import Any
 
-from logbridge import RunReport, SourceReport, rank_runs
+from logbridge import Report, RunReport, SourceReport, rank_runs
 from logbridge._cli.page import curves
 from logbridge.review import View
 
@@ -23,9 +24,12 @@ def as_text(value: object) -> str:
 def project(view: View) -> dict[str, Any]:
     report = view.report
     ranking = rank_runs(report)
-    differing = ranking.settings[:_SETTINGS]
+    rank = {key: at for at, key in enumerate(ranking.settings)}
     settings = {
-        run.name: {k: as_text(run.config[k]) for k in differing or run.config if k in run.config}
+        run.name: {
+            key: as_text(run.config[key])
+            for key in sorted(run.config, key=lambda key: rank.get(key, len(rank)))[:_SETTINGS]
+        }
         for run in ranking.runs
     }
     near_misses = {each.path for each in report.passed_over_files}
@@ -52,7 +56,7 @@ def _source(view: View, source: SourceReport, settings: dict[str, Any]) -> dict[
         "error": source.error,
         "doubts": source.doubts,
         "alternatives": [description for description, _ in view.alternatives(source.path)],
-        "runs": [_run(view, run, 20) | {"settings": settings[run.name]} for run in source.runs],
+        "runs": [_run(view, run, 12) | {"settings": settings[run.name]} for run in source.runs],
     }
 
 
@@ -77,7 +81,7 @@ def run_in_full(view: View, name: str) -> dict[str, Any]:
     metrics = sorted(run.metrics, key=lambda each: (each.summary, each.name != run.main_metric))
     return {
         "metrics": [
-            {"name": m.name, "key": m.key, "points": m.points, "last": f"{m.last:.5g}"}
+            {"name": m.name, "key": m.key, "points": m.points, "last": f"{m.last:.4g}"}
             for m in metrics
         ],
         "times_from": run.times_from,
@@ -116,3 +120,11 @@ def alike(view: View, source: SourceReport) -> list[SourceReport]:
 
     own = keys(source)
     return [s for s in view.report.sources if s.runs and s is not source and keys(s) == own]
+
+
+def differ(one: Report, other: Report) -> bool:
+    if [(s.path, s.error) for s in one.sources] != [(s.path, s.error) for s in other.sources]:
+        return True
+    # NaN equals nothing, so those that seem to differ are compared as text.
+    pairs = zip_longest(one.runs, other.runs)
+    return any(a != b and repr(a) != repr(b) for a, b in pairs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -11,11 +12,11 @@ from typing import Any
 import logbridge
 from logbridge import LogbridgeError, Options, Series
 from logbridge._cli.page import comparing, curves, fixes, overview
-from logbridge._cli.runner import Runner, workers
 from logbridge._cli.wording import typed
 from logbridge.review import Piece, Review, View
 
 _MOST_LINES = 500
+_MANY_POINTS = 500_000
 
 
 @dataclass
@@ -23,7 +24,7 @@ class Session:
     review: Review
     paths: Sequence[str]
     options: Options
-    runner: Runner
+    executor: Executor | None
     to: Sequence[str]
     project_name: str | None
     _progress: float | None = 0.0
@@ -46,9 +47,9 @@ class Session:
         def tell(done: float, total: int) -> None:
             self._progress = done / total
 
-        with self._changing, workers(self.runner.jobs) as executor:
+        with self._changing:
             try:
-                self._show(self.review.read(executor, tell))
+                self._show(self.review.read(tell))
             finally:
                 self._progress = None if self._project else 0.0
         return self.project()
@@ -65,7 +66,7 @@ class Session:
 
     def curve(self, run: str, metric: str, between: Sequence[float] | None = None) -> object:
         series = self._series(run, metric)
-        return curves.drawn(series.steps, series.values, 400, between)
+        return curves.drawn(series.steps, series.values, 250, between)
 
     def lines(self, file: str, first: int, count: int, showing: float | None = None) -> object:
         view = self.review.view
@@ -98,9 +99,9 @@ class Session:
         return overview.picture(self.review.preview(rules) if rules else view, view, files)
 
     def fix(self, kind: str, **what: Any) -> object:
-        before = self._project
+        before = self.review.view.report
         self._show(self.review.apply(fixes.KINDS[kind](self.review.view, **what)))
-        return self._project | {"changed": before["outline"] != self._project["outline"]}
+        return self._project | {"changed": overview.differ(before, self.review.view.report)}
 
     def undo(self) -> object:
         self._show(self.review.undo())
@@ -115,15 +116,14 @@ class Session:
         """`replace` takes only the runs that were refused just before."""
         if not self.to or self.review.unsaved():
             raise LogbridgeError("save the rules first" if self.to else "review was given no --to")
-        with workers(self.runner.jobs) as executor:
-            report = logbridge.import_logs(
-                self._refused if replace else self.paths,
-                self.to,
-                self.options,
-                project=self.project_name,
-                replace=replace,
-                executor=executor,
-            )
+        report = logbridge.import_logs(
+            self._refused if replace else self.paths,
+            self.to,
+            self.options,
+            project=self.project_name,
+            replace=replace,
+            executor=self.executor,
+        )
         refused = (r for r in report.runs if any(o.action == "refused" for o in r.outcomes))
         self._refused = list(dict.fromkeys(file for run in refused for file in run.files))
         return {
@@ -154,8 +154,11 @@ class Session:
             "command": typed(["logbridge", "import", "--to", "tensorboard", *self.paths]),
             "fixes": self.review.fixes,
             "unsaved": self.review.unsaved(),
-            "outline": hash(ascii([(s.path, s.error, s.runs) for s in view.report.sources])),
         }
+        # A large log takes a moment to load, and a person takes longer to click.
+        largest = max(view.report.runs, key=lambda run: run.points, default=None)
+        if largest and largest.points > _MANY_POINTS:
+            threading.Thread(target=view.text, args=largest.files[:1], daemon=True).start()
 
 
 def _brief(piece: Piece) -> dict[str, Any]:

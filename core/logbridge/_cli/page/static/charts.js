@@ -57,7 +57,7 @@ export async function draw(element, lines, { log, range, onClick, onHover, onZoo
     margin: { l: 40, r: 10, t: 6, b: 22 },
     paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
     font: { color: themed("muted"), size: 11, family: "system-ui, sans-serif" },
-    showlegend: false, hovermode: lines.length > 1 ? "closest" : "x", hoverdistance: -1,
+    showlegend: false, hovermode: "closest", hoverdistance: -1,
     xaxis: { ...axis, type: "linear", range, showspikes: false },
     yaxis: { ...axis, type: log ? "log" : "linear", fixedrange: true, exponentformat: "e", minexponent: 4 },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },

@@ -11,10 +11,12 @@ let isLog = false;
 
 export function compareScreen() {
   const [controls, plot, legend] = [h("div"), h("div.plot"), h("ul.legend-list")];
+  const overlay = h("div.overlay", null, h("div.card", null, plot), legend);
   const runs = new Map(allRuns().map((run) => [run.name, run]));
   if (!runs.size) return h("p.empty", null, "There are no runs to compare.");
 
   async function refresh(news = {}) {
+    overlay.setAttribute("aria-busy", true);
     const found = await call("compare", { runs: [...state.chosen], ...Object.assign(how, news) });
     const lines = found.lines.slice(0, MOST_LINES);
     const focused = [...controls.querySelectorAll("select, input")].indexOf(document.activeElement);
@@ -31,10 +33,11 @@ export function compareScreen() {
       items[at].scrollIntoView({ block: "nearest" });
     };
     await draw(plot, lines, { log: isLog, onHover });
+    overlay.setAttribute("aria-busy", false);
   }
 
   refresh();
-  return [controls, h("div.overlay", null, h("div.card", null, plot), legend)];
+  return [controls, overlay];
 }
 
 function form(found, refresh) {

@@ -1,7 +1,7 @@
 // Each doubt as a choice between pictures: the reading that stands, and the others.
 
 import { draw, swatch } from "./charts.js";
-import { button, fill, h, plural, stepRange, whenSeen, whole } from "./dom.js";
+import { button, fill, h, plural, whenSeen, whole } from "./dom.js";
 import { call, fix, link, short, state } from "./state.js";
 
 export function doubtsScreen({ source: path }) {
@@ -44,7 +44,7 @@ function picture(source, index, description) {
       runs.length > 0 && [
         h("p", null, h("strong", null, plural(reading.count, "run")), `, ${plural(reading.metrics.length, "metric")}, ${plural(reading.points, "point")}`,
           index !== null && `; ${reading.doubts.length ? `doubt: ${[...new Set(reading.doubts)].join(", ")}` : "no doubt is left"}`),
-        runs.slice(0, 4).map((run, at) => h("div.cut", { title: run.name }, swatch(at), `${run.metric}, ${stepRange(run)} `, h("span.muted", null, run.name))),
+        runs.slice(0, 4).map((run, at) => h("div.cut", { title: run.name }, swatch(at), `${run.metric}, ${whole(run.curve.x[0])} – ${whole(run.curve.x.at(-1))} `, h("span.muted", null, run.name))),
         h("div.muted.cut", { title: reading.metrics.join("\n") }, reading.metrics.join(", ")),
       ]);
     await draw(plot, runs.map((run) => run.curve));

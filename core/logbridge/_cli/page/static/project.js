@@ -4,7 +4,7 @@ import { sparkline } from "./charts.js";
 import { ask, button, field, figure, fill, h, plural, stepRange, whole } from "./dom.js";
 import { allRuns, fix, link, linkToRun, short, state } from "./state.js";
 
-const PAGE = 200;
+const PAGE = 100;
 const last = (run) => run.curve?.y.at(-1) ?? Infinity;
 const settingsOf = (run) => Object.entries(run.settings).map(([key, value]) => `${key}=${value}`);
 const byText = new Intl.Collator("en", { numeric: true }).compare;
@@ -39,7 +39,12 @@ export function projectScreen() {
   const search = h("input.search", {
     type: "search", value: list.search, oninput, "aria-label": "Search", placeholder: "Search names, files and settings",
   });
-  return [h("div.toolbar", null, search, actions), results];
+  const near = state.project.passed_over.filter((file) => file.is_near).length;
+  const showNear = () => {
+    results.querySelector("section")?.scrollIntoView();
+    results.querySelector(".passed button")?.focus({ preventScroll: true });
+  };
+  return [h("div.toolbar", null, search, actions, near > 0 && button(`Passed over: ${plural(near, "file")} with numbers`, showNear, "plain")), results];
 }
 
 function choiceButtons() {

@@ -69,4 +69,4 @@ function outcomes({ counts, destinations, errors, outcomes }) {
 }
 
 const withLinks = (text) =>
-  text.split(/(https?:\/\/\S+)/).map((part, at) => (at % 2 ? h("a", { href: part, target: "_blank", rel: "noreferrer" }, part) : part));
+  text.split(/(https?:\/\/\S+)/).map((part, at) => (at % 2 ? h("a", { href: part, target: "_blank", rel: "noreferrer" }, part.replace(/\?.{60,}/, "?…")) : part));

@@ -1,5 +1,6 @@
 """Starts `logbridge review`, and does on its page what a person would."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -11,9 +12,11 @@ LAPTOP = {"width": 1366, "height": 700}
 
 
 @contextmanager
-def served(*arguments, python=sys.executable):
+def served(
+    *arguments,
+):
     """Gives the page's address."""
-    command = [python, "-m", "logbridge", "review", "--no-browser", *map(str, arguments)]
+    command = [sys.executable, "-m", "logbridge", "review", "--no-browser", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process.stdout.readline().strip()
@@ -44,7 +47,7 @@ class Reviewer:
 
     def change(self, name, within=None):
         """Press a button that changes something, and wait for the page to follow."""
-        with self.page.expect_response("**/api/*") as answer:
+        with self.page.expect_response(re.compile("/api/(fix|undo|save)$")) as answer:
             self.press(name, within)
         answer.value.finished()
         self.page.locator("body[aria-busy=false]").wait_for()
@@ -72,6 +75,7 @@ class Reviewer:
 
     def describe(self, line, said, button="Apply", ticks=()):
         """`said` has, by a number's position on the line, its role or else its name as a curve."""
+        self.page.locator(".line").first.wait_for()
         if not self.line(line).count():
             self.page.get_by_label("Go to line").fill(str(line))
             self.page.keyboard.press("Enter")
@@ -107,6 +111,11 @@ class Reviewer:
         plot = (within or self.page).locator(".plot.js-plotly-plot")
         plot.locator(".scatterlayer .trace").first.wait_for(state="attached")
         return plot.evaluate("plot => plot.data.map(trace => [trace.x, trace.y])")
+
+    def click_point(self, chart, position):
+        self.drawn(chart)
+        box = chart.locator(".scatterlayer .point").nth(position).bounding_box()
+        self.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
     def save(self):
         self.tab("Save")

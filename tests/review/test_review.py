@@ -1,0 +1,258 @@
+"""`logbridge.review`: where points stand, what numbers became, and fixes as rules."""
+
+import gzip
+import json
+import math
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import logbridge
+from helpers import as_csv, cli, curves, losses, write
+from logbridge import LogbridgeError, Options
+from logbridge._cli.page.curves import thinned
+from logbridge.review import Meaning, Piece, Review, Rule
+
+ROWS = [{"step": 10 * n, "loss": round(2.5 / n, 4), "acc": n / 8} for n in range(1, 8)]
+PRINTED = "".join("step {step} | loss {loss} | acc {acc}\n".format(**row) for row in ROWS)
+NOTEBOOK = [{"outputs": [{"name": "stdout", "text": t}]} for t in ("pip 23\nok\n", PRINTED)]
+
+
+def read(*paths, **options):
+    review = Review(paths, Options(**options))
+    review.read()
+    return review
+
+
+def numbers(view, file, line, **how):
+    pieces = (piece for each in view.text(file).lines(line, 1, **how) for piece in each.pieces)
+    return [piece for piece in pieces if piece.use]
+
+
+def shown(view, file):
+    return ["".join(p.text for p in line.pieces) for line in view.text(file).lines(1, 99)]
+
+
+def described(review, file, line, roles, **how):
+    """`roles` has, by a number's text, its role or else its name as a curve."""
+    text = review.view.text(file)
+    meanings = [
+        Meaning(p, *([role] if role in ("", "step", "constant") else ["curve", role]))
+        for p in text.lines(line, 1)[-1].pieces
+        for role in [roles.get(p.text, "") if p.use else ""]
+    ]
+    return review.apply([text.rule_for(meanings, **how)])
+
+
+def assert_saved_rules_give_the_view(review, path):
+    review.save()
+    assert {run.name: curves(run) for run in logbridge.read(path)} == {
+        name: curves(run) for name, run in review.view.runs.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", ROWS),
+        ("a.csv", "title\n\n" + as_csv(ROWS)),
+        ("a.csv", as_csv(ROWS).replace(",", ";").replace(".", ",").replace("\r\n", "\r")),
+        ("a.csv", as_csv(ROWS).encode("utf-16")),
+        ("a.json", json.dumps(ROWS)),
+        ("a.json", json.dumps({key: [row[key] for row in ROWS] for key in ROWS[0]}, indent=1)),
+        ("a.log", PRINTED.replace("step", "\x1b[32m2024-03-01 09:10:30 INFO\x1b[0m step")),
+        ("a.log.gz", gzip.compress(PRINTED.replace("\n", "\r\n").encode(), mtime=0)),
+        ("a.ipynb", json.dumps({"cells": NOTEBOOK}, indent=1)),
+    ],
+    ids=range(9),
+)
+def test_each_point_leads_to_its_number_and_steps_are_marked(name, content):
+    view = read(write(name, content)).view
+    for metric in ("train/loss", "train/acc"):
+        for index, row in enumerate(ROWS):
+            marked = numbers(view, *view.line_of("a", metric, index))
+            (own,) = (p for p in marked if (p.metric, p.index) == (metric, index))
+            assert float(own.text.replace(",", ".")) == row[metric.removeprefix("train/")]
+    counters = (p for line in view.text(name).lines(1, 99) for p in line.pieces)
+    assert [int(p.text) for p in counters if p.use == "counter"] == [row["step"] for row in ROWS]
+
+
+def test_points_of_a_run_in_several_files_lead_to_their_own_file():
+    write("logs/1/train.jsonl", losses(range(3)))
+    write("logs/2/train.jsonl", losses(range(3, 6)))
+    write("logs/3/train.csv", as_csv(losses(range(6, 9))))
+    view = read("logs", join=True).view
+    (name,) = view.runs
+    assert [view.line_of(name, "train/loss", index) for index in (2, 4, 6)] == [
+        ("logs/1/train.jsonl", 3),
+        ("logs/2/train.jsonl", 2),
+        ("logs/3/train.csv", 2),
+    ]
+
+
+def test_value_that_a_resume_replaced_is_unread_and_equal_numbers_keep_their_uses():
+    rows = [{"step": n, "loss": 1 / n, "acc": 1} for n in (1, 2, 3, 4)] + losses([4, 5], 1.2)
+    view = read(write("a.jsonl", rows)).view
+    assert [(p.use, p.metric) for p in numbers(view, "a.jsonl", 1)] == [
+        ("counter", ""),
+        ("point", "train/loss"),
+        ("point", "train/acc"),
+    ]
+    assert "gave way" in numbers(view, "a.jsonl", 4)[1].why
+
+
+def test_frame_of_a_bar_is_shown_for_its_point():
+    frames = (f"\r{n}%|#| {n}/100 [00:01<00:01, 9it/s, loss={3 - n / 64}]" for n in range(1, 101))
+    view = read(write("a.log", "".join(frames) + "\n")).view
+    assert len(view.text("a.log").lines(1, 1)) == 2
+    assert 39 in [piece.index for piece in numbers(view, "a.log", 1, showing=3 - 40 / 64)]
+
+
+def test_credentials_are_masked_even_where_a_window_begins_inside_one():
+    key = "-----BEGIN RSA PRIVATE KEY-----\nMIIEabc\nMIIEdef\n-----END RSA PRIVATE KEY-----\n"
+    write("a.log", f"{key}password=\x1b[1mhunter22\x1b[0m\n{PRINTED}")
+    write("b.json", json.dumps({"api_key": "swordfish", "log": ROWS * 1, "pad": "x" * 200}))
+    view = read("a.log", "b.json").view
+    text = "".join(shown(view, "a.log") + shown(view, "b.json"))
+    assert "loss" in text and not any(word in text for word in ("MIIE", "hunter22", "swordfish"))
+    assert view.text("a.log").lines(3, 1)[0].pieces == [Piece("***")]
+
+
+def test_only_logs_whose_rules_change_are_read_again():
+    write("logs/a/log.jsonl", losses(range(3)))
+    other = write("logs/b/log.jsonl", losses(range(3), 5))
+    review = read("logs")
+    write(other, losses(range(9), 5))
+    view = review.apply([Rule(["logs/a/log.jsonl"], {"step_scale": 4})])
+    assert [run.last_step for run in view.report.runs] == [8, 2]
+    assert [run.last_step for run in review.read().report.runs] == [8, 8]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "<{0}> {1} ~ 0.5",
+        "2024-03-01 09:10:30,000 INFO {{x}} <{0}> in 0:01:05, tensor({1}), v1.2.3",
+        "[rank0]: phase A: 10%|#| {0}0/100 [00:01<00:09, 9it/s, at={0}, L={1}]",
+        "tensor({0}., dtype=x) {1}",
+    ],
+)
+def test_described_line_is_read_whatever_else_stands_on_it(line):
+    pairs = [(7, 0.25), (8, 0.75), (9, 1.25)]
+    write("logs/job.out", "".join(line.format(*pair) + "\n" for pair in pairs))
+    write("logs/logbridge.toml", '[[logs]]\npath = "job.out"\ntake = true\n')
+    review = read("logs")
+    view = described(review, "logs/job.out", 1, {"7": "step", "0.25": "wobble"}, only=True)
+    assert curves(view.runs["job"]) == {"wobble": pairs}
+    assert_saved_rules_give_the_view(review, "logs")
+
+
+def test_runs_start_at_the_lines_with_one_value():
+    epochs = [1, 2, 3, 12, 2, 3, 1, 2]
+    write("job.log", "".join(f"epoch {n} loss {9 - at}.5\n" for at, n in enumerate(epochs)))
+    review = read("job.log", on_restart="resume")
+    view = described(review, "job.log", 1, {"1": "constant"}, starts_run=True)
+    assert [curves(run)["train/loss"][0] for run in view.runs.values()] == [(1, 9.5), (1, 3.5)]
+
+
+def test_other_logs_with_such_a_line_are_found_among_near_misses_too():
+    for name in "abc":
+        write(f"logs/{name}.log", "".join(f"<{n}> {1 / n:.3f} ~ 0.{n}\n" for n in range(1, 40)))
+    write("logs/d.log", PRINTED)
+    view = read("logs").view
+    found = view.files_with_a_line_like("<1> 1.000 ~ 0.1", "logs/a.log")
+    assert found == ["logs/b.log", "logs/c.log"]
+
+
+def test_fix_adds_to_the_lists_of_earlier_rules_in_the_nearest_file():
+    mine = '\ufeff# Ours\r\nexclude = ["a"]\r\n\r\n[[logs]]\r\npath = "x"  # why\r\n'
+    rules = write("logbridge.toml", mine)
+    write("logs/[1]/run.jsonl", losses(range(3), **{"a": 1, "b[0]": 2, "c": 3}))
+    review = read("logs")
+    view = review.apply(review.view.leaving_out("[1]/run", "b[0]"))
+    assert list(view.runs["[1]/run"].metrics) == ["train/loss", "c"]
+    assert_saved_rules_give_the_view(review, "logs")
+    saved = rules.read_bytes().decode()
+    assert saved.startswith(mine) and "\n" not in saved.replace("\r\n", "")
+    assert not Path("logs/logbridge.toml").exists()
+
+
+def test_rule_reaches_a_log_in_an_archive():
+    with zipfile.ZipFile("logs.zip", "w") as archive:
+        archive.writestr("exp/job.log", PRINTED)
+    review = read("logs.zip")
+    (name,) = review.view.runs
+    view = review.apply(review.view.renaming(name, "train/loss", "objective"))
+    assert view.line_of(name, "objective", 2)[1] == 3
+    assert_saved_rules_give_the_view(review, "logs.zip")
+
+
+def test_edit_by_someone_else_is_never_overwritten():
+    write("logs/a.jsonl", losses(range(3)))
+    review = read("logs")
+    review.apply([Rule(["logs/a.jsonl"], {"step_offset": 7})])
+    theirs = write("logs/logbridge.toml", "step_scale = 2\n")
+    with pytest.raises(LogbridgeError, match="has changed since"):
+        review.save()
+    assert review.read().report.runs[0].last_step == 11
+    assert_saved_rules_give_the_view(review, "logs")
+    assert theirs.read_text().startswith("step_scale = 2\n")
+
+
+def test_undoing_all_leaves_no_file_and_a_link_to_nowhere_is_not_followed():
+    write("logs/a.jsonl", losses(range(3)))
+    os.symlink("../elsewhere", "logs/logbridge.toml")
+    review = read("logs")
+    review.apply([Rule(["logs/a.jsonl"], {"step_offset": 7})])
+    review.save()
+    assert not Path("elsewhere").exists()
+    assert review.undo().report.runs[0].last_step == 2
+    review.save()
+    assert os.listdir("logs") == ["a.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"epoch_length": 0}, "above zero"),
+        ({"plugins": ["x.py"]}, "would run code"),
+        ({"step_key": "loss"}, "wins over any rule"),
+    ],
+)
+def test_refused_fix_changes_nothing(keys, cause):
+    review = read(write("a.jsonl", losses(range(3))), step_key="step")
+    with pytest.raises(LogbridgeError, match=cause):
+        review.apply([Rule(["a.jsonl"], keys)])
+    assert not review.fixes and not review.unsaved()
+
+
+def test_skipped_file_can_be_taken_again():
+    write("logs/logbridge.toml", 'skip = ["*.jsonl"]\n')
+    write("logs/a.jsonl", losses(range(3)))
+    write("logs/b.csv", as_csv(losses(range(3), 5)))
+    review = read("logs")
+    assert list(review.apply([Rule(["logs/a.jsonl"], {"take": True})]).runs) == ["a", "b"]
+    assert_saved_rules_give_the_view(review, "logs")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_thinning_keeps_the_ends_every_lone_spike_and_every_lone_nan(seed):
+    random = np.random.default_rng(seed)
+    values = random.random(random.integers(20_000, 90_000))
+    spots = np.arange(1, 7) * (len(values) // 7) + random.integers(-99, 99, 6)
+    values[spots] = [50, -50, math.nan, math.inf, -math.inf, 9]
+    values[spots[2] + 1] = 70
+    kept = thinned(values, 100)
+    assert {0, len(values) - 1, *spots, spots[2] + 1} <= set(kept) and len(kept) <= 302
+
+
+def test_report_with_a_doubt_ends_by_naming_review():
+    write("my logs/bare.csv", "1,0.9\n2,0.7\n3,0.6\n4,0.55\n")
+    write("good.jsonl", losses(range(3)))
+    for command in (["inspect"], ["import", "--to", "csv"]):
+        last = cli(*command, "my logs/bare.csv").stderr.splitlines()[-1]
+        assert last.endswith("logbridge review 'my logs/bare.csv'")
+        assert "review" not in cli(*command, "good.jsonl").stderr
