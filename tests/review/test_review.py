@@ -136,7 +136,7 @@ def test_only_logs_whose_rules_change_are_read_again():
     [
         "<{0}> {1} ~ 0.5",
         "2024-03-01 09:10:30,000 INFO {{x}} <{0}> in 0:01:05, tensor({1}), v1.2.3",
-        "[rank0]: phase A: 10%|#| {0}0/100 [00:01<00:09, 9it/s, at={0}, L={1}]",
+        "[rank0]: phase A: 100%|#| 100/100 [00:01<00:00, 9it/s, at={0}, L={1}]",
         "tensor({0}., dtype=x) {1}",
     ],
 )
