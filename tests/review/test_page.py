@@ -153,6 +153,9 @@ def test_passed_over_file_is_taken_and_its_bare_numbers_are_named(review, text, 
     user.set_reading({"Steps in an epoch": "300"})
     ((x, y),) = user.drawn(user.chart("train/loss"))
     assert x == list(range(0, 900, 100))
+    user.press("Steps and runs…")
+    expect(user.page.get_by_label("Steps in an epoch")).to_have_value("300")
+    user.press("Cancel")
     user.save()
     assert imported()["job"]["train/loss"] == list(zip(x, y, strict=True))
 

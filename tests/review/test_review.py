@@ -13,7 +13,7 @@ import pytest
 import logbridge
 from helpers import as_csv, cli, curves, losses, write
 from logbridge import LogbridgeError, Options
-from logbridge._cli.page.curves import thinned
+from logbridge._cli.page.curves import mean_and_spread, thinned
 from logbridge.review import Meaning, Piece, Review, Rule
 
 ROWS = [{"step": 10 * n, "loss": round(2.5 / n, 4), "acc": n / 8} for n in range(1, 8)]
@@ -247,6 +247,15 @@ def test_thinning_keeps_the_ends_every_lone_spike_and_every_lone_nan(seed):
     values[spots[2] + 1] = 70
     kept = thinned(values, 100)
     assert {0, len(values) - 1, *spots, spots[2] + 1} <= set(kept) and len(kept) <= 302
+
+
+def test_mean_of_many_long_runs_keeps_the_spike_of_each():
+    runs = np.random.default_rng(0).random((20, 50_000))
+    spots = np.arange(1, 21) * 2_000 + 7
+    runs[np.arange(20), spots] = 1_000
+    line = mean_and_spread([(np.arange(50_000.0), y) for y in runs])
+    assert line["x"][line["y"] > 40].tolist() == spots.tolist()
+    assert np.allclose(line["spread"], runs[:, line["x"].astype(int)].std(0, ddof=1))
 
 
 def test_report_with_a_doubt_ends_by_naming_review():

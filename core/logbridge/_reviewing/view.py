@@ -13,6 +13,7 @@ import numpy as np
 
 from logbridge._errors import LogbridgeError
 from logbridge._model import Floats, Ints, Run, all_series
+from logbridge._options import Options
 from logbridge._origins import lines_in
 from logbridge._parsing.text.tokens import kinds_of
 from logbridge._report import PassedOver, Report
@@ -21,6 +22,7 @@ from logbridge._reviewing.log_text import LogText
 from logbridge._reviewing.rereading import Rereading
 from logbridge._reviewing.rule import Rule, rule_of_flags
 from logbridge._runs.draft import ParsedLog
+from logbridge._source.place import Place
 
 
 class View:
@@ -49,6 +51,10 @@ class View:
             return [source] if source in self._reading.places else []
         own = [place.shown for place in log.input.places]
         return list(dict.fromkeys(chain(own, *(draft.report.files for draft in log.drafts))))
+
+    def options(self, file: str) -> Options:
+        """Those that the rules and the flags give it."""
+        return self._reading.rules.options_at(self._place(file))
 
     def epochs(self, run: str) -> tuple[Ints, Floats] | None:
         """Some of the run's steps, and the epoch at each."""
@@ -133,10 +139,13 @@ class View:
     def _with_file(self, file: str) -> list[ParsedLog]:
         return self._logs_by_file.get(file, [])
 
-    def _new_text(self, file: str) -> LogText:
+    def _place(self, file: str) -> Place:
         if file not in self._logs_by_file or file not in self._reading.places:
             raise LogbridgeError(f"{file} is not among the logs")
-        place, logs = self._reading.places[file], self._with_file(file)
+        return self._reading.places[file]
+
+    def _new_text(self, file: str) -> LogText:
+        place, logs = self._place(file), self._with_file(file)
         options = self._reading.rules.options_at(place)
         inner = next((log.inner_texts[file] for log in logs if file in log.inner_texts), None)
         reader = self._reading.readers.get(file)

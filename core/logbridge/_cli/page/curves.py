@@ -13,7 +13,8 @@ from logbridge.review import View
 
 Floats = NDArray[np.float64]
 STEP, EPOCH, TIME = "step", "epoch", "time"
-_GRID = 400
+_STRETCHES = 400
+_MOST_CELLS = 2_000_000
 
 
 def series_of(run: Run, metric: str) -> Series | None:
@@ -87,8 +88,10 @@ def on_axis(view: View, name: str, metric: str, axis: str) -> tuple[Floats, Floa
 
 def mean_and_spread(curves: Sequence[tuple[Floats, Floats]]) -> dict[str, Any]:
     """Over the runs that reach each x. The spread is the sample's standard deviation."""
-    grid = np.unique(np.concatenate([x[thinned(y, _GRID // 3)] for x, y in curves]))
-    grid = grid[np.linspace(0, len(grid) - 1, min(len(grid), 4 * _GRID)).astype(int)]
+    grid = np.unique(np.concatenate([x[thinned(y, _STRETCHES // 3)] for x, y in curves]))
+    grid = grid[
+        np.linspace(0, len(grid) - 1, min(len(grid), _MOST_CELLS // len(curves) + 2)).astype(int)
+    ]
     reaches = np.array([(grid >= x.min()) & (grid <= x.max()) for x, _ in curves])
     rows = np.array([np.interp(grid, x, y) for x, y in curves])
     count = reaches.sum(0)
@@ -96,4 +99,5 @@ def mean_and_spread(curves: Sequence[tuple[Floats, Floats]]) -> dict[str, Any]:
         mean = np.where(reaches, rows, 0).sum(0) / count
         squares = np.where(reaches, (rows - mean) ** 2, 0).sum(0)
         spread = np.sqrt(squares / np.maximum(count - 1, 1))
-    return {"x": grid, "y": mean, "spread": spread}
+    at = thinned(mean, _STRETCHES)
+    return {"x": grid[at], "y": mean[at], "spread": spread[at]}

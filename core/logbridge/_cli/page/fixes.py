@@ -9,11 +9,9 @@ from logbridge import LogbridgeError, SourceReport
 from logbridge._cli.page import curves, overview
 from logbridge.review import Meaning, Piece, Rule, View
 
+NUMBERS = ("epoch_length", "step_scale", "step_offset")
 # The page sets no key that would load code, read another file or unmask anything.
-_KEYS = {
-    *("name", "step_key", "time_key", "run_key", "on_restart"),
-    *("epoch_length", "step_scale", "step_offset"),
-}
+_KEYS = {"name", "step_key", "time_key", "run_key", "on_restart", *NUMBERS}
 
 
 def metric(view: View, run: str, metric: str, name: str | None, alike: bool) -> list[Rule]:

@@ -35,7 +35,10 @@ class Session:
     _changing: threading.Lock = field(default_factory=threading.Lock)
 
     def actions(self) -> dict[str, Callable[..., Any]]:
-        looks = self.project, self.run, self.curve, self.lines, self.alike, self.point, self.compare
+        looks = (
+            *(self.project, self.run, self.numbers_set, self.curve),
+            *(self.lines, self.alike, self.point, self.compare),
+        )
         changes = self.picture, self.fix, self.undo, self.save, self.import_logs
         return (
             {each.__name__: each for each in looks}
@@ -63,6 +66,10 @@ class Session:
         view = self.review.view
         about = overview.run_in_full(view, name) if name in view.runs else {"metrics": []}
         return about | {"alike": self.alike(file)}
+
+    def numbers_set(self, file: str) -> object:
+        options = self.review.view.options(file)
+        return {key: getattr(options, key) for key in fixes.NUMBERS}
 
     def curve(self, run: str, metric: str, between: Sequence[float] | None = None) -> object:
         series = self._series(run, metric)
@@ -152,6 +159,7 @@ class Session:
             "paths": self.paths,
             "to": [each.partition("=")[0] for each in self.to],
             "command": typed(["logbridge", "import", "--to", "tensorboard", *self.paths]),
+            "has_flags": self.options != Options(),
             "fixes": self.review.fixes,
             "unsaved": self.review.unsaved(),
         }

@@ -38,16 +38,18 @@ function picture(source, index, description) {
   whenSeen(card, async () => {
     const reading = await call("picture", { source: source.path, index }).catch((error) => ({ errors: [error.message], runs: [] }));
     const runs = reading.runs.filter((run) => run.curve);
+    // Curves of different metrics would flatten each other.
+    const alike = runs.filter((run) => run.metric === runs[0].metric);
     take.disabled = !runs.length;
     fill(facts,
       reading.errors.map((text) => h("p.problem", null, text)),
       runs.length > 0 && [
         h("p", null, h("strong", null, plural(reading.count, "run")), `, ${plural(reading.metrics.length, "metric")}, ${plural(reading.points, "point")}`,
           index !== null && `; ${reading.doubts.length ? `doubt: ${[...new Set(reading.doubts)].join(", ")}` : "no doubt is left"}`),
-        runs.slice(0, 4).map((run, at) => h("div.cut", { title: run.name }, swatch(at), `${run.metric}, ${whole(run.curve.x[0])} – ${whole(run.curve.x.at(-1))} `, h("span.muted", null, run.name))),
+        alike.slice(0, 4).map((run, at) => h("div.cut", { title: run.name }, swatch(at), `${run.metric}, ${whole(run.curve.x[0])} – ${whole(run.curve.x.at(-1))} `, h("span.muted", null, run.name))),
         h("div.muted.cut", { title: reading.metrics.join("\n") }, reading.metrics.join(", ")),
       ]);
-    await draw(plot, runs.map((run) => run.curve));
+    await draw(plot, alike.map((run) => run.curve));
   });
   return card;
 }

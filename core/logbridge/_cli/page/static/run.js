@@ -148,13 +148,14 @@ function chartCard(run, metric, alike, onPoint) {
   return card;
 }
 
-function askHowToRead(file, run, about) {
-  const number = (step) => h("input", { type: "number", step });
+async function askHowToRead(file, run, about) {
+  const now = await call("numbers_set", { file });
+  const number = (key, step) => h("input", { type: "number", step, value: now[key] });
   const inputs = {
     step_key: select([["", "As now"], ["none", "Row numbers"], ...about.metrics.map((metric) => metric.key)], ""),
-    epoch_length: number(1),
-    step_scale: number("any"),
-    step_offset: number(1),
+    epoch_length: number("epoch_length", 1),
+    step_scale: number("step_scale", "any"),
+    step_offset: number("step_offset", 1),
     on_restart: select([["", "As now"], ["split", "A new run begins"], ["resume", "It resumed: later values win"], ["first", "It resumed: earlier values win"], ["auto", "Go by the curves"]], ""),
     run_key: h("input", { placeholder: "such as seed, or none" }),
     name: h("input", { placeholder: run.name }),
@@ -165,7 +166,7 @@ function askHowToRead(file, run, about) {
   };
   const others = forAlike(about.alike);
   ask(`Steps and runs of ${short(file)}`, [Object.keys(inputs).map((key) => field(labels[key], inputs[key])), others], "Apply", () => {
-    const given = Object.entries(inputs).filter(([, input]) => input.value);
+    const given = Object.entries(inputs).filter(([, input]) => input.value && input.value !== input.defaultValue);
     const keys = Object.fromEntries(given.map(([key, input]) => [key, input.type === "number" ? Number(input.value) : input.value]));
     return fix("reading", { file, keys, alike: isTicked(others) });
   });

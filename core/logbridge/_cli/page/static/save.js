@@ -7,7 +7,7 @@ const MOST_ROWS = 1000;
 let imported = null;
 
 export function saveScreen() {
-  const { unsaved, to, command } = state.project;
+  const { unsaved, to, command, has_flags } = state.project;
   const files = Object.entries(unsaved);
   const results = h("div", null, imported && outcomes(imported));
   const save = async () => {
@@ -30,6 +30,7 @@ export function saveScreen() {
       files.length > 0 && button("Save", save, to.length ? "" : "primary"),
       to.length > 0 && button(`${files.length ? "Save and import" : "Import"} to ${to.join(" and ")}`, saveAndImport, "primary")),
     !to.length && [h("h2", null, "Import"), h("pre.card", null, command), h("p.muted", null, "Start review with --to, and a button here does that.")],
+    has_flags && h("p.banner", null, "The flags that you gave to review are not saved. Give them to every import too."),
     results,
   ];
 }
