@@ -144,7 +144,7 @@ def test_doubt_is_settled_by_choosing_a_picture(review):
 
 @pytest.mark.parametrize(("text", "line"), [(BARE, 2), (BARE.replace("\n", "\nok\n"), 3)], ids="ab")
 def test_passed_over_file_is_taken_and_its_bare_numbers_are_named(review, text, line):
-    write("logs/good.jsonl", losses(range(5)))
+    write("logs/good.jsonl", losses(range(5), 7))
     write("logs/job.out", text)
     user = review("logs")
     user.change("Take job.out")
