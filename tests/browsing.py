@@ -12,9 +12,7 @@ LAPTOP = {"width": 1366, "height": 700}
 
 
 @contextmanager
-def served(
-    *arguments,
-):
+def served(*arguments):
     """Gives the page's address."""
     command = [sys.executable, "-m", "logbridge", "review", "--no-browser", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -109,8 +107,11 @@ class Reviewer:
     def drawn(self, within=None):
         """The x and y of each trace of a chart."""
         plot = (within or self.page).locator(".plot.js-plotly-plot")
-        plot.locator(".scatterlayer .trace").first.wait_for(state="attached")
-        return plot.evaluate("plot => plot.data.map(trace => [trace.x, trace.y])")
+        # The chart of the last screen may be taken down just as it is asked.
+        while True:
+            plot.locator(".scatterlayer .trace").first.wait_for(state="attached")
+            if traces := plot.evaluate("plot => plot.data?.map(trace => [trace.x, trace.y])"):
+                return traces
 
     def click_point(self, chart, position):
         self.drawn(chart)

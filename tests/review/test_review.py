@@ -80,6 +80,15 @@ def test_each_point_leads_to_its_number_and_steps_are_marked(name, content):
     assert [int(p.text) for p in counters if p.use == "counter"] == [row["step"] for row in ROWS]
 
 
+@pytest.mark.parametrize(
+    "row", ['{0},0.{0},"{0},234,567"', "{0};0,{0};{0}.234.567", "{0};0,{0};{0} 234 567"]
+)
+def test_number_with_thousands_apart_is_marked_whole(row):
+    header = "step,loss,tokens".replace(",", row[3])
+    view = read(write("a.csv", "\n".join([header, *map(row.format, range(1, 6)), ""]))).view
+    assert [piece.metric for piece in numbers(view, "a.csv", 3)] == ["", "train/loss", "tokens"]
+
+
 def test_points_of_a_run_in_several_files_lead_to_their_own_file():
     write("logs/1/train.jsonl", losses(range(3)))
     write("logs/2/train.jsonl", losses(range(3, 6)))

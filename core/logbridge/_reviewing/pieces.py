@@ -12,7 +12,9 @@ from logbridge._parsing.text.pairs import slots, split_numbers, token_value
 
 _DATE = r"\d+(?:[-:/T ]\d\d){2,}[\d.:+Z-]*"
 _FIGURE = r"[-+]?(?:\d+%s\d*|\.?\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:nan|inf(?:inity)?)"
-_IN_DATA = rf"(?<![\w.])({_DATE}|{_FIGURE})(?![\w.])"
+_IN_DATA = rf"(?<![\w.])({_DATE}|%s|{_FIGURE})(?![\w.])"
+_WITH_POINTS = _IN_DATA % (r'(?<=")-?\d{1,3}(?:,\d{3})+(?:\.\d+)?(?=")', r"\.")
+_WITH_COMMAS = _IN_DATA % (r"-?\d{1,3}(?:[. \xa0\u202f]\d{3})+(?:,\d+)?", ",")
 
 PieceUse = Literal["", "point", "counter", "time", "setting", "unread"]
 
@@ -36,16 +38,17 @@ class Piece:
 
 def cut(text: str, *, is_console: bool) -> tuple[list[Piece], dict[int, float]]:
     """Also gives the value of each number, by its position. All are unread so far."""
+    has_decimal_commas = not is_console and _has_decimal_commas(text)
     if is_console:
         parts = split_numbers(text)
         keys = {2 * slot.terms[0][0] + 1: slot.key for slot in slots(parts)}
     else:
-        has_decimal_commas = re.search(r"[;\t]", text) and not re.search(r'\d\.\d|":', text)
-        parts = re.split(_IN_DATA % ("," if has_decimal_commas else r"\."), text)
+        parts = re.split(_WITH_COMMAS if has_decimal_commas else _WITH_POINTS, text)
         keys = {at + 1: _json_key(parts[at]) for at in range(0, len(parts), 2)}
     pieces, values = list(map(Piece, parts)), {}
     for at in range(1, len(parts), 2):
-        value = _value(parts[at], is_console=is_console)
+        token = re.sub(r"[.\s]", "", parts[at]) if has_decimal_commas else parts[at]
+        value = _value(token, is_console=is_console, has_decimal_commas=has_decimal_commas)
         if value is not None:
             values[at], pieces[at].use, pieces[at].key = value, "unread", keys.get(at, "")
     return pieces, values
@@ -60,7 +63,14 @@ def _json_key(before: str) -> str:
     return found[1] if found else ""
 
 
-def _value(token: str, *, is_console: bool) -> float | None:
+def _has_decimal_commas(row: str) -> bool:
+    """A point before three digits may stand between thousands."""
+    has_decimal_points = re.search(r'\.(?!\d{3}\b)\d|\b0\.\d|":', row)
+    return bool(re.search(r"[;\t]", row) and re.search(r"\d,\d", row) and not has_decimal_points)
+
+
+def _value(token: str, *, is_console: bool, has_decimal_commas: bool) -> float | None:
     """None for a date or a version."""
     value = token_value(token) if is_console else math.nan
-    return number(token.replace(",", ".")) if math.isnan(value) else value
+    comma = "." if is_console or has_decimal_commas else ""
+    return number(token.replace(",", comma)) if math.isnan(value) else value
