@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext, suppress
 from typing import IO, TYPE_CHECKING
 
@@ -86,7 +86,7 @@ def import_logs(
     *,
     project: str | None = None,
     dry_run: bool = False,
-    replace: bool = False,
+    replace: bool | Collection[str] = False,
     into: str | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -95,8 +95,11 @@ def import_logs(
 
     Logs are read on the executor, if there is one, and written by this process. A failing source
     or sink goes to the report; only wrong usage raises. `into` names a run that exists, to which
-    the logs' metrics are added.
+    the logs' metrics are added. If `replace` names stored runs, no other run is written.
     """
+    only = None
+    if isinstance(replace, Collection):
+        only, replace = {replace} if isinstance(replace, str) else set(replace), True
     if into is not None and replace:
         raise UsageError("--into never overwrites, so it does not go with --replace")
     if into is not None and options and options.names == "live":
@@ -117,7 +120,7 @@ def import_logs(
             command.report.sources += unchanged
         logs = command.logs(jobs, progress, as_stored=into is None and not replace)
         if into is None:
-            deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run)
+            deliver_all(logs, command.destinations, overwrite=replace, dry_run=dry_run, only=only)
         else:
             add_into_run(logs, command.destinations, into, dry_run=dry_run)
         command.warn_of_former_logs()

@@ -131,7 +131,7 @@ class LogOptions(Options):
     sections: tuple[str, ...] = ()
     """The titles of the sections that applied."""
     joined_by: str = ""
-    """The title of the section that gave `join`."""
+    """The title of the section that gave `join`, if it lists several paths."""
     roots: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each field that a section gave, the folder or file that its path names."""
 

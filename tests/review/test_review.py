@@ -11,8 +11,10 @@ import numpy as np
 import pytest
 
 import logbridge
-from helpers import as_csv, cli, curves, losses, write
+from helpers import as_csv, board, cli, curves, losses, write
 from logbridge import LogbridgeError, Options
+from logbridge._cli.page import fixes
+from logbridge._cli.page.comparing import compare
 from logbridge._cli.page.curves import mean_and_spread, thinned
 from logbridge.review import Meaning, Piece, Review, Rule
 
@@ -130,6 +132,14 @@ def test_credentials_are_masked_even_where_a_window_begins_inside_one():
     assert view.text("a.log").lines(3, 1)[0].pieces == [Piece("***")]
 
 
+def test_credentials_are_masked_under_their_header_and_after_their_key():
+    write("a.csv", as_csv([row | {"api_key": '"sword,fish"', "batch_token": 64} for row in ROWS]))
+    write("b.json", f'{{"password":\n  "swordfish",\n"log": {json.dumps(ROWS)}}}')
+    view = read("a.csv", "b.json").view
+    assert shown(view, "a.csv")[:2] == ["step,loss,acc,api_key,batch_token", "10,2.5,0.125,***,64"]
+    assert view.text("b.json").lines(2, 1)[0].pieces == [Piece("  ***,")]
+
+
 def test_only_logs_whose_rules_change_are_read_again():
     write("logs/a/log.jsonl", losses(range(3)))
     other = write("logs/b/log.jsonl", losses(range(3), 5))
@@ -187,6 +197,116 @@ def test_fix_adds_to_the_lists_of_earlier_rules_in_the_nearest_file():
     saved = rules.read_bytes().decode()
     assert saved.startswith(mine) and "\n" not in saved.replace("\r\n", "")
     assert not Path("logs/logbridge.toml").exists()
+
+
+def test_comments_in_a_section_for_the_same_log_stay_where_they_are():
+    mine = '[[logs]]\npath = "a.jsonl"\nexclude = [\n  "x",  # noise\n]\n# Ours\n[tags]\nby = "me"'
+    rules = write("logs/logbridge.toml", mine)
+    write("logs/a.jsonl", losses(range(3), x=1, y=2))
+    review = read("logs")
+    view = review.apply(review.view.leaving_out("a", "y"))
+    assert list(view.runs["a"].metrics) == ["train/loss"]
+    assert_saved_rules_give_the_view(review, "logs")
+    assert rules.read_text().startswith(f"{mine}\n")
+
+
+def test_rules_file_that_two_folders_share_gets_the_fixes_of_both():
+    write("logs/x/logbridge.toml", "# Shared\n")
+    write("logs/x/a.jsonl", losses(range(3)))
+    write("logs/y/b.jsonl", losses(range(3), 5))
+    os.symlink("../x/logbridge.toml", "logs/y/logbridge.toml")
+    review = read("logs")
+    for run in ("x/a", "y/b"):
+        review.apply(review.view.renaming(run, "train/loss", "objective"))
+    assert [list(run.metrics) for run in review.view.runs.values()] == [["objective"]] * 2
+    assert_saved_rules_give_the_view(review, "logs")
+    assert Path("logs/y/logbridge.toml").is_symlink()
+
+
+def launches(*files):
+    for at, file in enumerate(files):
+        write(f"logs/{file}.jsonl", losses(range(30 * at, 30 * at + 5), 1 + 7 * at))
+
+
+def test_joined_run_is_joined_with_more_renamed_whole_and_parted():
+    launches("a", "b", "s/c")
+    review = read("logs")
+    review.apply(fixes.join(review.view, ["a", "b"], "two"))
+    view = review.apply(fixes.join(review.view, ["two", "s/c"], "all"))
+    files, keys = view.report.runs[0].files, {"name": "big", "step_scale": 2}
+    view = review.apply(fixes.reading(view, files[1], keys, False, files))
+    assert [(run.name, run.points, run.last_step) for run in view.report.runs] == [("big", 15, 128)]
+    assert list(review.apply(view.parting("big")).runs) == ["big/a", "big/b", "big/s/c"]
+    assert_saved_rules_give_the_view(review, "logs")
+
+
+def test_logs_with_different_rules_files_are_not_joined_in_vain():
+    launches("x/a", "y/b")
+    review = read("logs/x", "logs/y")
+    with pytest.raises(LogbridgeError, match="one rule must name all"):
+        review.apply(fixes.join(review.view, ["a", "b"], "both"))
+
+
+def test_sections_with_one_pattern_each_join_the_logs_of_a_folder_together():
+    launches("d/a", "d/b")
+    write("logbridge.toml", "".join(f'[[logs]]\npath = "logs/d/{n}*"\njoin = true\n' for n in "ab"))
+    assert len(logbridge.read("logs")) == 1
+
+
+def test_replacing_by_name_writes_no_other_run():
+    launches("a", "b", "c")
+    options = Options(name="exp")
+    logbridge.import_logs(write("old.jsonl", losses(range(3), 99)), "tensorboard", options)
+    logbridge.import_logs("logs", "tensorboard", options)
+    before = board()
+    write("logs/logbridge.toml", "step_offset = 1\n")
+    write("logs/new.jsonl", losses(range(3), 50))
+    report = logbridge.import_logs("logs", "tensorboard", options, replace=["exp/b"])
+    assert report.counts == {"replaced": 1}
+    assert [name for name, run in board().items() if run != before.get(name)] == ["exp/b"]
+
+
+def test_run_that_was_imported_joined_is_replaced_by_its_first_part():
+    launches("a", "b")
+    review = read("logs")
+    review.apply(fixes.join(review.view, ["a", "b"], "both"))
+    review.save()
+    logbridge.import_logs("logs", "tensorboard")
+    review.apply(review.view.parting("both"))
+    review.save()
+    names = [run.name for run in logbridge.import_logs("logs", "tensorboard").runs]
+    logbridge.import_logs("logs", "tensorboard", replace=names[:1])
+    assert [len(run["train/loss"]) for run in board().values()] == [5, 5]
+
+
+@pytest.mark.parametrize("run_keys", [("none", "seed"), ("seed", "none")])
+def test_log_that_is_divided_anew_does_not_arrive_twice(run_keys):
+    write("a.jsonl", losses(range(5), seed=1) + losses(range(5, 10), 3, seed=2))
+    first, second = (Options(run_key=key) for key in run_keys)
+    logbridge.import_logs("a.jsonl", "tensorboard", first)
+    assert logbridge.import_logs("a.jsonl", "tensorboard", second).counts["refused"] == 1
+
+
+@pytest.mark.parametrize(("first", "rows"), [(0, 12), (1, 12), (1, 9), (1, 4), (0, 4)])
+def test_batches_are_placed_by_the_epochs_that_are_done(first, rows):
+    log = [{"step": n + 1, "epoch": first + n // 4, "loss": 9 / (n + 1)} for n in range(rows)]
+    (line,) = compare(read(write("a.jsonl", log)).view, [], axis="epoch")["lines"]
+    assert line["x"].tolist() == [(n + 1) / 4 for n in range(rows)]
+
+
+def test_rising_metric_places_points_at_its_own_values_where_it_stands_still():
+    tokens = [0, 0, 0, 100, 200, 200]
+    log = [row | {"tokens": n} for row, n in zip(losses(range(6)), tokens, strict=True)]
+    (line,) = compare(read(write("a.jsonl", log)).view, [], axis="tokens")["lines"]
+    assert line["x"].tolist() == tokens
+
+
+def test_mean_over_seeds_does_not_pool_a_sweep():
+    for lr in (1, 2, 3):
+        write(f"logs/{'abc'[lr - 1]}/metrics.jsonl", losses(range(4), lr * 1.37))
+        write(f"logs/{'abc'[lr - 1]}/config.json", json.dumps({"lr": lr, "seed": 0}))
+    lines = compare(read("logs").view, [], mean=True)["lines"]
+    assert [line["label"] for line in lines] == ["lr=1", "lr=2", "lr=3"]
 
 
 def test_rule_reaches_a_log_in_an_archive():

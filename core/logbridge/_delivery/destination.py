@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -112,19 +112,21 @@ class Destination:
         overwrite: bool = False,
         dry_run: bool = False,
         own_runs: Mapping[str, str] = {},
+        only: Collection[str] | None = None,
     ) -> dict[str, Written]:
         """Bring each run up to date and report its outcome. The caller holds the lock.
 
         Returns the runs that succeeded, by their drafts' names. `own_runs` is as in `match`.
+        With `only`, the runs that have other names here still claim them, but are not written.
         """
         outcomes = {draft: self.outcome("failed") for draft in drafts}
         written: dict[str, Written] = {}
         if not self.report.error:
             with self.guard():
                 matches = self.matcher.match(drafts, overwrite=overwrite, own_runs=own_runs)
-                outcomes, written = self._write(
-                    dict(zip(drafts, matches, strict=True)), anchors, overwrite, dry_run
-                )
+                pairs = zip(drafts, matches, strict=True)
+                chosen = {d: m for d, m in pairs if only is None or m.draft.run.name in only}
+                outcomes, written = self._write(chosen, anchors, overwrite, dry_run)
         for draft, outcome in outcomes.items():
             draft.report.outcomes.append(outcome)
         return written

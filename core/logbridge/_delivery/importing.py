@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 
 from logbridge._delivery.destination import Anchors, Destination, all_locked
@@ -22,6 +22,7 @@ def deliver_all(
     *,
     overwrite: bool,
     dry_run: bool,
+    only: Collection[str] | None = None,
     then: Callable[[Sequence[Draft]], None] = lambda drafts: None,
 ) -> None:
     """`then` gets each run once its outcomes are final, while the locks are still held."""
@@ -34,7 +35,7 @@ def deliver_all(
                     destination.matcher.runs.forget()
             anchors: Anchors = {}
             for destination in destinations:
-                destination.deliver(batch, anchors, overwrite=overwrite, dry_run=dry_run)
+                destination.deliver(batch, anchors, overwrite=overwrite, dry_run=dry_run, only=only)
             then(batch)
 
 

@@ -246,6 +246,7 @@ class RunMatcher:
             # A log may be imported once more on purpose, with other flags and another name.
             if (
                 are_namesakes(imported.name, draft.run.name)
+                or _differ_by_a_label(imported, draft)
                 or imported.mark.flags == draft.flags
                 or has_points(comparer.spelled_for(imported, draft), imported.mark)
             ):
@@ -373,6 +374,13 @@ def _keep_group(match: Match) -> None:
         return
     if (group := old.group or group_of(run.name, "")) != run.group:
         match.draft = replace(match.draft, run=replace(run, group=group))
+
+
+def _differ_by_a_label(imported: ImportedRun, draft: Draft) -> bool:
+    """A log that is divided otherwise than before, as by `--run-key`, was given no new name."""
+    if draft.own_label:
+        return imported.name == without_label(draft.run.name, draft.own_label)
+    return len(imported.mark.siblings) > 1 and imported.name.startswith(f"{draft.run.name}/")
 
 
 def _earlier_names(draft: Draft) -> list[str]:

@@ -91,7 +91,8 @@ def plan_jobs(
         if log.options.join and log.parts is None and not holds_logs(log.reader):
             # A rule joins the logs of each folder, or all that it gives one name.
             name = log.options.name if log.options.roots.get("name") else None
-            joined[name or log.place.segments[:-1], log.options.joined_by].append(log)
+            scope = log.options.joined_by or log.options.roots.get("join")
+            joined[name or log.place.segments[:-1], scope].append(log)
     taken = {id(log) for logs in joined.values() for log in logs}
     apart = [log for log in found if id(log) not in taken]
     return _jobs(apart, stamp, group) + [_joined(logs, by_rule=True) for logs in joined.values()]

@@ -7,19 +7,23 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
 
 from logbridge._errors import LogbridgeError
 from logbridge._options import LogOptions
 from logbridge._parsing.text.messages import ESCAPES
 from logbridge._parsing.text.tokens import kinds_of
 from logbridge._parsing.text.wrapping import wrapping_of
-from logbridge._secrets import MASK, mask_log_text
+from logbridge._secrets import MASK, is_secret_key, mask, mask_log_text
 from logbridge._source.log_file import LogFile
 from logbridge._source.place import Place
 from logbridge._source.source import Source
 
 _LARGEST = 2**30
 _WIDTH = 100
+_TITLE_LINES = 20
+_VALUE_ALONE = r'(\s*)("[^"]*"|[^\s:=,]+)(,?\s*)'
 LONGEST_SHOWN = 4000
 _IN_A_PRIVATE_KEY = re.compile(
     r"(?s)(?<=PRIVATE KEY-----\n).*?(?=-----END |\Z)|\A[\w+/=\s]*(?=-----END [A-Z ]*PRIVATE KEY)"
@@ -54,6 +58,28 @@ class Lines:
         end = bisect_right(self._firsts, first + count - 1)
         lines = "".join(self._blocks[start:end]).split("\n")[:-1]
         return lines[first - self._firsts[start] :][:count]
+
+    def without_secrets(self, first: int, count: int) -> Iterator[str]:
+        """Masks the values whose keys stand on another line: the one before, or a header."""
+        lines = self.raw(max(first - 1, 1), count + (first > 1))
+        for before, line in pairwise(lines if first > 1 else ["", *lines]):
+            key = re.search(r"""([\w-]{1,64})["']?[:=]\s*$""", before[-100:])
+            if key and (value := re.fullmatch(_VALUE_ALONE, line[:LONGEST_SHOWN])):
+                line = value[1] + _masked_value(key[1], value[2]) + value[3]
+            if self._secret_header and line.strip() != self._secret_header[1]:
+                line = _masked_cells(line, *self._secret_header)
+            yield line
+
+    @cached_property
+    def _secret_header(self) -> tuple[str, str] | None:
+        """Its separator and its text."""
+        for line in self.head.splitlines()[:_TITLE_LINES]:
+            separator = max(",;\t", key=line.count)
+            names = [name.strip(' "') for name in line.split(separator)]
+            is_header = len(names) > 1 and not re.search(r"[=:]", line[:LONGEST_SHOWN])
+            if is_header and any(is_secret_key(name) for name in names if len(name) < 64):
+                return separator, line.strip()
+        return None
 
     def break_long_lines(self) -> None:
         """For a document that is all on one line: after an object or a list, or else a comma."""
@@ -93,6 +119,19 @@ def shown(frame: str) -> str:
     text = re.sub(ESCAPES, "", frame[: 4 * LONGEST_SHOWN]).rstrip("\b").rpartition("\b")[2]
     text = mask_log_text(text[: 2 * LONGEST_SHOWN])
     return text if len(text) <= LONGEST_SHOWN else f"{text[:LONGEST_SHOWN].rstrip('0123456789.')}…"
+
+
+def _masked_value(key: str, value: str) -> str:
+    is_secret = is_secret_key(key) and mask(key, value.strip(' "\r')) == MASK
+    return MASK if is_secret else value
+
+
+def _masked_cells(row: str, separator: str, header: str) -> str:
+    if row.count(separator) < header.count(separator):
+        return row
+    names = (name.strip(' "') for name in header.split(separator))
+    cell = rf'(?:^|(?<=[{separator}]))(?:"[^"]*"|[^{separator}])*'
+    return re.sub(cell, lambda value: _masked_value(next(names, ""), value[0]), row)
 
 
 def kinds_at_start(place: Place, options: LogOptions) -> list[bytes]:

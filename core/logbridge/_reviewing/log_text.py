@@ -75,7 +75,7 @@ class LogText:
         """Of a bar's many frames come the first, the last, and one that is `showing` that value."""
         first, found = max(first, 1), []
         marks = self._marks(first, first + count)
-        for number, line in enumerate(self._lines.raw(first, count), first):
+        for number, line in enumerate(self._lines.without_secrets(first, count), first):
             for frame in _frames(line, showing):
                 found.append(Line(number, self._marked(shown(frame), marks[number])))
         return found

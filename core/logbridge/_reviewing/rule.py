@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 from logbridge._errors import LogbridgeError
 from logbridge._options import LogOptions, Options, flag, given, with_flags
 from logbridge._rules_file.apply import Rules
-from logbridge._rules_file.edit import Edit
+from logbridge._rules_file.edit import Edit, stored_at
 from logbridge._rules_file.parse import NAME, escaped
 from logbridge._source.place import Place
 
@@ -46,17 +47,32 @@ def edits_for(
         raise LogbridgeError(f"{flag(key)} wins over any rule; start the review without it")
     sections: dict[tuple[str, str], Edit] = {}
     globs: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for place in places:
-        file, keys = _file_for(place, rules, roots), _added(rule.keys, rules.options_at(place))
+    options = [rules.options_at(place) for place in places]
+    needed = {key: value for key, value in rule.keys.items() if not _holds(key, value, options)}
+    for place, own in zip(places, options, strict=True):
+        file, keys = _file_for(place, rules, roots), _added(needed, own)
         path = (
             os.path.join(os.sep, *place.segments)
             if os.name == "posix"
             else "/".join(place.segments)
         )
+        if re.search("[\ud800-\udfff]", path):
+            raise LogbridgeError("a rule cannot name a file whose path is not UTF-8; rename it")
         relative = os.path.relpath(path, os.path.dirname(file))
         globs[alike := (file, ascii(keys))].append("/".join(escaped(tuple(relative.split(os.sep)))))
-        sections[alike] = Edit(file, globs[alike], keys)
+        sections[alike] = Edit(stored_at(file), globs[alike], keys)
+    if needed.get("join") and len(files := {file for file, _ in sections}) > 1:
+        raise LogbridgeError(
+            f"one rule must name all that it joins, but these logs take {min(files)} and "
+            f"{max(files)}. Review a folder that holds them all, with one {NAME} at its top"
+        )
     return (edit for edit in sections.values() if edit.keys)
+
+
+def _holds(key: str, value: object, options: Sequence[Options]) -> bool:
+    """Logs that other sections join are not yet joined with each other."""
+    is_a_switch = isinstance(value, bool) and (key, value) != ("join", True)
+    return is_a_switch and all(getattr(each, key, None) is value for each in options)
 
 
 def _added(keys: Mapping[str, Any], options: Options) -> dict[str, Any]:
@@ -73,8 +89,6 @@ def _added(keys: Mapping[str, Any], options: Options) -> dict[str, Any]:
                 else each
                 for name, each in value.items()
             }
-        elif isinstance(value, bool) and getattr(options, key, None) is value:
-            del added[key]
     return added
 
 
@@ -87,7 +101,9 @@ def _file_for(place: Place, rules: Rules, roots: Sequence[str]) -> str:
     file = rules.file_for(place)
     is_local = place.fs is None or (place.members and not place.is_web)
     if not is_local or (file and file.fs is not None):
-        raise LogbridgeError(f"no rules can be saved for {place.shown}; review a local copy")
+        raise LogbridgeError(
+            f"no rules can be saved for {place.shown}; review an unpacked, local copy"
+        )
     if file:
         return file.path
     folder = os.path.dirname(os.path.abspath(place.shown))

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
@@ -112,6 +113,17 @@ class View:
 
     def joining(self, files: Sequence[str], name: str) -> Rule:
         return Rule(files, {"name": name, "join": True, "apart": False})
+
+    def parting(self, run: str) -> list[Rule]:
+        """A name that a rule gave the whole becomes the folder of its parts."""
+        files = self._drafts[run].report.files
+        rules = [Rule(files, {"apart": True, "join": False})]
+        if len(files) > 1 and "name" in self._reading.rules.options_at(self._place(files[0])).roots:
+            folder = os.path.commonpath(list(map(os.path.abspath, files)))
+            for file in files:
+                part = Path(os.path.relpath(file, folder)).with_suffix("").as_posix()
+                rules.append(Rule([file], {"name": f"{run}/{part}"}))
+        return rules
 
     def _first_run_of(self, file: str) -> str:
         return next((log.drafts[0].run.name for log in self._with_file(file) if log.drafts), file)

@@ -13,6 +13,7 @@ from logbridge._attachment import KINDS
 from logbridge._errors import LogbridgeError, UsageError, describe
 from logbridge._options import LogOptions, Options, given, renamed
 from logbridge._plugins import Registry
+from logbridge._rules_file.edit import stored_at
 from logbridge._rules_file.parse import NAME, Section, check_plugins, read_rules
 from logbridge._run_names import Segments
 from logbridge._source.place import Place
@@ -115,7 +116,11 @@ class Rules:
 
     def _read_in(self, folder: Place) -> list[Section] | LogbridgeError:
         file = None
-        if self._unsaved and folder.fs is None and folder.child(NAME).path in self._unsaved:
+        if (
+            self._unsaved
+            and folder.fs is None
+            and stored_at(folder.child(NAME).path) in self._unsaved
+        ):
             file = self._as_edited(folder.child(NAME))
             if file.content is None:
                 return []
@@ -132,7 +137,7 @@ class Rules:
         return sections
 
     def _as_edited(self, file: Place) -> Place:
-        text = self._unsaved.get(file.path)
+        text = self._unsaved.get(stored_at(file.path)) if self._unsaved else None
         return file if text is None else replace(file, content=text.encode())
 
     def _merge(self, matches: tuple[tuple[Section, tuple[str, ...]], ...]) -> LogOptions:
@@ -144,11 +149,12 @@ class Rules:
         roots = {key: root for section, root in matches for key in section.choices}
         # These two are settled before any log is found.
         chosen |= {"skip": flags.skip, "plugins": flags.plugins}
+        joining = [section for section, _ in matches if "join" in section.choices][-1:]
         try:
             return LogOptions(
                 **chosen,
                 sections=tuple(section.title for section, _ in matches),
-                joined_by=next((s.title for s, _ in matches[::-1] if "join" in s.choices), ""),
+                joined_by="".join(section.title for section in joining if len(section.globs) > 1),
                 roots={key: root for key, root in roots.items() if key not in typed},
             )
         except UsageError as error:

@@ -1,4 +1,4 @@
-"""Adds keys to rules files, and keeps their comments, their layout and their other rules."""
+"""Adds sections to rules files, and leaves what they hold as it is."""
 
 from __future__ import annotations
 
@@ -67,18 +67,26 @@ class Edits:
         self._saved_steps = len(self.steps)
 
 
+def stored_at(file: str) -> str:
+    """A link that leads nowhere may have come with the logs, so it is replaced and not followed."""
+    folder, name = os.path.split(os.path.realpath(file) if os.path.exists(file) else file)
+    return os.path.join(os.path.realpath(folder), name)
+
+
 def _edited(text: str | None, edits: Sequence[Edit]) -> str | None:
+    """New sections go at the end, where they win over all others and disturb nothing."""
     if not edits:
         return text
     import tomlkit
 
-    body = (text or "").removeprefix("\ufeff")
-    document: Any = tomlkit.parse(body.replace("\r\n", "\n"))
+    text = text or ""
+    listed = tomlkit.parse(text.removeprefix("\ufeff")).get("logs")
+    if isinstance(listed, tomlkit.items.Array):
+        raise LogbridgeError(f"{edits[0].file}: to add to it, write each section as [[logs]]")
+    sections: Any = tomlkit.aot()
     for _, globs, keys in edits:
-        sections = document.setdefault("logs", tomlkit.aot())
         path = globs[0] if len(globs) == 1 else globs
-        # Only the last section is sure to win over all others.
-        if not sections or sections[-1].get("path") != path:
+        if not sections or sections[-1]["path"] != path:
             sections.append({})
             sections[-1]["path"] = _as_toml(path)
         for key, value in keys.items():
@@ -87,9 +95,10 @@ def _edited(text: str | None, edits: Sequence[Edit]) -> str | None:
                 table.update({name: _as_toml(each) for name, each in value.items()})
             else:
                 sections[-1][key] = _as_toml(value)
-    edited = tomlkit.dumps(document)
-    mark = (text or "").removesuffix(body)
-    return mark + (edited.replace("\n", "\r\n") if "\r\n" in body else edited)
+    added = ("\n" if text.endswith("\n") else "\n\n" * bool(text)) + tomlkit.dumps(
+        {"logs": sections}
+    )
+    return text + (added.replace("\n", "\r\n") if "\r\n" in text else added)
 
 
 def _as_toml(value: Any) -> Any:
@@ -111,15 +120,13 @@ def _write(file: str, text: str | None) -> None:
     if text is None:
         os.remove(file)
         return
-    # A link that leads nowhere may have come with the logs, so it is replaced and not followed.
-    target = os.path.realpath(file) if os.path.exists(file) else file
-    unfinished = f"{target}.{os.urandom(4).hex()}"
+    unfinished = f"{file}.{os.urandom(4).hex()}"
     try:
         with open(unfinished, "x", encoding="utf-8", newline="") as stream:
             stream.write(text)
         with suppress(FileNotFoundError):
-            shutil.copymode(target, unfinished)
-        os.replace(unfinished, target)
+            shutil.copymode(file, unfinished)
+        os.replace(unfinished, file)
     finally:
         with suppress(OSError):
             os.remove(unfinished)

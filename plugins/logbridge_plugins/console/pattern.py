@@ -29,6 +29,8 @@ class _Pattern(NamedTuple):
     regex: re.Pattern[str]
     keys: dict[str, str]
     """For each group."""
+    forms: dict[str, str] = {}
+    """For the groups that are a `word` or a `count`."""
 
 
 class Pattern(ConsoleReader):
@@ -61,7 +63,7 @@ class Pattern(ConsoleReader):
         matches = Counter[str]()
         for line in console_lines(source, every_frame=_match_frames(patterns, source)):
             values: dict[str, float | str] = {}
-            for typed, regex, keys in patterns:
+            for typed, regex, keys, forms in patterns:
                 if not (match := regex.search(line.text)):
                     continue
                 unused.pop(typed, None)
@@ -72,12 +74,12 @@ class Pattern(ConsoleReader):
                     yield line.row(None, values)
                     values = {}
                 for group, text in match.groupdict().items():
-                    if group.startswith("count_"):
+                    if forms.get(group) == "count":
                         values[keys[group]] = matches[typed]
                     elif text is not None:
-                        value = None if ":" in text or group.startswith("word") else quantity(text)
+                        value = None if ":" in text or group in forms else quantity(text)
                         values[keys[group]] = text if value is None else value
-                        if not any(each.startswith("word") for each in keys):
+                        if "word" not in forms.values():
                             _warn_if_shared(keys[group], typed, owners, source)
             if values:
                 yield line.row(None, values)
@@ -124,6 +126,7 @@ def _from_line(typed: str, option: str) -> _Pattern:
         return LogbridgeError(f"pattern.{option} {typed!r} {why}")
 
     keys: dict[str, str] = {}
+    forms: dict[str, str] = {}
     parts: list[str] = []
     tokens = re.findall(r"\{\{|\}\}|\{[^{}]*\}|\s+|.", typed.strip().removeprefix("{}"))
     if tokens.count("{}") > _SKIPS:
@@ -148,7 +151,9 @@ def _from_line(typed: str, option: str) -> _Pattern:
             key, _, form = (each.strip() for each in token[1:-1].partition(":"))
             if not key or key in keys.values():
                 raise refuse(f'has "{key}" twice' if key else f"has a field with no name, {token}")
-            keys[group := f"{form if form in ('word', 'count') else 'field'}_{len(keys)}"] = key
+            keys[group := f"field_{len(keys)}"] = key
+            if form in ("word", "count"):
+                forms[group] = form
             if form == "count":
                 parts.append(f"(?P<{group}>)")
                 continue
@@ -160,4 +165,4 @@ def _from_line(typed: str, option: str) -> _Pattern:
         raise refuse("has no field; write each number as {name}")
     # `loss {loss}` must not match in `val_loss 0.3`.
     edge = r"(?<!\w)" if typed.strip()[0].isalpha() else ""
-    return _Pattern(typed, re.compile(edge + "".join(parts)), keys)
+    return _Pattern(typed, re.compile(edge + "".join(parts)), keys, forms)

@@ -103,3 +103,10 @@ def test_patterns_read_the_outputs_of_a_named_notebook_and_not_its_source():
     cells = [{"source": "<9> 9.9", "outputs": [{"name": "stdout", "text": t}]} for t in outputs]
     found = by_patterns(json.dumps({"cells": cells}), "line", "<{step}> {loss}", name="run.ipynb")
     assert found == {"run": {"train/loss": [(1, 0.9), (2, 0.8), (3, 0.7)]}}
+
+
+def test_group_of_a_regex_is_a_number_whatever_its_name():
+    log = write("a.log", "".join(f"it {n} n {3 * n} w {n}.5\n" for n in range(1, 4)))
+    regex = r"it (?P<step>\d+) n (?P<count_tokens>\d+) w (?P<words_per_s>\S+)"
+    (run,) = logbridge.read(log, logbridge.Options(plugin_options={"pattern.regex": regex}))
+    assert [list(series.values) for series in run.metrics.values()] == [[3, 6, 9], [1.5, 2.5, 3.5]]

@@ -74,6 +74,14 @@ def _labels(run: RunReport, settings: Sequence[str]) -> dict[str, str]:
 
 
 def _usual_grouping(labels: list[dict[str, str]]) -> list[str]:
-    """What each run has to itself, such as its folder, tells no groups apart."""
-    keys = (key for key in labels[0] if not re.search(f"(?i){_REPEATS}", key)) if labels else ()
-    return [key for key in keys if len({each[key] for each in labels}) < len(labels)]
+    """Among seeds, a text that each run has to itself, such as its folder, parts no groups."""
+    values = {key: {each[key] for each in labels} for key in (labels[0] if labels else ())}
+    seeds = [key for key in values if re.search(f"(?i){_REPEATS}", key)]
+    has_seeds = bool(seeds) or len(values.get(_NAME, ())) < len(labels)
+
+    def only_identifies(key: str) -> bool:
+        is_number = all(re.search(r"=[-+.\de]+$", text) for text in values[key])
+        is_unique = len(values[key]) == len(labels)
+        return is_unique and (key == _NAME or (has_seeds and not is_number))
+
+    return [key for key in values if key not in seeds and not only_identifies(key)]

@@ -71,10 +71,7 @@ def on_axis(view: View, name: str, metric: str, axis: str) -> tuple[Floats, Floa
         return ((series.times - run.start) / 60, series.values) if has_clock(run) else None
     if (known := axes_of(view, name).get(axis)) is None:
         return None
-    steps, values = known
-    # A whole epoch is stated on each of its rows, and is reached at the last.
-    is_last = np.append(values[1:] > values[:-1], True)
-    steps, values = steps[is_last], values[is_last]
+    steps, values = _epochs_done(*known) if axis == EPOCH else known
     x = np.interp(series.steps, steps, values)
     if len(steps) > 1:
         for beyond, one, other in (
@@ -84,6 +81,23 @@ def on_axis(view: View, name: str, metric: str, axis: str) -> tuple[Floats, Floa
             slope = (values[other] - values[one]) / (steps[other] - steps[one])
             x[beyond] += (series.steps[beyond] - steps[one]) * slope
     return x, series.values
+
+
+def _epochs_done(steps: NDArray[Any], epochs: Floats) -> tuple[NDArray[Any], Floats]:
+    """An epoch's number that is stated on each of its rows is reached at the last of them."""
+    ends = np.flatnonzero(np.append(epochs[1:] > epochs[:-1], True))
+    if len(ends) == len(epochs) or (epochs % 1).any():
+        return steps, epochs
+    # A single row at epoch 0 is an evaluation before the training.
+    done = epochs[ends] + (epochs[0] == 0 and ends[0] > 0)
+    if len(ends) == 1:
+        return np.array([2 * steps[0] - steps[1], steps[-1]]), np.append(done - 1, done)
+    rows = np.diff(ends, prepend=-1)
+    at = steps[ends]
+    if rows[-1] < rows[-2]:
+        # The last epoch was cut short, so it would have ended later.
+        at = np.append(at[:-1], at[-2] + (at[-1] - at[-2]) * rows[-2] / rows[-1])
+    return at, done
 
 
 def mean_and_spread(curves: Sequence[tuple[Floats, Floats]]) -> dict[str, Any]:

@@ -42,12 +42,19 @@ def line(
     return [Rule([file, *others], keys)]
 
 
-def reading(view: View, file: str, keys: Mapping[str, Any], alike: bool) -> list[Rule]:
+def reading(
+    view: View, file: str, keys: Mapping[str, Any], alike: bool, others: Sequence[str] = ()
+) -> list[Rule]:
+    """The `others` of its run get the keys without which they would fall out of it."""
     if unknown := keys.keys() - _KEYS:
         raise LogbridgeError(f'"{min(unknown)}" is set in the rules file, and not here')
-    shared = {key: value for key, value in keys.items() if key != "name"}
-    rules = [Rule([file, *(files_alike(view, file) if alike else ())], shared)]
-    return [*rules, Rule([file], {"name": keys["name"]})] if "name" in keys else rules
+
+    def files_for(key: str) -> list[str]:
+        own = [file, *others] if key in ("name", "step_scale", "step_offset") else [file]
+        is_shared = alike and key != "name"
+        return own + [other for each in own if is_shared for other in files_alike(view, each)]
+
+    return [Rule(files_for(key), {key: value}) for key, value in keys.items()]
 
 
 def alternative(view: View, source: str, index: int) -> list[Rule]:
@@ -65,7 +72,7 @@ def join(view: View, runs: Sequence[str], name: str) -> list[Rule]:
 
 
 def part(view: View, runs: Sequence[str]) -> list[Rule]:
-    return [Rule(files_of(view, runs), {"apart": True, "join": False})]
+    return _merged(rule for run in runs for rule in view.parting(run))
 
 
 def take(view: View, files: Sequence[str]) -> list[Rule]:

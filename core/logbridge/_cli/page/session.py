@@ -30,8 +30,6 @@ class Session:
     _progress: float | None = 0.0
     """None once the logs are read."""
     _project: dict[str, Any] = field(default_factory=dict)
-    _refused: list[str] = field(default_factory=list)
-    """The files of the runs that the last import would not overwrite."""
     _changing: threading.Lock = field(default_factory=threading.Lock)
 
     def actions(self) -> dict[str, Callable[..., Any]]:
@@ -119,20 +117,18 @@ class Session:
         self._project = self._project | {"unsaved": self.review.unsaved()}
         return self._project
 
-    def import_logs(self, replace: bool = False) -> object:
-        """`replace` takes only the runs that were refused just before."""
+    def import_logs(self, replace: Sequence[str] = ()) -> object:
+        """With `replace`, only the stored runs of those names are written."""
         if not self.to or self.review.unsaved():
             raise LogbridgeError("save the rules first" if self.to else "review was given no --to")
         report = logbridge.import_logs(
-            self._refused if replace else self.paths,
+            self.paths,
             self.to,
             self.options,
             project=self.project_name,
-            replace=replace,
+            replace=list(replace) or False,
             executor=self.executor,
         )
-        refused = (r for r in report.runs if any(o.action == "refused" for o in r.outcomes))
-        self._refused = list(dict.fromkeys(file for run in refused for file in run.files))
         return {
             "counts": report.counts,
             "destinations": report.destinations,

@@ -10,6 +10,8 @@ const MOST_CHARTS = 300;
 const view = { log: false, filter: "", of: null };
 
 export function runScreen({ file, name, line }) {
+  // An address cannot hold a file name that is not UTF-8.
+  file = state.project.sources.flatMap((each) => each.files).find((each) => each.toWellFormed?.() === file) ?? file;
   const source = state.project.sources.find((each) => each.files.includes(file));
   if (!source) return h("p.empty", null, `${short(file ?? "")} is not among the logs. `, h("a", { href: "#runs" }, "See the runs"));
   if (view.of !== source.path) Object.assign(view, { of: source.path, filter: "" });
@@ -165,9 +167,10 @@ async function askHowToRead(file, run, about) {
     step_offset: "Add to the steps", on_restart: "When the steps go back", run_key: "A run for each value of the field", name: "Name",
   };
   const others = forAlike(about.alike);
-  ask(`Steps and runs of ${short(file)}`, [Object.keys(inputs).map((key) => field(labels[key], inputs[key])), others], "Apply", () => {
+  const wholeRun = run.files.length > 1 && checkbox(`Multiply, add and name in all ${run.files.length} files of this run`, true);
+  ask(`Steps and runs of ${short(file)}`, [Object.keys(inputs).map((key) => field(labels[key], inputs[key])), wholeRun, others], "Apply", () => {
     const given = Object.entries(inputs).filter(([, input]) => input.value && input.value !== input.defaultValue);
     const keys = Object.fromEntries(given.map(([key, input]) => [key, input.type === "number" ? Number(input.value) : input.value]));
-    return fix("reading", { file, keys, alike: isTicked(others) });
+    return fix("reading", { file, keys, alike: isTicked(others), others: isTicked(wholeRun) ? run.files : [] });
   });
 }

@@ -17,7 +17,7 @@ export function saveScreen() {
   const saveAndImport = async () => {
     fill(results, h("p.muted", null, "Importing…"));
     await change("save");
-    await runImport(false);
+    await runImport([]);
   };
   return [
     h("h2", null, "Rules"),
@@ -49,22 +49,24 @@ async function runImport(replace) {
 
 function outcomes({ counts, destinations, errors, outcomes }) {
   const isBad = (outcome) => ["refused", "failed"].includes(outcome.action);
-  const refused = outcomes.filter((outcome) => outcome.action === "refused");
-  const replace = () => ask(`Replace ${plural(refused.length, "stored run")}?`, [
-    h("p", null, "What the tracker holds of the runs of these logs is deleted, with any points that others added, and the logs are imported anew."),
-    h("ul", null, refused.slice(0, 20).map((outcome) => h("li", null, outcome.run))),
-  ], "Replace", () => runImport(true));
+  const refused = [...new Set(outcomes.filter((outcome) => outcome.action === "refused").map((outcome) => outcome.run))];
+  const replace = (runs) => () => ask(`Replace ${plural(runs.length, "stored run")}?`, [
+    h("p", null, `What ${state.project.to.join(" and ")} held of these runs is deleted, with any points that others added, and their logs are imported anew.`),
+    h("ul.runs-named", null, runs.map((run) => h("li", null, run))),
+  ], "Replace", () => runImport(runs));
+  const mayHoldMore = (outcome) => !["created", "replaced", "failed"].includes(outcome.action);
   const row = (outcome) => h("tr", null,
     h("td", null, /^https?:\/\//.test(outcome.url ?? "") ? h("a", { href: outcome.url, target: "_blank", rel: "noreferrer" }, outcome.run) : outcome.run),
     h("td", null, outcome.sink),
     h(isBad(outcome) ? "td.problem" : "td", null, outcome.action),
-    h("td.muted", null, [outcome.deletion || outcome.message, ...outcome.notes].filter(Boolean).join("; ")));
+    h("td.muted", null, [outcome.deletion || outcome.message, ...outcome.notes].filter(Boolean).join("; ")),
+    h("td", null, mayHoldMore(outcome) && button("Replace…", replace([outcome.run]), "plain", { "aria-label": `Replace ${outcome.run}` })));
   const weight = (outcome) => 2 * isBad(outcome) + Boolean(outcome.deletion);
   return [
     h("h2", null, `Imported: ${Object.entries(counts).map(([action, count]) => `${whole(count)} ${action}`).join(", ") || "nothing"}`),
     [...errors, ...destinations.filter((each) => each.error).map((each) => `${each.sink}: ${each.error}`)].map((text) => h("p.banner.bad", null, text)),
     destinations.filter((each) => each.view).map((each) => h("pre.card", null, withLinks(each.view))),
-    refused.length > 0 && h("p", null, button(`Replace the ${plural(refused.length, "refused run")}…`, replace)),
+    refused.length > 0 && h("p", null, button(`Replace the ${plural(refused.length, "refused run")}…`, replace(refused))),
     h("table", null, h("tbody", null, [...outcomes].sort((a, b) => weight(b) - weight(a)).slice(0, MOST_ROWS).map(row))),
   ];
 }
