@@ -170,6 +170,7 @@ def test_number_becomes_the_step_and_metrics_are_renamed_and_left_out(review):
     user.page.get_by_label("New name").fill("objective")
     user.change("Rename", user.page.get_by_role("dialog"))
     user.change("Leave out", user.chart("eval/accuracy"))
+    expect(user.page.locator("#toast")).to_contain_text("6 points became 4")
     user.save()
     (run,) = imported().values()
     assert steps(run["objective"]) == [320, 640, 960, 1280]

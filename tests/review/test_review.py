@@ -169,6 +169,12 @@ def test_described_line_is_read_whatever_else_stands_on_it(line):
     assert_saved_rules_give_the_view(review, "logs")
 
 
+def test_counter_with_no_name_stays_the_step_when_only_its_lines_are_read():
+    write("job.log", "".join(f"[{200 * n}]\tvalid_0's auc: 0.8{n}\n" for n in range(1, 8)))
+    view = described(read("job.log"), "job.log", 1, {}, only=True)
+    assert view.report.runs[0].last_step == 1400
+
+
 def test_runs_start_at_the_lines_with_one_value():
     epochs = [1, 2, 3, 12, 2, 3, 1, 2]
     write("job.log", "".join(f"epoch {n} loss {9 - at}.5\n" for at, n in enumerate(epochs)))

@@ -26,14 +26,18 @@ def alike(remarks: Iterable[tuple[str, str]]) -> list[Alike]:
     return [Alike(text, list(subjects)) for text, subjects in groups.values()]
 
 
+def without_advice(text: str) -> str:
+    return re.sub(_HINT, "", text, count=1) if len(text) < 2000 else text
+
+
 class Hints:
     def __init__(self) -> None:
         self._given: set[str] = set()
 
     def once(self, text: str) -> str:
         """The text, less its closing advice if that was given before."""
-        hint = re.search(_HINT, text) if len(text) < 2000 else None
-        if hint and hint[0] in self._given:
-            return text[: hint.start()]
-        self._given.add(hint[0] if hint else "")
+        bare = without_advice(text)
+        if (advice := text[len(bare) :]) in self._given:
+            return bare
+        self._given.add(advice)
         return text

@@ -14,7 +14,7 @@ from logbridge._cli.ledger import print_ledger
 from logbridge._cli.repeated_messages import Hints
 from logbridge._cli.run_list import main_curve
 from logbridge._cli.terminal import fail, say, warn
-from logbridge._cli.wording import link, listed, plural, typed
+from logbridge._cli.wording import link, listed, passed_over_as, plural, typed
 
 _LISTED = 8
 _VALUE_LENGTH = 80
@@ -140,9 +140,7 @@ def counted(counts: dict[str, int]) -> str:
 
 def print_passed_over(report: Report) -> None:
     if report.passed_over:
-        # The keys are part of `--json`, so a clearer wording is for the terminal alone.
-        clearer = {"no logs": "not recognised as training"}
-        counts = (f"{n:,} {clearer.get(why, why)}" for why, n in report.passed_over.items())
+        counts = (f"{n:,} {passed_over_as(why)}" for why, n in report.passed_over.items())
         say("passed over: " + ", ".join(counts))
     by_reason: dict[str, list[str]] = {}
     for file in report.passed_over_files:

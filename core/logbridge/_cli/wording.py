@@ -23,3 +23,8 @@ def plural(count: int, noun: str) -> str:
 def typed(words: Sequence[str]) -> str:
     """As this system's command line takes them."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def passed_over_as(reason: str) -> str:
+    """The reasons are keys in `--json`, so a clearer wording is for people alone."""
+    return "not recognised as training" if reason == "no logs" else reason

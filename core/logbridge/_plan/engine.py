@@ -71,7 +71,13 @@ class Engine:
             self.remarks.plans.append(f"{len(parts):,} runs, by {names}")
         for part in parts:
             own = _constants_as_settings(part) if guesses_keys else part
-            yield from self._planned(own, least, guesses_keys)
+            readings = self._planned(own, least, guesses_keys)
+            if first := next(readings, None):
+                yield first
+                yield from readings
+            elif len(parts) > 1 and (lost := [s for s in part.printed if s.results]):
+                cause = f'"{part.name}" gives no run: its results are too few to form a curve'
+                self.remarks.doubt("unread", cause, part.lines[lost[0].at[0]])
 
     def _planned(
         self, table: Table, least: Likeness, guesses_keys: bool, depth: int = 1

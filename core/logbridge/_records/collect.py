@@ -117,7 +117,7 @@ class Collector:
             copy = again()
             hand_to(self._adding.name, copy, self._options)
             rows = (item for item in self._adding.read(copy) if isinstance(item, Row))
-            text.streams = with_added(text.streams, rows, text.scan, source.warn)
+            text.streams = with_added(text.streams, rows, text.scan, self.account, source.warn)
             for warning in file_of(copy).remarks.warnings:
                 source.warn(warning)
         if self.account.wanted and dialect is not None:

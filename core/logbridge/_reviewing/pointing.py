@@ -124,6 +124,8 @@ def _field_name(line: Sequence[Meaning], at: int, *, keeps: bool) -> str:
     printed = pairs("".join(before.piece.text for before in line[: at + 1]))[-1:]
     key = printed[0].key if printed and printed[0].total is None else ""
     if each.piece.use == "counter":
+        # The 200 of `[200] auc: 0.8` has no word before it.
+        key = key or each.piece.key * (words.key_kind(each.piece.key) in ("step", "epoch"))
         has_other_step = words.key_kind(key) != "epoch" and any(o.role == "step" for o in line)
         is_said = any(other.role == words.key_kind(key) for other in line if other.role)
         return "" if has_other_step or is_said else key

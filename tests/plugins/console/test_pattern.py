@@ -110,3 +110,16 @@ def test_group_of_a_regex_is_a_number_whatever_its_name():
     regex = r"it (?P<step>\d+) n (?P<count_tokens>\d+) w (?P<words_per_s>\S+)"
     (run,) = logbridge.read(log, logbridge.Options(plugin_options={"pattern.regex": regex}))
     assert [list(series.values) for series in run.metrics.values()] == [[3, 6, 9], [1.5, 2.5, 3.5]]
+
+
+def test_account_has_the_numbers_that_an_added_pattern_reads():
+    write("a.log", "".join(f"{n // 3} {n} ~ {9 / (n + 1):.3f} {n}.5\n" for n in range(1, 10)))
+    told = cli("inspect", "--explain", "a.log", "-o", "pattern.also={_} {step} ~ {loss}").stdout
+    assert "36 numbers in a.log: 9 points, 18 counters, 9 not read" in told
+
+
+def test_label_whose_results_form_no_curve_raises_a_doubt():
+    rounds = [f"Client {name}:\nloss: {9 / n:.3f}\n" for n, name in enumerate("ab" * 9 + "c", 1)]
+    options = Options(run_key="client", plugin_options={"pattern.also": "Client {client:word}"})
+    (source,) = logbridge.inspect(write("a.log", "".join(rounds)), options).sources
+    assert [(each.code, each.line) for each in source.doubts] == [("unread", 38)]

@@ -65,8 +65,8 @@ def join(view: View, runs: Sequence[str], name: str) -> list[Rule]:
     sources = {source_with(view, files[0]).path for files in (files_of(view, [r]) for r in runs)}
     if len(sources) < 2:
         raise LogbridgeError(
-            "these runs are of one log: open one, and choose under “Steps and runs” "
-            "what is to happen when the steps go back"
+            "these runs are of one log. Open one, click a line with which each training begins, "
+            "and start a run at each such line. Then choose “It resumed” under “Steps and runs”"
         )
     return [view.joining(files_of(view, runs), name)]
 

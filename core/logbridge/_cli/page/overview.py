@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import json
+import os
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
 from logbridge import Report, RunReport, SourceReport, rank_runs
 from logbridge._cli.page import curves
+from logbridge._cli.repeated_messages import without_advice
+from logbridge._cli.wording import passed_over_as
 from logbridge.review import View
 
 _SETTINGS = 30
 _PASSED_OVER = 2000
 _RUNS_IN_A_PICTURE = 30
+_FLAGS = {
+    "--on-restart resume": "Wherever the steps go back, the training resumed",
+    "--on-restart split": "Wherever the steps go back, a new run begins",
+    "--step-key none": "With numbered rows",
+    "--step-key": 'With steps from "{}"',
+    "--run-key none": "Not parted by any field",
+    "--run-key": 'A run for each value of "{}"',
+}
 
 
 def as_text(value: object) -> str:
@@ -35,16 +47,21 @@ def project(view: View) -> dict[str, Any]:
     near_misses = {each.path for each in report.passed_over_files}
     commonness = Counter(each.reason for each in view.passed_over)
     passed_over = sorted(
-        view.passed_over, key=lambda each: (each.path not in near_misses, commonness[each.reason])
+        (each for each in view.passed_over if os.path.basename(each.path) != "logbridge.toml"),
+        key=lambda each: (each.path not in near_misses, commonness[each.reason]),
     )
     return {
         "sources": [_source(view, source, settings) for source in report.sources],
         "warnings": report.warnings,
         "passed_over": [
-            {"path": each.path, "reason": each.reason, "is_near": each.path in near_misses}
+            {
+                "path": each.path,
+                "reason": passed_over_as(each.reason),
+                "is_near": each.path in near_misses,
+            }
             for each in passed_over[:_PASSED_OVER]
         ],
-        "passed_over_counts": report.passed_over,
+        "passed_over_counts": {passed_over_as(why): n for why, n in report.passed_over.items()},
     }
 
 
@@ -54,10 +71,19 @@ def _source(view: View, source: SourceReport, settings: dict[str, Any]) -> dict[
         "files": view.files(source.path),
         "reader": source.reader,
         "error": source.error,
-        "doubts": source.doubts,
-        "alternatives": [description for description, _ in view.alternatives(source.path)],
+        "doubts": [replace(each, message=without_advice(each.message)) for each in source.doubts],
+        "alternatives": [
+            _in_words(description) for description, _ in view.alternatives(source.path)
+        ],
         "runs": [_run(view, run, 12) | {"settings": settings[run.name]} for run in source.runs],
     }
+
+
+def _in_words(description: str) -> str:
+    """A reading that the engine has not tried is described only by its flags."""
+    flag, _, value = description.partition(" ")
+    wording = _FLAGS.get(description) or _FLAGS.get(flag)
+    return wording.format(value) if wording and " -" not in value else description
 
 
 def _run(view: View, run: RunReport, stretches: int, metric: str = "") -> dict[str, Any]:
@@ -106,6 +132,7 @@ def picture(view: View, now: View, files: Collection[str]) -> dict[str, Any]:
         "count": len(runs),
         "runs": [_run(view, run, 150, metric) for run in runs[:_RUNS_IN_A_PICTURE]],
         "points": sum(run.points for run in runs),
+        "points_now": sum(run.points for run in largest_first(sources_in(now))),
         "metrics": list(dict.fromkeys(metric.name for run in runs for metric in run.metrics)),
         "doubts": [doubt.code for source in sources for doubt in source.doubts],
         "errors": [source.error for source in sources if source.error],
@@ -122,7 +149,25 @@ def alike(view: View, source: SourceReport) -> list[SourceReport]:
     return [s for s in view.report.sources if s.runs and s is not source and keys(s) == own]
 
 
-def differ(one: Report, other: Report) -> bool:
+def news(before: Report, after: Report) -> dict[str, Any]:
+    """What a fix did, since the charts in sight may not show it."""
+
+    def points(report: Report) -> Counter[str]:
+        counts = Counter[str]()
+        for run in report.runs:
+            counts.update({metric.name: metric.points for metric in run.metrics})
+        return counts
+
+    old, new = points(before), points(after)
+    return {
+        "changed": _differ(before, after),
+        "runs": [len(before.runs), len(after.runs)],
+        "points": [old.total(), new.total()],
+        "metrics": [[name, count] for name, count in new.items() if name not in old],
+    }
+
+
+def _differ(one: Report, other: Report) -> bool:
     if [(s.path, s.error) for s in one.sources] != [(s.path, s.error) for s in other.sources]:
         return True
     # NaN equals nothing, so those that seem to differ are compared as text.

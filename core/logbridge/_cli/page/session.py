@@ -106,7 +106,7 @@ class Session:
     def fix(self, kind: str, **what: Any) -> object:
         before = self.review.view.report
         self._show(self.review.apply(fixes.KINDS[kind](self.review.view, **what)))
-        return self._project | {"changed": overview.differ(before, self.review.view.report)}
+        return self._project | {"news": overview.news(before, self.review.view.report)}
 
     def undo(self) -> object:
         self._show(self.review.undo())

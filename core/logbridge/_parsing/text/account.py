@@ -54,7 +54,7 @@ class Account:
         if self.wanted:
             self._fates = self._fates[: self._scans.pop()[1]]
 
-    def cells(self, at: Ints, token: int) -> Ints | None:
+    def cells(self, at: Ints, token: int | Ints) -> Ints | None:
         return self._scans[-1][0].offsets[at] + self._scans[-1][1] + token if self.wanted else None
 
     def note(self, numbers: Field | Ints | None, fate: Fate) -> None:

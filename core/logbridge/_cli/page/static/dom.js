@@ -59,7 +59,7 @@ export function toast(text, isError = false) {
   const element = fill(document.getElementById("toast"), text);
   element.className = isError ? "shown error" : "shown";
   clearTimeout(timer);
-  timer = setTimeout(() => (element.className = ""), isError ? 12000 : 3500);
+  timer = setTimeout(() => (element.className = ""), isError ? 12000 : 6000);
 }
 
 /** Calls `show` once the element is near the screen. */

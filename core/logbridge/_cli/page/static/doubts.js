@@ -46,6 +46,7 @@ function picture(source, index, description) {
       runs.length > 0 && [
         h("p", null, h("strong", null, plural(reading.count, "run")), `, ${plural(reading.metrics.length, "metric")}, ${plural(reading.points, "point")}`,
           index !== null && `; ${reading.doubts.length ? `doubt: ${[...new Set(reading.doubts)].join(", ")}` : "no doubt is left"}`),
+        reading.points < reading.points_now && h("p.problem", null, `${plural(reading.points_now - reading.points, "point")} fewer than now`),
         alike.slice(0, 4).map((run, at) => h("div.cut", { title: run.name }, swatch(at), `${run.metric}, ${whole(run.curve.x[0])} – ${whole(run.curve.x.at(-1))} `, h("span.muted", null, run.name))),
         h("div.muted.cut", { title: reading.metrics.join("\n") }, reading.metrics.join(", ")),
       ]);

@@ -5,7 +5,7 @@ import { lineEditor } from "./pointing.js";
 import { call, link, short } from "./state.js";
 
 const WINDOW = 120;
-const USES = { counter: "step", point: "point", setting: "setting", time: "time", unread: "unread" };
+const USES = { counter: "step or count", point: "point", setting: "setting", time: "time", unread: "unread" };
 // So that a fix leaves the log where it was.
 let latest = {};
 
@@ -100,6 +100,7 @@ export function logPane(pane, { file, run, onNumber }) {
       element.focus();
     };
     fill(editor, lineEditor({ file, number, parts, piece, close, isConsole: page.is_console, about: piece && about(piece) }));
+    element.closest(".line").scrollIntoView({ block: "nearest" });
     element.scrollIntoView({ block: "nearest" });
     editor.querySelector(".slot.chosen")?.scrollIntoView({ block: "nearest" });
     if (piece?.metric) onNumber(piece);
@@ -156,6 +157,6 @@ export function logPane(pane, { file, run, onNumber }) {
     remember();
   }
 
-  fill(pane, position, text, editor);
+  fill(pane, position, text, editor, h("div.hint.muted", null, "Click a number or a line, to say what it is. Points of the log's other runs are only outlined."));
   return { start, showPoint, belongTo };
 }

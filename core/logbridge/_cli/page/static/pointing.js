@@ -5,8 +5,8 @@ import { forAlike, isTicked } from "./scope.js";
 import { call, fix } from "./state.js";
 
 const MOST_PIECES = 400;
-const NOW = { point: "a curve", counter: "a counter", setting: "a setting", time: "a time", unread: "unread" };
-const ROLES = [["curve", "A curve"], ["step", "The step"], ["epoch", "The epoch"], ["run", "A run for each value"], ["left out", "Left out"]];
+const NOW = { point: "curve", counter: "count", setting: "setting", time: "time", unread: "unread" };
+const ROLES = [["curve", "A curve"], ["step", "The step"], ["epoch", "The epoch"], ["run", "Names the run"], ["left out", "Left out"]];
 const WORD = /([\p{L}_](?:[\p{L}\p{N}_.@+-]*[\p{L}\p{N}_])?)/u;
 
 export function lineEditor({ file, number, parts, piece: chosen, close, isConsole, about }) {
@@ -27,7 +27,7 @@ export function lineEditor({ file, number, parts, piece: chosen, close, isConsol
       if (role.value !== "run") role.value = name.value ? "curve" : "";
       update();
     };
-    const roles = piece.use ? [["", `Now ${NOW[piece.use]}`], ...ROLES, ...(isConsole ? [["constant", "Only lines with this value"]] : [])] : [["", "Just a word"], ROLES[3]];
+    const roles = piece.use ? [["", `(${NOW[piece.use]})`], ...ROLES, ...(isConsole ? [["constant", "Only this value"]] : [])] : [["", "Just a word"], ROLES[3]];
     const role = select(roles, meaning.role, { onchange: update, "aria-label": `What ${piece.text} is` });
     const name = h("input", { oninput, "aria-label": `Name of ${piece.text}`, spellcheck: "false" });
     const element = h("div.slot", null, h(`span.n.${piece.use ?? "setting"}`, null, piece.text), role, name);

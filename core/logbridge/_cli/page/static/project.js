@@ -120,7 +120,7 @@ function row(run, onChoice) {
       h("div.muted.cut", { title: files.join("\n") }, files.length > 1 && `${files.length} files: `, files.join(", "))),
     h("td", null, run.curve && h("a", { href: linkToRun(run), tabindex: -1, "aria-hidden": "true" }, sparkline(run.curve))),
     h("td", null, run.curve && figure(run.curve.y.at(-1)), h("div.muted.cut", { title: run.metric }, run.metric)),
-    h("td", null, stepRange(run), h("div.muted", null, plural(run.points, "point"))),
+    h("td", null, stepRange(run), h("div.muted", null, `${plural(run.points, "point")} in all`)),
     h("td", { title: settings.join("\n") }, h("div.settings", null, settings.slice(0, 6).map((text) => h("span", null, text)))),
     h("td", null, h(`div.${run.status === "failed" || run.status === "killed" ? "problem" : "muted"}`, null, run.status),
       doubts.length > 0 && h("a.pill.warn", { href: link("doubts", { source: path }) }, `doubt: ${doubts[0].code}`)));

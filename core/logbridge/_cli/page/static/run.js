@@ -61,17 +61,20 @@ export function runScreen({ file, name, line }) {
 
 function heading(source, siblings, run, file, about) {
   const onchange = (event) => (location.hash = link("run", { file, name: event.target.value }));
+  const [doubt] = source.doubts;
   const choices = link("doubts", { source: source.path });
   return [
     h("div.row", null,
       siblings.length > 1
         ? [select(siblings.map((each) => each.name), run.name, { onchange, "aria-label": "Run", class: "title" }), h("span.pill", null, `${siblings.length} runs in this log`)]
         : h("h1.cut", null, run?.name ?? short(file)),
-      run && h("span.muted.cut.grow", { title: `Times: ${about.times_from}` }, `${run.status} · steps ${stepRange(run)} · ${run.steps_from.replace(/^(?="|the )/, "from ")}`),
-      source.alternatives.length > 0 && !source.doubts.length && h("a", { href: choices }, "Other readings"),
+      run && h("span.muted.cut.grow", { title: `Steps: ${run.steps_from}\nTimes: ${about.times_from}` }, `${run.status} · steps ${stepRange(run)} · ${run.steps_from.replace(/^(?="|the )/, "from ")}`),
+      source.alternatives.length > 0 && !doubt && h("a", { href: choices }, "Other readings"),
       run && button("Steps and runs…", () => askHowToRead(file, run, about))),
-    source.doubts.slice(0, 2).map((doubt) =>
-      h("p.banner", null, h("a", { href: choices }, `Doubt${doubt.line ? ` at line ${whole(doubt.line)}` : ""}`), `: ${doubt.message}`)),
+    doubt && h("p.banner.row", null,
+      doubt.line && h("a", { href: link("run", { file, name: run?.name ?? "", line: doubt.line }) }, `Line ${whole(doubt.line)}`),
+      h("span.cut.grow", { title: doubt.message }, doubt.message),
+      h("a", { href: choices }, source.doubts.length > 1 ? `See all ${source.doubts.length} doubts` : "See the doubt")),
   ];
 }
 
@@ -83,8 +86,10 @@ const advice = (source) => h("div.advice", null,
 
 function charts(about, cards, card) {
   const grid = h("div.grid");
+  const isNew = ({ name }) => Boolean(state.project.news?.metrics.some(([added]) => added === name));
   const refresh = () => {
     const metrics = about.metrics.filter((metric) => metric.name.toLowerCase().includes(view.filter.toLowerCase()));
+    metrics.sort((a, b) => isNew(b) - isNew(a));
     cards.clear();
     metrics.slice(0, MOST_CHARTS).forEach((metric) => cards.set(metric.name, card(metric)));
     fill(grid, [...cards.values()], metrics.length > MOST_CHARTS && h("p.muted", null, "Filter to see the others."));
@@ -127,10 +132,12 @@ function chartCard(run, metric, alike, onPoint) {
     else apply();
   };
   const plot = h("div.plot", { tabindex: 0, role: "group", "aria-label": `${metric.name}: the arrow keys go through its points`, onkeydown });
-  const summary = `${plural(metric.points, "point")}, last ${metric.last}`;
+  const summary = plural(metric.points, "point");
   const reading = h("span.muted.cut.grow", { "aria-live": "polite" }, summary);
   const card = h("article.card", { "aria-label": metric.name },
-    h("h3.cut", { title: `${metric.name}, from the key ${metric.key}` }, metric.name),
+    h("div.row", null,
+      h("h3.cut.grow", { title: `${metric.name}, from the key ${metric.key}` }, metric.name),
+      h("span.muted", { title: "The last value" }, metric.last)),
     plot,
     h("div.row", null, reading,
       button("Rename", edit("Rename", "Rename", h("input", { value: metric.name, required: true })), "plain"),

@@ -1,6 +1,6 @@
 // Talks to the server, and holds what all screens share.
 
-import { toast } from "./dom.js";
+import { plural, toast, whole } from "./dom.js";
 
 export const state = {
   project: null,
@@ -41,8 +41,13 @@ export const change = (action, what) => busy(async () => show(await call(action,
 
 export async function fix(kind, what) {
   await change("fix", { kind, ...what });
-  if (state.project.changed) toast("Done. The rule is not saved yet.");
-  else toast("That rule changes no curve. Undo takes it back.", true);
+  const { changed, runs, points, metrics } = state.project.news;
+  if (!changed) return toast("That rule changes no curve. Undo takes it back.", true);
+  const shift = ([before, after], noun) => before !== after && `${plural(before, noun)} became ${whole(after)}`;
+  const added = metrics.slice(0, 3).map(([name, count]) => `${name} has ${plural(count, "point")}`);
+  const effects = [shift(runs, "run"), shift(points, "point"), ...added].filter(Boolean).join("; ");
+  const isSurprising = points[1] < points[0] && kind !== "skip" && what.name !== null;
+  toast(`Done${effects && `: ${effects}`}. ${isSurprising ? "Undo brings the points back." : "The rule is not saved yet."}`, isSurprising);
 }
 
 export const allRuns = () =>
