@@ -122,6 +122,14 @@ def test_frame_of_a_bar_is_shown_for_its_point():
     assert 39 in [piece.index for piece in numbers(view, "a.log", 1, showing=3 - 40 / 64)]
 
 
+def test_number_that_equals_a_point_by_chance_is_not_marked_as_it():
+    bar = "{0}%|#| {0}/100 [00:0{0}<00:09, 9it/s, loss={1}, acc={0}]"
+    write("a.log", "".join(f"\r{bar.format(n, 3 - n / 64)}" for n in range(1, 6)) + "\n")
+    pieces = read("a.log").view.text("a.log").lines(1, 1)[2].pieces
+    befores = [pieces[at - 1].text for at, each in enumerate(pieces) if each.use == "point"]
+    assert [text.split()[-1] for text in befores] == ["loss=", "acc="]
+
+
 def test_credentials_are_masked_even_where_a_window_begins_inside_one():
     key = "-----BEGIN RSA PRIVATE KEY-----\nMIIEabc\nMIIEdef\n-----END RSA PRIVATE KEY-----\n"
     write("a.log", f"{key}password=\x1b[1mhunter22\x1b[0m\n{PRINTED}")

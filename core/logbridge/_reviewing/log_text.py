@@ -148,8 +148,15 @@ class LogText:
         start = prefix.end if prefix else 0
         pieces, values = cut(text[start:], is_console=self.is_console)
         taken: set[int] = set()
-        for at, value in values.items():
-            piece, candidates = pieces[at], marks.get(_rounded(value), [])
+
+        def is_named(at: int) -> bool:
+            return any(_has_its_key(pieces[at], m) for m in marks.get(_rounded(values[at]), []))
+
+        for at in sorted(values, key=is_named, reverse=True):
+            piece, candidates = pieces[at], marks.get(_rounded(value := values[at]), [])
+            # A bar's percentage and its clock often equal a count or a point by chance.
+            is_of_bar = pieces[at + 1].text.startswith("%|") or (":" in piece.text and "%|" in text)
+            candidates = [] if is_of_bar and not is_named(at) else candidates
             if mark := _likeliest(piece, [m for m in candidates if id(m) not in taken]):
                 mark = mark if mark.why != _NO_POINT else _in_another_unit(mark, marks)
                 taken.add(id(mark))
@@ -168,11 +175,14 @@ def _likeliest(piece: Piece, marks: list[Piece]) -> Piece | None:
     """Several numbers of a line may have one value, as an epoch of 1 and an accuracy of 1 do."""
 
     def fit(mark: Piece) -> tuple[bool, ...]:
-        has_its_key = bool(piece.key) and last_word(mark.key) == last_word(piece.key)
         is_count = mark.use == "counter" and piece.text.isdecimal()
-        return mark.use != "unread", has_its_key, is_count
+        return mark.use != "unread", _has_its_key(piece, mark), is_count
 
     return max(marks, key=fit, default=None)
+
+
+def _has_its_key(piece: Piece, mark: Piece) -> bool:
+    return bool(piece.key) and last_word(mark.key) == last_word(piece.key)
 
 
 def _in_another_unit(mark: Piece, marks: dict[str, list[Piece]]) -> Piece:

@@ -157,6 +157,6 @@ export function logPane(pane, { file, run, onNumber }) {
     remember();
   }
 
-  fill(pane, position, text, editor, h("div.hint.muted", null, "Click a number or a line, to say what it is. Points of the log's other runs are only outlined."));
+  fill(pane, position, text, editor, h("div.hint.muted", null, "Click a number or a line, to say what it is."));
   return { start, showPoint, belongTo };
 }
