@@ -135,7 +135,9 @@ def _options(
     join: Annotated[bool, flag(RUNS, "Read all the logs as one run.", "--join")] = False,
     apart: Annotated[bool, flag(RUNS, "Never make one run of several logs.", "--apart")] = False,
     tags: Annotated[Texts, flag(RUNS, "Tag the runs.", "--tag", metavar="K=V")] = None,
-    config: Annotated[Texts, flag(RUNS, "Add settings from JSON or YAML.", metavar="FILE")] = None,
+    config: Annotated[
+        Texts, flag(RUNS, "Add settings from JSON, YAML or a pickle.", metavar="FILE")
+    ] = None,
     name_pattern: Annotated[
         Text, flag(RUNS, "Settings from the path, as 'lr{lr}_bs{batch_size}'.", metavar="TEXT")
     ] = None,
@@ -191,7 +193,9 @@ def _runner(
         ),
     ] = 0,
     as_json: Json = False,
-    quiet: Annotated[bool, flag(DOING, "Print errors only.", "--quiet", "-q")] = False,
+    quiet: Annotated[
+        bool, flag(DOING, "Print only errors and deletions.", "--quiet", "-q")
+    ] = False,
 ) -> Runner:
     return Runner(jobs, as_json, quiet)
 
