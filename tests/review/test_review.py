@@ -148,6 +148,11 @@ def test_credentials_are_masked_under_their_header_and_after_their_key():
     assert view.text("b.json").lines(2, 1)[0].pieces == [Piece("  ***,")]
 
 
+def test_sentence_about_a_password_masks_no_later_line():
+    write("a.log", "No password is needed, going on\n" + PRINTED.replace(" |", ","))
+    assert shown(read("a.log").view, "a.log")[1] == "step 10, loss 2.5, acc 0.125"
+
+
 def test_only_logs_whose_rules_change_are_read_again():
     write("logs/a/log.jsonl", losses(range(3)))
     other = write("logs/b/log.jsonl", losses(range(3), 5))

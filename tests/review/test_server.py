@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -38,6 +39,12 @@ class Client:
         return status, json.loads(text)
 
 
+def command_of(process):
+    with suppress(psutil.Error):
+        return process.cmdline()
+    return []
+
+
 @pytest.fixture
 def client():
     write("logs/a.jsonl", losses(range(3), note=f"token {TOKEN}"))
@@ -49,7 +56,8 @@ def client():
 
 def test_it_needs_the_token_a_loopback_host_and_its_own_origin(client):
     page, api = f"/?token={client.token}", f"/{client.token}/api/project"
-    (listening,) = (c for c in psutil.Process().children()[-1].net_connections() if not c.raddr)
+    server = next(each for each in psutil.Process().children() if "review" in command_of(each))
+    (listening,) = (each for each in server.net_connections() if not each.raddr)
     assert listening.laddr == ("127.0.0.1", client.url.port)
     for path in ("/", "/?token=wrong", "/?token=%C3%A9", "/wrong/app.js", "/app.js"):
         assert client.request(path)[0] == 403

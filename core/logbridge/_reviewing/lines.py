@@ -77,7 +77,9 @@ class Lines:
             separator = max(",;\t", key=line.count)
             names = [name.strip(' "') for name in line.split(separator)]
             is_header = len(names) > 1 and not re.search(r"[=:]", line[:LONGEST_SHOWN])
-            if is_header and any(is_secret_key(name) for name in names if len(name) < 64):
+            # A sentence with commas is no header.
+            keys = (name for name in names if not (self.is_console and " " in name))
+            if is_header and any(is_secret_key(key) for key in keys if len(key) < 64):
                 return separator, line.strip()
         return None
 

@@ -95,9 +95,8 @@ def _edited(text: str | None, edits: Sequence[Edit]) -> str | None:
                 table.update({name: _as_toml(each) for name, each in value.items()})
             else:
                 sections[-1][key] = _as_toml(value)
-    added = ("\n" if text.endswith("\n") else "\n\n" * bool(text)) + tomlkit.dumps(
-        {"logs": sections}
-    )
+    gap = "\n" if text.endswith("\n") else "\n\n" * bool(text)
+    added = gap + tomlkit.dumps({"logs": sections})
     return text + (added.replace("\n", "\r\n") if "\r\n" in text else added)
 
 
