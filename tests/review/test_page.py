@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 import statistics
 from contextlib import ExitStack
 from pathlib import Path
@@ -300,6 +301,10 @@ def test_button_imports_and_replaces_only_when_asked(review):
     }
     again = json.loads(cli("import", "--json", "--to", "tensorboard", "logs").stdout)
     assert again["counts"] == {"unchanged": 2}
+    user.press("Import to tensorboard")
+    user.press("Replace team/b")
+    user.press("Replace")
+    expect(user.page.get_by_role("row")).to_have_text([re.compile("team/b.*replaced")])
 
 
 def test_imported_run_links_to_its_tracker(review, tmp_path):
