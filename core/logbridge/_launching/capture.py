@@ -8,10 +8,10 @@ import shlex
 import shutil
 import signal
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime, timezone
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -45,11 +45,9 @@ class Capture:
         self._settings = flat_settings(command_settings(f"command: {self._source}"))
         self._arrivals, self._records = Arrivals(), 0
         self._ending: Ending | None = None
-        # With `--carry log`, each launch's output is a file of its own.
-        output, label = (
-            self._folder / OUTPUT_FILE,
-            time.strftime("%Y%m%d-%H%M%S.log", time.gmtime()),
-        )
+        # With `--carry log`, each launch's output is a file of its own, even within one second.
+        label = datetime.now(timezone.utc).strftime("%Y%m%d-%H%M%S-%f.log")
+        output = self._folder / OUTPUT_FILE
         self.paths = [Place(str(output), order.name, label=label, arrivals=self._arrived)]
 
     @property

@@ -174,7 +174,10 @@ def test_sigkill_and_a_requeue_from_an_earlier_checkpoint_give_one_curve(start, 
 
 
 def test_sigkill_of_the_whole_job_still_ends_the_run(start):
-    os.killpg(start().pid, signal.SIGKILL)
+    process = start()
+    # What is still in the pipe dies with the job.
+    wait_for(lambda: "step 25 " in Path("out").read_text())
+    os.killpg(process.pid, signal.SIGKILL)
     wait_for(lambda: statuses() == {"train": "killed"})
     assert steps() == list(range(1, 26))
 
