@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,8 @@ from typing import Any
 from logbridge._errors import LogbridgeError
 from logbridge._options import LogOptions, Options, flag, given, with_flags
 from logbridge._rules_file.apply import Rules
-from logbridge._rules_file.edit import Edit, stored_at
-from logbridge._rules_file.parse import NAME, escaped
+from logbridge._rules_file.edit import Edit
+from logbridge._rules_file.parse import NAME, escaped, stored_at
 from logbridge._source.place import Place
 
 _ADD_UP = ("exclude", "run_key")
@@ -46,7 +45,6 @@ def edits_for(
     for key in rule.keys.keys() & given(rules.flags).keys() - {"skip", "rename", "tags"}:
         raise LogbridgeError(f"{flag(key)} wins over any rule; start the review without it")
     sections: dict[tuple[str, str], Edit] = {}
-    globs: dict[tuple[str, str], list[str]] = defaultdict(list)
     options = [rules.options_at(place) for place in places]
     needed = {key: value for key, value in rule.keys.items() if not _holds(key, value, options)}
     for place, own in zip(places, options, strict=True):
@@ -59,8 +57,9 @@ def edits_for(
         if re.search("[\ud800-\udfff]", path):
             raise LogbridgeError("a rule cannot name a file whose path is not UTF-8; rename it")
         relative = os.path.relpath(path, os.path.dirname(file))
-        globs[alike := (file, ascii(keys))].append("/".join(escaped(tuple(relative.split(os.sep)))))
-        sections[alike] = Edit(stored_at(file), globs[alike], keys)
+        if (alike := (file, ascii(keys))) not in sections:
+            sections[alike] = Edit(stored_at(file), [], keys)
+        sections[alike].globs.append("/".join(escaped(tuple(relative.split(os.sep)))))
     if needed.get("join") and len(files := {file for file, _ in sections}) > 1:
         raise LogbridgeError(
             f"one rule must name all that it joins, but these logs take {min(files)} and "

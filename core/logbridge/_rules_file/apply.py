@@ -13,8 +13,7 @@ from logbridge._attachment import KINDS
 from logbridge._errors import LogbridgeError, UsageError, describe
 from logbridge._options import LogOptions, Options, given, renamed
 from logbridge._plugins import Registry
-from logbridge._rules_file.edit import stored_at
-from logbridge._rules_file.parse import NAME, Section, check_plugins, read_rules
+from logbridge._rules_file.parse import NAME, Section, check_plugins, read_rules, stored_at
 from logbridge._run_names import Segments
 from logbridge._source.place import Place
 

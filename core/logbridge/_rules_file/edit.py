@@ -67,12 +67,6 @@ class Edits:
         self._saved_steps = len(self.steps)
 
 
-def stored_at(file: str) -> str:
-    """A link that leads nowhere may have come with the logs, so it is replaced and not followed."""
-    folder, name = os.path.split(os.path.realpath(file) if os.path.exists(file) else file)
-    return os.path.join(os.path.realpath(folder), name)
-
-
 def _edited(text: str | None, edits: Sequence[Edit]) -> str | None:
     """New sections go at the end, where they win over all others and disturb nothing."""
     if not edits:

@@ -52,6 +52,12 @@ class Section:
         return None
 
 
+def stored_at(file: str) -> str:
+    """A link that leads nowhere may have come with the logs, so it is replaced and not followed."""
+    folder, name = os.path.split(os.path.realpath(file) if os.path.exists(file) else file)
+    return os.path.join(os.path.realpath(folder), name)
+
+
 def read_rules(place: Place, *, is_named: bool) -> list[Section]:
     """The keys at the top are the first section, and hold for every path."""
     try:

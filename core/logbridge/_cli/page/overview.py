@@ -126,13 +126,13 @@ def picture(view: View, now: View, files: Collection[str]) -> dict[str, Any]:
         return sorted((run for each in sources for run in each.runs), key=lambda run: -run.points)
 
     sources = sources_in(view)
-    runs = largest_first(sources)
-    metric = "".join(run.main_metric for run in largest_first(sources_in(now))[:1])
+    runs, runs_now = largest_first(sources), largest_first(sources_in(now))
+    metric = runs_now[0].main_metric if runs_now else ""
     return {
         "count": len(runs),
         "runs": [_run(view, run, 150, metric) for run in runs[:_RUNS_IN_A_PICTURE]],
         "points": sum(run.points for run in runs),
-        "points_now": sum(run.points for run in largest_first(sources_in(now))),
+        "points_now": sum(run.points for run in runs_now),
         "metrics": list(dict.fromkeys(metric.name for run in runs for metric in run.metrics)),
         "doubts": [doubt.code for source in sources for doubt in source.doubts],
         "errors": [source.error for source in sources if source.error],

@@ -33,10 +33,7 @@ class Session:
     _changing: threading.Lock = field(default_factory=threading.Lock)
 
     def actions(self) -> dict[str, Callable[..., Any]]:
-        looks = (
-            *(self.project, self.run, self.numbers_set, self.curve),
-            *(self.lines, self.alike, self.point, self.compare),
-        )
+        looks = self.project, self.run, self.curve, self.lines, self.alike, self.point, self.compare
         changes = self.picture, self.fix, self.undo, self.save, self.import_logs
         return (
             {each.__name__: each for each in looks}
@@ -62,12 +59,12 @@ class Session:
 
     def run(self, file: str, name: str | None) -> dict[str, Any]:
         view = self.review.view
-        about = overview.run_in_full(view, name) if name in view.runs else {"metrics": []}
-        return about | {"alike": self.alike(file)}
-
-    def numbers_set(self, file: str) -> object:
-        options = self.review.view.options(file)
-        return {key: getattr(options, key) for key in fixes.NUMBERS}
+        about: dict[str, Any] = {"metrics": [], "alike": self.alike(file)}
+        if name in view.runs:
+            options = view.options(file)
+            about["numbers"] = {key: getattr(options, key) for key in fixes.NUMBERS}
+            about |= overview.run_in_full(view, name)
+        return about
 
     def curve(self, run: str, metric: str, between: Sequence[float] | None = None) -> object:
         series = self._series(run, metric)

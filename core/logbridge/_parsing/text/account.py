@@ -83,8 +83,7 @@ class Account:
     def numbers(self) -> Iterator[Numbers]:
         fates = list(self._codes)
         for scan, start, path in self._scans:
-            widths = np.diff(scan.offsets, append=len(scan.numbers))
-            origins = np.repeat(scan.lines, widths) + origin_of(path)
+            origins = np.repeat(scan.lines, scan.widths) + origin_of(path)
             for code, at in grouped(self._fates[start : start + len(scan.numbers)]):
                 if isinstance(fate := fates[code], UnderKey):
                     yield Numbers(origins[at], scan.numbers[at], None, fate.name)

@@ -62,7 +62,7 @@ def _field(key: str, at: np.ndarray, cells: list[Any]) -> Field:
 
 def _locate(fields: list[Field], scan: Scan, account: Account) -> None:
     """Each value is the first number of its line that equals it and follows the last field's."""
-    widths, last = np.diff(scan.offsets, append=len(scan.numbers)), np.array(-1)
+    widths, last = scan.widths, np.array(-1)
     for field in fields:
         tokens = np.full(len(field.at), -1)
         for token in reversed(range(widths[field.at].max(initial=0))):

@@ -220,10 +220,16 @@ class Scan:
     def numbers(self) -> Floats:
         return np.frombuffer(self._numbers, np.float64)
 
+    @property
+    def widths(self) -> Ints:
+        """How many numbers each message has."""
+        widths: Ints = np.array([shape.width for shape in self.shapes])[self.shape_of]
+        return widths
+
     @cached_property
     def offsets(self) -> Ints:
         """Where each message's numbers begin."""
-        widths = np.array([shape.width for shape in self.shapes])[self.shape_of]
+        widths = self.widths
         offsets: Ints = np.cumsum(widths) - widths
         return offsets
 

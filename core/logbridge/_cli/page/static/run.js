@@ -157,9 +157,8 @@ function chartCard(run, metric, alike, onPoint) {
   return card;
 }
 
-async function askHowToRead(file, run, about) {
-  const now = await call("numbers_set", { file });
-  const number = (key, step) => h("input", { type: "number", step, value: now[key] });
+function askHowToRead(file, run, about) {
+  const number = (key, step) => h("input", { type: "number", step, value: about.numbers[key] });
   const inputs = {
     step_key: select([["", "As now"], ["none", "Row numbers"], ...about.metrics.map((metric) => metric.key)], ""),
     epoch_length: number("epoch_length", 1),
